@@ -1,0 +1,25 @@
+"""Array types, and the robust statistics that several packages share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Times: TypeAlias = NDArray[np.int64]
+"""Nanoseconds since 1970: in UTC if the data has a time zone, otherwise on the plant's own clock."""
+
+_CENTRAL_80_PERCENT = 2.563  # of a normal distribution, in standard deviations
+
+
+def spread(values: Floats) -> float:
+    """A standard deviation that up to 10% of wild values on each side cannot move. It is never zero."""
+    low, high = np.quantile(values, [0.1, 0.9])
+    return float((high - low) / _CENTRAL_80_PERCENT or np.std(values) or abs(high) or 1.0)
+
+
+def evenly(count: int, most: int) -> Ints:
+    """Up to `most` positions, evenly spaced over `count`, the last included."""
+    return np.linspace(count - 1, 0, min(count, most)).round().astype(np.int64)[::-1]

@@ -1,0 +1,65 @@
+"""The scikit-learn face that all models share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from lablag.arrays import Floats
+from lablag.models.predictors import Predictor
+
+
+def as_windows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Floats:
+    """Check X and shape it (samples, steps, tags). A plain table is one step; `n_features_in_` counts tags."""
+    if not hasattr(X, "shape"):
+        X = np.asarray(X)
+    if len(np.shape(X)) != 3:
+        return validate_data(estimator, X, reset=reset, dtype=np.float64)[:, None, :]
+    windows = np.asarray(X)
+    rows = validate_data(estimator, windows.reshape(-1, windows.shape[2]), reset=reset, dtype=np.float64)
+    return rows.reshape(windows.shape)
+
+
+def with_steps(windows: Floats, steps: int) -> Floats:
+    """The newest `steps` of each window. A short window is padded with its oldest step."""
+    return np.pad(windows[:, -steps:], ((0, 0), (max(0, steps - windows.shape[1]), 0), (0, 0)), mode="edge")
+
+
+class WindowRegressor(RegressorMixin, BaseEstimator, ABC):
+    """A regressor on (samples, steps, tags), with samples in time order. A NaN target marks an unlabelled row.
+
+    After `fit`, `predictor_` is the trained model, and `diagnostics_` holds what the report shows of it, as JSON.
+    """
+
+    predictor_: Predictor
+    diagnostics_: dict[str, Any]
+
+    @abstractmethod
+    def _train(self, windows: Floats, y: Floats) -> Predictor:
+        """Learn from checked inputs. At least one row is labelled."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        windows = as_windows(self, X, reset=True)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        target = column_or_1d(y, dtype=np.float64, warn=True)
+        check_consistent_length(windows, target)
+        if np.isinf(target).any() or np.isnan(target).all():
+            raise ValueError("Input y contains infinity, or only NaN: at least one row needs a finite label")
+        self.n_steps_ = windows.shape[1]
+        self.diagnostics_ = {}
+        self.predictor_ = self._train(windows, target)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "predictor_")
+        return self.predictor_.predict(with_steps(as_windows(self, X, reset=False), self.n_steps_))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

@@ -1,0 +1,112 @@
+"""Linear models whose one setting is chosen by forward validation."""
+
+import warnings
+from abc import abstractmethod
+
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+from sklearn.model_selection import TimeSeriesSplit
+
+from lablag.arrays import Floats
+from lablag.models.base import WindowRegressor
+from lablag.models.predictors import LinearPredictor, flat
+
+_SPLITS = 3
+_FEWEST_TO_VALIDATE = 12
+
+
+class _PathRegressor(WindowRegressor):
+    """Fits a whole path of settings at once, from the most cautious to the freest."""
+
+    @abstractmethod
+    def _settings(self) -> Floats:
+        """The candidates, or the one that the user gave."""
+
+    @abstractmethod
+    def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        """Coefficients (features, settings) for centred x and y. The last setting must be solved best."""
+
+    def _train(self, windows: Floats, y: Floats) -> LinearPredictor:
+        labelled = ~np.isnan(y)
+        x, y = flat(windows[labelled]), y[labelled]
+        # One scale a tag: averages over long lags vary little, and scaling them up would only amplify drift.
+        scale = np.tile(windows[labelled].std(axis=(0, 1)), windows.shape[1])
+        scale[scale <= 1e-12 * np.abs(x).max(axis=0)] = np.inf
+        scaled = x / scale
+        settings = self._settings()
+        best = self._validate(scaled, y, settings)
+        self.setting_ = settings[best].item()
+        self.coef_ = self._centred_path(scaled, y, settings[: best + 1])[:, -1] / scale
+        self.intercept_ = float(y.mean() - x.mean(axis=0) @ self.coef_)
+        return LinearPredictor(self.coef_, self.intercept_)
+
+    def _centred_path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        x, unit = x - x.mean(axis=0), y.std()
+        if np.ptp(y) == 0 or np.abs(x).max() < 1e-9:
+            return np.zeros((x.shape[1], len(settings)))
+        return self._path(x, (y - y.mean()) / unit, settings) * unit
+
+    def _validate(self, x: Floats, y: Floats, settings: Floats) -> int:
+        if len(settings) == 1 or len(y) < _FEWEST_TO_VALIDATE:
+            return len(settings) // 2
+        loss = np.zeros(len(settings))
+        for train, test in TimeSeriesSplit(_SPLITS, test_size=len(y) // (2 * _SPLITS)).split(x):
+            errors = y[test, None] - x[test] @ self._centred_path(x[train], y[train], settings)
+            # Variance, not mean square: lab feedback removes a steady offset.
+            loss += np.log(errors.var(axis=0) + 1e-12 * y.var() + 1e-300)
+        return int(loss.argmin())
+
+
+class Ridge(_PathRegressor):
+    """Ridge regression. `alpha` is the penalty for each row, on scaled data; None chooses it (see `setting_`)."""
+
+    def __init__(self, alpha: float | None = None) -> None:
+        self.alpha = alpha
+
+    def _settings(self) -> Floats:
+        return np.geomspace(100, 1e-6, 25) if self.alpha is None else np.array([self.alpha], float)
+
+    def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        wide = x.shape[1] > len(x)
+        strengths, directions = np.linalg.eigh(x @ x.T if wide else x.T @ x)
+        shrunk = strengths.clip(1e-12)[:, None] + len(x) * settings
+        solved = directions @ ((directions.T @ (y if wide else x.T @ y))[:, None] / shrunk)
+        return x.T @ solved if wide else solved
+
+
+class Lasso(_PathRegressor):
+    """The lasso. `alpha` is scikit-learn's penalty, on scaled data; None chooses it (see `setting_`)."""
+
+    def __init__(self, alpha: float | None = None) -> None:
+        self.alpha = alpha
+
+    def _settings(self) -> Floats:
+        return np.geomspace(0.5, 3e-4, 22) if self.alpha is None else np.array([self.alpha], float)
+
+    def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        with warnings.catch_warnings():
+            # Neighbouring lags are nearly collinear, so the last digits of the gap close slowly and change nothing.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return lasso_path(x, y, alphas=settings, tol=1e-3, max_iter=500)[1]
+
+
+class PartialLeastSquares(_PathRegressor):
+    """PLS with `n_components` latent variables; None chooses from 1 to 16 (see `setting_`)."""
+
+    def __init__(self, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
+    def _settings(self) -> Floats:
+        return np.arange(1.0, 17) if self.n_components is None else np.array([self.n_components], float)
+
+    def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        rank = min(int(settings[-1]), x.shape[1], len(x) - 1)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.filterwarnings("ignore", "y residual is constant")
+            pls = PLSRegression(rank, scale=False).fit(x, y)
+        # Components are nested, so one fit holds every lower rank. Those past the rank of x are rounding noise.
+        sizes = np.linalg.norm(pls.x_scores_, axis=0)
+        terms = np.where(sizes > 1e-7 * sizes[0], pls.x_rotations_ * pls.y_loadings_, 0.0)
+        return terms.cumsum(axis=1)[:, np.minimum(settings.astype(int), rank) - 1]

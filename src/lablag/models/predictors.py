@@ -1,0 +1,55 @@
+"""What is left of a model after training: all that a saved sensor keeps, and light to import."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.stored import Stored
+
+if TYPE_CHECKING:
+    from xgboost import Booster
+
+
+class Predictor(Stored, ABC):
+    """A trained model. A row's prediction must not depend on which other rows come with it."""
+
+    @abstractmethod
+    def predict(self, windows: Floats) -> Floats:
+        """(samples, steps, tags), oldest step first -> (samples,)."""
+
+
+def flat(windows: Floats) -> Floats:
+    """(samples, steps, tags) -> (samples, steps * tags)."""
+    return windows.reshape(len(windows), int(np.prod(windows.shape[1:])))
+
+
+@dataclass
+class LinearPredictor(Predictor):
+    coefficients: Floats  # (steps * tags,)
+    intercept: float
+
+    def predict(self, windows: Floats) -> Floats:
+        return flat(windows) @ self.coefficients + self.intercept
+
+
+@dataclass
+class TreePredictor(Predictor):
+    """Trees that correct a linear fit."""
+
+    start: LinearPredictor
+    trees: bytes  # XGBoost's own binary JSON
+    unit: float  # of the trees' output
+
+    @cached_property
+    def booster(self) -> "Booster":
+        from xgboost import Booster
+
+        return Booster(model_file=bytearray(self.trees))
+
+    def predict(self, windows: Floats) -> Floats:
+        correction = self.booster.inplace_predict(flat(windows).astype(np.float32), validate_features=False)
+        return self.start.predict(windows) + self.unit * correction.astype(np.float64)

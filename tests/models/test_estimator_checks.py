@@ -1,0 +1,19 @@
+"""Every model is a well-behaved scikit-learn estimator."""
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+from lablag import models
+
+# Small enough to be quick, large enough to pass the check that a regressor learns.
+SMALL = {
+    "BoostedTrees": {"n_estimators": 5},
+    "Forest": {"n_estimators": 3},
+}
+
+
+@pytest.mark.parametrize("name", models.__all__)
+def test_passes_every_scikit_learn_check(name):
+    results = check_estimator(getattr(models, name)(**SMALL.get(name, {})), on_skip=None, on_fail=None)
+    assert len(results) > 30
+    assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
