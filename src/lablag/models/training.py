@@ -1,0 +1,185 @@
+"""The one training loop for all networks.
+
+Compiled code sees only runs of batches of a fixed shape, and takes the learning rate and the seed as data. So one
+compilation serves every fold of a backtest, whatever its rows, rate or epochs.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeAlias
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from numpy.typing import NDArray
+
+from lablag.arrays import Floats, Ints
+from lablag.models.compilation import compilation_cache
+from lablag.models.inference import Network
+
+Rows: TypeAlias = tuple[NDArray[Any], ...]
+"""Arrays with one row for each sample, in time order."""
+
+Loss: TypeAlias = Callable[[Network, tuple[Array, ...], Array | None], Array]
+"""(network, batch, key) -> the loss of each row. The key, for dropout and the like, is None in validation."""
+
+_ROWS_IN_A_RUN = 2048  # an epoch up to this size is one compiled call; a longer one is several
+_ADAM = optax.flatten(optax.scale_by_adam())
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train. Of these, only `batch_size` shapes the compiled code."""
+
+    epochs: int = 100
+    batch_size: int = 32
+    learning_rate: float = 0.01
+    plateau_patience: int = 5  # epochs without a lower training loss before the rate is cut
+    plateau_factor: float = 0.5
+    stopping_patience: int = 15  # epochs without a lower validation loss before training ends
+    tolerance: float = 1e-3  # the share by which a loss must fall to count as lower
+    validation_share: float = 0.125  # the newest rows; the SSCI-XGBoost paper's 7:1
+
+    def __post_init__(self) -> None:
+        for name, allowed, rule in [
+            ("epochs", self.epochs >= 0, "0 or more"),
+            ("batch_size", self.batch_size >= 1, "1 or more"),
+            ("learning_rate", self.learning_rate > 0, "above 0"),
+            ("plateau_patience", self.plateau_patience >= 1, "1 or more"),
+            ("stopping_patience", self.stopping_patience >= 1, "1 or more"),
+            ("validation_share", 0 <= self.validation_share < 1, "at least 0 and below 1"),
+        ]:
+            if not allowed:
+                raise ValueError(f"{name} must be {rule}, not {getattr(self, name)}")
+
+
+@dataclass(frozen=True)
+class Trained(Generic[Network]):
+    """The network of the epoch with the lowest validation loss, and one value for each epoch run."""
+
+    network: Network
+    training: list[float]
+    validation: list[float]  # empty if no row was held out; the training loss then stands in
+    learning_rates: list[float]
+
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        return {"training": self.training, "validation": self.validation}
+
+
+def train(network: Network, loss: Loss[Network], rows: Rows, schedule: Schedule, seed: int = 0) -> Trained[Network]:
+    """Minimise the mean of `loss` with Adam. Pass the same function object each time, or it is compiled again."""
+    count = len(rows[0])
+    if count == 0 or any(len(array) != count for array in rows):
+        raise ValueError(f"need arrays with the same number of rows, at least one; got {[len(a) for a in rows]}")
+    rows = tuple(array.astype(np.float32) if array.dtype.kind == "f" else array for array in rows)
+    cut = count - int(count * schedule.validation_share)
+    random = np.random.default_rng(seed)
+    best, lowest, rate = network, math.inf, schedule.learning_rate
+    plateau = _Patience(schedule.plateau_patience, schedule.tolerance)
+    stopping = _Patience(schedule.stopping_patience, schedule.tolerance)
+    training: list[float] = []
+    validation: list[float] = []
+    rates: list[float] = []
+
+    with compilation_cache():
+        moments = _no_moments(network)
+        for _ in range(schedule.epochs):
+            total = 0.0
+            for run in _runs(rows, random.permutation(cut), schedule.batch_size):
+                noise = random.integers(2**32, dtype=np.uint32)
+                network, moments, summed = _descend(network, moments, loss, run, np.float32(rate), noise)
+                total += float(summed)
+            if not math.isfinite(total):
+                break
+            training.append(total / cut)
+            rates.append(rate)
+            if cut < count:
+                held_out = _runs(rows, np.arange(cut, count), schedule.batch_size)
+                validation.append(sum(float(_summed_loss(network, loss, run)) for run in held_out) / (count - cut))
+            watched = (validation or training)[-1]
+            if watched < lowest:
+                best, lowest = network, watched
+            if stopping.runs_out(watched):
+                break
+            if plateau.runs_out(training[-1]):
+                rate *= schedule.plateau_factor
+    if schedule.epochs and lowest == math.inf:
+        raise ValueError("the loss was never finite: check the inputs, or lower the learning rate")
+    return Trained(best, training, validation, rates)
+
+
+@dataclass
+class _Patience:
+    """Counts the epochs since a loss last fell."""
+
+    epochs: int
+    tolerance: float
+    to_beat: float = math.inf
+    waited: int = 0
+
+    def runs_out(self, loss: float) -> bool:
+        if loss < self.to_beat:
+            self.to_beat, self.waited = loss - self.tolerance * abs(loss), 0
+            return False
+        self.waited += 1
+        return self.waited % self.epochs == 0
+
+
+class _Run(NamedTuple):
+    batches: tuple[Any, ...]  # each (batches, batch_size, ...)
+    real: Any  # (batches, batch_size): 1 for a row, 0 for padding
+
+
+def _runs(rows: Rows, order: Ints, batch_size: int) -> Iterator[_Run]:
+    shape = math.ceil(_ROWS_IN_A_RUN / batch_size), batch_size
+    size = math.prod(shape)
+    for start in range(0, len(order), size):
+        chosen = order[start : start + size]
+        # Padding repeats real rows: zeros might give a loss of NaN, which no weight of 0 would cancel.
+        padded = np.resize(chosen, shape)
+        real: Floats = (np.arange(size) < len(chosen)).astype(np.float32).reshape(shape)
+        yield _Run(tuple(array[padded] for array in rows), real)
+
+
+def _no_moments(network: eqx.Module) -> Any:
+    """Adam's first state, made without compiling a program for each array of zeros."""
+    shapes = jax.eval_shape(_ADAM.init, eqx.filter(network, eqx.is_inexact_array))
+    return jax.tree.map(lambda leaf: jax.device_put(np.zeros(leaf.shape, leaf.dtype)), shapes)
+
+
+@eqx.filter_jit
+def _descend(
+    network: Network, moments: Any, loss: Loss[Network], run: _Run, rate: Any, noise: Any
+) -> tuple[Network, Any, Array]:
+    """One step of Adam for each batch that holds a row. Also returns the loss, summed over the rows."""
+    weights, fixed = eqx.partition(network, eqx.is_inexact_array)
+
+    def step(state: Any, run: _Run, key: Array) -> tuple[Any, Array]:
+        def mean_loss(weights: Network) -> Array:
+            return (loss(eqx.combine(weights, fixed), run.batches, key) * run.real).sum() / run.real.sum()
+
+        weights, moments = state
+        mean, gradient = jax.value_and_grad(mean_loss)(weights)
+        direction, moments = _ADAM.update(gradient, moments)
+        weights = jax.tree.map(lambda weight, move: weight - rate * move, weights, direction)
+        return (weights, moments), (mean * run.real.sum()).astype(jnp.float32)
+
+    def step_or_skip(state: Any, batch: tuple[_Run, Array]) -> tuple[Any, Array]:
+        return jax.lax.cond(batch[0].real[0] > 0, step, lambda state, *_: (state, jnp.float32(0)), state, *batch)
+
+    keys = jax.random.split(jax.random.key(noise), len(run.real))
+    (weights, moments), sums = jax.lax.scan(step_or_skip, (weights, moments), (run, keys))
+    return eqx.combine(weights, fixed), moments, sums.sum()
+
+
+@eqx.filter_jit
+def _summed_loss(network: Network, loss: Loss[Network], run: _Run) -> Array:
+    def summed(run: _Run) -> Array:
+        return (loss(network, run.batches, None) * run.real).sum().astype(jnp.float32)
+
+    return jax.lax.map(lambda run: jax.lax.cond(run.real[0] > 0, summed, lambda _: jnp.float32(0), run), run).sum()
