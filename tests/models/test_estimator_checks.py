@@ -9,6 +9,8 @@ from lablag import models
 SMALL = {
     "BoostedTrees": {"n_estimators": 5},
     "Forest": {"n_estimators": 3},
+    "SCINetEncoder": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1},
+    "SSCIXGBoost": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1, "n_estimators": 3},
 }
 
 

@@ -1,0 +1,89 @@
+"""SCINet's autoencoder as a scikit-learn transformer."""
+
+import math
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from lablag.arrays import Floats, evenly
+from lablag.models.base import as_windows, with_steps
+from lablag.models.inference import named_weights
+from lablag.models.predictors import flat
+from lablag.models.scinet.network import SCINet, reconstruction_error
+from lablag.models.scinet.predictor import Encoding, standardise
+from lablag.models.training import Schedule, train
+
+
+class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Learns dynamic features of windows (samples, steps, tags), given in time order, without labels.
+
+    A window is padded at its old end to a multiple of 2**levels steps. Its code has that many steps for each tag,
+    and `transform` returns it flat: (samples, steps * tags). After `fit`, `encoding_` is the trained network and
+    `curves_` its training and validation loss by epoch.
+
+    Parameters
+    ----------
+    levels : Depth of the tree of even/odd splits.
+    expansion : Hidden channels of a convolution module, for each tag.
+    kernel : Width of a module's first convolution, in steps.
+    epochs : The most passes over the windows; 0 leaves the network untrained.
+    batch_size, learning_rate : Of Adam. The rate is halved on a plateau.
+    max_windows : Above this many, an evenly spaced sample is trained on.
+    random_state : Seeds the first weights and the order of the batches.
+    """
+
+    def __init__(
+        self,
+        levels: int = 3,
+        expansion: int = 3,
+        kernel: int = 3,
+        epochs: int = 100,
+        batch_size: int = 32,
+        learning_rate: float = 0.01,
+        max_windows: int = 20_000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.levels = levels
+        self.expansion = expansion
+        self.kernel = kernel
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.max_windows = max_windows
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        for name in ("levels", "expansion", "kernel", "max_windows"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
+        schedule = Schedule(self.epochs, self.batch_size, self.learning_rate)
+        windows = as_windows(self, X, reset=True)
+        self.n_steps_, tags = windows.shape[1:]
+        steps = math.ceil(self.n_steps_ / 2**self.levels) * 2**self.levels
+        windows = windows[evenly(len(windows), self.max_windows)]
+
+        mean, scale = windows.mean(axis=(0, 1)), windows.std(axis=(0, 1))
+        scale[np.ptp(windows, axis=(0, 1)) == 0] = np.inf  # a constant tag taught nothing, so it stays at zero
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        build = {"steps": steps, "tags": tags, "seed": seed}
+        build |= {"levels": self.levels, "expansion": self.expansion, "kernel": self.kernel}
+        rows = (standardise(with_steps(windows, steps), mean, scale),)
+        trained = train(SCINet.initial(**build), reconstruction_error, rows, schedule, seed)
+
+        self.encoding_ = Encoding(mean, scale, build, named_weights(trained.network))
+        self.curves_ = trained.curves
+        self._n_features_out = steps * tags
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "encoding_")
+        return flat(self.encoding_(with_steps(as_windows(self, X, reset=False), self.n_steps_)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

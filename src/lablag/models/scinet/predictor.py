@@ -1,0 +1,60 @@
+"""What a saved sensor keeps of SCINet and SSCI-XGBoost. It needs neither scikit-learn nor Optax."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.models.inference import InBlocks, with_weights
+from lablag.models.predictors import Predictor, TreePredictor
+from lablag.models.scinet.network import SCINet
+from lablag.stored import Stored
+
+_FARTHEST = 1e6  # standard deviations; keeps any reading finite in single precision
+
+
+def standardise(windows: Floats, mean: Floats, scale: Floats) -> Floats:
+    return ((windows - mean) / scale).clip(-_FARTHEST, _FARTHEST)
+
+
+@dataclass
+class Encoding(Stored):
+    """A trained dynamic feature extractor, with the scaling of its inputs."""
+
+    mean: Floats  # (tags,)
+    scale: Floats  # (tags,)
+    build: dict[str, int]  # the arguments of `SCINet.initial`
+    weights: dict[str, Floats]
+
+    @cached_property
+    def network(self) -> SCINet:
+        return with_weights(SCINet.initial(**self.build), self.weights)
+
+    @cached_property
+    def _encode(self) -> InBlocks:
+        return InBlocks(SCINet.encode, self.network)
+
+    def __call__(self, windows: Floats) -> Floats:
+        """(samples, steps, tags) -> the code, (samples, the network's steps, tags)."""
+        # A step before the window's first repeats it.
+        steps = np.arange(windows.shape[1] - self.build["steps"], windows.shape[1]).clip(0)
+        return self._encode(standardise(windows[:, steps], self.mean, self.scale)).astype(np.float64)
+
+    def beside(self, windows: Floats) -> Floats:
+        """What the trees see: the steps of the code, then those of the raw window."""
+        return np.concatenate([self(windows), windows], axis=1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies leave out the compiled network."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+@dataclass
+class EncodedTreePredictor(Predictor):
+    encoding: Encoding
+    trees: TreePredictor
+
+    def predict(self, windows: Floats) -> Floats:
+        return self.trees.predict(self.encoding.beside(windows))

@@ -1,0 +1,116 @@
+"""SSCI-XGBoost: SCINet learns features from all windows, and XGBoost learns the labelled ones from them."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.models.base import WindowRegressor
+from lablag.models.predictors import LinearPredictor, TreePredictor
+from lablag.models.scinet.encoder import SCINetEncoder
+from lablag.models.scinet.predictor import EncodedTreePredictor
+from lablag.models.trees import grow_trees, linear_start
+
+_ENCODER = {"levels": 3, "expansion": 3, "kernel": 3, "batch_size": 32, "encoder_learning_rate": 0.01}
+# The paper leaves the rest of XGBoost's settings alone, so they are XGBoost's own defaults.
+_PAPER = _ENCODER | {"epochs": 100, "max_windows": sys.maxsize, "linear_start": False}
+_PAPER |= {"subsample": 1.0, "colsample_bytree": 1.0, "min_child_weight": 1, "max_bin": 256}
+# Longer training only sharpens the reconstruction. Slow, shallow, subsampled trees cope with few labels.
+_DEFAULT = _ENCODER | {"epochs": 15, "max_windows": 2048, "linear_start": True}
+_DEFAULT |= {"subsample": 0.7, "colsample_bytree": 0.4, "min_child_weight": 8, "max_bin": 64}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": _DEFAULT | {"n_estimators": 100, "max_depth": 2, "learning_rate": 0.03},
+    "paper-debutanizer": _PAPER | {"n_estimators": 100, "max_depth": 2, "learning_rate": 0.08},  # Table 2
+    "paper-sulfur": _PAPER | {"n_estimators": 200, "max_depth": 3, "learning_rate": 0.15},  # Table 5
+}
+
+
+class SSCIXGBoost(WindowRegressor):
+    """Semi-supervised XGBoost on a window and its SCINet code. A setting left at None comes from the preset.
+
+    After `fit`, `settings_` holds the settings in force, and `diagnostics_` the encoder's loss curves and the shares
+    of the trees' splits that fall on encoded and on raw features.
+
+    Parameters
+    ----------
+    preset : "default", "paper-debutanizer" or "paper-sulfur".
+    levels, expansion, kernel, epochs, batch_size, max_windows : As in `SCINetEncoder`.
+    encoder_learning_rate : The encoder's `learning_rate`.
+    n_estimators, max_depth, learning_rate, subsample, colsample_bytree, min_child_weight, max_bin : As in XGBoost.
+    linear_start : Boost from a ridge fit of the raw window, since trees cannot extrapolate.
+    random_state : Seeds the encoder and the trees.
+    """
+
+    def __init__(
+        self,
+        preset: str = "default",
+        levels: int | None = None,
+        expansion: int | None = None,
+        kernel: int | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        encoder_learning_rate: float | None = None,
+        max_windows: int | None = None,
+        n_estimators: int | None = None,
+        max_depth: int | None = None,
+        learning_rate: float | None = None,
+        subsample: float | None = None,
+        colsample_bytree: float | None = None,
+        min_child_weight: float | None = None,
+        max_bin: int | None = None,
+        linear_start: bool | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.preset = preset
+        self.levels = levels
+        self.expansion = expansion
+        self.kernel = kernel
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.encoder_learning_rate = encoder_learning_rate
+        self.max_windows = max_windows
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.min_child_weight = min_child_weight
+        self.max_bin = max_bin
+        self.linear_start = linear_start
+        self.random_state = random_state
+
+    def _train(self, windows: Floats, y: Floats) -> EncodedTreePredictor:
+        if self.preset not in PRESETS:
+            raise ValueError(f"unknown preset {self.preset!r}: choose from {', '.join(PRESETS)}")
+        given = {name: value for name, value in self.get_params().items() if value is not None and name != "preset"}
+        self.settings_ = PRESETS[self.preset] | given
+        settings = dict(self.settings_)
+
+        encoder = SCINetEncoder(
+            **{name: settings.pop(name) for name in ("levels", "expansion", "kernel", "epochs", "batch_size")},
+            learning_rate=settings.pop("encoder_learning_rate"),
+            max_windows=settings.pop("max_windows"),
+            random_state=self.random_state,
+        ).fit(windows)
+
+        labelled = ~np.isnan(y)
+        windows, y = windows[labelled], y[labelled]
+        features = encoder.encoding_.beside(windows)
+        encoded = features[0].size - windows[0].size
+        linear = linear_start(windows, y, enabled=settings.pop("linear_start"))
+        start = LinearPredictor(np.concatenate([np.zeros(encoded), linear.coefficients]), linear.intercept)
+        trees = grow_trees(features, y, start, settings.pop("n_estimators"), settings)
+
+        self.diagnostics_ = {"curves": encoder.curves_, "split_shares": _split_shares(trees, encoded)}
+        return EncodedTreePredictor(encoder.encoding_, trees)
+
+
+def _split_shares(trees: TreePredictor, encoded: int) -> dict[str, float]:
+    """The paper's Figure 8 in two numbers. The first `encoded` features are the code. Both are 0 without a split."""
+    splits = {"encoded": 0.0, "raw": 0.0}
+    for feature, count in trees.booster.get_score(importance_type="weight").items():
+        splits["encoded" if int(feature.removeprefix("f")) < encoded else "raw"] += float(np.sum(count))
+    total = sum(splits.values()) or 1.0
+    return {kind: count / total for kind, count in splits.items()}
