@@ -23,3 +23,8 @@ def spread(values: Floats) -> float:
 def evenly(count: int, most: int) -> Ints:
     """Up to `most` positions, evenly spaced over `count`, the last included."""
     return np.linspace(count - 1, 0, min(count, most)).round().astype(np.int64)[::-1]
+
+
+def varies(values: Floats) -> bool:
+    """Whether there are two different values, NaN aside."""
+    return bool(np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf))

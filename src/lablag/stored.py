@@ -3,10 +3,11 @@
 import dataclasses
 import math
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
 _PACKAGES = ("timeline", "models", "methods", "engine", "evaluation", "sensor")
 
 
@@ -72,3 +73,10 @@ def _stored_class(kind: str) -> type[Stored]:
     if not (isinstance(found, type) and issubclass(found, Stored)):
         raise ValueError(f"{kind!r} is not a part of a sensor")
     return found
+
+
+def clone(value: T) -> T:
+    """An independent copy, the same as saving and loading would give."""
+    arrays: dict[str, Any] = {}
+    tree = flatten(value, arrays)
+    return restore(tree, {name: array.copy() for name, array in arrays.items()})

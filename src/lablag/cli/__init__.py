@@ -1,0 +1,37 @@
+"""The command line: parse, call, print. Each command imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from lablag import __version__
+from lablag.cli import fit, inspect, predict, simulate
+from lablag.cli.output import note
+from lablag.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (simulate.demo, inspect.inspect, fit.fit, predict.predict, simulate.simulate):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lablag {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version and exit."),
+) -> None:
+    """Soft sensors: know your product's quality now, not when the lab reports."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # a tag's name may not exist in the console's code page
+    try:
+        app(arguments, prog_name="lablag")
+    except InputError as error:
+        note(f"Error: {error}")
+        sys.exit(2)

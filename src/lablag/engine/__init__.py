@@ -1,0 +1,1 @@
+"""One stateful object that turns events into estimates: input checks, lab feedback, blending and intervals."""

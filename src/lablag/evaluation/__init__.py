@@ -1,0 +1,1 @@
+"""How good a sensor is: forward backtests through the engine, and their scores."""

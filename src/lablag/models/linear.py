@@ -89,7 +89,7 @@ class Lasso(_PathRegressor):
         with warnings.catch_warnings():
             # Neighbouring lags are nearly collinear, so the last digits of the gap close slowly and change nothing.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            return lasso_path(x, y, alphas=settings, tol=1e-3, max_iter=500)[1]
+            return lasso_path(x, y, alphas=settings, tol=1e-5, max_iter=200)[1]
 
 
 class PartialLeastSquares(_PathRegressor):

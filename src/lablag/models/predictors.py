@@ -48,7 +48,7 @@ class TreePredictor(Predictor):
     def booster(self) -> "Booster":
         from xgboost import Booster
 
-        return Booster(model_file=bytearray(self.trees))
+        return Booster({"nthread": 1}, model_file=bytearray(self.trees))  # see lablag.threads
 
     def predict(self, windows: Floats) -> Floats:
         correction = self.booster.inplace_predict(flat(windows).astype(np.float32), validate_features=False)

@@ -26,8 +26,8 @@ def grow_trees(
     labelled = ~np.isnan(y)
     residuals = y[labelled] - start.predict(windows[labelled])
     unit = float(residuals.std()) or 1.0
-    rows = xgboost.DMatrix(flat(windows[labelled]).astype(np.float32), residuals / unit)
-    booster = xgboost.train({"base_score": 0.0, "max_bin": 64, **settings}, rows, rounds)
+    rows = xgboost.DMatrix(flat(windows[labelled]).astype(np.float32), residuals / unit, nthread=1)
+    booster = xgboost.train({"nthread": 1, "base_score": 0.0, "max_bin": 64, **settings}, rows, rounds)
     return TreePredictor(start, bytes(booster.save_raw("ubj")), unit)
 
 

@@ -1,0 +1,69 @@
+"""Options that several commands share, and the settings file that can hold any of them."""
+
+import json
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from lablag.errors import InputError
+
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
+Lab = Annotated[list[Path] | None, Option("--lab", metavar="FILE", help="Lab results, by sample time. May repeat.")]
+LabDelay = Annotated[str | None, Option(metavar="DURATION", help="From sample to report, such as 2h.")]
+Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of stamps that have none, such as Europe/Berlin.")]
+TimeColumn = Annotated[str | None, Option(metavar="NAME", help="The column of times, if its name is unusual.")]
+ReportColumn = Annotated[str | None, Option(metavar="NAME", help="The lab file's column of report times.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
+
+_PATH_KEYS = ("files", "lab", "output")
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [], {})}
+
+
+def pairs(option: str, entries: list[str] | None) -> dict[str, str]:
+    """NAME=VALUE entries as a mapping. The name may itself hold an equals sign."""
+    for entry in entries or ():
+        if "=" not in entry:
+            raise InputError(f"{option} {entry}: write it as NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in (entry.rpartition("=") for entry in entries or ())}
+
+
+def literal(text: str) -> Any:
+    """A number, true, false or null where the text spells one; otherwise the text."""
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return text
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    """Keys are the options' names. `files`, `lab` and `output` become lists of paths, relative to the file."""
+    try:
+        table = {key.replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}). Mend that place.") from error
+    for key in table.keys() & _PATH_KEYS:
+        table[key] = [
+            path.parent / str(name) for name in (table[key] if isinstance(table[key], list) else [table[key]])
+        ]
+    return table
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Fail before long work, not after it."""
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder. Give -o a file's name.")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder {path.parent} does not exist. Make it, or choose another place.")
+        if path.resolve() in taken:
+            raise InputError(f"{path}: writing here would replace another file of this command. Choose another name.")
+        taken.add(path.resolve())

@@ -1,0 +1,57 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Users' names may hold control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> None:
+    """`figures` are the columns to align right."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (
+        Column(title, justify="right" if place in figures else "left", overflow="fold")
+        for place, title in enumerate(header)
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[int, int, str], None]]:
+    """A bar on a terminal, and a line for each stage in a log."""
+    if not sys.stderr.isatty():
+        yield lambda done, total, stage: note(f"[{done + 1}/{total}] {stage}")
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress(
+        "{task.description}", BarColumn(), TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda done, total, stage: bar.update(task, completed=done, total=total, description=stage)

@@ -1,0 +1,76 @@
+"""lablag predict"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+
+from typer import Argument, Option
+
+from lablag.cli import options
+from lablag.cli.output import note, print_json, print_table, say
+from lablag.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def predict(
+    sensor: Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")],
+    files: options.Files,
+    lab: options.Lab = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="CSV or .parquet.  [default: standard output]")
+    ] = None,
+    lab_delay: options.LabDelay = None,
+    timezone: options.Timezone = None,
+    time_column: options.TimeColumn = None,
+    report_column: options.ReportColumn = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Replay new readings and lab results through a saved sensor."""
+    from lablag.files import replacing
+    from lablag.sensor import load
+
+    if as_json and not output:
+        raise InputError("With --json, give -o a file for the estimates.")
+    options.check_outputs([output] if output else [], [sensor, *files, *(lab or ())])
+    reading = options.given(
+        lab_delay=lab_delay, timezone=timezone, time_column=time_column, report_column=report_column
+    )
+    loaded = load(sensor, **reading)
+    estimates = loaded.update(files, lab)
+    training = int((estimates["reason"] == "training period").sum())
+    if training:
+        note(f"{training:,} row(s) lie in the training period, and have the backtest's estimate or none.")
+    if not lab and not loaded.fitted.held:
+        note("No --lab was given, so no new result corrects these estimates.")
+    if not output:
+        write_csv(estimates, sys.stdout.buffer)
+        return
+    with replacing(output) as file:
+        if output.suffix.lower() == ".parquet":
+            estimates.reset_index().to_parquet(file)
+        else:
+            write_csv(estimates, file)
+    later = estimates["status"][estimates["reason"] != "training period"]
+    counts = {status: int((later == status).sum()) for status in ("good", "uncertain", "bad")}
+    if as_json:
+        print_json({"output": str(output), "rows": len(estimates), "training_period": training, "status": counts})
+    else:
+        print_table(
+            ["Status after training", "Rows"], [[status, f"{count:,}"] for status, count in counts.items()], [1]
+        )
+        say(f"Wrote {output}")
+
+
+def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
+    """A table indexed by time, with ISO 8601 stamps."""
+    import pandas as pd
+
+    from lablag.timeline.clock import format_index
+
+    if "target" in table:
+        # A spreadsheet would run a name such as =A1 as a formula.
+        table = table.assign(target=table["target"].str.replace(r"^(?=[=+\-@])", "'", regex=True))
+    stamped = table.set_axis(format_index(pd.DatetimeIndex(table.index)))
+    stamped.to_csv(file, index_label="time", lineterminator="\n")

@@ -1,0 +1,51 @@
+"""Weights for the members, from the covariance of their recent errors out of sample."""
+
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.engine.ledger import Ledger
+
+_HALF_LIFE = 100  # results
+_CAP = 4.0  # root mean squares
+_SHRINKAGE = 0.05
+
+
+def first_row(members: int) -> dict[str, Any]:
+    return {
+        "member estimates": np.full(members, np.nan),
+        "member variances": np.full(members, np.nan),
+        "error products": np.zeros((members, members)),
+        "errors counted": 0.0,
+        "weights": np.full(members, 1 / members),
+    }
+
+
+def absorb(ledger: Ledger, rows: slice) -> None:
+    products, counted, weights = ledger["error products"], ledger["errors counted"], ledger["weights"]
+    errors = ledger["value"][rows, None] - ledger["member estimates"][rows]
+    usable = ~ledger["wild"][rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
+    for column in (products, counted, weights):
+        column[rows] = column[rows.start - 1]
+    fading = 0.5 ** (1 / _HALF_LIFE)
+    for row, error in zip(np.flatnonzero(usable) + rows.start, errors[usable], strict=True):
+        if counted[row] > 5:
+            cap = _CAP * np.sqrt(products[row].diagonal() / counted[row]) + 1e-6
+            error = error.clip(-cap, cap)
+        products[row : rows.stop] = fading * products[row] + np.outer(error, error)
+        counted[row : rows.stop] = fading * counted[row] + 1
+        weights[row : rows.stop] = least_variance_weights(products[row], _SHRINKAGE + 1 / counted[row])
+
+
+def least_variance_weights(covariance: Floats, shrinkage: float) -> Floats:
+    """Weights, none negative and summing to 1, that minimise the blend's variance."""
+    from scipy.linalg.lapack import dpotrf
+    from scipy.optimize import nnls
+
+    variances = covariance.diagonal()
+    shrunk = (covariance + np.diag(shrinkage * variances + 1e-18)) / (variances.min() + 1e-18)
+    # Minimising |Rw|^2 + (sum(w) - 1)^2 gives the right direction, and only the length is left to set.
+    system = np.vstack([dpotrf(shrunk)[0], np.ones(len(variances))])
+    weights = nnls(system, np.eye(len(system))[-1])[0]
+    return weights / weights.sum()

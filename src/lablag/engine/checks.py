@@ -1,0 +1,106 @@
+"""Judge each reading as it arrives: missing, stale, frozen, spiking or far out of range."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lablag.arrays import Flags, Floats, Ints, Times
+from lablag.engine.limits import Limits
+from lablag.stored import Stored
+from lablag.timeline.clock import LONG_AGO
+
+FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
+
+_TOGETHER = 3  # this many tags moving at once is the process, not an instrument
+
+
+class Fault(IntEnum):
+    NONE = 0
+    MISSING = 1
+    STALE = 2
+    FROZEN = 3
+    SPIKING = 4
+    OUT_OF_RANGE = 5
+
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Each array is (steps, tags)."""
+
+    last_good: Floats  # NaN until there has been one
+    age: Ints  # of that reading, in nanoseconds
+    faults: Ints
+
+    def counts(self, names: list[str]) -> FaultCounts:
+        steps = {fault.words: (self.faults == fault).sum(axis=0) for fault in Fault if fault}
+        found = ({words: int(count[tag]) for words, count in steps.items() if count[tag]} for tag in range(len(names)))
+        return {name: faults for name, faults in zip(names, found, strict=True) if faults}
+
+
+@dataclass
+class Checks(Stored):
+    """The limits, and what one block must remember for the next. Each array has one entry a tag."""
+
+    limits: Limits
+    gap: int
+    reading: Floats
+    read_at: Times
+    repeats: Ints
+    jumped: Flags
+    good: Floats
+    good_at: Times
+
+    @classmethod
+    def start(cls, limits: Limits, gap: int) -> Self:
+        count = len(limits.low)
+        nothing, never = np.full(count, np.nan), np.full(count, LONG_AGO)
+        return cls(limits, gap, nothing, never, np.zeros(count, np.int64), np.zeros(count, bool), nothing, never)
+
+    def push(self, times: Times, values: Floats) -> Checked:
+        limits, now = self.limits, times[:, None]
+        present = ~np.isnan(values)
+        latest = _latest(present)
+        reading, read_at = _carried(self.reading, values, latest), _carried(self.read_at, now, latest)
+        change = np.abs(values - reading[:-1])
+
+        counted = present.cumsum(axis=0) + self.repeats
+        repeats = counted - np.maximum.accumulate(np.where(present & (change != 0), counted, 0))
+        frozen = (repeats >= limits.frozen_after) & (values[:, None] != limits.rests_on).all(axis=1)
+
+        # The reading after a jump is believed, whether it comes back or confirms a step.
+        jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
+        jumped = _carried(self.jumped, jumps, latest)
+        spiking = jumps & ~jumped[:-1] & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
+        far = (values < limits.floor) | (values > limits.ceiling)
+
+        faults = np.zeros(values.shape, np.int8)
+        faults[frozen], faults[spiking], faults[far] = Fault.FROZEN, Fault.SPIKING, Fault.OUT_OF_RANGE
+        latest_good = _latest(present & (faults == 0))
+        good, good_at = _carried(self.good, values, latest_good)[1:], _carried(self.good_at, now, latest_good)[1:]
+        age = now - good_at
+        lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))
+        faults += lapsed * np.where(limits.stale_after > 0, Fault.STALE, Fault.MISSING).astype(np.int8)
+
+        self.reading, self.read_at, self.repeats, self.jumped = reading[-1], read_at[-1], repeats[-1], jumped[-1]
+        self.good, self.good_at = good[-1], good_at[-1]
+        return Checked(good, age, faults)
+
+
+def _latest(flags: Flags) -> Ints:
+    """For the carried row and each of the block's: the last flagged row so far, counting the carried one as 0."""
+    rows = np.zeros((len(flags) + 1, flags.shape[1]), np.intp)
+    rows[1:] = flags * np.arange(1, len(flags) + 1)[:, None]
+    return np.maximum.accumulate(rows)
+
+
+def _carried(carry: NDArray[Any], block: NDArray[Any], latest: Ints) -> NDArray[Any]:
+    rows = np.empty(latest.shape, carry.dtype)
+    rows[0], rows[1:] = carry, block
+    return rows[latest, np.arange(len(carry))]

@@ -1,0 +1,102 @@
+"""What is normal for each tag, learned from its own history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Floats, Times, spread
+from lablag.stored import Stored
+from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.steps import Pace
+
+Durations = Mapping[str, pd.Timedelta]
+
+_REST_VALUES = 4
+_LONG_RUN = 10  # readings
+_FEWEST_FOR_A_RHYTHM = 30  # readings; a tag with fewer is stored only when it changes
+
+
+@dataclass(frozen=True)
+class Limits(Stored):
+    """One entry a tag in each array."""
+
+    stale_after: Floats  # nanoseconds that a reading is held; 0 for a tag that belongs on every row
+    frozen_after: Floats  # repeats of one value
+    rests_on: Floats  # (_REST_VALUES, tags): values that it may keep for any time
+    jump: Floats  # a larger change from one reading to the next is a spike
+    low: Floats  # the range seen in training
+    high: Floats
+    floor: Floats  # beyond these a reading is taken for a failed instrument
+    ceiling: Floats
+
+    @classmethod
+    def learn(cls, steps: Readings, pace: Pace, stale_after: Durations, frozen_after: Durations) -> Self:
+        """The two mappings hold the limits that the user set, by tag."""
+        each = [
+            _learn_tag(tag, steps.times, column, pace, stale_after.get(tag.name), frozen_after.get(tag.name))
+            for tag, column in zip(steps.tags, steps.values.T, strict=True)
+        ]
+        return cls(**{name: np.array([limits[name] for limits in each], float).T for name in each[0]})
+
+
+def _learn_tag(
+    tag: Tag, times: Times, column: Floats, pace: Pace, stale: pd.Timedelta | None, frozen: pd.Timedelta | None
+) -> dict[str, float | Floats]:
+    present = ~np.isnan(column)
+    readings, pauses = column[present], np.diff(times[present])
+    starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
+    run_lengths = np.diff(starts, append=len(readings))
+    rests = bool(tag.levels) or run_lengths[run_lengths >= _LONG_RUN].sum() > 0.4 * len(readings)
+
+    frozen_after, rests_on = _frozen_limits(readings[starts], run_lengths, rests=rests)
+    if frozen is not None:
+        frozen_after = max(1.0, frozen.value / float(np.median(pauses)))
+        rests_on = np.full(_REST_VALUES, np.nan)
+    stale_after = _stale_limit(present, pauses, pace) if stale is None else stale.value
+    shared = {"stale_after": stale_after, "frozen_after": frozen_after, "rests_on": rests_on}
+    if tag.levels:
+        highest = readings.max()
+        return shared | {"jump": np.inf, "low": 0, "high": highest, "floor": 0, "ceiling": highest}
+
+    believable = readings if rests else _without_codes(readings)
+    low, high = np.quantile(believable, [0.002, 0.998])
+    low, high = (low, high) if low < high else (believable.min(), believable.max())
+    changes = np.abs(np.diff(believable))
+    jump = np.inf if rests else max(4 * np.quantile(changes[changes > 0], 0.97), 2 * spread(believable))
+    # A set point's few moves say little about how far it may go.
+    margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
+    return shared | {"jump": jump, "low": low, "high": high, "floor": low - margin, "ceiling": high + margin}
+
+
+def _stale_limit(present: np.ndarray, pauses: Times, pace: Pace) -> float:
+    if present.sum() > 1 and (present[1:] & present[:-1]).sum() > 0.9 * (present.sum() - 1):
+        return 0.0
+    return np.inf if present.sum() < _FEWEST_FOR_A_RHYTHM else max(3 * np.quantile(pauses, 0.98), 3 * pace.period)
+
+
+def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) -> tuple[float, Floats]:
+    """Zero, a range end or any value where the tag has often stayed is a closed valve or a limit, not a fault."""
+    long = run_lengths >= _LONG_RUN
+    values, stays = np.unique(run_values[long], return_counts=True)
+    habitual = (stays >= 3) | np.isin(values, [run_values.min(), run_values.max()])
+    rests_on = np.concatenate([[0.0], values[habitual][np.argsort(-stays[habitual])], np.full(_REST_VALUES, np.nan)])
+    rests_on = rests_on[:_REST_VALUES]
+    others = run_lengths[~np.isin(run_values, rests_on)]
+    if rests and (not len(others) or others[others >= _LONG_RUN].sum() > 0.4 * others.sum()):
+        return np.inf, rests_on
+    # The few longest runs may be faults themselves.
+    usual = np.quantile(others, 0.995, method="lower") if len(others) else 1
+    return max(_LONG_RUN + 2.0, 4.0 * usual), rests_on
+
+
+def _without_codes(readings: Floats) -> Floats:
+    """Leave out a marker such as -9999: one exact value, absurdly far from the rest, and not zero."""
+    ends = np.array([readings.min(), readings.max()])
+    for end in ends[ends != 0]:
+        rest = readings[readings != end]
+        if len(rest) > len(readings) / 2 and np.ptp(rest) and np.abs(rest - end).min() > 20 * spread(rest):
+            readings = rest
+    return readings

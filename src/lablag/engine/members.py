@@ -1,0 +1,75 @@
+"""The estimators that a blend is made of. Each joins a model to its own way of using lab results."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints, Times
+from lablag.engine.bias import BiasFilter, Misses
+from lablag.engine.ledger import Ledger, state_before
+from lablag.models.predictors import Predictor
+from lablag.stored import Stored
+
+
+@dataclass
+class Member(Stored, ABC):
+    name: str
+    view: int  # which of the tracker's views it sees
+
+    @property
+    def memory(self) -> int:
+        """How many earlier ledger rows it needs in order to absorb a result."""
+        return 1
+
+    @abstractmethod
+    def first_row(self) -> dict[str, Any]:
+        """Its ledger columns, and their values before any result."""
+
+    @abstractmethod
+    def absorb(self, ledger: Ledger, rows: slice) -> None:
+        """Fill its columns in `rows`. These may be rows that it has seen before, with other values."""
+
+    @abstractmethod
+    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        """The mean and variance of a result sampled at each time, knowing the ledger up to the row in `states`."""
+
+
+def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
+    """Add the latest reported results as one more channel, newest last."""
+    return np.concatenate([windows, recent[:, -windows.shape[1] :, None]], axis=2)
+
+
+@dataclass
+class CorrectedModel(Member):
+    """A fixed model, and a bias update on what it misses."""
+
+    predictor: Predictor
+    lab_inputs: bool
+    bias: BiasFilter
+    usual_age: int  # of the newest known sample, just before the next is reported
+
+    def first_row(self) -> dict[str, Any]:
+        return {f"{self.name} bias": np.array(self.bias.start())}
+
+    def _predict(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
+        return self.predictor.predict(
+            with_lab_inputs(windows, ledger["recent"][states]) if self.lab_inputs else windows
+        )
+
+    def absorb(self, ledger: Ledger, rows: slice) -> None:
+        predicted = self._predict(ledger, ledger[f"window {self.view}"][rows], state_before(ledger, rows))
+        misses = Misses(ledger["sampled"][rows], ledger["value"][rows] - predicted, ledger["wild"][rows])
+        states, last = ledger[f"{self.name} bias"], rows.start - 1
+        live = ~ledger["trained"][rows]
+        states[rows] = self.bias.run(tuple(states[last].tolist()), int(ledger["newest"][last]), misses, live)
+
+    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        ages = times - ledger["newest"][states]
+        bias, variance = self.bias.forecast(ledger[f"{self.name} bias"][states], ages)
+        if self.lab_inputs:
+            # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own spread.
+            overdue = np.maximum(ages / self.usual_age - 1, 0)
+            variance = variance + np.minimum(variance * overdue, 1.0)
+        return self._predict(ledger, windows, states) + bias, variance

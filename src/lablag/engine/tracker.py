@@ -1,0 +1,186 @@
+"""The lab side of the engine, for one target: results in; a blend's estimates and intervals out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints, Times
+from lablag.engine import blend, intervals
+from lablag.engine.estimates import Estimates, Status
+from lablag.engine.inputs import Block
+from lablag.engine.ledger import Ledger, latest_results, state_at, state_before
+from lablag.engine.members import Member
+from lablag.engine.target import Target
+from lablag.engine.wild import first_wild
+from lablag.stored import Stored
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.results import LabResults
+from lablag.timeline.steps import covered
+from lablag.timeline.windows import History, View
+
+_BATCH = 128  # results
+
+
+@dataclass
+class Tracker(Stored):
+    target: Target
+    views: list[View]
+    members: list[Member]
+    ledger: Ledger
+    sensitivity: Floats  # (members, channels): how far an estimate moves when a channel does
+    horizon_steps: int
+    pending: LabResults  # given to the engine, but not yet reported
+    withdrawn: Times  # samples, so that a file which still lists one does not bring it back
+
+    def accept(self, events: LabResults, clock: int) -> None:
+        """Queue events. One reported before the engine's `clock` is a repeat, and is skipped, or is late news."""
+        events = events.in_report_order()
+        past = events.count_by(clock)
+        if past:
+            old = events[:past].collapsed()
+            order = np.argsort(self.ledger["sampled"])
+            row = order[np.searchsorted(self.ledger["sampled"], old.sampled, sorter=order).clip(max=len(order) - 1)]
+            same = np.isclose(self.ledger["value"][row], self.target.inward(old.values), rtol=1e-9, atol=1e-9)
+            news = old[~(same & (self.ledger["sampled"][row] == old.sampled)) & ~np.isin(old.sampled, self.withdrawn)]
+            events = replace(news, reported=np.full(len(news), clock + 1)).followed_by(events[past:])
+        queue = self.pending.followed_by(events).in_report_order()
+        # Of two events for one sample at one moment, the one given later stands.
+        superseded = (queue.sampled[1:] == queue.sampled[:-1]) & (queue.reported[1:] == queue.reported[:-1])
+        self.pending = queue[np.append(~superseded, True)[: len(queue)]]
+
+    def advance(self, history: History, block: Block | None, now: int) -> list[Estimates]:
+        """Absorb what was reported by `now`, and estimate the block, whose steps are the newest in `history`."""
+        count = self.pending.count_by(now)
+        due = LabResults.none()
+        if count:
+            due, self.pending = self.pending[:count], self.pending[count:]
+            due = due[
+                covered(due.sampled, history.times, history.pace)
+                & (due.sampled >= self._horizon(history, due.reported))
+            ]
+        estimates, done = [], 0
+        while True:
+            # A step is estimated before any later event is applied, since a correction rewrites the ledger.
+            if block is not None:
+                stop = int(np.searchsorted(block.times, due.reported[0])) if len(due) else len(block.times)
+                if stop > done:
+                    estimates.append(self._estimate(history, block, slice(done, stop)))
+                    done = stop
+            if not len(due):
+                break
+            new = self._count_new(due[:_BATCH])
+            if new:
+                self.replay(self.enter(history, due[:new]))
+            else:
+                self._revise(int(due.sampled[0]), float(due.values[0]))
+            due = due[max(new, 1) :]
+        if count:
+            self.forget(history, now)
+        return estimates
+
+    def oldest_needed(self, history: History, now: int) -> int:
+        """The earliest time that a window may still reach back to."""
+        reach = max(view.edges[-1] for view in self.views) * history.pace.period + history.pace.gap
+        return int(self._horizon(history, np.array([now]))[0]) - self.target.sample_window - reach
+
+    def _horizon(self, history: History, arrivals: Times) -> Times:
+        """The earliest sample for which an event still counts, at each arrival time."""
+        step = history.step_at(arrivals) - self.horizon_steps
+        return np.minimum(np.where(step >= 0, history.times[step.clip(0)], LONG_AGO), arrivals - 5 * self.target.delay)
+
+    def _count_new(self, events: LabResults) -> int:
+        """How many events, from the first, are the first word on their samples."""
+        new = np.zeros(len(events) + 1, bool)
+        new[np.unique(events.sampled, return_index=True)[1]] = True
+        new[:-1] &= ~np.isnan(events.values)
+        if events.sampled.min() <= self.ledger["sampled"].max():
+            new[:-1] &= ~np.isin(events.sampled, self.ledger["sampled"])
+        return int(new.argmin())
+
+    def enter(self, history: History, results: LabResults) -> int:
+        """Write results into the ledger, each beside the process at its sample time. Gives the first new row."""
+        row = {"sampled": results.sampled, "reported": results.reported, "value": self.target.inward(results.values)}
+        for place, view in enumerate(self.views):
+            row[f"window {place}"] = history.sample_windows(results.sampled, self.target.sample_window, view)
+        self.ledger.append(len(results), row)
+        self.withdrawn = self.withdrawn[~np.isin(self.withdrawn, results.sampled)]
+        return len(self.ledger) - len(results)
+
+    def _revise(self, sampled: int, value: float) -> None:
+        if np.isnan(value):
+            self.withdrawn = np.union1d(self.withdrawn, [sampled])
+        for row in np.flatnonzero(self.ledger["sampled"] == sampled).tolist():
+            if np.isnan(value):
+                self.ledger.remove(row)
+            elif self.ledger["value"][row] == (inward := self.target.inward(np.array(value))):
+                return
+            else:
+                self.ledger["value"][row], self.ledger["wild"][row] = inward, False
+            self.replay(row)
+
+    def replay(self, start: int) -> None:
+        """Compute the ledger's state from row `start` on."""
+        ledger = self.ledger
+        ledger["wild"][start:] &= ledger["trained"][start:]
+        while start < len(ledger):
+            rows = slice(start, min(start + _BATCH, len(ledger)))
+            self._absorb(rows)
+            # Wild results are rare, so take a whole batch on trust and go back if one turns up.
+            if (wild := first_wild(ledger, rows)) is not None:
+                ledger["wild"][wild] = True
+            start = rows.stop if wild is None else wild
+
+    def _absorb(self, rows: slice) -> None:
+        ledger, last = self.ledger, rows.start - 1
+        ledger["recent"][rows], ledger["newest"][rows] = latest_results(
+            ledger["sampled"][rows],
+            ledger["value"][rows],
+            ledger["wild"][rows],
+            ledger["recent"][last],
+            ledger["newest"][last],
+        )
+        for member in self.members:
+            member.absorb(ledger, rows)
+        live = ~ledger["trained"][rows]
+        if live.any():
+            at = np.arange(rows.start, rows.stop)[live]
+            windows = [ledger[f"window {place}"][at] for place in range(len(self.views))]
+            means, variances = self.ask_members(windows, ledger["sampled"][at], state_before(ledger, rows)[live])
+            ledger["member estimates"][at], ledger["member variances"][at] = means, variances
+        blend.absorb(ledger, rows)
+        intervals.absorb(ledger, rows, self.target.coverage)
+
+    def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
+        """Each member's mean and variance, both (rows, members), given a window through each view."""
+        answers = [member.estimate(self.ledger, windows[member.view], times, states) for member in self.members]
+        means, variances = np.array(answers).transpose(1, 2, 0)
+        return means, variances
+
+    def _estimate(self, history: History, block: Block, rows: slice) -> Estimates:
+        ledger, times = self.ledger, block.times[rows]
+        steps = np.arange(rows.start, rows.stop) + len(history) - len(block.times)
+        states = state_at(ledger, times)
+        means, variances = self.ask_members([history.windows(steps, view) for view in self.views], times, states)
+        weights = ledger["weights"][states]
+        estimate = (weights * means).sum(axis=1)
+        calibrated = (weights * variances).sum(axis=1) * (ledger["level"][states] * ledger["multiple"][states]) ** 2
+        guessed = ((weights @ self.sensitivity) ** 2 * block.doubt[rows]).sum(axis=1)
+        half_width = np.sqrt(calibrated + guessed * intervals.normal_multiple(self.target.coverage) ** 2)
+
+        status, reasons = block.status[rows], block.reasons[rows]
+        overdue = times - ledger["newest"][states] > self.target.overdue_after
+        for flags, remark in ((overdue, "lab result overdue"), (ledger["wild"][states], "last lab result distrusted")):
+            if flags.any():
+                status, reasons = np.maximum(status, flags * Status.UNCERTAIN), reasons.copy()
+                reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
+        lower, estimate, upper = self.target.outward(np.array([estimate - half_width, estimate, estimate + half_width]))
+        return Estimates(times, estimate, lower, upper, status, reasons)
+
+    def forget(self, history: History, now: int) -> None:
+        """Drop the ledger rows that no event within the horizon can need."""
+        horizon, sampled = self._horizon(history, np.array([now]))[0], self.ledger["sampled"]
+        revisable = np.append(sampled >= horizon, True).argmax()
+        needed = int(state_at(self.ledger, sampled[revisable:].min(initial=horizon)))
+        memory = max(intervals.MEMORY, *(member.memory for member in self.members))
+        self.ledger.drop_oldest(min(needed, int(revisable) - 1) - memory)
+        self.withdrawn = self.withdrawn[self.withdrawn >= horizon]

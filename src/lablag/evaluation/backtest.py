@@ -1,0 +1,116 @@
+"""Walk forward: refit at each cut on what was known by then, and run the engine on to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lablag.arrays import Flags, Floats, Times
+from lablag.engine.checks import FaultCounts
+from lablag.engine.core import Engine
+from lablag.engine.estimates import Estimates
+from lablag.engine.training import Job, train_engine
+from lablag.errors import InputError, listed
+from lablag.settings import Settings
+from lablag.stored import Stored
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+from lablag.timeline.splits import forward_cuts
+from lablag.timeline.steps import Pace, covered
+
+Progress: TypeAlias = Callable[[int, int, str], None]
+"""Called with the stages done, the number of stages, and what starts now."""
+
+_FEWEST_SCORED = 5
+
+
+@dataclass(frozen=True)
+class Backtest(Stored):
+    """One target's estimates out of sample, in its own units."""
+
+    cuts: Times  # where each scored fold starts
+    times: Times  # every step after the first cut
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    sampled: Times  # every result that the process covers, in order of sampling
+    measured: Floats
+    wild: Flags
+    at_samples: dict[str, Floats]  # estimate, lower, upper, last_result and pls; NaN before the first cut
+    members: dict[str, Floats]  # each member's estimate at the samples
+    diagnostics: dict[str, dict[str, Any]]  # of each member's final training
+
+
+def backtest_and_train(
+    steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, settings: Settings, progress: Progress
+) -> tuple[Engine, list[Backtest], FaultCounts]:
+    """The engine trained on everything known by `now`, each target's backtest, and each tag's count of faults."""
+    # With no lab delay, an estimate would otherwise be scored against a result that it had just been told.
+    late = {name: replace(one, reported=np.maximum(one.reported, one.sampled + 1)) for name, one in results.items()}
+    jobs = [Job(name, one, settings.method, settings.model, settings.lab_inputs) for name, one in late.items()]
+    baselines = [Job(name, one, "pls", {}, False) for name, one in late.items()]
+    standing = [one.standing_at(now) for one in late.values()]
+    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing], settings.folds)
+    if early := [
+        name for name, one in zip(late, standing, strict=True) if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED
+    ]:
+        raise InputError(
+            f"Too few results of {listed(early)} were sampled after enough others had been reported, so there is "
+            "nothing to backtest on. Check the report times and --lab-delay, or fit each target on its own."
+        )
+
+    runs: list[list[Estimates]] = []
+    for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
+        progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
+        engine, _ = train_engine(steps, pace, jobs + baselines, cut, settings)
+        ahead = steps.between(cut, end)
+        nothing_new = [LabResults.none()] * len(engine.trackers)
+        runs.append(engine.advance(ahead.times, ahead.as_tags(engine.inputs.tags), nothing_new, until=end))
+        for job, tracker in zip(jobs + baselines, engine.trackers, strict=True):
+            job.record.extend(tracker)
+    scored = [Estimates.joined(parts) for parts in zip(*runs[1:] or runs, strict=True)]
+
+    progress(len(cuts), len(cuts) + 1, "Final fit")
+    for job in jobs:
+        job.events = results[job.target]
+    engine, faults = train_engine(steps, pace, jobs, now, settings)
+    backtests = [
+        _collect(job, engine, place, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
+        for place, job in enumerate(jobs)
+    ]
+    return engine, backtests, faults
+
+
+def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, baseline: Estimates) -> Backtest:
+    tracker = engine.trackers[place]
+    final = job.events.standing_at(np.iinfo(np.int64).max)
+    final = final[covered(final.sampled, engine.history.times, engine.history.pace)]
+    final = final[np.argsort(final.sampled)]
+    final = final[final.sampled <= engine.clock]
+    last = np.searchsorted(run.times, final.sampled, "right") - 1
+    first = np.minimum(np.searchsorted(run.times, final.sampled - tracker.target.sample_window, "right"), last)
+
+    def at_samples(series: Floats) -> Floats:
+        """What was published at each sample, averaged over a composite's window."""
+        totals = np.concatenate([[0.0], (series - series[0]).cumsum()])
+        means = np.where(
+            first == last, series[last], series[0] + (totals[last + 1] - totals[first]) / (last + 1 - first)
+        )
+        return np.where(last >= 0, means, np.nan)
+
+    published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper, "pls": baseline.estimate}
+    held = np.where(last >= 0, job.events.held_before(final.sampled), np.nan)
+    return Backtest(
+        cuts,
+        run.times,
+        run.estimate,
+        run.lower,
+        run.upper,
+        final.sampled,
+        final.values,
+        np.isin(final.sampled, tracker.ledger["sampled"][tracker.ledger["wild"]]),
+        {name: at_samples(series) for name, series in published.items()} | {"last_result": held},
+        {member.name: job.record.look_up(member.name, final.sampled)[:, 0] for member in tracker.members},
+        job.diagnostics,
+    )

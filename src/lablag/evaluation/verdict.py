@@ -1,0 +1,70 @@
+"""A backtest's scores beside the baselines', and what they mean in plain words."""
+
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Flags
+from lablag.evaluation.backtest import Backtest
+from lablag.evaluation.metrics import error_ratio_range, rmse, scores
+
+BASELINES = {"last_result": "holding the last lab result", "pls": "PLS with a bias update"}
+ROW_TITLES = {"sensor": "This sensor", "last_result": "Last lab result", "pls": "PLS with bias update"}
+_SAME = 0.01  # a smaller difference in RMSE is none
+
+
+def summarise(backtest: Backtest) -> dict[str, Any]:
+    """The scores and the verdict, as JSON."""
+    at, measured = backtest.at_samples, backtest.measured
+    scored = ~np.isnan(at["estimate"] + at["last_result"])
+    trusted = scored & ~backtest.wild & ~np.isin(at["last_result"], measured[backtest.wild])
+    # A mistyped result hurts the last-result baseline twice, so the sensor must also win without it.
+    subsets = [scored, trusted] if 2 < trusted.sum() < scored.sum() else [scored]
+    against = {name: _compare(backtest, name, subsets) for name in BASELINES}
+    columns = {"sensor": at["estimate"], **{name: at[name] for name in BASELINES}}
+    return {
+        "verdict": _in_words(against),
+        "outcome": next(
+            word
+            for word in ("worse", "same", "unclear", "better")
+            if word in {one["outcome"] for one in against.values()}
+        ),
+        "results_scored": int(scored.sum()),
+        "scores": {name: scores(measured[scored], column[scored]) for name, column in columns.items()},
+        "rmse_without_wild": {name: rmse(measured[trusted], column[trusted]) for name, column in columns.items()}
+        if len(subsets) > 1
+        else None,
+        "against": against,
+        "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
+        "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
+    }
+
+
+def _compare(backtest: Backtest, baseline: str, subsets: list[Flags]) -> dict[str, Any]:
+    """The ratio of the sensor's RMSE to a baseline's, on whichever subset of results flatters it least."""
+    runs = [
+        (backtest.measured[rows], backtest.at_samples["estimate"][rows], backtest.at_samples[baseline][rows])
+        for rows in subsets
+    ]
+    tiny = 1e-9 * np.abs(backtest.measured).max()
+    ratios = [(rmse(measured, own) + tiny) / (rmse(measured, rival) + tiny) for measured, own, rival in runs]
+    ratio, (low, high) = max(ratios), error_ratio_range(*runs[int(np.argmax(ratios))])
+    outcome = "same" if abs(ratio - 1) < _SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
+    return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
+
+
+def _in_words(against: dict[str, dict[str, Any]]) -> str:
+    def names(*outcomes: str) -> list[str]:
+        return [BASELINES[name] for name, one in against.items() if one["outcome"] in outcomes]
+
+    def difference(name: str) -> str:
+        ratio, outcome = against[name]["ratio"], against[name]["outcome"]
+        size = "about the same as" if outcome == "same" else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
+        return f"{size} that of {BASELINES[name]}"
+
+    figures = f"Its error is {', and '.join(map(difference, against))}."
+    if unbeaten := names("worse", "same"):
+        return f"This sensor does not beat {' or '.join(unbeaten)}. {figures}"
+    if unclear := names("unclear"):
+        return f"This sensor does not clearly beat {' or '.join(unclear)}. {figures} A gain that small could be chance."
+    return f"This sensor beats both baselines. {figures}"

@@ -1,0 +1,69 @@
+"""Turn a column's cells into numbers or categories."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Floats
+from lablag.errors import InputError, listed
+from lablag.timeline.readings import Tag, label
+
+# What historians and lab sheets write in place of a value.
+_NO_VALUE = frozenset(
+    {"", "-", "--", "---", "?", "n/a", "na", "nan", "null", "bad", "bad input", "calc failed", "comm fail", "error"}
+    | {"i/o timeout", "no data", "no sample", "not connect", "pt created", "scan off", "#n/a", "#value!", "#div/0!"}
+)
+_MOST_NUMERIC_LEVELS = 12
+LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
+
+
+def _finite(numbers: Floats) -> Floats:
+    return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
+
+
+def _split(column: "pd.Series[Any]", place: Callable[[int], str]) -> tuple[Floats, "pd.Series[Any]"]:
+    """Each cell as a number where it is one, and as a word where it is neither a number nor a lack of one."""
+    text = column.astype("string").str.strip()
+    parsed = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    words = text.where(np.isnan(parsed) & ~text.str.casefold().isin(_NO_VALUE))
+    if (commas := words.str.fullmatch(r"[-+\u2212]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)?").fillna(False)).any():
+        row = int(commas.to_numpy(bool).argmax())
+        raise InputError(
+            f"{place(row)}: {words.iloc[row]!r} in column {column.name!r} is not a plain number. Write numbers with a "
+            "decimal point and no thousands separator, as in 1234.5."
+        )
+    return _finite(parsed), words
+
+
+def read_tag(column: "pd.Series[Any]", place: Callable[[int], str]) -> tuple[Tag, Floats, str | None]:
+    """The column's tag and values, and a note if words stood among its numbers."""
+    name = str(column.name)
+    if pd.api.types.is_numeric_dtype(column):
+        return Tag(name), _finite(column.to_numpy(float, na_value=np.nan)), None
+    numbers, words = _split(column, place)
+    is_number = ~np.isnan(numbers)
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if not declared and (words.isna().all() or len(np.unique(numbers[is_number])) > _MOST_NUMERIC_LEVELS):
+        count = int((column.notna().to_numpy() & ~is_number).sum())
+        examples = listed(column[~is_number].dropna().astype(str).unique(), most=3)
+        return Tag(name), numbers, f"{name}: {count:,} cell(s) such as {examples} count as missing." if count else None
+    words = words.astype(object)
+    words[is_number] = [label(number) for number in numbers[is_number]]
+    codes, levels = pd.factorize(words)
+    return Tag(name, tuple(map(str, levels))), np.where(codes < 0, np.nan, codes), None
+
+
+def read_results(column: "pd.Series[Any]", place: Callable[[int], str]) -> Floats:
+    """Lab values. A word that is no known lack of a value is refused: dropping "<0.5" would bias the sensor."""
+    if pd.api.types.is_numeric_dtype(column):
+        return _finite(column.to_numpy(float, na_value=np.nan))
+    numbers, words = _split(column, place)
+    if words.notna().any():
+        row = int(words.notna().argmax())
+        raise InputError(
+            f"{place(row)}: the result {words.iloc[row][:40]!r} for {column.name!r} is not a number. "
+            "Replace it with a number, or leave the cell empty."
+        )
+    return numbers

@@ -1,0 +1,78 @@
+"""The report that `lablag fit` writes beside a sensor."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from lablag.engine.tracker import Tracker
+from lablag.evaluation.backtest import Backtest
+from lablag.evaluation.metrics import rmse
+from lablag.evaluation.verdict import ROW_TITLES
+from lablag.files import replacing
+from lablag.methods import METHODS
+from lablag.report import figures
+from lablag.report.page import render
+from lablag.sensor import SoftSensor
+from lablag.timeline.clock import format_duration, format_time
+
+_MOST_LISTED = 12
+
+
+def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
+    """Write a fitted sensor's report: one HTML file that works offline."""
+    page = render_report(sensor)
+    with replacing(path) as file:
+        file.write(page)
+
+
+def render_report(sensor: SoftSensor) -> bytes:
+    fitted, summary = sensor.fitted, sensor.summary()
+    targets = [
+        summary["targets"][tracker.target.name] | _target_section(sensor, tracker, backtest)
+        for tracker, backtest in zip(fitted.engine.trackers, fitted.backtests, strict=True)
+    ]
+    return render(
+        "sensor.html", summary=summary, targets=targets, method=METHODS[sensor.settings.method], row_titles=ROW_TITLES
+    )
+
+
+def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) -> dict[str, Any]:
+    zone, target = sensor.fitted.zone, tracker.target
+    wild = np.flatnonzero(backtest.wild)
+    plots = {
+        "trend": figures.trend(backtest, target.name, zone, sensor.fitted.engine.history.pace.gap, target.coverage),
+        "parity": figures.parity(backtest, target.name),
+        "residuals": figures.residuals(backtest, zone),
+    }
+    return {
+        "name": target.name,
+        "nominal_coverage": f"{100 * target.coverage:g}%",
+        "results": len(backtest.sampled),
+        "folds": len(backtest.cuts),
+        "scored_from": format_time(backtest.cuts[0], zone),
+        "interval": format_duration(target.interval),
+        "delay": format_duration(target.delay),
+        "wild_count": len(wild),
+        "wild": [
+            (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
+        ],
+        "plots": plots,
+        "members": _members(backtest),
+    }
+
+
+def _members(backtest: Backtest) -> list[dict[str, Any]]:
+    scored = ~np.isnan(backtest.at_samples["estimate"] + sum(backtest.members.values())) & ~backtest.wild
+    return [
+        {
+            "name": name,
+            "summary": METHODS[name].summary,
+            "weight": learned["weight"],
+            "rmse": rmse(backtest.measured[scored], backtest.members[name][scored]) if scored.any() else None,
+            "lab_inputs": learned.get("lab_inputs"),
+            "curves": "curves" in learned and figures.training_curves(learned["curves"]),
+            "splits": "split_shares" in learned and figures.split_shares(learned["split_shares"]),
+        }
+        for name, learned in backtest.diagnostics.items()
+    ]

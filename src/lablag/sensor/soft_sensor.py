@@ -1,0 +1,161 @@
+"""The public face of a sensor."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from lablag.errors import InputError, suggest
+from lablag.evaluation.backtest import Progress
+from lablag.evaluation.verdict import summarise
+from lablag.methods import find_method
+from lablag.readers import Source
+from lablag.readers.stamps import check_same_clock, read_stamps
+from lablag.readers.tables import Table
+from lablag.sensor.archive import read_archive, write_archive
+from lablag.sensor.fitted import Fitted
+from lablag.sensor.preparation import prepare
+from lablag.sensor.replay import replay
+from lablag.sensor.sources import read_sources
+from lablag.settings import Settings
+from lablag.stored import clone
+from lablag.timeline.clock import format_duration, format_time
+from lablag.timeline.results import LabResults
+
+_READING_OPTIONS = ("lab_delay", "timezone", "time_column", "report_column")
+
+
+class SoftSensor:
+    """A running estimate of one or more lab qualities.
+
+    `options` are those of `lablag fit`, with underscores: see docs/options.md. Tables are DataFrames with times
+    in the index or a column, or the paths of CSV or Parquet files, or lists of either.
+    """
+
+    def __init__(
+        self,
+        target: str | Sequence[str],
+        lab_delay: str | timedelta | None = None,
+        method: str = "auto",
+        **options: Any,
+    ) -> None:
+        self.settings = Settings.checked({"target": target, "lab_delay": lab_delay, "method": method, **options})
+        if find_method(self.settings.method).members and self.settings.model:
+            raise InputError(
+                f"The method {method!r} is a blend, and takes no model settings. Choose one with --method."
+            )
+        self._fitted: Fitted | None = None
+
+    def __repr__(self) -> str:
+        options = self.settings.model_dump(exclude_defaults=True)
+        return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in options.items())})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        twin._fitted = clone(self._fitted)
+        return twin
+
+    @property
+    def fitted(self) -> Fitted:
+        """The engine, the backtests and all else that `fit` learned."""
+        if self._fitted is None:
+            raise InputError("This sensor is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
+        """Backtest, then train on everything that was known by the last reading."""
+        data = prepare(read_sources(process, lab, self.settings), self.settings)
+        self._fitted = Fitted.train(data, self.settings, progress or (lambda *_: None))
+        return self
+
+    def predict(self, process: Source, lab: "Source | None" = None) -> pd.DataFrame:
+        """Replay from where the sensor stands, without changing it.
+
+        One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
+        """
+        sources = read_sources(process, lab, self.settings)
+        return replay(replace(self.fitted, engine=clone(self.fitted.engine)), sources, self.settings, None)
+
+    def update(
+        self, process: "Source | None" = None, lab: "Source | None" = None, *, until: str | datetime | None = None
+    ) -> pd.DataFrame:
+        """Like `predict`, but the sensor moves on, so that the next call or a saved copy resumes from here.
+
+        A result may be given early: it waits for its report time. `until` says that no more readings will come
+        stamped at or before that time.
+        """
+        sources = read_sources(process, lab, self.settings)
+        return replay(self.fitted, sources, self.settings, None if until is None else self._moment(until))
+
+    def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
+        """Take back the result of one sample, for one target or all, from the time `at` or else from now."""
+        engine = self.fitted.engine
+        if target is not None and target not in self.settings.target:
+            raise InputError(f"This sensor has no target {target!r}. {suggest(target, self.settings.target)}")
+        time, arrival = self._moment(sampled), max(engine.clock + 1, engine.clock if at is None else self._moment(at))
+        holders = [
+            tracker
+            for tracker in engine.trackers
+            if target in (None, tracker.target.name)
+            and (time in tracker.ledger["sampled"] or time in tracker.pending.sampled)
+        ]
+        if not holders:
+            raise InputError(
+                f"The sensor holds no result sampled at {sampled}. Check the time; an old one needs a new fit."
+            )
+        for tracker in holders:
+            # A result that is still on its way is withdrawn as it arrives.
+            due = tracker.pending.reported[tracker.pending.sampled == time][:1].max(initial=arrival)
+            tracker.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
+
+    def _moment(self, time: str | datetime) -> int:
+        stamps = read_stamps(
+            Table(pd.DataFrame({"time": [time]}, [1]), "the time given"), "time", self.settings.timezone
+        )
+        check_same_clock({"this sensor": self.fitted.zone, repr(str(time)): stamps.zone})
+        return int(stamps.times[0])
+
+    def summary(self) -> dict[str, Any]:
+        """The verdict, the backtest's scores and what was set aside, as `lablag fit --json` prints them."""
+        fitted = self.fitted
+        return {
+            "method": self.settings.method,
+            "trained_from": format_time(fitted.trained_from, fitted.zone),
+            "trained_until": format_time(fitted.trained_until, fitted.zone),
+            "period": format_duration(fitted.engine.history.pace.period),
+            "tags": [tag.name for tag in fitted.engine.inputs.tags],
+            "targets": dict(zip(self.settings.target, map(summarise, fitted.backtests), strict=True)),
+            "dropped": dict(fitted.dropped),
+            "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
+            "notes": list(fitted.notes),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the sensor and its present state. A file already there is replaced only by a whole new one."""
+        write_archive(path, self.fitted)
+
+
+def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
+    """Open a saved sensor. No code from the file is run.
+
+    If new tables are written differently from those it was fitted on, `reading` may give another `lab_delay`,
+    `timezone`, `time_column` or `report_column`.
+    """
+    for name in reading.keys() - _READING_OPTIONS:
+        raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, _READING_OPTIONS)}")
+
+    def build(fitted: Fitted) -> SoftSensor:
+        sensor = SoftSensor(**fitted.settings)
+        sensor._fitted = fitted
+        return sensor
+
+    sensor = read_archive(path, build)
+    if reading:
+        sensor.settings = Settings.checked(sensor.fitted.settings | reading)
+        sensor.fitted.settings = sensor.settings.model_dump()
+    return sensor

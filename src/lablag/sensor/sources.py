@@ -1,0 +1,86 @@
+"""Read a sensor's files, and tell its targets from its tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lablag.arrays import Flags, Floats
+from lablag.errors import InputError, suggest
+from lablag.readers import Source, read_lab, read_process
+from lablag.readers.lab import ASK_FOR_DELAY
+from lablag.readers.stamps import check_same_clock
+from lablag.settings import Settings
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+
+
+@dataclass
+class Sources:
+    readings: Readings | None  # with any target's column still in it
+    results: dict[str, LabResults] = field(default_factory=dict)  # from the lab table
+    lab_columns: Sequence[str] = ()
+    lab_source: str | None = None
+    zones: dict[str, str | None] = field(default_factory=dict)
+
+    def has_column(self, target: str) -> bool:
+        return self.readings is not None and target in self.readings.names
+
+
+def read_sources(process: "Source | None", lab: "Source | None", settings: Settings) -> Sources:
+    sources = Sources(None)
+    if lab is not None:
+        delay = None if settings.lab_delay is None else settings.lab_delay.value
+        table = read_lab(
+            lab,
+            settings.target,
+            delay,
+            timezone=settings.timezone,
+            time_name=settings.time_column,
+            report_name=settings.report_column,
+            stamped_at_report=settings.stamped_at == "report",
+        )
+        sources = Sources(None, table.results, table.columns, table.source, table.zones)
+    if process is not None:
+        in_process = [name for name in settings.target if name not in sources.results]
+        sources.readings = read_process(
+            process, timezone=settings.timezone, time_name=settings.time_column, results=in_process
+        )
+        if len(sources.readings):
+            sources.zones = {sources.readings.source: sources.readings.zone} | sources.zones
+    check_same_clock(sources.zones)
+    return sources
+
+
+def unknown_target(name: str, sources: Sources) -> InputError:
+    files = " and ".join(filter(None, [sources.lab_source, sources.readings.source if sources.readings else None]))
+    columns = [*sources.lab_columns, *(sources.readings.names if sources.readings else ())]
+    hint = "" if sources.lab_source else " If the results are in another file, give it with --lab."
+    return InputError(f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}")
+
+
+def is_held(column: Floats) -> bool:
+    """Whether a column repeats each result until the next, as an analyzer's output does."""
+    present = ~np.isnan(column)
+    return bool(
+        (column[1:] == column[:-1]).sum() > 0.25 * present.sum()
+        and (present[1:] & present[:-1]).sum() > 0.5 * present.sum()
+    )
+
+
+def news(column: Floats, previous: float = np.nan) -> Flags:
+    """The rows at which a held column takes a new value."""
+    rows = np.flatnonzero(~np.isnan(column))
+    changed = np.zeros(len(column), bool)
+    changed[rows] = np.diff(column[rows], prepend=previous) != 0
+    return changed
+
+
+def column_results(readings: Readings, name: str, held_value: float | None, settings: Settings) -> LabResults:
+    """The results in a column of the process table. `held_value` is what a held column last showed; else None."""
+    if settings.lab_delay is None:
+        raise InputError(f"{readings.source}: {name!r} has no report times, but {ASK_FOR_DELAY}")
+    column = readings.only([name]).values[:, 0]
+    rows = ~np.isnan(column) if held_value is None else news(column, held_value)
+    sampled = readings.times[rows] - (settings.lab_delay.value if settings.stamped_at == "report" else 0)
+    return LabResults(sampled, sampled + settings.lab_delay.value, column[rows])

@@ -1,0 +1,68 @@
+"""Times and durations: nanoseconds inside lablag, pandas and ISO 8601 outside."""
+
+import re
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Times
+
+# Any two times in this range differ by less than a 64-bit count of nanoseconds can hold.
+EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2150-01-01")
+LONG_AGO = pd.Timestamp("1890-01-01").value
+LONGEST_DURATION = pd.Timedelta(days=3650)
+SECOND = 10**9
+_UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
+
+
+def parse_duration(value: object) -> pd.Timedelta:
+    """A duration such as "90min" or "2h". A bare number other than 0 is refused, since it names no unit."""
+    text = str(pd.Timedelta(value) if isinstance(value, timedelta | np.timedelta64) else value).strip()
+    if re.fullmatch(r"[-+]?[\d.]+", text) and text.strip("0."):
+        raise ValueError(f"{text!r} has no unit. Write, for example, {text}min or {text}h")
+    spelled = re.sub(r"(?<=[\d ])[dwHS]\b", lambda unit: unit[0].swapcase(), text)  # as pandas wants these units
+    try:
+        duration = pd.Timedelta(spelled)
+    except (ValueError, OverflowError):
+        duration = None
+    # pandas would read "1,5h" as 15 hours.
+    if not isinstance(duration, pd.Timedelta) or "," in text:
+        raise ValueError(f"{text!r} is not a duration. Write, for example, 30s, 45min, 1.5h or 2d")
+    if not pd.Timedelta(0) <= duration <= LONGEST_DURATION:
+        raise ValueError(f"{text!r} must lie between zero and ten years")
+    return duration
+
+
+def format_duration(nanoseconds: float) -> str:
+    """A short form for people, such as "15 min" or "1.5 h"."""
+    unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= size), "s")
+    return f"{float(f'{nanoseconds / _UNITS[unit]:.3g}'):g} {unit}"
+
+
+def to_index(times: Times, zone: str | None) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(times.astype("datetime64[ns]"), name="time")
+    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+
+
+def format_index(index: pd.DatetimeIndex) -> list[str]:
+    """ISO 8601, with an offset only if the times have a zone, and fractions of a second only if any has one."""
+    wall = index.tz_localize(None).as_unit("ns").to_numpy()
+    ticks = wall.astype(np.int64)
+    unit = next(
+        unit for unit, size in (("s", SECOND), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if not (ticks % size).any()
+    )
+    texts: list[str] = wall.astype(f"datetime64[{unit}]").astype(str).tolist()
+    if index.tz is None:
+        return texts
+    minutes = ((ticks - index.tz_convert(None).as_unit("ns").to_numpy().astype(np.int64)) // _UNITS["min"]).tolist()
+    offsets = {offset: format_offset(offset) for offset in set(minutes)}
+    return [text + offsets[offset] for text, offset in zip(texts, minutes, strict=True)]
+
+
+def format_offset(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def format_time(time: int | np.integer, zone: str | None) -> str:
+    return format_index(to_index(np.array([time], np.int64), zone))[0]
