@@ -29,7 +29,7 @@ PROCESS, LAB, TRUTH = eventful_plant()
 NEW = PROCESS.iloc[CUT:]
 SPREAD = TRUTH.std()
 CASES = [(name, None) for name in METHODS] + [
-    (name, True) for name, method in METHODS.items() if method.takes_lab_inputs
+    (name, True) for name, method in METHODS.items() if method.lab_inputs is None and not method.members
 ]
 
 

@@ -11,6 +11,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Times: TypeAlias = NDArray[np.int64]
 """Nanoseconds since 1970: in UTC if the data has a time zone, otherwise on the plant's own clock."""
 
+_AGREEMENT = 0.25
 _CENTRAL_80_PERCENT = 2.563  # of a normal distribution, in standard deviations
 
 
@@ -28,3 +29,8 @@ def evenly(count: int, most: int) -> Ints:
 def varies(values: Floats) -> bool:
     """Whether there are two different values, NaN aside."""
     return bool(np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf))
+
+
+def confirms(earlier: Any, later: Any) -> Any:
+    """Whether two errors in a row are alike enough to be one shift in level. Floats or arrays."""
+    return abs(later - earlier) < _AGREEMENT * abs(later)

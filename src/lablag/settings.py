@@ -1,5 +1,6 @@
 """Every option of a sensor, checked once for the command line, settings files and Python alike."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -16,6 +17,7 @@ from pydantic import (
 
 from lablag.errors import InputError, suggest
 from lablag.timeline.clock import parse_duration
+from lablag.timeline.formulas import Formula
 
 
 def _names(value: Any) -> Any:
@@ -30,6 +32,26 @@ def _positive(duration: pd.Timedelta) -> pd.Timedelta:
     if not duration:
         raise ValueError("must be longer than zero")
     return duration
+
+
+def _ends(value: Any) -> Any:
+    if isinstance(value, str) and value.count(":") != 1:
+        raise ValueError("write its two ends as LOW:HIGH")
+    return value.split(":") if isinstance(value, str) else value
+
+
+def _open_ends(value: Any) -> Any:
+    """An end that is left out is no limit."""
+    ends = _ends(value)
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        return ends
+    return [none if end in (None, "") else end for end, none in zip(ends, (-math.inf, math.inf), strict=True)]
+
+
+def _ordered(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    if not ends[0] <= ends[1]:
+        raise ValueError("the lower end must come first")
+    return ends
 
 
 def check_zone(name: str) -> str:
@@ -47,7 +69,7 @@ Names = Annotated[list[str], BeforeValidator(_names), AfterValidator(_distinct)]
 class Settings(BaseModel):
     """docs/options.md describes each field."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
 
     target: Annotated[Names, Field(min_length=1)]
     lab_delay: Duration | None = None
@@ -64,9 +86,17 @@ class Settings(BaseModel):
     report_column: str | None = None
     stale_after: dict[str, Duration] = {}
     frozen_after: dict[str, Duration] = {}
+    signs: dict[str, Literal["+", "-"]] = {}
+    dead_times: dict[str, Annotated[tuple[Duration, Duration], BeforeValidator(_ends), AfterValidator(_ordered)]] = {}
+    limits: dict[str, Annotated[tuple[float, float], BeforeValidator(_open_ends), AfterValidator(_ordered)]] = {}
+    derived: dict[str, str] = {}
     coverage: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
     folds: Annotated[int, Field(ge=1, le=20)] = 3
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [Formula(name, text) for name, text in self.derived.items()]
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:

@@ -8,6 +8,7 @@ from lablag import models
 # Small enough to be quick, large enough to pass the check that a regressor learns.
 SMALL = {
     "BoostedTrees": {"n_estimators": 5},
+    "GaussianProcess": {"steps": 2},
     "Forest": {"n_estimators": 3},
     "SCINetEncoder": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1},
     "SSCIXGBoost": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1, "n_estimators": 3},

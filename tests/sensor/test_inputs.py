@@ -57,7 +57,7 @@ def test_useless_tags_and_other_lab_columns_are_dropped_with_the_reason(expected
 
 
 def test_a_category_is_learned():
-    heavy = np.arange(len(PROCESS)) // 70 % 2 == 0
+    heavy = np.arange(len(PROCESS)) // 71 % 2 == 0
     process, truth = PROCESS.assign(grade=np.where(heavy, "heavy", "light")), TRUTH + 3 * heavy
     lab = truth.loc[LAB.index].to_frame()
     assert rmse(fit_until(CUT, process, lab).predict(process.iloc[CUT + 10 :]).estimate[5:], truth) < 0.15

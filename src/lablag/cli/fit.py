@@ -8,7 +8,7 @@ from typer import Argument, Option
 from lablag.cli import options
 from lablag.cli.output import note, print_json, print_table, progress, say
 from lablag.errors import InputError
-from lablag.methods import METHODS
+from lablag.methods import LISTED
 
 Entries = list[str] | None
 
@@ -20,7 +20,7 @@ def fit(
     target: Annotated[Entries, Option(metavar="NAME", help="The quality to estimate. May repeat.")] = None,
     lab: options.Lab = None,
     lab_delay: options.LabDelay = None,
-    method: Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: auto]")] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(LISTED)}.  [default: auto]")] = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The report is written beside it.  [default: sensor.lablag]"),
@@ -48,6 +48,10 @@ def fit(
         bool | None, Option(help="Give the model the latest results too.  [default: if that helps]", show_default=False)
     ] = None,
     model: Annotated[Entries, Option(metavar="NAME=VALUE", help="A setting of the method's model. May repeat.")] = None,
+    sign: Annotated[Entries, Option(metavar="TAG=+|-", help="The sign of a tag's gain.")] = None,
+    dead_time: Annotated[Entries, Option(metavar="TAG=LOW:HIGH", help="Bounds on a tag's dead time.")] = None,
+    limits: Annotated[Entries, Option(metavar="TARGET=LOW:HIGH", help="On the estimate. An end may be empty.")] = None,
+    derive: Annotated[Entries, Option(metavar="NAME=FORMULA", help="A derived tag, such as ratio=steam/feed.")] = None,
     coverage: Annotated[float | None, Option(metavar="SHARE", help="Of the interval.  [default: 0.9]")] = None,
     folds: Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")] = None,
@@ -74,6 +78,10 @@ def fit(
         frozen_after=options.pairs("--frozen-after", frozen_after),
         lab_inputs=lab_inputs,
         model={name: options.literal(value) for name, value in options.pairs("--model", model).items()},
+        signs=options.pairs("--sign", sign),
+        dead_times=options.pairs("--dead-time", dead_time),
+        limits=options.pairs("--limits", limits),
+        derived=options.pairs("--derive", derive),
         coverage=coverage,
         folds=folds,
         seed=seed,

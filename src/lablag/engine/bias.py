@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Ints, Times, spread
+from lablag.arrays import Flags, Floats, Ints, Times, confirms, spread
 from lablag.stored import Stored
 
 _SURPRISE = 3.0  # deviations
@@ -69,7 +69,7 @@ class BiasFilter(Stored):
             variance = slow_var + fast_var + 2 * cross + 1 + late * (self.drift + self.disturbance / self.life)
             surprising = size > _SURPRISE**2 * variance
             # A second surprise on the same side is a shift, and is taken whole. A lone one is mostly noise.
-            shifted = surprising * (3 * surprise * error > error**2)
+            shifted = surprising * confirms(surprise, error)
             relative = size / variance + surprising * (_SURPRISE**2 - size / variance)
             slow_var = slow_var + shifted * size
             variance = variance + shifted * size + surprising * (1 - shifted) * (size / _SURPRISE**2 - variance)

@@ -7,9 +7,9 @@ import numpy as np
 from lablag.arrays import Floats
 from lablag.engine.ledger import Ledger
 
-_HALF_LIFE = 100  # results
+_HALF_LIFE = 300  # results
 _CAP = 4.0  # root mean squares
-_SHRINKAGE = 0.05
+_SHRINKAGE = 0.1
 
 
 def first_row(members: int) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def absorb(ledger: Ledger, rows: slice) -> None:
             error = error.clip(-cap, cap)
         products[row : rows.stop] = fading * products[row] + np.outer(error, error)
         counted[row : rows.stop] = fading * counted[row] + 1
-        weights[row : rows.stop] = least_variance_weights(products[row], _SHRINKAGE + 1 / counted[row])
+        weights[row : rows.stop] = least_variance_weights(products[row], _SHRINKAGE + 3 / counted[row])
 
 
 def least_variance_weights(covariance: Floats, shrinkage: float) -> Floats:

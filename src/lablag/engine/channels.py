@@ -10,7 +10,7 @@ from lablag.engine.checks import Checked
 from lablag.stored import Stored
 from lablag.timeline.readings import Tag
 
-_KNEE = 3.0  # standard deviations; the scale is linear up to here, and never passes twice this
+_KNEE = 6.0  # standard deviations; the scale is linear up to here, and never passes twice this
 _MOST_TO_LEARN_FROM = 20_000
 _SHRINKAGE = 0.02
 

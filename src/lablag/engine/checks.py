@@ -38,6 +38,9 @@ class Checked:
     age: Ints  # of that reading, in nanoseconds
     faults: Ints
 
+    def beside(self, other: "Checked") -> "Checked":
+        return Checked(*(np.hstack(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
     def counts(self, names: list[str]) -> FaultCounts:
         steps = {fault.words: (self.faults == fault).sum(axis=0) for fault in Fault if fault}
         found = ({words: int(count[tag]) for words, count in steps.items() if count[tag]} for tag in range(len(names)))

@@ -29,7 +29,7 @@ class Engine(Stored):
     ) -> list[Estimates]:
         """Take a block of events of any size, and give each tracker's estimates for the steps that it completes.
 
-        `times` rise from after `clock`, and `readings` is (times, inputs.tags). `results` has one entry a tracker;
+        `times` rise from after `clock`, and `readings` is (times, inputs.measured). `results` has one entry a tracker;
         each event waits until its report time. `until` is a clock tick: nothing else has arrived by then.
         """
         if len(times) and times[0] <= self.clock:

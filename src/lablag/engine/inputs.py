@@ -1,18 +1,23 @@
 """The process side of the engine: readings in; channels, status and reasons out."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lablag.arrays import Floats, Ints, Times
+from lablag.arrays import Floats, Ints, Times, varies
 from lablag.engine.channels import Channels, rows_by_pattern
 from lablag.engine.checks import Checked, Checks, Fault, FaultCounts
 from lablag.engine.estimates import Status
 from lablag.engine.limits import Limits
+from lablag.errors import InputError
 from lablag.settings import Settings
 from lablag.stored import Stored
+from lablag.timeline.clock import format_time
+from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Pace
 
@@ -35,25 +40,54 @@ class Block:
 
 @dataclass
 class Inputs(Stored):
-    tags: tuple[Tag, ...]
+    measured: tuple[Tag, ...]
+    formulas: tuple[Formula, ...]
     pace: Pace
-    checks: Checks
+    checks: list[Checks]  # of the measured tags, and then of the derived ones if there are any
     channels: Channels
     last_step: int
     warm_at: int  # when the steps after the latest gap stop being uncertain
 
+    @cached_property
+    def tags(self) -> tuple[Tag, ...]:
+        return (*self.measured, *(Tag(formula.name, description=formula.text) for formula in self.formulas))
+
     @classmethod
     def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, FaultCounts]:
         """Inputs that have seen `steps`; those steps' channels; and how often each tag had each fault."""
-        checks = Checks.start(Limits.learn(steps, pace, settings.stale_after, settings.frozen_after), pace.gap)
-        checked = checks.push(steps.times, steps.values)
-        channels = Channels.learn(steps.tags, checked, pace.period)
-        inputs = cls(steps.tags, pace, checks, channels, int(steps.times[0]), int(steps.times[0]))
+        columns = dict(zip(steps.names, steps.values.T, strict=True))
+        formulas = [
+            formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
+        ]
+        needed = {name for formula in formulas for name in formula.tags}
+        steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
+        if not steps.tags:
+            raise InputError(
+                f"{steps.source}: no tag varies before {format_time(steps.times[-1], steps.zone)}, so there is nothing "
+                "to learn from. Export tags that move, or start the files later."
+            )
+
+        def learn_checks(table: Readings) -> Checks:
+            return Checks.start(Limits.learn(table, pace, settings.stale_after, settings.frozen_after), pace.gap)
+
+        checks = [learn_checks(steps)]
+        checked = checks[0].push(steps.times, steps.values)
+        formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[:, 0])]
+        tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
+        if formulas:
+            derived = replace(steps, values=_derive(formulas, steps.tags, checked), tags=tags[len(steps.tags) :])
+            checks.append(learn_checks(derived))
+            checked = checked.beside(checks[1].push(steps.times, derived.values))
+        channels, start = Channels.learn(tags, checked, pace.period), int(steps.times[0])
+        inputs = cls(steps.tags, tuple(formulas), pace, checks, channels, start, start)
         inputs._warming_up(steps.times)
-        return inputs, channels.fill(checked)[0], checked.counts(steps.names)
+        return inputs, channels.fill(checked)[0], checked.counts([tag.name for tag in tags])
 
     def push(self, times: Times, readings: Floats) -> Block:
-        checked = self.checks.push(times, readings)
+        """`readings` is (times, measured)."""
+        checked = self.checks[0].push(times, readings)
+        if self.formulas:
+            checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
         values, doubt = self.channels.fill(checked)
         remarks = np.column_stack([self._remarks(checked, values), self._warming_up(times)])
         reasons = np.full(len(times), "", object)
@@ -64,9 +98,9 @@ class Inputs(Stored):
         return Block(times, values, doubt, status, reasons)
 
     def _remarks(self, checked: Checked, values: Floats) -> Ints:
-        limits = self.checks.limits
-        margin = _RANGE_MARGIN * (limits.high - limits.low)
-        outside = (checked.last_good < limits.low - margin) | (checked.last_good > limits.high + margin)
+        low, high = np.concatenate([(checks.limits.low, checks.limits.high) for checks in self.checks], axis=1)
+        margin = _RANGE_MARGIN * (high - low)
+        outside = (checked.last_good < low - margin) | (checked.last_good > high + margin)
         oddest = self.channels.oddest(values)
         outside |= (oddest[:, None] == np.arange(len(self.tags))) & ~outside.any(axis=1, keepdims=True)
         return np.where(checked.faults > 0, checked.faults, outside * np.int8(_OUTSIDE))
@@ -87,3 +121,10 @@ class Inputs(Stored):
             # The fault comes first, so that a tag's name can never start a spreadsheet formula.
             parts.append(f"{words}: {', '.join(tag.name for tag in tags[:_MOST_NAMED])}{more}")
         return "; ".join(parts + ["warming up after a gap"] * int(remarks[-1]))
+
+
+def _derive(formulas: Sequence[Formula], measured: Sequence[Tag], checked: Checked) -> Floats:
+    """A derived tag is missing while a tag that it reads has failed."""
+    working = np.where(checked.faults > 0, np.nan, checked.last_good)
+    columns = {tag.name: column for tag, column in zip(measured, working.T, strict=True)}
+    return np.column_stack([formula.evaluate(columns) for formula in formulas])

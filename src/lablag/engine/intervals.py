@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lablag.arrays import Floats
 from lablag.engine.ledger import Ledger, state_before
 
 MEMORY = 300  # results
@@ -19,6 +20,13 @@ _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
 
 def normal_multiple(coverage: float) -> float:
     return NormalDist().inv_cdf((1 + coverage) / 2)
+
+
+def shape(weights: Floats, variances: Floats) -> Floats:
+    """The members' mean deviation. One with a variance of NaN has no say, and one with no weight still has some."""
+    say = np.where(np.isnan(variances), 0, weights + 0.1)
+    total = say.sum(axis=1)
+    return np.sqrt(np.nansum(say * variances, axis=1) / np.where(total > 0, total, np.nan))
 
 
 def first_row(coverage: float) -> dict[str, Any]:
@@ -37,7 +45,7 @@ def absorb(ledger: Ledger, rows: slice, coverage: float) -> None:
     before = state_before(ledger, rows)
     weights = ledger["weights"][before]
     ledger["estimate"][rows] = (weights * ledger["member estimates"][rows]).sum(axis=1)
-    ledger["shape"][rows] = np.sqrt((weights * ledger["member variances"][rows]).sum(axis=1))
+    ledger["shape"][rows] = shape(weights, ledger["member variances"][rows])
     sizes = np.abs(ledger["value"][rows] - ledger["estimate"][rows]) / ledger["shape"][rows]
     scores, levels, counted, multiples = (ledger[name] for name in ("score", "level", "scores counted", "multiple"))
     normal = normal_multiple(coverage)

@@ -5,7 +5,8 @@ the state at any moment is a row, and a correction is: change one value, then co
 Row 0 of a new ledger is no result; it holds the state before the first.
 
 sampled, reported   times
-value               on the target's internal scale
+signed              the effect of the tags whose gain has a given sign
+value               on the target's internal scale, less `signed`
 trained             the models were fitted to it, so its errors come from the backtest
 wild                distrusted: no model learns from it
 recent, newest      the latest trusted values, oldest first, and the last one's sample time

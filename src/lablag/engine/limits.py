@@ -53,7 +53,7 @@ def _learn_tag(
 
     frozen_after, rests_on = _frozen_limits(readings[starts], run_lengths, rests=rests)
     if frozen is not None:
-        frozen_after = max(1.0, frozen.value / float(np.median(pauses)))
+        frozen_after = max(1.0, frozen.value / float(np.median(pauses) if len(pauses) else pace.period))
         rests_on = np.full(_REST_VALUES, np.nan)
     stale_after = _stale_limit(present, pauses, pace) if stale is None else stale.value
     shared = {"stale_after": stale_after, "frozen_after": frozen_after, "rests_on": rests_on}
@@ -65,7 +65,11 @@ def _learn_tag(
     low, high = np.quantile(believable, [0.002, 0.998])
     low, high = (low, high) if low < high else (believable.min(), believable.max())
     changes = np.abs(np.diff(believable))
-    jump = np.inf if rests else max(4 * np.quantile(changes[changes > 0], 0.97), 2 * spread(believable))
+    jump = (
+        np.inf
+        if rests or not changes.any()
+        else max(4 * np.quantile(changes[changes > 0], 0.97), 2 * spread(believable))
+    )
     # A set point's few moves say little about how far it may go.
     margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
     return shared | {"jump": jump, "low": low, "high": high, "floor": low - margin, "ceiling": high + margin}

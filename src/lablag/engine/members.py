@@ -8,9 +8,11 @@ import numpy as np
 
 from lablag.arrays import Floats, Ints, Times
 from lablag.engine.bias import BiasFilter, Misses
-from lablag.engine.ledger import Ledger, state_before
+from lablag.engine.ledger import RECENT, Ledger, state_before
 from lablag.models.predictors import Predictor
 from lablag.stored import Stored
+
+_SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
 
 
 @dataclass
@@ -22,6 +24,11 @@ class Member(Stored, ABC):
     def memory(self) -> int:
         """How many earlier ledger rows it needs in order to absorb a result."""
         return 1
+
+    @property
+    def shapes_interval(self) -> bool:
+        """Whether its variance says when a result is more or less certain."""
+        return True
 
     @abstractmethod
     def first_row(self) -> dict[str, Any]:
@@ -73,3 +80,21 @@ class CorrectedModel(Member):
             overdue = np.maximum(ages / self.usual_age - 1, 0)
             variance = variance + np.minimum(variance * overdue, 1.0)
         return self._predict(ledger, windows, states) + bias, variance
+
+
+@dataclass
+class FilteredLab(Member):
+    """The lab alone, smoothed. A blend leans on it when the tags say little."""
+
+    def first_row(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def shapes_interval(self) -> bool:
+        return False
+
+    def absorb(self, ledger: Ledger, rows: slice) -> None:
+        """The ledger already keeps the latest results."""
+
+    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        return ledger["recent"][states] @ (_SMOOTHING / _SMOOTHING.sum()), np.ones(len(states))

@@ -16,6 +16,7 @@ class Target(Stored):
     name: str
     centre: float
     scale: float
+    limits: tuple[float, float]
     coverage: float
     sample_window: int
     interval: int  # the usual time between samples
@@ -30,6 +31,7 @@ class Target(Stored):
             name,
             float(np.median(results.values)),
             spread(results.values),
+            settings.limits.get(name, (-np.inf, np.inf)),
             settings.coverage,
             nanoseconds(settings.sample_window),
             interval,
@@ -42,3 +44,7 @@ class Target(Stored):
 
     def outward(self, values: Floats) -> Floats:
         return values * self.scale + self.centre
+
+    def shown(self, values: Floats) -> Floats:
+        """As the user sees them: in the target's units, and within its limits."""
+        return self.outward(values).clip(*self.limits)

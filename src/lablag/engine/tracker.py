@@ -12,6 +12,7 @@ from lablag.engine.ledger import Ledger, latest_results, state_at, state_before
 from lablag.engine.members import Member
 from lablag.engine.target import Target
 from lablag.engine.wild import first_wild
+from lablag.models.predictors import LinearPredictor
 from lablag.stored import Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
@@ -26,6 +27,7 @@ class Tracker(Stored):
     target: Target
     views: list[View]
     members: list[Member]
+    signed: LinearPredictor | None  # the effect of tags with a given sign, through the last view
     ledger: Ledger
     sensitivity: Floats  # (members, channels): how far an estimate moves when a channel does
     horizon_steps: int
@@ -40,7 +42,8 @@ class Tracker(Stored):
             old = events[:past].collapsed()
             order = np.argsort(self.ledger["sampled"])
             row = order[np.searchsorted(self.ledger["sampled"], old.sampled, sorter=order).clip(max=len(order) - 1)]
-            same = np.isclose(self.ledger["value"][row], self.target.inward(old.values), rtol=1e-9, atol=1e-9)
+            held = self.ledger["value"][row] + self.ledger["signed"][row]
+            same = np.isclose(held, self.target.inward(old.values), rtol=1e-9, atol=1e-9)
             news = old[~(same & (self.ledger["sampled"][row] == old.sampled)) & ~np.isin(old.sampled, self.withdrawn)]
             events = replace(news, reported=np.full(len(news), clock + 1)).followed_by(events[past:])
         queue = self.pending.followed_by(events).in_report_order()
@@ -80,7 +83,7 @@ class Tracker(Stored):
 
     def oldest_needed(self, history: History, now: int) -> int:
         """The earliest time that a window may still reach back to."""
-        reach = max(view.edges[-1] for view in self.views) * history.pace.period + history.pace.gap
+        reach = max(view.reach for view in self.views) * history.pace.period + history.pace.gap
         return int(self._horizon(history, np.array([now]))[0]) - self.target.sample_window - reach
 
     def _horizon(self, history: History, arrivals: Times) -> Times:
@@ -99,12 +102,16 @@ class Tracker(Stored):
 
     def enter(self, history: History, results: LabResults) -> int:
         """Write results into the ledger, each beside the process at its sample time. Gives the first new row."""
-        row = {"sampled": results.sampled, "reported": results.reported, "value": self.target.inward(results.values)}
-        for place, view in enumerate(self.views):
-            row[f"window {place}"] = history.sample_windows(results.sampled, self.target.sample_window, view)
-        self.ledger.append(len(results), row)
+        windows = [history.sample_windows(results.sampled, self.target.sample_window, view) for view in self.views]
+        signed = self.signed_term(windows[-1])
+        row = {"sampled": results.sampled, "reported": results.reported, "signed": signed}
+        row |= {f"window {place}": window for place, window in enumerate(windows)}
+        self.ledger.append(len(results), row | {"value": self.target.inward(results.values) - signed})
         self.withdrawn = self.withdrawn[~np.isin(self.withdrawn, results.sampled)]
         return len(self.ledger) - len(results)
+
+    def signed_term(self, windows: Floats) -> Floats:
+        return self.signed.predict(windows) if self.signed else np.zeros(len(windows))
 
     def _revise(self, sampled: int, value: float) -> None:
         if np.isnan(value):
@@ -112,7 +119,9 @@ class Tracker(Stored):
         for row in np.flatnonzero(self.ledger["sampled"] == sampled).tolist():
             if np.isnan(value):
                 self.ledger.remove(row)
-            elif self.ledger["value"][row] == (inward := self.target.inward(np.array(value))):
+            elif self.ledger["value"][row] == (
+                inward := self.target.inward(np.array(value)) - self.ledger["signed"][row]
+            ):
                 return
             else:
                 self.ledger["value"][row], self.ledger["wild"][row] = inward, False
@@ -154,16 +163,19 @@ class Tracker(Stored):
         """Each member's mean and variance, both (rows, members), given a window through each view."""
         answers = [member.estimate(self.ledger, windows[member.view], times, states) for member in self.members]
         means, variances = np.array(answers).transpose(1, 2, 0)
+        if any(shaping := [member.shapes_interval for member in self.members]):
+            variances[:, np.logical_not(shaping)] = np.nan
         return means, variances
 
     def _estimate(self, history: History, block: Block, rows: slice) -> Estimates:
         ledger, times = self.ledger, block.times[rows]
         steps = np.arange(rows.start, rows.stop) + len(history) - len(block.times)
         states = state_at(ledger, times)
-        means, variances = self.ask_members([history.windows(steps, view) for view in self.views], times, states)
+        windows = [history.windows(steps, view) for view in self.views]
+        means, variances = self.ask_members(windows, times, states)
         weights = ledger["weights"][states]
-        estimate = (weights * means).sum(axis=1)
-        calibrated = (weights * variances).sum(axis=1) * (ledger["level"][states] * ledger["multiple"][states]) ** 2
+        estimate = (weights * means).sum(axis=1) + self.signed_term(windows[-1])
+        calibrated = (intervals.shape(weights, variances) * ledger["level"][states] * ledger["multiple"][states]) ** 2
         guessed = ((weights @ self.sensitivity) ** 2 * block.doubt[rows]).sum(axis=1)
         half_width = np.sqrt(calibrated + guessed * intervals.normal_multiple(self.target.coverage) ** 2)
 
@@ -173,7 +185,7 @@ class Tracker(Stored):
             if flags.any():
                 status, reasons = np.maximum(status, flags * Status.UNCERTAIN), reasons.copy()
                 reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
-        lower, estimate, upper = self.target.outward(np.array([estimate - half_width, estimate, estimate + half_width]))
+        lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
         return Estimates(times, estimate, lower, upper, status, reasons)
 
     def forget(self, history: History, now: int) -> None:

@@ -10,6 +10,7 @@ from lablag.arrays import Flags, Floats, Times
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
+from lablag.engine.responses import describe_responses
 from lablag.engine.training import Job, train_engine
 from lablag.errors import InputError, listed
 from lablag.settings import Settings
@@ -40,6 +41,7 @@ class Backtest(Stored):
     at_samples: dict[str, Floats]  # estimate, lower, upper, last_result and pls; NaN before the first cut
     members: dict[str, Floats]  # each member's estimate at the samples
     diagnostics: dict[str, dict[str, Any]]  # of each member's final training
+    responses: list[dict[str, Any]]  # each tag's gain and response time in the final sensor
 
 
 def backtest_and_train(
@@ -48,8 +50,9 @@ def backtest_and_train(
     """The engine trained on everything known by `now`, each target's backtest, and each tag's count of faults."""
     # With no lab delay, an estimate would otherwise be scored against a result that it had just been told.
     late = {name: replace(one, reported=np.maximum(one.reported, one.sampled + 1)) for name, one in results.items()}
-    jobs = [Job(name, one, settings.method, settings.model, settings.lab_inputs) for name, one in late.items()]
-    baselines = [Job(name, one, "pls", {}, False) for name, one in late.items()]
+    jobs = [Job(name, one, settings) for name, one in late.items()]
+    plain = settings.model_copy(update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}})
+    baselines = [Job(name, one, plain) for name, one in late.items()]
     standing = [one.standing_at(now) for one in late.values()]
     cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing], settings.folds)
     if early := [
@@ -63,10 +66,10 @@ def backtest_and_train(
     runs: list[list[Estimates]] = []
     for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
-        engine, _ = train_engine(steps, pace, jobs + baselines, cut, settings)
+        engine, _ = train_engine(steps, pace, jobs + baselines, cut)
         ahead = steps.between(cut, end)
         nothing_new = [LabResults.none()] * len(engine.trackers)
-        runs.append(engine.advance(ahead.times, ahead.as_tags(engine.inputs.tags), nothing_new, until=end))
+        runs.append(engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end))
         for job, tracker in zip(jobs + baselines, engine.trackers, strict=True):
             job.record.extend(tracker)
     scored = [Estimates.joined(parts) for parts in zip(*runs[1:] or runs, strict=True)]
@@ -74,7 +77,7 @@ def backtest_and_train(
     progress(len(cuts), len(cuts) + 1, "Final fit")
     for job in jobs:
         job.events = results[job.target]
-    engine, faults = train_engine(steps, pace, jobs, now, settings)
+    engine, faults = train_engine(steps, pace, jobs, now)
     backtests = [
         _collect(job, engine, place, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
         for place, job in enumerate(jobs)
@@ -113,4 +116,5 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
         {name: at_samples(series) for name, series in published.items()} | {"last_result": held},
         {member.name: job.record.look_up(member.name, final.sampled)[:, 0] for member in tracker.members},
         job.diagnostics,
+        describe_responses(tracker, engine.inputs),
     )

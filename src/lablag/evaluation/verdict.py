@@ -35,6 +35,14 @@ def summarise(backtest: Backtest) -> dict[str, Any]:
         if len(subsets) > 1
         else None,
         "against": against,
+        "members": {
+            name: {
+                "weight": backtest.diagnostics[name]["weight"],
+                "rmse": rmse(measured[rows], estimate[rows]) if (rows := trusted & ~np.isnan(estimate)).any() else None,
+            }
+            for name, estimate in backtest.members.items()
+        },
+        "responses": backtest.responses,
         "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
         "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
     }

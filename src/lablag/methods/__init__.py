@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from lablag import models
 from lablag.errors import InputError, suggest
@@ -10,31 +10,45 @@ from lablag.errors import InputError, suggest
 if TYPE_CHECKING:
     from lablag.models.base import WindowRegressor
 
-BANDS = (0, 1, 2, 3, 5, 8, 12, 17, 25, 40, 64, 128)  # edges, in steps: sharp for the recent past, filtered beyond
+# Edges of lag bands, in steps: sharp for the recent past, and filtered beyond.
+BANDS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 19, 24, 32, 48, 72, 128)
 STEPS = tuple(range(17))
+MOST_TAGS = 40
 
 
 @dataclass(frozen=True)
 class Method:
     summary: str
     model: str = ""  # a class in lablag.models
-    edges: tuple[int, ...] = BANDS
-    most_tags: int = 60
-    uses_unlabelled: bool = False
-    takes_lab_inputs: bool = True
-    members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
+    settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
+    feedback: Literal["bias update", "conditioning", "lab only"] = "bias update"
+    edges: tuple[int, ...] = BANDS
+    most_tags: int = MOST_TAGS
+    uses_unlabelled: bool = False
+    lab_inputs: bool | None = None  # None leaves it to the user, or to a trial
+    members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
+    listed: bool = True  # False for a line that exists to be blended
 
     def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
-        model = getattr(models, self.model)()
+        model = getattr(models, self.model)(**self.settings)
         known = model.get_params()
         for name in settings.keys() - known.keys():
             raise InputError(f"The model has no setting {name!r}. {suggest(name, known)}")
         return model.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(settings))
 
 
+def _process(summary: str, *, listed: bool, **settings: Any) -> Method:
+    tiny = {"steps": 8, "memory": 72}
+    return Method(summary, "GaussianProcess", settings, tiny, "conditioning", lab_inputs=False, listed=listed)
+
+
 METHODS = {
-    "auto": Method("a blend whose weights follow recent error", members=("pls", "lasso", "xgboost")),
+    "auto": Method(
+        "a blend whose weights follow recent error",
+        members=("gp", "gp-linear", "gp-warped", "arx", "filtered-lab"),
+    ),
+    "gp": _process("a nonlinear Gaussian process with drifting gains", listed=True),
     "pls": Method("partial least squares", "PartialLeastSquares"),
     "lasso": Method("the lasso", "Lasso"),
     "xgboost": Method("boosted trees on a linear fit", "BoostedTrees", tiny={"n_estimators": 8}),
@@ -42,15 +56,22 @@ METHODS = {
     "ssci-xgboost": Method(
         "a SCINet encoder feeding XGBoost",
         "SSCIXGBoost",
-        STEPS,
+        tiny={"levels": 1, "expansion": 1, "epochs": 1, "n_estimators": 5},
+        edges=STEPS,
         most_tags=12,
         uses_unlabelled=True,
-        tiny={"levels": 1, "expansion": 1, "epochs": 1, "n_estimators": 5},
+    ),
+    "gp-linear": _process("a linear Gaussian process", listed=False, curved=False, warped=False),
+    "gp-warped": _process("a linear Gaussian process on a transformed target", listed=False, curved=False),
+    "arx": Method("ridge regression", "Ridge", lab_inputs=True, listed=False),
+    "filtered-lab": Method(
+        "a moving average of the lab's results", feedback="lab only", lab_inputs=False, listed=False
     ),
 }
+LISTED = [name for name, method in METHODS.items() if method.listed]
 
 
 def find_method(name: str) -> Method:
     if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. {suggest(name, METHODS)}")
+        raise InputError(f"There is no method {name!r}. {suggest(name, LISTED)}")
     return METHODS[name]

@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "BoostedTrees": "trees",
     "Forest": "trees",
+    "GaussianProcess": "gp.estimator",
     "Lasso": "linear",
     "PartialLeastSquares": "linear",
     "Ridge": "linear",

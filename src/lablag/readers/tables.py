@@ -121,14 +121,15 @@ def _read_text(path: Path, head: bytes, holds_times: Callable[[str], bool]) -> p
 
 def _tidy(frame: pd.DataFrame, source: str, row_word: str, first_row: int) -> Table:
     if not pd.api.types.is_numeric_dtype(frame.index):
-        frame = frame.reset_index(drop=frame.index.name in frame, allow_duplicates=True)
+        stamps = [] if frame.index.name in frame else [frame.iloc[:, :0].reset_index(allow_duplicates=True)]
+        frame = pd.concat([*stamps, frame.reset_index(drop=True)], axis=1)
     names = [str(name).strip() for name in frame.columns]
     frame = frame.set_axis(names, axis=1).set_axis(np.arange(len(frame)) + first_row)
     filled = frame.notna().to_numpy()
     # Spreadsheets leave empty rows, and empty columns without a name.
     kept = [bool(name) or column.any() for name, column in zip(names, filled.T, strict=True)]
     if not (all(kept) and filled.any(axis=1).all()):
-        frame = frame.iloc[np.flatnonzero(filled.any(axis=1)), np.flatnonzero(kept)]
+        frame = frame.take(np.flatnonzero(filled.any(axis=1))).take(np.flatnonzero(np.array(kept)), axis=1)
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"{source}: more than one column is named {listed(repeated)}. Give each its own name.")
     if frame.columns.empty:

@@ -82,7 +82,7 @@ def trend(backtest: Backtest, target: str, zone: str | None, gap: int, coverage:
         backtest.measured[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
     )
     shading = {"fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
-    traces = [
+    traces: list[dict[str, Any]] = [
         {"name": f"{100 * coverage:g}% interval", "x": band_x, "y": numbers(np.concatenate(band))} | shading,
         {
             "name": "Estimate",

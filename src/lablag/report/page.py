@@ -8,6 +8,11 @@ from plotly.offline import get_plotlyjs
 
 from lablag import __version__
 from lablag.evaluation.metrics import format_score
+from lablag.timeline.clock import SECOND, format_duration
+
+
+def _seconds(seconds: float | None) -> str:
+    return "" if seconds is None else format_duration(seconds * SECOND) if seconds else "at once"
 
 
 def render(template: str, **content: Any) -> bytes:
@@ -18,6 +23,11 @@ def render(template: str, **content: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": format_score, "percent": "{:.0%}".format, "count": "{:,}".format}
+    environment.filters |= {
+        "number": format_score,
+        "percent": "{:.0%}".format,
+        "seconds": _seconds,
+        "count": "{:,}".format,
+    }
     page = environment.get_template(template).render(plotly=Markup(get_plotlyjs()), version=__version__, **content)
     return page.encode()

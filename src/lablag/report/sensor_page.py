@@ -7,7 +7,6 @@ import numpy as np
 
 from lablag.engine.tracker import Tracker
 from lablag.evaluation.backtest import Backtest
-from lablag.evaluation.metrics import rmse
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.files import replacing
 from lablag.methods import METHODS
@@ -58,18 +57,15 @@ def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) ->
             (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
         ],
         "plots": plots,
-        "members": _members(backtest),
+        "parts": _members(backtest),
     }
 
 
 def _members(backtest: Backtest) -> list[dict[str, Any]]:
-    scored = ~np.isnan(backtest.at_samples["estimate"] + sum(backtest.members.values())) & ~backtest.wild
     return [
         {
             "name": name,
             "summary": METHODS[name].summary,
-            "weight": learned["weight"],
-            "rmse": rmse(backtest.measured[scored], backtest.members[name][scored]) if scored.any() else None,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),
             "splits": "split_shares" in learned and figures.split_shares(learned["split_shares"]),

@@ -40,7 +40,7 @@ class Fitted(Stored):
             tracker.forget(engine.history, data.now)
         engine.forget()
         if gatherer := data.gatherer:
-            used = np.isin(data.steps.names, [tag.name for tag in engine.inputs.tags])
+            used = np.isin(data.steps.names, [tag.name for tag in engine.inputs.measured])
             engine.gatherer = replace(gatherer, is_category=gatherer.is_category[used], values=gatherer.values[:, used])
         start = int(data.steps.times[0])
         return cls(

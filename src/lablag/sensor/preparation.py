@@ -4,17 +4,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lablag.arrays import Floats, Times, varies
-from lablag.errors import InputError, suggest
-from lablag.sensor.sources import Sources, column_results, is_held, news, unknown_target
+from lablag.arrays import varies
+from lablag.errors import InputError
+from lablag.sensor.sources import Sources, column_results, is_held, unknown_target
+from lablag.sensor.tag_choice import choose_tags
 from lablag.settings import Settings
 from lablag.timeline.clock import format_duration, format_time
-from lablag.timeline.readings import Readings, why_unusable
+from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import FEWEST_RESULTS
 from lablag.timeline.steps import Gatherer, Pace, covered, natural_period
 
-MOST_CHANNELS = 3000
+_LONGEST_DEAD_TIME = 20_000  # steps
 
 
 @dataclass
@@ -40,8 +41,13 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
     data = TrainingData(readings, int(readings.times[-1]), notes=list(readings.notes))
     for name in settings.target:
         _find_results(name, sources, readings, data, settings)
-    _choose_tags(readings, sources, data, settings)
+    data.steps, data.dropped = choose_tags(readings, sources.lab_columns, data.results, settings)
     _make_steps(data, settings)
+    for name, (_, high) in settings.dead_times.items():
+        if high.value > min(data.now - data.steps.times[0], _LONGEST_DEAD_TIME * data.pace.period):
+            raise InputError(
+                f"The dead time of {name!r} is longer than the data, or than {_LONGEST_DEAD_TIME:,} steps."
+            )
     for name in settings.target:
         _check_results(name, data, sources.lab_source if name in sources.results else readings.source)
     return data
@@ -63,54 +69,6 @@ def _find_results(name: str, sources: Sources, readings: Readings, data: Trainin
             f"{name} is a held value: each of its {len(results):,} changes counts as one result, "
             f"stamped at its {settings.stamped_at} time.{hint}"
         )
-
-
-def _choose_tags(readings: Readings, sources: Sources, data: TrainingData, settings: Settings) -> None:
-    for option in ("tags", "exclude", "stale_after", "frozen_after"):
-        for name in set(getattr(settings, option)) - set(readings.names):
-            raise InputError(
-                f"{readings.source}: option {option!r} names {name!r}, but there is no such column. "
-                + suggest(name, readings.names)
-            )
-    for tag, column in zip(readings.tags, readings.values.T, strict=True):
-        if tag.name in settings.target:
-            if tag.name in sources.results:
-                data.dropped[tag.name] = "it is a target"
-        elif tag.name not in settings.exclude and tag.name in (settings.tags or [tag.name]):
-            why = why_unusable(tag, column)
-            if (
-                not why
-                and tag.name not in settings.tags
-                and (tag.name in sources.lab_columns or _comes_with_results(column, readings.times, data))
-            ):
-                why = (
-                    "it looks like a lab result, which is not known at its sample time (name it with --tag to keep it)"
-                )
-            if why:
-                data.dropped[tag.name] = why
-    unwanted = {*data.dropped, *settings.target, *settings.exclude}
-    data.steps = readings.only([name for name in settings.tags or readings.names if name not in unwanted])
-    channels = sum(len(tag.levels) or 1 for tag in data.steps.tags)
-    if not channels:
-        reasons = "".join(f" {name!r}: {why}." for name, why in list(data.dropped.items())[:3])
-        raise InputError(f"{readings.source}: no tag is left to estimate from.{reasons} Export tags that vary.")
-    if channels > MOST_CHANNELS:
-        raise InputError(
-            f"{readings.source}: {channels:,} tags are past the limit of {MOST_CHANNELS:,}. Choose some with --tag."
-        )
-
-
-def _comes_with_results(column: Floats, times: Times, data: TrainingData) -> bool:
-    """Whether a tag changes only when a sample is taken: another analysis of it, stamped before it was known."""
-    changes = times[news(column)]
-    if not FEWEST_RESULTS / 2 <= len(changes) < len(times) / 2:
-        return False
-    return any(
-        len(results) < len(times) / 2
-        and len(changes) > len(results) / 4
-        and np.isin(changes, results.sampled).mean() > 0.9
-        for results in data.results.values()
-    )
 
 
 def _make_steps(data: TrainingData, settings: Settings) -> None:

@@ -23,9 +23,9 @@ def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | No
     engine, readings = fitted.engine, sources.readings
     check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones)
     if readings is None:
-        readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.inputs.tags))), engine.inputs.tags)
+        readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.inputs.measured))), engine.inputs.measured)
     new = readings.between(engine.clock, None)
-    values = new.as_tags(engine.inputs.tags)
+    values = new.as_tags(engine.inputs.measured)
     results, held = [], dict(fitted.held)
     for name in settings.target:
         if name in sources.results:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, Times
+from lablag.arrays import Flags, Floats, Ints, Times
 from lablag.stored import Stored
 from lablag.timeline.columns import Columns
 from lablag.timeline.steps import Pace
@@ -17,6 +17,17 @@ class View(Stored):
 
     edges: tuple[int, ...]
     channels: tuple[int, ...]
+    delays: tuple[int, ...] = ()  # periods that each channel's lags start from; none if empty
+    bands: tuple[int, ...] = ()  # how many of each channel's newest bands are seen, the rest being 0; all if empty
+
+    @property
+    def reach(self) -> int:
+        return self.edges[-1] + max(self.delays, default=0)
+
+    @property
+    def visible(self) -> Flags:
+        """(bands, channels), oldest band first."""
+        return np.arange(len(self.edges) - 1)[::-1, None] < (self.bands or [len(self.edges)] * len(self.channels))
 
 
 @dataclass
@@ -81,17 +92,25 @@ class History(Stored):
 
     def windows(self, steps: Ints, view: View) -> Floats:
         """(steps, bands, channels) in single precision, oldest band first. The last is the step's own reading."""
-        values, period = self.steps["values"], self.pace.period
-        channels = slice(None) if len(view.channels) == values.shape[1] else list(view.channels)
-        edges = np.array(view.edges[:0:-1])
-        bounds = self.times[steps, None] - edges * period
+        times, channels = self.times[steps], np.array(view.channels)
+        if not view.delays:
+            return self._band_means(times, view.edges, channels)
+        windows = np.empty((len(steps), len(view.edges) - 1, len(channels)), np.float32)
+        for delay in set(view.delays):
+            group = np.equal(view.delays, delay)
+            windows[..., group] = self._band_means(times - delay * self.pace.period, view.edges, channels[group])
+        return windows * view.visible
+
+    def _band_means(self, times: Times, edges: tuple[int, ...], channels: Ints) -> Floats:
+        lags = np.array(edges[::-1])
+        bounds = times[:, None] - lags * self.pace.period
         covering = np.searchsorted(self.times, bounds)
-        overshoot = (self.times[covering] - bounds) / period
-        sums = self._integrals["sum"][covering][..., channels] - values[covering][..., channels] * overshoot[..., None]
-        windows = np.empty((len(steps), len(edges), len(view.channels)), np.float32)
-        windows[:, :-1] = (sums[:, 1:] - sums[:, :-1]) / (edges[:-1] - edges[1:])[:, None]
-        windows[:, -1] = values[steps][:, channels]
-        return windows
+        cells = covering if len(channels) == self.channels else (covering[..., None], channels)
+        values, overshoot = self.steps["values"][cells], (self.times[covering] - bounds) / self.pace.period
+        sums = self._integrals["sum"][cells] - values * overshoot[..., None]
+        values[:, -2] = values[:, -1]
+        values[:, :-2] = (sums[:, 1:-1] - sums[:, :-2]) / (lags[:-2] - lags[1:-1])[:, None]
+        return values[:, :-1]
 
     def sample_windows(self, sampled: Times, span: int, view: View) -> Floats:
         """The process as each sample saw it: at its time or, for a composite, averaged over the `span` before."""

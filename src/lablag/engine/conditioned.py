@@ -1,0 +1,101 @@
+"""A Gaussian process as a member: it conditions on every result, within a sliding memory."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints, Times
+from lablag.engine.ledger import Ledger
+from lablag.engine.members import Member
+from lablag.models.gp.kernel import Kernel, Points
+from lablag.models.gp.posterior import IGNORED, Posterior, Trust
+from lablag.models.gp.warp import Warp
+
+_ROWS_AT_ONCE = 64  # so that a (rows, memory) array stays in the processor's cache
+
+
+@dataclass
+class ConditionedProcess(Member):
+    """When its memory is full it drops the oldest sixth and factorises afresh.
+
+    Which results a state rests on follows from its row number alone, so the factors are only a cache of the ledger.
+    """
+
+    kernel: Kernel
+    warp: Warp
+    capacity: int
+    phase: float  # of that cycle, so that the members of a blend do not all factorise on one result
+    exact_variance: bool
+    origin: int  # the time from which the kernel's clock runs
+    interval: int
+    _posteriors: dict[int, Posterior] = field(default_factory=dict, init=False, repr=False)  # by first row
+
+    @property
+    def memory(self) -> int:
+        return self.capacity
+
+    def first_row(self) -> dict[str, Any]:
+        return {f"{self.name} trust": np.array([IGNORED, 0.0, 0.0])}
+
+    def _first_rows(self, rows: Ints) -> Ints:
+        """The oldest row that each state rests on. Rows here count from the start of the ledger's life."""
+        stride = self.capacity // 6
+        offset = int(self.phase * stride)
+        return np.maximum((rows - self.capacity + offset) // stride * stride + stride - offset, 0)
+
+    def _points(self, windows: Floats, times: Times) -> Points:
+        return self.kernel.points(self.kernel.standardise(windows), (times - self.origin) / self.interval)
+
+    def _results(self, ledger: Ledger, rows: slice) -> tuple[Points, Floats]:
+        return self._points(ledger[f"window {self.view}"][rows], ledger["sampled"][rows]), self.warp.forward(
+            ledger["value"][rows]
+        )[0]
+
+    def _posterior(self, ledger: Ledger, first: int, stop: int) -> Posterior:
+        """The posterior on rows from `first`, with at least those before `stop` in it."""
+        if first not in self._posteriors:
+            for oldest in sorted(self._posteriors)[:-1]:
+                del self._posteriors[oldest]
+            level = float(self.warp.forward(ledger["value"][first - ledger.dropped])[0])
+            self._posteriors[first] = Posterior(self.kernel, self.capacity, 1 + min(level**2, 1e4))
+        posterior = self._posteriors[first]
+        for start in range(first + posterior.count, stop, 2 * _ROWS_AT_ONCE):
+            rows = slice(start - ledger.dropped, min(start + 2 * _ROWS_AT_ONCE, stop) - ledger.dropped)
+            posterior.extend(*self._results(ledger, rows), Trust(*ledger[f"{self.name} trust"][rows].T))
+        return posterior
+
+    def absorb(self, ledger: Ledger, rows: slice) -> None:
+        numbers, trusts = np.arange(rows.start, rows.stop) + ledger.dropped, ledger[f"{self.name} trust"]
+        for first, posterior in list(self._posteriors.items()):
+            posterior.rewind(numbers[0] - first)
+            if not posterior.count:
+                del self._posteriors[first]
+        firsts = self._first_rows(numbers)
+        for first in np.unique(firsts).tolist():
+            start, last = numbers[firsts == first][[0, -1]].tolist()
+            part = slice(start - ledger.dropped, last + 1 - ledger.dropped)
+            posterior = self._posterior(ledger, first, start)
+            trust = posterior.judge_and_extend(
+                *self._results(ledger, part), ledger["wild"][part], trusts[part.start - 1, 2]
+            )
+            trusts[part] = np.column_stack([trust.extra_noise, trust.shift, trust.surprise])
+
+    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        numbers = states + ledger.dropped
+        firsts = self._first_rows(numbers)
+        mean, variance = np.empty((2, len(times)))
+        for first in sorted(set(firsts.tolist())):
+            group = np.flatnonzero(firsts == first)
+            posterior = self._posterior(ledger, first, int(numbers[group].max()) + 1)
+            for start in range(0, len(group), _ROWS_AT_ONCE):
+                rows = group[start : start + _ROWS_AT_ONCE]
+                points = self._points(windows[rows], times[rows])
+                mean[rows], variance[rows] = posterior.predict(
+                    points, numbers[rows] + 1 - first, exact_variance=self.exact_variance
+                )
+        return self.warp.moments(mean, variance)
+
+    @property
+    def shapes_interval(self) -> bool:
+        return self.exact_variance

@@ -1,0 +1,69 @@
+"""Fit the members that a method names."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from lablag.engine.conditioned import ConditionedProcess
+from lablag.engine.examples import Examples
+from lablag.engine.members import CorrectedModel, FilteredLab, Member
+from lablag.errors import InputError
+from lablag.methods import METHODS, find_method
+from lablag.models.gp.posterior import ProcessPredictor
+from lablag.settings import Settings
+from lablag.timeline.windows import View
+
+_LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make a model lean on timely results
+
+Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its training
+
+
+def fit_members(examples: Examples, settings: Settings) -> tuple[list[View], list[Member], Diagnostics]:
+    names = find_method(settings.method).members or (settings.method,)
+    shapes = {(METHODS[name].edges, METHODS[name].most_tags): None for name in names}
+    view_of = {shape: examples.view(*shape) for shape in shapes}
+    views = list(dict.fromkeys(view_of.values()))
+    processes = [name for name in names if METHODS[name].feedback == "conditioning"]
+
+    def fit(name: str) -> tuple[Member, dict[str, Any]]:
+        method = METHODS[name]
+        view = view_of[method.edges, method.most_tags]
+        place = views.index(view)
+        if method.feedback == "lab only":
+            return FilteredLab(name, place), {}
+        lab_inputs = settings.lab_inputs if method.lab_inputs is None else method.lab_inputs
+        if lab_inputs is None:
+            with_them, without = (examples.trial(view, lab_inputs=flag)[1] for flag in (True, False))
+            lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
+        data = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(view, lab_inputs=lab_inputs)
+        estimator, target = method.build(settings.model, settings.seed), examples.target
+        _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
+        if name in processes:
+            process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
+            member: Member = ConditionedProcess(
+                name,
+                place,
+                process.kernel,
+                process.warp,
+                process.memory,
+                turn,
+                turn == 0,
+                examples.origin,
+                target.interval,
+            )
+        else:
+            bias = examples.trial(view, lab_inputs=lab_inputs)[0]
+            member = CorrectedModel(name, place, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
+        return member, {"lab_inputs": lab_inputs, **estimator.diagnostics_}
+
+    fitted = [fit(name) for name in names]
+    return views, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
+
+
+def _fit(estimator: Any, data: tuple[Any, ...], user_settings: Mapping[str, Any]) -> None:
+    try:
+        estimator.fit(*data)
+    except (ValueError, TypeError, ArithmeticError, LookupError) as error:
+        if not user_settings:
+            raise
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The model settings {dict(user_settings)} do not work: {cause}") from error

@@ -1,0 +1,78 @@
+"""The engineer's gain signs and dead times, as what the models may see and a term that they cannot undo."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.engine.inputs import Inputs
+from lablag.models.predictors import LinearPredictor, flat
+from lablag.settings import Settings
+from lablag.timeline.windows import View
+
+_ANY_LAG = 2**31
+_LATEST = 1000  # results that the signed gains are fitted to
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Each array has one entry a channel."""
+
+    earliest: np.ndarray  # the lags, in steps, between which the channel may act
+    latest: np.ndarray
+    signs: Floats  # 1, -1, or 0 where the gain is free
+    named: np.ndarray  # the user said something about it, so no screen may drop it
+
+    @classmethod
+    def of(cls, inputs: Inputs, settings: Settings) -> Self:
+        names, period = [inputs.tags[tag].name for tag in inputs.channels.tag], inputs.pace.period
+        earliest, latest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
+        for channel, name in enumerate(names):
+            if name in settings.dead_times:
+                low, high = settings.dead_times[name]
+                # Past the longest dead time, the response gets as long again to settle.
+                earliest[channel] = -(-low.value // period)
+                latest[channel] = max(earliest[channel], 2 * high.value // period)
+            if name not in settings.derived and (name in settings.exclude or name not in (settings.tags or [name])):
+                latest[channel] = -1  # it is read only to derive another
+        signs = np.array([{"+": 1.0, "-": -1.0}.get(settings.signs.get(name, ""), 0.0) for name in names])
+        return cls(earliest, latest, signs, np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived]))
+
+    def view(self, edges: tuple[int, ...], channels: tuple[int, ...], *, signed_too: bool = False) -> View:
+        """A view that respects the dead times. Channels with a sign are blank in it, unless `signed_too`."""
+        at = list(channels)
+        bands = np.searchsorted(edges[:-1], (self.latest - self.earliest)[at], "right")
+        bands = bands * (signed_too | (self.signs[at] == 0))
+        if not self.earliest[at].any() and (bands == len(edges) - 1).all():
+            return View(edges, channels)
+        return View(edges, channels, tuple(self.earliest[at].tolist()), tuple(bands.tolist()))
+
+
+def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats) -> LinearPredictor:
+    """The linear effect of the tags with a sign, held to that sign at every lag.
+
+    It is the most probable one under a linear Gaussian process, in which the other tags and drift explain the rest.
+    """
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    from lablag.models.gp.estimator import GaussianProcess
+
+    kernel = GaussianProcess(curved=False, warped=False, smooth_lags=False).fit(windows, y, times).kernel_
+    latest = np.flatnonzero(~np.isnan(y))[-_LATEST:]
+    others = replace(kernel, weights=kernel.weights * (signs == 0))
+    points = others.points(others.standardise(windows[latest]), times[latest])
+    covariance = others.between(points, points)
+    np.fill_diagonal(covariance, others.variance(points))
+    factor = np.linalg.cholesky(covariance + 1)
+
+    prior = (np.sqrt(kernel.sizes["gains"]) * kernel.weights / kernel.scale * signs * windows.any(axis=0)).ravel()
+    free = np.flatnonzero(prior)
+    features = flat(windows[latest] - kernel.centre)[:, free] * prior[free]
+    system = np.vstack([solve_triangular(factor, features, lower=True), np.eye(len(free))])
+    wanted = np.concatenate([solve_triangular(factor, y[latest], lower=True), np.zeros(len(free))])
+    coefficients = np.zeros(len(prior))
+    if len(free):
+        coefficients[free] = nnls(system, wanted)[0] * prior[free]
+    return LinearPredictor(coefficients, -float(kernel.centre.ravel() @ coefficients))

@@ -1,0 +1,1 @@
+"""A Gaussian process over windows and time, whose gains and offset may drift."""

@@ -1,0 +1,129 @@
+"""The kernel: a sum of terms, each a function of the features times a fading in time."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.models.predictors import flat
+from lablag.stored import Stored
+
+_FARTHEST = 15.0  # standard deviations of a feature
+_FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
+SLOW_BANDS = 2  # the oldest, which serve as a tag's baseline
+JITTER = 5e-6  # of the prior variance; covers fadings computed in single precision
+
+
+class Term(NamedTuple):
+    features: Literal["none", "linear", "curved", "local"]  # local is linear times curved
+    size: float  # the prior's median variance, for a target of variance 1
+    life: float = 0.0  # the prior's median, in lab intervals; 0 for a term that never fades
+    smooth: bool = False  # fades as a Matérn 5/2, not an exponential
+
+
+TERMS = {
+    "gains": Term("linear", 0.5),
+    "slow drift of gains": Term("linear", 0.05, 100),
+    "fast drift of gains": Term("linear", 0.01, 2),
+    "local gains": Term("local", 0.03),
+    "curvature": Term("curved", 0.15),
+    "slow bias": Term("none", 0.2, 150),
+    "fast bias": Term("none", 0.05, 2),
+    "smooth bias": Term("none", 0.03, 1.7, smooth=True),
+}
+
+
+@dataclass(frozen=True)
+class Points:
+    features: Floats  # (points, bands * tags)
+    norms: Floats  # squared
+    times: Floats  # in lab intervals
+
+    def __getitem__(self, rows: slice) -> "Points":
+        return Points(self.features[rows], self.norms[rows], self.times[rows])
+
+
+@dataclass(frozen=True)
+class Kernel(Stored):
+    centre: Floats  # (bands, tags)
+    scale: Floats
+    weights: Floats  # (bands, tags): the root of each feature's prior variance
+    baseline: float  # the share of a tag's slow average that is taken off, which cancels an instrument's drift
+    smoothness: float  # the prior correlation between the gains of neighbouring bands
+    reach: float  # the length scale of curvature
+    sizes: dict[str, float]
+    lives: dict[str, float]
+    noise: float
+
+    def standardise(self, windows: Floats) -> Floats:
+        return ((windows - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+
+    def points(self, standard: Floats, times: Floats) -> Points:
+        weighted = (standard - self.baseline * slow_average(standard)) * self.weights
+        features = flat(band_mixing(len(self.weights), self.smoothness) @ weighted)
+        return Points(features, np.einsum("ij,ij->i", features, features), times)
+
+    def between(self, a: Points, b: Points) -> Floats:
+        """(a, b) covariances, without noise."""
+        gram = a.features @ b.features.T
+        return combine(gram, self.curvature(a, b, gram)[0], self.in_time(a, b)[0])
+
+    def variance(self, points: Points) -> Floats:
+        """Each point's prior variance, with noise."""
+        scaling = (
+            sum(size for name, size in self.sizes.items() if TERMS[name].features in kinds)
+            for kinds in (("linear", "local"), ("none", "curved"))
+        )
+        return (next(scaling) * points.norms + next(scaling)) * (1 + JITTER) + self.noise
+
+    def curvature(self, a: Points, b: Points, gram: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
+        """The Matérn 3/2 of the distance between features, and that distance in its own units."""
+        if "curvature" not in self.sizes:
+            return None, None
+        distance = gram * -2
+        distance += a.norms[:, None]
+        distance += b.norms
+        np.sqrt(distance.clip(0, (_FORGOTTEN * self.reach) ** 2 / 3, out=distance), out=distance)
+        distance *= np.sqrt(3) / self.reach
+        return (1 + distance) * np.exp(-distance), distance
+
+    def in_time(self, a: Points, b: Points) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
+        """What multiplies each kind of feature term; and each fading term's own value and age in lives."""
+        apart = np.abs(a.times[:, None] - b.times).astype(np.float32)
+        fading: dict[str, Floats] = {}
+        parts = {}
+        for name, life in self.lives.items():
+            age = np.minimum(apart * np.float32(1 / life), np.float32(_FORGOTTEN))
+            value = np.exp(np.float32(np.log(self.sizes[name])) - age)
+            if TERMS[name].smooth:
+                value *= 1 + age * (1 + age * np.float32(1 / 3))
+            kind = TERMS[name].features
+            fading[kind] = fading[kind] + value if kind in fading else value
+            parts[name] = value, age
+        for name, size in self.sizes.items():
+            if name not in self.lives:
+                kind = TERMS[name].features
+                fading[kind] = fading.get(kind, np.zeros(())) + np.float64(size)
+        return fading, parts
+
+
+def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:
+    covariance = gram * factors["linear"]
+    covariance += factors["none"]
+    if curved is not None:
+        covariance += curved * (factors["curved"] + factors["local"] * gram)
+    return covariance
+
+
+def slow_average(standard: Floats) -> Floats:
+    """(points, 1, tags). A window too short to have a slow part has none."""
+    return standard[:, :SLOW_BANDS].mean(axis=1, keepdims=True) * (standard.shape[1] > 2 * SLOW_BANDS)
+
+
+def band_mixing(bands: int, correlation: float) -> Floats:
+    """R, such that R'R has `correlation` to the power of the distance between two bands."""
+    apart = np.arange(bands) - np.arange(bands)[:, None]
+    mixing = np.where(apart >= 0, correlation ** np.abs(apart), 0.0)
+    mixing[1:] *= np.sqrt(1 - correlation**2)
+    return mixing

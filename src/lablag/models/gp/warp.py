@@ -1,0 +1,54 @@
+"""A learned transform of the target: a shifted logarithm, for qualities that flatten toward a limit."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lablag.arrays import Floats, spread
+from lablag.stored import Stored
+
+_STRONGEST = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
+
+
+@dataclass(frozen=True)
+class Warp(Stored):
+    """log(1 + bend y) / bend, on the standardised target, and straight beyond `low` and `high`."""
+
+    centre: float
+    scale: float
+    low: float
+    high: float
+    bend: float = 0.0
+
+    @classmethod
+    def straight(cls, y: Floats) -> Self:
+        centre, scale = float(np.median(y)), spread(y)
+        low, high = (np.quantile(y, [0.01, 0.99]) - centre) / scale
+        return cls(centre, scale, float(low), float(high))
+
+    def bent(self, amount: float) -> Self:
+        """A straight warp bent by `amount`, any real number: toward a floor if positive, a ceiling if negative."""
+        edge = -self.low if amount > 0 else self.high
+        return replace(self, bend=_STRONGEST * float(np.tanh(amount)) / max(1, edge))
+
+    def _curve(self, inside: Floats) -> Floats:
+        return np.log1p(self.bend * inside) / self.bend if self.bend else inside
+
+    def forward(self, y: Floats) -> tuple[Floats, Floats]:
+        """The warped values, and the slope at each."""
+        standard = (y - self.centre) / self.scale
+        inside = standard.clip(self.low, self.high)
+        slope = 1 / (1 + self.bend * inside)
+        return self._curve(inside) + (standard - inside) * slope, slope
+
+    def backward(self, warped: Floats) -> Floats:
+        inside = warped.clip(*self._curve(np.array([self.low, self.high])))
+        standard = np.expm1(self.bend * inside) / self.bend if self.bend else inside
+        return self.centre + self.scale * (standard + (warped - inside) * (1 + self.bend * standard))
+
+    def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The target's mean and variance, from a normal distribution of the warped one, by three-point quadrature."""
+        reach = np.sqrt(3 * np.minimum(variance, 1))
+        low, middle, high = self.backward(np.array([mean - reach, mean, mean + reach]))
+        return (low + 4 * middle + high) / 6, ((high - low) / (2 * reach)) ** 2 * variance

@@ -1,0 +1,91 @@
+"""Which columns become a sensor's tags, and why the others do not."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Floats, Times, varies
+from lablag.errors import InputError, suggest
+from lablag.sensor.sources import news
+from lablag.settings import Settings
+from lablag.timeline.readings import Readings, why_unusable
+from lablag.timeline.results import LabResults
+from lablag.timeline.splits import FEWEST_RESULTS
+
+MOST_CHANNELS = 3000
+_LAB_VALUE = "it looks like a lab result, which is not known at its sample time (name it with --tag to keep it)"
+
+
+def choose_tags(
+    readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
+) -> tuple[Readings, dict[str, str]]:
+    """The tags to read, and the reason for each one dropped."""
+    _check_names(readings, settings)
+    in_formulas = _check_formulas(readings, settings)
+    kept, dropped = [], {}
+    for tag, column in zip(readings.tags, readings.values.T, strict=True):
+        name = tag.name
+        if name in settings.target:
+            dropped |= {name: "it is a target"} if name in lab_columns else {}
+        elif name in in_formulas:
+            kept.append(name)
+        elif name in settings.exclude or name not in (settings.tags or [name]):
+            continue
+        elif why := why_unusable(tag, column):
+            dropped[name] = why
+        elif not settings.tags and (name in lab_columns or _comes_with_results(column, readings.times, results)):
+            dropped[name] = _LAB_VALUE
+        else:
+            kept.append(name)
+    chosen = readings.only(kept)
+    channels = sum(len(tag.levels) or 1 for tag in chosen.tags)
+    if not channels:
+        reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:3])
+        raise InputError(f"{readings.source}: no tag is left to estimate from.{reasons} Export tags that vary.")
+    if channels > MOST_CHANNELS:
+        raise InputError(
+            f"{readings.source}: {channels:,} tags are past the limit of {MOST_CHANNELS:,}. Choose some with --tag."
+        )
+    return chosen, dropped
+
+
+def _check_names(readings: Readings, settings: Settings) -> None:
+    tags = [*readings.names, *settings.derived]
+    numbers = [*(tag.name for tag in readings.tags if not tag.levels), *settings.derived]
+    allowed = dict.fromkeys(("tags", "exclude", "stale_after", "frozen_after", "dead_times"), ("column", tags))
+    allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
+    for option, (kind, names) in allowed.items():
+        for name in set(getattr(settings, option)) - set(names):
+            raise InputError(
+                f"{readings.source}: option {option!r} names {name!r}, but there is no such {kind}. {suggest(name, names)}"
+            )
+
+
+def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
+    """The tags that formulas read."""
+    numbers = [tag.name for tag in readings.tags if not tag.levels and tag.name not in settings.target]
+    for formula in settings.formulas:
+        if formula.name in (*readings.names, *settings.target):
+            raise InputError(
+                f"{readings.source}: the derived tag {formula.name!r} has the name of a column. Give it another."
+            )
+        for name in set(formula.tags) - set(numbers):
+            raise InputError(
+                f"{readings.source}: the formula of {formula.name!r} reads {name!r}, which is not a numeric tag. {suggest(name, numbers)}"
+            )
+        held = pd.DataFrame(readings.only(formula.tags).values).ffill().to_numpy()
+        if not (formula.tags and varies(formula.evaluate(dict(zip(formula.tags, held.T, strict=True))))):
+            raise InputError(
+                f"{readings.source}: {formula.name!r} is constant or undefined on every row. Check its formula."
+            )
+    return {name for formula in settings.formulas for name in formula.tags}
+
+
+def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
+    """Whether a tag changes only when a sample is taken: another analysis of it, stamped before it was known."""
+    changes = times[news(column)]
+    return FEWEST_RESULTS / 2 <= len(changes) < len(times) / 2 and any(
+        len(one) < min(len(times) / 2, 4 * len(changes)) and np.isin(changes, one.sampled).mean() > 0.9
+        for one in results.values()
+    )

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+from sklearn.gaussian_process.kernels import DotProduct, Matern
+
+from lablag.models import GaussianProcess
+from lablag.models.gp.kernel import TERMS
+from lablag.models.gp.learning import Family, loss_and_gradient
+from lablag.models.gp.posterior import Posterior, Trust
+from lablag.models.gp.warp import Warp
+
+RANDOM = np.random.default_rng(0)
+WINDOWS, TIMES = RANDOM.normal(size=(40, 6, 3)), RANDOM.exponential(size=40).cumsum()
+Y = np.exp(0.4 * WINDOWS[:, -1, 0] + 0.2 * RANDOM.normal(size=40))
+FAMILY = Family(np.zeros((6, 3)), np.ones((6, 3)), Warp.straight(Y), tuple(TERMS), warps=True, smooth_lags=True)
+DRAWS = {name: 0.4 * RANDOM.normal(size=np.shape(zero)) for name, zero in FAMILY.start().items()}
+KERNEL = FAMILY.kernel(DRAWS)
+POINTS = KERNEL.points(WINDOWS, TIMES)
+
+
+def reference_covariance():
+    """The same kernel from scikit-learn's parts, with the level's variance and noise."""
+    linear, curved = DotProduct(0)(POINTS.features), Matern(KERNEL.reach, nu=1.5)(POINTS.features)
+    total = 1 + KERNEL.noise * np.eye(40)
+    for name, term in TERMS.items():
+        part = (
+            KERNEL.sizes[name]
+            * {"none": 1, "linear": linear, "curved": curved, "local": linear * curved}[term.features]
+        )
+        if term.life:
+            fading = Matern(KERNEL.lives[name] * 5**0.5, nu=2.5) if term.smooth else Matern(KERNEL.lives[name], nu=0.5)
+            part = part * fading(TIMES[:, None])
+        total = total + part
+    return total
+
+
+def test_the_loss_is_the_marginal_likelihood():
+    warped, slope = FAMILY.warp(float(DRAWS["bend"])).forward(Y)
+    expected = (
+        -multivariate_normal(cov=reference_covariance()).logpdf(warped) - 20 * np.log(2 * np.pi) - np.log(slope).sum()
+    )
+    # Fadings are single precision, and the diagonal has a jitter of 5e-6.
+    assert loss_and_gradient(FAMILY, DRAWS, WINDOWS, TIMES, Y)[0] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("outlier", [0, 30])
+def test_the_gradient_matches_finite_differences(outlier):
+    y = Y + outlier * (np.arange(40) == 17)
+    gradients = loss_and_gradient(FAMILY, DRAWS, WINDOWS, TIMES, y)[1]
+    for name, draw in DRAWS.items():
+        direction = np.random.default_rng(1).normal(size=np.shape(draw))
+        up, down = (
+            loss_and_gradient(FAMILY, DRAWS | {name: draw + step * direction}, WINDOWS, TIMES, y)[0]
+            for step in (0.003, -0.003)
+        )
+        # The step must be large enough to stand clear of single-precision rounding.
+        assert np.sum(gradients[name] * direction) == pytest.approx((up - down) / 0.006, rel=0.01, abs=0.01), name
+
+
+def test_one_factor_gives_the_posterior_after_every_number_of_results():
+    posterior, covariance, y = Posterior(KERNEL, 30), reference_covariance(), 0.3 * Y
+    posterior.extend(POINTS[:11], y[:11], Trust(*np.zeros((3, 11))))
+    posterior.judge_and_extend(POINTS[11:30], y[11:30], np.zeros(19, bool), 0.0)
+    known = np.arange(10) * 3 + 2
+    means, variances = posterior.predict(POINTS[30:], known, exact_variance=True)
+    for row, count, mean, variance in zip(range(30, 40), known, means, variances, strict=True):
+        gains = np.linalg.solve(covariance[:count, :count], covariance[row, :count])
+        expected = gains @ y[:count], covariance[row, row] - gains @ covariance[row, :count]
+        assert (mean, variance) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("bend", [-2.0, 0.0, 0.7])
+def test_a_warp_rises_everywhere_and_is_undone(bend):
+    warp, y = Warp.straight(Y).bent(bend), np.linspace(-50, 50, 1001)
+    warped = warp.forward(y)[0]
+    assert (np.diff(warped) > 0).all()
+    np.testing.assert_allclose(warp.backward(warped), y, atol=1e-9)
+
+
+def test_it_finds_the_relevant_tag_and_lag_and_the_logarithm():
+    windows = RANDOM.normal(size=(300, 6, 5))
+    truth = np.exp(0.5 * windows[:, 3, 2])
+    model = GaussianProcess(curved=False).fit(windows[:200], (truth * np.exp(0.03 * RANDOM.normal(size=300)))[:200])
+    assert np.unravel_index(model.kernel_.weights.argmax(), (6, 5)) == (3, 2)
+    assert np.median(np.abs(model.predict(windows[200:]) / truth[200:] - 1)) < 0.02
