@@ -1,4 +1,4 @@
-"""What every method in the table promises. A new line inherits these tests."""
+"""What every method in the table promises. A new line inherits these tests, alone or in its blend."""
 
 import copy
 from functools import cache
@@ -9,7 +9,7 @@ import pytest
 from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse
 
 import lablag
-from lablag.methods import METHODS
+from lablag.methods import LISTED, METHODS
 
 CUT = 420
 
@@ -28,7 +28,7 @@ def eventful_plant():
 PROCESS, LAB, TRUTH = eventful_plant()
 NEW = PROCESS.iloc[CUT:]
 SPREAD = TRUTH.std()
-CASES = [(name, None) for name in METHODS] + [
+CASES = [(name, None) for name in LISTED] + [
     (name, True) for name, method in METHODS.items() if method.lab_inputs is None and not method.members
 ]
 

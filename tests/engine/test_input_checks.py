@@ -48,7 +48,7 @@ def test_a_failed_tag_is_named_and_its_twin_stands_in(plant, value, fault, withi
 
 def test_a_spike_is_ignored_but_a_step_is_believed(plant):
     sensor, new, lab, _ = plant
-    healthy, level = sensor.predict(new, lab), new["b"].iloc[60] + 7
+    healthy, level = sensor.predict(new, lab), new["b"].iloc[60] + 5.5
     spike, step = (
         spoiled(plant, "b", level, slice(60, 61)),
         spoiled(plant, "b", level + np.arange(3) / 10, slice(60, 63)),
@@ -65,8 +65,8 @@ def test_a_held_reading_goes_stale(plant):
 
 def test_an_unknown_category_and_an_unseen_region_are_uncertain(plant):
     assert spoiled(plant, "grade", "special").reason[FAULT].str.contains("out of range: grade").all()
-    reasons = spoiled(plant, "c", plant[1]["c"].to_numpy()[FAULT] + 9).reason
-    assert reasons[FAULT][1:].str.contains("outside the training region: c").all()
+    reasons = spoiled(plant, "c", plant[1]["c"].to_numpy()[FAULT] + np.arange(140).clip(max=12)).reason
+    assert reasons[FAULT][12:].str.contains("outside the training region: c").all()
 
 
 def test_losing_most_tags_is_bad(plant):

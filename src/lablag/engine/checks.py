@@ -57,6 +57,8 @@ class Checks(Stored):
     read_at: Times
     repeats: Ints
     jumped: Flags
+    strayed: Flags  # it is more than its whole range outside that range
+    leapt: Flags  # and got there by a jump
     good: Floats
     good_at: Times
 
@@ -64,7 +66,8 @@ class Checks(Stored):
     def start(cls, limits: Limits, gap: int) -> Self:
         count = len(limits.low)
         nothing, never = np.full(count, np.nan), np.full(count, LONG_AGO)
-        return cls(limits, gap, nothing, never, np.zeros(count, np.int64), np.zeros(count, bool), nothing, never)
+        no = np.zeros(count, bool)
+        return cls(limits, gap, nothing, never, np.zeros(count, np.int64), no, no, no, nothing, never)
 
     def push(self, times: Times, values: Floats) -> Checked:
         limits, now = self.limits, times[:, None]
@@ -80,8 +83,14 @@ class Checks(Stored):
         # The reading after a jump is believed, whether it comes back or confirms a step.
         jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
         jumped = _carried(self.jumped, jumps, latest)
-        spiking = jumps & ~jumped[:-1] & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
-        far = (values < limits.floor) | (values > limits.ceiling)
+        lone = jumps & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
+        spiking = lone & ~jumped[:-1]
+
+        # A process may wander far from its range, but one tag that leaps out of it alone has failed.
+        outside = (values < 2 * limits.low - limits.high) | (values > 2 * limits.high - limits.low)
+        strayed = _carried(self.strayed, outside, latest)
+        leapt = _carried(self.leapt, lone, _latest(outside & ~strayed[:-1]))
+        far = (values < limits.floor) | (values > limits.ceiling) | (outside & leapt[1:])
 
         faults = np.zeros(values.shape, np.int8)
         faults[frozen], faults[spiking], faults[far] = Fault.FROZEN, Fault.SPIKING, Fault.OUT_OF_RANGE
@@ -92,7 +101,7 @@ class Checks(Stored):
         faults += lapsed * np.where(limits.stale_after > 0, Fault.STALE, Fault.MISSING).astype(np.int8)
 
         self.reading, self.read_at, self.repeats, self.jumped = reading[-1], read_at[-1], repeats[-1], jumped[-1]
-        self.good, self.good_at = good[-1], good_at[-1]
+        self.strayed, self.leapt, self.good, self.good_at = strayed[-1], leapt[-1], good[-1], good_at[-1]
         return Checked(good, age, faults)
 
 

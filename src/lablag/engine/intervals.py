@@ -13,8 +13,9 @@ from lablag.arrays import Floats
 from lablag.engine.ledger import Ledger, state_before
 
 MEMORY = 300  # results
-_LEVEL_GAIN = 0.05
+_FAST_GAIN, _SLOW_GAIN = 0.2, 0.01  # the level answers an upset at once, yet a calm spell does not shrink it for long
 _CAP = 4.0  # deviations
+_LEAST_LEVEL = 1e-3
 _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
 
 
@@ -22,45 +23,46 @@ def normal_multiple(coverage: float) -> float:
     return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
-def shape(weights: Floats, variances: Floats) -> Floats:
-    """The members' mean deviation. One with a variance of NaN has no say, and one with no weight still has some."""
-    say = np.where(np.isnan(variances), 0, weights + 0.1)
-    total = say.sum(axis=1)
-    return np.sqrt(np.nansum(say * variances, axis=1) / np.where(total > 0, total, np.nan))
+def blended(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The blend's estimate, and its deviation: the members' own variances, and how far they disagree.
+
+    A member with a variance of NaN has no say in the former, and one with no weight still has some.
+    """
+    estimate = (weights * means).sum(axis=1)
+    silent = np.isnan(variances)
+    say = np.where(silent, 0, weights + 0.1)
+    own = (say * np.where(silent, 0, variances)).sum(axis=1) / np.maximum(say.sum(axis=1), 0.1)
+    return estimate, np.sqrt(own + (weights * (means - estimate[:, None]) ** 2).sum(axis=1))
 
 
 def first_row(coverage: float) -> dict[str, Any]:
-    return {
-        "estimate": np.nan,
-        "shape": np.nan,
-        "score": np.nan,
-        "level": 1.0,
-        "scores counted": 0,
-        "multiple": normal_multiple(coverage),
-    }
+    unscored = dict.fromkeys(("estimate", "shape", "score"), np.nan)
+    return unscored | {"mean squares": np.ones(2), "level": 1.0, "scored": 0, "multiple": normal_multiple(coverage)}
 
 
 def absorb(ledger: Ledger, rows: slice, coverage: float) -> None:
     """Score the blend's estimate of each result, and update the level and the multiple."""
     before = state_before(ledger, rows)
-    weights = ledger["weights"][before]
-    ledger["estimate"][rows] = (weights * ledger["member estimates"][rows]).sum(axis=1)
-    ledger["shape"][rows] = shape(weights, ledger["member variances"][rows])
+    answers = ledger["member estimates"][rows], ledger["member variances"][rows]
+    ledger["estimate"][rows], ledger["shape"][rows] = blended(ledger["weights"][before], *answers)
     sizes = np.abs(ledger["value"][rows] - ledger["estimate"][rows]) / ledger["shape"][rows]
-    scores, levels, counted, multiples = (ledger[name] for name in ("score", "level", "scores counted", "multiple"))
-    normal = normal_multiple(coverage)
-    for row, size, then, wild in zip(
-        range(rows.start, rows.stop), sizes.tolist(), before, ledger["wild"][rows], strict=True
-    ):
-        level, count, multiple = levels[row - 1], int(counted[row - 1]), multiples[row - 1]
-        scores[row] = size / levels[then]
-        if size == size:
+
+    scores, normal = ledger["score"], normal_multiple(coverage)
+    state = [ledger[name] for name in ("mean squares", "level", "scored", "multiple")]
+    (fast, slow), level, count, multiple = (column[rows.start - 1].tolist() for column in state)
+    for row, size, then in zip(range(rows.start, rows.stop), sizes.tolist(), before.tolist(), strict=True):
+        scores[row] = size / ledger["level"][then]
+        if not np.isnan(size):
             count += 1
-            if not wild:
-                gain = max(_LEVEL_GAIN, 1 / (count + 2))
-                level = max((level**2 + gain * (min(size, _CAP * level) ** 2 - level**2)) ** 0.5, 1e-3)
-            recent = np.sort(scores[max(0, row + 1 - min(count, MEMORY)) : row + 1])
+            if not ledger["wild"][row]:
+                square = min(size, _CAP * level) ** 2
+                fast += max(_FAST_GAIN, 1 / (count + 2)) * (square - fast)
+                slow += max(_SLOW_GAIN, 1 / (count + 2)) * (square - slow)
+                level = max(((fast + slow) / 2) ** 0.5, _LEAST_LEVEL)
+            recent = np.sort(scores[max(0, row + 1 - MEMORY) : row + 1])
             usable = int(np.searchsorted(recent, np.inf))
-            quantile = recent[min(int(coverage * (usable + 1)), usable - 1)]
-            multiple = (usable * min(quantile, 3 * normal) + _PRIOR_WEIGHT * normal) / (usable + _PRIOR_WEIGHT)
-        levels[row], counted[row], multiples[row] = level, count, multiple
+            # The cap keeps a lab that often mistypes from making every interval useless.
+            quantile = min(recent[min(int(coverage * (usable + 1)), usable - 1)], 3 * normal)
+            multiple = (usable * quantile + _PRIOR_WEIGHT * normal) / (usable + _PRIOR_WEIGHT)
+        for column, value in zip(state, ((fast, slow), level, count, multiple), strict=True):
+            column[row] = value

@@ -82,11 +82,14 @@ def _stale_limit(present: np.ndarray, pauses: Times, pace: Pace) -> float:
 
 
 def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) -> tuple[float, Floats]:
-    """Zero, a range end or any value where the tag has often stayed is a closed valve or a limit, not a fault."""
+    """A nearby zero, a range end or any value where the tag has often stayed is a closed valve or a limit, not a fault."""
     long = run_lengths >= _LONG_RUN
     values, stays = np.unique(run_values[long], return_counts=True)
     habitual = (stays >= 3) | np.isin(values, [run_values.min(), run_values.max()])
-    rests_on = np.concatenate([[0.0], values[habitual][np.argsort(-stays[habitual])], np.full(_REST_VALUES, np.nan)])
+    near_zero = min(abs(run_values.min()), abs(run_values.max())) <= np.ptp(run_values)
+    rests_on = np.concatenate(
+        [[0.0] if near_zero else [], values[habitual][np.argsort(-stays[habitual])], np.full(_REST_VALUES, np.nan)]
+    )
     rests_on = rests_on[:_REST_VALUES]
     others = run_lengths[~np.isin(run_values, rests_on)]
     if rests and (not len(others) or others[others >= _LONG_RUN].sum() > 0.4 * others.sum()):

@@ -174,8 +174,9 @@ class Tracker(Stored):
         windows = [history.windows(steps, view) for view in self.views]
         means, variances = self.ask_members(windows, times, states)
         weights = ledger["weights"][states]
-        estimate = (weights * means).sum(axis=1) + self.signed_term(windows[-1])
-        calibrated = (intervals.shape(weights, variances) * ledger["level"][states] * ledger["multiple"][states]) ** 2
+        estimate, shape = intervals.blended(weights, means, variances)
+        estimate += self.signed_term(windows[-1])
+        calibrated = (shape * ledger["level"][states] * ledger["multiple"][states]) ** 2
         guessed = ((weights @ self.sensitivity) ** 2 * block.doubt[rows]).sum(axis=1)
         half_width = np.sqrt(calibrated + guessed * intervals.normal_multiple(self.target.coverage) ** 2)
 

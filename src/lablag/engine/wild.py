@@ -8,6 +8,9 @@ from lablag.engine.ledger import Ledger, state_before
 
 _LIMIT = 6.0  # deviations
 _NEIGHBOURS = 8
+_UPSET = 4.0  # spreads of the target
+_LONGEST_UPSET = 15  # results
+_UNEXPLAINED = 0.8  # of a departure
 
 
 def first_wild(ledger: Ledger, rows: slice) -> int | None:
@@ -23,20 +26,29 @@ def first_wild(ledger: Ledger, rows: slice) -> int | None:
 
 
 def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
-    """Training results that stand far from those on both sides, when the tags do not explain why."""
+    """Training results that stand far from those around them, alone or in a short upset, for no reason in the tags."""
     from lablag.models import Ridge
 
-    suspect = _stands_out(values)
-    if not suspect.any():
-        return suspect
-    return suspect & _stands_out(values - Ridge().fit(windows, np.where(suspect, np.nan, values)).predict(windows))
+    alone, in_a_run = _departures(values, 3), _departures(values, _LONGEST_UPSET * 2 + 1)
+    alone_limit, run_limit = _LIMIT * _usual_change(values), _UPSET * spread(values)
+    lone, upset = np.abs(alone) > alone_limit, np.abs(in_a_run) > run_limit
+    # An end has one neighbour, which may be the wild one. A run that is still going on may be a shift.
+    lone[[0, -1]] &= ~lone[[1, -2]]
+    upset &= ~np.logical_and.accumulate(upset[::-1])[::-1]
+    if not (lone | upset).any():
+        return lone
+    # Suspects are cut down, not left out, so that a rare grade can still be explained by its tag.
+    tamed = np.where(upset, values - in_a_run + in_a_run.clip(-run_limit, run_limit), values)
+    left = values - Ridge().fit(windows, np.where(lone, np.nan, tamed)).predict(windows)
+    lone &= np.abs(_departures(left, 3)) > _LIMIT * _usual_change(left)
+    return lone | upset & (_departures(left, _LONGEST_UPSET * 2 + 1) * in_a_run > _UNEXPLAINED * in_a_run**2)
 
 
-def _stands_out(series: Floats) -> Flags:
-    departures = series - np.median(sliding_window_view(np.pad(series, 1, mode="reflect"), 3), axis=1)
+def _departures(series: Floats, width: int) -> Floats:
+    """From the median of the `width` results around each."""
+    return series - np.median(sliding_window_view(np.pad(series, width // 2, mode="reflect"), width), axis=1)
+
+
+def _usual_change(series: Floats) -> float:
     changes = np.diff(series)
-    usual = spread(changes) if np.ptp(np.quantile(changes, [0.1, 0.9])) else spread(series)
-    far = np.abs(departures) > _LIMIT * usual
-    # An end has one neighbour, which may be the wild one.
-    far[[0, -1]] &= ~far[[1, -2]]
-    return far
+    return spread(changes if np.ptp(np.quantile(changes, [0.1, 0.9])) else series)

@@ -108,6 +108,11 @@ def _check_results(name: str, data: TrainingData, source: str | None) -> None:
             f"{source}: every result of {name!r} is {usable.values[0]:g}, so there is nothing to estimate. "
             "Check the target's name."
         )
+    if later := int((everything.sampled > data.now).sum()):
+        data.results[name] = data.results[name][data.results[name].sampled <= data.now]
+        data.notes.append(
+            f"{later:,} result(s) of {name} were sampled after the last reading, and are left for predict."
+        )
     if unmatched := int((~matched & (everything.sampled <= data.now)).sum()):
         data.notes.append(
             f"{unmatched:,} result(s) of {name} were sampled before the readings begin or in a gap, and are not used."

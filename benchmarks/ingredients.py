@@ -1,0 +1,110 @@
+"""What each ingredient of the default sensor contributes: RMSE without it, over RMSE with it.
+
+Usage: python benchmarks/ingredients.py [WORD]...  (only the rows whose titles hold one of the words)
+"""
+
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from cases import Case, other_cuts, other_plants, suite
+from joblib import Memory, Parallel, delayed
+
+from lablag import SoftSensor
+from lablag.methods import METHODS
+from lablag.models.gp import estimator, kernel, learning
+
+
+def members(*names: str) -> list:
+    return [patch.dict(METHODS, auto=replace(METHODS["auto"], members=names))]
+
+
+def without_member(name: str) -> list:
+    return members(*(member for member in METHODS["auto"].members if member != name))
+
+
+def without_terms(*names: str) -> list:
+    return [patch.dict(kernel.TERMS, {name: kernel.TERMS[name]._replace(size=1e-12) for name in names})]
+
+
+def process_settings(**settings: object) -> list:
+    lines = {name: method for name, method in METHODS.items() if method.feedback == "conditioning"}
+    return [
+        patch.dict(
+            METHODS, {name: replace(line, settings={**line.settings, **settings}) for name, line in lines.items()}
+        )
+    ]
+
+
+def no_robustness() -> list:
+    return [
+        patch.multiple("lablag.models.gp.posterior", _SURPRISE=1e9, _SHIFT=1e9),
+        patch.object(learning, "_SURPRISE", 1e9),
+        patch.multiple("lablag.engine.wild", _LIMIT=1e9, _UPSET=1e9),
+    ]
+
+
+CHANGES = {
+    "the default": list,
+    "PLS with bias update": lambda: [
+        *members("pls"),
+        patch.dict(METHODS, pls=replace(METHODS["pls"], lab_inputs=False)),
+    ],
+    "gp alone": partial(members, "gp"),
+    **{f"no {name} member": partial(without_member, name) for name in METHODS["auto"].members},
+    "no steps in level": lambda: [patch("lablag.models.gp.posterior._SHIFT", 1e9)],
+    "no robustness": no_robustness,
+    "no bias terms": partial(without_terms, "slow bias", "fast bias", "smooth bias"),
+    "no drift of gains": partial(without_terms, "slow drift of gains", "fast drift of gains"),
+    "no local gains": partial(without_terms, "local gains"),
+    "no learned transform": partial(process_settings, warped=False),
+    "no smooth lags": partial(process_settings, smooth_lags=False),
+    "no relevance of tags and lags": lambda: [patch.dict(learning._SPREADS, tag=0.0, band=0.0)],
+    "no slow baseline": lambda: [patch.object(kernel, "SLOW_BANDS", 99)],
+}
+
+
+def learn(priors: object, *arguments: object) -> object:
+    """`priors` is here only to be part of the cache's key."""
+    return learning.learn(*arguments)
+
+
+def rmse(case: Case, change: str, cache: str) -> float:
+    with ExitStack() as stack:
+        for one in CHANGES[change]():
+            stack.enter_context(one)
+        priors = (kernel.TERMS, kernel.SLOW_BANDS, learning._SPREADS, learning._SURPRISE)
+        stack.enter_context(
+            patch.object(estimator, "learn", partial(Memory(cache, verbose=0).cache(learn), repr(priors)))
+        )
+        lab = case.lab.to_frame("y")
+        sensor = SoftSensor("y", case.delay).fit(case.process[: case.cut], lab[lab.index + case.delay <= case.cut])
+        estimate = sensor.predict(case.process[: case.truth.index[-1]], lab)["estimate"]
+    return float(np.sqrt(((estimate.reindex(case.truth.index, method="ffill") - case.truth) ** 2).mean()))
+
+
+def main() -> None:
+    nine = suite()
+    cases = nine | other_cuts(nine) | other_plants()
+    titles = [
+        title for title in CHANGES if title == "the default" or any(word in title for word in sys.argv[1:] or [""])
+    ]
+    with tempfile.TemporaryDirectory() as cache, Parallel(n_jobs=-1) as parallel:
+        errors = {}
+        print(f"{'':32}{'suite':>7}{'others':>8}  worst case")
+        for title in titles:
+            errors[title] = pd.Series(
+                parallel(delayed(rmse)(case, title, cache) for case in cases.values()), list(cases)
+            )
+            ratios = errors[title] / errors["the default"]
+            in_suite, others = (np.exp(np.log(part).mean()) for part in (ratios[list(nine)], ratios.drop(list(nine))))
+            print(f"{title:32}{in_suite:7.3f}{others:8.3f}  {ratios.max():.2f}, {ratios.idxmax()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
