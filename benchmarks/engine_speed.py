@@ -33,6 +33,10 @@ def measure(method: str, extra_tags: int) -> dict[str, float]:
     with one_blas_thread():
         start = perf_counter()
         engine.advance(times, values, [results])
+        replay = (perf_counter() - start) / len(times)
+
+        engine, start = copy.deepcopy(sensor).fitted.engine, perf_counter()
+        engine.advance(times, values, [LabResults.none()])
         in_blocks = (perf_counter() - start) / len(times)
 
         engine, alone, with_result = sensor.fitted.engine, [], []
@@ -46,6 +50,7 @@ def measure(method: str, extra_tags: int) -> dict[str, float]:
     return {
         "tags": process.shape[1],
         "in blocks, µs": 1e6 * in_blocks,
+        "with results, µs": 1e6 * replay,
         "alone, median ms": 1e3 * np.median(alone),
         "alone, 99% ms": 1e3 * np.quantile(alone, 0.99),
         "result, median ms": 1e3 * np.median(with_result),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
@@ -62,11 +64,21 @@ def test_one_factor_gives_the_posterior_after_every_number_of_results():
     posterior.extend(POINTS[:11], y[:11], Trust(*np.zeros((3, 11))))
     posterior.judge_and_extend(POINTS[11:30], y[11:30], np.zeros(19, bool), 0.0)
     known = np.arange(10) * 3 + 2
-    means, variances = posterior.predict(POINTS[30:], known, exact_variance=True)
+    means, variances = posterior.predict(POINTS[30:], known)
     for row, count, mean, variance in zip(range(30, 40), known, means, variances, strict=True):
         gains = np.linalg.solve(covariance[:count, :count], covariance[row, :count])
         expected = gains @ y[:count], covariance[row, row] - gains @ covariance[row, :count]
         assert (mean, variance) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_linear_process_collapses_to_the_same_mean():
+    kernel = replace(
+        KERNEL, sizes={name: size for name, size in KERNEL.sizes.items() if TERMS[name].features in ("none", "linear")}
+    )
+    posterior, known = Posterior(kernel, 30), np.array([30, 30, 4, 17, 17, 1, 29, 30, 8, 30])
+    posterior.judge_and_extend(POINTS[:30], Y[:30] + 40 * (np.arange(30) > 12), np.arange(30) == 5, 0.0)
+    quick, full = posterior.predict_quickly(POINTS[30:], known), posterior.predict(POINTS[30:], known)
+    np.testing.assert_allclose(quick[0], full[0], atol=1e-5)  # the full kernel's fadings are single precision
 
 
 @pytest.mark.parametrize("bend", [-2.0, 0.0, 0.7])

@@ -12,7 +12,8 @@ from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.posterior import IGNORED, Posterior, Trust
 from lablag.models.gp.warp import Warp
 
-_ROWS_AT_ONCE = 64  # so that a (rows, memory) array stays in the processor's cache
+_HEAD_START = 24  # results
+_ROWS_AT_ONCE = 128  # so that a (rows, memory) array stays in the processor's cache
 
 
 @dataclass
@@ -26,7 +27,6 @@ class ConditionedProcess(Member):
     warp: Warp
     capacity: int
     phase: float  # of that cycle, so that the members of a blend do not all factorise on one result
-    exact_variance: bool
     origin: int  # the time from which the kernel's clock runs
     interval: int
     _posteriors: dict[int, Posterior] = field(default_factory=dict, init=False, repr=False)  # by first row
@@ -60,8 +60,8 @@ class ConditionedProcess(Member):
             level = float(self.warp.forward(ledger["value"][first - ledger.dropped])[0])
             self._posteriors[first] = Posterior(self.kernel, self.capacity, 1 + min(level**2, 1e4))
         posterior = self._posteriors[first]
-        for start in range(first + posterior.count, stop, 2 * _ROWS_AT_ONCE):
-            rows = slice(start - ledger.dropped, min(start + 2 * _ROWS_AT_ONCE, stop) - ledger.dropped)
+        for start in range(first + posterior.count, stop, _ROWS_AT_ONCE):
+            rows = slice(start - ledger.dropped, min(start + _ROWS_AT_ONCE, stop) - ledger.dropped)
             posterior.extend(*self._results(ledger, rows), Trust(*ledger[f"{self.name} trust"][rows].T))
         return posterior
 
@@ -80,22 +80,27 @@ class ConditionedProcess(Member):
                 *self._results(ledger, part), ledger["wild"][part], trusts[part.start - 1, 2]
             )
             trusts[part] = np.column_stack([trust.extra_noise, trust.shift, trust.surprise])
+        # Factorise the next window a part at a time, so that no one result has to wait for all of it.
+        if (ahead := int(self._first_rows(numbers[-1:] + min(_HEAD_START, self.capacity // 12))[0])) > firsts[-1]:
+            done = self._posterior(ledger, ahead, ahead).count
+            self._posterior(ledger, ahead, min(ahead + done + self.capacity // _HEAD_START, int(numbers[-1]) + 1))
 
     def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
         numbers = states + ledger.dropped
         firsts = self._first_rows(numbers)
         mean, variance = np.empty((2, len(times)))
         for first in sorted(set(firsts.tolist())):
-            group = np.flatnonzero(firsts == first)
+            group = (firsts == first).nonzero()[0]
             posterior = self._posterior(ledger, first, int(numbers[group].max()) + 1)
+            predict = posterior.predict if self.shapes_interval else posterior.predict_quickly
             for start in range(0, len(group), _ROWS_AT_ONCE):
                 rows = group[start : start + _ROWS_AT_ONCE]
-                points = self._points(windows[rows], times[rows])
-                mean[rows], variance[rows] = posterior.predict(
-                    points, numbers[rows] + 1 - first, exact_variance=self.exact_variance
+                mean[rows], variance[rows] = predict(
+                    self._points(windows[rows], times[rows]), numbers[rows] + 1 - first
                 )
         return self.warp.moments(mean, variance)
 
     @property
     def shapes_interval(self) -> bool:
-        return self.exact_variance
+        """The exact variance costs far more than a linear mean, so in a blend only the first process must give it."""
+        return not (self.phase and self.kernel.is_linear)

@@ -13,7 +13,8 @@ from lablag.timeline.steps import Gatherer
 from lablag.timeline.windows import History
 
 HORIZON_STEPS = 20_000
-_BLOCK_CELLS = 16_384  # steps x channels at a time, so that a block's windows stay in the processor's cache
+_BLOCK_CELLS = 50_000  # steps x channels at a time, which bounds the memory that windows take
+_FORGET_EVERY = 64  # steps
 
 
 @dataclass
@@ -48,7 +49,8 @@ class Engine(Stored):
             self.clock = int(block.times[-1])
             for tracker, parts in zip(self.trackers, estimates, strict=True):
                 parts += tracker.advance(self.history, block, self.clock)
-            self.forget()
+            if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(block.times):
+                self.forget()
         if now > self.clock:
             self.clock = now
             for tracker in self.trackers:

@@ -10,6 +10,7 @@ from lablag.errors import InputError
 from lablag.methods import METHODS, find_method
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.settings import Settings
+from lablag.threads import side_by_side
 from lablag.timeline.windows import View
 
 _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make a model lean on timely results
@@ -17,7 +18,7 @@ _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make
 Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its training
 
 
-def fit_members(examples: Examples, settings: Settings) -> tuple[list[View], list[Member], Diagnostics]:
+def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple[list[View], list[Member], Diagnostics]:
     names = find_method(settings.method).members or (settings.method,)
     shapes = {(METHODS[name].edges, METHODS[name].most_tags): None for name in names}
     view_of = {shape: examples.view(*shape) for shape in shapes}
@@ -35,7 +36,10 @@ def fit_members(examples: Examples, settings: Settings) -> tuple[list[View], lis
             with_them, without = (examples.trial(view, lab_inputs=flag)[1] for flag in (True, False))
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
         data = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(view, lab_inputs=lab_inputs)
-        estimator, target = method.build(settings.model, settings.seed), examples.target
+        estimator, target = (
+            method.build({**({} if final else method.brief), **settings.model}, settings.seed),
+            examples.target,
+        )
         _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
@@ -46,7 +50,6 @@ def fit_members(examples: Examples, settings: Settings) -> tuple[list[View], lis
                 process.warp,
                 process.memory,
                 turn,
-                turn == 0,
                 examples.origin,
                 target.interval,
             )
@@ -55,7 +58,7 @@ def fit_members(examples: Examples, settings: Settings) -> tuple[list[View], lis
             member = CorrectedModel(name, place, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
         return member, {"lab_inputs": lab_inputs, **estimator.diagnostics_}
 
-    fitted = [fit(name) for name in names]
+    fitted = side_by_side(fit, names)
     return views, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
 
 

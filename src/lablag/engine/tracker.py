@@ -14,12 +14,14 @@ from lablag.engine.target import Target
 from lablag.engine.wild import first_wild
 from lablag.models.predictors import LinearPredictor
 from lablag.stored import Stored
+from lablag.threads import side_by_side
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import covered
 from lablag.timeline.windows import History, View
 
 _BATCH = 128  # results
+_WORTH_THREADS = 16  # rows
 
 
 @dataclass
@@ -148,8 +150,8 @@ class Tracker(Stored):
             ledger["recent"][last],
             ledger["newest"][last],
         )
-        for member in self.members:
-            member.absorb(ledger, rows)
+        many = rows.stop - rows.start >= _WORTH_THREADS
+        side_by_side(lambda member: member.absorb(ledger, rows), self.members, worthwhile=many)
         live = ~ledger["trained"][rows]
         if live.any():
             at = np.arange(rows.start, rows.stop)[live]
@@ -161,7 +163,11 @@ class Tracker(Stored):
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
         """Each member's mean and variance, both (rows, members), given a window through each view."""
-        answers = [member.estimate(self.ledger, windows[member.view], times, states) for member in self.members]
+        answers = side_by_side(
+            lambda member: member.estimate(self.ledger, windows[member.view], times, states),
+            self.members,
+            worthwhile=len(times) >= _WORTH_THREADS,
+        )
         means, variances = np.array(answers).transpose(1, 2, 0)
         if any(shaping := [member.shapes_interval for member in self.members]):
             variances[:, np.logical_not(shaping)] = np.nan

@@ -65,22 +65,24 @@ class Job:
     diagnostics: Diagnostics = field(default_factory=dict)  # from the latest training
 
 
-def train_engine(steps: Readings, pace: Pace, jobs: Sequence[Job], now: int) -> tuple[Engine, FaultCounts]:
+def train_engine(
+    steps: Readings, pace: Pace, jobs: Sequence[Job], now: int, *, final: bool
+) -> tuple[Engine, FaultCounts]:
     """An engine whose clock stands at `now`, with no horizon set; and how often each tag had each fault."""
     steps = steps.between(None, now)
     inputs, values, faults = Inputs.learn(steps, pace, jobs[0].settings)
     history = History.empty(pace, len(inputs.channels))
     history.append(steps.times, values)
-    trackers = [_train_tracker(history, Knowledge.of(inputs, job.settings), job, now) for job in jobs]
+    trackers = [_train_tracker(history, Knowledge.of(inputs, job.settings), job, now, final=final) for job in jobs]
     return Engine(inputs, history, trackers, now), faults
 
 
-def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int) -> Tracker:
+def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *, final: bool) -> Tracker:
     results = job.events.standing_at(now)
     results = results[covered(results.sampled, history.times, history.pace)]
     target = Target.learn(job.target, results, job.settings)
     examples = Examples.gather(history, target, knowledge, results)
-    views, members, job.diagnostics = fit_members(examples, job.settings)
+    views, members, job.diagnostics = fit_members(examples, job.settings, final=final)
     signed = None
     if examples.signed:
         view, signed = examples.signed

@@ -66,7 +66,7 @@ def backtest_and_train(
     runs: list[list[Estimates]] = []
     for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
-        engine, _ = train_engine(steps, pace, jobs + baselines, cut)
+        engine, _ = train_engine(steps, pace, jobs + baselines, cut, final=False)
         ahead = steps.between(cut, end)
         nothing_new = [LabResults.none()] * len(engine.trackers)
         runs.append(engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end))
@@ -77,7 +77,7 @@ def backtest_and_train(
     progress(len(cuts), len(cuts) + 1, "Final fit")
     for job in jobs:
         job.events = results[job.target]
-    engine, faults = train_engine(steps, pace, jobs, now)
+    engine, faults = train_engine(steps, pace, jobs, now, final=True)
     backtests = [
         _collect(job, engine, place, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
         for place, job in enumerate(jobs)

@@ -22,6 +22,7 @@ class Method:
     model: str = ""  # a class in lablag.models
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
+    brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
     feedback: Literal["bias update", "conditioning", "lab only"] = "bias update"
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
@@ -39,8 +40,8 @@ class Method:
 
 
 def _process(summary: str, *, listed: bool, **settings: Any) -> Method:
-    tiny = {"steps": 8, "memory": 72}
-    return Method(summary, "GaussianProcess", settings, tiny, "conditioning", lab_inputs=False, listed=listed)
+    tiny, brief = {"steps": 8, "memory": 72}, {"steps": 30, "block": 256}
+    return Method(summary, "GaussianProcess", settings, tiny, brief, "conditioning", lab_inputs=False, listed=listed)
 
 
 METHODS = {

@@ -1,5 +1,6 @@
 """What is left of a model after training: all that a saved sensor keeps, and light to import."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,7 @@ class Predictor(Stored, ABC):
 
 def flat(windows: Floats) -> Floats:
     """(samples, steps, tags) -> (samples, steps * tags)."""
-    return windows.reshape(len(windows), int(np.prod(windows.shape[1:])))
+    return windows.reshape(len(windows), math.prod(windows.shape[1:]))
 
 
 @dataclass

@@ -26,8 +26,8 @@ class GaussianProcess(WindowRegressor):
         curved: bool = True,
         warped: bool = True,
         smooth_lags: bool = True,
-        steps: int = 60,
-        block: int = 320,
+        steps: int = 80,
+        block: int = 400,
         memory: int = 768,
     ) -> None:
         self.curved = curved

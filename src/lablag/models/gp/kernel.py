@@ -1,6 +1,7 @@
 """The kernel: a sum of terms, each a function of the features times a fading in time."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from lablag.models.predictors import flat
 from lablag.stored import Stored
 
 _FARTHEST = 15.0  # standard deviations of a feature
-_FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
+FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
 SLOW_BANDS = 2  # the oldest, which serve as a tag's baseline
 JITTER = 5e-6  # of the prior variance; covers fadings computed in single precision
 
@@ -57,10 +58,13 @@ class Kernel(Stored):
     noise: float
 
     def standardise(self, windows: Floats) -> Floats:
-        return ((windows - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+        standard = windows - self.centre
+        standard /= self.scale
+        return standard.clip(-_FARTHEST, _FARTHEST, out=standard)
 
     def points(self, standard: Floats, times: Floats) -> Points:
-        weighted = (standard - self.baseline * slow_average(standard)) * self.weights
+        weighted = standard - self.baseline * slow_average(standard)
+        weighted *= self.weights
         features = flat(band_mixing(len(self.weights), self.smoothness) @ weighted)
         return Points(features, np.einsum("ij,ij->i", features, features), times)
 
@@ -71,20 +75,21 @@ class Kernel(Stored):
 
     def variance(self, points: Points) -> Floats:
         """Each point's prior variance, with noise."""
-        scaling = (
-            sum(size for name, size in self.sizes.items() if TERMS[name].features in kinds)
-            for kinds in (("linear", "local"), ("none", "curved"))
-        )
-        return (next(scaling) * points.norms + next(scaling)) * (1 + JITTER) + self.noise
+        of_norm = sum(size for name, size in self.sizes.items() if TERMS[name].features in ("linear", "local"))
+        return (of_norm * points.norms + (sum(self.sizes.values()) - of_norm)) * (1 + JITTER) + self.noise
+
+    @property
+    def is_linear(self) -> bool:
+        return "curvature" not in self.sizes
 
     def curvature(self, a: Points, b: Points, gram: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
         """The Matérn 3/2 of the distance between features, and that distance in its own units."""
-        if "curvature" not in self.sizes:
+        if self.is_linear:
             return None, None
         distance = gram * -2
         distance += a.norms[:, None]
         distance += b.norms
-        np.sqrt(distance.clip(0, (_FORGOTTEN * self.reach) ** 2 / 3, out=distance), out=distance)
+        np.sqrt(distance.clip(0, (FORGOTTEN * self.reach) ** 2 / 3, out=distance), out=distance)
         distance *= np.sqrt(3) / self.reach
         return (1 + distance) * np.exp(-distance), distance
 
@@ -94,7 +99,7 @@ class Kernel(Stored):
         fading: dict[str, Floats] = {}
         parts = {}
         for name, life in self.lives.items():
-            age = np.minimum(apart * np.float32(1 / life), np.float32(_FORGOTTEN))
+            age = np.minimum(apart * np.float32(1 / life), np.float32(FORGOTTEN))
             value = np.exp(np.float32(np.log(self.sizes[name])) - age)
             if TERMS[name].smooth:
                 value *= 1 + age * (1 + age * np.float32(1 / 3))
@@ -118,9 +123,10 @@ def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> 
 
 def slow_average(standard: Floats) -> Floats:
     """(points, 1, tags). A window too short to have a slow part has none."""
-    return standard[:, :SLOW_BANDS].mean(axis=1, keepdims=True) * (standard.shape[1] > 2 * SLOW_BANDS)
+    return standard[:, :SLOW_BANDS].sum(axis=1, keepdims=True) * ((standard.shape[1] > 2 * SLOW_BANDS) / SLOW_BANDS)
 
 
+@lru_cache(maxsize=64)
 def band_mixing(bands: int, correlation: float) -> Floats:
     """R, such that R'R has `correlation` to the power of the distance between two bands."""
     apart = np.arange(bands) - np.arange(bands)[:, None]

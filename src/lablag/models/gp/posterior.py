@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lablag.arrays import Flags, Floats, Ints, confirms
+from lablag.models.gp.collapsed import Collapsed
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.warp import Warp
 from lablag.models.predictors import Predictor
 
 IGNORED = 1e12  # the extra noise of a result that must teach nothing
+_PANEL = 192  # rows of the factor
+_LATEST = 16  # results
 _SURPRISE = 3.5  # deviations
 _SHIFT = 6.0  # deviations; the drifting terms follow a smaller step by themselves
 
@@ -32,12 +35,12 @@ class Posterior:
         self._whitening = np.zeros((capacity, capacity))
         self._errors = np.zeros(capacity)
         self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
-        self._weights: tuple[int, Floats] = (0, np.zeros(capacity))
+        self._collapsed: tuple[list[int], Collapsed, Floats] | None = None
 
     def rewind(self, count: int) -> None:
         self.count = min(self.count, max(count, 0))
-        if self._weights[0] > self.count:
-            self._weights = (0, np.zeros(len(self._errors)))
+        if self._collapsed and self._collapsed[0][-1] > self.count:
+            self._collapsed = None
 
     def extend(self, points: Points, y: Floats, trust: Trust) -> None:
         """Add results whose trust is already known."""
@@ -72,16 +75,21 @@ class Posterior:
         count = self.count
         covariance = self.kernel.between(points, points)
         np.fill_diagonal(covariance, self.kernel.variance(points))
-        projected = self._with_known(points, count) @ self._whitening[:count, :count].T
+        projected = self._project(points, count)
         return (
             projected,
             covariance + self._levels[count] - projected @ projected.T,
             y - projected @ self._errors[:count],
         )
 
-    def _with_known(self, points: Points, count: int) -> Floats:
+    def _project(self, points: Points, count: int) -> Floats:
+        """(points, count): each point's covariance with the error that each result brought."""
         covariance = self.kernel.between(points, self._points[:count])
         covariance += self._levels[1 : count + 1]
+        # From the last panel back, in place, skipping the factor's empty triangle.
+        for stop in range(count, 0, -_PANEL):
+            panel = slice(max(stop - _PANEL, 0), stop)
+            covariance[:, panel] = covariance[:, :stop] @ self._whitening[panel, :stop].T
         return covariance
 
     def _store(self, points: Points, projected: Floats, factor: Floats, errors: Floats, trust: Trust) -> None:
@@ -96,32 +104,28 @@ class Posterior:
         self._levels[old + 1 : new.stop + 1] = self._levels[old] + trust.shift.cumsum()
         self.count = new.stop
 
-    def weights(self, count: int) -> Floats:
-        """What multiplies the covariance with each result, once `count` are known."""
-        if self._weights[0] != count:
-            self._weights = (count, self._errors[:count] @ self._whitening[:count])
-        return self._weights[1]
-
-    def predict(self, points: Points, known: Ints, *, exact_variance: bool) -> tuple[Floats, Floats]:
-        """The mean and variance of a new result at each point, given only the first `known` results.
-
-        The exact variance costs as much as all else together. In its place comes that of the latest results.
-        """
+    def predict(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
+        """The mean and variance of a new result at each point, given only the first `known` results."""
         least, most = int(known.min()), int(known.max())
-        covariance = self._with_known(points, most)
-        weights = self.weights(least)[:most]
-        if most > least:
-            gained = (self._errors[least:most, None] * self._whitening[least:most, :most]).cumsum(axis=0)
-            weights = np.concatenate([weights[None], weights + gained])[known - least]
-        mean = np.einsum("ij,ij->i", covariance, np.broadcast_to(weights, covariance.shape))
-        if not exact_variance:
-            precisions = np.concatenate([[0.0], self._whitening.diagonal()[:most] ** 2]).cumsum()
-            first = np.maximum(known - 16, 0)
-            return mean, (known - first + 1) / (precisions[known] - precisions[first] + 1)
-        projected = covariance @ self._whitening[:most, :most].T
+        projected = self._project(points, most)
         projected[:, least:] *= np.arange(least, most) < known[:, None]
         variance = self.kernel.variance(points) + self._levels[known] - np.einsum("ij,ij->i", projected, projected)
-        return mean, np.maximum(variance, self.kernel.noise)
+        return projected @ self._errors[:most], np.maximum(variance, self.kernel.noise)
+
+    def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
+        """For a linear kernel, at points later than the results known: the same mean, and the latest results' variance."""
+        counts = sorted(set(known.tolist()))
+        if self._collapsed is None or self._collapsed[0] != counts:
+            most, at = counts[-1], np.array(counts)
+            weights = (self._errors[:most] * (np.arange(most) < at[:, None])) @ self._whitening[:most, :most]
+            newest = np.maximum.accumulate(self._points.times[:most])[at - 1]
+            collapsed = Collapsed.of(self.kernel, self._points[:most], weights, self._levels[1 : most + 1], newest)
+            precisions = np.concatenate([[0.0], self._whitening.diagonal()[:most] ** 2]).cumsum()
+            first = np.maximum(at - _LATEST, 0)
+            self._collapsed = counts, collapsed, (at - first + 1) / (precisions[at] - precisions[first] + 1)
+        _, collapsed, variances = self._collapsed
+        states = np.searchsorted(counts, known)
+        return collapsed.mean(points, states), variances[states]
 
 
 @dataclass
@@ -146,8 +150,6 @@ class ProcessPredictor(Predictor):
         parts = []
         for start in range(0, len(windows), 1024):
             points = kernel.points(kernel.standardise(windows[start : start + 1024]), times[start : start + 1024])
-            parts.append(
-                self.warp.moments(*posterior.predict(points, np.full(len(points.times), count), exact_variance=True))
-            )
+            parts.append(self.warp.moments(*posterior.predict(points, np.full(len(points.times), count))))
         mean, variance = np.concatenate(parts, axis=1)
         return mean, variance

@@ -1,5 +1,6 @@
 """A learned transform of the target: a shifted logarithm, for qualities that flatten toward a limit."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -32,19 +33,21 @@ class Warp(Stored):
         edge = -self.low if amount > 0 else self.high
         return replace(self, bend=_STRONGEST * float(np.tanh(amount)) / max(1, edge))
 
-    def _curve(self, inside: Floats) -> Floats:
-        return np.log1p(self.bend * inside) / self.bend if self.bend else inside
-
     def forward(self, y: Floats) -> tuple[Floats, Floats]:
         """The warped values, and the slope at each."""
         standard = (y - self.centre) / self.scale
         inside = standard.clip(self.low, self.high)
         slope = 1 / (1 + self.bend * inside)
-        return self._curve(inside) + (standard - inside) * slope, slope
+        curve = np.log1p(self.bend * inside) / self.bend if self.bend else inside
+        return curve + (standard - inside) * slope, slope
 
     def backward(self, warped: Floats) -> Floats:
-        inside = warped.clip(*self._curve(np.array([self.low, self.high])))
-        standard = np.expm1(self.bend * inside) / self.bend if self.bend else inside
+        if not self.bend:
+            return self.centre + self.scale * warped
+        inside = warped.clip(
+            math.log1p(self.bend * self.low) / self.bend, math.log1p(self.bend * self.high) / self.bend
+        )
+        standard = np.expm1(self.bend * inside) / self.bend
         return self.centre + self.scale * (standard + (warped - inside) * (1 + self.bend * standard))
 
     def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:

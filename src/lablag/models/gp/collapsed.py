@@ -1,0 +1,48 @@
+"""A linear process's mean, collapsed to a few coefficients, so that a step costs the same however many results it has.
+
+After the newest result every fading only fades further, and so splits into a part for the results and one for the step.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints
+from lablag.models.gp.kernel import FORGOTTEN, TERMS, Kernel, Points
+
+
+@dataclass(frozen=True)
+class Collapsed:
+    """For each of several states, and each term of the kernel."""
+
+    newest: Floats  # (states,)
+    rates: Floats  # (terms,): 1 / life, with the linear terms first
+    gains: Floats  # (states, linear terms, features)
+    offsets: Floats  # (3, states, other terms): a polynomial in the step's age, which is a constant unless smooth
+    level: Floats  # (states,)
+
+    @classmethod
+    def of(cls, kernel: Kernel, results: Points, weights: Floats, levels: Floats, newest: Floats) -> Self:
+        """`weights` is (states, results)."""
+        names = sorted(kernel.sizes, key=lambda name: TERMS[name].features != "linear")
+        linear = sum(TERMS[name].features == "linear" for name in names)
+        rates = np.array([1 / kernel.lives.get(name, np.inf) for name in names])
+        ages = ((newest[:, None] - results.times)[:, None] * rates[:, None]).clip(0, FORGOTTEN)
+        faded = np.exp(-ages) * weights[:, None] * np.array([kernel.sizes[name] for name in names])[:, None]
+        gains = faded[:, :linear].reshape(-1, len(results.times)) @ results.features
+        rest, ages = faded[:, linear:], ages[:, linear:]
+        total, first, second = rest.sum(axis=2), (rest * ages).sum(axis=2), (rest * ages * ages).sum(axis=2)
+        smooth = np.array([TERMS[name].smooth for name in names[linear:]])
+        offsets = np.array(
+            [total + smooth * (first + second / 3), smooth * (total + 2 * first / 3), smooth * total / 3]
+        )
+        return cls(newest, rates, gains.reshape(len(newest), linear, -1), offsets, weights @ levels)
+
+    def mean(self, points: Points, states: Ints) -> Floats:
+        linear = self.gains.shape[1]
+        ages = np.minimum((points.times - self.newest[states])[:, None] * self.rates, FORGOTTEN)
+        constant, slope, curve = self.offsets[:, states]
+        offsets = constant + ages[:, linear:] * (slope + ages[:, linear:] * curve)
+        effects = (self.gains[states] @ points.features[:, :, None])[:, :, 0]
+        return (np.concatenate([effects, offsets], axis=1) * np.exp(-ages)).sum(axis=1) + self.level[states]
