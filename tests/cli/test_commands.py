@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import NUMBERS, linear_plant, rmse
 
 import lablag
+from helpers import NUMBERS, linear_plant, rmse
 
 PROCESS, LAB, TRUTH = linear_plant(steps=600)
 FIT = ["fit", "process.csv", "--lab", "lab.csv", "--target", "y", "--lab-delay", "1h", "--method", "lasso"]

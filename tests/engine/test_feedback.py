@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import HOUR, assert_same_estimates, fit_until, linear_plant, rmse
 from scipy.optimize import minimize
 
+from helpers import HOUR, assert_same_estimates, fit_until, linear_plant, rmse
 from lablag.engine.bias import BiasFilter, Misses
 from lablag.engine.blend import least_variance_weights
 from lablag.stored import flatten

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from helpers import fit_until, linear_plant, rmse
 
 CUT = 900

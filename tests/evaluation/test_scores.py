@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import HOUR, fit_until, linear_plant
 from sklearn import metrics
 
+from helpers import HOUR, fit_until, linear_plant
 from lablag import SoftSensor
 from lablag.evaluation.metrics import scores
 

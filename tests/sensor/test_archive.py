@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import fit_until, linear_plant
 
 import lablag
+from helpers import fit_until, linear_plant
 from lablag import InputError
 
 

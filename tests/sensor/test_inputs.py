@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_estimates, fit_until, linear_plant, rmse
 
+from helpers import assert_same_estimates, fit_until, linear_plant, rmse
 from lablag import InputError, SoftSensor
 
 CUT = 900
@@ -92,3 +92,11 @@ def test_refused_input_leaves_the_sensor_as_it_was(expected):
         sensor.update(NEW.drop(columns="b"), LAB + 1)
     assert_same_estimates(sensor.update(NEW, LAB), expected)
     assert set(sensor.update(NEW, LAB).reason) == {"already estimated"}
+
+
+def test_readings_far_faster_than_the_lab_reach_back_to_the_sample_before():
+    process, _, _ = linear_plant(steps=30_000)
+    truth = process["a"].shift(128).rolling(128).mean().rename("y")
+    lab = truth.iloc[300::300].to_frame()
+    estimates = fit_until(25_000, process, lab).predict(process.iloc[25_000:])
+    assert rmse(estimates.estimate, truth) < 0.1 * truth.std()

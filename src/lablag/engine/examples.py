@@ -21,6 +21,7 @@ from lablag.timeline.windows import History, View
 
 MOST_LABELLED = 10_000
 _MOST_UNLABELLED = 2000
+_FARTHEST_LAG = 4096  # steps
 
 
 @dataclass
@@ -72,6 +73,11 @@ class Examples:
 
     def view(self, edges: tuple[int, ...], most: int, *, signed_too: bool = False) -> View:
         """The `most` strongest channels, and any that the user named."""
+        # Readings far faster than the lab need bands that reach back as far as the sample before.
+        while edges[-1] >= BANDS[-1] and edges[-1] < min(
+            self.target.interval // self.history.pace.period, _FARTHEST_LAG
+        ):
+            edges = (*edges, 2 * edges[-1])
         everything = self.knowledge.view(edges, tuple(range(self.history.channels)), signed_too=signed_too)
         if self.history.channels <= most:
             return everything

@@ -82,7 +82,7 @@ def _stale_limit(present: np.ndarray, pauses: Times, pace: Pace) -> float:
 
 
 def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) -> tuple[float, Floats]:
-    """A nearby zero, a range end or any value where the tag has often stayed is a closed valve or a limit, not a fault."""
+    """A nearby zero, a range end or a value where the tag has often stayed is a closed valve or a limit."""
     long = run_lengths >= _LONG_RUN
     values, stays = np.unique(run_values[long], return_counts=True)
     habitual = (stays >= 3) | np.isin(values, [run_values.min(), run_values.max()])

@@ -45,7 +45,9 @@ class Member(Stored, ABC):
 
 def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
     """Add the latest reported results as one more channel, newest last."""
-    return np.concatenate([windows, recent[:, -windows.shape[1] :, None]], axis=2)
+    channel = np.zeros(windows.shape[:2])
+    channel[:, -RECENT:] = recent[:, -windows.shape[1] :]
+    return np.concatenate([windows, channel[:, :, None]], axis=2)
 
 
 @dataclass

@@ -65,14 +65,14 @@ def describe_responses(tracker: Tracker, inputs: Inputs) -> list[dict[str, Any]]
         for channel, delay, move in zip(view.channels, view.delays or [0] * len(moves), moves, strict=True):
             curves[channel] += weight * np.interp(lags + 1, np.add(view.edges, delay), [0, *move])
     found = []
-    for channel in np.flatnonzero(np.isnan(inputs.channels.level)):
+    for channel in np.flatnonzero(np.isnan(inputs.channels.level)).tolist():
         curve, effect = curves[channel], float(curves[channel, -1] * tracker.target.scale)
-        delay, rise = (
+        start, rise = (
             float((curve / curve[-1] >= share).argmax() * inputs.pace.period / 1e9)
             if abs(curve[-1]) > _TOO_SMALL
             else None
             for share in (0.1, 0.63)
         )
         name, gain = inputs.tags[inputs.channels.tag[channel]].name, effect / float(inputs.channels.scale[channel])
-        found.append({"tag": name, "gain": gain, "effect": effect, "dead_time_s": delay, "response_time_s": rise})
+        found.append({"tag": name, "gain": gain, "effect": effect, "dead_time_s": start, "response_time_s": rise})
     return sorted(found, key=lambda response: -abs(response["effect"]))

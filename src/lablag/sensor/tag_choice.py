@@ -23,7 +23,8 @@ def choose_tags(
     """The tags to read, and the reason for each one dropped."""
     _check_names(readings, settings)
     in_formulas = _check_formulas(readings, settings)
-    kept, dropped = [], {}
+    kept: list[str] = []
+    dropped: dict[str, str] = {}
     for tag, column in zip(readings.tags, readings.values.T, strict=True):
         name = tag.name
         if name in settings.target:
@@ -58,7 +59,8 @@ def _check_names(readings: Readings, settings: Settings) -> None:
     for option, (kind, names) in allowed.items():
         for name in set(getattr(settings, option)) - set(names):
             raise InputError(
-                f"{readings.source}: option {option!r} names {name!r}, but there is no such {kind}. {suggest(name, names)}"
+                f"{readings.source}: option {option!r} names {name!r}, but there is no such {kind}. "
+                + suggest(name, names)
             )
 
 
@@ -72,7 +74,8 @@ def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
             )
         for name in set(formula.tags) - set(numbers):
             raise InputError(
-                f"{readings.source}: the formula of {formula.name!r} reads {name!r}, which is not a numeric tag. {suggest(name, numbers)}"
+                f"{readings.source}: the formula of {formula.name!r} reads {name!r}, which is not a numeric tag. "
+                + suggest(name, numbers)
             )
         held = pd.DataFrame(readings.only(formula.tags).values).ffill().to_numpy()
         if not (formula.tags and varies(formula.evaluate(dict(zip(formula.tags, held.T, strict=True))))):

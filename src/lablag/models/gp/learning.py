@@ -21,7 +21,7 @@ Draws: TypeAlias = dict[str, Floats]
 _SPREADS = {"size": 1.5, "life": 1.0, "reach": 1.0, "noise": 1.5, "tag": 1.8, "band": 1.0, "baseline": 2.0}
 _BAND_DECAY = 0.15  # older bands matter less, before the data says otherwise
 _LEAST_NOISE = 1e-4
-_SURPRISE = 4.0  # deviations; a larger error counts by its logarithm, so that upsets do not set the noise
+_SURPRISE = 2.8  # deviations; a larger error counts by its logarithm, so that upsets do not set the noise
 _NUDGE = 1e-5
 _RATE = 0.25
 

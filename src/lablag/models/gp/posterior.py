@@ -113,7 +113,7 @@ class Posterior:
         return projected @ self._errors[:most], np.maximum(variance, self.kernel.noise)
 
     def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
-        """For a linear kernel, at points later than the results known: the same mean, and the latest results' variance."""
+        """For a linear kernel and points after the results: the same mean, and the latest results' variance."""
         counts = sorted(set(known.tolist()))
         if self._collapsed is None or self._collapsed[0] != counts:
             most, at = counts[-1], np.array(counts)
