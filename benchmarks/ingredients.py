@@ -64,7 +64,7 @@ CHANGES = {
     "no local gains": partial(without_terms, "local gains"),
     "no learned transform": partial(process_settings, warped=False),
     "no smooth lags": partial(process_settings, smooth_lags=False),
-    "no relevance of tags and lags": lambda: [patch.dict(learning._SPREADS, tag=0.0, band=0.0)],
+    "no relevance of tags and lags": lambda: [patch.dict(learning._SPREADS, tag=0.0, band=0.0, decay=0.0)],
     "no slow baseline": lambda: [patch.object(kernel, "SLOW_BANDS", 99)],
 }
 

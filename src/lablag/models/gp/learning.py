@@ -18,8 +18,17 @@ Draws: TypeAlias = dict[str, Floats]
 """Every setting as a standard normal draw from its prior. Zeros are the prior's median."""
 
 # The priors' standard deviations, on a log or logit scale.
-_SPREADS = {"size": 1.5, "life": 1.0, "reach": 1.0, "noise": 1.5, "tag": 1.8, "band": 1.0, "baseline": 2.0}
-_BAND_DECAY = 0.15  # older bands matter less, before the data says otherwise
+_SPREADS = {
+    "size": 1.5,
+    "life": 1.0,
+    "reach": 1.0,
+    "noise": 1.5,
+    "tag": 1.8,
+    "band": 1.6,
+    "decay": 1.3,
+    "baseline": 2.0,
+}
+_BAND_DECAY = 0.15  # older bands matter less, at a rate that is learned too
 _LEAST_NOISE = 1e-4
 _SURPRISE = 2.8  # deviations; a larger error counts by its logarithm, so that upsets do not set the noise
 _NUDGE = 1e-5
@@ -44,13 +53,16 @@ class Family:
     def start(self) -> Draws:
         bands, tags = self.centre.shape
         counts = {"size": len(self.terms), "life": len(self.fading), "tag": tags, "band": bands}
-        scalars = ("reach", "noise", "baseline", "smoothness", "bend")
+        scalars = ("decay", "reach", "noise", "baseline", "smoothness", "bend")
         return {name: np.zeros(count) for name, count in counts.items()} | {name: np.zeros(()) for name in scalars}
+
+    def decay(self, draws: Draws) -> Floats:
+        """The log of each band's prior variance, beside the newest band's."""
+        return -_BAND_DECAY * np.exp(_SPREADS["decay"] * draws["decay"]) * np.arange(len(self.centre))[::-1]
 
     def kernel(self, draws: Draws) -> Kernel:
         logs = {name: _SPREADS[name] * draws[name] for name in _SPREADS}
-        ages = np.arange(len(self.centre))[::-1]
-        variances = np.exp((logs["band"] - _BAND_DECAY * ages)[:, None] + logs["tag"])
+        variances = np.exp((logs["band"] + self.decay(draws))[:, None] + logs["tag"])
         return Kernel(
             self.centre,
             self.scale,
@@ -129,6 +141,7 @@ def loss_and_gradient(family: Family, draws: Draws, standard: Floats, times: Flo
 
     gradients = _through_features(kernel, standard, (2 * by_gram @ points.features).reshape(standard.shape))
     gradients |= {
+        "decay": gradients["band"] @ family.decay(draws),
         "size": np.array(by_size),
         "life": np.array(by_life),
         "reach": np.array(by_reach),
