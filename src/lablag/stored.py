@@ -3,11 +3,10 @@
 import dataclasses
 import math
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-T = TypeVar("T")
 _PACKAGES = ("timeline", "models", "methods", "engine", "evaluation", "sensor")
 
 
@@ -18,13 +17,20 @@ class Stored:
     these. The class's module, name and fields are part of the file format.
     """
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy and pickle the state alone, as saving does. A copied cache could fall out of step with it."""
+        return type(self), tuple(_state(self).values())
+
+
+def _state(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+
 
 def flatten(value: Any, arrays: dict[str, Any], path: str = "") -> Any:
     """The JSON form of `value`. Arrays move to `arrays`, under names that say where they stood."""
-    if isinstance(value, Stored) and dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+    if isinstance(value, Stored):
         kind = f"{type(value).__module__.removeprefix('lablag.')}.{type(value).__name__}"
-        return {"type": kind, "fields": flatten(fields, arrays, path)["dict"]}
+        return {"type": kind, "fields": flatten(_state(value), arrays, path)["dict"]}
     if isinstance(value, dict):
         return {"dict": {key: flatten(item, arrays, f"{path}/{key}") for key, item in value.items()}}
     if isinstance(value, list | tuple):
@@ -73,10 +79,3 @@ def _stored_class(kind: str) -> type[Stored]:
     if not (isinstance(found, type) and issubclass(found, Stored)):
         raise ValueError(f"{kind!r} is not a part of a sensor")
     return found
-
-
-def clone(value: T) -> T:
-    """An independent copy, the same as saving and loading would give."""
-    arrays: dict[str, Any] = {}
-    tree = flatten(value, arrays)
-    return restore(tree, {name: array.copy() for name, array in arrays.items()})

@@ -36,7 +36,8 @@ def reference_covariance():
     return total
 
 
-def test_the_loss_is_the_marginal_likelihood():
+def test_without_surprises_the_loss_is_the_marginal_likelihood(monkeypatch):
+    monkeypatch.setattr("lablag.models.gp.learning._SURPRISE", 100.0)
     warped, slope = FAMILY.warp(float(DRAWS["bend"])).forward(Y)
     expected = (
         -multivariate_normal(cov=reference_covariance()).logpdf(warped) - 20 * np.log(2 * np.pi) - np.log(slope).sum()

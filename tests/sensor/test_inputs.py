@@ -1,5 +1,7 @@
 """The forms in which a target and its tags may come."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,3 +102,17 @@ def test_readings_far_faster_than_the_lab_reach_back_to_the_sample_before():
     lab = truth.iloc[300::300].to_frame()
     estimates = fit_until(25_000, process, lab).predict(process.iloc[25_000:])
     assert rmse(estimates.estimate, truth) < 0.1 * truth.std()
+
+
+def test_a_sensor_can_be_handed_to_another_process_in_mid_stream(expected):
+    sensor = fit_until(CUT, PROCESS, LAB)
+    first = sensor.update(NEW.iloc[:50], LAB)
+    assert_same_estimates(pd.concat([first, pickle.loads(pickle.dumps(sensor)).update(NEW.iloc[50:])]), expected)
+
+
+def test_a_result_withdrawn_on_its_way_stays_withdrawn():
+    sensor, sample = fit_until(CUT, PROCESS, LAB), LAB.index[160]
+    without = sensor.predict(NEW, LAB.drop(sample))
+    sensor.update(lab=LAB)
+    sensor.withdraw(sample)
+    assert_same_estimates(sensor.update(NEW, LAB), without)

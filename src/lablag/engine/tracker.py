@@ -49,7 +49,7 @@ class Tracker(Stored):
             news = old[~(same & (self.ledger["sampled"][row] == old.sampled)) & ~np.isin(old.sampled, self.withdrawn)]
             events = replace(news, reported=np.full(len(news), clock + 1)).followed_by(events[past:])
         queue = self.pending.followed_by(events).in_report_order()
-        # Of two events for one sample at one moment, the one given later stands.
+        # Of two events for one sample at one moment, the last stands.
         superseded = (queue.sampled[1:] == queue.sampled[:-1]) & (queue.reported[1:] == queue.reported[:-1])
         self.pending = queue[np.append(~superseded, True)[: len(queue)]]
 
@@ -119,11 +119,10 @@ class Tracker(Stored):
         if np.isnan(value):
             self.withdrawn = np.union1d(self.withdrawn, [sampled])
         for row in np.flatnonzero(self.ledger["sampled"] == sampled).tolist():
+            inward = self.target.inward(np.array(value)) - self.ledger["signed"][row]
             if np.isnan(value):
                 self.ledger.remove(row)
-            elif self.ledger["value"][row] == (
-                inward := self.target.inward(np.array(value)) - self.ledger["signed"][row]
-            ):
+            elif self.ledger["value"][row] == inward:
                 return
             else:
                 self.ledger["value"][row], self.ledger["wild"][row] = inward, False

@@ -23,7 +23,6 @@ from lablag.sensor.preparation import prepare
 from lablag.sensor.replay import replay
 from lablag.sensor.sources import read_sources
 from lablag.settings import Settings
-from lablag.stored import clone
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.results import LabResults
 
@@ -55,11 +54,6 @@ class SoftSensor:
         options = self.settings.model_dump(exclude_defaults=True)
         return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in options.items())})"
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = copy.copy(self)
-        twin._fitted = clone(self._fitted)
-        return twin
-
     @property
     def fitted(self) -> Fitted:
         """The engine, the backtests and all else that `fit` learned."""
@@ -79,7 +73,7 @@ class SoftSensor:
         One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
         """
         sources = read_sources(process, lab, self.settings)
-        return replay(replace(self.fitted, engine=clone(self.fitted.engine)), sources, self.settings, None)
+        return replay(replace(self.fitted, engine=copy.deepcopy(self.fitted.engine)), sources, self.settings, None)
 
     def update(
         self, process: "Source | None" = None, lab: "Source | None" = None, *, until: str | datetime | None = None

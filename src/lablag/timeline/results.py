@@ -35,7 +35,8 @@ class LabResults(Stored):
         )
 
     def in_report_order(self) -> Self:
-        return self[np.lexsort((self.sampled, self.reported))]
+        """Of events at one moment for one sample, a withdrawal comes last."""
+        return self[np.lexsort((np.isnan(self.values), self.sampled, self.reported))]
 
     def count_by(self, time: int) -> int:
         """How many events were reported at or before `time`."""
