@@ -15,17 +15,16 @@ import pandas as pd
 from cases import Case, other_cuts, other_plants, suite
 from joblib import Memory, Parallel, delayed
 
-from lablag import SoftSensor
-from lablag.methods import METHODS
+from lablag import SoftSensor, methods
 from lablag.models.gp import estimator, kernel, learning
 
 
 def members(*names: str) -> list:
-    return [patch.dict(METHODS, auto=replace(METHODS["auto"], members=names))]
+    return [patch.dict(methods.METHODS, auto=replace(methods.METHODS["auto"], members=names))]
 
 
 def without_member(name: str) -> list:
-    return members(*(member for member in METHODS["auto"].members if member != name))
+    return members(*(member for member in methods.METHODS["auto"].members if member != name))
 
 
 def without_terms(*names: str) -> list:
@@ -33,10 +32,11 @@ def without_terms(*names: str) -> list:
 
 
 def process_settings(**settings: object) -> list:
-    lines = {name: method for name, method in METHODS.items() if method.feedback == "conditioning"}
+    lines = {name: method for name, method in methods.METHODS.items() if method.feedback == "conditioning"}
     return [
         patch.dict(
-            METHODS, {name: replace(line, settings={**line.settings, **settings}) for name, line in lines.items()}
+            methods.METHODS,
+            {name: replace(line, settings={**line.settings, **settings}) for name, line in lines.items()},
         )
     ]
 
@@ -53,10 +53,10 @@ CHANGES = {
     "the default": list,
     "PLS with bias update": lambda: [
         *members("pls"),
-        patch.dict(METHODS, pls=replace(METHODS["pls"], lab_inputs=False)),
+        patch.dict(methods.METHODS, pls=replace(methods.METHODS["pls"], lab_inputs=False)),
     ],
     "gp alone": partial(members, "gp"),
-    **{f"no {name} member": partial(without_member, name) for name in METHODS["auto"].members},
+    **{f"no {name} member": partial(without_member, name) for name in methods.METHODS["auto"].members},
     "no steps in level": lambda: [patch("lablag.models.gp.posterior._SHIFT", 1e9)],
     "no robustness": no_robustness,
     "no bias terms": partial(without_terms, "slow bias", "fast bias", "smooth bias"),

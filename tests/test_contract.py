@@ -113,6 +113,7 @@ def test_a_corrected_result_leaves_the_state_that_the_right_one_would_have(senso
     assert_same_estimates(with_error[earlier], never_mended[earlier])
     assert_same_estimates(with_error[~earlier], without[~earlier])
     assert not np.allclose(with_error.estimate, without.estimate, rtol=0, atol=1e-7)
+    mended.fitted.engine.trackers[0].inbox.heard = sensor.fitted.engine.trackers[0].inbox.heard  # what it was told
     assert_same_state(mended.fitted.engine, sensor.fitted.engine)
 
 

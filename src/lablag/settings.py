@@ -51,6 +51,8 @@ def _open_ends(value: Any) -> Any:
 def _ordered(ends: tuple[Any, Any]) -> tuple[Any, Any]:
     if not ends[0] <= ends[1]:
         raise ValueError("the lower end must come first")
+    if ends[0] == math.inf or ends[1] == -math.inf:
+        raise ValueError("it leaves no finite value")
     return ends
 
 

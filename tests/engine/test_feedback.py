@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,17 @@ def test_state_is_bounded_and_the_horizon_does_not_depend_on_blocks(monkeypatch)
         sizes.append(sum(array.nbytes for array in arrays.values()))
     assert_same_estimates(at_once, pd.concat(parts))
     assert len(set(sizes[-8:])) == 1
+
+
+def test_a_flat_start_does_not_blow_up_the_interval():
+    lab = LAB.copy()
+    lab.iloc[:70] = 10.0
+    estimates = fit_until(CUT, PROCESS, lab).predict(NEW.iloc[:10])
+    assert (estimates.upper - estimates.lower).max() < 15 * TRUTH.std()  # wide, since the folds knew nothing
+
+
+def test_an_older_file_does_not_undo_a_correction(sensor):
+    sensor, sample = copy.deepcopy(sensor), LAB.index[160]
+    sensor.update(NEW.iloc[:100], LAB)
+    sensor.update(lab=(LAB.loc[[sample]] + 0.2).assign(reported=sample + 2 * HOUR))
+    assert_same_estimates(sensor.predict(NEW.iloc[100:200], LAB), sensor.predict(NEW.iloc[100:200]))

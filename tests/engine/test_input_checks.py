@@ -101,3 +101,21 @@ def test_a_tick_closes_periods_and_the_status_turns_bad():
     sensor = fit_until(700, process, lab, period="20min")
     silent = sensor.update(until=process.index[-1] + pd.Timedelta("3h"))
     assert len(silent) == 9 and silent.status.tolist()[1:] == ["bad"] * 8
+
+
+@pytest.mark.parametrize(("tags", "status"), [(["a"], "uncertain"), (["a", "b"], "bad")])
+def test_a_dropout_or_shutdown_in_training_is_neither_fitted_nor_taken_for_normal(tags, status):
+    process, lab, truth = linear_plant()
+    process = process[["a", "b", "c"]].copy()
+    process.loc[process.index[np.r_[300:330, 1000:1030]], tags] = np.random.default_rng(0).random((60, len(tags)))
+    estimates = fit_until(CUT, process, lab).predict(process.iloc[CUT:], lab)
+    assert rmse(estimates.estimate[:100], truth) < 0.3
+    assert (estimates.status[100:130] == status).all()
+
+
+def test_a_gap_is_a_gap_with_a_period_too():
+    process, lab, _ = linear_plant()
+    process = process.drop(process.index[np.r_[300:400, 1000:1050]])
+    plain, gathered = (fit_until(800, process, lab, period=period) for period in (None, "10min"))
+    assert len(gathered.fitted.backtests[0].sampled) == len(plain.fitted.backtests[0].sampled)
+    assert "warming up" in gathered.predict(process.iloc[800:], lab).reason[process.index[900]]

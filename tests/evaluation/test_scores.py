@@ -54,3 +54,12 @@ def test_results_reported_after_the_last_reading_are_not_trained_on():
     future[future.index + HOUR > process.index[899]] += 50
     offered = SoftSensor("y", "1h", "lasso", folds=1).fit(process.iloc[:900], future)
     pd.testing.assert_frame_equal(known.predict(process.iloc[900:], lab), offered.predict(process.iloc[900:], lab))
+
+
+def test_typos_that_were_corrected_do_not_flatter_the_verdict():
+    process, lab, _ = linear_plant()
+    lab = lab.assign(y=np.arange(len(lab)) // 25 * 3.0 + 10, reported=lab.index + HOUR)
+    typed = lab.assign(y=lab.y * np.where(np.arange(len(lab)) % 30 == 29, 10, 1))
+    corrections = lab[typed.y != lab.y].assign(reported=lambda rows: rows.reported + HOUR / 2)
+    summary = SoftSensor("y", method="pls").fit(process, pd.concat([typed, corrections])).summary()["targets"]["y"]
+    assert summary["verdict"].startswith("This sensor does not beat holding")

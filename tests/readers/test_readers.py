@@ -112,3 +112,22 @@ def test_report_times_come_from_a_column_and_then_from_the_delay(write):
 def test_doubtful_lab_files_name_the_place(write, content, message):
     with pytest.raises(InputError, match=message):
         read_lab(write(content), ["y"], None)
+
+
+def test_a_column_of_dates_never_hides_the_times_of_day(write):
+    assert read_process(write("Taken,Date,x\n2024-01-01 14:00,2024-01-01,1\n")).times[0] % (24 * HOUR) == 14 * HOUR
+    with pytest.raises(InputError, match="'Date' holds only dates, and 'Hour'"):
+        read_process(write("Date,Hour,x\n2024-01-01,14:00,1\n"))
+
+
+def test_flags_and_set_points_stay_numbers_beside_a_blank_or_a_stray_word(write):
+    rows = [f"2024-01-{day:02},{day % 2 == 0},{60 + day // 10}\n" for day in range(1, 30)]
+    readings = read_process(write("time,pump,setpoint\n" + "".join(rows) + "2024-01-30,,Shutdown\n"))
+    np.testing.assert_array_equal(readings.values[-3:], [[1, 62], [0, 62], [np.nan, np.nan]])
+
+
+def test_a_lone_report_time_still_needs_the_delay(write):
+    path = write("reported,y\n2024-01-01 05:00,1\n")
+    assert read_lab(path, ["y"], 2 * HOUR).results["y"].sampled[0] == pd.Timestamp("2024-01-01 03:00").value
+    with pytest.raises(InputError, match="--lab-delay"):
+        read_lab(path, ["y"], None)

@@ -116,3 +116,14 @@ def test_a_result_withdrawn_on_its_way_stays_withdrawn():
     sensor.update(lab=LAB)
     sensor.withdraw(sample)
     assert_same_estimates(sensor.update(NEW, LAB), without)
+
+
+def test_a_sparse_result_may_be_filled_in_after_its_row_has_passed(expected):
+    table = PROCESS.join(LAB)
+    sensor = SoftSensor("y", **OPTIONS).fit(PROCESS.join(LAB[: PROCESS.index[CUT - 7]]).iloc[:CUT])
+    assert_same_estimates(sensor.predict(table).iloc[CUT:], expected)
+
+
+def test_a_copy_of_the_result_on_the_nearest_row_is_dropped():
+    table = PROCESS.join(LAB.add_prefix("copy_")).ffill()
+    assert "lab" in fit_until(CUT, table, LAB.shift(freq="3min")).summary()["dropped"]["copy_y"]

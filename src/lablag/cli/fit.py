@@ -58,8 +58,7 @@ def fit(
     as_json: options.AsJson = False,
 ) -> None:
     """Backtest and train a soft sensor, and write it with its report."""
-    chosen = options.read_settings_file(settings) if settings else {}
-    chosen |= options.given(
+    typed = options.given(
         files=files,
         lab=lab,
         output=output and [output],
@@ -86,6 +85,7 @@ def fit(
         folds=folds,
         seed=seed,
     )
+    chosen = options.overlaid(options.read_settings_file(settings) if settings else {}, typed)
     if "target" not in chosen:
         raise InputError("Name the quality to estimate with --target.")
     files, lab = chosen.pop("files", []), chosen.pop("lab", None)

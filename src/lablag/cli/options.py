@@ -56,6 +56,14 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     return table
 
 
+def overlaid(filed: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
+    """The command line wins over a settings file, entry by entry where an option is a table."""
+    tables = {
+        name for name in filed.keys() & typed.keys() if isinstance(filed[name], dict) and isinstance(typed[name], dict)
+    }
+    return filed | typed | {name: filed[name] | typed[name] for name in tables}
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Fail before long work, not after it."""
     taken = {path.resolve() for path in inputs}

@@ -38,12 +38,14 @@ def predict(
         lab_delay=lab_delay, timezone=timezone, time_column=time_column, report_column=report_column
     )
     loaded = load(sensor, **reading)
+    known = loaded.newest_samples
     estimates = loaded.update(files, lab)
     training = int((estimates["reason"] == "training period").sum())
     if training:
         note(f"{training:,} row(s) lie in the training period, and have the backtest's estimate or none.")
-    if not lab and not loaded.fitted.held:
-        note("No --lab was given, so no new result corrects these estimates.")
+    for name, newest in loaded.newest_samples.items():
+        if newest == known[name] and training < len(estimates):
+            note(f"No new result of {name!r} corrects these estimates. Check that --lab has some for this period.")
     if not output:
         write_csv(estimates, sys.stdout.buffer)
         return

@@ -38,6 +38,12 @@ class Checked:
     age: Ints  # of that reading, in nanoseconds
     faults: Ints
 
+    @property
+    def working(self) -> Flags:
+        """The steps at which at least half of the tags work, not counting any that have not yet begun to report."""
+        begun = ~np.isnan(self.last_good)
+        return 2 * (self.faults == 0).sum(axis=1) >= np.maximum(begun.sum(axis=1), 1)
+
     def beside(self, other: "Checked") -> "Checked":
         return Checked(*(np.hstack(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
@@ -90,7 +96,7 @@ class Checks(Stored):
         outside = (values < 2 * limits.low - limits.high) | (values > 2 * limits.high - limits.low)
         strayed = _carried(self.strayed, outside, latest)
         leapt = _carried(self.leapt, lone, _latest(outside & ~strayed[:-1]))
-        far = (values < limits.floor) | (values > limits.ceiling) | (outside & leapt[1:])
+        far = (values < limits.floor) | (values > limits.ceiling) | (outside & leapt[1:] & ~spiking)
 
         faults = np.zeros(values.shape, np.int8)
         faults[frozen], faults[spiking], faults[far] = Fault.FROZEN, Fault.SPIKING, Fault.OUT_OF_RANGE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lablag.arrays import Floats, Times
-from lablag.engine.estimates import Estimates
+from lablag.engine.estimates import Estimates, Status
 from lablag.engine.inputs import Inputs
 from lablag.engine.tracker import Tracker
 from lablag.stored import Stored
@@ -40,12 +40,12 @@ class Engine(Stored):
             times, readings = self.gatherer.push(times, readings, now)
         for tracker, events in zip(self.trackers, results, strict=True):
             if len(events):
-                tracker.accept(events, self.clock)
+                tracker.inbox.accept(events, self.clock)
         estimates: list[list[Estimates]] = [[] for _ in self.trackers]
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
             block = self.inputs.push(times[start : start + size], readings[start : start + size])
-            self.history.append(block.times, block.values)
+            self.history.append(block.times, block.values, block.status != Status.BAD)
             self.clock = int(block.times[-1])
             for tracker, parts in zip(self.trackers, estimates, strict=True):
                 parts += tracker.advance(self.history, block, self.clock)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lablag.arrays import Floats, Ints, Times, varies
+from lablag.arrays import Flags, Floats, Ints, Times, varies
 from lablag.engine.channels import Channels, rows_by_pattern
 from lablag.engine.checks import Checked, Checks, Fault, FaultCounts
 from lablag.engine.estimates import Status
@@ -45,7 +45,7 @@ class Inputs(Stored):
     pace: Pace
     checks: list[Checks]  # of the measured tags, and then of the derived ones if there are any
     channels: Channels
-    last_step: int
+    last_step: int  # at which most tags worked
     warm_at: int  # when the steps after the latest gap stop being uncertain
 
     @cached_property
@@ -53,8 +53,8 @@ class Inputs(Stored):
         return (*self.measured, *(Tag(formula.name, description=formula.text) for formula in self.formulas))
 
     @classmethod
-    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, FaultCounts]:
-        """Inputs that have seen `steps`; those steps' channels; and how often each tag had each fault."""
+    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, Flags, FaultCounts]:
+        """Inputs that have seen `steps`; those steps' channels; which were working; and each tag's faults."""
         columns = dict(zip(steps.names, steps.values.T, strict=True))
         formulas = [
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
@@ -80,8 +80,8 @@ class Inputs(Stored):
             checked = checked.beside(checks[1].push(steps.times, derived.values))
         channels, start = Channels.learn(tags, checked, pace.period), int(steps.times[0])
         inputs = cls(steps.tags, tuple(formulas), pace, checks, channels, start, start)
-        inputs._warming_up(steps.times)
-        return inputs, channels.fill(checked)[0], checked.counts([tag.name for tag in tags])
+        inputs._warming_up(steps.times, checked.working)
+        return inputs, channels.fill(checked)[0], checked.working, checked.counts([tag.name for tag in tags])
 
     def push(self, times: Times, readings: Floats) -> Block:
         """`readings` is (times, measured)."""
@@ -89,12 +89,12 @@ class Inputs(Stored):
         if self.formulas:
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
         values, doubt = self.channels.fill(checked)
-        remarks = np.column_stack([self._remarks(checked, values), self._warming_up(times)])
+        working = checked.working
+        remarks = np.column_stack([self._remarks(checked, values), self._warming_up(times, working)])
         reasons = np.full(len(times), "", object)
         for rows in rows_by_pattern(remarks):
             reasons[rows] = self._in_words(remarks[rows[0]])
-        most_failed = (checked.faults > 0).sum(axis=1) > len(self.tags) / 2
-        status = np.where(most_failed, Status.BAD, remarks.any(axis=1) * Status.UNCERTAIN)
+        status = np.where(working, remarks.any(axis=1) * Status.UNCERTAIN, Status.BAD)
         return Block(times, values, doubt, status, reasons)
 
     def _remarks(self, checked: Checked, values: Floats) -> Ints:
@@ -105,11 +105,11 @@ class Inputs(Stored):
         outside |= (oddest[:, None] == np.arange(len(self.tags))) & ~outside.any(axis=1, keepdims=True)
         return np.where(checked.faults > 0, checked.faults, outside * np.int8(_OUTSIDE))
 
-    def _warming_up(self, times: Times) -> np.ndarray:
-        pauses = times - np.concatenate([[self.last_step], times[:-1]])
-        warm_after = np.where(pauses > self.pace.gap, times + _WARM_UP_STEPS * self.pace.period, self.warm_at)
-        warm_at = np.maximum.accumulate(warm_after)
-        self.last_step, self.warm_at = int(times[-1]), int(warm_at[-1])
+    def _warming_up(self, times: Times, working: Flags) -> Flags:
+        last_step = np.maximum.accumulate(np.concatenate([[self.last_step], np.where(working, times, self.last_step)]))
+        resumed = working & (times - last_step[:-1] > self.pace.gap)
+        warm_at = np.maximum.accumulate(np.where(resumed, times + _WARM_UP_STEPS * self.pace.period, self.warm_at))
+        self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
         return times < warm_at
 
     def _in_words(self, remarks: Ints) -> str:

@@ -15,6 +15,7 @@ from lablag.timeline.steps import Pace
 Durations = Mapping[str, pd.Timedelta]
 
 _REST_VALUES = 4
+_DROPOUT = 12.0  # spreads
 _LONG_RUN = 10  # readings
 _FEWEST_FOR_A_RHYTHM = 30  # readings; a tag with fewer is stored only when it changes
 
@@ -62,6 +63,8 @@ def _learn_tag(
         return shared | {"jump": np.inf, "low": 0, "high": highest, "floor": 0, "ceiling": highest}
 
     believable = readings if rests else _without_codes(readings)
+    least, most = (-np.inf, np.inf) if rests else _dropout_limits(believable)
+    believable = believable[(least <= believable) & (believable <= most)]
     low, high = np.quantile(believable, [0.002, 0.998])
     low, high = (low, high) if low < high else (believable.min(), believable.max())
     changes = np.abs(np.diff(believable))
@@ -72,7 +75,13 @@ def _learn_tag(
     )
     # A set point's few moves say little about how far it may go.
     margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
-    return shared | {"jump": jump, "low": low, "high": high, "floor": low - margin, "ceiling": high + margin}
+    return shared | {
+        "jump": jump,
+        "low": low,
+        "high": high,
+        "floor": max(low - margin, least),
+        "ceiling": min(high + margin, most),
+    }
 
 
 def _stale_limit(present: np.ndarray, pauses: Times, pace: Pace) -> float:
@@ -99,8 +108,15 @@ def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) 
     return max(_LONG_RUN + 2.0, 4.0 * usual), rests_on
 
 
+def _dropout_limits(readings: Floats) -> tuple[float, float]:
+    """A tag that runs far from zero and falls most of the way there has died, or its unit has shut down."""
+    centre = float(np.median(readings))
+    edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * spread(readings))
+    return (-np.inf, np.inf) if edge <= 0 else (edge, np.inf) if centre > 0 else (-np.inf, -edge)
+
+
 def _without_codes(readings: Floats) -> Floats:
-    """Leave out a marker such as -9999: one exact value, absurdly far from the rest, and not zero."""
+    """Leave out a marker such as -9999: one exact value, absurdly far from the rest."""
     ends = np.array([readings.min(), readings.max()])
     for end in ends[ends != 0]:
         rest = readings[readings != end]

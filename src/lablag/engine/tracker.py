@@ -1,12 +1,13 @@
 """The lab side of the engine, for one target: results in; a blend's estimates and intervals out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from lablag.arrays import Floats, Ints, Times
 from lablag.engine import blend, intervals
 from lablag.engine.estimates import Estimates, Status
+from lablag.engine.inbox import Inbox
 from lablag.engine.inputs import Block
 from lablag.engine.ledger import Ledger, latest_results, state_at, state_before
 from lablag.engine.members import Member
@@ -17,10 +18,10 @@ from lablag.stored import Stored
 from lablag.threads import side_by_side
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
-from lablag.timeline.steps import covered
 from lablag.timeline.windows import History, View
 
 _BATCH = 128  # results
+_LEAST_RECALLED = 0.2  # of the present variance
 _WORTH_THREADS = 16  # rows
 
 
@@ -33,36 +34,13 @@ class Tracker(Stored):
     ledger: Ledger
     sensitivity: Floats  # (members, channels): how far an estimate moves when a channel does
     horizon_steps: int
-    pending: LabResults  # given to the engine, but not yet reported
-    withdrawn: Times  # samples, so that a file which still lists one does not bring it back
-
-    def accept(self, events: LabResults, clock: int) -> None:
-        """Queue events. One reported before the engine's `clock` is a repeat, and is skipped, or is late news."""
-        events = events.in_report_order()
-        past = events.count_by(clock)
-        if past:
-            old = events[:past].collapsed()
-            order = np.argsort(self.ledger["sampled"])
-            row = order[np.searchsorted(self.ledger["sampled"], old.sampled, sorter=order).clip(max=len(order) - 1)]
-            held = self.ledger["value"][row] + self.ledger["signed"][row]
-            same = np.isclose(held, self.target.inward(old.values), rtol=1e-9, atol=1e-9)
-            news = old[~(same & (self.ledger["sampled"][row] == old.sampled)) & ~np.isin(old.sampled, self.withdrawn)]
-            events = replace(news, reported=np.full(len(news), clock + 1)).followed_by(events[past:])
-        queue = self.pending.followed_by(events).in_report_order()
-        # Of two events for one sample at one moment, the last stands.
-        superseded = (queue.sampled[1:] == queue.sampled[:-1]) & (queue.reported[1:] == queue.reported[:-1])
-        self.pending = queue[np.append(~superseded, True)[: len(queue)]]
+    inbox: Inbox
 
     def advance(self, history: History, block: Block | None, now: int) -> list[Estimates]:
         """Absorb what was reported by `now`, and estimate the block, whose steps are the newest in `history`."""
-        count = self.pending.count_by(now)
-        due = LabResults.none()
-        if count:
-            due, self.pending = self.pending[:count], self.pending[count:]
-            due = due[
-                covered(due.sampled, history.times, history.pace)
-                & (due.sampled >= self._horizon(history, due.reported))
-            ]
+        due = self.inbox.take(now)
+        if count := len(due):
+            due = due[history.covers(due.sampled) & (due.sampled >= self._horizon(history, due.reported))]
         estimates, done = [], 0
         while True:
             # A step is estimated before any later event is applied, since a correction rewrites the ledger.
@@ -109,15 +87,12 @@ class Tracker(Stored):
         row = {"sampled": results.sampled, "reported": results.reported, "signed": signed}
         row |= {f"window {place}": window for place, window in enumerate(windows)}
         self.ledger.append(len(results), row | {"value": self.target.inward(results.values) - signed})
-        self.withdrawn = self.withdrawn[~np.isin(self.withdrawn, results.sampled)]
         return len(self.ledger) - len(results)
 
     def signed_term(self, windows: Floats) -> Floats:
         return self.signed.predict(windows) if self.signed else np.zeros(len(windows))
 
     def _revise(self, sampled: int, value: float) -> None:
-        if np.isnan(value):
-            self.withdrawn = np.union1d(self.withdrawn, [sampled])
         for row in np.flatnonzero(self.ledger["sampled"] == sampled).tolist():
             inward = self.target.inward(np.array(value)) - self.ledger["signed"][row]
             if np.isnan(value):
@@ -157,8 +132,23 @@ class Tracker(Stored):
             windows = [ledger[f"window {place}"][at] for place in range(len(self.views))]
             means, variances = self.ask_members(windows, ledger["sampled"][at], state_before(ledger, rows)[live])
             ledger["member estimates"][at], ledger["member variances"][at] = means, variances
-        blend.absorb(ledger, rows)
-        intervals.absorb(ledger, rows, self.target.coverage)
+        self._score(rows)
+
+    def _score(self, rows: slice) -> None:
+        blend.absorb(self.ledger, rows)
+        intervals.absorb(self.ledger, rows, self.target.coverage)
+
+    def recall(self, start: int, means: Floats, variances: Floats) -> None:
+        """Take what earlier models estimated, out of sample, for the training results in rows from `start`."""
+        ledger, last = self.ledger, len(self.ledger) - 1
+        latest = slice(max(start, last - _BATCH), last + 1)
+        windows = [ledger[f"window {place}"][latest] for place in range(len(self.views))]
+        own = self.ask_members(windows, ledger["sampled"][latest], state_before(ledger, latest))[1]
+        # A model fitted to a flat stretch was absurdly sure of itself, and would blow up the level of ours.
+        ledger["member variances"][start:] = np.maximum(variances, _LEAST_RECALLED * np.median(own, axis=0))
+        ledger["member estimates"][start:] = means - ledger["signed"][start:, None]
+        for row in range(start, last + 1, _BATCH):
+            self._score(slice(row, min(row + _BATCH, last + 1)))
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
         """Each member's mean and variance, both (rows, members), given a window through each view."""
@@ -201,4 +191,4 @@ class Tracker(Stored):
         needed = int(state_at(self.ledger, sampled[revisable:].min(initial=horizon)))
         memory = max(intervals.MEMORY, *(member.memory for member in self.members))
         self.ledger.drop_oldest(min(needed, int(revisable) - 1) - memory)
-        self.withdrawn = self.withdrawn[self.withdrawn >= horizon]
+        self.inbox.forget_before(horizon)

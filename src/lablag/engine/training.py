@@ -12,6 +12,7 @@ from lablag.engine.checks import FaultCounts
 from lablag.engine.core import Engine
 from lablag.engine.examples import MOST_LABELLED, Examples
 from lablag.engine.fitting import Diagnostics, fit_members
+from lablag.engine.inbox import Inbox
 from lablag.engine.inputs import Inputs
 from lablag.engine.knowledge import Knowledge
 from lablag.engine.ledger import RECENT, Ledger
@@ -19,14 +20,16 @@ from lablag.engine.members import Member
 from lablag.engine.responses import sensitivity
 from lablag.engine.target import Target
 from lablag.engine.tracker import Tracker
+from lablag.errors import InputError
 from lablag.settings import Settings
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
-from lablag.timeline.steps import Pace, covered
+from lablag.timeline.steps import Pace
 from lablag.timeline.windows import History, View
 
 _NO_HORIZON = 2**62
+_FEWEST_TO_FIT = 5  # results
 
 
 @dataclass
@@ -70,16 +73,21 @@ def train_engine(
 ) -> tuple[Engine, FaultCounts]:
     """An engine whose clock stands at `now`, with no horizon set; and how often each tag had each fault."""
     steps = steps.between(None, now)
-    inputs, values, faults = Inputs.learn(steps, pace, jobs[0].settings)
+    inputs, values, working, faults = Inputs.learn(steps, pace, jobs[0].settings)
     history = History.empty(pace, len(inputs.channels))
-    history.append(steps.times, values)
+    history.append(steps.times, values, working)
     trackers = [_train_tracker(history, Knowledge.of(inputs, job.settings), job, now, final=final) for job in jobs]
     return Engine(inputs, history, trackers, now), faults
 
 
 def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *, final: bool) -> Tracker:
     results = job.events.standing_at(now)
-    results = results[covered(results.sampled, history.times, history.pace)]
+    results = results[history.covers(results.sampled)]
+    if len(results) < _FEWEST_TO_FIT:
+        raise InputError(
+            f"Most tags were missing or had failed when the first results of {job.target!r} were sampled, so there is "
+            "too little to learn from. Leave those tags out with --exclude, or start the files later."
+        )
     target = Target.learn(job.target, results, job.settings)
     examples = Examples.gather(history, target, knowledge, results)
     views, members, job.diagnostics = fit_members(examples, job.settings, final=final)
@@ -89,16 +97,15 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
         views.append(view)
 
     ledger = _new_ledger(views, members, target.coverage)
-    pending, withdrawn = job.events[job.events.count_by(now) :], np.empty(0, np.int64)
-    tracker = Tracker(target, views, members, signed, ledger, np.empty(0), _NO_HORIZON, pending, withdrawn)
+    tracker = Tracker(target, views, members, signed, ledger, np.empty(0), _NO_HORIZON, Inbox.after(job.events, now))
     kept = slice(-3 * MOST_LABELLED, None)
     start = tracker.enter(history, results[kept])
     ledger["trained"][start:], ledger["wild"][start:] = True, examples.wild[kept]
+    ledger["member estimates"][start:] = np.nan
+    tracker.replay(start)
     # Errors on these results come from the earlier folds, never from the models just fitted to them.
     answers = np.stack([job.record.look_up(member.name, results.sampled[kept]) for member in members], axis=1)
-    ledger["member estimates"][start:] = target.inward(answers[..., 0]) - ledger["signed"][start:, None]
-    ledger["member variances"][start:] = answers[..., 1] / target.scale**2
-    tracker.replay(start)
+    tracker.recall(start, target.inward(answers[..., 0]), answers[..., 1] / target.scale**2)
     tracker.sensitivity = sensitivity(tracker, history.channels)
     for member, weight in zip(members, ledger["weights"][-1].tolist(), strict=True):
         job.diagnostics[member.name]["weight"] = weight

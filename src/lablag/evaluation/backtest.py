@@ -88,7 +88,7 @@ def backtest_and_train(
 def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, baseline: Estimates) -> Backtest:
     tracker = engine.trackers[place]
     final = job.events.standing_at(np.iinfo(np.int64).max)
-    final = final[covered(final.sampled, engine.history.times, engine.history.pace)]
+    final = final[engine.history.covers(final.sampled)]
     final = final[np.argsort(final.sampled)]
     final = final[final.sampled <= engine.clock]
     last = np.searchsorted(run.times, final.sampled, "right") - 1

@@ -17,8 +17,8 @@ def summarise(backtest: Backtest) -> dict[str, Any]:
     """The scores and the verdict, as JSON."""
     at, measured = backtest.at_samples, backtest.measured
     scored = ~np.isnan(at["estimate"] + at["last_result"])
-    trusted = scored & ~backtest.wild & ~np.isin(at["last_result"], measured[backtest.wild])
-    # A mistyped result hurts the last-result baseline twice, so the sensor must also win without it.
+    trusted = scored & ~backtest.wild & np.isin(at["last_result"], measured[~backtest.wild])
+    # A mistyped result hurts the last-result baseline most, so the sensor must also win without it.
     subsets = [scored, trusted] if 2 < trusted.sum() < scored.sum() else [scored]
     against = {name: _compare(backtest, name, subsets) for name in BASELINES}
     columns = {"sensor": at["estimate"], **{name: at[name] for name in BASELINES}}

@@ -16,6 +16,7 @@ _NO_VALUE = frozenset(
     | {"i/o timeout", "no data", "no sample", "not connect", "pt created", "scan off", "#n/a", "#value!", "#div/0!"}
 )
 _MOST_NUMERIC_LEVELS = 12
+_STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
 LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
 
 
@@ -26,8 +27,11 @@ def _finite(numbers: Floats) -> Floats:
 def _split(column: "pd.Series[Any]", place: Callable[[int], str]) -> tuple[Floats, "pd.Series[Any]"]:
     """Each cell as a number where it is one, and as a word where it is neither a number nor a lack of one."""
     text = column.astype("string").str.strip()
-    parsed = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    words = text.where(np.isnan(parsed) & ~text.str.casefold().isin(_NO_VALUE))
+    folded = text.str.casefold()
+    parsed = pd.to_numeric(folded.replace({"true": "1", "false": "0"}), errors="coerce").to_numpy(
+        float, na_value=np.nan
+    )
+    words = text.where(np.isnan(parsed) & ~folded.isin(_NO_VALUE))
     if (commas := words.str.fullmatch(r"[-+\u2212]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)?").fillna(False)).any():
         row = int(commas.to_numpy(bool).argmax())
         raise InputError(
@@ -45,7 +49,10 @@ def read_tag(column: "pd.Series[Any]", place: Callable[[int], str]) -> tuple[Tag
     numbers, words = _split(column, place)
     is_number = ~np.isnan(numbers)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if not declared and (words.isna().all() or len(np.unique(numbers[is_number])) > _MOST_NUMERIC_LEVELS):
+    if not declared and (
+        words.notna().sum() <= _STRAY_WORDS * is_number.sum()
+        or len(np.unique(numbers[is_number])) > _MOST_NUMERIC_LEVELS
+    ):
         count = int((column.notna().to_numpy() & ~is_number).sum())
         examples = listed(column[~is_number].dropna().astype(str).unique(), most=3)
         return Tag(name), numbers, f"{name}: {count:,} cell(s) such as {examples} count as missing." if count else None

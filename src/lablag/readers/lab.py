@@ -60,7 +60,9 @@ def read_lab(
         filled = np.any([~np.isnan(column) for column in values.values()], axis=0)
         table = Table(table.frame[filled], table.source, table.row_word)
         sampled = read_stamps(table, clock, timezone)
-        if stamped_at_report and delay and not report_clock:
+        only_reports = clock == report_clock
+        report_clock = None if only_reports else report_clock
+        if (stamped_at_report or only_reports) and delay and not report_clock:
             sampled = Stamps(sampled.times - delay, sampled.zone)
         reported = _report_times(table, sampled, report_clock, delay, timezone)
         if filled.any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from lablag.arrays import Times
 from lablag.errors import InputError
@@ -12,9 +13,12 @@ from lablag.readers.tables import Table
 from lablag.timeline.clock import EARLIEST, LATEST, format_offset
 
 # In order of preference, and compared without case, spaces or punctuation.
-SAMPLE_NAMES = ("sampletime", "sampled", "sampledat", "time", "timestamp", "datetime", "date")
+SAMPLE_NAMES = ("sampletime", "sampled", "sampledat", "time", "timestamp", "datetime")
 REPORT_NAMES = ("reporttime", "reported", "reportedat", "reportdate", "resulttime", "reportedtime", "report")
+_GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
 BLANK = np.iinfo(np.int64).min
+_DATE = r"\s*\d{4}\D\d\d?\D\d"
+_TIME_OF_DAY = r"\s*(?:0?[1-9]|[12]\d):\d\d"  # after one in the morning, so not a date's own midnight
 _OFFSET = r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -29,7 +33,7 @@ def _plain(name: str) -> str:
 
 
 def looks_like_time(name: str) -> bool:
-    return _plain(name) in SAMPLE_NAMES + REPORT_NAMES
+    return _plain(name) in (*SAMPLE_NAMES, *REPORT_NAMES, "date")
 
 
 def named(table: Table, usual_names: tuple[str, ...]) -> str | None:
@@ -38,8 +42,21 @@ def named(table: Table, usual_names: tuple[str, ...]) -> str | None:
 
 
 def time_column(table: Table, chosen: str | None) -> str:
-    """The column that the user chose if this table has it, else one with a usual name, else the first."""
-    return chosen if chosen and chosen in table.frame else named(table, SAMPLE_NAMES) or table.frame.columns[0]
+    """The column that the user chose if this table has it, else one with a usual name, else the first with dates."""
+    if chosen and chosen in table.frame:
+        return chosen
+    if name := named(table, SAMPLE_NAMES):
+        return name
+    head = table.frame.head(50).drop(columns=named(table, REPORT_NAMES) or [])
+    texts = {str(name): cells.astype("string") for name, cells in head.items() if not is_numeric_dtype(cells)}
+    dated = [name for name, text in texts.items() if text.str.match(_DATE).any()]
+    timed = [name for name, text in texts.items() if text.str.match(rf"({_DATE}\d?\D)?{_TIME_OF_DAY}").any()]
+    if dated and timed and dated[0] not in timed:
+        raise InputError(
+            f"{table.source}: {dated[0]!r} holds only dates, and {timed[0]!r} holds times of day. Put both in one "
+            "column, or name the one to use with --time-column."
+        )
+    return dated[0] if dated else table.names[0]
 
 
 def read_stamps(table: Table, name: str, timezone: str | None, *, blanks: bool = False) -> Stamps:
@@ -49,7 +66,7 @@ def read_stamps(table: Table, name: str, timezone: str | None, *, blanks: bool =
         raise InputError(f"{table.place(int(column.isna().argmax()))}: {name!r} is empty. Give the row its time.")
     if column.isna().all():
         return Stamps(np.full(len(column), BLANK), timezone)
-    index = pd.DatetimeIndex(column) if pd.api.types.is_datetime64_any_dtype(column) else _parse(table, name)
+    index = pd.DatetimeIndex(column) if is_datetime64_any_dtype(column) else _parse(table, name)
     wall = index.tz_localize(None)
     if (outside := (wall < EARLIEST) | (wall >= LATEST)).any():
         row = int(outside.argmax())
@@ -106,11 +123,10 @@ def _zone_name(index: pd.DatetimeIndex) -> str | None:
     return by_name or (format_offset(int(offset.total_seconds() // 60)) if offset else "UTC")
 
 
-def check_same_clock(zones: dict[str, str | None]) -> None:
+def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -> None:
     """Stamps with a zone cannot be compared with stamps without one. `zones` maps a description to its zone."""
     zoned, naive = ([source for source, zone in zones.items() if bool(zone) == has] for has in (True, False))
     if zoned and naive:
         raise InputError(
-            f"Mixed time zones: the times of {zoned[0]} have a zone, and those of {naive[0]} have none. "
-            "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
+            f"Mixed time zones: the times of {zoned[0]} have a zone, and those of {naive[0]} have none. {remedy}"
         )

@@ -90,6 +90,8 @@ def _read_text(path: Path, head: bytes, holds_times: Callable[[str], bool]) -> p
     ragged: list[Any] = []
 
     def refuse(row: Any) -> str:
+        if not row.text.strip():
+            return "skip"
         ragged.append(row)
         return "error"
 
@@ -131,7 +133,10 @@ def _tidy(frame: pd.DataFrame, source: str, row_word: str, first_row: int) -> Ta
     if not (all(kept) and filled.any(axis=1).all()):
         frame = frame.take(np.flatnonzero(filled.any(axis=1))).take(np.flatnonzero(np.array(kept)), axis=1)
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
-        raise InputError(f"{source}: more than one column is named {listed(repeated)}. Give each its own name.")
+        raise InputError(
+            f"{source}: more than one column is named {listed(repeated)}. "
+            "Give each its own name, in one header line with no title above it."
+        )
     if frame.columns.empty:
         frame = frame.assign(time=pd.Series(dtype=str))
     return Table(frame, source, row_word)

@@ -1,5 +1,7 @@
 """Feed new tables to a fitted sensor's engine, and lay its estimates out as a table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +23,8 @@ _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
 def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources. Bad input is refused before anything changes."""
     engine, readings = fitted.engine, sources.readings
-    check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones)
+    remedy = "Give --timezone for the new files." if fitted.zone else "Write them without one, or fit with --timezone."
+    check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones, remedy)
     if readings is None:
         readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.inputs.measured))), engine.inputs.measured)
     new = readings.between(engine.clock, None)
@@ -31,7 +34,8 @@ def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | No
         if name in sources.results:
             results.append(sources.results[name])
         elif name in held and sources.has_column(name):
-            results.append(column_results(new, name, held[name], settings))
+            # A sparse result may be filled in on a row that has already passed.
+            results.append(column_results(readings if held[name] is None else new, name, held[name], settings))
             if held[name] is not None and len(results[-1]):
                 held[name] = float(results[-1].values[-1])
         elif sources.lab_source and not sources.results:
@@ -67,14 +71,14 @@ def _already_passed(times: Times, backtest: Backtest, trained_until: int) -> Est
 
 def _table(runs: list[Estimates], targets: list[str], zone: str | None) -> pd.DataFrame:
     run = Estimates.joined(runs)
-    columns = {
+    columns: dict[str, Any] = {
         "estimate": run.estimate,
         "lower": run.lower,
         "upper": run.upper,
-        "status": _STATUS_WORDS[run.status],
-        "reason": run.reasons,
+        "status": pd.array(_STATUS_WORDS[run.status], "str"),
+        "reason": pd.array(run.reasons, "str"),
     }
     if len(targets) == 1:
         return pd.DataFrame(columns, to_index(run.times, zone))
-    columns["target"] = np.repeat(np.array(targets, object), len(runs[0].times))
+    columns["target"] = pd.array(np.repeat(targets, len(runs[0].times)), "str")
     return pd.DataFrame(columns, to_index(run.times, zone)).sort_index(kind="stable")

@@ -61,6 +61,12 @@ class SoftSensor:
             raise InputError("This sensor is not fitted yet. Call fit first.")
         return self._fitted
 
+    @property
+    def newest_samples(self) -> dict[str, str]:
+        """For each target, the sample time of the newest result taken in."""
+        trackers = self.fitted.engine.trackers
+        return {one.target.name: format_time(one.ledger["sampled"].max(), self.fitted.zone) for one in trackers}
+
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
         data = prepare(read_sources(process, lab, self.settings), self.settings)
@@ -96,7 +102,7 @@ class SoftSensor:
             tracker
             for tracker in engine.trackers
             if target in (None, tracker.target.name)
-            and (time in tracker.ledger["sampled"] or time in tracker.pending.sampled)
+            and (time in tracker.ledger["sampled"] or time in tracker.inbox.pending.sampled)
         ]
         if not holders:
             raise InputError(
@@ -104,8 +110,8 @@ class SoftSensor:
             )
         for tracker in holders:
             # A result that is still on its way is withdrawn as it arrives.
-            due = tracker.pending.reported[tracker.pending.sampled == time][:1].max(initial=arrival)
-            tracker.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
+            due = tracker.inbox.pending.reported[tracker.inbox.pending.sampled == time][:1].max(initial=arrival)
+            tracker.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
     def _moment(self, time: str | datetime) -> int:
         stamps = read_stamps(

@@ -87,8 +87,17 @@ def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
 
 def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
     """Whether a tag changes only when a sample is taken: another analysis of it, stamped before it was known."""
-    changes = times[news(column)]
-    return FEWEST_RESULTS / 2 <= len(changes) < len(times) / 2 and any(
-        len(one) < min(len(times) / 2, 4 * len(changes)) and np.isin(changes, one.sampled).mean() > 0.9
-        for one in results.values()
-    )
+    changed = news(column)
+    if not FEWEST_RESULTS / 2 <= changed.sum() < len(times) / 2:
+        return False
+    for one in results.values():
+        # A copy may stand on the row either side of the sample, unless samples are so dense that every row is one.
+        after = np.searchsorted(times, one.sampled)
+        rows = np.union1d(after, np.searchsorted(times, one.sampled, "right") - 1)
+        if (
+            len(rows) < len(times) / 2
+            and len(one) < 4 * changed.sum()
+            and np.isin(changed.nonzero(), rows).mean() > 0.9
+        ):
+            return True
+    return False

@@ -8,7 +8,7 @@ import numpy as np
 from lablag.arrays import Flags, Floats, Ints, Times
 from lablag.stored import Stored
 from lablag.timeline.columns import Columns
-from lablag.timeline.steps import Pace
+from lablag.timeline.steps import Pace, covered
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class History(Stored):
     """
 
     pace: Pace
-    steps: Columns  # time, values (channels,)
+    steps: Columns  # time, values (channels,), working: most tags were
     origin: Floats  # the running integral at the oldest step kept
     _integrals: Columns = field(init=False, repr=False)
 
@@ -48,7 +48,9 @@ class History(Stored):
 
     @classmethod
     def empty(cls, pace: Pace, channels: int) -> Self:
-        steps = Columns({"time": np.empty(0, np.int64), "values": np.empty((0, channels), np.float32)})
+        steps = Columns(
+            {"time": np.empty(0, np.int64), "values": np.empty((0, channels), np.float32), "working": np.empty(0, bool)}
+        )
         return cls(pace, steps, np.zeros(channels))
 
     def __len__(self) -> int:
@@ -62,8 +64,8 @@ class History(Stored):
     def channels(self) -> int:
         return len(self.origin)
 
-    def append(self, times: Times, values: Floats) -> None:
-        self.steps.append(len(times), {"time": times, "values": values})
+    def append(self, times: Times, values: Floats, working: Flags | bool = True) -> None:
+        self.steps.append(len(times), {"time": times, "values": values, "working": working})
         self._integrate()
 
     def _integrate(self) -> None:
@@ -89,6 +91,10 @@ class History(Stored):
     def step_at(self, times: Times | np.int64) -> Ints:
         """The last step at or before each time, or -1."""
         return np.asarray(np.searchsorted(self.times, times, "right") - 1)
+
+    def covers(self, sampled: Times) -> Flags:
+        """Which samples were taken while the process was on record, and most of its tags working."""
+        return covered(sampled, self.times, self.pace) & self.steps["working"][self.step_at(sampled)]
 
     def windows(self, steps: Ints, view: View) -> Floats:
         """(steps, bands, channels) in single precision, oldest band first. The last is the step's own reading."""

@@ -1,0 +1,47 @@
+"""Lab events on their way into a tracker. Files repeat and overlap, so it remembers what it has been told."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lablag.stored import Stored
+from lablag.timeline.results import LabResults
+
+
+@dataclass
+class Inbox(Stored):
+    heard: LabResults  # every event within the horizon, with the report time that it came with
+    pending: LabResults  # not yet handed on
+
+    @classmethod
+    def after(cls, events: LabResults, clock: int) -> Self:
+        """For a tracker that has already absorbed what was reported by `clock`."""
+        return cls(events, events[events.count_by(clock) :])
+
+    def accept(self, events: LabResults, clock: int) -> None:
+        """An event reported before the engine's `clock` counts only if it changes the last word on its sample."""
+        earlier, self.heard = self.heard, _merged(self.heard, events)
+        past = events.reported <= clock
+        if past.any():
+            before, after = (told[: told.count_by(clock)].collapsed() for told in (earlier, self.heard))
+            _, now, then = np.intersect1d(after.sampled, before.sampled, return_indices=True)
+            same = np.isclose(after.values[now], before.values[then], rtol=1e-12, atol=0, equal_nan=True)
+            news = after[np.delete(np.arange(len(after)), now[same])]
+            self.pending = _merged(self.pending, replace(news, reported=np.full(len(news), clock + 1)))
+        self.pending = _merged(self.pending, events[~past])
+
+    def take(self, now: int) -> LabResults:
+        count = self.pending.count_by(now)
+        due, self.pending = self.pending[:count], self.pending[count:]
+        return due
+
+    def forget_before(self, sampled: int) -> None:
+        self.heard = self.heard[self.heard.sampled >= sampled]
+
+
+def _merged(events: LabResults, newer: LabResults) -> LabResults:
+    """Of two events for one sample at one moment, the last stands."""
+    both = events.followed_by(newer).in_report_order()
+    superseded = (both.sampled[1:] == both.sampled[:-1]) & (both.reported[1:] == both.reported[:-1])
+    return both[np.append(~superseded, True)[: len(both)]]
