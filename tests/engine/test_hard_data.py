@@ -113,3 +113,10 @@ def test_an_unseen_region_is_uncertain(plant):
     process.loc[START:END, "feed_flow"] *= 1.4
     assert (plant.sensor.predict(process, plant.lab).status[START:END] == "uncertain").all()
     assert (plant.healthy.status == "good").mean() > 0.9
+
+
+@pytest.mark.parametrize("code", [-9999, 1e20])
+def test_a_run_of_missing_codes_from_the_lab_is_no_shift(plant, code):
+    lab = plant.lab.copy()
+    lab.loc[lab[START:].index[:4]] = code
+    assert plant.error(plant.sensor.predict(plant.process, lab)) < 1.25 * plant.error(plant.healthy)

@@ -11,7 +11,7 @@ from lablag.engine.tracker import Tracker
 _PROBES = 8  # operating points, from the latest results
 _LATEST = 200
 _STEP = 0.5  # of a channel's scale
-_TOO_SMALL = 0.02  # an effect, of the target's spread, below which a response time would be noise
+_TOO_SMALL = 0.05  # an effect, of the target's spread, below which a response time would be noise
 
 
 def _moves(tracker: Tracker, part: int, ages: list[int]) -> Floats:

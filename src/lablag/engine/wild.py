@@ -8,6 +8,7 @@ from lablag.engine.ledger import Ledger, state_before
 
 _LIMIT = 6.0  # deviations
 _NEIGHBOURS = 8
+_ABSURD = 1000.0  # spreads of the target from its median: a code such as -9999, however often it is repeated
 _UPSET = 4.0  # spreads of the target
 _LONGEST_UPSET = 15  # results
 _UNEXPLAINED = 0.8  # of a departure
@@ -21,7 +22,8 @@ def first_wild(ledger: Ledger, rows: slice) -> int | None:
     limit = _LIMIT * ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
     nearest = np.abs(values[:, None] - ledger["recent"][earlier, -_NEIGHBOURS:]).min(axis=1)
     confirmed = 3 * (ledger["value"][earlier] - ledger["estimate"][earlier]) * errors > errors**2
-    wild = (np.abs(errors) > limit) & (nearest > limit) & ~confirmed & ~ledger["wild"][rows] & ~ledger["trained"][rows]
+    wild = (np.abs(errors) > limit) & (nearest > limit) & ~confirmed | (np.abs(values) > _ABSURD)
+    wild &= ~ledger["wild"][rows] & ~ledger["trained"][rows]
     return rows.start + int(wild.argmax()) if wild.any() else None
 
 
@@ -29,6 +31,8 @@ def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
     """Training results that stand far from those around them, alone or in a short upset, for no reason in the tags."""
     from lablag.models import Ridge
 
+    absurd = np.abs(values) > _ABSURD
+    values = np.where(absurd, 0, values)
     alone, in_a_run = _departures(values, 3), _departures(values, _LONGEST_UPSET * 2 + 1)
     alone_limit, run_limit = _LIMIT * _usual_change(values), _UPSET * spread(values)
     lone, upset = np.abs(alone) > alone_limit, np.abs(in_a_run) > run_limit
@@ -36,12 +40,12 @@ def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
     lone[[0, -1]] &= ~lone[[1, -2]]
     upset &= ~np.logical_and.accumulate(upset[::-1])[::-1]
     if not (lone | upset).any():
-        return lone
+        return absurd
     # Suspects are cut down, not left out, so that a rare grade can still be explained by its tag.
     tamed = np.where(upset, values - in_a_run + in_a_run.clip(-run_limit, run_limit), values)
-    left = values - Ridge().fit(windows, np.where(lone, np.nan, tamed)).predict(windows)
+    left = values - Ridge().fit(windows, np.where(lone | absurd, np.nan, tamed)).predict(windows)
     lone &= np.abs(_departures(left, 3)) > _LIMIT * _usual_change(left)
-    return lone | upset & (_departures(left, _LONGEST_UPSET * 2 + 1) * in_a_run > _UNEXPLAINED * in_a_run**2)
+    return absurd | lone | upset & (_departures(left, _LONGEST_UPSET * 2 + 1) * in_a_run > _UNEXPLAINED * in_a_run**2)
 
 
 def _departures(series: Floats, width: int) -> Floats:

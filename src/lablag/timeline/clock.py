@@ -35,8 +35,8 @@ def parse_duration(value: object) -> pd.Timedelta:
 
 
 def format_duration(nanoseconds: float) -> str:
-    """A short form for people, such as "15 min" or "1.5 h"."""
-    unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= size), "s")
+    """A short form for people, such as "15 min" or "2.5 h"."""
+    unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= 2 * size or nanoseconds == size), "s")
     return f"{float(f'{nanoseconds / _UNITS[unit]:.3g}'):g} {unit}"
 
 
