@@ -65,7 +65,7 @@ CHANGES = {
     "no learned transform": partial(process_settings, warped=False),
     "no smooth lags": partial(process_settings, smooth_lags=False),
     "no relevance of tags and lags": lambda: [patch.dict(learning._SPREADS, tag=0.0, band=0.0, decay=0.0)],
-    "no slow baseline": lambda: [patch.object(kernel, "SLOW_BANDS", 99)],
+    "no slow baseline": partial(process_settings, baseline=False),
 }
 
 
@@ -78,7 +78,7 @@ def rmse(case: Case, change: str, cache: str) -> float:
     with ExitStack() as stack:
         for one in CHANGES[change]():
             stack.enter_context(one)
-        priors = (kernel.TERMS, kernel.SLOW_BANDS, learning._SPREADS, learning._SURPRISE)
+        priors = (kernel.TERMS, learning._SPREADS, learning._SURPRISE)
         stack.enter_context(
             patch.object(estimator, "learn", partial(Memory(cache, verbose=0).cache(learn), repr(priors)))
         )

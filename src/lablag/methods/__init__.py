@@ -63,7 +63,9 @@ METHODS = {
         uses_unlabelled=True,
     ),
     "gp-linear": _process("a linear Gaussian process", listed=False, curved=False, warped=False),
-    "gp-warped": _process("a linear Gaussian process on a transformed target", listed=False, curved=False),
+    "gp-warped": _process(
+        "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
+    ),
     "arx": Method("ridge regression", "Ridge", lab_inputs=True, listed=False),
     "filtered-lab": Method(
         "a moving average of the lab's results", feedback="lab only", lab_inputs=False, listed=False

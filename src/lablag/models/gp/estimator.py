@@ -17,7 +17,9 @@ class GaussianProcess(WindowRegressor):
     """A Gaussian process with a learned relevance for each tag and lag, and with terms that drift in time.
 
     `curved` adds nonlinear terms. `warped` learns a transform of the target. `smooth_lags` expects neighbouring
-    lags to act alike. Settings take `steps` Adam steps on blocks of `block` rows, and estimates rest on the latest
+    lags to act alike. `baseline` takes a learned share of each tag's slow average off it.
+
+    Settings take `steps` Adam steps on blocks of `block` rows, and estimates rest on the latest
     `memory` rows. Alone it predicts the steady part; in a sensor it also follows each new result.
     """
 
@@ -26,6 +28,7 @@ class GaussianProcess(WindowRegressor):
         curved: bool = True,
         warped: bool = True,
         smooth_lags: bool = True,
+        baseline: bool = True,
         steps: int = 80,
         block: int = 400,
         memory: int = 768,
@@ -33,6 +36,7 @@ class GaussianProcess(WindowRegressor):
         self.curved = curved
         self.warped = warped
         self.smooth_lags = smooth_lags
+        self.baseline = baseline
         self.steps = steps
         self.block = block
         self.memory = memory
@@ -52,7 +56,9 @@ class GaussianProcess(WindowRegressor):
         scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
         scale[scale <= 1e-12 * np.abs(windows).max(axis=0)] = 1.0
         terms = tuple(name for name, term in TERMS.items() if self.curved or term.features in ("none", "linear"))
-        family = Family(windows.mean(axis=0), scale, Warp.straight(y), terms, self.warped, self.smooth_lags)
+        family = Family(
+            windows.mean(axis=0), scale, Warp.straight(y), terms, self.warped, self.smooth_lags, self.baseline
+        )
         self.kernel_, warp = learn(family, windows, times, y, self.steps, self.block)
         latest = slice(-self.memory, None)
         return ProcessPredictor(self.kernel_, warp, self.memory, windows[latest], times[latest], y[latest])

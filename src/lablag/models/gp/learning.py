@@ -45,6 +45,7 @@ class Family:
     terms: tuple[str, ...]
     warps: bool
     smooth_lags: bool
+    baseline: bool
 
     @property
     def fading(self) -> list[str]:
@@ -67,7 +68,7 @@ class Family:
             self.centre,
             self.scale,
             weights=np.sqrt(variances / variances.sum()),
-            baseline=float(expit(logs["baseline"] - 1.5)),
+            baseline=float(expit(logs["baseline"] - 1.5)) * self.baseline,
             smoothness=float(expit(1 + draws["smoothness"])) * self.smooth_lags,
             reach=float(2 * np.exp(logs["reach"])),
             sizes={

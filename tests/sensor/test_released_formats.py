@@ -1,0 +1,28 @@
+"""Sensors saved by a released version still open, and give the estimates that they gave then."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lablag
+from helpers import NUMBERS
+
+FOLDERS = sorted((Path(__file__).parent / "saved").glob("format-*"))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path for folder in FOLDERS for path in sorted(folder.glob("*.lablag"))],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_an_old_sensor_opens_whole(path, tmp_path):
+    sensor = lablag.load(path)
+    estimates = sensor.predict(path.with_name("process.csv"), path.with_name("lab.csv"))
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    # Another processor rounds single precision differently, which may move a row across one tree's split.
+    np.testing.assert_allclose(estimates[NUMBERS], expected[NUMBERS], rtol=2e-3)
+    assert estimates.status.tolist() == expected.status.tolist()
+    lablag.write_report(sensor, tmp_path / "report.html")
+    assert "This sensor" in (tmp_path / "report.html").read_text(encoding="utf-8")
