@@ -26,12 +26,10 @@ def score(tmp_path, *words):
 @needs_shared
 def test_the_default_sensor_on_the_suite(tmp_path):
     table = score(tmp_path)
-    print(table.to_string())
     best, pls, width = np.exp(np.log(table[["vs_best", "vs_pls", "width"]]).mean())
     assert not table.leaks.any() and table.answered.min() >= 0.98
     assert table.coverage.between(0.8, 0.98).all() and width <= 4
-    # A guard against slipping from the figures in docs/benchmarks.md.
-    assert best < 0.815 and pls < 0.62 and table.vs_best.max() <= 1.05
+    assert best <= 0.80 and pls <= 0.61 and table.vs_best.max() <= 1.05
 
 
 @needs_shared

@@ -148,7 +148,7 @@ def training_curves(curves: dict[str, list[float]]) -> Figure:
         }
         for (name, losses), colour in zip(curves.items(), (BLUE, ORANGE), strict=False)
     ]
-    return figure(traces, "Epoch", "Loss", yaxis={"type": "log"})
+    return figure(traces, "Epoch", "Loss", yaxis={"type": "log", "dtick": "D2", "tickformat": ".2~g"})
 
 
 def split_shares(shares: dict[str, float]) -> Figure:
@@ -157,6 +157,8 @@ def split_shares(shares: dict[str, float]) -> Figure:
         "x": [f"{name.capitalize()} features" for name in shares],
         "y": list(shares.values()),
         "text": [f"{share:.0%}" for share in shares.values()],
+        "textposition": "outside",
+        "cliponaxis": False,
         "marker": {"color": [BLUE, GREY]},
     }
     return figure(
