@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from lablag import SoftSensor
 from lablag.stored import flatten
@@ -50,3 +51,13 @@ def assert_same_state(left, right, tolerance=1e-9):
             np.testing.assert_allclose(array, right_arrays[name], rtol=tolerance, atol=tolerance, err_msg=name)
         else:
             np.testing.assert_array_equal(array, right_arrays[name], err_msg=name)
+
+
+def autoregressive(random, rows, columns, coefficient):
+    """(rows, columns) of independent AR(1) series with variance 1."""
+    shocks = random.normal(size=(rows + 500, columns)) * np.sqrt(1 - coefficient**2)
+    return lfilter([1.0], [1.0, -coefficient], shocks, axis=0)[500:]
+
+
+def delayed(series, steps):
+    return series[np.maximum(np.arange(len(series)) - steps, 0)]

@@ -80,6 +80,11 @@ class Settings(BaseModel):
     lab_inputs: bool | None = None
     tags: Names = []
     exclude: Names = []
+    include: Names = []
+    select: bool | None = None
+    max_dead_time: Duration | None = None
+    max_tags: Annotated[int, Field(ge=1, le=100)] = 30
+    false_discovery_rate: Annotated[float, Field(gt=0, lt=1)] = 0.01
     period: Annotated[Duration, AfterValidator(_positive)] | None = None
     sample_window: Duration | None = None
     stamped_at: Literal["sample", "report"] = "sample"
@@ -99,6 +104,9 @@ class Settings(BaseModel):
     @property
     def formulas(self) -> list[Formula]:
         return [Formula(name, text) for name, text in self.derived.items()]
+
+    def leaves_out(self, tag: str) -> bool:
+        return tag in self.exclude or tag not in (*(self.tags or [tag]), *self.include)
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:

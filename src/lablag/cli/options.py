@@ -11,6 +11,33 @@ from typer import Argument, Option
 from lablag.errors import InputError
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
+OptionalFiles = Annotated[list[Path] | None, Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
+Entries = list[str] | None
+Target = Annotated[Entries, Option(metavar="NAME", help="The quality to estimate. May repeat.")]
+SettingsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of these options. The command line wins.")
+]
+Tag = Annotated[Entries, Option(metavar="NAME", help="Use only the tags so named. May repeat.")]
+Exclude = Annotated[Entries, Option(metavar="NAME", help="Leave a tag out. May repeat.")]
+Include = Annotated[Entries, Option(metavar="NAME", help="Keep a tag, whatever selection says. May repeat.")]
+DeadTime = Annotated[Entries, Option(metavar="TAG=LOW:HIGH", help="Bounds on a tag's dead time.")]
+MaxDeadTime = Annotated[
+    str | None, Option(metavar="DURATION", help="How far back selection looks.  [default: 60 steps or 4h, if longer]")
+]
+MaxTags = Annotated[int | None, Option(metavar="N", help="The most tags that selection picks.  [default: 30]")]
+FalseDiscoveryRate = Annotated[
+    float | None, Option(metavar="SHARE", help="Of selected tags, that may be there by chance.  [default: 0.01]")
+]
+Derive = Annotated[Entries, Option(metavar="NAME=FORMULA", help="A derived tag, such as ratio=steam/feed.")]
+Period = Annotated[str | None, Option(metavar="DURATION", help="Gather readings into one step each period.")]
+SampleWindow = Annotated[
+    str | None, Option(metavar="DURATION", help="A composite sample's span, which ends at its stamp.")
+]
+StampedAt = Annotated[
+    str | None, Option(metavar="sample|report", help="What a result's only stamp marks.  [default: sample]")
+]
+Folds = Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")]
+Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")]
 Lab = Annotated[list[Path] | None, Option("--lab", metavar="FILE", help="Lab results, by sample time. May repeat.")]
 LabDelay = Annotated[str | None, Option(metavar="DURATION", help="From sample to report, such as 2h.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of stamps that have none, such as Europe/Berlin.")]
@@ -19,10 +46,29 @@ ReportColumn = Annotated[str | None, Option(metavar="NAME", help="The lab file's
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 
 _PATH_KEYS = ("files", "lab", "output")
+_PAIRS = ("stale_after", "frozen_after", "model", "sign", "dead_time", "limits", "derive")
+_PLURALS = {"tag": "tags", "sign": "signs", "dead_time": "dead_times", "derive": "derived"}  # as settings name them
+
+
+def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | None, Path | None, dict[str, Any]]:
+    """A command's arguments laid over its settings file: process files, lab files, output, and the rest by name."""
+    typed = given(**arguments)
+    typed.pop("as_json")
+    filed = read_settings_file(typed.pop("settings")) if "settings" in typed else {}
+    for name in typed.keys() & _PAIRS:
+        typed[name] = pairs(f"--{name.replace('_', '-')}", typed[name])
+    if "model" in typed:
+        typed["model"] = {name: literal(value) for name, value in typed["model"].items()}
+    if "output" in typed:
+        typed["output"] = [typed["output"]]
+    chosen = overlaid(filed, {_PLURALS.get(name, name): value for name, value in typed.items()})
+    if "target" not in chosen:
+        raise InputError("Name the quality to estimate with --target.")
+    return chosen.pop("files", []), chosen.pop("lab", None), (chosen.pop("output", None) or [None])[0], chosen
 
 
 def given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, [], {})}
+    return {name: value for name, value in options.items() if value not in (None, [], (), {})}
 
 
 def pairs(option: str, entries: list[str] | None) -> dict[str, str]:

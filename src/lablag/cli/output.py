@@ -21,6 +21,11 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def note_data(notes: Sequence[str], dropped: dict[str, str]) -> None:
+    for remark in (*notes, *(f"Dropped {tag!r}: {why}." for tag, why in dropped.items())):
+        note(remark)
+
+
 def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2))
 

@@ -1,5 +1,6 @@
 """One target's training data, as each kind of model needs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,7 +15,7 @@ from lablag.engine.target import Target
 from lablag.engine.wild import wild_in_hindsight
 from lablag.methods import BANDS, MOST_TAGS
 from lablag.models.predictors import LinearPredictor
-from lablag.selection import strongest_channels
+from lablag.selection.screening import strongest_channels
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
 from lablag.timeline.windows import History, View
@@ -35,6 +36,7 @@ class Examples:
     rows: Ints  # the results that models are fitted to
     signed: tuple[View, LinearPredictor] | None = None
     _windows: dict[View, Floats] = field(default_factory=dict)
+    _screens: dict[tuple[View, int, int], tuple[int, ...]] = field(default_factory=dict)
     _trials: dict[tuple[View, bool], tuple[BiasFilter, float]] = field(default_factory=dict)
 
     @classmethod
@@ -71,8 +73,16 @@ class Examples:
             self._windows[view] = self.history.sample_windows(sampled, self.target.sample_window, view)
         return self._windows[view]
 
-    def view(self, edges: tuple[int, ...], most: int, *, signed_too: bool = False) -> View:
-        """The `most` strongest channels, and any that the user named."""
+    def view(
+        self,
+        edges: tuple[int, ...],
+        most: int,
+        kept: Sequence[int] = (),
+        *,
+        signed_too: bool = False,
+        seen: slice = slice(None),
+    ) -> View:
+        """The channels `kept`, the strongest others on the labels `seen` up to `most`, and any that the user named."""
         # Readings far faster than the lab need bands that reach back as far as the sample before.
         while edges[-1] >= BANDS[-1] and edges[-1] < min(
             self.target.interval // self.history.pace.period, _FARTHEST_LAG
@@ -81,10 +91,16 @@ class Examples:
         everything = self.knowledge.view(edges, tuple(range(self.history.channels)), signed_too=signed_too)
         if self.history.channels <= most:
             return everything
-        labelled = ~np.isnan(self.labels)
-        strongest = strongest_channels(self.windows(everything)[labelled], self.labels[labelled].clip(-5, 5), most)
-        channels = np.union1d(strongest, np.flatnonzero(self.knowledge.named))
-        return self.knowledge.view(edges, tuple(channels.tolist()), signed_too=signed_too)
+        channels = {*kept, *np.flatnonzero(self.knowledge.named).tolist()}
+        if most > len(kept):
+            rows = np.flatnonzero(~np.isnan(self.labels[seen]))
+            if (key := (everything, most, len(rows))) not in self._screens:
+                self._screens[key] = strongest_channels(
+                    self.windows(everything)[rows], self.labels[rows].clip(-5, 5), most
+                )
+            strongest = self._screens[key]
+            channels.update([channel for channel in strongest if channel not in kept][: most - len(kept)])
+        return self.knowledge.view(edges, tuple(sorted(channels)), signed_too=signed_too)
 
     def _recent(self, times: Times, known_at_most: Ints | int) -> Floats:
         """The latest results as the engine would have held them at each time."""

@@ -6,6 +6,7 @@ from typing import Any, cast
 from lablag.engine.conditioned import ConditionedProcess
 from lablag.engine.examples import Examples
 from lablag.engine.members import CorrectedModel, FilteredLab, Member
+from lablag.engine.tag_views import TagViews
 from lablag.errors import InputError
 from lablag.methods import METHODS, find_method
 from lablag.models.gp.posterior import ProcessPredictor
@@ -20,14 +21,14 @@ Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its 
 
 def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple[list[View], list[Member], Diagnostics]:
     names = find_method(settings.method).members or (settings.method,)
-    shapes = {(METHODS[name].edges, METHODS[name].most_tags): None for name in names}
-    view_of = {shape: examples.view(*shape) for shape in shapes}
-    views = list(dict.fromkeys(view_of.values()))
+    tag_views = TagViews(examples, settings)
+    seen = {name: tag_views.of(METHODS[name]) for name in names}
+    views = list(dict.fromkeys(view for view, _ in seen.values()))
     processes = [name for name in names if METHODS[name].feedback == "conditioning"]
 
     def fit(name: str) -> tuple[Member, dict[str, Any]]:
         method = METHODS[name]
-        view = view_of[method.edges, method.most_tags]
+        view, selected = seen[name]
         place = views.index(view)
         if method.feedback == "lab only":
             return FilteredLab(name, place), {}
@@ -56,7 +57,7 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
         else:
             bias = examples.trial(view, lab_inputs=lab_inputs)[0]
             member = CorrectedModel(name, place, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        return member, {"lab_inputs": lab_inputs, **estimator.diagnostics_}
+        return member, {"lab_inputs": lab_inputs, "selected": selected, **estimator.diagnostics_}
 
     fitted = side_by_side(fit, names)
     return views, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}

@@ -19,25 +19,34 @@ _LATEST = 1000  # results that the signed gains are fitted to
 class Knowledge:
     """Each array has one entry a channel."""
 
-    earliest: np.ndarray  # the lags, in steps, between which the channel may act
-    latest: np.ndarray
+    names: list[str]  # of its tag
+    earliest: np.ndarray  # the least and greatest dead time, in steps; the latter is -1 for a channel not to be used
+    longest: np.ndarray
+    latest: np.ndarray  # the last lag at which it may act: past its dead time, a response gets as long again to settle
     signs: Floats  # 1, -1, or 0 where the gain is free
     named: np.ndarray  # the user said something about it, so no screen may drop it
+    included: np.ndarray  # and no selection either
 
     @classmethod
     def of(cls, inputs: Inputs, settings: Settings) -> Self:
         names, period = [inputs.tags[tag].name for tag in inputs.channels.tag], inputs.pace.period
-        earliest, latest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
+        earliest, longest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
+        latest = longest.copy()
         for channel, name in enumerate(names):
             if name in settings.dead_times:
                 low, high = settings.dead_times[name]
-                # Past the longest dead time, the response gets as long again to settle.
                 earliest[channel] = -(-low.value // period)
+                longest[channel] = max(earliest[channel], high.value // period)
                 latest[channel] = max(earliest[channel], 2 * high.value // period)
-            if name not in settings.derived and (name in settings.exclude or name not in (settings.tags or [name])):
-                latest[channel] = -1  # it is read only to derive another
+            if name not in settings.derived and settings.leaves_out(name):
+                latest[channel] = longest[channel] = -1  # it is read only to derive another
         signs = np.array([{"+": 1.0, "-": -1.0}.get(settings.signs.get(name, ""), 0.0) for name in names])
-        return cls(earliest, latest, signs, np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived]))
+        named = np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived, *settings.include])
+        return cls(names, earliest, longest, latest, signs, named & (latest >= 0), np.isin(names, settings.include))
+
+    @property
+    def is_bounded(self) -> np.ndarray:
+        return self.longest < _ANY_LAG
 
     def view(self, edges: tuple[int, ...], channels: tuple[int, ...], *, signed_too: bool = False) -> View:
         """A view that respects the dead times. Channels with a sign are blank in it, unless `signed_too`."""

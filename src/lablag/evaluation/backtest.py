@@ -51,7 +51,9 @@ def backtest_and_train(
     # With no lab delay, an estimate would otherwise be scored against a result that it had just been told.
     late = {name: replace(one, reported=np.maximum(one.reported, one.sampled + 1)) for name, one in results.items()}
     jobs = [Job(name, one, settings) for name, one in late.items()]
-    plain = settings.model_copy(update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}})
+    plain = settings.model_copy(
+        update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}, "select": False}
+    )
     baselines = [Job(name, one, plain) for name, one in late.items()]
     standing = [one.standing_at(now) for one in late.values()]
     cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing], settings.folds)

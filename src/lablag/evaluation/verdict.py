@@ -42,10 +42,16 @@ def summarise(backtest: Backtest) -> dict[str, Any]:
             }
             for name, estimate in backtest.members.items()
         },
+        "selection": _selection(backtest),
         "responses": backtest.responses,
         "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
         "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
     }
+
+
+def _selection(backtest: Backtest) -> dict[str, list[str]] | None:
+    members = [name for name, learned in backtest.diagnostics.items() if learned.get("selected")]
+    return {"tags": backtest.diagnostics[members[0]]["selected"], "members": members} if members else None
 
 
 def _compare(backtest: Backtest, baseline: str, subsets: list[Flags]) -> dict[str, Any]:

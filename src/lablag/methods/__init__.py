@@ -15,6 +15,10 @@ BANDS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 19, 24, 32, 48, 72, 128)
 STEPS = tuple(range(17))
 MOST_TAGS = 40
 
+Selects = Literal["by trial", "if screened", "never"]
+"""When a method sees only the selected tags, if a trial favours that. A model that learns each tag's relevance has no
+need to, until there are more tags than it can be shown."""
+
 
 @dataclass(frozen=True)
 class Method:
@@ -26,6 +30,7 @@ class Method:
     feedback: Literal["bias update", "conditioning", "lab only"] = "bias update"
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
+    selects: Selects = "by trial"
     uses_unlabelled: bool = False
     lab_inputs: bool | None = None  # None leaves it to the user, or to a trial
     members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
@@ -39,9 +44,19 @@ class Method:
         return model.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(settings))
 
 
-def _process(summary: str, *, listed: bool, **settings: Any) -> Method:
+def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **settings: Any) -> Method:
     tiny, brief = {"steps": 8, "memory": 72}, {"steps": 30, "block": 256}
-    return Method(summary, "GaussianProcess", settings, tiny, brief, "conditioning", lab_inputs=False, listed=listed)
+    return Method(
+        summary,
+        "GaussianProcess",
+        settings,
+        tiny,
+        brief,
+        "conditioning",
+        selects=selects,
+        lab_inputs=False,
+        listed=listed,
+    )
 
 
 METHODS = {
@@ -62,13 +77,13 @@ METHODS = {
         most_tags=12,
         uses_unlabelled=True,
     ),
-    "gp-linear": _process("a linear Gaussian process", listed=False, curved=False, warped=False),
+    "gp-linear": _process("a linear Gaussian process", listed=False, selects="never", curved=False, warped=False),
     "gp-warped": _process(
         "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
     ),
     "arx": Method("ridge regression", "Ridge", lab_inputs=True, listed=False),
     "filtered-lab": Method(
-        "a moving average of the lab's results", feedback="lab only", lab_inputs=False, listed=False
+        "a moving average of the lab's results", feedback="lab only", selects="never", lab_inputs=False, listed=False
     ),
 }
 LISTED = [name for name, method in METHODS.items() if method.listed]

@@ -1,7 +1,6 @@
 """Regression models on windows of readings. Each is a scikit-learn estimator that also works alone."""
 
-from importlib import import_module
-from typing import Any
+from lablag.lazy import exported
 
 _HOMES = {
     "BoostedTrees": "trees",
@@ -13,15 +12,4 @@ _HOMES = {
     "SCINetEncoder": "scinet.encoder",
     "SSCIXGBoost": "ssci_xgboost",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that a linear sensor never waits for JAX or XGBoost."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lablag.models' has no attribute {name!r}")
-    return getattr(import_module(f"lablag.models.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = exported(__name__, _HOMES)

@@ -1,5 +1,7 @@
 """HTML pages that stand alone and work offline."""
 
-from lablag.report.sensor_page import render_report, write_report
+from lablag.lazy import exported
 
-__all__ = ["render_report", "write_report"]
+__getattr__, __dir__, __all__ = exported(
+    __name__, {"render_report": "sensor_page", "write_report": "sensor_page", "write_selection": "selection_page"}
+)

@@ -8,11 +8,7 @@ from plotly.offline import get_plotlyjs
 
 from lablag import __version__
 from lablag.evaluation.metrics import format_score
-from lablag.timeline.clock import SECOND, format_duration
-
-
-def _seconds(seconds: float | None) -> str:
-    return "" if seconds is None else format_duration(seconds * SECOND) if seconds else "at once"
+from lablag.timeline.clock import format_seconds
 
 
 def render(template: str, **content: Any) -> bytes:
@@ -26,7 +22,7 @@ def render(template: str, **content: Any) -> bytes:
     environment.filters |= {
         "number": format_score,
         "percent": "{:.0%}".format,
-        "seconds": _seconds,
+        "seconds": format_seconds,
         "count": "{:,}".format,
     }
     page = environment.get_template(template).render(plotly=Markup(get_plotlyjs()), version=__version__, **content)

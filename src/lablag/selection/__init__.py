@@ -1,5 +1,5 @@
-"""Which tags a model gets to see."""
+"""Which tags matter to a target, and how late they act."""
 
-from lablag.selection.screening import strongest_channels
+from lablag.lazy import exported
 
-__all__ = ["strongest_channels"]
+__getattr__, __dir__, __all__ = exported(__name__, {"GIEFSelector": "selector"})

@@ -6,7 +6,7 @@ from lablag.arrays import Floats
 
 
 def strongest_channels(windows: Floats, y: Floats, most: int) -> tuple[int, ...]:
-    """Up to `most` channels of (samples, bands, channels), by matching pursuit.
+    """Up to `most` channels of (samples, bands, channels), strongest first, by matching pursuit.
 
     Each pick is the channel whose best band explains most of what the earlier picks left, so copies of one signal
     do not fill every place. Changes from one result to the next count beside levels, since drift fakes the latter.
@@ -19,16 +19,18 @@ def strongest_channels(windows: Floats, y: Floats, most: int) -> tuple[int, ...]
     sizes = (x**2).sum(axis=0)
     floor = 1e-3 * sizes + 1e-12  # keeps what little remains of a copy from looking strong
     free = np.ones(channels, bool)
+    picks: list[int] = []
     basis = np.zeros((most, len(x)))
     for pick in range(most):
         gains = (left @ x) ** 2 / (sizes.clip(0) + floor)
         best = int(np.where(np.tile(free, bands), gains, -1.0).argmax())
         free[best % channels] = False
+        picks.append(best % channels)
         direction = x[:, best] - (basis @ x[:, best]) @ basis
         basis[pick] = direction / (np.linalg.norm(direction) + 1e-12)
         left = left - (left @ basis[pick]) * basis[pick]
         sizes = sizes - (basis[pick] @ x) ** 2
-    return tuple(np.flatnonzero(~free).tolist())
+    return tuple(picks)
 
 
 def _levels_and_changes(series: Floats) -> Floats:

@@ -13,7 +13,7 @@ from lablag.errors import InputError
 from lablag.files import replacing
 from lablag.stored import Stored, flatten, restore
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks only fields that have defaults, so it opens as it is
 MOST_UNPACKED_BYTES = 4 << 30
 _DOCUMENT, _ARRAYS = "sensor.json", "arrays.safetensors"
 

@@ -31,11 +31,13 @@ def choose_tags(
             dropped |= {name: "it is a target"} if name in lab_columns else {}
         elif name in in_formulas:
             kept.append(name)
-        elif name in settings.exclude or name not in (settings.tags or [name]):
+        elif settings.leaves_out(name):
             continue
         elif why := why_unusable(tag, column):
             dropped[name] = why
-        elif not settings.tags and (name in lab_columns or _comes_with_results(column, readings.times, results)):
+        elif name not in (*settings.tags, *settings.include) and (
+            name in lab_columns or _comes_with_results(column, readings.times, results)
+        ):
             dropped[name] = _LAB_VALUE
         else:
             kept.append(name)
@@ -52,9 +54,13 @@ def choose_tags(
 
 
 def _check_names(readings: Readings, settings: Settings) -> None:
+    for name in set(settings.include) & {*settings.exclude, *settings.target}:
+        raise InputError(f"{name!r} cannot be included, since it is excluded or a target. Take it out of one.")
     tags = [*readings.names, *settings.derived]
     numbers = [*(tag.name for tag in readings.tags if not tag.levels), *settings.derived]
-    allowed = dict.fromkeys(("tags", "exclude", "stale_after", "frozen_after", "dead_times"), ("column", tags))
+    allowed = dict.fromkeys(
+        ("tags", "exclude", "include", "stale_after", "frozen_after", "dead_times"), ("column", tags)
+    )
     allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
     for option, (kind, names) in allowed.items():
         for name in set(getattr(settings, option)) - set(names):

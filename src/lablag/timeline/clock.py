@@ -34,10 +34,21 @@ def parse_duration(value: object) -> pd.Timedelta:
     return duration
 
 
+def unit_for(nanoseconds: float) -> tuple[str, int]:
+    """The name and size of the unit that suits a duration."""
+    unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= 2 * size or nanoseconds == size), "s")
+    return unit, _UNITS[unit]
+
+
 def format_duration(nanoseconds: float) -> str:
     """A short form for people, such as "15 min" or "2.5 h"."""
-    unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= 2 * size or nanoseconds == size), "s")
-    return f"{float(f'{nanoseconds / _UNITS[unit]:.3g}'):g} {unit}"
+    unit, size = unit_for(nanoseconds)
+    return f"{float(f'{nanoseconds / size:.3g}'):g} {unit}"
+
+
+def format_seconds(seconds: float | None) -> str:
+    """A delay, for a table."""
+    return "" if seconds is None else format_duration(seconds * SECOND) if seconds else "at once"
 
 
 def to_index(times: Times, zone: str | None) -> pd.DatetimeIndex:

@@ -13,6 +13,7 @@ from lablag.stored import Stored
 
 MOST_LEVELS = 20
 UNKNOWN_LEVEL = -1.0
+EMPTY, CONSTANT = "it is empty", "it is constant"
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class Readings:
 
 def why_unusable(tag: Tag, column: Floats) -> str | None:
     if np.isnan(column).all():
-        return "it is empty"
+        return EMPTY
     if not varies(column):
-        return "it is constant"
+        return CONSTANT
     if len(tag.levels) > MOST_LEVELS:
         return f"it is text with {len(tag.levels):,} different values, and a category may have {MOST_LEVELS}"
     return None

@@ -1,0 +1,18 @@
+"""How Numba kernels are compiled: once, cached on disk, and free of the interpreter lock so that threads share them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels never see NaN, and saying so lets a minimum be one instruction.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"nnan", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: F) -> F:
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return cast(F, numba.njit(**_OPTIONS)(function))

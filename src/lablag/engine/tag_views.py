@@ -1,0 +1,61 @@
+"""Which tags each member sees: the compact set that CMIM-GIEF selects where that helps, and otherwise all that fit."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from lablag.engine.examples import Examples
+from lablag.methods import BANDS, MOST_TAGS, Method
+from lablag.settings import Settings
+from lablag.timeline.windows import View
+
+_MUST_REACH = 0.85  # of the mean square error with all tags, which also hedge against what training never showed
+_LUCK = 2.0  # standard errors of a log ratio of two mean squares
+_MUST_REACH_IF_SCREENED = 1.02  # here the rival is only a linear screen
+_FEWEST_TO_TRY = 6  # channels
+
+
+@dataclass
+class TagViews:
+    examples: Examples
+    settings: Settings
+
+    def of(self, method: Method) -> tuple[View, list[str]]:
+        """Its view, and the tags selected if it sees no others."""
+        examples, select = self.examples, self.settings.select
+        screened = examples.history.channels > method.most_tags
+        if select is None and method.selects in ("by trial", "if screened" * screened) and self._selection_helps:
+            select = True
+        if select and (chosen := self._chosen[: method.most_tags]):
+            names = [examples.knowledge.names[channel] for channel in chosen]
+            return examples.view(method.edges, 0, chosen), list(dict.fromkeys(names))
+        # A linear screen would miss a tag whose effect is even, or shows only beside another.
+        return examples.view(
+            method.edges, method.most_tags, self._chosen[: method.most_tags] if screened and select is not False else ()
+        ), []
+
+    @cached_property
+    def _chosen(self) -> list[int]:
+        return self._select(slice(None))
+
+    @cached_property
+    def _selection_helps(self) -> bool:
+        """Select on the first half of the results, and compare quick fits on the second."""
+        examples, first = self.examples, slice(len(self.examples.rows) // 2)
+        if examples.history.channels < _FEWEST_TO_TRY or not (chosen := self._select(first)):
+            return False
+        compact, wide = examples.view(BANDS, 0, chosen), examples.view(BANDS, MOST_TAGS, seen=first)
+        share = _MUST_REACH * math.exp(-_LUCK * math.sqrt(4 / first.stop))
+        own, rival = (
+            min(examples.trial(view, lab_inputs=flag)[1] for flag in (False, True)) for view in (compact, wide)
+        )
+        return own < rival * (_MUST_REACH_IF_SCREENED if examples.history.channels > MOST_TAGS else share)
+
+    def _select(self, seen: slice) -> list[int]:
+        from lablag.engine.selecting import select_channels
+
+        examples = self.examples
+        sampled = examples.results.sampled[examples.rows[seen]]
+        return list(
+            select_channels(examples.history, examples.knowledge, sampled, examples.labels[seen], self.settings).chosen
+        )

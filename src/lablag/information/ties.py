@@ -1,0 +1,87 @@
+"""What historians do to readings: they round them, clip them and hold them. None of it may pass for information."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from lablag.arrays import Flags, Floats
+from lablag.compiled import kernel
+from lablag.information.axis import Axis
+from lablag.information.variables import Variable
+
+_JITTER = 1e-9  # standard deviations
+_FARTHEST = 1e3  # beyond this the jitter would be lost in rounding
+_HEAVIEST_TAILS = 1.5  # a standard deviation beyond this many times the central 80% is the work of a few wild values
+_CHANCE = 0.01  # that independent rows would show one run that counts as held
+
+
+@lru_cache(maxsize=16)
+def _noise(count: int, stream: int) -> Floats:
+    return np.random.default_rng([stream, 7919]).random(count) - 0.5
+
+
+def scale_of(values: Floats) -> tuple[float, float]:
+    """The median and the standard deviation, which is 0 for a constant."""
+    return _scale_of_sorted(np.sort(values))
+
+
+def standard_axis(values: Floats, stream: int) -> Axis | None:
+    """Free of units, with ties broken by noise that no other `stream` shares. None for a constant."""
+    standard = np.sort(values)
+    return Axis.of(standard) if _standardise(values, _noise(len(values), stream), standard) else None
+
+
+@kernel
+def _scale_of_sorted(ordered: Floats) -> tuple[float, float]:
+    count = len(ordered)
+    centre, central = ordered[count // 2], ordered[count * 9 // 10] - ordered[count // 10]
+    unit, total, squares = max(ordered[-1] - centre, centre - ordered[0], 1e-300), 0.0, 0.0
+    for value in ordered:
+        departure = (value - centre) * (1 / unit)
+        total, squares = total + departure, squares + departure * departure
+    deviation = unit * max(squares / count - (total / count) ** 2, 0.0) ** 0.5
+    return centre, min(deviation, _HEAVIEST_TAILS * central) if central else deviation
+
+
+@kernel
+def _standardise(values: Floats, noise: Floats, out: Floats) -> bool:
+    """`out` comes in holding the sorted values."""
+    centre, scale = _scale_of_sorted(out)
+    for row in range(len(values) if scale else 0):
+        out[row] = min(max((values[row] - centre) / scale, -_FARTHEST), _FARTHEST) + _JITTER * noise[row]
+    return scale > 0
+
+
+def dithered(values: Floats, stream: int) -> Floats:
+    """Undo rounding: spread each repeated value evenly over the step to the nearest other one."""
+    levels, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) < 2:
+        return values
+    steps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    return values + (np.minimum(steps[1:], steps[:-1]) * (counts > 1))[level] * _noise(len(values), stream)
+
+
+def held_rows(variable: Variable) -> Flags:
+    """Rows in which a column only repeats the row before, in a run too long for chance."""
+    held = np.zeros(len(variable), bool)
+    for values in (*variable.numbers, *([] if variable.classes is None else [variable.classes])):
+        if not (repeats := values[1:] == values[:-1]).any():
+            continue
+        starts = np.flatnonzero(np.concatenate([[True], ~repeats]))
+        lengths, level = np.diff(starts, append=len(values)), np.unique(values[starts], return_inverse=True)[1]
+        elsewhere = (np.bincount(level, lengths)[level] - lengths) / np.maximum(len(values) - lengths, 1)
+        # If many rows repeat and values seldom recur, even a pair is a hold.
+        chance = np.where(repeats.mean() > 10 * (elsewhere.mean() + 1 / len(values)), 0, len(values))
+        suspect = chance * np.maximum(elsewhere, 1 / len(values)) ** (lengths - 1) < _CHANCE
+        held[1:] |= repeats & np.repeat(suspect & (len(starts) > 1), lengths)[1:]
+    return held
+
+
+def shared_holds(x: Variable, y: Variable, y_held: Flags) -> Flags | None:
+    """The rows to leave out, if both variables hold their values, since copies of a row would be its neighbours.
+
+    They are the held rows of one variable alone, so leaving them out cannot make independent variables dependent.
+    """
+    if not np.count_nonzero(y_held) or not (x_held := held_rows(x)).any():
+        return None
+    return min((held for one, held in ((x, x_held), (y, y_held)) if one.numbers), key=np.count_nonzero, default=None)

@@ -1,0 +1,16 @@
+"""Import a package's names on first use, so that nobody waits for a library that they do not need."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def exported(package: str, homes: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """The package's `__getattr__`, `__dir__` and `__all__`. `homes` gives the module in it that holds each name."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return find, lambda: list(homes), list(homes)

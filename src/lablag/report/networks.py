@@ -1,0 +1,74 @@
+"""A graph drawn in columns, with links that run from left to right."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from lablag.report.figures import Figure, figure, numbers
+
+_ROW_HEIGHT = 30  # pixels
+_LONGEST_LABEL = 32
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    column: int
+    colour: str
+
+
+@dataclass(frozen=True)
+class Link:
+    source: Node
+    receiver: Node
+    width: float
+    colour: str
+    note: str  # HTML
+
+
+def label(name: str) -> str:
+    return escape(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…", quote=False)
+
+
+def network(nodes: Sequence[Node], links: Sequence[Link]) -> Figure:
+    """Each column's nodes stand in the order given."""
+    columns = {
+        column: [node for node in nodes if node.column == column] for column in sorted({node.column for node in nodes})
+    }
+    places = {
+        node: (column, -(row + 0.5) / len(own)) for column, own in columns.items() for row, node in enumerate(own)
+    }
+    along = np.linspace(0, 1, 15)
+    traces: list[dict[str, Any]] = []
+    for link in links:
+        (left, start), (right, end) = places[link.source], places[link.receiver]
+        line = {
+            "x": numbers(left + (right - left) * along),
+            "y": numbers(start + (end - start) * along**2 * (3 - 2 * along)),
+        }
+        look = {"line": {"color": link.colour, "width": link.width}, "opacity": 0.65, "hoverinfo": "text"}
+        traces.append(line | look | {"mode": "lines", "text": link.note})
+    for column, own in columns.items():
+        side = "middle left" if column == min(columns) else "middle right" if column == max(columns) else "top center"
+        traces.append(
+            {
+                "x": [column] * len(own),
+                "y": [places[node][1] for node in own],
+                "mode": "markers+text",
+                "text": [label(node.name) for node in own],
+                "hovertext": [escape(node.name, quote=False) for node in own],
+                "textposition": side,
+                "marker": {"size": 13, "color": [node.colour for node in own]},
+                "hoverinfo": "text",
+                "cliponaxis": False,
+            }
+        )
+    margin = 0.3 * (max(columns) - min(columns))
+    axes: dict[str, Any] = {
+        "xaxis": {"visible": False, "range": [min(columns) - margin, max(columns) + margin]},
+        "yaxis": {"visible": False, "range": [-1, 0]},
+    }
+    return figure(traces, "", "", 110 + _ROW_HEIGHT * max(map(len, columns.values())), showlegend=False, **axes)

@@ -1,0 +1,93 @@
+"""The page that `lablag select` writes."""
+
+import os
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from lablag.files import replacing
+from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, Figure, figure, numbers
+from lablag.report.networks import Link, Node, network
+from lablag.report.page import render
+from lablag.selection.classes import CLASSES
+from lablag.sensor.tag_selection import TagSelection
+from lablag.timeline.clock import SECOND, unit_for
+
+_COLOURS = dict(zip(CLASSES, (BLUE, ORANGE, GREY, "#d5d9de"), strict=True))
+_MOST_CURVES = 12
+_MOST_STOOD_IN_FOR = 3  # in the network, for each chosen tag
+
+
+def write_selection(selections: Mapping[str, TagSelection], path: str | os.PathLike[str]) -> None:
+    """Write what `lablag.select` found as one HTML file that works offline."""
+    targets = [_section(selection) for selection in selections.values()]
+    first = next(iter(selections.values()))
+    page = render(
+        "selection.html", targets=targets, network=_network(targets), dropped=first.dropped, notes=first.notes
+    )
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _section(selection: TagSelection) -> dict[str, Any]:
+    table, samples = selection.table(), selection.found.samples
+    table = table.astype(object).where(table.notna(), None)
+    rows: list[dict[Any, Any]] = [{"tag": tag} | row for tag, row in table.to_dict("index").items()]
+    selected = [row for row in rows if row["selected"]]
+    others = sorted(rows[len(selected) :], key=lambda row: (CLASSES.index(row["class"]), -row["information"]))
+    return {
+        "name": selection.target,
+        "selected": selected,
+        "others": others,
+        "counts": {kind: sum(row["class"] == kind for row in rows) for kind in CLASSES},
+        "results": len(samples),
+        "longest_s": float(samples.latest.max() * selection.period_s),
+        "curves": [(row["tag"], _lag_curve(selection, row["tag"])) for row in selected[:_MOST_CURVES]],
+    }
+
+
+def _lag_curve(selection: TagSelection, tag: str) -> Figure:
+    channel = selection.channels[tag]
+    lags, information = selection.found.lag_curve(channel)
+    unit, size = unit_for(lags[-1] * selection.period_s * SECOND / 2)
+    step = selection.period_s * SECOND / size
+    x, dead_time = lags * step, selection.found.chosen[channel].lag * step
+    curve = {"x": numbers(x), "y": numbers(information), "mode": "lines", "line": {"color": BLUE}}
+    mark: dict[str, Any] = {"type": "line", "x0": dead_time, "x1": dead_time, "yref": "paper", "y0": 0, "y1": 1}
+    mark |= {"line": {"color": RED, "width": 1.5, "dash": "dot"}}
+    ends = [x[0] - 0.02 * (np.ptp(x) or 1), x[-1] + 0.02 * (np.ptp(x) or 1)]
+    axes: dict[str, Any] = {"xaxis": {"range": ends, "zeroline": False}, "yaxis": {"rangemode": "tozero"}}
+    return figure(
+        [curve],
+        f"Lag, {unit}",
+        "Information, nats",
+        210,
+        margin={"l": 50, "r": 12, "t": 6, "b": 44},
+        showlegend=False,
+        shapes=[mark],
+        **axes,
+    )
+
+
+def _network(targets: list[dict[str, Any]]) -> Figure | None:
+    """Targets on the right, the chosen tags in the middle, and what those stand in for on the left."""
+    strongest = max((row["information"] for target in targets for row in target["selected"]), default=0) or 1.0
+    nodes: dict[tuple[int, str], Node] = {}
+    links = []
+    chosen = {row["tag"] for target in targets for row in target["selected"]}
+
+    def node(column: int, name: str, colour: str) -> Node:
+        return nodes.setdefault((column, name), Node(name, column, colour))
+
+    for target in targets:
+        end = node(2, target["name"], INK)
+        for row in target["selected"]:
+            own, note = node(1, row["tag"], _COLOURS[row["class"]]), f"{row['information']:.3f} nats"
+            links.append(Link(own, end, 1 + 7 * row["information"] / strongest, _COLOURS[row["class"]], note))
+            copies = [one for one in target["others"] if one["stand_in"] == row["tag"] and one["tag"] not in chosen]
+            for copy in copies[:_MOST_STOOD_IN_FOR]:
+                start = node(0, copy["tag"], _COLOURS[copy["class"]])
+                links.append(Link(start, own, 1, _COLOURS["irrelevant"], f"{escape(row['tag'])} stands in"))
+    return network(list(nodes.values()), links) if links else None

@@ -1,0 +1,101 @@
+"""The paper's four classes of association with a target, and which chosen tag stands in for each one left out."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints, evenly
+from lablag.selection.effects import Effect, Model
+from lablag.selection.samples import Input, powers
+from lablag.selection.search import Search, main_inputs
+
+Class: TypeAlias = Literal["strong", "interactive", "redundant", "irrelevant"]
+CLASSES: tuple[Class, ...] = ("strong", "interactive", "redundant", "irrelevant")
+_HOPELESS = 0.0  # a rough log p-value above this is not worth an exact test
+_SURE = 0.1  # of the false discovery rate: a chosen tag was picked for looking strong, so it must show more
+_UNRELATED = 4.0  # standard errors of a correlation
+
+
+@dataclass(frozen=True)
+class Association:
+    kind: Class
+    lag: int
+    stand_in: int | None = None
+
+
+def differentiate(search: Search, model: Model) -> dict[int, Association]:
+    """A chosen tag is strong if it also tells of the target alone. Any other is redundant if it does.
+
+    A tag that tells nothing alone is interactive if it tells something beside the chosen ones, and else irrelevant.
+    """
+    chosen, empty = main_inputs(model), model.having([]).settled()
+    without = {tag: model.having([one for one in model.effects if tag not in one.tags]).settled() for tag in chosen}
+    found: dict[int, Association] = {}
+    for tag, own in chosen.items():
+        alone = _tells_alone(search, model, empty, own)
+        adds = tag not in search.forced or search.is_significant(without[tag], Effect((own,)))
+        found[tag] = Association(CLASSES[2 * (not adds) + (not alone)], own.lag)
+
+    # Taking out the other chosen tags' effects shows a copy of a weak tag, which their noise would hide.
+    others = np.setdiff1d(search.samples.tags, list(chosen))
+    tests = [_test(search, one, others, 2 * len(chosen)) for one in without.values()] + [
+        _test(search, empty, others, 2)
+    ]
+    logs = np.array([logs for _, logs in tests])
+    ordered = np.sort(logs.min(axis=0))
+    passes = [log <= search.limit(len(chosen) + rank + 1) for rank, log in enumerate(ordered)]
+    limit = ordered[passes].max(initial=-np.inf) if chosen else -np.inf
+    for place, tag in enumerate(others.tolist()):
+        best = int(logs[:, place].argmin())
+        if logs[best, place] > limit:
+            found[tag] = Association("irrelevant", tests[best][0][tag].lag)
+            continue
+        # It lines up with a chosen tag at that tag's own lag, or at the one that it takes when that tag is gone.
+        pairs = [(own._replace(tag=tag), own) for own in chosen.values()]
+        pairs += [(inputs[tag], own) for (inputs, _), own in zip(tests, chosen.values(), strict=False)]
+        (_, lag, *_), (stand_in, *_) = _most_alike(search, pairs)
+        alone = logs[-1, place] <= limit or found[stand_in].kind != "interactive"
+        found[tag] = Association("redundant" if alone else "interactive", lag, stand_in)
+    for tag in search.forced:
+        if found[tag].kind == "redundant" and len(chosen) > 1:
+            pairs = [(chosen[tag], one) for one in chosen.values() if one.tag != tag]
+            found[tag] = Association("redundant", found[tag].lag, _most_alike(search, pairs)[1].tag)
+    return found
+
+
+def _test(search: Search, model: Model, tags: Ints, tests: int) -> tuple[list[Input], Floats]:
+    """Every tag's best input, and the log p-values of `tags`, as one of so many `tests`."""
+    inputs, rough = search.scanner.scan(model)
+    logs, hopeful = np.zeros(len(tags)), rough[tags] < _HOPELESS
+    logs[hopeful] = search.scanner.test(model, [inputs[tag] for tag in tags[hopeful]]) + np.log(tests)
+    return inputs, logs
+
+
+def _tells_alone(search: Search, model: Model, empty: Model, own: Input) -> bool:
+    """The effects of unrelated tags are only noise to this question, so it is also asked with them taken out."""
+    if not any(effect.tags == {own.tag} for effect in model.effects):
+        return False
+    changes = np.diff(Effect((own,), 2).columns(search.samples), axis=0)
+    changes /= np.linalg.norm(changes, axis=0) + 1e-12
+    unrelated = []
+    for effect, contribution in zip(model.effects, model.contributions(), strict=True):
+        other = np.diff(contribution)
+        related = np.abs(other @ changes).max() * np.sqrt(len(other)) > _UNRELATED * np.linalg.norm(other)
+        unrelated += [] if related or own.tag in effect.tags else [effect]
+    return any(
+        one.log_p_of(Effect((own,))) <= np.log(search.rate * _SURE)
+        for one in (empty, model.having(unrelated).settled())
+    )
+
+
+def _most_alike(search: Search, pairs: list[tuple[Input, Input]]) -> tuple[Input, Input]:
+    """By correlation, of their values above all, and of their squares in case one follows the other's size."""
+
+    rows = evenly(len(search.samples), 1000)
+    sides = np.array([[search.samples.values(one)[rows] for one in side] for side in zip(*pairs, strict=True)])
+    features = powers(sides, 2).transpose(0, 1, 3, 2).copy()
+    features -= features.mean(axis=3, keepdims=True)
+    features /= np.linalg.norm(features, axis=3, keepdims=True) + 1e-12
+    squares = (features[0] @ features[1].transpose(0, 2, 1)) ** 2
+    return pairs[(squares * [[1, 0.5], [0.5, 0.25]]).max(axis=(1, 2)).argmax()]

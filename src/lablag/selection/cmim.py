@@ -1,0 +1,56 @@
+"""Conditional mutual information maximisation (Eq. 19 of the GIEF paper), evaluated lazily."""
+
+import heapq
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.information.kraskov import Reference
+from lablag.information.variables import Variable
+
+K = TypeVar("K", bound=Hashable)
+
+
+class CMIM(Generic[K]):
+    """A candidate's score is the least that it tells of y given any one chosen variable, or I(f; y) if none is."""
+
+    def __init__(self, column: Callable[[K], Floats], y: Floats, k: int = 3) -> None:
+        self._column, self._y, self._k = column, Variable.continuous(y), k
+        self._references: dict[K | None, Reference] = {}
+        self._known: dict[tuple[K, K | None], float] = {}
+
+    @property
+    def evaluations(self) -> int:
+        return len(self._known)
+
+    def information(self, candidate: K, given: K | None = None) -> float:
+        if given not in self._references:
+            parts = [] if given is None else [Variable.continuous(self._column(given))]
+            self._references[given] = Reference(self._y, Variable.joined(parts, len(self._y)), self._k)
+        if (candidate, given) not in self._known:
+            self._known[candidate, given] = self._references[given].information(
+                Variable.continuous(self._column(candidate))
+            )
+        return self._known[candidate, given]
+
+    def best(self, candidates: Sequence[K], chosen: Sequence[K]) -> tuple[K, float]:
+        """A minimum can only fall, so only the candidate that leads is ever tried against one more chosen variable."""
+        conditions: Sequence[K | None] = chosen or [None]
+        leaders = [(-np.inf, place, 0) for place in range(len(candidates))]
+        while True:
+            negated, place, tried = heapq.heappop(leaders)
+            if tried == len(conditions):
+                return candidates[place], -negated
+            heapq.heappush(
+                leaders, (max(negated, -self.information(candidates[place], conditions[tried])), place, tried + 1)
+            )
+
+    def ranking(self, candidates: Sequence[K], count: int) -> dict[K, float]:
+        """The first `count` picks in order, each with the score that it won by."""
+        picks: dict[K, float] = {}
+        while len(picks) < min(count, len(candidates)):
+            pick, score = self.best([one for one in candidates if one not in picks], list(picks))
+            picks[pick] = score
+        return picks

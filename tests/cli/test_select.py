@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lablag
+from helpers import autoregressive, delayed, rmse
+
+RANDOM = np.random.default_rng(0)
+TAGS = autoregressive(RANDOM, 3000, 6, 0.9)
+PROCESS = pd.DataFrame(TAGS, pd.date_range("2025-01-01", periods=3000, freq="1min", name="time"), list("abcdef"))
+PROCESS = PROCESS.assign(
+    twin=PROCESS.a + 0.3 * RANDOM.normal(size=3000), flat=1.0, grade=np.where(TAGS[:, 5] > 0, "x", "y")
+)
+PROCESS = PROCESS.drop(columns="f")
+TRUTH = pd.DataFrame(
+    {"y": delayed(TAGS[:, 0], 130) + delayed(TAGS[:, 1], 4) ** 2, "z": 2.0 * (delayed(TAGS[:, 5], 10) > 0)},
+    PROCESS.index,
+)
+LAB = (TRUTH + 0.2 * RANDOM.normal(size=TRUTH.shape)).iloc[::7]
+SELECT = ["select", "process.csv", "--lab", "lab.csv", "--target", "y"]
+
+
+@pytest.fixture(autouse=True)
+def files(run):
+    PROCESS.drop(PROCESS.index[[*range(1500, 1520), 2001, 2400]]).to_csv("process.csv")
+    LAB.to_csv("lab.csv")
+
+
+def test_the_json_and_the_table(run):
+    found = json.loads(run(*SELECT, "--json").out)
+    assert {one["tag"]: one["dead_time_s"] for one in found["selected"]} == {"a": 7800, "b": 240}
+    assert found["stand_ins"] == {"twin": "a"} and all(one["score"] > 0.1 for one in found["selected"])
+    others = dict.fromkeys(["c", "d", "e", "flat", "grade"], "irrelevant")
+    assert found["classes"] == {"a": "strong", "b": "strong", "twin": "redundant"} | others
+    printed = run(*SELECT).out
+    assert printed.startswith("y: 2 of 8 tags selected") and "2.17 h" in printed and "twin" in printed
+
+
+def test_options(run):
+    found = json.loads(run(*SELECT, "--json", "--exclude", "a", "--include", "c", "--dead-time", "b=6min:1h").out)
+    dead_times = {one["tag"]: one["dead_time_s"] for one in found["selected"]}
+    assert dead_times.keys() == {"twin", "b", "c"} and dead_times["b"] == 360 and "a" not in found["classes"]
+    assert json.loads(run(*SELECT, "--json", "--max-dead-time", "30min").out)["classes"]["a"] == "irrelevant"
+    for words in (["--include", "aa"], ["--include", "a", "--exclude", "a"], ["--max-tags", 0], ["-o", "lab.csv"]):
+        assert run(*SELECT, *words).code == 2
+
+
+def test_a_page_for_several_targets_keeps_names_as_text(run):
+    PROCESS.rename(columns={"a": "<img src=x>"}).to_csv("process.csv")
+    found = json.loads(run(*SELECT, "--target", "z", "--json", "-o", "tags.html").out)["targets"]
+    assert [(one["tag"], one["dead_time_s"]) for one in found["z"]["selected"]] == [("grade", 600)]
+    page = Path("tags.html").read_text(encoding="utf-8")
+    assert "Association network" in page and "<img src=x" not in page and "\\u003cimg" not in page
+
+
+def test_from_python():
+    table = lablag.select(PROCESS.join(LAB.y), target="y")["y"].table()
+    assert set(table.index[table.selected]) == {"a", "b"} and table.loc["twin", "stand_in"] == "a"
+
+
+def test_fit_selects_among_many_tags_where_a_linear_screen_would_miss_the_cause():
+    process = pd.DataFrame(autoregressive(np.random.default_rng(1), 3000, 70, 0.9), PROCESS.index).add_prefix("t")
+    truth = process.t50**2 + process.t60
+    lab = truth.iloc[::7].to_frame("y") + 0.1 * np.random.default_rng(2).normal(size=(429, 1))
+    errors = {}
+    for select in (None, False):
+        sensor = lablag.SoftSensor("y", "5min", "gp", folds=1, select=select, model={"steps": 30}).fit(
+            process[:2400], lab
+        )
+        errors[select] = rmse(sensor.predict(process[2400:], lab).estimate, truth)
+        chosen = sensor.summary()["targets"]["y"]["selection"]
+        assert chosen is None if select is False else set(chosen["tags"]) == {"t50", "t60"}
+    assert errors[None] < 0.5 * errors[False]
