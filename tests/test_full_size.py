@@ -62,3 +62,10 @@ def test_any_blocks_give_the_same_estimates_on_an_unruly_plant(seed, monkeypatch
         arrived = lab.reported.between(process.index[start - 1], process.index[stop - 1], "right")
         parts.append(sensor.update(process.iloc[start:stop], lab[arrived]))
     assert_same_estimates(at_once, pd.concat(parts), 1e-6 * truth.std())
+
+
+@needs_shared
+@pytest.mark.parametrize("method", ["vmstmr"])
+def test_a_papers_method_on_the_suite(method, tmp_path):
+    table = score(tmp_path, "--", "--method", method)
+    assert not table.leaks.any() and np.log(table.vs_pls).mean() <= 0

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from lablag.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -16,6 +18,13 @@ def test_the_readmes_python(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(block("README.md", "python"), {})
     assert capsys.readouterr().out.startswith("This sensor") and (tmp_path / "c4.html").exists()
+
+
+@pytest.mark.parametrize("page", ["information", "selection", "vmstmr"])
+def test_a_pages_python(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(block(f"docs/{page}.md", "python"), {})
+    assert capsys.readouterr().out
 
 
 def test_the_settings_file(run):

@@ -34,3 +34,8 @@ def varies(values: Floats) -> bool:
 def confirms(earlier: Any, later: Any) -> Any:
     """Whether two errors in a row are alike enough to be one shift in level. Floats or arrays."""
     return abs(later - earlier) < _AGREEMENT * abs(later)
+
+
+def nearest_grade(values: Floats, grades: int) -> Ints:
+    """The VMSTMR paper's Eq. 38, for grades counted from 1: a half rounds up, and the ends take all beyond them."""
+    return np.floor(values.clip(1, grades) + 0.5).astype(np.int64)

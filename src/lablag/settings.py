@@ -1,6 +1,7 @@
 """Every option of a sensor, checked once for the command line, settings files and Python alike."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -13,11 +14,13 @@ from pydantic import (
     JsonValue,
     PlainSerializer,
     ValidationError,
+    model_validator,
 )
 
 from lablag.errors import InputError, suggest
 from lablag.timeline.clock import parse_duration
 from lablag.timeline.formulas import Formula
+from lablag.timeline.readings import MOST_LEVELS, grade_key
 
 
 def _names(value: Any) -> Any:
@@ -54,6 +57,17 @@ def _ordered(ends: tuple[Any, Any]) -> tuple[Any, Any]:
     if ends[0] == math.inf or ends[1] == -math.inf:
         raise ValueError("it leaves no finite value")
     return ends
+
+
+def _grade_names(value: Any) -> Any:
+    names = value.split(",") if isinstance(value, str) else value
+    return [str(name).strip() for name in names] if isinstance(names, Iterable) else names
+
+
+def _usable_grades(names: list[str]) -> list[str]:
+    if not 2 <= len(names) <= MOST_LEVELS or "" in names or len(set(map(grade_key, names))) < len(names):
+        raise ValueError(f"name from 2 to {MOST_LEVELS} different grades, lowest first, as in low,middle,high")
+    return names
 
 
 def check_zone(name: str) -> str:
@@ -97,9 +111,29 @@ class Settings(BaseModel):
     dead_times: dict[str, Annotated[tuple[Duration, Duration], BeforeValidator(_ends), AfterValidator(_ordered)]] = {}
     limits: dict[str, Annotated[tuple[float, float], BeforeValidator(_open_ends), AfterValidator(_ordered)]] = {}
     derived: dict[str, str] = {}
+    grades: dict[str, Annotated[list[str], BeforeValidator(_grade_names), AfterValidator(_usable_grades)]] = {}
+    grade_rule: Literal["likeliest", "round"] = "likeliest"
     coverage: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
     folds: Annotated[int, Field(ge=1, le=20)] = 3
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grades_of_every_target(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Grades given without a target's name are those of each target."""
+        grades, targets = options.get("grades", {}), _names(options.get("target"))
+        grades = dict(grades) if isinstance(grades, dict) else {"": grades}
+        if "" in grades and isinstance(targets, list | tuple):
+            grades = dict.fromkeys((str(name).strip() for name in targets), grades.pop("")) | grades
+        return options | {"grades": grades}
+
+    @model_validator(mode="after")
+    def _grades_name_targets(self) -> Self:
+        for name in self.grades.keys() - set(self.target):
+            raise ValueError(f"'grades' names {name!r}, which is no target. {suggest(name, self.target)[:-1]}")
+        for name in self.grades.keys() & self.limits.keys():
+            raise ValueError(f"{name!r} is graded, so it takes no limits")
+        return self
 
     @property
     def formulas(self) -> list[Formula]:
@@ -119,7 +153,9 @@ class Settings(BaseModel):
                 raise InputError(f"There is no option {name!r}. {suggest(name, cls.model_fields)}") from None
             if first["type"] == "missing":
                 raise InputError(f"The option {name!r} is needed. Give it as --{name} or in the settings.") from None
-            raise InputError(f"Option {name!r}: {first['msg'].removeprefix('Value error, ')}.") from None
+            raise InputError(
+                f"{f'Option {name!r}' if name else 'Options'}: {first['msg'].removeprefix('Value error, ')}."
+            ) from None
 
 
 def nanoseconds(duration: pd.Timedelta | None) -> int:

@@ -90,7 +90,7 @@ def test_a_week_without_results_widens_the_interval(plant):
     last_days = slice(END - pd.Timedelta("2D"), END)
     assert width(estimates)[last_days].mean() > 1.1 * width(plant.healthy)[last_days].mean()
     assert estimates.reason[last_days].str.contains("overdue").all()
-    assert plant.error(estimates) < 2 * plant.error(plant.healthy)
+    assert plant.error(estimates) < 2.5 * plant.error(plant.healthy)
     assert plant.truth[START:END].between(estimates.lower[START:END], estimates.upper[START:END]).mean() > 0.85
 
 

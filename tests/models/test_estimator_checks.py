@@ -10,6 +10,8 @@ SMALL = {
     "BoostedTrees": {"n_estimators": 5},
     "GaussianProcess": {"steps": 2},
     "Forest": {"n_estimators": 3},
+    "StudentTMixtureClassifier": {"inference": "variational", "max_components": 3},
+    "StudentTMixtureRegressor": {"inference": "variational", "max_components": 2},
     "SCINetEncoder": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1},
     "SSCIXGBoost": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1, "n_estimators": 3},
 }

@@ -94,7 +94,7 @@ def test_report_times_come_from_a_column_and_then_from_the_delay(write):
     path = write(
         "Report time,Sample time,y\n2024-01-01 05:00,2024-01-01 00:00,1\n,2024-01-01 01:00,2\n,2024-01-01 02:00,\n"
     )
-    results = read_lab(path, ["y"], 2 * HOUR).results["y"]
+    results = read_lab(path, {"y": ()}, 2 * HOUR).results["y"]
     assert results.values.tolist() == [2, 1]
     assert (results.reported - results.sampled).tolist() == [2 * HOUR, 5 * HOUR]
 
@@ -111,7 +111,7 @@ def test_report_times_come_from_a_column_and_then_from_the_delay(write):
 )
 def test_doubtful_lab_files_name_the_place(write, content, message):
     with pytest.raises(InputError, match=message):
-        read_lab(write(content), ["y"], None)
+        read_lab(write(content), {"y": ()}, None)
 
 
 def test_a_column_of_dates_never_hides_the_times_of_day(write):
@@ -128,6 +128,6 @@ def test_flags_and_set_points_stay_numbers_beside_a_blank_or_a_stray_word(write)
 
 def test_a_lone_report_time_still_needs_the_delay(write):
     path = write("reported,y\n2024-01-01 05:00,1\n")
-    assert read_lab(path, ["y"], 2 * HOUR).results["y"].sampled[0] == pd.Timestamp("2024-01-01 03:00").value
+    assert read_lab(path, {"y": ()}, 2 * HOUR).results["y"].sampled[0] == pd.Timestamp("2024-01-01 03:00").value
     with pytest.raises(InputError, match="--lab-delay"):
-        read_lab(path, ["y"], None)
+        read_lab(path, {"y": ()}, None)

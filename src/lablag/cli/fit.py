@@ -50,6 +50,10 @@ def fit(
     dead_time: options.DeadTime = None,
     limits: Annotated[Entries, Option(metavar="TARGET=LOW:HIGH", help="On the estimate. An end may be empty.")] = None,
     derive: options.Derive = None,
+    grades: options.Grades = None,
+    grade_rule: Annotated[
+        str | None, Option(metavar="likeliest|round", help="How a grade is picked.  [default: likeliest]")
+    ] = None,
     coverage: Annotated[float | None, Option(metavar="SHARE", help="Of the interval.  [default: 0.9]")] = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
@@ -86,9 +90,12 @@ def fit_and_report(
         return
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
+        header = [f"On {target['results_scored']:,} unseen results", "RMSE", "MAE", "R2", "MAPE %"]
         rows = [[ROW_TITLES[row], *map(format_score, scores.values())] for row, scores in target["scores"].items()]
-        print_table(
-            [f"On {target['results_scored']:,} unseen results", "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5)
-        )
+        if target["grades"]:
+            header.insert(1, "Accuracy")
+            for row, accuracy in zip(rows, target["grades"]["accuracy"].values(), strict=True):
+                row.insert(1, f"{accuracy:.1%}")
+        print_table(header, rows, range(1, len(header)))
         say(f"\nThe {100 * sensor.settings.coverage:g}% interval held {target['coverage']:.0%} of them.")
     say(f"Wrote {output} and {report}")

@@ -1,6 +1,7 @@
 """Options that several commands share, and the settings file that can hold any of them."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -36,6 +37,9 @@ SampleWindow = Annotated[
 StampedAt = Annotated[
     str | None, Option(metavar="sample|report", help="What a result's only stamp marks.  [default: sample]")
 ]
+Grades = Annotated[
+    Entries, Option(metavar="[TARGET=]A,B,C", help="The target is a grade. These are its grades, lowest first.")
+]
 Folds = Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")]
 Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")]
 Lab = Annotated[list[Path] | None, Option("--lab", metavar="FILE", help="Lab results, by sample time. May repeat.")]
@@ -57,6 +61,11 @@ def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | 
     filed = read_settings_file(typed.pop("settings")) if "settings" in typed else {}
     for name in typed.keys() & _PAIRS:
         typed[name] = pairs(f"--{name.replace('_', '-')}", typed[name])
+    if "grades" in typed:  # a grade such as ">=5" holds an equals sign too, so only a target's name counts as one
+        targets = typed.get("target") or filed.get("target") or []
+        names = "|".join(map(re.escape, [targets] if isinstance(targets, str) else map(str, targets)))
+        found = (re.findall(rf"^(?:({names})=)?(.*)", entry)[0] for entry in typed["grades"])
+        typed["grades"] = dict(found)
     if "model" in typed:
         typed["model"] = {name: literal(value) for name, value in typed["model"].items()}
     if "output" in typed:

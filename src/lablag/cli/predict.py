@@ -51,7 +51,8 @@ def predict(
         return
     with replacing(output) as file:
         if output.suffix.lower() == ".parquet":
-            estimates.reset_index().to_parquet(file)
+            mixed = estimates.columns[estimates.dtypes == "object"]  # one target's words beside another's numbers
+            estimates.astype(dict.fromkeys(mixed, "str")).reset_index().to_parquet(file)
         else:
             write_csv(estimates, file)
     later = estimates["status"][estimates["reason"] != "training period"]
@@ -71,8 +72,13 @@ def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
 
     from lablag.timeline.clock import format_index
 
-    if "target" in table:
-        # A spreadsheet would run a name such as =A1 as a formula.
-        table = table.assign(target=table["target"].str.replace(r"^(?=[=+\-@])", "'", regex=True))
+    def as_text(cell: object) -> object:
+        """A spreadsheet would run a name such as =A1 as a formula."""
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+
+    worded = [
+        name for name in ("estimate", "lower", "upper", "target") if name in table and table[name].dtype.kind == "O"
+    ]
+    table = table.assign(**{name: table[name].map(as_text) for name in worded})
     stamped = table.set_axis(format_index(pd.DatetimeIndex(table.index)))
     stamped.to_csv(file, index_label="time", lineterminator="\n")

@@ -25,6 +25,7 @@ def select(
     max_tags: options.MaxTags = None,
     false_discovery_rate: options.FalseDiscoveryRate = None,
     derive: options.Derive = None,
+    grades: options.Grades = None,
     period: options.Period = None,
     lab_delay: options.LabDelay = None,
     stamped_at: options.StampedAt = None,

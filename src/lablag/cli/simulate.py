@@ -19,11 +19,11 @@ _DEMO_DAYS_FITTED, _DEMO_DAYS = 50, 60
 
 
 def simulate(
-    plant: Annotated[str, Argument(metavar="PLANT", help="column")],
+    plant: Annotated[str, Argument(metavar="PLANT", help="column or furnace")],
     output: Folder,
     days: Annotated[float, Option(metavar="N", help="How long it runs.")] = 60,
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives another history.")] = 0,
-    faults: Annotated[bool, Option(help="Instrument faults, a shutdown and a mistyped result.")] = True,
+    faults: Annotated[bool, Option(help="Instrument faults and wrong results.")] = True,
     as_json: options.AsJson = False,
 ) -> None:
     """Write a simulated plant whose true quality is known."""
@@ -35,11 +35,15 @@ def simulate(
     paths = _write(output, process=run.process, lab=run.lab, truth=run.truth)
     if as_json:
         print_json(
-            {"target": run.target, "lab_delay": run.lab_delay} | {name: str(path) for name, path in paths.items()}
+            {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}
+            | {name: str(path) for name, path in paths.items()}
         )
     else:
         say(f"Wrote {', '.join(map(str, paths.values()))}. Next:")
-        say(f"  lablag fit {paths['process']} --lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}")
+        say(
+            f"  lablag fit {paths['process']} --lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
+            + f" --grades {','.join(run.grades)}" * bool(run.grades)
+        )
 
 
 def demo(output: Folder = Path("lablag-demo"), as_json: options.AsJson = False) -> None:

@@ -55,7 +55,10 @@ class Engine(Stored):
             self.clock = now
             for tracker in self.trackers:
                 tracker.advance(self.history, None, now)
-        return [Estimates.joined(parts) for parts in estimates]
+        return [
+            Estimates.joined(parts or [Estimates.none(len(tracker.target.grades))])
+            for tracker, parts in zip(self.trackers, estimates, strict=True)
+        ]
 
     def forget(self) -> None:
         if len(self.history) > self.trackers[0].horizon_steps:

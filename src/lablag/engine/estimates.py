@@ -29,11 +29,15 @@ class Estimates:
     upper: Floats
     status: Ints
     reasons: NDArray[Any]
+    graded: Floats  # (steps, 1 + grades): the continuous value and each grade's probability. No columns if not graded
+
+    @classmethod
+    def none(cls, grades: int) -> Self:
+        times, numbers = np.empty(0, np.int64), np.empty(0)
+        return cls(times, numbers, numbers, numbers, times, np.empty(0, object), np.empty((0, grades and 1 + grades)))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        nothing = (np.empty(0, dtype) for dtype in (np.int64, float, float, float, np.int64, object))
-        columns = zip(fields(cls), nothing, strict=True)
-        return cls(*(np.concatenate([empty, *(getattr(part, one.name) for part in parts)]) for one, empty in columns))
+        return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))

@@ -12,6 +12,7 @@ from lablag.engine.knowledge import Knowledge, signed_gains
 from lablag.engine.ledger import RECENT, latest_results
 from lablag.engine.members import with_lab_inputs
 from lablag.engine.target import Target
+from lablag.engine.ungrading import Ungrading
 from lablag.engine.wild import wild_in_hindsight
 from lablag.methods import BANDS, MOST_TAGS
 from lablag.models.predictors import LinearPredictor
@@ -34,7 +35,9 @@ class Examples:
     values: Floats  # on the internal scale, less the signed term
     wild: Flags
     rows: Ints  # the results that models are fitted to
-    signed: tuple[View, LinearPredictor] | None = None
+    signed: LinearPredictor | None = None
+    ungrading: Ungrading | None = None
+    shared_view: View = field(init=False)  # that those two see
     _windows: dict[View, Floats] = field(default_factory=dict)
     _screens: dict[tuple[View, int, int], tuple[int, ...]] = field(default_factory=dict)
     _trials: dict[tuple[View, bool], tuple[BiasFilter, float]] = field(default_factory=dict)
@@ -45,12 +48,18 @@ class Examples:
         values, wild, rows = target.inward(results.values), np.zeros(count, bool), evenly(count, MOST_LABELLED)
         examples = cls(history, target, knowledge, results, values, wild, rows)
         view = examples.view(BANDS, MOST_TAGS, signed_too=True)
-        wild[rows] = wild_in_hindsight(values[rows], examples.windows(view))
+        examples.shared_view = view
+        if target.grades:  # no grade is far enough from the others to be a slip, so none is wild
+            examples.ungrading = Ungrading.learn(examples.windows(view), results.values[rows], len(target.grades))
+            windows = history.sample_windows(results.sampled, target.sample_window, view)
+            values[:] = target.inward(examples.ungrading.values(windows, results.values))
+        else:
+            wild[rows] = wild_in_hindsight(values[rows], examples.windows(view))
         if knowledge.signs.any():
             gains = signed_gains(
                 examples.windows(view), examples.times, examples.labels, knowledge.signs[list(view.channels)]
             )
-            examples.signed = view, gains
+            examples.signed = gains
             values -= gains.predict(history.sample_windows(results.sampled, target.sample_window, view))
         return examples
 

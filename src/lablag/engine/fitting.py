@@ -1,11 +1,13 @@
 """Fit the members that a method names."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, cast
 
 from lablag.engine.conditioned import ConditionedProcess
 from lablag.engine.examples import Examples
 from lablag.engine.members import CorrectedModel, FilteredLab, Member
+from lablag.engine.modal import ModalModel
 from lablag.engine.tag_views import TagViews
 from lablag.errors import InputError
 from lablag.methods import METHODS, find_method
@@ -15,51 +17,48 @@ from lablag.threads import side_by_side
 from lablag.timeline.windows import View
 
 _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make a model lean on timely results
+_MODES_MUST_REACH = 0.6  # of the mean square error with one; a blend already copes with mild curvature
 
 Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its training
 
 
 def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple[list[View], list[Member], Diagnostics]:
     names = find_method(settings.method).members or (settings.method,)
+    challengers = {name: METHODS[name].challenger for name in names if len(names) > 1 and METHODS[name].challenger}
     tag_views = TagViews(examples, settings)
-    seen = {name: tag_views.of(METHODS[name]) for name in names}
-    views = list(dict.fromkeys(view for view, _ in seen.values()))
+    seen = {name: tag_views.of(METHODS[name]) for name in (*names, *challengers.values())}
     processes = [name for name in names if METHODS[name].feedback == "conditioning"]
 
     def fit(name: str) -> tuple[Member, dict[str, Any]]:
-        method = METHODS[name]
-        view, selected = seen[name]
-        place = views.index(view)
+        if name in challengers and (rival := fit(challengers[name]))[1]["forward_ratio"] < _MODES_MUST_REACH:
+            return rival
+        method, (view, selected), target = METHODS[name], seen[name], examples.target
         if method.feedback == "lab only":
-            return FilteredLab(name, place), {}
+            return FilteredLab(name, 0), {}
         lab_inputs = settings.lab_inputs if method.lab_inputs is None else method.lab_inputs
         if lab_inputs is None:
             with_them, without = (examples.trial(view, lab_inputs=flag)[1] for flag in (True, False))
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
         data = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(view, lab_inputs=lab_inputs)
-        estimator, target = (
-            method.build({**({} if final else method.brief), **settings.model}, settings.seed),
-            examples.target,
-        )
+        estimator = method.build({**({} if final else method.brief), **settings.model}, settings.seed)
         _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             member: Member = ConditionedProcess(
-                name,
-                place,
-                process.kernel,
-                process.warp,
-                process.memory,
-                turn,
-                examples.origin,
-                target.interval,
+                name, 0, process.kernel, process.warp, process.memory, turn, examples.origin, target.interval
             )
         else:
+            kind: Any = ModalModel if method.feedback == "by mode" else CorrectedModel
             bias = examples.trial(view, lab_inputs=lab_inputs)[0]
-            member = CorrectedModel(name, place, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
+            member = kind(name, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
         return member, {"lab_inputs": lab_inputs, "selected": selected, **estimator.diagnostics_}
 
-    fitted = side_by_side(fit, names)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The chain is poor")  # the notes and the report say so
+        fitted = side_by_side(fit, names)
+    views = list(dict.fromkeys(seen[member.name][0] for member, _ in fitted))
+    for member, _ in fitted:
+        member.view = views.index(seen[member.name][0])
     return views, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
 
 

@@ -62,10 +62,11 @@ class CorrectedModel(Member):
     def first_row(self) -> dict[str, Any]:
         return {f"{self.name} bias": np.array(self.bias.start())}
 
+    def inputs(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
+        return with_lab_inputs(windows, ledger["recent"][states]) if self.lab_inputs else windows
+
     def _predict(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
-        return self.predictor.predict(
-            with_lab_inputs(windows, ledger["recent"][states]) if self.lab_inputs else windows
-        )
+        return self.predictor.predict(self.inputs(ledger, windows, states))
 
     def absorb(self, ledger: Ledger, rows: slice) -> None:
         predicted = self._predict(ledger, ledger[f"window {self.view}"][rows], state_before(ledger, rows))

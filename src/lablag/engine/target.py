@@ -22,6 +22,7 @@ class Target(Stored):
     interval: int  # the usual time between samples
     delay: int  # from sample to report, for all but the slowest few
     overdue_after: int  # the age at which the newest result is too old to be normal
+    grades: tuple[str, ...] = ()  # if it is graded; its values are then their places, from 1
 
     @classmethod
     def learn(cls, name: str, results: LabResults, settings: Settings) -> Self:
@@ -37,6 +38,7 @@ class Target(Stored):
             interval,
             delay,
             delay + max(5 * interval, 2 * long_pause),
+            tuple(settings.grades.get(name, ())),
         )
 
     def inward(self, values: Floats) -> Floats:

@@ -7,11 +7,13 @@ import numpy as np
 from lablag.arrays import Floats, Ints, Times
 from lablag.engine import blend, intervals
 from lablag.engine.estimates import Estimates, Status
+from lablag.engine.grades import Grading
 from lablag.engine.inbox import Inbox
 from lablag.engine.inputs import Block
 from lablag.engine.ledger import Ledger, latest_results, state_at, state_before
 from lablag.engine.members import Member
 from lablag.engine.target import Target
+from lablag.engine.ungrading import Ungrading
 from lablag.engine.wild import first_wild
 from lablag.models.predictors import LinearPredictor
 from lablag.stored import Stored
@@ -35,6 +37,8 @@ class Tracker(Stored):
     sensitivity: Floats  # (members, channels): how far an estimate moves when a channel does
     horizon_steps: int
     inbox: Inbox
+    ungrading: Ungrading | None = None  # through the last view too
+    grading: Grading | None = None
 
     def advance(self, history: History, block: Block | None, now: int) -> list[Estimates]:
         """Absorb what was reported by `now`, and estimate the block, whose steps are the newest in `history`."""
@@ -86,18 +90,23 @@ class Tracker(Stored):
         signed = self.signed_term(windows[-1])
         row = {"sampled": results.sampled, "reported": results.reported, "signed": signed}
         row |= {f"window {place}": window for place, window in enumerate(windows)}
-        self.ledger.append(len(results), row | {"value": self.target.inward(results.values) - signed})
+        self.ledger.append(len(results), row | {"value": self._inward(windows[-1], results.values) - signed})
         return len(self.ledger) - len(results)
+
+    def _inward(self, windows: Floats, values: Floats) -> Floats:
+        return self.target.inward(self.ungrading.values(windows, values) if self.ungrading else values)
 
     def signed_term(self, windows: Floats) -> Floats:
         return self.signed.predict(windows) if self.signed else np.zeros(len(windows))
 
     def _revise(self, sampled: int, value: float) -> None:
         for row in np.flatnonzero(self.ledger["sampled"] == sampled).tolist():
-            inward = self.target.inward(np.array(value)) - self.ledger["signed"][row]
+            window = self.ledger[f"window {len(self.views) - 1}"][row : row + 1]
             if np.isnan(value):
                 self.ledger.remove(row)
-            elif self.ledger["value"][row] == inward:
+            elif self.ledger["value"][row] == (
+                inward := self._inward(window, np.array([value]))[0] - self.ledger["signed"][row]
+            ):
                 return
             else:
                 self.ledger["value"][row], self.ledger["wild"][row] = inward, False
@@ -111,7 +120,7 @@ class Tracker(Stored):
             rows = slice(start, min(start + _BATCH, len(ledger)))
             self._absorb(rows)
             # Wild results are rare, so take a whole batch on trust and go back if one turns up.
-            if (wild := first_wild(ledger, rows)) is not None:
+            if (wild := None if self.target.grades else first_wild(ledger, rows)) is not None:
                 ledger["wild"][wild] = True
             start = rows.stop if wild is None else wild
 
@@ -171,9 +180,12 @@ class Tracker(Stored):
         weights = ledger["weights"][states]
         estimate, shape = intervals.blended(weights, means, variances)
         estimate += self.signed_term(windows[-1])
-        calibrated = (shape * ledger["level"][states] * ledger["multiple"][states]) ** 2
+        deviation = shape * ledger["level"][states]
         guessed = ((weights @ self.sensitivity) ** 2 * block.doubt[rows]).sum(axis=1)
-        half_width = np.sqrt(calibrated + guessed * intervals.normal_multiple(self.target.coverage) ** 2)
+        half_width = np.sqrt(
+            (deviation * ledger["multiple"][states]) ** 2
+            + guessed * intervals.normal_multiple(self.target.coverage) ** 2
+        )
 
         status, reasons = block.status[rows], block.reasons[rows]
         overdue = times - ledger["newest"][states] > self.target.overdue_after
@@ -182,7 +194,11 @@ class Tracker(Stored):
                 status, reasons = np.maximum(status, flags * Status.UNCERTAIN), reasons.copy()
                 reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
         lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
-        return Estimates(times, estimate, lower, upper, status, reasons)
+        if not self.grading:
+            return Estimates(times, estimate, lower, upper, status, reasons, np.empty((len(times), 0)))
+        deviation = np.sqrt(deviation**2 + guessed) * self.target.scale
+        grade, lower, upper, probabilities = self.grading.decide(estimate, deviation, self.target.coverage)
+        return Estimates(times, grade, lower, upper, status, reasons, np.column_stack([estimate, probabilities]))
 
     def forget(self, history: History, now: int) -> None:
         """Drop the ledger rows that no event within the horizon can need."""

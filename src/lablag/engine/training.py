@@ -12,10 +12,11 @@ from lablag.engine.checks import FaultCounts
 from lablag.engine.core import Engine
 from lablag.engine.examples import MOST_LABELLED, Examples
 from lablag.engine.fitting import Diagnostics, fit_members
+from lablag.engine.grades import Grading
 from lablag.engine.inbox import Inbox
 from lablag.engine.inputs import Inputs
 from lablag.engine.knowledge import Knowledge
-from lablag.engine.ledger import RECENT, Ledger
+from lablag.engine.ledger import RECENT, Ledger, state_before
 from lablag.engine.members import Member
 from lablag.engine.responses import sensitivity
 from lablag.engine.target import Target
@@ -37,23 +38,23 @@ class Record:
     """What each member estimated for results that it had not seen, in the target's units."""
 
     sampled: Times = field(default_factory=lambda: np.empty(0, np.int64))
-    answers: dict[str, Floats] = field(default_factory=dict)  # (results, 2): mean and variance
+    answers: dict[int, Floats] = field(default_factory=dict)  # by place in the blend; (results, 2): mean and variance
 
     def extend(self, tracker: Tracker) -> None:
         ledger, target = tracker.ledger, tracker.target
         live = ~ledger["trained"]
-        for place, member in enumerate(tracker.members):
+        for place in range(len(tracker.members)):
             means = target.outward(ledger["member estimates"][live, place] + ledger["signed"][live])
             variances = ledger["member variances"][live, place] * target.scale**2
-            earlier = self.answers.get(member.name, np.empty((0, 2)))
-            self.answers[member.name] = np.concatenate([earlier, np.column_stack([means, variances])])
+            earlier = self.answers.get(place, np.empty((0, 2)))
+            self.answers[place] = np.concatenate([earlier, np.column_stack([means, variances])])
         self.sampled = np.concatenate([self.sampled, ledger["sampled"][live]])
 
-    def look_up(self, name: str, sampled: Times) -> Floats:
+    def look_up(self, place: int, sampled: Times) -> Floats:
         found = np.full((len(sampled), 2), np.nan)
-        if name in self.answers:
+        if place in self.answers:
             _, wanted, have = np.intersect1d(sampled, self.sampled, return_indices=True)
-            found[wanted] = self.answers[name][have]
+            found[wanted] = self.answers[place][have]
         return found
 
 
@@ -91,21 +92,36 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
     target = Target.learn(job.target, results, job.settings)
     examples = Examples.gather(history, target, knowledge, results)
     views, members, job.diagnostics = fit_members(examples, job.settings, final=final)
-    signed = None
-    if examples.signed:
-        view, signed = examples.signed
-        views.append(view)
+    if examples.signed or examples.ungrading:
+        views.append(examples.shared_view)
 
     ledger = _new_ledger(views, members, target.coverage)
-    tracker = Tracker(target, views, members, signed, ledger, np.empty(0), _NO_HORIZON, Inbox.after(job.events, now))
+    tracker = Tracker(
+        target,
+        views,
+        members,
+        examples.signed,
+        ledger,
+        np.empty(0),
+        _NO_HORIZON,
+        Inbox.after(job.events, now),
+        examples.ungrading,
+    )
     kept = slice(-3 * MOST_LABELLED, None)
     start = tracker.enter(history, results[kept])
     ledger["trained"][start:], ledger["wild"][start:] = True, examples.wild[kept]
     ledger["member estimates"][start:] = np.nan
     tracker.replay(start)
     # Errors on these results come from the earlier folds, never from the models just fitted to them.
-    answers = np.stack([job.record.look_up(member.name, results.sampled[kept]) for member in members], axis=1)
+    answers = np.stack([job.record.look_up(place, results.sampled[kept]) for place in range(len(members))], axis=1)
     tracker.recall(start, target.inward(answers[..., 0]), answers[..., 1] / target.scale**2)
+    if target.grades:
+        rows = slice(start, len(ledger))
+        values, grades = (target.outward(ledger[name][rows] + ledger["signed"][rows]) for name in ("estimate", "value"))
+        deviations = ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)] * target.scale
+        tracker.grading = Grading.learn(
+            len(target.grades), values, deviations, grades, rounds=job.settings.grade_rule == "round"
+        )
     tracker.sensitivity = sensitivity(tracker, history.channels)
     for member, weight in zip(members, ledger["weights"][-1].tolist(), strict=True):
         job.diagnostics[member.name]["weight"] = weight

@@ -10,9 +10,11 @@ from lablag.arrays import Flags, Floats, Times
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
+from lablag.engine.modal import ModalModel
 from lablag.engine.responses import describe_responses
 from lablag.engine.training import Job, train_engine
 from lablag.errors import InputError, listed
+from lablag.evaluation.modes import describe_modes
 from lablag.settings import Settings
 from lablag.stored import Stored
 from lablag.timeline.readings import Readings
@@ -42,6 +44,7 @@ class Backtest(Stored):
     members: dict[str, Floats]  # each member's estimate at the samples
     diagnostics: dict[str, dict[str, Any]]  # of each member's final training
     responses: list[dict[str, Any]]  # each tag's gain and response time in the final sensor
+    graded: Floats | None = None  # as in Estimates
 
 
 def backtest_and_train(
@@ -95,6 +98,7 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
     final = final[final.sampled <= engine.clock]
     last = np.searchsorted(run.times, final.sampled, "right") - 1
     first = np.minimum(np.searchsorted(run.times, final.sampled - tracker.target.sample_window, "right"), last)
+    first = last if tracker.target.grades else first
 
     def at_samples(series: Floats) -> Floats:
         """What was published at each sample, averaged over a composite's window."""
@@ -106,6 +110,9 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
 
     published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper, "pls": baseline.estimate}
     held = np.where(last >= 0, job.events.held_before(final.sampled), np.nan)
+    for member in tracker.members:
+        if isinstance(member, ModalModel):
+            job.diagnostics[member.name]["modes"] = describe_modes(engine, tracker, member)
     return Backtest(
         cuts,
         run.times,
@@ -116,7 +123,8 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
         final.values,
         np.isin(final.sampled, tracker.ledger["sampled"][tracker.ledger["wild"]]),
         {name: at_samples(series) for name, series in published.items()} | {"last_result": held},
-        {member.name: job.record.look_up(member.name, final.sampled)[:, 0] for member in tracker.members},
+        {member.name: job.record.look_up(at, final.sampled)[:, 0] for at, member in enumerate(tracker.members)},
         job.diagnostics,
         describe_responses(tracker, engine.inputs),
+        run.graded if tracker.target.grades else None,
     )

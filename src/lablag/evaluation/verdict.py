@@ -1,19 +1,21 @@
 """A backtest's scores beside the baselines', and what they mean in plain words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Flags
+from lablag.arrays import Flags, Floats
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.metrics import error_ratio_range, rmse, scores
 
 BASELINES = {"last_result": "holding the last lab result", "pls": "PLS with a bias update"}
 ROW_TITLES = {"sensor": "This sensor", "last_result": "Last lab result", "pls": "PLS with bias update"}
+_FAR_WORSE = 100
 _SAME = 0.01  # a smaller difference in RMSE is none
 
 
-def summarise(backtest: Backtest) -> dict[str, Any]:
+def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
     """The scores and the verdict, as JSON."""
     at, measured = backtest.at_samples, backtest.measured
     scored = ~np.isnan(at["estimate"] + at["last_result"])
@@ -23,7 +25,7 @@ def summarise(backtest: Backtest) -> dict[str, Any]:
     against = {name: _compare(backtest, name, subsets) for name in BASELINES}
     columns = {"sensor": at["estimate"], **{name: at[name] for name in BASELINES}}
     return {
-        "verdict": _in_words(against),
+        "verdict": _in_words(against, "Its share of wrong grades" if grades else "Its error"),
         "outcome": next(
             word
             for word in ("worse", "same", "unclear", "better")
@@ -42,11 +44,34 @@ def summarise(backtest: Backtest) -> dict[str, Any]:
             }
             for name, estimate in backtest.members.items()
         },
+        "grades": _grade_scores(grades, measured[scored], {name: one[scored] for name, one in columns.items()})
+        if grades
+        else None,
+        "chains": {
+            name: _brief(chain) for name, learned in backtest.diagnostics.items() if (chain := learned.get("chain"))
+        },
         "selection": _selection(backtest),
         "responses": backtest.responses,
         "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
         "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
     }
+
+
+def _grade_scores(grades: Sequence[str], measured: Floats, columns: dict[str, Floats]) -> dict[str, Any]:
+    """A confusion matrix has a row for each grade reported, and a column for each grade estimated."""
+    one_hot = np.eye(len(grades) + 1, dtype=int)[:, 1:]
+    return {
+        "order": list(grades),
+        "accuracy": {name: float((column == measured).mean()) for name, column in columns.items()},
+        "confusion": {
+            name: (one_hot[measured.astype(int)].T @ one_hot[column.astype(int)]).tolist()
+            for name, column in columns.items()
+        },
+    }
+
+
+def _brief(chain: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in chain.items() if not name.endswith("history")}
 
 
 def _selection(backtest: Backtest) -> dict[str, list[str]] | None:
@@ -60,23 +85,28 @@ def _compare(backtest: Backtest, baseline: str, subsets: list[Flags]) -> dict[st
         (backtest.measured[rows], backtest.at_samples["estimate"][rows], backtest.at_samples[baseline][rows])
         for rows in subsets
     ]
+    power = 1
+    if backtest.graded is not None:  # the mean square of a wrong grade's 1 is the share that were wrong
+        runs, power = [(0 * truth, 1.0 * (own != truth), 1.0 * (rival != truth)) for truth, own, rival in runs], 2
     tiny = 1e-9 * np.abs(backtest.measured).max()
     ratios = [(rmse(measured, own) + tiny) / (rmse(measured, rival) + tiny) for measured, own, rival in runs]
-    ratio, (low, high) = max(ratios), error_ratio_range(*runs[int(np.argmax(ratios))])
+    ratio, low, high = (one**power for one in (max(ratios), *error_ratio_range(*runs[int(np.argmax(ratios))])))
     outcome = "same" if abs(ratio - 1) < _SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
     return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
 
 
-def _in_words(against: dict[str, dict[str, Any]]) -> str:
+def _in_words(against: dict[str, dict[str, Any]], measure: str) -> str:
     def names(*outcomes: str) -> list[str]:
         return [BASELINES[name] for name, one in against.items() if one["outcome"] in outcomes]
 
     def difference(name: str) -> str:
         ratio, outcome = against[name]["ratio"], against[name]["outcome"]
+        if ratio > _FAR_WORSE:
+            return f"far above that of {BASELINES[name]}"
         size = "about the same as" if outcome == "same" else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
         return f"{size} that of {BASELINES[name]}"
 
-    figures = f"Its error is {', and '.join(map(difference, against))}."
+    figures = f"{measure} is {', and '.join(map(difference, against))}."
     if unbeaten := names("worse", "same"):
         return f"This sensor does not beat {' or '.join(unbeaten)}. {figures}"
     if unclear := names("unclear"):

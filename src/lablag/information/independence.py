@@ -17,7 +17,6 @@ from lablag.information.remainders import designs, remainder, standard_columns
 from lablag.information.variables import Discrete, Variable, read_variable
 from lablag.threads import one_blas_thread, side_by_side
 
-_NEIGHBOURS = 12  # more than an estimate wants: a test gains from less variance, and bias is the same in surrogates
 _LOOKS = (19, 49, 99, 199, 399, 999)  # surrogates drawn by each look at the count
 _RISK = 1e-4  # at each look, that drawing all of them would give the other answer
 _FEWEST_ROWS = 8
@@ -70,7 +69,7 @@ def independence_test(
 
 def _plain(x: Variable, y: Variable, nothing: Variable, random: Generator, alpha: float) -> tuple[float, int]:
     x, rows = _ranked(x, random), np.arange(len(x))
-    reference = Reference(_ranked(y, random), nothing, min(_NEIGHBOURS, len(x) // 4))
+    reference = Reference(_ranked(y, random), nothing, _neighbours(len(x)))
     return _sequentially(lambda shift: reference.information(x[rows - shift]), 0, _shifts(len(x), random), alpha)
 
 
@@ -83,7 +82,7 @@ def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, a
     )
     kept, given = np.arange(0, len(x), min(_stride(x), _stride(y))), _ranked(given, random)
     x = _ranked(x, random)
-    reference = Reference(_ranked(y, random)[kept], given[kept], min(_NEIGHBOURS, len(kept) // 4))
+    reference = Reference(_ranked(y, random)[kept], given[kept], _neighbours(len(kept)))
 
     def rotated(shift: int) -> float:
         return reference.information(x[kept - shift])
@@ -102,6 +101,11 @@ def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, a
 
     second, more = _sequentially(swapped, 0, random.integers(1, 2**62, _LOOKS[-1]), alpha)
     return max(p_value, second), drawn + more
+
+
+def _neighbours(rows: int) -> int:
+    """More than an estimate wants: a test gains from less variance, and surrogates have the same bias."""
+    return min(max(rows // 30, 3), 12)
 
 
 def _shifts(count: int, random: Generator) -> Ints:

@@ -27,13 +27,14 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
-    feedback: Literal["bias update", "conditioning", "lab only"] = "bias update"
+    feedback: Literal["bias update", "conditioning", "by mode", "lab only"] = "bias update"
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
     selects: Selects = "by trial"
     uses_unlabelled: bool = False
     lab_inputs: bool | None = None  # None leaves it to the user, or to a trial
     members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
+    challenger: str = ""  # in a blend, a line of several modes that takes this one's place where the plant has them
     listed: bool = True  # False for a line that exists to be blended
 
     def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
@@ -77,11 +78,28 @@ METHODS = {
         most_tags=12,
         uses_unlabelled=True,
     ),
+    "vmstmr": Method(
+        "a Student-t mixture with a regression for each operating mode",
+        "StudentTMixtureRegressor",
+        {"forward": True, "max_components": 5},
+        tiny={"inference": "variational", "max_components": 2},
+        brief={"inference": "variational"},
+        feedback="by mode",
+        uses_unlabelled=True,
+    ),
     "gp-linear": _process("a linear Gaussian process", listed=False, selects="never", curved=False, warped=False),
     "gp-warped": _process(
         "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
     ),
-    "arx": Method("ridge regression", "Ridge", lab_inputs=True, listed=False),
+    "arx": Method("ridge regression", "Ridge", lab_inputs=True, challenger="modes", listed=False),
+    "modes": Method(
+        "VMSTMR's mixture, by variational Bayes",
+        "StudentTMixtureRegressor",
+        {"forward": True, "max_components": 4, "inference": "variational"},
+        feedback="by mode",
+        selects="never",
+        listed=False,
+    ),
     "filtered-lab": Method(
         "a moving average of the lab's results", feedback="lab only", selects="never", lab_inputs=False, listed=False
     ),

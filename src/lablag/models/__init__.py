@@ -11,5 +11,7 @@ _HOMES = {
     "Ridge": "linear",
     "SCINetEncoder": "scinet.encoder",
     "SSCIXGBoost": "ssci_xgboost",
+    "StudentTMixtureClassifier": "mixture.classifier",
+    "StudentTMixtureRegressor": "mixture.regressor",
 }
 __getattr__, __dir__, __all__ = exported(__name__, _HOMES)

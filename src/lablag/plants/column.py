@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from lablag.errors import InputError
 from lablag.plants.simulation import Signals, Simulation
 
 PERIOD_MINUTES = 5
@@ -17,12 +16,8 @@ def simulate_column(days: float = 60, seed: int = 0, *, faults: bool = True, dri
     The reboiler fouls and a thermocouple ages, at `drift` times the usual rate. With `faults`, a temperature
     freezes, a flow meter dies for a day, a pressure spikes, the unit shuts down once and one result is mistyped.
     """
-    if not 1 <= days <= 3650:
-        raise InputError(f"A simulation lasts from 1 to 3,650 days, not {days:g}.")
-    times = pd.date_range(
-        "2026-01-01", periods=round(days * 1440 / PERIOD_MINUTES), freq=f"{PERIOD_MINUTES}min", name="time"
-    )
-    signals = Signals(np.random.default_rng(seed), len(times), PERIOD_MINUTES)
+    signals = Signals.lasting(days, PERIOD_MINUTES, seed)
+    times = signals.times
     respond, wander, noise = signals.respond, signals.wander, signals.noise
     age = drift * np.arange(len(times)) * PERIOD_MINUTES / (60 * 1440)  # 1 after 60 days
 

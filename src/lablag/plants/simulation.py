@@ -1,12 +1,14 @@
 """What a simulated plant hands over, and the signals that plants are built from."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
 from lablag.arrays import Floats
+from lablag.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Simulation:
     truth: pd.DataFrame  # the real quality at every step
     target: str
     lab_delay: str
+    grades: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,16 @@ class Signals:
     random: np.random.Generator
     count: int
     period: float
+
+    @classmethod
+    def lasting(cls, days: float, period: float, seed: int) -> Self:
+        if not 1 <= days <= 3650:
+            raise InputError(f"A simulation lasts from 1 to 3,650 days, not {days:g}.")
+        return cls(np.random.default_rng(seed), round(days * 1440 / period), period)
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        return pd.date_range("2026-01-01", periods=self.count, freq=f"{self.period}min", name="time")
 
     def noise(self, size: float) -> Floats:
         return self.random.normal(0, size, self.count)

@@ -1,13 +1,12 @@
 """Tables of lab results: a sample time, perhaps a report time, and a column for each target."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lablag.arrays import Times
 from lablag.errors import InputError
-from lablag.readers.cells import read_results
+from lablag.readers.cells import Targets, read_results
 from lablag.readers.stamps import (
     BLANK,
     REPORT_NAMES,
@@ -38,7 +37,7 @@ class LabTable:
 
 def read_lab(
     source: Source,
-    targets: Sequence[str],
+    targets: Targets,
     delay: int | None,
     *,
     timezone: str | None = None,
@@ -54,7 +53,11 @@ def read_lab(
     for table in tables:
         clock, report_clock = time_column(table, time_name), report_name or named(table, REPORT_NAMES)
         columns += [name for name in table.names if name not in (clock, report_clock)]
-        values = {name: read_results(table.frame[name], table.place) for name in targets if name in table.frame}
+        values = {
+            name: read_results(table.frame[name], table.place, grades)
+            for name, grades in targets.items()
+            if name in table.frame
+        }
         if not values:
             continue
         filled = np.any([~np.isnan(column) for column in values.values()], axis=0)

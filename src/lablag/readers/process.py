@@ -1,13 +1,13 @@
 """Wide tables of process readings, joined on time."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from lablag.arrays import Floats, Ints, Times
 from lablag.errors import InputError
-from lablag.readers.cells import read_results, read_tag
+from lablag.readers.cells import Targets, read_results, read_tag
 from lablag.readers.stamps import check_same_clock, looks_like_time, read_stamps, time_column
 from lablag.readers.tables import Source, read_tables
 from lablag.timeline.clock import format_time
@@ -15,9 +15,9 @@ from lablag.timeline.readings import Readings, Tag
 
 
 def read_process(
-    source: Source, *, timezone: str | None = None, time_name: str | None = None, results: Collection[str] = ()
+    source: Source, *, timezone: str | None = None, time_name: str | None = None, results: Targets | None = None
 ) -> Readings:
-    """Read one or several wide tables. Columns named in `results` hold lab values, and so must be numbers."""
+    """Read one or several wide tables. Columns named in `results` hold lab values, which are numbers or grades."""
     tables = read_tables(source, "process table", lambda name: name == time_name or looks_like_time(name))
     for table in tables:
         if table.frame.empty and table.row_word == "line":
@@ -36,7 +36,9 @@ def read_process(
     values, tags, notes = np.empty(frame.shape), [], []
     for column, (name, cells) in enumerate(frame.items()):
         tag, values[:, column], note = (
-            (Tag(str(name)), read_results(cells, place), None) if name in results else read_tag(cells, place)
+            (Tag(str(name)), read_results(cells, place, results[str(name)]), None)
+            if results and name in results
+            else read_tag(cells, place)
         )
         tags.append(tag)
         notes += [note] if note else []

@@ -1,5 +1,6 @@
 """Plotly figures, as the plain JSON that its JavaScript takes."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -12,6 +13,7 @@ from lablag.timeline.clock import format_index, to_index
 Figure = dict[str, Any]
 
 BLUE, PALE_BLUE, INK, RED, ORANGE, GREY = "#1f66b0", "rgba(31,102,176,0.2)", "#1c2530", "#c0362c", "#d9822b", "#8a94a0"
+PALETTE = (BLUE, ORANGE, "#2e8548", RED, "#7a55b3", "#1a9ba1", "#8c6239", GREY)
 _MOST_POINTS = 12_000
 _MOST_MARKERS = 4000
 
@@ -46,6 +48,12 @@ def clock(times: Times, zone: str | None) -> list[str]:
     return format_index(to_index(times, zone).tz_localize(None))
 
 
+def upright(x: Any, colour: str) -> dict[str, Any]:
+    """A dotted line across a plot."""
+    line = {"color": colour, "width": 1.2, "dash": "dot"}
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+
+
 def _markers(name: str, x: list[Any], y: Floats, colour: str, symbol: str = "circle") -> dict[str, Any]:
     size = 9 if symbol != "circle" else 6 if len(y) < 400 else 3.5
     marker = {"color": colour, "size": size, "symbol": symbol, "opacity": 0.75}
@@ -64,7 +72,9 @@ def _span(*series: Floats) -> tuple[float, float]:
     return float(low - 0.05 * (high - low)), float(high + 0.05 * (high - low))
 
 
-def trend(backtest: Backtest, target: str, zone: str | None, gap: int, coverage: float) -> Figure:
+def trend(
+    backtest: Backtest, target: str, zone: str | None, gap: int, coverage: float, grades: Sequence[str]
+) -> Figure:
     shown = evenly(len(backtest.times), _MOST_POINTS)
     gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[shown]
     x: list[str | None] = []
@@ -100,19 +110,13 @@ def trend(backtest: Backtest, target: str, zone: str | None, gap: int, coverage:
         edge = backtest.measured[wild].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
         hover = {"text": numbers(backtest.measured[wild]), "hovertemplate": "%{x}<br>%{text}"}
         traces.append(_markers("Distrusted result", clock(backtest.sampled[wild], zone), edge, RED, "x") | hover)
-    refits = [
-        {
-            "type": "line",
-            "x0": cut,
-            "x1": cut,
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-            "line": {"color": GREY, "width": 1, "dash": "dot"},
-        }
-        for cut in clock(backtest.cuts, zone)
-    ]
-    return figure(traces, "", target, 400, yaxis={"range": [low, high], "zeroline": False}, shapes=refits)
+    axis: dict[str, Any] = {"range": [low, high], "zeroline": False}
+    if grades:
+        names = [escape(grade, quote=False) for grade in grades]
+        axis |= {"range": [0.6, len(names) + 0.4], "tickvals": list(range(1, len(names) + 1)), "ticktext": names}
+    return figure(
+        traces, "", target, 400, yaxis=axis, shapes=[upright(cut, GREY) for cut in clock(backtest.cuts, zone)]
+    )
 
 
 def parity(backtest: Backtest, target: str) -> Figure:

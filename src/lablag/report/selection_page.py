@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lablag.files import replacing
-from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, Figure, figure, numbers
+from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, Figure, figure, numbers, upright
 from lablag.report.networks import Link, Node, network
 from lablag.report.page import render
 from lablag.selection.classes import CLASSES
@@ -55,8 +55,6 @@ def _lag_curve(selection: TagSelection, tag: str) -> Figure:
     step = selection.period_s * SECOND / size
     x, dead_time = lags * step, selection.found.chosen[channel].lag * step
     curve = {"x": numbers(x), "y": numbers(information), "mode": "lines", "line": {"color": BLUE}}
-    mark: dict[str, Any] = {"type": "line", "x0": dead_time, "x1": dead_time, "yref": "paper", "y0": 0, "y1": 1}
-    mark |= {"line": {"color": RED, "width": 1.5, "dash": "dot"}}
     ends = [x[0] - 0.02 * (np.ptp(x) or 1), x[-1] + 0.02 * (np.ptp(x) or 1)]
     axes: dict[str, Any] = {"xaxis": {"range": ends, "zeroline": False}, "yaxis": {"rangemode": "tozero"}}
     return figure(
@@ -66,7 +64,7 @@ def _lag_curve(selection: TagSelection, tag: str) -> Figure:
         210,
         margin={"l": 50, "r": 12, "t": 6, "b": 44},
         showlegend=False,
-        shapes=[mark],
+        shapes=[upright(dead_time, RED)],
         **axes,
     )
 

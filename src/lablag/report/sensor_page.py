@@ -10,7 +10,7 @@ from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.files import replacing
 from lablag.methods import METHODS
-from lablag.report import figures
+from lablag.report import figures, mixture_figures
 from lablag.report.page import render
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import format_duration, format_time
@@ -40,7 +40,9 @@ def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) ->
     zone, target = sensor.fitted.zone, tracker.target
     wild = np.flatnonzero(backtest.wild)
     plots = {
-        "trend": figures.trend(backtest, target.name, zone, sensor.fitted.engine.history.pace.gap, target.coverage),
+        "trend": figures.trend(
+            backtest, target.name, zone, sensor.fitted.engine.history.pace.gap, target.coverage, target.grades
+        ),
         "parity": figures.parity(backtest, target.name),
         "residuals": figures.residuals(backtest, zone),
     }
@@ -57,17 +59,21 @@ def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) ->
             (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
         ],
         "plots": plots,
-        "parts": _members(backtest),
+        "parts": _members(backtest, zone),
     }
 
 
-def _members(backtest: Backtest) -> list[dict[str, Any]]:
+def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
             "summary": METHODS[name].summary,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),
+            "modes": learned.get("modes"),
+            "mode_history": "modes" in learned and mixture_figures.mode_history(learned["modes"], zone),
+            "chain": learned.get("chain"),
+            "acceptance": learned.get("chain") and mixture_figures.acceptance(learned["chain"]),
             "splits": "split_shares" in learned and figures.split_shares(learned["split_shares"]),
         }
         for name, learned in backtest.diagnostics.items()

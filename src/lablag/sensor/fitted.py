@@ -42,6 +42,12 @@ class Fitted(Stored):
         if gatherer := data.gatherer:
             used = np.isin(data.steps.names, [tag.name for tag in engine.inputs.measured])
             engine.gatherer = replace(gatherer, is_category=gatherer.is_category[used], values=gatherer.values[:, used])
+        notes = data.notes + [
+            f"The chain for {name} is poor ({'; '.join(chain['problems'])}), so the variational fit is used."
+            for name, backtest in zip(settings.target, backtests, strict=True)
+            for learned in backtest.diagnostics.values()
+            if (chain := learned.get("chain")) and not chain["converged"]
+        ]
         start = int(data.steps.times[0])
         return cls(
             settings.model_dump(),
@@ -53,5 +59,5 @@ class Fitted(Stored):
             data.held,
             data.dropped,
             faults,
-            data.notes,
+            notes,
         )

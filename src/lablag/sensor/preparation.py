@@ -60,7 +60,7 @@ def _find_results(name: str, sources: Sources, readings: Readings, data: Trainin
     if name not in readings.names:
         raise unknown_target(name, sources)
     column = readings.only([name]).values[:, 0]
-    held = is_held(column)
+    held = is_held(column) and name not in settings.grades  # a grade that repeats is still a result
     data.results[name] = results = column_results(readings, name, np.nan if held else None, settings)
     data.held[name] = float(results.values[-1]) if held else None
     if held:
@@ -105,8 +105,7 @@ def _check_results(name: str, data: TrainingData, source: str | None) -> None:
         )
     if not varies(usable.values):
         raise InputError(
-            f"{source}: every result of {name!r} is {usable.values[0]:g}, so there is nothing to estimate. "
-            "Check the target's name."
+            f"{source}: every result of {name!r} is the same, so there is nothing to estimate. Check the target's name."
         )
     if later := int((everything.sampled > data.now).sum()):
         data.results[name] = data.results[name][data.results[name].sampled <= data.now]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from lablag.arrays import Times
 from lablag.engine.estimates import Estimates, Status
@@ -55,7 +56,7 @@ def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | No
         Estimates.joined([_already_passed(passed, backtest, fitted.trained_until), run]) if len(passed) else run
         for backtest, run in zip(fitted.backtests, estimates, strict=True)
     ]
-    return _table(runs, settings.target, readings.zone or fitted.zone)
+    return _table(runs, settings, readings.zone or fitted.zone)
 
 
 def _already_passed(times: Times, backtest: Backtest, trained_until: int) -> Estimates:
@@ -66,19 +67,38 @@ def _already_passed(times: Times, backtest: Backtest, trained_until: int) -> Est
         np.where(found, series[step], np.nan) for series in (backtest.estimate, backtest.lower, backtest.upper)
     )
     reasons = np.where(times <= trained_until, "training period", "already estimated").astype(object)
-    return Estimates(times, estimate, lower, upper, np.where(found, Status.UNCERTAIN, Status.BAD), reasons)
+    graded = (
+        np.empty((len(times), 0))
+        if backtest.graded is None
+        else np.where(found[:, None], backtest.graded[step], np.nan)
+    )
+    return Estimates(times, estimate, lower, upper, np.where(found, Status.UNCERTAIN, Status.BAD), reasons, graded)
 
 
-def _table(runs: list[Estimates], targets: list[str], zone: str | None) -> pd.DataFrame:
-    run = Estimates.joined(runs)
-    columns: dict[str, Any] = {
-        "estimate": run.estimate,
-        "lower": run.lower,
-        "upper": run.upper,
-        "status": pd.array(_STATUS_WORDS[run.status], "str"),
-        "reason": pd.array(run.reasons, "str"),
-    }
-    if len(targets) == 1:
-        return pd.DataFrame(columns, to_index(run.times, zone))
-    columns["target"] = pd.array(np.repeat(targets, len(runs[0].times)), "str")
-    return pd.DataFrame(columns, to_index(run.times, zone)).sort_index(kind="stable")
+def _table(runs: list[Estimates], settings: Settings, zone: str | None) -> pd.DataFrame:
+    tables = [
+        _one_table(run, settings.grades.get(name, []), zone) for name, run in zip(settings.target, runs, strict=True)
+    ]
+    if len(tables) == 1:
+        return tables[0]
+    for name, table in zip(settings.target, tables, strict=True):
+        table.insert(5, "target", name)
+    return pd.concat(tables).sort_index(kind="stable")
+
+
+def _one_table(run: Estimates, grades: list[str], zone: str | None) -> pd.DataFrame:
+    columns: dict[str, Any] = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
+    if grades:
+        columns = {
+            name: _as_given(grades).take(np.nan_to_num(places).astype(int) - 1, allow_fill=True)
+            for name, places in columns.items()
+        }
+    columns |= {"status": pd.array(_STATUS_WORDS[run.status], "str"), "reason": pd.array(run.reasons, "str")}
+    columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
+    return pd.DataFrame(columns, to_index(run.times, zone))
+
+
+def _as_given(grades: list[str]) -> ExtensionArray:
+    """Numbers if they all are."""
+    numbers = pd.to_numeric(pd.Series(grades), errors="coerce")
+    return pd.array(grades, "str") if numbers.isna().any() else numbers.convert_dtypes().array

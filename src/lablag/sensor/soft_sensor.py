@@ -77,6 +77,7 @@ class SoftSensor:
         """Replay from where the sensor stands, without changing it.
 
         One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
+        A graded target's estimate and bounds are grades. It adds its continuous value, and p_<grade> for each.
         """
         sources = read_sources(process, lab, self.settings)
         return replay(replace(self.fitted, engine=copy.deepcopy(self.fitted.engine)), sources, self.settings, None)
@@ -129,7 +130,10 @@ class SoftSensor:
             "trained_until": format_time(fitted.trained_until, fitted.zone),
             "period": format_duration(fitted.engine.history.pace.period),
             "tags": [tag.name for tag in fitted.engine.inputs.tags],
-            "targets": dict(zip(self.settings.target, map(summarise, fitted.backtests), strict=True)),
+            "targets": {
+                tracker.target.name: summarise(backtest, tracker.target.grades)
+                for tracker, backtest in zip(fitted.engine.trackers, fitted.backtests, strict=True)
+            },
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
             "notes": list(fitted.notes),

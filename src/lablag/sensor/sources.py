@@ -28,12 +28,12 @@ class Sources:
 
 
 def read_sources(process: "Source | None", lab: "Source | None", settings: Settings) -> Sources:
-    sources = Sources(None)
+    sources, targets = Sources(None), {name: settings.grades.get(name, []) for name in settings.target}
     if lab is not None:
         delay = None if settings.lab_delay is None else settings.lab_delay.value
         table = read_lab(
             lab,
-            settings.target,
+            targets,
             delay,
             timezone=settings.timezone,
             time_name=settings.time_column,
@@ -42,7 +42,7 @@ def read_sources(process: "Source | None", lab: "Source | None", settings: Setti
         )
         sources = Sources(None, table.results, table.columns, table.source, table.zones)
     if process is not None:
-        in_process = [name for name in settings.target if name not in sources.results]
+        in_process = {name: grades for name, grades in targets.items() if name not in sources.results}
         sources.readings = read_process(
             process, timezone=settings.timezone, time_name=settings.time_column, results=in_process
         )

@@ -98,3 +98,12 @@ def _recode(values: Floats, have: Tag, want: Tag) -> Floats:
 def label(number: float) -> str:
     """How a number is spelled when it is the level of a category."""
     return f"{number:.15g}"
+
+
+def grade_key(grade: object) -> str:
+    """Grades match whatever their case, and 2 matches 2.0."""
+    text = str(grade).strip().casefold()
+    try:
+        return label(float(text))
+    except ValueError:
+        return text

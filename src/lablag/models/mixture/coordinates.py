@@ -1,0 +1,96 @@
+"""Unconstrained coordinates about the variational fit, in which its posterior is roughly a standard normal.
+
+Sampling there needs little tuning and is safe in single precision, however narrow a component is. The functions take
+NumPy or JAX as `xp`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lablag.models.mixture.components import Components
+from lablag.models.mixture.variational import CONCENTRATION, FREEDOM_SPREAD, Variational
+
+
+class Frame(NamedTuple):
+    """The fit's centre, and the size of one unit of each coordinate. Each array starts with (components,)."""
+
+    log_weights: Any
+    means: Any
+    roots: Any
+    inverse_roots: Any
+    gains: Any
+    gain_roots: Any
+    noise: Any
+    log_excess: Any  # (components, 2): log(nu - 1), of inputs and of noise
+    units: Any  # (components, coordinates)
+
+    @classmethod
+    def about(cls, fit: Variational) -> "Frame":
+        own, features = fit.components, fit.means.shape[1]
+        rows, columns = np.triu_indices(features)
+        tails = (
+            np.column_stack([fit.counts, 2 * fit.noise_shapes])
+            / (2 + np.column_stack([own.freedom, own.noise_freedom])) ** 2
+        )
+        precisions = [
+            (CONCENTRATION + fit.counts)[:, None],
+            4 * fit.noise_shapes[:, None],
+            np.full_like(tails, np.inf) if fit.fixed_freedom else tails + FREEDOM_SPREAD**-2,
+            fit.mean_weights[:, None].repeat(features, axis=1),
+            np.ones(own.gains.shape),
+            fit.wishart_freedom[:, None] * (1 + (rows == columns)),
+        ]
+        excess = np.log(np.column_stack([own.freedom, own.noise_freedom]) - 1)
+        inverse = np.linalg.inv(own.roots)
+        return cls(
+            own.log_weights,
+            own.means,
+            own.roots,
+            inverse,
+            own.gains,
+            fit.gain_roots,
+            own.noise,
+            excess,
+            np.hstack(precisions) ** -0.5,
+        )
+
+
+class Moves(NamedTuple):
+    """How far a point lies from the frame's centre, in the terms of each component's own shape."""
+
+    logits: Any
+    log_noise: Any
+    log_excess: Any
+    shift: Any  # of the mean, in whitened inputs
+    gains: Any
+    log_stretch: Any  # the log of the diagonal of `stretch`
+    stretch: Any  # upper triangular; it multiplies the root of the precision
+
+
+def moves(frame: Frame, point: Any, xp: Any = np) -> Moves:
+    """`point` is (..., components, coordinates)."""
+    features, scaled = frame.means.shape[-1], point * frame.units
+    rows, columns = np.triu_indices(features)
+    shift, gains, entries = xp.split(scaled[..., 4:], [features, 2 * features + 1], axis=-1)
+    # Products with constants in place of indexing, whose gradient is slow.
+    log_stretch = entries @ (np.eye(features, dtype=np.float32)[rows] * (rows == columns)[:, None])
+    placing = np.eye(features**2, dtype=np.float32)[rows * features + columns] * (rows != columns)[:, None]
+    stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * np.eye(
+        features, dtype=np.float32
+    )
+    return Moves(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
+
+
+def components_at(frame: Frame, point: Any, xp: Any = np) -> Components:
+    move = moves(frame, point, xp)
+    logits, freedom = frame.log_weights + move.logits, 1 + xp.exp(frame.log_excess + move.log_excess)
+    return Components(
+        logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True)),
+        frame.means + (frame.inverse_roots * move.shift[..., None, :]).sum(axis=-1),
+        move.stretch @ frame.roots,
+        freedom[..., 0],
+        frame.gains + (frame.gain_roots * move.gains[..., None, :]).sum(axis=-1),
+        frame.noise * xp.exp(move.log_noise),
+        freedom[..., 1],
+    )
