@@ -10,6 +10,7 @@ import pytest
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse
 from lablag.methods import LISTED, METHODS
+from lablag.sensor.explanation import FEEDBACK
 
 CUT = 420
 
@@ -114,6 +115,7 @@ def test_a_corrected_result_leaves_the_state_that_the_right_one_would_have(senso
     assert_same_estimates(with_error[~earlier], without[~earlier])
     assert not np.allclose(with_error.estimate, without.estimate, rtol=0, atol=1e-7)
     mended.fitted.engine.trackers[0].inbox.heard = sensor.fitted.engine.trackers[0].inbox.heard  # what it was told
+    mended.fitted.engine.trackers[0].revised_at = sensor.fitted.engine.trackers[0].revised_at  # and when
     assert_same_state(mended.fitted.engine, sensor.fitted.engine)
 
 
@@ -135,3 +137,15 @@ def test_the_same_seed_gives_the_same_sensor(case, sensor, tmp_path):
 def test_scaling_a_tag_by_a_power_of_two_changes_nothing(case, sensor):
     scaled = PROCESS.assign(a=PROCESS["a"] * 2.0**20, c=PROCESS["c"] / 2.0**30)
     assert_same_estimates(sensor.predict(PROCESS, LAB), fit(case, scaled).predict(scaled, LAB), 0)
+
+
+def test_an_explanation_adds_up_to_the_estimate_that_was_given(sensor):
+    estimates = sensor.predict(NEW, LAB).estimate
+    first, last = sensor.explanations(NEW, LAB, at=NEW.index[[40, 170]].tolist())
+    moved = sensor.explanations(NEW, LAB, at=[NEW.index[170]], since=NEW.index[40])[0]
+    for found, row in ((first, 40), (last, 170), (moved, 170)):
+        total = found.base + sum(found.tags.values()) + sum(found.others.values())
+        assert total == pytest.approx(estimates.iloc[row], abs=1e-6 * SPREAD)
+    without_results = sensor.predict(NEW).estimate.iloc[170]
+    assert last.others[FEEDBACK] == pytest.approx(estimates.iloc[170] - without_results, abs=1e-6 * SPREAD)
+    assert moved.base == first.estimate

@@ -65,7 +65,7 @@ def test_any_blocks_give_the_same_estimates_on_an_unruly_plant(seed, monkeypatch
 
 
 @needs_shared
-@pytest.mark.parametrize("method", ["vmstmr"])
+@pytest.mark.parametrize("method", ["vmstmr", "vsl-stgcn"])
 def test_a_papers_method_on_the_suite(method, tmp_path):
     table = score(tmp_path, "--", "--method", method)
     assert not table.leaks.any() and np.log(table.vs_pls).mean() <= 0

@@ -6,10 +6,12 @@ from lablag.lazy import exported
 
 if TYPE_CHECKING:
     from lablag.errors import InputError as InputError
+    from lablag.report.comparison_page import write_comparison as write_comparison
     from lablag.report.selection_page import write_selection as write_selection
     from lablag.report.sensor_page import write_report as write_report
     from lablag.sensor import SoftSensor as SoftSensor
     from lablag.sensor import load as load
+    from lablag.sensor.comparison import compare as compare
     from lablag.sensor.tag_selection import select as select
 
 __version__ = "0.2.0"
@@ -19,8 +21,10 @@ __getattr__, __dir__, __all__ = exported(
     {
         "InputError": "errors",
         "SoftSensor": "sensor",
+        "compare": "sensor.comparison",
         "load": "sensor",
         "select": "sensor.tag_selection",
+        "write_comparison": "report",
         "write_report": "report",
         "write_selection": "report",
     },

@@ -12,6 +12,7 @@ SMALL = {
     "Forest": {"n_estimators": 3},
     "StudentTMixtureClassifier": {"inference": "variational", "max_components": 3},
     "StudentTMixtureRegressor": {"inference": "variational", "max_components": 2},
+    "VSLSTGCN": {"epochs": 0, "blocks": 1, "heads": 1, "channels": 1},
     "SCINetEncoder": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1},
     "SSCIXGBoost": {"levels": 1, "expansion": 1, "kernel": 1, "epochs": 1, "n_estimators": 3},
 }

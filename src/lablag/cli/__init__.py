@@ -5,12 +5,21 @@ import sys
 import typer
 
 from lablag import __version__
-from lablag.cli import fit, inspect, predict, select, simulate
+from lablag.cli import compare, explain, fit, inspect, predict, select, simulate
 from lablag.cli.output import note
 from lablag.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (simulate.demo, inspect.inspect, select.select, fit.fit, predict.predict, simulate.simulate):
+for command in (
+    simulate.demo,
+    inspect.inspect,
+    select.select,
+    fit.fit,
+    predict.predict,
+    explain.explain,
+    compare.compare,
+    simulate.simulate,
+):
     app.command()(command)
 
 

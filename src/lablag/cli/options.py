@@ -5,11 +5,14 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from lablag.errors import InputError
+
+if TYPE_CHECKING:
+    from lablag.sensor import SoftSensor
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
 OptionalFiles = Annotated[list[Path] | None, Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
@@ -42,6 +45,7 @@ Grades = Annotated[
 ]
 Folds = Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")]
 Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")]
+Sensor = Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")]
 Lab = Annotated[list[Path] | None, Option("--lab", metavar="FILE", help="Lab results, by sample time. May repeat.")]
 LabDelay = Annotated[str | None, Option(metavar="DURATION", help="From sample to report, such as 2h.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of stamps that have none, such as Europe/Berlin.")]
@@ -74,6 +78,13 @@ def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | 
     if "target" not in chosen:
         raise InputError("Name the quality to estimate with --target.")
     return chosen.pop("files", []), chosen.pop("lab", None), (chosen.pop("output", None) or [None])[0], chosen
+
+
+def load_sensor(arguments: dict[str, Any]) -> "SoftSensor":
+    """A command's sensor, set to read files as its options say."""
+    from lablag.sensor.soft_sensor import READING_OPTIONS, load
+
+    return load(arguments["sensor"], **given(**{name: arguments[name] for name in READING_OPTIONS}))
 
 
 def given(**options: Any) -> dict[str, Any]:

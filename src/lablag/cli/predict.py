@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
-from typer import Argument, Option
+from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note, print_json, print_table, say
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def predict(
-    sensor: Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")],
+    sensor: options.Sensor,
     files: options.Files,
     lab: options.Lab = None,
     output: Annotated[
@@ -29,15 +29,11 @@ def predict(
 ) -> None:
     """Replay new readings and lab results through a saved sensor."""
     from lablag.files import replacing
-    from lablag.sensor import load
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")
     options.check_outputs([output] if output else [], [sensor, *files, *(lab or ())])
-    reading = options.given(
-        lab_delay=lab_delay, timezone=timezone, time_column=time_column, report_column=report_column
-    )
-    loaded = load(sensor, **reading)
+    loaded = options.load_sensor(locals())
     known = loaded.newest_samples
     estimates = loaded.update(files, lab)
     training = int((estimates["reason"] == "training period").sum())

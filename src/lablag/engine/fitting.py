@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, cast
 
+import numpy as np
+
 from lablag.engine.conditioned import ConditionedProcess
 from lablag.engine.examples import Examples
 from lablag.engine.members import CorrectedModel, FilteredLab, Member
@@ -17,6 +19,7 @@ from lablag.threads import side_by_side
 from lablag.timeline.windows import View
 
 _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make a model lean on timely results
+_BRIEF_PRUNING = 3  # rounds, in a fold of the backtest
 _MODES_MUST_REACH = 0.6  # of the mean square error with one; a blend already copes with mild curvature
 
 Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its training
@@ -41,7 +44,16 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
         data = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(view, lab_inputs=lab_inputs)
         estimator = method.build({**({} if final else method.brief), **settings.model}, settings.seed)
-        _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
+        stages = None
+        if method.selects == "by pruning" and settings.select is None:
+            from lablag.selection.pruning import ShapPruner
+
+            forced = np.flatnonzero(examples.knowledge.included[list(view.channels)]).tolist()
+            pruner = ShapPruner(estimator, include=forced, **({} if final else {"rounds": _BRIEF_PRUNING}))
+            _fit(pruner, data, settings.model)
+            estimator, stages = pruner.estimator_, pruner.stages_
+        else:
+            _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             member: Member = ConditionedProcess(
@@ -51,7 +63,14 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
             kind: Any = ModalModel if method.feedback == "by mode" else CorrectedModel
             bias = examples.trial(view, lab_inputs=lab_inputs)[0]
             member = kind(name, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        return member, {"lab_inputs": lab_inputs, "selected": selected, **estimator.diagnostics_}
+        inputs = [examples.knowledge.names[channel] for channel in view.channels] + ["(latest results)"] * lab_inputs
+        return member, {
+            "lab_inputs": lab_inputs,
+            "selected": selected,
+            "inputs": inputs,
+            "stages": stages,
+            **estimator.diagnostics_,
+        }
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The chain is poor")  # the notes and the report say so

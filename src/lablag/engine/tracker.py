@@ -39,6 +39,12 @@ class Tracker(Stored):
     inbox: Inbox
     ungrading: Ungrading | None = None  # through the last view too
     grading: Grading | None = None
+    revised_at: int = LONG_AGO  # when the latest correction or withdrawal came
+
+    @property
+    def memory(self) -> int:
+        """How many ledger rows a state rests on."""
+        return max(intervals.MEMORY, *(member.memory for member in self.members))
 
     def advance(self, history: History, block: Block | None, now: int) -> list[Estimates]:
         """Absorb what was reported by `now`, and estimate the block, whose steps are the newest in `history`."""
@@ -60,6 +66,7 @@ class Tracker(Stored):
                 self.replay(self.enter(history, due[:new]))
             else:
                 self._revise(int(due.sampled[0]), float(due.values[0]))
+                self.revised_at = int(due.reported[0])
             due = due[max(new, 1) :]
         if count:
             self.forget(history, now)
@@ -171,6 +178,11 @@ class Tracker(Stored):
             variances[:, np.logical_not(shaping)] = np.nan
         return means, variances
 
+    def unlimited(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
+        """The estimate alone, in the target's units, before any limit or grading."""
+        means = self.ask_members(windows, times, states)[0]
+        return self.target.outward((self.ledger["weights"][states] * means).sum(axis=1) + self.signed_term(windows[-1]))
+
     def _estimate(self, history: History, block: Block, rows: slice) -> Estimates:
         ledger, times = self.ledger, block.times[rows]
         steps = np.arange(rows.start, rows.stop) + len(history) - len(block.times)
@@ -205,6 +217,5 @@ class Tracker(Stored):
         horizon, sampled = self._horizon(history, np.array([now]))[0], self.ledger["sampled"]
         revisable = np.append(sampled >= horizon, True).argmax()
         needed = int(state_at(self.ledger, sampled[revisable:].min(initial=horizon)))
-        memory = max(intervals.MEMORY, *(member.memory for member in self.members))
-        self.ledger.drop_oldest(min(needed, int(revisable) - 1) - memory)
+        self.ledger.drop_oldest(min(needed, int(revisable) - 1) - self.memory)
         self.inbox.forget_before(horizon)

@@ -15,11 +15,17 @@ _FAR_WORSE = 100
 _SAME = 0.01  # a smaller difference in RMSE is none
 
 
+def trusted_rows(backtest: Backtest) -> tuple[Flags, Flags]:
+    """The results that are scored, and those of them that neither are wild nor follow a wild one."""
+    at = backtest.at_samples
+    scored = ~np.isnan(at["estimate"] + at["last_result"])
+    return scored, scored & ~backtest.wild & np.isin(at["last_result"], backtest.measured[~backtest.wild])
+
+
 def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
     """The scores and the verdict, as JSON."""
     at, measured = backtest.at_samples, backtest.measured
-    scored = ~np.isnan(at["estimate"] + at["last_result"])
-    trusted = scored & ~backtest.wild & np.isin(at["last_result"], measured[~backtest.wild])
+    scored, trusted = trusted_rows(backtest)
     # A mistyped result hurts the last-result baseline most, so the sensor must also win without it.
     subsets = [scored, trusted] if 2 < trusted.sum() < scored.sum() else [scored]
     against = {name: _compare(backtest, name, subsets) for name in BASELINES}
@@ -81,16 +87,20 @@ def _selection(backtest: Backtest) -> dict[str, list[str]] | None:
 
 def _compare(backtest: Backtest, baseline: str, subsets: list[Flags]) -> dict[str, Any]:
     """The ratio of the sensor's RMSE to a baseline's, on whichever subset of results flatters it least."""
-    runs = [
-        (backtest.measured[rows], backtest.at_samples["estimate"][rows], backtest.at_samples[baseline][rows])
-        for rows in subsets
-    ]
-    power = 1
-    if backtest.graded is not None:  # the mean square of a wrong grade's 1 is the share that were wrong
-        runs, power = [(0 * truth, 1.0 * (own != truth), 1.0 * (rival != truth)) for truth, own, rival in runs], 2
-    tiny = 1e-9 * np.abs(backtest.measured).max()
-    ratios = [(rmse(measured, own) + tiny) / (rmse(measured, rival) + tiny) for measured, own, rival in runs]
-    ratio, low, high = (one**power for one in (max(ratios), *error_ratio_range(*runs[int(np.argmax(ratios))])))
+    columns = backtest.measured, backtest.at_samples["estimate"], backtest.at_samples[baseline]
+    found = (
+        compare_errors(*(column[rows] for column in columns), graded=backtest.graded is not None) for rows in subsets
+    )
+    return max(found, key=lambda one: one["ratio"])
+
+
+def compare_errors(measured: Floats, own: Floats, rival: Floats, *, graded: bool) -> dict[str, Any]:
+    """The ratio of two RMSEs, or of two shares of wrong grades; its 90% range; and the outcome in a word."""
+    tiny = 1e-9 * np.abs(measured).max() + 1e-300
+    if graded:  # the mean square of a wrong grade's 1 is the share that were wrong
+        measured, own, rival = 0 * measured, 1.0 * (own != measured), 1.0 * (rival != measured)
+    ratio = (rmse(measured, own) + tiny) / (rmse(measured, rival) + tiny)
+    ratio, low, high = (one ** (1 + graded) for one in (ratio, *error_ratio_range(measured, own, rival)))
     outcome = "same" if abs(ratio - 1) < _SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
     return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
 

@@ -15,9 +15,9 @@ BANDS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 19, 24, 32, 48, 72, 128)
 STEPS = tuple(range(17))
 MOST_TAGS = 40
 
-Selects = Literal["by trial", "if screened", "never"]
+Selects = Literal["by trial", "if screened", "by pruning", "never"]
 """When a method sees only the selected tags, if a trial favours that. A model that learns each tag's relevance has no
-need to, until there are more tags than it can be shown."""
+need to, until there are more tags than it can be shown. Pruning is VSL-STGCN's own selection, by SHAP."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,14 @@ METHODS = {
         edges=STEPS,
         most_tags=12,
         uses_unlabelled=True,
+    ),
+    "vsl-stgcn": Method(
+        "a graph network that learns how tags relate, on the tags that SHAP keeps",
+        "VSLSTGCN",
+        tiny={"epochs": 2, "blocks": 1, "heads": 1, "channels": 2},
+        brief={"epochs": 24},
+        most_tags=26,
+        selects="by pruning",
     ),
     "vmstmr": Method(
         "a Student-t mixture with a regression for each operating mode",

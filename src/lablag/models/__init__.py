@@ -13,5 +13,6 @@ _HOMES = {
     "SSCIXGBoost": "ssci_xgboost",
     "StudentTMixtureClassifier": "mixture.classifier",
     "StudentTMixtureRegressor": "mixture.regressor",
+    "VSLSTGCN": "graph.estimator",
 }
 __getattr__, __dir__, __all__ = exported(__name__, _HOMES)

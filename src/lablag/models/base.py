@@ -24,6 +24,25 @@ def as_windows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Floats
     return rows.reshape(windows.shape)
 
 
+def as_target(estimator: BaseEstimator, y: ArrayLike | None, rows: Floats) -> Floats:
+    """Check y, in which NaN marks an unlabelled row."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    target = column_or_1d(y, dtype=np.float64, warn=True)
+    check_consistent_length(rows, target)
+    if np.isinf(target).any() or np.isnan(target).all():
+        raise ValueError("Input y contains infinity, or only NaN: at least one row needs a finite label")
+    return target
+
+
+def chosen_settings(estimator: BaseEstimator, presets: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Those of its `preset`, but for any that are not None."""
+    given = {name: value for name, value in estimator.get_params().items() if value is not None}
+    if (preset := given.pop("preset", None)) not in presets:
+        raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(presets)}")
+    return presets[preset] | given
+
+
 def with_steps(windows: Floats, steps: int) -> Floats:
     """The newest `steps` of each window. A short window is padded with its oldest step."""
     return np.pad(windows[:, -steps:], ((0, 0), (max(0, steps - windows.shape[1]), 0), (0, 0)), mode="edge")
@@ -44,12 +63,7 @@ class WindowRegressor(RegressorMixin, BaseEstimator, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         windows = as_windows(self, X, reset=True)
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        target = column_or_1d(y, dtype=np.float64, warn=True)
-        check_consistent_length(windows, target)
-        if np.isinf(target).any() or np.isnan(target).all():
-            raise ValueError("Input y contains infinity, or only NaN: at least one row needs a finite label")
+        target = as_target(self, y, windows)
         self.n_steps_ = windows.shape[1]
         self.diagnostics_ = {}
         self.predictor_ = self._train(windows, target)

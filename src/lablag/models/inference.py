@@ -14,8 +14,26 @@ from lablag.models.compilation import compilation_cache
 
 Network = TypeVar("Network", bound=eqx.Module)
 
+_FARTHEST = 1e6  # standard deviations; keeps any reading finite in single precision
+
 BLOCK_ROWS = 32
 """A multiple of every processor's vector width, so that no row falls to a remainder loop that rounds differently."""
+
+
+def uniform_weights(random: np.random.Generator, shape: tuple[int, ...], fan_in: float) -> Array:
+    """PyTorch's default initial weights, drawn by NumPy because JAX would compile a program for each shape."""
+    return jax.device_put((random.uniform(-1, 1, shape) / np.sqrt(fan_in)).astype(np.float32))
+
+
+def input_scaling(windows: Floats) -> tuple[Floats, Floats]:
+    """Each tag's mean and scale. A constant tag taught nothing, so it stays at zero."""
+    return windows.mean(axis=(0, 1)), np.where(np.ptp(windows, axis=(0, 1)) == 0, np.inf, windows.std(axis=(0, 1)))
+
+
+def network_input(windows: Floats, mean: Floats, scale: Floats, steps: int) -> Floats:
+    """Standardised, and with so many steps. One before the window's first repeats it."""
+    padded = windows[:, np.arange(windows.shape[1] - steps, windows.shape[1]).clip(0)]
+    return ((padded - mean) / scale).clip(-_FARTHEST, _FARTHEST)
 
 
 def _name(path: tuple[Any, ...]) -> str:

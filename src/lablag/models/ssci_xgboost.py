@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Floats
-from lablag.models.base import WindowRegressor
+from lablag.models.base import WindowRegressor, chosen_settings
 from lablag.models.predictors import LinearPredictor, TreePredictor
 from lablag.models.scinet.encoder import SCINetEncoder
 from lablag.models.scinet.predictor import EncodedTreePredictor
@@ -82,10 +82,7 @@ class SSCIXGBoost(WindowRegressor):
         self.random_state = random_state
 
     def _train(self, windows: Floats, y: Floats) -> EncodedTreePredictor:
-        if self.preset not in PRESETS:
-            raise ValueError(f"unknown preset {self.preset!r}: choose from {', '.join(PRESETS)}")
-        given = {name: value for name, value in self.get_params().items() if value is not None and name != "preset"}
-        self.settings_ = PRESETS[self.preset] | given
+        self.settings_ = chosen_settings(self, PRESETS)
         settings = dict(self.settings_)
 
         encoder = SCINetEncoder(

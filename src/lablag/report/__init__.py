@@ -3,5 +3,11 @@
 from lablag.lazy import exported
 
 __getattr__, __dir__, __all__ = exported(
-    __name__, {"render_report": "sensor_page", "write_report": "sensor_page", "write_selection": "selection_page"}
+    __name__,
+    {
+        "render_report": "sensor_page",
+        "write_comparison": "comparison_page",
+        "write_report": "sensor_page",
+        "write_selection": "selection_page",
+    },
 )

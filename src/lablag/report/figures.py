@@ -14,6 +14,7 @@ Figure = dict[str, Any]
 
 BLUE, PALE_BLUE, INK, RED, ORANGE, GREY = "#1f66b0", "rgba(31,102,176,0.2)", "#1c2530", "#c0362c", "#d9822b", "#8a94a0"
 PALETTE = (BLUE, ORANGE, "#2e8548", RED, "#7a55b3", "#1a9ba1", "#8c6239", GREY)
+SMALL_MARGIN = {"l": 50, "r": 12, "t": 8, "b": 44}  # for a plot without a legend
 _MOST_POINTS = 12_000
 _MOST_MARKERS = 4000
 

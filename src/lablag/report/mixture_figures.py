@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, Figure, clock, figure, numbers, upright
+from lablag.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, SMALL_MARGIN, Figure, clock, figure, numbers, upright
 
 
 def mode_history(modes: dict[str, Any], zone: str | None) -> Figure:
@@ -12,9 +12,7 @@ def mode_history(modes: dict[str, Any], zone: str | None) -> Figure:
     marker = {"color": [PALETTE[(mode - 1) % len(PALETTE)] for mode in own], "symbol": "line-ns-open", "size": 18}
     trace = {"x": clock(np.array(modes["times"]), zone), "y": own, "mode": "markers", "marker": marker, "name": ""}
     axis = {"tickvals": list(range(1, count + 1)), "range": [count + 0.6, 0.4], "zeroline": False}
-    return figure(
-        [trace], "", "Mode", 90 + 34 * count, showlegend=False, yaxis=axis, margin={"l": 50, "r": 12, "t": 8, "b": 44}
-    )
+    return figure([trace], "", "Mode", 90 + 34 * count, showlegend=False, yaxis=axis, margin=SMALL_MARGIN)
 
 
 def acceptance(chain: dict[str, Any]) -> Figure:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lablag.files import replacing
-from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, Figure, figure, numbers, upright
+from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, numbers, upright
 from lablag.report.networks import Link, Node, network
 from lablag.report.page import render
 from lablag.selection.classes import CLASSES
@@ -62,7 +62,7 @@ def _lag_curve(selection: TagSelection, tag: str) -> Figure:
         f"Lag, {unit}",
         "Information, nats",
         210,
-        margin={"l": 50, "r": 12, "t": 6, "b": 44},
+        margin=SMALL_MARGIN,
         showlegend=False,
         shapes=[upright(dead_time, RED)],
         **axes,

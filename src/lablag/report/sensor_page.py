@@ -7,12 +7,14 @@ import numpy as np
 
 from lablag.engine.tracker import Tracker
 from lablag.evaluation.backtest import Backtest
+from lablag.evaluation.influence import influences
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.files import replacing
 from lablag.methods import METHODS
-from lablag.report import figures, mixture_figures
+from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
 from lablag.sensor import SoftSensor
+from lablag.threads import one_blas_thread
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
@@ -59,7 +61,20 @@ def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) ->
             (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
         ],
         "plots": plots,
+        "influence": _influence(sensor, target.name),
         "parts": _members(backtest, zone),
+    }
+
+
+def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
+    with one_blas_thread():
+        found = influences(sensor.fitted.reference(sensor.settings.target.index(target)), sensor.fitted.trained_until)
+    if not found:
+        return None
+    return {
+        "importance": influence_figures.importance(found, target),
+        "beeswarm": influence_figures.beeswarm(found, target),
+        "curves": [influence_figures.partial_dependence(one, target) for one in found if len(one.levels)],
     }
 
 
@@ -74,6 +89,10 @@ def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
             "mode_history": "modes" in learned and mixture_figures.mode_history(learned["modes"], zone),
             "chain": learned.get("chain"),
             "acceptance": learned.get("chain") and mixture_figures.acceptance(learned["chain"]),
+            "graph": learned.get("graph"),
+            "stages": learned.get("stages"),
+            "adjacency": "graph" in learned and graph_figures.adjacency(learned["graph"], learned["inputs"]),
+            "structure": "graph" in learned and graph_figures.structure(learned["graph"], learned["inputs"]),
             "splits": "split_shares" in learned and figures.split_shares(learned["split_shares"]),
         }
         for name, learned in backtest.diagnostics.items()

@@ -2,4 +2,4 @@
 
 from lablag.lazy import exported
 
-__getattr__, __dir__, __all__ = exported(__name__, {"GIEFSelector": "selector"})
+__getattr__, __dir__, __all__ = exported(__name__, {"GIEFSelector": "selector", "ShapPruner": "pruning"})

@@ -7,36 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
-from lablag.arrays import Flags, Floats
+from lablag.arrays import Floats
 from lablag.errors import InputError, suggest
+from lablag.models.base import as_target
 from lablag.selection.gief import Selection
+from lablag.selection.picker import ColumnPicker
 from lablag.selection.samples import SHARE_FOR_LAGS, Samples, standard_series
-
-
-class ColumnPicker(SelectorMixin, BaseEstimator):
-    """Keeps the tags in `support_`, of a table or of windows (samples, steps, tags)."""
-
-    support_: Flags
-
-    def _get_support_mask(self) -> Flags:
-        check_is_fitted(self, "support_")
-        return self.support_
-
-    def transform(self, X: Any) -> Any:
-        if len(getattr(X, "shape", ())) != 3:
-            return super().transform(X)
-        rows = super().transform(np.reshape(X, (-1, X.shape[2])))
-        return np.reshape(rows, (*X.shape[:2], -1))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required, tags.input_tags.three_d_array = True, True
-        return tags
 
 
 class GIEFSelector(ColumnPicker):
@@ -79,18 +58,11 @@ class GIEFSelector(ColumnPicker):
         check_scalar(
             self.false_discovery_rate, "false_discovery_rate", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
-        if y is None:
-            raise ValueError("GIEFSelector requires y to be passed, but the target y is None")
-        target, window = (
-            column_or_1d(y, dtype=np.float64, warn=True),
-            X.shape[1] if len(getattr(X, "shape", ())) == 3 else 0,
-        )
+        window = X.shape[1] if len(getattr(X, "shape", ())) == 3 else 0
         table = validate_data(
             self, np.reshape(X, (-1, X.shape[2])) if window else X, dtype=np.float64, ensure_all_finite="allow-nan"
         )
-        check_consistent_length(table[:: window or 1], target)
-        if np.isinf(target).any() or np.isnan(target).all():
-            raise ValueError("Input y contains infinity, or only NaN: at least one row needs a finite label")
+        target = as_target(self, y, table[:: window or 1])
         labelled = np.flatnonzero(~np.isnan(target))
         earliest, latest = self._lags(table, min(self.max_lag, window - 1) if window else self.max_lag)
         series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy())

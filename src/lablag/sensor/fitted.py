@@ -1,13 +1,15 @@
 """Everything that fitting leaves behind, which is what a saved sensor holds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import HORIZON_STEPS, Engine
+from lablag.engine.ledger import Ledger
 from lablag.evaluation.backtest import Backtest, Progress, backtest_and_train
+from lablag.evaluation.reference import Reference, training_ledger
 from lablag.sensor.preparation import TrainingData
 from lablag.settings import Settings
 from lablag.stored import Stored
@@ -26,6 +28,19 @@ class Fitted(Stored):
     dropped: dict[str, str]  # tag: why
     faults: FaultCounts  # in the training period
     notes: list[str]
+    training_ledgers: list[Ledger] = field(default_factory=list)  # one a target, for explanations
+    _references: dict[int, Reference] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.training_ledgers = self.training_ledgers or list(map(training_ledger, self.engine.trackers))
+
+    def reference(self, place: int) -> Reference:
+        """That target's tracker as training left it."""
+        if place not in self._references:
+            self._references[place] = Reference.of(
+                self.engine.trackers[place], self.training_ledgers[place], self.engine.inputs
+            )
+        return self._references[place]
 
     @classmethod
     def train(cls, data: TrainingData, settings: Settings, progress: Progress) -> Self:

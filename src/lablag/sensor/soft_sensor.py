@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from lablag.readers import Source
 from lablag.readers.stamps import check_same_clock, read_stamps
 from lablag.readers.tables import Table
 from lablag.sensor.archive import read_archive, write_archive
+from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import Fitted
 from lablag.sensor.preparation import prepare
 from lablag.sensor.replay import replay
@@ -26,7 +27,9 @@ from lablag.settings import Settings
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.results import LabResults
 
-_READING_OPTIONS = ("lab_delay", "timezone", "time_column", "report_column")
+Moment: TypeAlias = str | datetime
+
+READING_OPTIONS = ("lab_delay", "timezone", "time_column", "report_column")
 
 
 class SoftSensor:
@@ -93,6 +96,45 @@ class SoftSensor:
         sources = read_sources(process, lab, self.settings)
         return replay(self.fitted, sources, self.settings, None if until is None else self._moment(until))
 
+    def explain(
+        self,
+        process: "Source | None" = None,
+        lab: "Source | None" = None,
+        *,
+        at: Moment | Sequence[Moment] | pd.Index | None = None,
+        since: Moment | None = None,
+        target: str | None = None,
+    ) -> Any:
+        """Why the estimate `at` a time is what it is or, with `since`, why it moved. The sensor does not change.
+
+        It gives a `shap.Explanation` whose base and values add up to the estimate, with a row for each time if `at` has
+        several. By default it explains the last step: of the tables, or with none, of what the sensor has seen.
+        """
+        one = at is None or isinstance(at, str | datetime | np.datetime64)
+        times: Any = [at] if one else at
+        found = for_shap(self.explanations(process, lab, at=list(times), since=since, target=target))
+        return found[0] if one else found
+
+    def explanations(
+        self,
+        process: "Source | None" = None,
+        lab: "Source | None" = None,
+        *,
+        at: Sequence[Moment | None] = (None,),
+        since: Moment | None = None,
+        target: str | None = None,
+    ) -> list[Explanation]:
+        """The same as plain data, without importing shap."""
+        names = self.settings.target
+        if target not in names and (target is not None or len(names) > 1):
+            raise InputError(f"Name one of this sensor's targets to explain. {suggest(target or '', names)}")
+        if not at:
+            raise InputError("Give at least one time to explain.")
+        first, *times = (None if time is None else self._moment(time) for time in (since, *at))
+        return explain(
+            self.fitted, read_sources(process, lab, self.settings), self.settings, target or names[0], times, first
+        )
+
     def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
         """Take back the result of one sample, for one target or all, from the time `at` or else from now."""
         engine = self.fitted.engine
@@ -150,8 +192,8 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
     If new tables are written differently from those it was fitted on, `reading` may give another `lab_delay`,
     `timezone`, `time_column` or `report_column`.
     """
-    for name in reading.keys() - _READING_OPTIONS:
-        raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, _READING_OPTIONS)}")
+    for name in reading.keys() - READING_OPTIONS:
+        raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
     def build(fitted: Fitted) -> SoftSensor:
         sensor = SoftSensor(**fitted.settings)

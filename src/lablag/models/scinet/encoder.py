@@ -4,7 +4,6 @@ import math
 from numbers import Integral
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
@@ -12,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from lablag.arrays import Floats, evenly
 from lablag.models.base import as_windows, with_steps
-from lablag.models.inference import named_weights
+from lablag.models.inference import input_scaling, named_weights, network_input
 from lablag.models.predictors import flat
 from lablag.models.scinet.network import SCINet, reconstruction_error
-from lablag.models.scinet.predictor import Encoding, standardise
+from lablag.models.scinet.predictor import Encoding
 from lablag.models.training import Schedule, train
 
 
@@ -66,12 +65,11 @@ class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         steps = math.ceil(self.n_steps_ / 2**self.levels) * 2**self.levels
         windows = windows[evenly(len(windows), self.max_windows)]
 
-        mean, scale = windows.mean(axis=(0, 1)), windows.std(axis=(0, 1))
-        scale[np.ptp(windows, axis=(0, 1)) == 0] = np.inf  # a constant tag taught nothing, so it stays at zero
+        mean, scale = input_scaling(windows)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         build = {"steps": steps, "tags": tags, "seed": seed}
         build |= {"levels": self.levels, "expansion": self.expansion, "kernel": self.kernel}
-        rows = (standardise(with_steps(windows, steps), mean, scale),)
+        rows = (network_input(windows, mean, scale, steps),)
         trained = train(SCINet.initial(**build), reconstruction_error, rows, schedule, seed)
 
         self.encoding_ = Encoding(mean, scale, build, named_weights(trained.network))

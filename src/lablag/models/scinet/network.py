@@ -14,13 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lablag.models.inference import uniform_weights
+
 _SECOND_KERNEL = 3  # fixed in the SCINet authors' code
 _LEAK = 0.01
-
-
-def _uniform(random: np.random.Generator, shape: tuple[int, ...], fan_in: int) -> Array:
-    """PyTorch's default initial weights, drawn by NumPy because JAX would compile a program for each shape."""
-    return jax.device_put((random.uniform(-1, 1, shape) / np.sqrt(fan_in)).astype(np.float32))
 
 
 class Convolutions(eqx.Module):
@@ -32,7 +29,7 @@ class Convolutions(eqx.Module):
     @classmethod
     def initial(cls, random: np.random.Generator, blocks: int, inputs: int, outputs: int, kernel: int) -> Self:
         shape, fan_in = (blocks, 2, outputs, kernel, inputs), kernel * inputs
-        return cls(_uniform(random, shape, fan_in), _uniform(random, shape[:3], fan_in))
+        return cls(uniform_weights(random, shape, fan_in), uniform_weights(random, shape[:3], fan_in))
 
     @property
     def kernel(self) -> int:
@@ -104,7 +101,7 @@ class SCINet(eqx.Module):
             return Modules.initial(random, 2**level, tags, expansion * tags, kernel)
 
         tree = tuple(Level(modules(level), modules(level)) for level in range(levels))
-        return cls(tree, _uniform(random, (steps, steps), steps))
+        return cls(tree, uniform_weights(random, (steps, steps), steps))
 
     def encode(self, windows: Array) -> Array:
         """The hidden features hv, in the shape of the windows."""

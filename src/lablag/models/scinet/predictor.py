@@ -7,16 +7,10 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Floats
-from lablag.models.inference import InBlocks, with_weights
+from lablag.models.inference import InBlocks, network_input, with_weights
 from lablag.models.predictors import Predictor, TreePredictor
 from lablag.models.scinet.network import SCINet
 from lablag.stored import Stored
-
-_FARTHEST = 1e6  # standard deviations; keeps any reading finite in single precision
-
-
-def standardise(windows: Floats, mean: Floats, scale: Floats) -> Floats:
-    return ((windows - mean) / scale).clip(-_FARTHEST, _FARTHEST)
 
 
 @dataclass
@@ -38,9 +32,7 @@ class Encoding(Stored):
 
     def __call__(self, windows: Floats) -> Floats:
         """(samples, steps, tags) -> the code, (samples, the network's steps, tags)."""
-        # A step before the window's first repeats it.
-        steps = np.arange(windows.shape[1] - self.build["steps"], windows.shape[1]).clip(0)
-        return self._encode(standardise(windows[:, steps], self.mean, self.scale)).astype(np.float64)
+        return self._encode(network_input(windows, self.mean, self.scale, self.build["steps"])).astype(np.float64)
 
     def beside(self, windows: Floats) -> Floats:
         """What the trees see: the steps of the code, then those of the raw window."""

@@ -1,0 +1,1 @@
+"""What a model's answer owes to each of its inputs."""

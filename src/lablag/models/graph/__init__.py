@@ -1,0 +1,1 @@
+"""VSL-STGCN: a spatio-temporal graph network that learns its own graph."""

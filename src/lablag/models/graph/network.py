@@ -1,0 +1,150 @@
+"""The VSL-STGCN network. Equation numbers are those of its paper. In an adjacency, a row is a receiver.
+
+Inside, an array is (tags, samples, channels * steps). A graph convolution is then one product from the left, and a
+convolution in time one from the right, with its kernel laid out as a banded matrix.
+"""
+
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lablag.models.inference import uniform_weights
+
+_LEAK = 0.2
+_ABSENT = -1e4  # the logit of a pruned tag
+_LOUDEST = 20.0  # an attention score; beyond this its exponential would overflow
+
+
+def _banded(kernel: Array, steps: int) -> Array:
+    """(taps, inputs, outputs) -> (inputs * steps, outputs * steps). Causal: the oldest step stands for those before."""
+    taps, inputs, outputs = kernel.shape
+    reads = np.eye(steps, dtype=np.float32)[(np.arange(steps) - np.arange(taps)[:, None]).clip(0)]
+    return jnp.einsum("kio,kus->isou", kernel, reads).reshape(inputs * steps, outputs * steps)
+
+
+class Attention(eqx.Module):
+    """Multi-head graph attention (Eqs. 3 and 6-8). The heads share their values, and are averaged."""
+
+    scores: Array  # (2, heads, embedding): as a receiver and as a source
+    values: Array  # (1, channels, channels)
+
+    def weights(self, nodes: Array, adjacency: Array) -> Array:
+        """(embedding, tags, samples) -> (receivers, sources, samples).
+
+        They are proportional to the adjacency, so gradient reaches it; as a mask it would get none.
+        """
+        receiver, source = jnp.einsum("rhe,ens->rhns", self.scores, nodes).clip(-_LOUDEST, _LOUDEST)
+        # exp(LeakyReLU(a + b)) is the larger of two products, which saves an exponential for each pair of tags.
+        steep, flat = (jnp.exp(slope * receiver)[:, :, None] * jnp.exp(slope * source)[:, None] for slope in (1, _LEAK))
+        heads = jnp.maximum(steep, flat) * adjacency[:, :, None]
+        return (heads * (1 / len(heads) / heads.sum(axis=2, keepdims=True))).sum(axis=0)
+
+    def __call__(self, x: Array, nodes: Array, adjacency: Array) -> Array:
+        gathered = jnp.einsum("ijs,jsf->isf", self.weights(nodes, adjacency), x)
+        return x + jnp.tanh(gathered @ _banded(self.values, x.shape[2] // self.values.shape[1]))
+
+
+class Block(eqx.Module):
+    """A gated convolution in time and a graph convolution (Eq. 1), each with a residual; then pooling by two."""
+
+    temporal: Array  # (2, taps, channels, channels): the signal's and the gate's
+    bias: Array  # (2, channels)
+    spatial: Array  # (1, channels, channels)
+
+    def __call__(self, x: Array, adjacency: Array) -> Array:
+        channels = self.bias.shape[1]
+        steps = x.shape[2] // channels
+        signal, gate = (
+            x @ _banded(kernel, steps) + jnp.repeat(bias, steps)
+            for kernel, bias in zip(self.temporal, self.bias, strict=True)
+        )
+        x = (x + signal) * (0.5 + 0.5 * jnp.tanh(0.5 * gate))
+        mixed = (adjacency @ x.reshape(len(x), -1)).reshape(x.shape) @ _banded(self.spatial, steps)
+        return (x + jax.nn.relu(mixed)) @ np.kron(np.eye(x.shape[2] // 2), [[0.5], [0.5]]).astype(np.float32)
+
+
+class GraphNetwork(eqx.Module):
+    """On windows (samples, steps, tags). Two to the number of blocks must divide the steps."""
+
+    kept: Array  # (tags,) of booleans. Pruning changes this and no shape, so nothing is compiled again
+    receivers: Array  # Psi_1, (tags, graph embedding)
+    sources: Array  # Psi_2
+    summary: Array  # (embedding, steps): of a tag's window, for attention
+    identity: Array  # (embedding, tags)
+    gains: Array  # (2, tags, channels): each tag's own slope and offset into the channels
+    attention: Attention
+    blocks: tuple[Block, ...]
+    output: Array  # (tags, channels * pooled steps)
+    offset: Array
+
+    @classmethod
+    def initial(
+        cls,
+        steps: int,
+        tags: int,
+        graph_embedding: int,
+        node_embedding: int,
+        heads: int,
+        channels: int,
+        kernel: int,
+        blocks: int,
+        seed: int,
+    ) -> Self:
+        """It starts at an output of 0, and with a nearly even graph, so that what structure there is was learned."""
+        random, square = np.random.default_rng(seed), (channels, channels)
+
+        def draw(fan_in: float, *shape: int) -> Array:
+            return uniform_weights(random, shape, fan_in)
+
+        # Mostly positive, since a negative product gets no gradient through the ReLU.
+        tables = ((1 + random.normal(size=(tags, graph_embedding))) / np.sqrt(2 * graph_embedding) for _ in range(2))
+        receivers, sources = (jax.device_put(table.astype(np.float32)) for table in tables)
+        return cls(
+            jax.device_put(np.ones(tags, bool)),
+            receivers,
+            sources,
+            draw(steps, node_embedding, steps),
+            draw(4, node_embedding, tags),
+            draw(1, 2, tags, channels),
+            Attention(draw(node_embedding, 2, heads, node_embedding), draw(channels, 1, *square)),
+            tuple(
+                Block(
+                    draw(kernel * channels, 2, kernel, *square),
+                    draw(kernel * channels, 2, channels),
+                    draw(channels, 1, *square),
+                )
+                for _ in range(blocks)
+            ),
+            draw(np.inf, tags, channels * steps >> blocks),
+            draw(np.inf, 1),
+        )
+
+    def adjacency(self) -> Array:
+        """Eq. 5, over the tags kept."""
+        return jax.nn.softmax(jnp.where(self.kept, jax.nn.relu(self.receivers @ self.sources.T), _ABSENT), axis=1)
+
+    def embed(self, windows: Array) -> tuple[Array, Array]:
+        """Eq. 11: the series in channels, and each tag's embedding (embedding, tags, samples)."""
+        series = jnp.where(self.kept, windows, 0).transpose(2, 0, 1)
+        slopes, offsets = jnp.repeat(self.gains, series.shape[2], axis=2)[:, :, None]
+        nodes = jnp.tanh(jnp.einsum("et,nst->ens", self.summary, series) + self.identity[..., None])
+        return jnp.tile(series, self.gains.shape[2]) * slopes + offsets, nodes
+
+    def read_out(self, x: Array, adjacency: Array) -> Array:
+        for block in self.blocks:
+            x = block(x, adjacency)
+        return (x * (self.output * self.kept[:, None])[:, None]).sum(axis=(0, 2)) + self.offset
+
+    def __call__(self, windows: Array) -> Array:
+        adjacency = self.adjacency()
+        return self.read_out(self.attention(*self.embed(windows), adjacency), adjacency)
+
+
+def squared_error(network: eqx.Module, batch: tuple[Array, ...], key: Array | None) -> Array:
+    """Eq. 9."""
+    windows, y = batch
+    return (network(windows) - y) ** 2  # type: ignore[operator]

@@ -1,0 +1,35 @@
+"""What a saved sensor keeps of VSL-STGCN."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.models.graph.network import GraphNetwork
+from lablag.models.inference import InBlocks, network_input, with_weights
+from lablag.models.predictors import LinearPredictor, Predictor
+
+
+@dataclass
+class GraphPredictor(Predictor):
+    """The network corrects a linear fit."""
+
+    start: LinearPredictor
+    mean: Floats  # (tags,)
+    scale: Floats
+    unit: float  # of the network's output
+    build: dict[str, int]  # the arguments of `GraphNetwork.initial`
+    weights: dict[str, Floats]
+
+    @cached_property
+    def network(self) -> GraphNetwork:
+        return with_weights(GraphNetwork.initial(**self.build), self.weights)
+
+    @cached_property
+    def _run(self) -> InBlocks:
+        return InBlocks(GraphNetwork.__call__, self.network)
+
+    def predict(self, windows: Floats) -> Floats:
+        correction = self._run(network_input(windows, self.mean, self.scale, self.build["steps"]))
+        return self.start.predict(windows) + self.unit * correction.astype(np.float64)

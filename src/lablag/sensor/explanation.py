@@ -1,0 +1,135 @@
+"""Why an estimate is what it is, or why it moved: terms in the target's units that add up to it."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.engine.ledger import state_at
+from lablag.errors import InputError
+from lablag.sensor.fitted import Fitted
+from lablag.sensor.replay import replay
+from lablag.sensor.sources import Sources
+from lablag.settings import Settings
+from lablag.threads import one_blas_thread
+from lablag.timeline.clock import format_time
+
+FEEDBACK, LIMITS, BACKTEST = "(lab feedback)", "(limits)", "(backtest's model)"
+_EVALUATIONS = 1024
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`base` and the terms add up to `estimate`, which for a graded target is its continuous value."""
+
+    target: str
+    time: str
+    estimate: float
+    base: float  # the estimate with every tag at its usual level; or the estimate at `since`
+    tags: dict[str, float]
+    others: dict[str, float]
+    readings: dict[str, float | str]  # as the model saw them, which for a failed tag is what the others implied
+    since: str | None = None
+
+    def change_from(self, earlier: "Explanation") -> "Explanation":
+        """The base itself moves as the feedback of the last training results fades, which counts as feedback."""
+        others = {name: self.others.get(name, 0) - earlier.others.get(name, 0) for name in self.others | earlier.others}
+        others[FEEDBACK] = others.get(FEEDBACK, 0) + self.base - earlier.base
+        tags = {name: share - earlier.tags[name] for name, share in self.tags.items()}
+        return replace(self, base=earlier.estimate, tags=tags, others=others, since=earlier.time)
+
+
+def explain(
+    fitted: Fitted, sources: Sources, settings: Settings, target: str, times: Sequence[int | None], since: int | None
+) -> list[Explanation]:
+    """Of the last step at or before each time; None is the last of all. `fitted` does not change."""
+    place, readings = settings.target.index(target), sources.readings
+    end = max(fitted.engine.clock, int(readings.times[-1]) if readings else fitted.engine.clock)
+    moments, moving = [end if time is None else time for time in times], fitted
+    if since is not None and since > min(moments):
+        raise InputError("The time given as 'since' must come before the one to explain. Swap them.")
+    found = {}
+    for moment in sorted({*moments, *([] if since is None else [since])}):
+        if readings and (until := _last_step(moving, sources, min(moment, end))) > moving.engine.clock:
+            moving = replace(fitted, engine=copy.deepcopy(fitted.engine)) if moving is fitted else moving
+            replay(moving, replace(sources, readings=readings.between(None, until)), settings, until)
+        with one_blas_thread():
+            found[moment] = _explain_step(fitted, moving, place, moment)
+    return [found[moment] if since is None else found[moment].change_from(found[since]) for moment in moments]
+
+
+def _last_step(fitted: Fitted, sources: Sources, time: int) -> int:
+    """Stopping there keeps out any correction that came after the estimate was given."""
+    if gatherer := fitted.engine.gatherer:
+        return time // gatherer.period * gatherer.period
+    assert sources.readings is not None
+    return int(sources.readings.between(None, time).times.max(initial=fitted.engine.clock))
+
+
+def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int) -> Explanation:
+    history, tracker, inputs = moved.engine.history, moved.engine.trackers[place], moved.engine.inputs
+    step = history.step_at(np.array([moment]))
+    time, asked = int(history.times[step[0]]), format_time(moment, fitted.zone)
+    if step[0] < 0 or moment - time > history.pace.gap:
+        span = " to ".join(format_time(one, fitted.zone) for one in history.times[[0, -1]])
+        raise InputError(f"There is no step at {asked}: it lies in a gap, or outside {span}. Give files that cover it.")
+    windows = [history.windows(step, view) for view in tracker.views]
+    shares, base = fitted.reference(place).game(max(time, fitted.trained_until)).shapley(windows, _EVALUATIONS)
+    without = base + float(shares.sum())
+    if time <= fitted.trained_until:
+        estimate = _from_backtest(fitted, place, time)
+        others = {BACKTEST: estimate - without}
+    elif time < tracker.revised_at:
+        raise InputError(
+            f"A result has been corrected since {asked}, so this sensor can no longer tell what it said then. Explain "
+            "from the sensor as fit saved it, with the files since."
+        )
+    else:
+        times = np.array([time])
+        unlimited = float(tracker.unlimited(windows, times, state_at(tracker.ledger, times))[0])
+        estimate = float(np.clip(unlimited, *tracker.target.limits))
+        others = {FEEDBACK: unlimited - without} | (
+            {LIMITS: estimate - unlimited} if np.isfinite(tracker.target.limits).any() else {}
+        )
+    values: Floats = history.steps["values"][step[0]] * inputs.channels.scale + inputs.channels.centre
+    readings: dict[str, Any] = {}
+    for number, tag in enumerate(inputs.tags):
+        own = values[inputs.channels.tag == number]
+        readings[tag.name] = tag.levels[own.argmax()] if tag.levels else float(f"{own[0]:.6g}")
+    tags = dict(zip(readings, shares[0].tolist(), strict=True))
+    return Explanation(tracker.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings)
+
+
+def _from_backtest(fitted: Fitted, place: int, time: int) -> float:
+    backtest = fitted.backtests[place]
+    if not len(rows := np.flatnonzero(backtest.times == time)):
+        first = format_time(backtest.times[0], fitted.zone)
+        raise InputError(
+            f"There is no estimate at {format_time(time, fitted.zone)} to explain. The first is at {first}."
+        )
+    return float(backtest.estimate[rows[0]] if backtest.graded is None else backtest.graded[rows[0], 0])
+
+
+def for_shap(explanations: Sequence[Explanation]) -> Any:
+    """A `shap.Explanation` with a row for each."""
+    import shap
+
+    others = list({name: None for one in explanations for name in one.others})
+    terms = np.array([[*one.tags.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations])
+    shown = [[*one.readings.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations]
+    return shap.Explanation(
+        terms,
+        np.array([one.base for one in explanations]),
+        np.array(
+            [
+                np.unique(column, return_inverse=True)[1] if isinstance(column[0], str) else column
+                for column in zip(*shown, strict=True)
+            ],
+            float,
+        ).T,
+        np.array(shown, object),
+        feature_names=[*explanations[0].tags, *others],
+    )
