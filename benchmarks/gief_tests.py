@@ -41,6 +41,7 @@ def slow_data(name: str, coefficient: float, random: np.random.Generator) -> tup
         "Common cause, rounded": (rounded(x + z), rounded(y + z), z),
         "Close common cause": (x / 10 + z, y / 10 + z, z),
         "Close common cause, rounded": (rounded(x / 10 + z), rounded(y / 10 + z), z),
+        "Common cause, clipped": ((x / 3 + z).clip(-1), (y / 3 + z).clip(-1), z),
         "Common factor": (x * z, y * z, z),
         "Dependent: x squared and noise": (x, x**2 + y, None),
     }[name]
@@ -115,7 +116,7 @@ def main() -> None:
     print("\n| Series | Called dependent, coefficient 0 | 0.9 | 0.98 |")
     for name in (
         *("Plain", "Plain, rounded", "Common cause", "Common cause, rounded", "Close common cause"),
-        *("Close common cause, rounded", "Common factor", "Dependent: x squared and noise"),
+        *("Close common cause, rounded", "Common cause, clipped", "Common factor", "Dependent: x squared and noise"),
     ):
         print(
             f"| {name} | "

@@ -16,6 +16,7 @@ UNRELATED = {
     "common cause": lambda x, y, z: (x + z, y + z, z),
     "close common cause": lambda x, y, z: (x / 10 + z, y / 10 + z, z),
     "rounded common cause": lambda x, y, z: (rounded(x + z), rounded(y + z), z),
+    "clipped common cause": lambda x, y, z: ((x / 3 + z).clip(-1), (y / 3 + z).clip(-1), z),
     "curved common cause": lambda x, y, z: (x / 3 + z**2, y / 3 + np.sin(2 * z), z),
 }
 

@@ -182,3 +182,10 @@ def test_types_come_from_the_dtype_and_can_be_overridden():
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises(InputError, match=message):
         mutual_information(*arguments, **options)
+
+
+def test_status_words_are_missing_and_sorting_is_no_hold():
+    assert mutual_information(pd.Series(A, dtype=object).mask(U < 0.02, "Bad"), A + B) == pytest.approx(
+        np.log(2) / 2, abs=NOISE
+    )
+    assert entropy(np.sort(A.round())) == pytest.approx(entropy(A.round()), abs=NOISE)

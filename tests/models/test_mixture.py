@@ -219,3 +219,29 @@ def test_grades_as_words_in_a_given_order():
     with pytest.raises(ValueError, match="order must name"):
         StudentTMixtureClassifier(order=["low", "high"]).fit(x, words)
     assert nearest_grade(np.array([-3, 1.49, 1.5, 2.5, 9]), 4).tolist() == [1, 1, 2, 3, 4]
+
+
+def test_intervals_hold_with_more_tags_than_rows():
+    held = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(260, 100))
+        y = x[:, 0] + 0.3 * random.normal(size=260)
+        held.append(np.abs(variational().fit(x[:60], y[:60]).predict_distribution(x[60:]).cdf(y[60:]) - 0.5) < 0.45)
+    assert np.mean(held) > 0.8
+
+
+def test_a_mode_without_labels_promises_little():
+    x, z, y = table_2(600, apart=3)
+    lower, upper = variational().fit(x, np.where(z == 3, np.nan, y)).predict_distribution(x).interval()
+    assert ((lower < y) & (y < upper))[z == 3].mean() > 0.9 and np.median((upper - lower)[z < 3]) < 2
+
+
+def test_a_rare_grade_is_no_outlier():
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    labels = [*np.where(x[:-1, 0] > 2, "severe", "normal").tolist(), np.nan]
+    model = StudentTMixtureClassifier(inference="variational").fit(x, labels)
+    assert model.classes_.tolist() == ["normal", "severe"] and model.predict([[0, 0, 0], [2.6, 0, 0]]).tolist() == [
+        "normal",
+        "severe",
+    ]

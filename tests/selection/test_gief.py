@@ -129,3 +129,23 @@ def test_it_is_a_scikit_learn_selector():
     windows = np.lib.stride_tricks.sliding_window_view(tags[:, 6:], 5, axis=0).transpose(0, 2, 1)
     selector = GIEFSelector().fit(windows, windows[:, -3, 2] + y[4:] / 10)
     assert found(selector) == {2: 2} and selector.transform(windows).shape == (len(windows), 5, 1)
+
+
+def test_a_rare_flag_as_the_target():
+    draws = [autoregressive(np.random.default_rng(seed), 1000, 11, 0.9) for seed in range(12)]
+    assert sum(GIEFSelector(20).fit(tags[:, 1:], tags[:, 0] > 1.5).support_.any() for tags in draws) <= 1
+    assert sum(GIEFSelector(20).fit(tags, tags[:, 0] > 1.5).support_[0] for tags in draws) >= 11
+
+
+def test_sorted_rows_can_be_declared_independent():
+    tags, y = network(0)
+    order = y.argsort()
+    assert GIEFSelector(ordered=False).fit(tags[order], y[order]).classes_.tolist() == NETWORK
+
+
+def test_no_false_stand_in_when_room_runs_out_or_a_tag_is_forced():
+    tags, y = planted(0)
+    capped = GIEFSelector(max_tags=1, include=15).fit(tags[:, :16], y)
+    assert capped.classes_[[0, 1, 15]].tolist() == ["strong", "strong", "irrelevant"] and (capped.stand_ins_ < 0).all()
+    forced = GIEFSelector(include=[10, 15]).fit(tags[:, :16], y)
+    assert (forced.classes_[10], forced.stand_ins_[10], forced.dead_times_[10]) == ("redundant", 0, 7)

@@ -44,7 +44,7 @@ def select(
     selections = select(files, lab, **chosen)
     summaries = {name: selection.summary() for name, selection in selections.items()}
     first = next(iter(selections.values()))
-    note_data(first.notes, first.dropped)
+    note_data(list({note: None for one in selections.values() for note in one.notes}), first.dropped)
     if output:
         write_selection(selections, output)
     if as_json:
@@ -76,6 +76,8 @@ def _print_summary(target: str, summary: dict[str, Any]) -> None:
         for one in selected
     ]
     print_table(["Tag", "Class", "Dead time", "Time constant", "Score, nats", "Stands in for"], rows, range(2, 5))
+    if spare := [tag for tag, kind in classes.items() if kind != "irrelevant" and tag not in summary["stand_ins"]]:
+        say(f"\nLeft out only for want of room: {_some(spare, _MOST_NAMED)}")
     irrelevant = [tag for tag, kind in classes.items() if kind == "irrelevant"]
     say(f"\nNo association found: {_some(irrelevant, _MOST_NAMED)}\n" if irrelevant else "")
 

@@ -74,30 +74,25 @@ def _plain(x: Variable, y: Variable, nothing: Variable, random: Generator, alpha
 
 
 def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, alpha: float) -> tuple[float, int]:
-    """Rotation copes with autocorrelation, and swaps with what the regression missed. Both must reject."""
+    """Rotating remainders copes with autocorrelation, and swapping X with what regression misses. Both must reject."""
     functions = designs(given)
-    x, y = (
+    x_left, y_left = (
         Variable(tuple(remainder(column, functions) for column in standard_columns(one, role)), None, one.missing)
         for role, one in enumerate((x, y))
     )
-    kept, given = np.arange(0, len(x), min(_stride(x), _stride(y))), _ranked(given, random)
-    x = _ranked(x, random)
-    reference = Reference(_ranked(y, random)[kept], given[kept], _neighbours(len(kept)))
-
-    def rotated(shift: int) -> float:
-        return reference.information(x[kept - shift])
-
-    p_value, drawn = _sequentially(rotated, 0, _shifts(len(x), random), alpha)
+    kept = np.arange(0, len(x), min(_stride(x_left), _stride(y_left)))
+    x, y, x_left, y_left, given = (_ranked(one, random) for one in (x, y, x_left, y_left, given))
+    of_left, of_own = (Reference(one[kept], given[kept], _neighbours(len(kept))) for one in (y_left, y))
+    shifts = _shifts(len(x), random)
+    p_value, drawn = _sequentially(lambda shift: of_left.information(x_left[kept - shift]), 0, shifts, alpha)
     if p_value > alpha:
         return p_value, drawn
     groups = _alike(given[kept])
 
     def swapped(seed: int) -> float:
-        rows = np.empty_like(kept)
-        rows[groups.argsort(kind="stable")] = kept[
-            (groups + np.random.default_rng(seed).random(len(kept)) * (seed > 0)).argsort(kind="stable")
-        ]
-        return reference.information(x[rows])
+        rows, turns = np.empty_like(kept), np.random.default_rng(seed).random(len(kept)) * (seed > 0)
+        rows[groups.argsort(kind="stable")] = kept[(groups + turns).argsort(kind="stable")]
+        return of_own.information(x[rows])
 
     second, more = _sequentially(swapped, 0, random.integers(1, 2**62, _LOOKS[-1]), alpha)
     return max(p_value, second), drawn + more

@@ -116,7 +116,8 @@ def _entropy(variable: Variable, k: int) -> float:
     if len(variable) < 2:
         return 0.0
     of_classes = float(np.log(len(variable) / Space((), variable.classes, len(variable)).class_sizes()).mean())
-    variable = variable[~held_rows(Variable(variable.numbers, None, variable.missing))]
+    unsorted = tuple(column for column in variable.numbers if np.ptp(column) < np.abs(np.diff(column)).sum() / 1.001)
+    variable = variable[~held_rows(Variable(unsorted, None, variable.missing))]
     columns = [(dithered(column, place), scale_of(column)) for place, column in enumerate(variable.numbers)]
     axes = tuple(Axis.of((column - centre) / scale) for column, (centre, scale) in columns if scale)
     if not axes:

@@ -87,6 +87,10 @@ def _read_column(column: Any, name: str, discrete: Any) -> Variable:
         series = (series - series.min()).dt.total_seconds()
     elif series.dtype == object and pd.api.types.infer_dtype(series) in _NUMBERS:
         series = series.astype("Float64")
+    elif series.dtype.kind == "O" and not (discrete or isinstance(series.dtype, pd.CategoricalDtype)):
+        numbers = pd.to_numeric(series, errors="coerce")
+        # A measurement with status words such as Bad among its readings.
+        series = numbers if numbers.nunique() > max(MOST_INTEGER_CLASSES, series.nunique() / 2) else series
     if discrete is None:
         few = is_bool_dtype(series) or (is_integer_dtype(series) and series.nunique() <= MOST_INTEGER_CLASSES)
         discrete = few or not is_numeric_dtype(series)

@@ -7,7 +7,7 @@ from lablag.arrays import Floats
 from lablag.plants.simulation import Signals, Simulation
 
 PERIOD_MINUTES = 10
-INSPECTED_EVERY_STEPS = 12
+INSPECTED_EVERY_STEPS = 24
 GRADES = ("normal", "mild", "moderate", "severe")
 _GRADE_EDGES = (2.0, 4.0, 6.0)  # mm of coke
 _INSPECTION_ERROR = 0.15  # mm
@@ -18,7 +18,7 @@ _FEEDS = np.array([[1.0, 840, 600, 1.0], [0.6, 856, 625, 1.22], [1.6, 812, 572, 
 
 
 def simulate_furnace(days: float = 60, seed: int = 0, *, faults: bool = True) -> Simulation:
-    """Ten-minute readings, and an inspection every two hours that grades the coke and is reported six hours later.
+    """Ten-minute readings, and an inspection every four hours that grades the coke and is reported 12 hours later.
 
     No tag names the feed, and nothing is recorded during a decoke. Runs last about ten days, far shorter than real
     ones, so that a short record holds several. With `faults`, 1% of the rows hold a wild reading and 1% of the
@@ -58,7 +58,7 @@ def simulate_furnace(days: float = 60, seed: int = 0, *, faults: bool = True) ->
     truth = pd.DataFrame(
         {"coking": np.take(GRADES, np.digitize(coke, _GRADE_EDGES)), "coke_mm": coke.round(4)}, signals.times
     )
-    return Simulation(process[running].round(3), lab, truth[running], "coking", "6h", GRADES)
+    return Simulation(process[running].round(3), lab, truth[running], "coking", "12h", GRADES)
 
 
 def _coke(growth: Floats, random: np.random.Generator) -> tuple[Floats, np.ndarray]:

@@ -33,34 +33,33 @@ def differentiate(search: Search, model: Model) -> dict[int, Association]:
     without = {tag: model.having([one for one in model.effects if tag not in one.tags]).settled() for tag in chosen}
     found: dict[int, Association] = {}
     for tag, own in chosen.items():
-        alone = _tells_alone(search, model, empty, own)
-        adds = tag not in search.forced or search.is_significant(without[tag], Effect((own,)))
-        found[tag] = Association(CLASSES[2 * (not adds) + (not alone)], own.lag)
+        if tag not in search.forced or search.is_significant(without[tag], Effect((own,))):
+            found[tag] = Association("strong" if _tells_alone(search, model, empty, own) else "interactive", own.lag)
+    needed = {tag: chosen[tag] for tag in found}
 
     # Taking out the other chosen tags' effects shows a copy of a weak tag, which their noise would hide.
-    others = np.setdiff1d(search.samples.tags, list(chosen))
-    tests = [_test(search, one, others, 2 * len(chosen)) for one in without.values()] + [
-        _test(search, empty, others, 2)
-    ]
+    others = np.setdiff1d(search.samples.tags, list(needed))
+    tests = [_test(search, without[tag], others, 2 * len(needed)) for tag in needed]
+    tests.append(_test(search, empty, others, 2))
     logs = np.array([logs for _, logs in tests])
     ordered = np.sort(logs.min(axis=0))
-    passes = [log <= search.limit(len(chosen) + rank + 1) for rank, log in enumerate(ordered)]
+    passes = [log <= search.limit(len(needed) + rank + 1) for rank, log in enumerate(ordered)]
     limit = ordered[passes].max(initial=-np.inf) if chosen else -np.inf
+    # Where the search ran out of room, a tag left out may have no stand-in.
+    spare, beyond = _test(search, model, others, 1) if search.is_full(model) else ([], np.zeros(len(others)))
     for place, tag in enumerate(others.tolist()):
-        best = int(logs[:, place].argmin())
-        if logs[best, place] > limit:
-            found[tag] = Association("irrelevant", tests[best][0][tag].lag)
-            continue
+        best, alone = int(logs[:, place].argmin()), logs[-1, place] <= limit
         # It lines up with a chosen tag at that tag's own lag, or at the one that it takes when that tag is gone.
-        pairs = [(own._replace(tag=tag), own) for own in chosen.values()]
-        pairs += [(inputs[tag], own) for (inputs, _), own in zip(tests, chosen.values(), strict=False)]
-        (_, lag, *_), (stand_in, *_) = _most_alike(search, pairs)
-        alone = logs[-1, place] <= limit or found[stand_in].kind != "interactive"
-        found[tag] = Association("redundant" if alone else "interactive", lag, stand_in)
-    for tag in search.forced:
-        if found[tag].kind == "redundant" and len(chosen) > 1:
-            pairs = [(chosen[tag], one) for one in chosen.values() if one.tag != tag]
-            found[tag] = Association("redundant", found[tag].lag, _most_alike(search, pairs)[1].tag)
+        pairs = [(own._replace(tag=tag), own) for own in (needed or chosen).values() if own.tag != tag]
+        pairs += [(inputs[tag], own) for (inputs, _), own in zip(tests, needed.values(), strict=False)]
+        if beyond[place] <= search.limit(len(chosen) + 1):
+            found[tag] = Association("strong" if alone else "interactive", spare[tag].lag)
+        elif logs[best, place] > limit or not pairs:
+            found[tag] = Association("irrelevant", chosen.get(tag, tests[best][0][tag]).lag)
+        else:
+            own, stand_in = _most_alike(search, pairs)
+            alone |= stand_in.tag not in needed or found[stand_in.tag].kind != "interactive"
+            found[tag] = Association("redundant" if alone else "interactive", own.lag, stand_in.tag)
     return found
 
 

@@ -97,7 +97,8 @@ class Model:
         model = self
         for _ in range(_MOST_ROUNDS):
             fitted = sum(model.contributions(), np.zeros(len(self.y)))
-            left = tamed(self.samples.y - fitted, float((model.y - fitted).mean()), 2.5)
+            left: Floats = self.samples.y - fitted
+            left = left if self.samples.mostly_one_value else tamed(left, float((model.y - fitted).mean()), 2.5)
             last, whitening = model.whitening, Whitening.learn(left)
             model = self._solved(self.samples, self.effects, whitening, fitted + left, self.columns)
             if np.abs(whitening.weights - last.weights).max() < _SETTLED:
@@ -127,7 +128,7 @@ class Model:
     def pull(self) -> Floats:
         """The errors as tests see them. Upsets are cut down as in Huber's fit, or they would drown everything else."""
         pull = self.errors
-        for _ in range(2):
+        for _ in range(0 if self.samples.mostly_one_value else 2):
             pull = pull.clip(*np.multiply([-1, 1], _HUBER * np.quantile(np.abs(pull), 0.75) or np.inf))
             pull = pull - pull.mean() - self.basis @ (pull @ self.basis)
         return pull

@@ -1,6 +1,7 @@
 """What a selection is made from: tags on evenly spaced steps, and a target at some of those steps."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,6 +71,11 @@ class Samples:
     def __len__(self) -> int:
         return len(self.y)
 
+    @cached_property
+    def mostly_one_value(self) -> bool:
+        """Such as an off-spec flag, whose rare other values are the signal and no upsets."""
+        return bool(np.unique(self.y, return_counts=True)[1].max() > 0.6 * len(self.y))
+
     @property
     def tags(self) -> Ints:
         return np.flatnonzero(self.earliest <= self.latest)
@@ -88,6 +94,10 @@ class Samples:
                 self._smoothed.clear()
             self._smoothed[key] = _smooth(self.series[:, one.tag].astype(np.float64), one)
         return self._smoothed[key][rows]
+
+    def are_copies(self, tag: int, other: int) -> bool:
+        one, two = self.series[:, tag], self.series[:, other]
+        return bool(abs(one[0] - two[0]) < 1e-5 and np.abs(one - two).max() < 1e-5)
 
     def log_prior(self, tags: Ints | int, lags: Ints | int) -> Floats:
         """The share of a tag's allowance for false alarms that each lag gets. Short lags get most."""

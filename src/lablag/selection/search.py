@@ -54,6 +54,9 @@ class Search:
             model, trials = grown, trials - on_trial
         return model
 
+    def is_full(self, model: Model) -> bool:
+        return len(model.tags) >= self.most
+
     def limit(self, discoveries: int) -> float:
         """Benjamini and Hochberg's, as a log p-value."""
         return float(np.log(self.rate * min(max(discoveries, 1) / len(self.samples.tags), 1)))
@@ -85,7 +88,7 @@ class Search:
             own: Effect | None = Effect((again[logs.argmin()],))
         else:
             own = self._product(model, new_tags=False)
-        shortlist = [inputs[tag] for tag in others]
+        shortlist = [inputs[tag] for tag in others if not any(self.samples.are_copies(tag, one) for one in chosen)]
         logs = self.scanner.test(model, shortlist)
         candidates = list(compress(shortlist, logs <= limit))
         new = Effect((self.cmim.best(candidates, list(chosen.values()))[0],)) if candidates else None

@@ -29,10 +29,11 @@ class GIEFSelector(ColumnPicker):
 
     Parameters
     ----------
-    max_lag : The longest dead time, in steps; cut to a fifth of the rows. Give 0 if the rows are not a time series.
+    max_lag : The longest dead time, in steps; cut to a fifth of the rows.
     false_discovery_rate : The share of the chosen columns that may be there by chance.
     max_tags : The most that are chosen.
     include, exclude : Columns, by name or number, that are chosen or left out whatever the data say.
+    ordered : False for independent rows, such as a table sorted by class. There are then no lags.
     dead_times : Column -> (least, greatest) dead time, in steps.
     """
 
@@ -44,6 +45,7 @@ class GIEFSelector(ColumnPicker):
         include: Sequence[str | int] = (),
         exclude: Sequence[str | int] = (),
         dead_times: Mapping[str | int, tuple[int, int]] | None = None,
+        ordered: bool = True,
     ) -> None:
         self.max_lag = max_lag
         self.false_discovery_rate = false_discovery_rate
@@ -51,6 +53,7 @@ class GIEFSelector(ColumnPicker):
         self.include = include
         self.exclude = exclude
         self.dead_times = dead_times
+        self.ordered = ordered
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         check_scalar(self.max_lag, "max_lag", Integral, min_val=0)
@@ -63,9 +66,12 @@ class GIEFSelector(ColumnPicker):
             self, np.reshape(X, (-1, X.shape[2])) if window else X, dtype=np.float64, ensure_all_finite="allow-nan"
         )
         target = as_target(self, y, table[:: window or 1])
+        if not (self.ordered or window):
+            rows = np.random.default_rng(0).permutation(len(table))
+            table, target = table[rows], target[rows]
         labelled = np.flatnonzero(~np.isnan(target))
-        earliest, latest = self._lags(table, min(self.max_lag, window - 1) if window else self.max_lag)
-        series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy())
+        earliest, latest = self._lags(table, min(self.max_lag, window - 1) if window else self.max_lag * self.ordered)
+        series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy() if self.ordered else table)
         samples = Samples.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
         found = Selection.of(samples, self._places(self.include), self.false_discovery_rate, self.max_tags)
         tags = range(self.n_features_in_)
@@ -101,7 +107,7 @@ class GIEFSelector(ColumnPicker):
         places: dict[str | int, int] = {
             key: place for place in range(self.n_features_in_) for key in (place, *names[place : place + 1])
         }
-        columns = [columns] if isinstance(columns, str) else columns
+        columns = [columns] if isinstance(columns, str | int) else columns
         for column in set(columns) - places.keys():
             raise InputError(f"X has no column {column!r}. {suggest(str(column), names)}")
         return [places[column] for column in columns]

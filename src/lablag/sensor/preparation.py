@@ -101,7 +101,7 @@ def _check_results(name: str, data: TrainingData, source: str | None) -> None:
     if len(usable) < FEWEST_RESULTS:
         raise InputError(
             f"{source}: too few results. {len(usable)} of {name!r} were sampled and reported while the process was on "
-            f"record, and a sensor needs at least {FEWEST_RESULTS}. Export a longer period, and check --lab-delay."
+            f"record, and a sensor needs at least {FEWEST_RESULTS}. Export a longer period, and check any --lab-delay."
         )
     if not varies(usable.values):
         raise InputError(

@@ -51,7 +51,7 @@ class TagSelection:
             "selected": [
                 {
                     "tag": name,
-                    "dead_time_s": found.chosen[channel].lag * self.period_s,
+                    "dead_time_s": known[name].lag * self.period_s,
                     "time_constant_s": round(found.chosen[channel].time_constant * self.period_s, 3),
                     "score": found.scores[channel],
                 }
@@ -99,7 +99,8 @@ def select(
         results = events.standing_at(np.iinfo(np.int64).max)
         results = results[history.covers(results.sampled)]
         found = select_channels(history, knowledge, results.sampled, results.values, settings)
-        selections[name] = TagSelection(
-            name, data.pace.period / SECOND, knowledge.names, found, data.dropped, data.notes
+        notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
+            len(found.chosen) >= settings.max_tags
         )
+        selections[name] = TagSelection(name, data.pace.period / SECOND, knowledge.names, found, data.dropped, notes)
     return selections

@@ -14,8 +14,24 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from lablag.arrays import Floats, Ints, nearest_grade
 from lablag.models.base import as_windows, with_steps
 from lablag.models.mixture.regressor import StudentTMixtureRegressor
+from lablag.models.mixture.variational import Variational
 
 _ROWS_AT_ONCE = 4096
+_RARE = 0.1  # of the labels
+
+
+class _GradeRegressor(StudentTMixtureRegressor):
+    def _mended(self, fit: Variational) -> Variational:
+        """A robust fit takes a rare grade for outliers, so such a grade is given a component of its own."""
+        y = fit.data.y
+        grades, counts = np.unique(y, return_counts=True)
+        for grade in grades[(counts < _RARE * len(y)) & (counts > 2) & (self.n_components is None)]:
+            fitted = (fit.responsibilities * (fit.gains @ fit.data.design)).sum(axis=0)[: len(y)]
+            if np.median(np.abs(fitted - y)[y == grade]) > np.diff(grades).min() / 2:
+                own = np.pad(y == grade, (0, len(fit.data.x) - len(y)))
+                start = np.vstack([fit.responsibilities * ~own, own])
+                fit = Variational(fit.data, start, np.zeros(len(fit.shared_gains)), fit.fixed_freedom).run(30, 1e-4)
+        return fit
 
 
 class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
@@ -62,13 +78,13 @@ class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"rule must be 'likeliest' or 'round', not {self.rule!r}")
         if y is None:
             raise ValueError("StudentTMixtureClassifier requires y to be passed, but the target y is None")
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(np.array(y, object) if isinstance(y, list) else y, warn=True)
         labelled = ~pd.isna(labels)
         if not labelled.any() or (labels.dtype.kind == "f" and np.isinf(labels).any()):
             raise ValueError("Input y contains infinity, or only NaN: at least one row needs a grade")
         given, order = np.asarray(labels[labelled].tolist()), settings.pop("order")
         if order is None:
-            check_classification_targets(labels[labelled] if labelled.all() else given)
+            check_classification_targets(labels if labelled.all() and not isinstance(y, list) else given)
         self.classes_ = np.unique(given if order is None else order)
         ranked = pd.Index(self.classes_ if order is None else order)
         if not ranked.is_unique or (ranked.get_indexer(pd.Index(given)) < 0).any():
@@ -76,7 +92,7 @@ class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
         self._places: Ints = ranked.get_indexer(pd.Index(self.classes_))
         places = np.full(len(labels), np.nan)
         places[labelled] = 1 + ranked.get_indexer(pd.Index(given))
-        self.regressor_ = StudentTMixtureRegressor(**settings).fit(windows, places)
+        self.regressor_ = _GradeRegressor(**settings).fit(windows, places)
         self.n_components_, self.chain_ = self.regressor_.n_components_, self.regressor_.chain_
         return self
 

@@ -13,26 +13,25 @@ _MOST_KEPT_WHOLE = 32  # columns
 _LABELS_A_COLUMN = 5
 _LABELS_A_FEATURE = 20
 _MOST_TO_LEARN_FROM = 10_000
+_AMPLE, _PARTS = 3, 6  # with fewer labels a column than the first, the ridge fit is also made without each part
 _REGIMES = 4  # rough ones, only to notice a tag whose gain differs between modes
 
 
-def learn_projection(windows: Floats, y: Floats, most: int, random: np.random.Generator) -> Projection:
-    """A table of few columns is kept, less any that others add up to. Anything else is reduced to `most` features."""
-    rows = np.concatenate(
-        [one[evenly(len(one), _MOST_TO_LEARN_FROM)] for one in map(np.flatnonzero, (~np.isnan(y), np.isnan(y)))]
-    )
+def learn_projection(windows: Floats, y: Floats, most: int, random: np.random.Generator) -> tuple[Projection, Floats]:
+    """A table of few columns is kept, less any that others add up to. Anything else is reduced to `most` features.
+
+    It also gives the features to train on, in which no row's own target has a part.
+    """
+    groups = map(np.flatnonzero, (~np.isnan(y), np.isnan(y)))
+    rows = np.concatenate([one[evenly(len(one), _MOST_TO_LEARN_FROM)] for one in groups])
     table, y = flat(windows[rows]), y[rows]
     centre, scale = np.median(table, axis=0), np.array([spread(column) for column in table.T])
     standard, labels = ((table - centre) / scale).clip(-6, 6), int((~np.isnan(y)).sum())
-    if windows.shape[1] == 1 and table.shape[1] <= min(_MOST_KEPT_WHOLE, max(labels // _LABELS_A_COLUMN, 2)):
-        weights: Floats = np.eye(table.shape[1])
-    else:
-        weights = _reduction(
-            standard.reshape(len(table), *windows.shape[1:]),
-            y,
-            int(np.clip(labels // _LABELS_A_FEATURE, 2, most)),
-            random,
-        )
+    weights: Floats = np.eye(min(table.shape[1], _MOST_KEPT_WHOLE))
+    flattery: Floats = np.zeros(labels)
+    if windows.shape[1] > 1 or table.shape[1] > min(_MOST_KEPT_WHOLE, max(labels // _LABELS_A_COLUMN, 2)):
+        count = int(np.clip(labels // _LABELS_A_FEATURE, min(3, most), most))
+        weights, flattery = _reduction(standard.reshape(len(table), *windows.shape[1:]), y, count, random)
     features = (table - centre) / scale @ weights
     scales = np.array([spread(column) for column in features.T])
     middles = np.median(features, axis=0)
@@ -40,17 +39,32 @@ def learn_projection(windows: Floats, y: Floats, most: int, random: np.random.Ge
     unit = unit[np.abs(unit).max(axis=1) <= max(1e3, np.median(np.abs(unit).max(axis=1)))]
     triangle, order = qr(unit - unit.mean(axis=0), mode="r", pivoting=True)
     kept = np.sort(order[: max((np.abs(triangle.diagonal()) > 1e-6 * np.sqrt(len(unit))).sum(), 1)])
-    return Projection(centre, (weights / scale[:, None] / scales)[:, kept], (middles / scales)[kept])
+    projection = Projection(centre, (weights / scale[:, None] / scales)[:, kept], (middles / scales)[kept])
+    x = projection(windows)
+    x[rows[:labels], 0] -= flattery / scales[0] * (kept[0] == 0)
+    return projection, x
 
 
-def _reduction(windows: Floats, y: Floats, count: int, random: np.random.Generator) -> Floats:
+def _ridge_index(windows: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """A ridge fit's coefficients, and what each row's fitted value owes to the fit having seen that row."""
+    ridge, flattery = Ridge().fit(windows, y), np.zeros(len(y))
+    if _PARTS <= len(y) < _AMPLE * windows[0].size:
+        for part in range(_PARTS):
+            unseen = np.arange(len(y)) % _PARTS == part
+            other = Ridge(ridge.setting_).fit(windows[~unseen], y[~unseen])
+            flattery[unseen] = ridge.predict(windows[unseen]) - other.predict(windows[unseen])
+    return ridge.coef_, flattery
+
+
+def _reduction(windows: Floats, y: Floats, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
     """(steps * tags, features): a ridge fit of the target, single readings that add to it, and principal components.
 
     The fit carries what all modes share, the readings what differs between them, and the components where they lie.
+    The second result is as from `_ridge_index`.
     """
     (_, steps, tags), labelled = windows.shape, ~np.isnan(y)
     table, y = flat(windows)[labelled], y[labelled].clip(-5, 5)
-    index = Ridge().fit(windows[labelled], y).coef_
+    index, flattery = _ridge_index(windows[labelled], y)
 
     def trial(step: int) -> tuple[float, list[int], Floats]:
         readings, axes = (
@@ -59,15 +73,14 @@ def _reduction(windows: Floats, y: Floats, count: int, random: np.random.Generat
         )
         axes[step] = np.linalg.eigh(readings.T @ readings)[1][:, ::-1][:, : axes.shape[2]]
         regimes = np.eye(_REGIMES)[clusters(readings @ axes[step], _REGIMES, random)][labelled]
-        return *_pursuit(table, y, table @ index, regimes, count - 1 - min(axes.shape[2], count // 4)), axes
+        return *_pursuit(table, y, table @ index - flattery, regimes, count - 1 - min(axes.shape[2], count // 4)), axes
 
     # The target feels a change of mode as late as it feels the tags, so modes are also sought at those lags.
     newest = trial(steps - 1)
     others = (trial(step) for step in sorted({pick // tags for pick in newest[1]} - {steps - 1}))
     _, picks, axes = min([newest, *others], key=lambda found: found[0])
-    return np.column_stack(
-        [index, *(np.eye(1, steps * tags, pick)[0] for pick in picks), axes.reshape(steps * tags, -1)]
-    )[:, :count]
+    readings = (np.eye(1, steps * tags, pick)[0] for pick in picks)
+    return np.column_stack([index, *readings, axes.reshape(steps * tags, -1)])[:, :count], flattery
 
 
 def _pursuit(table: Floats, y: Floats, index: Floats, regimes: Floats, most: int) -> tuple[float, list[int]]:

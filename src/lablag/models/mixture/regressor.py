@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from lablag.arrays import Flags, Floats, Ints, evenly, spread
 from lablag.models.base import WindowRegressor, as_windows, with_steps
+from lablag.models.mixture.components import Components
 from lablag.models.mixture.coordinates import Frame, components_at
 from lablag.models.mixture.features import learn_projection
 from lablag.models.mixture.predictor import MixturePredictor, PredictiveDistribution
@@ -21,6 +22,7 @@ from lablag.models.mixture.variational import Data, Variational
 from lablag.threads import one_blas_thread
 
 _KEPT_DRAWS = 48
+_UNKNOWN_NOISE = 5.0  # spreads of the target
 _ROUNDING = 1 / 12  # the variance of rounding, in squared steps
 _MOST_COMPONENTS = 64
 _MOST_WORK = 4e6  # rows x components x (features + 4)^2, for which sampling takes about a minute
@@ -80,14 +82,14 @@ class StudentTMixtureRegressor(WindowRegressor):
         resolution = np.diff(levels).min() / unit if 1 < len(levels) < labelled.sum() / 2 else 0.0
         y = ((y - middle) / unit).clip(-1e6, 1e6)
         with one_blas_thread():
-            projection = learn_projection(windows, y, self.max_features, random)
-            x = projection(windows)
+            projection, x = learn_projection(windows, y, self.max_features, random)
             data = Data(
                 np.concatenate([x[labelled], x[~labelled]]), y[labelled], _ROUNDING * min(resolution, 1.5) ** 2 + 1e-9
             )
             fit = fit_variational(
                 data, self.n_components, self.max_components, self.degrees_of_freedom, random, forward=self.forward
             )
+            fit = self._mended(fit)
             frame, (centre, draws) = Frame.about(fit), self._posterior(fit, random)
         self.n_components_, self.bounds_ = len(fit.counts), fit.bounds
         self.diagnostics_ = {"chain": self.chain_, "features": x.shape[1], "forward_ratio": fit.forward_ratio}
@@ -96,13 +98,16 @@ class StudentTMixtureRegressor(WindowRegressor):
             middle,
             unit,
             data.rounding,
-            components_at(frame, centre),
-            components_at(frame, draws),
+            _unsure_without_labels(components_at(frame, centre), fit),
+            _unsure_without_labels(components_at(frame, draws), fit),
             fit.gain_moments,
             fit.prior.gain_variances,
             _are_modes(fit),
         )
         return self.mixture_
+
+    def _mended(self, fit: Variational) -> Variational:
+        return fit
 
     def _check_settings(self) -> None:
         for name, least, most in [
@@ -175,6 +180,13 @@ class StudentTMixtureRegressor(WindowRegressor):
     def _windows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "mixture_")
         return with_steps(as_windows(self, X, reset=False), self.n_steps_)
+
+
+def _unsure_without_labels(components: Components, fit: Variational) -> Components:
+    """A mode seen only in unlabelled rows has its prior for a regression, which promises far too much."""
+    unknown = fit.responsibilities[:, : len(fit.data.y)].sum(axis=1) < 1
+    noise, freedom = np.where(unknown, _UNKNOWN_NOISE, components.noise), np.where(unknown, 1, components.noise_freedom)
+    return replace(components, noise=noise, noise_freedom=freedom)
 
 
 def _are_modes(fit: Variational) -> Flags:
