@@ -13,7 +13,7 @@ from lablag.arrays import nearest_grade
 from lablag.models import StudentTMixtureClassifier, StudentTMixtureRegressor
 
 SHARES = (0, 0.01, 0.03, 0.05, 0.07)
-SAMPLED_ON_FURNACE = (0, 0.07)  # sampling there takes several times as long as all the rest
+SAMPLED_ON_FURNACE = 5  # seeds, without outliers: sampling a dozen components takes ten times as long as all the rest
 TRAINING, UNLABELLED = 1200, 400
 
 
@@ -35,7 +35,7 @@ def graded(data: str, share: float, seed: int) -> list[dict]:
         "VMSTMR, variational, Eq. 38": model.set_params(rule="round").predict(new),
     }
     converged = np.nan
-    if data == "simulation" or (share in SAMPLED_ON_FURNACE and seed % 5 == 0):
+    if data == "simulation" or (not share and seed < SAMPLED_ON_FURNACE):
         model = StudentTMixtureClassifier(inference="hmc", random_state=seed).fit(*known)
         found["VMSTMR"], converged = model.predict(new), model.chain_["converged"]
     rows = []
@@ -84,6 +84,8 @@ def main(seeds: int) -> None:
     for data in ("simulation", "furnace"):
         scores = table(delayed(graded)(data, share, seed) for share in SHARES for seed in range(seeds))
         means = scores.astype({"converged": float}).groupby(["data", "method", "share"], sort=False).mean()
+        sampled = scores[scores["converged"].notna() & scores["method"].str.startswith("VMSTMR")]
+        print("Where it sampled:", sampled.groupby("method")["accuracy"].mean().round(4).to_dict())
         for measure in means:
             print(measure, means[measure].unstack(sort=False).round(3).to_string(), sep="\n", flush=True)
 

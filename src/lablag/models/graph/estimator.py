@@ -29,7 +29,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 _SHAPES = ("graph_embedding", "node_embedding", "heads", "channels", "kernel", "blocks")
 _MOST_WINDOWS = 5000
-_REFIT_SHARE = 4  # a refit starts from the last network, and gets this part of the epochs
+_REFIT_SHARE = 5  # a refit starts from the last network, and gets this part of the epochs
 _VALIDATION_SHARE = 0.15
 _LINKS_A_TAG = 1.5  # the strongest so many count as the graph's edges
 
@@ -98,7 +98,7 @@ class VSLSTGCN(WindowRegressor):
     def refitted(self, windows: Floats, y: Floats, kept: Flags, *, last: bool) -> Self:
         """A copy that sees only the tags `kept`, trained on from this one. It still takes whole windows."""
         other = copy.copy(self)
-        epochs = math.ceil(self.settings_["epochs"] / (1 if last else _REFIT_SHARE))
+        epochs = math.ceil(self.settings_["epochs"] / _REFIT_SHARE)
         other.predictor_ = other._learn(self.graph_, windows, y, kept, epochs, last=last)
         return other
 

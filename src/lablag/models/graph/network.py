@@ -1,6 +1,6 @@
 """The VSL-STGCN network. Equation numbers are those of its paper. In an adjacency, a row is a receiver.
 
-Inside, an array is (tags, samples, channels * steps). A graph convolution is then one product from the left, and a
+Inside, an array is (tags * samples, channels * steps). A graph convolution is then one product from the left, and a
 convolution in time one from the right, with its kernel laid out as a banded matrix.
 """
 
@@ -38,14 +38,21 @@ class Attention(eqx.Module):
         They are proportional to the adjacency, so gradient reaches it; as a mask it would get none.
         """
         receiver, source = jnp.einsum("rhe,ens->rhns", self.scores, nodes).clip(-_LOUDEST, _LOUDEST)
-        # exp(LeakyReLU(a + b)) is the larger of two products, which saves an exponential for each pair of tags.
-        steep, flat = (jnp.exp(slope * receiver)[:, :, None] * jnp.exp(slope * source)[:, None] for slope in (1, _LEAK))
-        heads = jnp.maximum(steep, flat) * adjacency[:, :, None]
-        return (heads * (1 / len(heads) / heads.sum(axis=2, keepdims=True))).sum(axis=0)
+
+        # Less a factor that the softmax cancels, exp(LeakyReLU(a + b)) is the larger of two products. That saves an
+        # exponential for each pair of tags. One head at a time stays in the cache, and is ten times as fast.
+        def add_head(total: Array, factors: tuple[Array, ...]) -> tuple[Array, None]:
+            steep, flat = factors[0][:, None] * factors[1], factors[2]
+            head = jnp.where(steep > flat, steep, flat) * adjacency[:, :, None]
+            return total + head * (1 / head.sum(axis=1, keepdims=True)), None
+
+        factors = jnp.exp((1 - _LEAK) * receiver), jnp.exp(source), jnp.exp(_LEAK * source)
+        nothing = jnp.zeros((*adjacency.shape, nodes.shape[2]), nodes.dtype)
+        return jax.lax.scan(jax.checkpoint(add_head), nothing, factors)[0] / len(source)  # type: ignore[attr-defined]
 
     def __call__(self, x: Array, nodes: Array, adjacency: Array) -> Array:
-        gathered = jnp.einsum("ijs,jsf->isf", self.weights(nodes, adjacency), x)
-        return x + jnp.tanh(gathered @ _banded(self.values, x.shape[2] // self.values.shape[1]))
+        gathered = jnp.einsum("ijs,jsf->isf", self.weights(nodes, adjacency), x.reshape(*nodes.shape[1:], -1))
+        return x + jnp.tanh(gathered.reshape(x.shape) @ _banded(self.values, x.shape[1] // self.values.shape[1]))
 
 
 class Block(eqx.Module):
@@ -57,14 +64,14 @@ class Block(eqx.Module):
 
     def __call__(self, x: Array, adjacency: Array) -> Array:
         channels = self.bias.shape[1]
-        steps = x.shape[2] // channels
+        steps = x.shape[1] // channels
         signal, gate = (
             x @ _banded(kernel, steps) + jnp.repeat(bias, steps)
             for kernel, bias in zip(self.temporal, self.bias, strict=True)
         )
         x = (x + signal) * (0.5 + 0.5 * jnp.tanh(0.5 * gate))
-        mixed = (adjacency @ x.reshape(len(x), -1)).reshape(x.shape) @ _banded(self.spatial, steps)
-        return (x + jax.nn.relu(mixed)) @ np.kron(np.eye(x.shape[2] // 2), [[0.5], [0.5]]).astype(np.float32)
+        mixed = (adjacency @ x.reshape(len(adjacency), -1)).reshape(x.shape) @ _banded(self.spatial, steps)
+        return (x + jax.nn.relu(mixed)) @ np.kron(np.eye(x.shape[1] // 2), [[0.5], [0.5]]).astype(np.float32)
 
 
 class GraphNetwork(eqx.Module):
@@ -132,11 +139,12 @@ class GraphNetwork(eqx.Module):
         series = jnp.where(self.kept, windows, 0).transpose(2, 0, 1)
         slopes, offsets = jnp.repeat(self.gains, series.shape[2], axis=2)[:, :, None]
         nodes = jnp.tanh(jnp.einsum("et,nst->ens", self.summary, series) + self.identity[..., None])
-        return jnp.tile(series, self.gains.shape[2]) * slopes + offsets, nodes
+        return (jnp.tile(series, self.gains.shape[2]) * slopes + offsets).reshape(-1, slopes.shape[2]), nodes
 
     def read_out(self, x: Array, adjacency: Array) -> Array:
         for block in self.blocks:
             x = block(x, adjacency)
+        x = x.reshape(len(adjacency), -1, x.shape[1])
         return (x * (self.output * self.kept[:, None])[:, None]).sum(axis=(0, 2)) + self.offset
 
     def __call__(self, windows: Array) -> Array:
