@@ -53,7 +53,7 @@ CHANGES = {
     "the default": list,
     "PLS with bias update": lambda: [
         *members("pls"),
-        patch.dict(methods.METHODS, pls=replace(methods.METHODS["pls"], lab_inputs=False)),
+        patch.dict(methods.METHODS, pls=replace(methods.METHODS["pls"], lab_inputs=False, selects="never")),
     ],
     "gp alone": partial(members, "gp"),
     **{f"no {name} member": partial(without_member, name) for name in methods.METHODS["auto"].members},

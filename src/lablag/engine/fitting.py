@@ -1,7 +1,6 @@
 """Fit the members that a method names."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -12,7 +11,7 @@ from lablag.engine.members import CorrectedModel, FilteredLab, Member
 from lablag.engine.modal import ModalModel
 from lablag.engine.tag_views import TagViews
 from lablag.errors import InputError
-from lablag.methods import METHODS, find_method
+from lablag.methods import METHODS, Method, find_method
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.settings import Settings
 from lablag.threads import side_by_side
@@ -42,18 +41,12 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
         if lab_inputs is None:
             with_them, without = (examples.trial(view, lab_inputs=flag)[1] for flag in (True, False))
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
-        data = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(view, lab_inputs=lab_inputs)
-        estimator = method.build({**({} if final else method.brief), **settings.model}, settings.seed)
-        stages = None
-        if method.selects == "by pruning" and settings.select is None:
-            from lablag.selection.pruning import ShapPruner
-
-            forced = np.flatnonzero(examples.knowledge.included[list(view.channels)]).tolist()
-            pruner = ShapPruner(estimator, include=forced, **({} if final else {"rounds": _BRIEF_PRUNING}))
-            _fit(pruner, data, settings.model)
-            estimator, stages = pruner.estimator_, pruner.stages_
-        else:
-            _fit(estimator, (*data, examples.times) if name in processes else data, settings.model)
+        data: Any = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(
+            view, lab_inputs=lab_inputs
+        )
+        data = (*data, examples.times) if name in processes else data
+        forced = np.flatnonzero(examples.knowledge.included[list(view.channels)]).tolist()
+        estimator, stages = _trained(method, data, forced, settings, final=final)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             member: Member = ConditionedProcess(
@@ -81,11 +74,18 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
     return views, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
 
 
-def _fit(estimator: Any, data: tuple[Any, ...], user_settings: Mapping[str, Any]) -> None:
+def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
+    """The method's model and, if it was pruned, the stages. `forced` tags are never pruned."""
+    estimator = method.build({**({} if final else method.brief), **settings.model}, settings.seed)
     try:
-        estimator.fit(*data)
+        if method.selects != "by pruning" or settings.select is not None:
+            return estimator.fit(*data), None
+        from lablag.selection.pruning import ShapPruner
+
+        pruner = ShapPruner(estimator, include=forced, **({} if final else {"rounds": _BRIEF_PRUNING})).fit(*data)
+        return pruner.estimator_, pruner.stages_
     except (ValueError, TypeError, ArithmeticError, LookupError) as error:
-        if not user_settings:
+        if not settings.model:
             raise
         cause = str(error).partition("\n")[0]
-        raise InputError(f"The model settings {dict(user_settings)} do not work: {cause}") from error
+        raise InputError(f"The model settings {settings.model} do not work: {cause}") from error

@@ -24,15 +24,15 @@ class TagViews:
         """Its view, and the tags selected if it sees no others."""
         examples, select = self.examples, self.settings.select
         screened = examples.history.channels > method.most_tags
-        if select is None and method.selects in ("by trial", "if screened" * screened) and self._selection_helps:
+        tries = method.selects == "by trial" or (method.selects == "if screened" and screened)
+        if select is None and tries and self._selection_helps:
             select = True
         if select and (chosen := self._chosen[: method.most_tags]):
             names = [examples.knowledge.names[channel] for channel in chosen]
             return examples.view(method.edges, 0, chosen), list(dict.fromkeys(names))
         # A linear screen would miss a tag whose effect is even, or shows only beside another.
-        return examples.view(
-            method.edges, method.most_tags, self._chosen[: method.most_tags] if screened and select is not False else ()
-        ), []
+        leading = self._chosen[: method.most_tags] if screened and select is not False else []
+        return examples.view(method.edges, method.most_tags, leading), []
 
     @cached_property
     def _chosen(self) -> list[int]:

@@ -44,10 +44,8 @@ class Search:
 
     def _grown(self, model: Model) -> Model:
         """Tags that pull against each other each look weak alone, so a few weak ones are taken on trial."""
-        trials = _TRIALS
-        while _SAMPLES_A_NUMBER * model.basis.shape[1] < len(self.samples) and len(model.effects) < 2 * self.most + len(
-            self.forced
-        ):
+        trials, most_effects = _TRIALS, 2 * self.most + len(self.forced)
+        while _SAMPLES_A_NUMBER * model.basis.shape[1] < len(self.samples) and len(model.effects) < most_effects:
             effect, on_trial = self._next(model, trying=trials > 0)
             if not effect or (grown := self._with(model, effect)) is model:
                 break
