@@ -131,3 +131,18 @@ def test_explain_and_compare_on_the_command_line(run):
     assert (
         "best" in run("compare", *data, "--method", "pls").out and run("compare", *data, "--method", "lazo").code == 2
     )
+
+
+def test_failed_tags_are_not_hidden():
+    sensor, dead = fit_until(500, PROCESS, LAB), NEW.mask(np.outer(NEW.index > NEW.index[100], [True] * 4))
+    good, bad = sensor.explanations(dead, LAB, at=NEW.index[[50, 150]])
+    assert (good.status, good.reason, bad.status) == ("good", "", "bad") and "missing: a" in bad.reason
+
+
+def test_steps_whose_windows_are_forgotten_are_refused(monkeypatch):
+    monkeypatch.setattr("lablag.sensor.fitted.HORIZON_STEPS", 60)
+    sensor = fit_until(400, PROCESS, LAB)
+    estimates, oldest = sensor.update(PROCESS[400:], LAB).estimate, sensor.fitted.engine.history.times[0]
+    with pytest.raises(lablag.InputError, match="cannot explain"):
+        sensor.explanations(at=pd.Timestamp(oldest) + HOUR)
+    assert sensor.explanations(at=str(PROCESS.index[645]))[0].estimate == pytest.approx(estimates[PROCESS.index[645]])

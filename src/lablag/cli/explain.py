@@ -30,7 +30,7 @@ def explain(
     """Say why an estimate is what it is, or why it moved."""
     loaded = options.load_sensor(locals())
     names = [target] if target else loaded.settings.target
-    found = [loaded.explanations(files or None, lab, at=[at], since=since, target=name)[0] for name in names]
+    found = [loaded.explanations(files or None, lab, at=at, since=since, target=name)[0] for name in names]
     if as_json:
         print_json(asdict(found[0]) if len(found) == 1 else {"targets": {one.target: asdict(one) for one in found}})
         return
@@ -45,6 +45,8 @@ def _print(found: "Explanation", *, graded: bool) -> None:
     digits = min(max(2 - math.floor(math.log10(max(sizes) or 1)), 0), 15)
     scale = " on the scale where the first grade is 1" * graded
     say(f"{found.target} at {found.time} is {found.estimate:.{digits}f}{scale}.\n")
+    if found.reason:
+        say(f"Its status is {found.status} ({found.reason}). A failed tag's reading is what the others implied.\n")
     tags = sorted(filter(found.tags.get, found.tags), key=lambda tag: -abs(found.tags[tag]))
     terms = [(tag, str(found.readings[tag]), found.tags[tag]) for tag in tags[:_MOST_LISTED]]
     if rest := tags[_MOST_LISTED:]:

@@ -56,7 +56,7 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
             kind: Any = ModalModel if method.feedback == "by mode" else CorrectedModel
             bias = examples.trial(view, lab_inputs=lab_inputs)[0]
             member = kind(name, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        inputs = [examples.knowledge.names[channel] for channel in view.channels] + ["(latest results)"] * lab_inputs
+        inputs = [examples.knowledge.labels[channel] for channel in view.channels] + ["(latest results)"] * lab_inputs
         return member, {
             "lab_inputs": lab_inputs,
             "selected": selected,
@@ -76,7 +76,10 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
 
 def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
     """The method's model and, if it was pruned, the stages. `forced` tags are never pruned."""
-    estimator = method.build({**({} if final else method.brief), **settings.model}, settings.seed)
+    chosen = {**({} if final else method.brief), **settings.model}
+    estimator = method.build(
+        {name: chosen[name] for name in chosen if final or name not in method.final_only}, settings.seed
+    )
     try:
         if method.selects != "by pruning" or settings.select is not None:
             return estimator.fit(*data), None

@@ -20,6 +20,7 @@ class Knowledge:
     """Each array has one entry a channel."""
 
     names: list[str]  # of its tag
+    labels: list[str]  # the same, with the level if it is a category
     earliest: np.ndarray  # the least and greatest dead time, in steps; the latter is -1 for a channel not to be used
     longest: np.ndarray
     latest: np.ndarray  # the last lag at which it may act: past its dead time, a response gets as long again to settle
@@ -41,8 +42,12 @@ class Knowledge:
             if name not in settings.derived and settings.leaves_out(name):
                 latest[channel] = longest[channel] = -1  # it is read only to derive another
         signs = np.array([{"+": 1.0, "-": -1.0}.get(settings.signs.get(name, ""), 0.0) for name in names])
+        levels = (level for tag in inputs.tags for level in tag.levels or [""])
+        labels = [f"{name}={level}" if level else name for name, level in zip(names, levels, strict=True)]
         named = np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived, *settings.include])
-        return cls(names, earliest, longest, latest, signs, named & (latest >= 0), np.isin(names, settings.include))
+        return cls(
+            names, labels, earliest, longest, latest, signs, named & (latest >= 0), np.isin(names, settings.include)
+        )
 
     @property
     def is_bounded(self) -> np.ndarray:

@@ -27,6 +27,7 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
+    final_only: tuple[str, ...] = ()  # settings that serve only the report, so the folds go without them
     feedback: Literal["bias update", "conditioning", "by mode", "lab only"] = "bias update"
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
@@ -53,7 +54,7 @@ def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **
         settings,
         tiny,
         brief,
-        "conditioning",
+        feedback="conditioning",
         selects=selects,
         lab_inputs=False,
         listed=listed,
@@ -83,6 +84,7 @@ METHODS = {
         "VSLSTGCN",
         tiny={"epochs": 2, "blocks": 1, "heads": 1, "channels": 2},
         brief={"epochs": 24},
+        final_only=("seeds",),
         most_tags=26,
         selects="by pruning",
     ),

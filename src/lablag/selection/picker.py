@@ -21,6 +21,7 @@ class ColumnPicker(SelectorMixin, BaseEstimator):
         return self.support_
 
     def transform(self, X: Any) -> Any:
+        X = np.asarray(X) if isinstance(X, list) else X
         if len(getattr(X, "shape", ())) != 3:
             return super().transform(X)
         rows = super().transform(np.reshape(X, (-1, X.shape[2])))

@@ -18,7 +18,7 @@ from lablag.selection.picker import ColumnPicker
 _ROWS_EXPLAINED, _EVALUATIONS = 64, 64
 _FEWEST_TO_VALIDATE = 5
 _PATIENCE = 2  # rounds that are clearly worse than the best
-_SAME = 1.02  # of the lowest mean square error; so small a loss is worth a tag
+_SAME = 1.02  # of the lowest error variance; so small a loss is worth a tag
 _DROPPED_SHARE = 0.15  # of the tags left, in each round
 
 
@@ -33,8 +33,8 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
     """Selects the tags that a model needs. Rows are in time order, and the newest ones validate.
 
     X is a table, or windows (samples, steps, tags) if the model takes those. A NaN in y is an unlabelled row. After
-    `fit`, `importances_` holds each tag's mean absolute Shapley value in the first model, `stages_` the tags and
-    validation RMSE of each model tried, and `estimator_` the final one, trained on all rows.
+    `fit`, `importances_` holds each tag's mean absolute Shapley value in the first model; `models_` each model tried;
+    `stages_` their tags and the deviation of their validation errors; and `estimator_` the last, trained on all rows.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
         compiled once, and `estimator_` then takes every tag. Any other takes what `transform` gives.
     threshold : The second stage keeps tags with this share of the largest importance, whatever the target's units.
     rounds : The most retrainings in the third stage.
-    validation_share : Of the labelled rows.
+    validation_share : Of the labelled rows. If that is fewer than 5, every tag is kept.
     include : The numbers of tags that are never dropped.
     """
 
@@ -65,9 +65,12 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
         check_scalar(
             self.validation_share, "validation_share", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
+        X = X if hasattr(X, "shape") else np.asarray(X)
         windows = as_windows(self, X, reset=True)
+        if not set(self.include) <= set(range(windows.shape[2])):
+            raise ValueError(f"include must hold tags' numbers, from 0 to {windows.shape[2] - 1}, not {self.include}")
         target = as_target(self, y, windows)
-        x = (windows if len(getattr(X, "shape", ())) == 3 else windows[:, 0])[~np.isnan(target)]
+        x = (windows if len(np.shape(X)) == 3 else windows[:, 0])[~np.isnan(target)]
         target = target[~np.isnan(target)]
         cut = len(target) - int(len(target) * self.validation_share)
         stages = [self._trained(None, x[:cut], target[:cut], np.ones(x.shape[-1], bool))]
@@ -88,7 +91,7 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
             kept = forced | (kept & ~np.isin(np.arange(len(kept)), weakest))
         best = stages[np.flatnonzero(np.array(errors) <= _SAME * min(errors))[-1]]
         self.stages_ = [
-            {"tags": np.flatnonzero(one.kept).tolist(), "rmse": error**0.5}
+            {"tags": np.flatnonzero(one.kept).tolist(), "error": error**0.5}
             for one, error in zip(stages, errors, strict=True)
         ]
         self.models_ = [one.model for one in stages]
@@ -99,7 +102,11 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
         if earlier and hasattr(earlier.model, "refitted"):
             model = earlier.model.refitted(x.reshape(len(x), -1, len(kept)), y, kept, last=last)
             return Stage(kept, model, model.predict)
-        model = clone(self.estimator).fit(x[..., kept], y)
+        model = clone(self.estimator)
+        if hasattr(model, "refitted"):
+            model = model.first_of_several(x, y)
+        else:
+            model.fit(x[..., kept], y)
         return Stage(kept, model, lambda rows: model.predict(rows[..., kept]))
 
 

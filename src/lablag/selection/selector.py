@@ -61,6 +61,7 @@ class GIEFSelector(ColumnPicker):
         check_scalar(
             self.false_discovery_rate, "false_discovery_rate", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
+        X = np.asarray(X) if isinstance(X, list) else X
         window = X.shape[1] if len(getattr(X, "shape", ())) == 3 else 0
         table = validate_data(
             self, np.reshape(X, (-1, X.shape[2])) if window else X, dtype=np.float64, ensure_all_finite="allow-nan"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Floats
+from lablag.engine.core import HORIZON_STEPS
 from lablag.engine.ledger import state_at
 from lablag.errors import InputError
 from lablag.sensor.fitted import Fitted
@@ -32,6 +33,8 @@ class Explanation:
     tags: dict[str, float]
     others: dict[str, float]
     readings: dict[str, float | str]  # as the model saw them, which for a failed tag is what the others implied
+    status: str | None  # as `predict` gives it. Of a step that the sensor had passed, it knows only whether it was bad
+    reason: str
     since: str | None = None
 
     def change_from(self, earlier: "Explanation") -> "Explanation":
@@ -51,13 +54,15 @@ def explain(
     moments, moving = [end if time is None else time for time in times], fitted
     if since is not None and since > min(moments):
         raise InputError("The time given as 'since' must come before the one to explain. Swap them.")
-    found = {}
+    found, remarks = {}, {}
     for moment in sorted({*moments, *([] if since is None else [since])}):
         if readings and (until := _last_step(moving, sources, min(moment, end))) > moving.engine.clock:
             moving = replace(fitted, engine=copy.deepcopy(fitted.engine)) if moving is fitted else moving
-            replay(moving, replace(sources, readings=readings.between(None, until)), settings, until)
+            table = replay(moving, replace(sources, readings=readings.between(None, until)), settings, until)
+            rows = table[["status", "reason"]].to_numpy()[place :: len(settings.target)]
+            remarks |= {until: tuple(rows[-1])} if len(rows) else {}
         with one_blas_thread():
-            found[moment] = _explain_step(fitted, moving, place, moment)
+            found[moment] = _explain_step(fitted, moving, place, moment, remarks)
     return [found[moment] if since is None else found[moment].change_from(found[since]) for moment in moments]
 
 
@@ -69,13 +74,22 @@ def _last_step(fitted: Fitted, sources: Sources, time: int) -> int:
     return int(sources.readings.between(None, time).times.max(initial=fitted.engine.clock))
 
 
-def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int) -> Explanation:
+def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int, remarks: dict[int, Any]) -> Explanation:
     history, tracker, inputs = moved.engine.history, moved.engine.trackers[place], moved.engine.inputs
     step = history.step_at(np.array([moment]))
     time, asked = int(history.times[step[0]]), format_time(moment, fitted.zone)
+    # The oldest steps kept are there only so that later ones have whole windows.
+    first = (
+        history.times[0] + bool(history.steps.dropped) * max(view.reach for view in tracker.views) * history.pace.period
+    )
+    if history.steps.dropped and moment < first:
+        raise InputError(
+            f"A sensor keeps about {HORIZON_STEPS:,} steps, so this one cannot explain {asked}. Choose a time from "
+            f"{format_time(first, fitted.zone)} on, or use an earlier copy of the sensor."
+        )
     if step[0] < 0 or moment - time > history.pace.gap:
         span = " to ".join(format_time(one, fitted.zone) for one in history.times[[0, -1]])
-        raise InputError(f"There is no step at {asked}: it lies in a gap, or outside {span}. Give files that cover it.")
+        raise InputError(f"There is no step at {asked}: it lies in a gap, or outside {span}. Choose another time.")
     windows = [history.windows(step, view) for view in tracker.views]
     shares, base = fitted.reference(place).game(max(time, fitted.trained_until)).shapley(windows, _EVALUATIONS)
     without = base + float(shares.sum())
@@ -99,8 +113,12 @@ def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int) -> Exp
     for number, tag in enumerate(inputs.tags):
         own = values[inputs.channels.tag == number]
         readings[tag.name] = tag.levels[own.argmax()] if tag.levels else float(f"{own[0]:.6g}")
+    known = (None, "") if history.steps["working"][step[0]] else ("bad", "most tags had failed")
+    status, reason = remarks.get(time, known)
     tags = dict(zip(readings, shares[0].tolist(), strict=True))
-    return Explanation(tracker.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings)
+    return Explanation(
+        tracker.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings, status, reason
+    )
 
 
 def _from_backtest(fitted: Fitted, place: int, time: int) -> float:

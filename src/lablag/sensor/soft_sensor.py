@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from lablag.errors import InputError, suggest
 from lablag.evaluation.backtest import Progress
@@ -110,27 +111,26 @@ class SoftSensor:
         It gives a `shap.Explanation` whose base and values add up to the estimate, with a row for each time if `at` has
         several. By default it explains the last step: of the tables, or with none, of what the sensor has seen.
         """
-        one = at is None or isinstance(at, str | datetime | np.datetime64)
-        times: Any = [at] if one else at
-        found = for_shap(self.explanations(process, lab, at=list(times), since=since, target=target))
-        return found[0] if one else found
+        found = for_shap(self.explanations(process, lab, at=at, since=since, target=target))
+        return found if is_list_like(at) else found[0]
 
     def explanations(
         self,
         process: "Source | None" = None,
         lab: "Source | None" = None,
         *,
-        at: Sequence[Moment | None] = (None,),
+        at: Moment | Sequence[Moment] | pd.Index | None = None,
         since: Moment | None = None,
         target: str | None = None,
     ) -> list[Explanation]:
-        """The same as plain data, without importing shap."""
+        """The same as plain data, one for each time, without importing shap."""
         names = self.settings.target
         if target not in names and (target is not None or len(names) > 1):
             raise InputError(f"Name one of this sensor's targets to explain. {suggest(target or '', names)}")
-        if not at:
+        moments: Any = at if is_list_like(at) else [at]
+        if not len(moments):
             raise InputError("Give at least one time to explain.")
-        first, *times = (None if time is None else self._moment(time) for time in (since, *at))
+        first, *times = (None if time is None else self._moment(time) for time in (since, *moments))
         return explain(
             self.fitted, read_sources(process, lab, self.settings), self.settings, target or names[0], times, first
         )

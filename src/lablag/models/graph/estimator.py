@@ -9,6 +9,7 @@ from typing import Any, Self
 import equinox as eqx
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
 from lablag.arrays import Flags, Floats, evenly
@@ -94,6 +95,11 @@ class VSLSTGCN(WindowRegressor):
             start, *input_scaling(windows), 1.0, build, named_weights(GraphNetwork.initial(**build))
         )
         return self._learn(untrained, windows, y, np.ones(windows.shape[2], bool), self.settings_["epochs"], last=True)
+
+    def first_of_several(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit, but leave measuring the graph's stability to the last refit."""
+        seeds = self.seeds
+        return self.set_params(seeds=min(seeds, 1)).fit(X, y).set_params(seeds=seeds)
 
     def refitted(self, windows: Floats, y: Floats, kept: Flags, *, last: bool) -> Self:
         """A copy that sees only the tags `kept`, trained on from this one. It still takes whole windows."""
