@@ -1,5 +1,9 @@
-"""The VSL-STGCN paper's comparison on suite cases, with its Table 5 settings, over five seeds. No lab feedback."""
+"""The VSL-STGCN paper's comparison on suite cases, with its Table 5 settings, over five seeds. No lab feedback.
 
+These cases have far fewer labels than the paper's. With `small-batches`, every model gets eight times the updates.
+"""
+
+import sys
 import time
 
 import equinox as eqx
@@ -23,7 +27,7 @@ def size(tree) -> int:
     return sum(leaf.size for leaf in jax.tree.leaves(eqx.filter(tree, eqx.is_inexact_array)))
 
 
-def trial(name: str, seed: int) -> list[dict]:
+def trial(name: str, seed: int, batch: int, rate: float) -> list[dict]:
     """Every model is trained on the same first 80% of the training results. Pruning validates on the rest."""
     case = suite()[name]
     table = (
@@ -55,7 +59,7 @@ def trial(name: str, seed: int) -> list[dict]:
             ends.append(time.perf_counter())
             return stage
 
-    pruner = TimedPruner(VSLSTGCN("paper-pd", random_state=seed)).fit(x, y)
+    pruner = TimedPruner(VSLSTGCN("paper-pd", batch_size=batch, learning_rate=rate, random_state=seed)).fit(x, y)
     tags = [len(stage["tags"]) for stage in pruner.stages_]
     second = int((pruner.importances_ < pruner.threshold * pruner.importances_.max()).any())
     for title, place in (("v1", 0), ("v2", second), ("v3", tags.index(pruner.support_.sum()))):
@@ -70,7 +74,7 @@ def trial(name: str, seed: int) -> list[dict]:
     for kind in (STGCN, GCN, LSTM):
         start, data = time.perf_counter(), (x[:cut], (y[:cut] - y[:cut].mean()) / y[:cut].std())
         network = train(
-            kind.initial(x[:cut], seed), squared_error, data, Schedule(200, 256, 0.001, validation_share=0.15), seed
+            kind.initial(x[:cut], seed), squared_error, data, Schedule(200, batch, rate, validation_share=0.15), seed
         ).network
         seconds = time.perf_counter() - start
         record(
@@ -83,11 +87,11 @@ def trial(name: str, seed: int) -> list[dict]:
     return rows
 
 
-def main() -> None:
+def main(batch: int, rate: float) -> None:
     table = pd.DataFrame(
         [
             row
-            for rows in Parallel(-1)(delayed(trial)(name, seed) for name in CASES for seed in range(SEEDS))
+            for rows in Parallel(-1)(delayed(trial)(name, seed, batch, rate) for name in CASES for seed in range(SEEDS))
             for row in rows
         ]
     )
@@ -99,4 +103,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*((32, 0.003) if sys.argv[1:] == ["small-batches"] else (256, 0.001)))

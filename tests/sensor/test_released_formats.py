@@ -22,7 +22,9 @@ def test_an_old_sensor_opens_whole(path, tmp_path):
     estimates = sensor.predict(path.with_name("process.csv"), path.with_name("lab.csv"))
     expected = pd.read_csv(path.with_suffix(".csv"))
     # Another processor rounds single precision differently, which may move a row across one tree's split.
-    np.testing.assert_allclose(estimates[NUMBERS], expected[NUMBERS], rtol=2e-3)
+    np.testing.assert_allclose(estimates[NUMBERS].astype(float), expected[NUMBERS], rtol=2e-3)
     assert estimates.status.tolist() == expected.status.tolist()
+    explained = sensor.explanations(path.with_name("process.csv"), path.with_name("lab.csv"))[0]
+    assert explained.estimate == pytest.approx(estimates.get("value", estimates.estimate).iloc[-1])
     lablag.write_report(sensor, tmp_path / "report.html")
     assert "This sensor" in (tmp_path / "report.html").read_text(encoding="utf-8")
