@@ -74,3 +74,18 @@ def test_fit_selects_among_many_tags_where_a_linear_screen_would_miss_the_cause(
         chosen = sensor.summary()["targets"]["y"]["selection"]
         assert chosen is None if select is False else set(chosen["tags"]) == {"t50", "t60"}
     assert errors[None] < 0.5 * errors[False]
+
+
+def test_a_network_of_flags_with_the_target_among_them():
+    random = np.random.default_rng(0)
+
+    def noisy(flags):
+        return flags ^ (random.random(3000) < 0.1)
+
+    grandparent, spouse, unrelated = random.random((3, 3000)) < 0.5
+    y = noisy(parent := noisy(grandparent))
+    flags = {"grandparent": grandparent, "parent": parent, "y": y, "spouse": spouse, "unrelated": unrelated}
+    table = pd.DataFrame(flags | {"child": noisy(y | spouse)}, PROCESS.index).astype(int)
+    classes = lablag.select(table, target="y")["y"].summary()["classes"]
+    kinds = {"parent": "strong", "child": "strong", "spouse": "interactive", "grandparent": "redundant"}
+    assert classes == kinds | {"unrelated": "irrelevant"}

@@ -15,6 +15,9 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
 
+_MOST_OF_A_FLAG = 5  # values
+
+
 @dataclass
 class Sources:
     readings: Readings | None  # with any target's column still in it
@@ -60,10 +63,14 @@ def unknown_target(name: str, sources: Sources) -> InputError:
 
 
 def is_held(column: Floats) -> bool:
-    """Whether a column repeats each result until the next, as an analyzer's output does."""
+    """Whether a column repeats each result until the next, as an analyzer's output does.
+
+    A flag repeats because it has few values. Its changes alone would only alternate, and teach nothing.
+    """
     present = ~np.isnan(column)
     return bool(
-        (column[1:] == column[:-1]).sum() > 0.25 * present.sum()
+        len(np.unique(column[present])) > _MOST_OF_A_FLAG
+        and (column[1:] == column[:-1]).sum() > 0.25 * present.sum()
         and (present[1:] & present[:-1]).sum() > 0.5 * present.sum()
     )
 
