@@ -1,7 +1,6 @@
 """The models that the VMSTMR paper compares itself with. Each maps (x, y, unlabelled x, new x) to estimates."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import digamma, softmax
 from scipy.stats import multivariate_t
 from sklearn.cluster import KMeans
@@ -10,6 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 _GAUSSIAN = 1e6  # degrees of freedom
+_FREEDOMS = np.geomspace(0.5, 100, 1000)
 _ROWS_FOR_SETTINGS = 250  # of the Gaussian process
 
 
@@ -47,7 +47,7 @@ def mixture(x, y, unlabelled, new, count, *, student):
             if student:
                 half = (freedom[k] + features) / 2
                 rest = 1 + share @ (np.log(scales[:, k]) - scales[:, k]) / share.sum() + digamma(half) - np.log(half)
-                freedom[k] = min(brentq(lambda nu, rest=rest: np.log(nu / 2) - digamma(nu / 2) + rest, 1e-3, 1e6), 100)
+                freedom[k] = _FREEDOMS[np.abs(np.log(_FREEDOMS / 2) - digamma(_FREEDOMS / 2) + rest).argmin()]
             parts.append((np.log(share.sum()), multivariate_t(mean, shape, freedom[k]), gains))
             logs[:, k] = parts[-1][0] + parts[-1][1].logpdf(rows)
             logs[: len(x), k] -= ((y - design @ gains) ** 2 / noise + np.log(noise)) / 2
