@@ -14,7 +14,6 @@ from lablag.settings import Settings
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
-
 _MOST_OF_A_FLAG = 5  # values
 
 
