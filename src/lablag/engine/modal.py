@@ -29,7 +29,7 @@ class ModalModel(CorrectedModel):
         columns = [ledger[f"{self.name} {part}"] for part in first._fields]
         windows = self.inputs(ledger, ledger[f"window {self.view}"][rows], state_before(ledger, rows))
         news = np.where(ledger["wild"][rows] | ledger["trained"][rows], np.nan, ledger["value"][rows])
-        states = self.predictor.absorb(first._make(column[rows.start - 1] for column in columns), windows, news)
+        states = self.predictor.absorb(type(first)(*(column[rows.start - 1] for column in columns)), windows, news)
         for column, values in zip(columns, zip(*states, strict=True), strict=True):
             column[rows] = values
         super().absorb(ledger, rows)

@@ -54,7 +54,8 @@ def explain(
     moments, moving = [end if time is None else time for time in times], fitted
     if since is not None and since > min(moments):
         raise InputError("The time given as 'since' must come before the one to explain. Swap them.")
-    found, remarks = {}, {}
+    found: dict[int, Explanation] = {}
+    remarks: dict[int, Any] = {}  # the status and reason of each step at which a replay stopped
     for moment in sorted({*moments, *([] if since is None else [since])}):
         if readings and (until := _last_step(moving, sources, min(moment, end))) > moving.engine.clock:
             moving = replace(fitted, engine=copy.deepcopy(fitted.engine)) if moving is fitted else moving

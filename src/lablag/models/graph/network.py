@@ -48,7 +48,7 @@ class Attention(eqx.Module):
 
         factors = jnp.exp((1 - _LEAK) * receiver), jnp.exp(source), jnp.exp(_LEAK * source)
         nothing = jnp.zeros((*adjacency.shape, nodes.shape[2]), nodes.dtype)
-        return jax.lax.scan(jax.checkpoint(add_head), nothing, factors)[0] / len(source)  # type: ignore[attr-defined]
+        return jax.lax.scan(jax.checkpoint(add_head), nothing, factors)[0] / len(source)
 
     def __call__(self, x: Array, nodes: Array, adjacency: Array) -> Array:
         gathered = jnp.einsum("ijs,jsf->isf", self.weights(nodes, adjacency), x.reshape(*nodes.shape[1:], -1))
