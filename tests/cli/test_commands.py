@@ -71,7 +71,7 @@ def test_the_report_opens_with_the_verdict_and_needs_no_network(run):
     body = re.sub(r"<(script|style).*?</\1>", "", page, flags=re.DOTALL)
     headings = ["This sensor", "RMSE", "Trend", "Parity", "Residuals", "validation curves", "encoded", "distrusted"]
     assert [body.index(text) for text in headings] == sorted(body.index(text) for text in headings)
-    assert "http" not in body and "<script src" not in page and body.count('class="plot"') == 5
+    assert "http" not in body and "<script src" not in page and body.count('class="plot"') >= 8
 
 
 def test_inspect_finds_the_simulated_faults(run):
