@@ -28,7 +28,7 @@ class Method:
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
     final_only: tuple[str, ...] = ()  # settings that serve only the report, so the folds go without them
-    feedback: Literal["bias update", "conditioning", "by mode", "lab only"] = "bias update"
+    feedback: Literal["bias update", "conditioning", "by mode", "lab only", "none"] = "bias update"
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
     selects: Selects = "by trial"
@@ -96,6 +96,15 @@ METHODS = {
         brief={"inference": "variational"},
         feedback="by mode",
         uses_unlabelled=True,
+    ),
+    "locgnn": Method(
+        "an LSTM for each block, wired as the flowsheet is",
+        "LOCGNN",
+        tiny={"epochs": 2, "hidden": 4},
+        feedback="none",
+        edges=(0, 1, 2, 3, 4, 6, 8, 12),
+        selects="never",
+        lab_inputs=False,
     ),
     "gp-linear": _process("a linear Gaussian process", listed=False, selects="never", curved=False, warped=False),
     "gp-warped": _process(
