@@ -1,9 +1,27 @@
-"""Simulated plants whose true quality is known, for the demo, tests and benchmarks."""
+"""Simulated plants whose truth is known, for the demo, tests and benchmarks."""
+
+from collections.abc import Callable
 
 from lablag.plants.column import simulate_column
+from lablag.plants.dryer import simulate_dryer
 from lablag.plants.furnace import simulate_furnace
+from lablag.plants.operation import EnergySimulation
 from lablag.plants.simulation import Simulation
+from lablag.plants.vcm import simulate_vcm
 
-PLANTS = {"column": simulate_column, "furnace": simulate_furnace}
+PLANTS: dict[str, Callable[..., Simulation | EnergySimulation]] = {
+    "column": simulate_column,
+    "furnace": simulate_furnace,
+    "vcm": simulate_vcm,
+    "dryer": simulate_dryer,
+}
 
-__all__ = ["PLANTS", "Simulation", "simulate_column", "simulate_furnace"]
+__all__ = [
+    "PLANTS",
+    "EnergySimulation",
+    "Simulation",
+    "simulate_column",
+    "simulate_dryer",
+    "simulate_furnace",
+    "simulate_vcm",
+]
