@@ -173,7 +173,8 @@ def _hourly_means(plant: Plant, balances: Balances, given: pd.DataFrame) -> pd.D
     steps = Signals(np.random.default_rng(0), len(given) * STEPS_PER_HOUR, HOUR / STEPS_PER_HOUR)
     # Control loops take a while to reach a set point, and the weather does not jump on the hour.
     course = {
-        tag: steps.respond(given[tag].to_numpy().repeat(STEPS_PER_HOUR), 0, _CONTROL_LAG_MINUTES) for tag in given
+        tag: steps.respond(given[tag].to_numpy().repeat(STEPS_PER_HOUR), 0, _CONTROL_LAG_MINUTES)
+        for tag in given.columns
     }
     instants = (dict(zip(course, row.tolist(), strict=True)) for row in np.column_stack(list(course.values())))
     start = balances.settle({tag: float(values[0]) for tag, values in course.items()})
@@ -183,7 +184,7 @@ def _hourly_means(plant: Plant, balances: Balances, given: pd.DataFrame) -> pd.D
         np.mean([[balance.readings[tag] for tag in computed] for _, balance in islice(followed, STEPS_PER_HOUR)], 0)
         for _ in range(len(given))
     ]
-    means = {str(tag): values.reshape(-1, STEPS_PER_HOUR).mean(axis=1) for tag, values in course.items()}
+    means = {tag: values.reshape(-1, STEPS_PER_HOUR).mean(axis=1) for tag, values in course.items()}
     return pd.DataFrame(readings, given.index, computed).assign(**means)[list(plant.meters)]
 
 

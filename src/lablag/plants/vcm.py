@@ -169,6 +169,8 @@ class _Physics:
         hcl_condenser = latent_heat((0, 0, hcl_reflux), _HCL_TOP)
         hcl_heat_out = hcl_condenser + hcl_product_heat + liquid_heat(hcl_bottoms, _HCL_BOTTOM) + self.column_loss
         hcl_heat_needed = hcl_heat_out - hcl_feed_heat - chilled_vapour_heat
+        if hcl_heat_needed < 0:  # a feed so hot that it boils by itself loads the condenser
+            hcl_condenser, hcl_heat_needed = hcl_condenser - hcl_heat_needed, 0.0
         boil_up = max(hcl_reboiler / latent_heat((0, 1, 0), _HCL_BOTTOM), 1.0)
         stripping = self.hcl_volatility * boil_up / (boil_up + sum(hcl_bottoms))
 
