@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from lablag.report.comparison_page import write_comparison as write_comparison
     from lablag.report.selection_page import write_selection as write_selection
     from lablag.report.sensor_page import write_report as write_report
+    from lablag.report.tuning_page import write_tuning as write_tuning
     from lablag.sensor import SoftSensor as SoftSensor
     from lablag.sensor import load as load
     from lablag.sensor.comparison import compare as compare
     from lablag.sensor.tag_selection import select as select
+    from lablag.sensor.tuning import tune as tune
 
 __version__ = "0.2.0"
 
@@ -24,8 +26,10 @@ __getattr__, __dir__, __all__ = exported(
         "compare": "sensor.comparison",
         "load": "sensor",
         "select": "sensor.tag_selection",
+        "tune": "sensor.tuning",
         "write_comparison": "report",
         "write_report": "report",
         "write_selection": "report",
+        "write_tuning": "report",
     },
 )

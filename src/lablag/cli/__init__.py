@@ -5,7 +5,7 @@ import sys
 import typer
 
 from lablag import __version__
-from lablag.cli import compare, explain, fit, inspect, predict, select, simulate
+from lablag.cli import compare, explain, fit, inspect, predict, select, simulate, tune
 from lablag.cli.output import note
 from lablag.errors import InputError
 
@@ -18,6 +18,7 @@ for command in (
     predict.predict,
     explain.explain,
     compare.compare,
+    tune.tune,
     simulate.simulate,
 ):
     app.command()(command)

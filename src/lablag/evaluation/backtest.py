@@ -1,6 +1,6 @@
 """Walk forward: refit at each cut on what was known by then, and run the engine on to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from lablag.engine.responses import describe_responses
 from lablag.engine.training import Job, train_engine
 from lablag.errors import InputError, listed
 from lablag.evaluation.modes import describe_modes
-from lablag.settings import Settings
+from lablag.settings import Settings, nanoseconds
 from lablag.stored import Stored
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -51,32 +51,9 @@ def backtest_and_train(
     steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, settings: Settings, progress: Progress
 ) -> tuple[Engine, list[Backtest], FaultCounts]:
     """The engine trained on everything known by `now`, each target's backtest, and each tag's count of faults."""
-    # With no lab delay, an estimate would otherwise be scored against a result that it had just been told.
-    late = {name: replace(one, reported=np.maximum(one.reported, one.sampled + 1)) for name, one in results.items()}
-    jobs = [Job(name, one, settings) for name, one in late.items()]
-    plain = settings.model_copy(
-        update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}, "select": False}
-    )
-    baselines = [Job(name, one, plain) for name, one in late.items()]
-    standing = [one.standing_at(now) for one in late.values()]
-    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing], settings.folds)
-    if early := [
-        name for name, one in zip(late, standing, strict=True) if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED
-    ]:
-        raise InputError(
-            f"Too few results of {listed(early)} were sampled after enough others had been reported, so there is "
-            "nothing to backtest on. Check the report times and --lab-delay, or fit each target on its own."
-        )
-
-    runs: list[list[Estimates]] = []
-    for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
-        progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
-        engine, _ = train_engine(steps, pace, jobs + baselines, cut, final=False)
-        ahead = steps.between(cut, end)
-        nothing_new = [LabResults.none()] * len(engine.trackers)
-        runs.append(engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end))
-        for job, tracker in zip(jobs + baselines, engine.trackers, strict=True):
-            job.record.extend(tracker)
+    jobs, baselines = fold_jobs(results, settings), fold_jobs(results, baseline_settings(settings))
+    cuts = choose_cuts(steps, pace, results, now, settings.folds)
+    runs = list(walk_forward(steps, pace, jobs + baselines, cuts, now, progress))
     scored = [Estimates.joined(parts) for parts in zip(*runs[1:] or runs, strict=True)]
 
     progress(len(cuts), len(cuts) + 1, "Final fit")
@@ -90,26 +67,73 @@ def backtest_and_train(
     return engine, backtests, faults
 
 
-def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, baseline: Estimates) -> Backtest:
-    tracker = engine.trackers[place]
+def baseline_settings(settings: Settings) -> Settings:
+    """PLS with a bias update."""
+    return settings.model_copy(update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}, "select": False})
+
+
+def _late(results: LabResults) -> LabResults:
+    """With no lab delay, an estimate would otherwise be scored against a result that it had just been told."""
+    return replace(results, reported=np.maximum(results.reported, results.sampled + 1))
+
+
+def fold_jobs(results: dict[str, LabResults], settings: Settings) -> list[Job]:
+    return [Job(name, _late(one), settings) for name, one in results.items()]
+
+
+def choose_cuts(steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, folds: int) -> list[int]:
+    """Where the warm-up fold and each scored fold start."""
+    standing = {name: _late(one).standing_at(now) for name, one in results.items()}
+    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing.values()], folds)
+    if early := [name for name, one in standing.items() if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED]:
+        raise InputError(
+            f"Too few results of {listed(early)} were sampled after enough others had been reported, so there is "
+            "nothing to backtest on. Check the report times and --lab-delay, or fit each target on its own."
+        )
+    return cuts
+
+
+def walk_forward(
+    steps: Readings, pace: Pace, jobs: list[Job], cuts: Sequence[int], now: int, progress: Progress = lambda *_: None
+) -> Iterator[list[Estimates]]:
+    """Each job's estimates in one fold after another. A fold is trained only when it is asked for."""
+    for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
+        progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
+        engine, _ = train_engine(steps, pace, jobs, cut, final=False)
+        ahead = steps.between(cut, end)
+        nothing_new = [LabResults.none()] * len(engine.trackers)
+        run = engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end)
+        for job, tracker in zip(jobs, engine.trackers, strict=True):
+            job.record.extend(tracker)
+        yield run
+
+
+def published_at(job: Job, sampled: Times, times: Times, series: Floats) -> Floats:
+    """What was published at each sample, averaged over a composite's window. NaN before the first of `times`."""
+    window = 0 if job.target in job.settings.grades else nanoseconds(job.settings.sample_window)
+    last = np.searchsorted(times, sampled, "right") - 1
+    first = np.minimum(np.searchsorted(times, sampled - window, "right"), last)
+    totals = np.concatenate([[0.0], (series - series[0]).cumsum()])
+    means = np.where(first == last, series[last], series[0] + (totals[last + 1] - totals[first]) / (last + 1 - first))
+    return np.where(last >= 0, means, np.nan)
+
+
+def scorable(job: Job, engine: Engine, place: int) -> tuple[LabResults, Flags]:
+    """The results that the process covers, as last corrected and in order of sampling; and which are wild."""
     final = job.events.standing_at(np.iinfo(np.int64).max)
     final = final[engine.history.covers(final.sampled)]
     final = final[np.argsort(final.sampled)]
     final = final[final.sampled <= engine.clock]
-    last = np.searchsorted(run.times, final.sampled, "right") - 1
-    first = np.minimum(np.searchsorted(run.times, final.sampled - tracker.target.sample_window, "right"), last)
-    first = last if tracker.target.grades else first
+    ledger = engine.trackers[place].ledger
+    return final, np.isin(final.sampled, ledger["sampled"][ledger["wild"]])
 
-    def at_samples(series: Floats) -> Floats:
-        """What was published at each sample, averaged over a composite's window."""
-        totals = np.concatenate([[0.0], (series - series[0]).cumsum()])
-        means = np.where(
-            first == last, series[last], series[0] + (totals[last + 1] - totals[first]) / (last + 1 - first)
-        )
-        return np.where(last >= 0, means, np.nan)
 
+def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, baseline: Estimates) -> Backtest:
+    tracker = engine.trackers[place]
+    final, wild = scorable(job, engine, place)
     published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper, "pls": baseline.estimate}
-    held = np.where(last >= 0, job.events.held_before(final.sampled), np.nan)
+    at_samples = {name: published_at(job, final.sampled, run.times, series) for name, series in published.items()}
+    held = np.where(final.sampled >= run.times[0], job.events.held_before(final.sampled), np.nan)
     for member in tracker.members:
         if isinstance(member, ModalModel):
             job.diagnostics[member.name]["modes"] = describe_modes(engine, tracker, member)
@@ -121,8 +145,8 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
         run.upper,
         final.sampled,
         final.values,
-        np.isin(final.sampled, tracker.ledger["sampled"][tracker.ledger["wild"]]),
-        {name: at_samples(series) for name, series in published.items()} | {"last_result": held},
+        wild,
+        at_samples | {"last_result": held},
         {member.name: job.record.look_up(at, final.sampled)[:, 0] for at, member in enumerate(tracker.members)},
         job.diagnostics,
         describe_responses(tracker, engine.inputs),

@@ -21,6 +21,35 @@ need to, until there are more tags than it can be shown. Pruning is VSL-STGCN's 
 
 
 @dataclass(frozen=True)
+class Span:
+    """A range for `tune` to search. Whole ends mean whole numbers."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Space = Mapping[str, Span | tuple[bool | int, ...]]
+"""For each setting of a model or option of a sensor, a range or a few choices. A network's shapes get only choices,
+since each compiles anew. Settings in a method's `brief` are not searched, since folds would not show their worth."""
+
+_EITHER = (False, True)
+_INPUTS: Space = {"select": _EITHER, "lab_inputs": _EITHER}
+_TREES: Space = {"subsample": Span(0.4, 1.0), "min_child_weight": Span(1, 30, log=True), "linear_start": _EITHER}
+_BOOSTING: Space = {
+    "n_estimators": Span(30, 400, log=True),
+    "max_depth": Span(1, 6),
+    "learning_rate": Span(0.01, 0.3, log=True),
+    "colsample_bytree": Span(0.1, 1.0),
+    **_TREES,
+}
+_PROCESS: Space = {
+    **dict.fromkeys(("curved", "warped", "smooth_lags", "baseline", "select"), _EITHER),
+    "memory": (256, 768, 1536),
+}
+
+
+@dataclass(frozen=True)
 class Method:
     summary: str
     model: str = ""  # a class in lablag.models
@@ -37,6 +66,7 @@ class Method:
     members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
     challenger: str = ""  # in a blend, a line of several modes that takes this one's place where the plant has them
     listed: bool = True  # False for a line that exists to be blended
+    search: Space = field(default_factory=dict)  # what `tune` tries
 
     def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
         model = getattr(models, self.model)(**self.settings)
@@ -58,6 +88,7 @@ def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **
         selects=selects,
         lab_inputs=False,
         listed=listed,
+        search=_PROCESS if listed else {},
     )
 
 
@@ -65,12 +96,20 @@ METHODS = {
     "auto": Method(
         "a blend whose weights follow recent error",
         members=("gp", "gp-linear", "gp-warped", "arx", "filtered-lab"),
+        search={**_INPUTS, "max_tags": (5, 30)},
     ),
     "gp": _process("a nonlinear Gaussian process with drifting gains", listed=True),
-    "pls": Method("partial least squares", "PartialLeastSquares"),
-    "lasso": Method("the lasso", "Lasso"),
-    "xgboost": Method("boosted trees on a linear fit", "BoostedTrees", tiny={"n_estimators": 8}),
-    "forest": Method("a random forest on a linear fit", "Forest", tiny={"n_estimators": 4}),
+    "pls": Method("partial least squares", "PartialLeastSquares", search={"n_components": Span(1, 24), **_INPUTS}),
+    "lasso": Method("the lasso", "Lasso", search={"alpha": Span(1e-4, 0.5, log=True), **_INPUTS}),
+    "xgboost": Method(
+        "boosted trees on a linear fit", "BoostedTrees", tiny={"n_estimators": 8}, search={**_BOOSTING, **_INPUTS}
+    ),
+    "forest": Method(
+        "a random forest on a linear fit",
+        "Forest",
+        tiny={"n_estimators": 4},
+        search={"max_depth": Span(2, 10), "colsample_bynode": Span(0.05, 0.8, log=True), **_TREES, **_INPUTS},
+    ),
     "ssci-xgboost": Method(
         "a SCINet encoder feeding XGBoost",
         "SSCIXGBoost",
@@ -78,6 +117,7 @@ METHODS = {
         edges=STEPS,
         most_tags=12,
         uses_unlabelled=True,
+        search={"levels": (2, 3), **_BOOSTING, "lab_inputs": _EITHER},
     ),
     "vsl-stgcn": Method(
         "a graph network that learns how tags relate, on the tags that SHAP keeps",
@@ -87,6 +127,12 @@ METHODS = {
         final_only=("seeds",),
         most_tags=26,
         selects="by pruning",
+        search={
+            "learning_rate": Span(3e-4, 0.03, log=True),
+            "channels": (3, 6),
+            "blocks": (1, 2),
+            "linear_start": _EITHER,
+        },
     ),
     "vmstmr": Method(
         "a Student-t mixture with a regression for each operating mode",
@@ -96,6 +142,7 @@ METHODS = {
         brief={"inference": "variational"},
         feedback="by mode",
         uses_unlabelled=True,
+        search={"max_components": Span(1, 8), "max_features": Span(2, 16), "forward": _EITHER, **_INPUTS},
     ),
     "locgnn": Method(
         "an LSTM for each block, wired as the flowsheet is",
@@ -105,6 +152,11 @@ METHODS = {
         edges=(0, 1, 2, 3, 4, 6, 8, 12),
         selects="never",
         lab_inputs=False,
+        search={
+            "hidden": (10, 16, 24),
+            "learning_rate": Span(1e-4, 0.1, log=True),
+            "penalty": Span(1e-7, 1.0, log=True),
+        },
     ),
     "gp-linear": _process("a linear Gaussian process", listed=False, selects="never", curved=False, warped=False),
     "gp-warped": _process(

@@ -9,5 +9,6 @@ __getattr__, __dir__, __all__ = exported(
         "write_comparison": "comparison_page",
         "write_report": "sensor_page",
         "write_selection": "selection_page",
+        "write_tuning": "tuning_page",
     },
 )

@@ -1,0 +1,61 @@
+"""The Optuna study that holds a search, and its journal on disk."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+
+from lablag import __version__
+from lablag.errors import InputError
+from lablag.evaluation.trials import Course
+from lablag.stored import flatten
+
+STARTUP = 5  # trials that finish before the sampler or the pruner acts on them
+_STALE_LOCK = 3  # seconds, after which a lock is taken to be that of a killed run
+_LINE_START = b'{"op_code"'
+
+
+def fingerprint(course: Course, *more: Any) -> str:
+    """Equal only for searches whose trials may stand side by side."""
+    arrays: dict[str, Any] = {}
+    steps = course.steps
+    tree = flatten([steps.times, steps.values, steps.tags, course.results, course.settings.model_dump()], arrays)
+    digest = hashlib.sha256(json.dumps([__version__, tree, repr(more)], sort_keys=True).encode())
+    for array in arrays.values():
+        digest.update(array)
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def opened_study(path: Path | None, name: str) -> Iterator[tuple[optuna.Study, bool]]:
+    """The study of that name, new if need be, and whether the journal holds others. No path keeps it in memory."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        storage = _journal(path) if path else optuna.storages.InMemoryStorage()
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP)
+        study = optuna.create_study(storage=storage, pruner=pruner, study_name=name, load_if_exists=True)
+        yield study, len(optuna.get_all_study_names(storage)) > 1
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _journal(path: Path) -> JournalStorage:
+    try:
+        with path.open("a+b") as file:
+            file.seek(0)
+            content = file.read()
+            if not _LINE_START.startswith(content[: len(_LINE_START)]):
+                raise ValueError("not a journal")
+            file.truncate(content.rfind(b"\n") + 1)  # a kill may have left half a line
+        # The default lock is a symbolic link, which Windows lets few users make.
+        return JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path), _STALE_LOCK)))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another place.") from error
+    except (ValueError, LookupError, TypeError, AssertionError) as error:
+        raise InputError(f"{path}: this is not a search's journal, or it is damaged. Move it away.") from error

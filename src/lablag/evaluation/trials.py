@@ -1,0 +1,113 @@
+"""Run one choice of settings forward through a stretch of data: what a trial of `tune` does, without the search."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
+
+from lablag.arrays import Flags, Floats
+from lablag.engine.estimates import Estimates
+from lablag.engine.training import train_engine
+from lablag.evaluation.backtest import baseline_settings, fold_jobs, published_at, scorable, walk_forward
+from lablag.settings import Settings
+from lablag.threads import one_blas_thread
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+from lablag.timeline.steps import Pace
+
+Losses = list[list[float]]
+"""For each fold and target, the sum of squared errors, or the count of wrong grades."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """The data and folds that every trial runs through."""
+
+    steps: Readings
+    pace: Pace
+    results: dict[str, LabResults]
+    now: int
+    cuts: list[int]  # the first starts the warm-up fold, unless it is alone
+    settings: Settings  # the user's, which trials vary
+
+    @cached_property
+    def judged(self) -> dict[str, tuple[LabResults, Flags]]:
+        """Each target's results that can be scored, and which are wild. Judged once, so all trials share them."""
+        no_model = baseline_settings(self.settings).model_copy(update={"method": "filtered-lab"})
+        jobs = fold_jobs(self.results, no_model)
+        engine, _ = train_engine(self.steps, self.pace, jobs, self.now, final=False)
+        return {job.target: scorable(job, engine, place) for place, job in enumerate(jobs)}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One target's results in one fold, and what was published as each was sampled."""
+
+    measured: Floats
+    estimate: Floats
+    trusted: Flags
+    baselines: dict[str, Floats]  # named as in verdict.BASELINES; empty unless asked for
+
+
+def fold_estimates(course: Course, settings: Settings, *, baselines: bool = False) -> Iterator[dict[str, Scored]]:
+    """Each scored fold in turn, trained only when asked for. All of tuning's estimates come from here."""
+    jobs = fold_jobs(course.results, settings)
+    rivals = fold_jobs(course.results, baseline_settings(settings)) if baselines else []
+    walk = walk_forward(course.steps, course.pace, jobs + rivals, course.cuts, course.now)
+    earlier = [next(walk)] if len(course.cuts) > 1 else []
+    starts = course.cuts[len(earlier) :]
+    for start, end, latest in zip(starts, [*starts[1:], course.now], walk, strict=True):
+        # A sample taken before a fold's first step meets the last estimate of the fold before.
+        runs = [Estimates.joined(parts) for parts in zip(*earlier, latest, strict=True)]
+        earlier = [runs]
+        fold = {}
+        for place, job in enumerate(jobs):
+            results, wild = course.judged[job.target]
+            held = job.events.held_before(results.sampled)
+            trusted = ~wild & np.isin(held, results.values[~wild])
+            rows = (results.sampled > start) & (results.sampled <= end) & ~np.isnan(held)
+            own, *pls = (
+                published_at(job, results.sampled[rows], run.times, run.estimate) for run in runs[place :: len(jobs)]
+            )
+            usual = {"last_result": held[rows], "pls": pls[0]} if baselines else {}
+            fold[job.target] = Scored(results.values[rows], own, trusted[rows], usual)
+        yield fold
+
+
+def score_trial(course: Course, settings: Settings, carry_on: Callable[[Losses], bool] = lambda _: True) -> Losses:
+    """The losses on trusted results: a mistyped one would swamp every difference. `carry_on` is asked between folds."""
+    losses: Losses = []
+    with one_blas_thread():
+        for fold in fold_estimates(course, settings):
+            errors = {name: (one.estimate - one.measured)[one.trusted] for name, one in fold.items()}
+            losses.append(
+                [float((one != 0 if name in settings.grades else one**2).sum()) for name, one in errors.items()]
+            )
+            if not np.isfinite(losses[-1]).all():
+                raise ArithmeticError("its estimates are not finite")
+            if len(losses) < len(course.cuts) - 1 and not carry_on(losses):
+                break
+    return losses
+
+
+def relative_error(losses: Losses, defaults: Losses, settings: Settings) -> float:
+    """The geometric mean over targets of the error over that of the defaults, on the folds run so far."""
+    graded = np.array([name in settings.grades for name in settings.target])
+    own, usual = np.sum(losses, axis=0), np.sum(defaults[: len(losses)], axis=0)
+    # With one more wrong grade each, a perfect run on one target does not zero the mean.
+    floor = np.where(graded, 1.0, 1e-12 * (own + usual) + 1e-300)
+    return float(np.exp(np.mean(np.log((own + floor) / (usual + floor)) * np.where(graded, 1, 0.5))))
+
+
+def with_choices(options: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
+    """A sensor's options with a trial's choices. Each is an option or else a setting of the model."""
+    own = {name: value for name, value in choices.items() if name in Settings.model_fields}
+    model = {**options.get("model", {}), **{name: value for name, value in choices.items() if name not in own}}
+    return {**options, **own, **({"model": model} if model else {})}
+
+
+def varied(settings: Settings, choices: Mapping[str, Any]) -> Settings:
+    return settings.model_copy(update=with_choices({"model": settings.model}, choices))

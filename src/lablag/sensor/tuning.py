@@ -1,0 +1,170 @@
+"""`lablag tune`: search a method's settings on the older results, and judge the winner on the newest."""
+
+import math
+import os
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from lablag.errors import InputError, suggest
+from lablag.evaluation.backtest import Progress, choose_cuts
+from lablag.evaluation.held_out import check_on_held_out
+from lablag.evaluation.study import fingerprint, opened_study
+from lablag.evaluation.trials import Course, with_choices
+from lablag.evaluation.tuning import SAMPLERS, Search, distributions, free_space
+from lablag.methods import Span
+from lablag.readers import Source
+from lablag.sensor.preparation import TrainingData, prepare
+from lablag.sensor.soft_sensor import SoftSensor
+from lablag.sensor.sources import Sources, read_sources
+from lablag.settings import Settings
+from lablag.timeline.clock import format_time, parse_duration
+from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.timeline.steps import covered
+
+_BUDGET = "5min"
+_HELD_OUT = 0.25  # of the results
+_FEWEST_HELD_OUT = 8
+_MOST_RESERVED = 1 / 3  # of the budget, for the held-out check
+
+
+def tune(
+    process: Source,
+    lab: "Source | None" = None,
+    *,
+    target: str | Sequence[str],
+    lab_delay: str | timedelta | None = None,
+    method: str = "auto",
+    budget: str | timedelta | None = None,
+    trials: int | None = None,
+    sampler: str = "tpe",
+    study: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """What `lablag tune --json` prints, and `options`: those given, with the best found, ready for `SoftSensor`.
+
+    The search ends when `budget` is spent or it has `trials`, earlier runs' included. With neither it takes 5 minutes.
+    `study` is a file that keeps the search, so that a later call carries on. The rest is as for `SoftSensor`.
+    """
+    start, progress = time.monotonic(), progress or (lambda *_: None)
+    seconds = _checked_limits(budget, trials, sampler)
+    given = {"target": target, **({} if lab_delay is None else {"lab_delay": lab_delay}), "method": method, **options}
+    settings = SoftSensor(**given).settings
+    space = free_space(settings)
+    sources = read_sources(process, lab, settings)
+    data = prepare(sources, settings)
+    split = _split(data)
+    # Prepared anew, so that not even the choice of tags or of a period rests on the held-out part.
+    older = prepare(_known_by(split, sources), settings)
+    course = _course(older, choose_cuts(older.steps, older.pace, older.results, older.now, settings.folds), settings)
+    whole = _course(data, [course.cuts[-1], split], settings)
+
+    with opened_study(Path(study) if study else None, fingerprint(whole, space, sampler)) as (record, has_others):
+        search = Search(record, course, distributions(space), sampler)
+        resumed = len(search.trials)
+        stopped = _search(search, trials, start, seconds, progress)
+        tried, best = search.trials, search.best
+    progress(len(tried), len(tried) + 1, "Checking on the held-out results")
+    notes = list(data.notes)
+    if resumed:
+        notes.append(f"Carried on from the {resumed} trial(s) in {study}.")
+    elif has_others:
+        notes.append(f"{study} holds a search with other data or options, so this one started afresh.")
+    if failed := [one["error"] for one in tried if one["error"]]:
+        notes.append(f"{len(failed)} trial(s) failed. The first: {failed[0]}")
+    return {
+        "targets": check_on_held_out(whole, best["settings"]),
+        "method": method,
+        "best": best["settings"],
+        "best_trial": tried.index(best) + 1,
+        "options": with_choices(given, best["settings"]),
+        "held_out_after": format_time(split, data.steps.zone),
+        "sampler": sampler,
+        "space": {name: asdict(kind) if isinstance(kind, Span) else {"choices": kind} for name, kind in space.items()},
+        "folds": len(tried[0]["losses"]),
+        "trials": [
+            {"number": number, "folds": len(one["losses"])} | {key: one[key] for key in one if key != "losses"}
+            for number, one in enumerate(tried, 1)
+        ],
+        "resumed": resumed,
+        "stopped": stopped,
+        "seconds": time.monotonic() - start,
+        "dropped": data.dropped,
+        "notes": notes,
+    }
+
+
+def _checked_limits(budget: str | timedelta | None, trials: int | None, sampler: str) -> float:
+    """The budget in seconds."""
+    if sampler not in SAMPLERS:
+        raise InputError(f"There is no sampler {sampler!r}. {suggest(str(sampler), SAMPLERS)}")
+    if trials is not None and not (isinstance(trials, int) and trials >= 2):
+        raise InputError("Option 'trials': give a whole number of 2 or more, since the first trial is the defaults.")
+    if budget is None and trials:
+        return math.inf
+    try:
+        seconds = parse_duration(_BUDGET if budget is None else budget).total_seconds()
+    except ValueError as error:
+        raise InputError(f"Option 'budget': {error}.") from None
+    if not seconds:
+        raise InputError("Option 'budget': must be longer than zero. Write, for example, 5min.")
+    return seconds
+
+
+def _split(data: TrainingData) -> int:
+    """The last moment that the search knows of."""
+    standing = {name: one.standing_at(data.now) for name, one in data.results.items()}
+    usable = {name: one[covered(one.sampled, data.steps.times, data.pace)] for name, one in standing.items()}
+    moment = min(one.reported[math.ceil((1 - _HELD_OUT) * len(one)) - 1] for one in usable.values())
+    split = int(data.steps.times[min(data.steps.times.searchsorted(moment), len(data.steps) - 1)])
+    for name, one in usable.items():
+        before, after = one.count_by(split), int((one.sampled > split).sum())
+        if before < FEWEST_RESULTS or after < _FEWEST_HELD_OUT:
+            raise InputError(
+                f"Too few results of {name!r} to tune: {before} to search on and {after} to check on, where "
+                f"{FEWEST_RESULTS} and {_FEWEST_HELD_OUT} are needed. Export a longer period, or fit with the defaults."
+            )
+    return split
+
+
+def _known_by(moment: int, sources: Sources) -> Sources:
+    results = {name: one[: one.count_by(moment)] for name, one in sources.results.items()}
+    return replace(sources, readings=sources.readings and sources.readings.between(None, moment), results=results)
+
+
+def _course(data: TrainingData, cuts: list[int], settings: Settings) -> Course:
+    # A target in the process table has results that are sampled by the last step but reported after it.
+    results = {name: one[: one.count_by(data.now)] for name, one in data.results.items()}
+    return Course(data.steps, data.pace, results, data.now, cuts, settings)
+
+
+def _search(search: Search, most: int | None, start: float, seconds: float, progress: Progress) -> str:
+    """Run trials until something stops them, and say what did."""
+    deadline = math.inf
+    while True:
+        done, untried = search.trials, search.untried()
+        if untried == []:
+            return "exhausted"
+        if most and len(done) >= most:
+            return "trials"
+        expected, stage = most or len(done) + 2, "the defaults"
+        if done:
+            # The check trains the defaults and the best twice each, on more data than a fold has.
+            check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.course.cuts)
+            deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
+            usual, left = statistics.median(one["seconds"] for one in done), deadline - time.monotonic()
+            # The defaults' time includes imports and compiling, so it says little of the next trial's.
+            if left <= min((one["seconds"] for one in done[1:]), default=0):
+                return "budget"
+            expected = len(done) + math.ceil(
+                min(left / usual, len(untried or ()) or math.inf, (most or math.inf) - len(done))
+            )
+            stage = f"the best so far has {search.best['score']:.3f} of the defaults' error"
+        progress(len(done), expected + 1, f"Trial {len(done) + 1}: {stage}")
+        if not search.run(search.ask(), deadline):
+            return "budget"
