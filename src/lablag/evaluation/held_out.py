@@ -67,7 +67,8 @@ def _in_words(against: dict[str, dict[str, Any]], *, graded: bool, changed: bool
     ]
     if outcome == "unclear":
         sentences.append("A gain that small could be chance.")
+    unbeaten = []
     for words, outcomes in (("beat", ("worse", "same")), ("clearly beat", ("unclear",))):
         if names := [title for name, title in BASELINES.items() if against.get(name, {}).get("outcome") in outcomes]:
-            sentences.append(f"The {'tuned ' * changed}sensor does not {words} {' or '.join(names)}.")
-    return " ".join(sentences)
+            unbeaten.append(f"The {'tuned ' * changed}sensor does not {words} {' or '.join(names)}.")
+    return " ".join(unbeaten + sentences if outcome == "better" else sentences + unbeaten)  # bad news first

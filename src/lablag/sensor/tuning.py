@@ -82,7 +82,7 @@ def tune(
         "method": method,
         "best": best["settings"],
         "best_trial": tried.index(best) + 1,
-        "options": with_choices(given, best["settings"]),
+        "options": with_choices(given | ({"grades": settings.grades} if settings.grades else {}), best["settings"]),
         "held_out_after": format_time(split, data.steps.zone),
         "sampler": sampler,
         "space": {name: asdict(kind) if isinstance(kind, Span) else {"choices": kind} for name, kind in space.items()},
