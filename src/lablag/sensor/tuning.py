@@ -79,7 +79,7 @@ def tune(
         notes.append(f"{len(failed)} trial(s) failed. The first: {failed[0]}")
     return {
         "targets": check_on_held_out(whole, best["settings"]),
-        "method": method,
+        "method": settings.method,
         "best": best["settings"],
         "best_trial": tried.index(best) + 1,
         "options": with_choices(given | ({"grades": settings.grades} if settings.grades else {}), best["settings"]),
