@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse
-from lablag.methods import LISTED, METHODS
+from lablag.methods import LAB_METHODS, METHODS
 from lablag.sensor.explanation import FEEDBACK
 
 CUT = 420
@@ -29,7 +29,7 @@ def eventful_plant():
 PROCESS, LAB, TRUTH = eventful_plant()
 NEW = PROCESS.iloc[CUT:]
 SPREAD = TRUTH.std()
-CASES = [(name, None) for name in LISTED] + [
+CASES = [(name, None) for name in LAB_METHODS] + [
     (name, True) for name, method in METHODS.items() if method.lab_inputs is None and not method.members
 ]
 

@@ -1,11 +1,12 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and read a file of settings."""
 
 import os
+import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from lablag.errors import InputError
 
@@ -30,3 +31,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if not in_place and draft.exists():
             draft.unlink()
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}). Mend that place.") from error

@@ -18,9 +18,14 @@ from pydantic import (
 )
 
 from lablag.errors import InputError, suggest
+from lablag.flowsheet.description import Flowsheet
 from lablag.timeline.clock import parse_duration
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import MOST_LEVELS, grade_key
+
+FLOWSHEET_METHOD = "locgnn"
+_NOT_FOR_DUTIES = ["tags", "exclude", "include", "select", "lab_inputs", "signs", "dead_times", "derived", "grades"]
+_NOT_FOR_DUTIES += ["sample_window"]
 
 
 def _names(value: Any) -> Any:
@@ -82,6 +87,27 @@ Duration = Annotated[pd.Timedelta, BeforeValidator(parse_duration), PlainSeriali
 Names = Annotated[list[str], BeforeValidator(_names), AfterValidator(_distinct)]
 
 
+def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
+    """A flowsheet settles the method, the targets and the tags."""
+    given = options.get("flowsheet")
+    if given is None:
+        if options.get("method") == FLOWSHEET_METHOD:
+            raise InputError(f"The method {FLOWSHEET_METHOD!r} is built from a flowsheet. Give it with --flowsheet.")
+        if options.get("target") is None:
+            raise InputError("Name the quality to estimate with --target.")
+        return options
+    sheet = Flowsheet.of(given)
+    if options.get("method", "auto") not in ("auto", FLOWSHEET_METHOD):
+        raise InputError(f"A flowsheet serves only the method {FLOWSHEET_METHOD!r}. Leave out one or the other.")
+    if _names(options.get("target")) not in (None, list(sheet.duties)):
+        raise InputError("With a flowsheet, its duties are the targets. Leave out --target.")
+    for name in filter(options.get, _NOT_FOR_DUTIES):
+        raise InputError(
+            f"The option {name!r} does not go with a flowsheet, which says what each duty sees. Remove it."
+        )
+    return options | {"flowsheet": sheet, "method": FLOWSHEET_METHOD, "target": list(sheet.duties), "lab_delay": None}
+
+
 class Settings(BaseModel):
     """docs/options.md describes each field."""
 
@@ -116,6 +142,7 @@ class Settings(BaseModel):
     coverage: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
     folds: Annotated[int, Field(ge=1, le=20)] = 3
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    flowsheet: Flowsheet | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -145,7 +172,7 @@ class Settings(BaseModel):
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
         try:
-            return cls.model_validate(options)
+            return cls.model_validate(_with_flowsheet(options))
         except ValidationError as error:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"]))

@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-_PACKAGES = ("timeline", "models", "methods", "engine", "evaluation", "sensor")
+_PACKAGES = ("timeline", "flowsheet", "models", "methods", "engine", "evaluation", "energy", "sensor")
 
 
 class Stored:
@@ -16,6 +16,8 @@ class Stored:
     A field holds None, a bool, number, string or bytes, an array, another `Stored`, or a list, tuple or dict of
     these. The class's module, name and fields are part of the file format.
     """
+
+    saved_once: ClassVar[bool] = False  # true of a large part that several others hold
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy and pickle the state alone, as saving does. A copied cache could fall out of step with it."""
@@ -26,15 +28,19 @@ def _state(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
 
 
-def flatten(value: Any, arrays: dict[str, Any], path: str = "") -> Any:
+def flatten(value: Any, arrays: dict[str, Any], path: str = "", once: list[int] | None = None) -> Any:
     """The JSON form of `value`. Arrays move to `arrays`, under names that say where they stood."""
+    once = [] if once is None else once
     if isinstance(value, Stored):
+        if id(value) in once:
+            return {"again": once.index(id(value))}
+        once += [id(value)] * value.saved_once
         kind = f"{type(value).__module__.removeprefix('lablag.')}.{type(value).__name__}"
-        return {"type": kind, "fields": flatten(_state(value), arrays, path)["dict"]}
+        return {"type": kind, "fields": flatten(_state(value), arrays, path, once)["dict"]}
     if isinstance(value, dict):
-        return {"dict": {key: flatten(item, arrays, f"{path}/{key}") for key, item in value.items()}}
+        return {"dict": {key: flatten(item, arrays, f"{path}/{key}", once) for key, item in value.items()}}
     if isinstance(value, list | tuple):
-        items = [flatten(item, arrays, f"{path}/{place}") for place, item in enumerate(value)]
+        items = [flatten(item, arrays, f"{path}/{place}", once) for place, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, np.ndarray | bytes):
         name = path if path not in arrays else f"{path}#{len(arrays)}"
@@ -51,15 +57,20 @@ def flatten(value: Any, arrays: dict[str, Any], path: str = "") -> Any:
     raise TypeError(f"{path} is a {type(value).__name__}, which cannot be saved")
 
 
-def restore(tree: Any, arrays: dict[str, Any]) -> Any:
+def restore(tree: Any, arrays: dict[str, Any], once: list[Stored] | None = None) -> Any:
     """The inverse of `flatten`. It builds `Stored` classes of this package and nothing else."""
+    once = [] if once is None else once
     match tree:
         case {"type": str(kind), "fields": dict(fields)}:
-            return _stored_class(kind)(**{name: restore(item, arrays) for name, item in fields.items()})
+            part = _stored_class(kind)(**{name: restore(item, arrays, once) for name, item in fields.items()})
+            once += [part] * part.saved_once
+            return part
+        case {"again": int(place)}:
+            return once[place]
         case {"dict": dict(items)}:
-            return {key: restore(item, arrays) for key, item in items.items()}
+            return {key: restore(item, arrays, once) for key, item in items.items()}
         case {"tuple": list(items)}:
-            return tuple(restore(item, arrays) for item in items)
+            return tuple(restore(item, arrays, once) for item in items)
         case {"array": str(name)}:
             return arrays[name]
         case {"bytes": str(name)}:
@@ -67,7 +78,7 @@ def restore(tree: Any, arrays: dict[str, Any]) -> Any:
         case {"float": str(text)}:
             return float(text)
         case list():
-            return [restore(item, arrays) for item in tree]
+            return [restore(item, arrays, once) for item in tree]
         case dict():
             raise ValueError(f"unknown entry with keys {sorted(tree)}")
     return tree

@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from helpers import HOUR, assert_same_estimates, autoregressive, fit_until, linear_plant, rmse
-from lablag.methods import LISTED, METHODS
+from lablag.methods import LAB_METHODS, METHODS
 from lablag.plants import simulate_furnace
 
 WORDS = ["low", "middle", "high"]
@@ -18,7 +18,7 @@ LAB, TRUTH = (pd.cut(one, [-np.inf, 9, 11, np.inf], labels=WORDS).astype(str) fo
 NEW = PROCESS.iloc[700:]
 
 
-@pytest.mark.parametrize("method", LISTED)
+@pytest.mark.parametrize("method", LAB_METHODS)
 def test_every_method_estimates_grades(method, tmp_path):
     sensor = fit_until(700, PROCESS, LAB, method=method, model=METHODS[method].tiny, grades=WORDS)
     estimates = sensor.predict(NEW, LAB)

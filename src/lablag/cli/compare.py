@@ -7,7 +7,7 @@ from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note_data, print_json, print_table, progress, say
-from lablag.methods import LISTED
+from lablag.methods import LAB_METHODS
 
 
 def compare(
@@ -18,7 +18,8 @@ def compare(
     method: Annotated[
         options.Entries,
         Option(
-            metavar="NAME", help=f"Any of {', '.join(LISTED)}. May repeat.  [default: auto, gp, pls, lasso, xgboost]"
+            metavar="NAME",
+            help=f"Any of {', '.join(LAB_METHODS)}. May repeat.  [default: auto, gp, pls, lasso, xgboost]",
         ),
     ] = None,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The page.")] = Path("comparison.html"),

@@ -22,6 +22,7 @@ def fit(
         Option("-o", "--output", metavar="FILE", help="The report is written beside it.  [default: sensor.lablag]"),
     ] = None,
     settings: options.SettingsFile = None,
+    flowsheet: options.Flowsheet = None,
     tag: options.Tag = None,
     exclude: options.Exclude = None,
     include: options.Include = None,
@@ -67,8 +68,6 @@ def fit(
 def fit_and_report(
     files: list[Path], lab: list[Path] | None, output: Path, settings: dict[str, Any], *, as_json: bool
 ) -> None:
-    from lablag.evaluation.metrics import format_score
-    from lablag.evaluation.verdict import ROW_TITLES
     from lablag.files import replacing
     from lablag.report import render_report
     from lablag.sensor import SoftSensor
@@ -88,6 +87,37 @@ def fit_and_report(
     if as_json:
         print_json(summary | {"sensor": str(output), "report": str(report)})
         return
+    (_print_duties if sensor.settings.flowsheet else _print_targets)(summary, sensor.settings.coverage)
+    say(f"Wrote {output} and {report}")
+
+
+def _print_duties(summary: dict[str, Any], coverage: float) -> None:
+    from lablag.evaluation.metrics import format_score
+    from lablag.evaluation.verdict import summarise_duties
+
+    say(summarise_duties(summary["targets"])["verdict"] + "\n")
+    rows = [
+        [
+            name,
+            *(format_score(one["scores"][row][score]) for row in ("sensor", "ridge") for score in ("rmse", "r2")),
+            f"{one['coverage']:.0%}",
+        ]
+        for name, one in summary["targets"].items()
+    ]
+    print_table(
+        ["On unseen rows", "RMSE", "R2", "Ridge RMSE", "Ridge R2", f"In {100 * coverage:g}% interval"],
+        rows,
+        range(1, 6),
+    )
+    for handle, why in (summary["plant"] or {"held": {}})["held"].items():
+        say(f"\nAdvice will hold {handle}: {why}.")
+    say()
+
+
+def _print_targets(summary: dict[str, Any], coverage: float) -> None:
+    from lablag.evaluation.metrics import format_score
+    from lablag.evaluation.verdict import ROW_TITLES
+
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
         header = [f"On {target['results_scored']:,} unseen results", "RMSE", "MAE", "R2", "MAPE %"]
@@ -97,5 +127,4 @@ def fit_and_report(
             for row, accuracy in zip(rows, target["grades"]["accuracy"].values(), strict=True):
                 row.insert(1, f"{accuracy:.1%}")
         print_table(header, rows, range(1, len(header)))
-        say(f"\nThe {100 * sensor.settings.coverage:g}% interval held {target['coverage']:.0%} of them.")
-    say(f"Wrote {output} and {report}")
+        say(f"\nThe {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lablag.errors import InputError
+from lablag.files import read_toml
 
 if TYPE_CHECKING:
     from lablag.sensor import SoftSensor
@@ -43,6 +43,9 @@ StampedAt = Annotated[
 Grades = Annotated[
     Entries, Option(metavar="[TARGET=]A,B,C", help="The target is a grade. These are its grades, lowest first.")
 ]
+Flowsheet = Annotated[
+    Path | None, Option(metavar="FILE", help="Blocks, streams and handles, for locgnn. Its duties are the targets.")
+]
 Folds = Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")]
 Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")]
 Sensor = Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")]
@@ -75,8 +78,7 @@ def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | 
     if "output" in typed:
         typed["output"] = [typed["output"]]
     chosen = overlaid(filed, {_PLURALS.get(name, name): value for name, value in typed.items()})
-    if "target" not in chosen:
-        raise InputError("Name the quality to estimate with --target.")
+    chosen.setdefault("target", None)
     return chosen.pop("files", []), chosen.pop("lab", None), (chosen.pop("output", None) or [None])[0], chosen
 
 
@@ -84,7 +86,7 @@ def load_sensor(arguments: dict[str, Any]) -> "SoftSensor":
     """A command's sensor, set to read files as its options say."""
     from lablag.sensor.soft_sensor import READING_OPTIONS, load
 
-    return load(arguments["sensor"], **given(**{name: arguments[name] for name in READING_OPTIONS}))
+    return load(arguments["sensor"], **given(**{name: arguments[name] for name in arguments.keys() & READING_OPTIONS}))
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -109,12 +111,9 @@ def literal(text: str) -> Any:
 
 def read_settings_file(path: Path) -> dict[str, Any]:
     """Keys are the options' names. `files`, `lab` and `output` become lists of paths, relative to the file."""
-    try:
-        table = {key.replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
-    except OSError as error:
-        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
-    except ValueError as error:
-        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}). Mend that place.") from error
+    table = {key.replace("-", "_"): value for key, value in read_toml(path).items()}
+    if isinstance(table.get("flowsheet"), str):
+        table["flowsheet"] = path.parent / table["flowsheet"]
     for key in table.keys() & _PATH_KEYS:
         table[key] = [
             path.parent / str(name) for name in (table[key] if isinstance(table[key], list) else [table[key]])

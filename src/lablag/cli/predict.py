@@ -40,7 +40,7 @@ def predict(
     if training:
         note(f"{training:,} row(s) lie in the training period, and have the backtest's estimate or none.")
     for name, newest in loaded.newest_samples.items():
-        if newest == known[name] and training < len(estimates):
+        if newest == known[name] and training < len(estimates) and not loaded.settings.flowsheet:
             note(f"No new result of {name!r} corrects these estimates. Check that --lab has some for this period.")
     if not output:
         write_csv(estimates, sys.stdout.buffer)

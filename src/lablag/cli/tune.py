@@ -31,6 +31,7 @@ def tune(
     model: Annotated[
         options.Entries, Option(metavar="NAME=VALUE", help="Fix a setting, which is then not searched. May repeat.")
     ] = None,
+    flowsheet: options.Flowsheet = None,
     tag: options.Tag = None,
     exclude: options.Exclude = None,
     grades: options.Grades = None,

@@ -53,12 +53,16 @@ class Channels(Stored):
     def __len__(self) -> int:
         return len(self.tag)
 
+    def scaled(self, readings: Floats) -> Floats:
+        """(steps, tags) -> (steps, channels)."""
+        return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
+
     def fill(self, checked: Checked) -> tuple[Floats, Floats]:
         """Each channel's value, and the variance of that value where it had to be guessed. Both (steps, channels).
 
         A failed channel starts from its last good reading and fades to what the working ones imply.
         """
-        values = _soft_clip((_expand(checked.last_good, self.tag, self.level) - self.centre) / self.scale)
+        values = self.scaled(checked.last_good)
         doubt = np.zeros(values.shape)
         failed: Flags = checked.faults[:, self.tag] > 0
         for rows in rows_by_pattern(failed):

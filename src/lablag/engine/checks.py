@@ -1,6 +1,6 @@
 """Judge each reading as it arrives: missing, stale, frozen, spiking or far out of range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Self
 
@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from lablag.arrays import Flags, Floats, Ints, Times
 from lablag.engine.limits import Limits
+from lablag.settings import Settings
 from lablag.stored import Stored
 from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.readings import Readings
+from lablag.timeline.steps import Pace
 
 FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
 
@@ -74,6 +77,13 @@ class Checks(Stored):
         nothing, never = np.full(count, np.nan), np.full(count, LONG_AGO)
         no = np.zeros(count, bool)
         return cls(limits, gap, nothing, never, np.zeros(count, np.int64), no, no, no, nothing, never)
+
+    @classmethod
+    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> Self:
+        limits = Limits.learn(steps, pace, settings.stale_after, settings.frozen_after)
+        if settings.flowsheet:  # operators step its handles across much of their range, and other tags follow at once
+            limits = replace(limits, jump=np.maximum(limits.jump, limits.high - limits.low))
+        return cls.start(limits, pace.gap)
 
     def push(self, times: Times, values: Floats) -> Checked:
         limits, now = self.limits, times[:, None]

@@ -1,6 +1,8 @@
 """Fit the members that a method names."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import numpy as np
@@ -80,13 +82,20 @@ def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *
     estimator = method.build(
         {name: chosen[name] for name in chosen if final or name not in method.final_only}, settings.seed
     )
-    try:
+    with blaming_model_settings(settings):
         if method.selects != "by pruning" or settings.select is not None:
             return estimator.fit(*data), None
         from lablag.selection.pruning import ShapPruner
 
         pruner = ShapPruner(estimator, include=forced, **({} if final else {"rounds": _BRIEF_PRUNING})).fit(*data)
         return pruner.estimator_, pruner.stages_
+
+
+@contextmanager
+def blaming_model_settings(settings: Settings) -> Iterator[None]:
+    """A model that fails under settings that the user gave is bad input."""
+    try:
+        yield
     except (ValueError, TypeError, ArithmeticError, LookupError) as error:
         if not settings.model:
             raise

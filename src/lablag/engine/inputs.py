@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from lablag.arrays import Flags, Floats, Ints, Times, varies
 from lablag.engine.channels import Channels, rows_by_pattern
-from lablag.engine.checks import Checked, Checks, Fault, FaultCounts
+from lablag.engine.checks import Checked, Checks, Fault
 from lablag.engine.estimates import Status
-from lablag.engine.limits import Limits
 from lablag.errors import InputError
 from lablag.settings import Settings
 from lablag.stored import Stored
@@ -53,8 +52,8 @@ class Inputs(Stored):
         return (*self.measured, *(Tag(formula.name, description=formula.text) for formula in self.formulas))
 
     @classmethod
-    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, Flags, FaultCounts]:
-        """Inputs that have seen `steps`; those steps' channels; which were working; and each tag's faults."""
+    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, Checked]:
+        """Inputs that have seen `steps`; those steps' channels; and what the checks made of them."""
         columns = dict(zip(steps.names, steps.values.T, strict=True))
         formulas = [
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
@@ -67,21 +66,18 @@ class Inputs(Stored):
                 "to learn from. Export tags that move, or start the files later."
             )
 
-        def learn_checks(table: Readings) -> Checks:
-            return Checks.start(Limits.learn(table, pace, settings.stale_after, settings.frozen_after), pace.gap)
-
-        checks = [learn_checks(steps)]
+        checks = [Checks.learn(steps, pace, settings)]
         checked = checks[0].push(steps.times, steps.values)
         formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[:, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
             derived = replace(steps, values=_derive(formulas, steps.tags, checked), tags=tags[len(steps.tags) :])
-            checks.append(learn_checks(derived))
+            checks.append(Checks.learn(derived, pace, settings))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
         channels, start = Channels.learn(tags, checked, pace.period), int(steps.times[0])
         inputs = cls(steps.tags, tuple(formulas), pace, checks, channels, start, start)
         inputs._warming_up(steps.times, checked.working)
-        return inputs, channels.fill(checked)[0], checked.working, checked.counts([tag.name for tag in tags])
+        return inputs, channels.fill(checked)[0], checked
 
     def push(self, times: Times, readings: Floats) -> Block:
         """`readings` is (times, measured)."""

@@ -29,7 +29,7 @@ from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Pace
 from lablag.timeline.windows import History, View
 
-_NO_HORIZON = 2**62
+NO_HORIZON = 2**62
 _FEWEST_TO_FIT = 5  # results
 
 
@@ -74,11 +74,11 @@ def train_engine(
 ) -> tuple[Engine, FaultCounts]:
     """An engine whose clock stands at `now`, with no horizon set; and how often each tag had each fault."""
     steps = steps.between(None, now)
-    inputs, values, working, faults = Inputs.learn(steps, pace, jobs[0].settings)
+    inputs, values, checked = Inputs.learn(steps, pace, jobs[0].settings)
     history = History.empty(pace, len(inputs.channels))
-    history.append(steps.times, values, working)
+    history.append(steps.times, values, checked.working)
     trackers = [_train_tracker(history, Knowledge.of(inputs, job.settings), job, now, final=final) for job in jobs]
-    return Engine(inputs, history, trackers, now), faults
+    return Engine(inputs, history, trackers, now), checked.counts([tag.name for tag in inputs.tags])
 
 
 def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *, final: bool) -> Tracker:
@@ -95,7 +95,7 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
     if examples.signed or examples.ungrading:
         views.append(examples.shared_view)
 
-    ledger = _new_ledger(views, members, target.coverage)
+    ledger = new_ledger(views, members, target.coverage)
     tracker = Tracker(
         target,
         views,
@@ -103,7 +103,7 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
         examples.signed,
         ledger,
         np.empty(0),
-        _NO_HORIZON,
+        NO_HORIZON,
         Inbox.after(job.events, now),
         examples.ungrading,
     )
@@ -128,7 +128,7 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
     return tracker
 
 
-def _new_ledger(views: list[View], members: list[Member], coverage: float) -> Ledger:
+def new_ledger(views: list[View], members: list[Member], coverage: float) -> Ledger:
     row: dict[str, Any] = dict.fromkeys(("sampled", "reported", "newest"), LONG_AGO)
     row |= {"value": 0.0, "signed": 0.0, "trained": True, "wild": False, "recent": np.zeros(RECENT)}
     for place, view in enumerate(views):

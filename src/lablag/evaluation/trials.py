@@ -9,9 +9,11 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
 
 from lablag.arrays import Flags, Floats
-from lablag.engine.estimates import Estimates
+from lablag.engine.duties import believed_duties
+from lablag.engine.estimates import Estimates, Status
 from lablag.engine.training import train_engine
 from lablag.evaluation.backtest import baseline_settings, fold_jobs, published_at, scorable, walk_forward
+from lablag.evaluation.duty_backtest import duty_folds, ridge_estimates
 from lablag.settings import Settings
 from lablag.threads import one_blas_thread
 from lablag.timeline.readings import Readings
@@ -54,6 +56,9 @@ class Scored:
 
 def fold_estimates(course: Course, settings: Settings, *, baselines: bool = False) -> Iterator[dict[str, Scored]]:
     """Each scored fold in turn, trained only when asked for. All of tuning's estimates come from here."""
+    if settings.flowsheet:
+        yield from _duty_estimates(course, settings, baselines=baselines)
+        return
     jobs = fold_jobs(course.results, settings)
     rivals = fold_jobs(course.results, baseline_settings(settings)) if baselines else []
     walk = walk_forward(course.steps, course.pace, jobs + rivals, course.cuts, course.now)
@@ -74,6 +79,20 @@ def fold_estimates(course: Course, settings: Settings, *, baselines: bool = Fals
             )
             usual = {"last_result": held[rows], "pls": pls[0]} if baselines else {}
             fold[job.target] = Scored(results.values[rows], own, trusted[rows], usual)
+        yield fold
+
+
+def _duty_estimates(course: Course, settings: Settings, *, baselines: bool) -> Iterator[dict[str, Scored]]:
+    """With no feedback and no interval to score, a warm-up fold would serve nothing."""
+    steps, cuts = course.steps, course.cuts[1:] or course.cuts
+    measured, trusted = steps.only(settings.target).values, ~np.isnan(believed_duties(steps, course.pace, settings))
+    for trained, runs, _ in duty_folds(steps, course.pace, settings, cuts, course.now):
+        rows, fold = np.searchsorted(steps.times, runs[0].times), {}
+        ridges = ridge_estimates(trained, len(rows)) if baselines else np.empty(0)
+        for place, (name, run) in enumerate(zip(settings.target, runs, strict=True)):
+            kept = ~np.isnan(measured[rows, place]) & (run.status != Status.BAD)
+            usual = {"ridge": ridges[place][kept]} if baselines else {}
+            fold[name] = Scored(measured[rows[kept], place], run.estimate[kept], trusted[rows[kept], place], usual)
         yield fold
 
 

@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Flags, Floats
+from lablag.errors import listed
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.metrics import error_ratio_range, rmse, scores
 
-BASELINES = {"last_result": "holding the last lab result", "pls": "PLS with a bias update"}
-ROW_TITLES = {"sensor": "This sensor", "last_result": "Last lab result", "pls": "PLS with bias update"}
+BASELINES = {"last_result": "holding the last lab result", "pls": "PLS with a bias update", "ridge": "ridge regression"}
+ROW_TITLES = {
+    "sensor": "This sensor",
+    "last_result": "Last lab result",
+    "pls": "PLS with bias update",
+    "ridge": "Ridge",
+}
 _FAR_WORSE = 100
 _SAME = 0.01  # a smaller difference in RMSE is none
 
@@ -18,6 +24,8 @@ _SAME = 0.01  # a smaller difference in RMSE is none
 def trusted_rows(backtest: Backtest) -> tuple[Flags, Flags]:
     """The results that are scored, and those of them that neither are wild nor follow a wild one."""
     at = backtest.at_samples
+    if "last_result" not in at:
+        return ~np.isnan(at["estimate"]), ~np.isnan(at["estimate"]) & ~backtest.wild
     scored = ~np.isnan(at["estimate"] + at["last_result"])
     return scored, scored & ~backtest.wild & np.isin(at["last_result"], backtest.measured[~backtest.wild])
 
@@ -28,8 +36,8 @@ def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
     scored, trusted = trusted_rows(backtest)
     # A mistyped result hurts the last-result baseline most, so the sensor must also win without it.
     subsets = [scored, trusted] if 2 < trusted.sum() < scored.sum() else [scored]
-    against = {name: _compare(backtest, name, subsets) for name in BASELINES}
-    columns = {"sensor": at["estimate"], **{name: at[name] for name in BASELINES}}
+    against = {name: _compare(backtest, name, subsets) for name in BASELINES if name in at}
+    columns = {"sensor": at["estimate"], **{name: at[name] for name in against}}
     return {
         "verdict": _in_words(against, "Its share of wrong grades" if grades else "Its error"),
         "outcome": next(
@@ -60,6 +68,21 @@ def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
         "responses": backtest.responses,
         "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
         "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
+    }
+
+
+def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """One outcome and verdict for all of a plant's duties. Any loss to ridge comes first."""
+    ratio = float(np.exp(np.mean([np.log(one["against"]["ridge"]["ratio"]) for one in targets.values()])))
+    lost = [name for name, one in targets.items() if one["outcome"] in ("worse", "same")]
+    unclear = [name for name, one in targets.items() if one["outcome"] == "unclear"]
+    opening = "LOCGNN beats ridge regression on every duty."
+    if lost or unclear:
+        opening = f"LOCGNN does not {'beat' if lost else 'clearly beat'} ridge regression on {listed(lost or unclear)}."
+    size = f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
+    return {
+        "outcome": "worse" if ratio > 1 else "unclear" if lost or unclear else "better",
+        "verdict": f"{opening} Over all duties its error is {size} that of ridge.",
     }
 
 
@@ -121,4 +144,4 @@ def _in_words(against: dict[str, dict[str, Any]], measure: str) -> str:
         return f"This sensor does not beat {' or '.join(unbeaten)}. {figures}"
     if unclear := names("unclear"):
         return f"This sensor does not clearly beat {' or '.join(unclear)}. {figures} A gain that small could be chance."
-    return f"This sensor beats both baselines. {figures}"
+    return f"This sensor beats {'both baselines' if len(against) > 1 else names('better')[0]}. {figures}"

@@ -176,6 +176,7 @@ METHODS = {
     ),
 }
 LISTED = [name for name, method in METHODS.items() if method.listed]
+LAB_METHODS = [name for name in LISTED if METHODS[name].feedback != "none"]
 
 
 def find_method(name: str) -> Method:

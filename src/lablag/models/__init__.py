@@ -6,6 +6,7 @@ _HOMES = {
     "BoostedTrees": "trees",
     "Forest": "trees",
     "GaussianProcess": "gp.estimator",
+    "LOCGNN": "locgnn.estimator",
     "Lasso": "linear",
     "PartialLeastSquares": "linear",
     "Ridge": "linear",

@@ -74,7 +74,13 @@ def _span(*series: Floats) -> tuple[float, float]:
 
 
 def trend(
-    backtest: Backtest, target: str, zone: str | None, gap: int, coverage: float, grades: Sequence[str]
+    backtest: Backtest,
+    target: str,
+    zone: str | None,
+    gap: int,
+    coverage: float,
+    grades: Sequence[str],
+    points: str = "Lab result, at its sample time",
 ) -> Figure:
     shown = evenly(len(backtest.times), _MOST_POINTS)
     gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[shown]
@@ -102,9 +108,7 @@ def trend(
             "mode": "lines",
             "line": {"color": BLUE, "width": 1.2},
         },
-        _markers(
-            "Lab result, at its sample time", clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK
-        ),
+        _markers(points, clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK),
     ]
     if len(wild):
         # Drawn at the edge, so that one slipped decimal point does not flatten the plot.

@@ -13,6 +13,7 @@ from lablag.files import replacing
 from lablag.methods import METHODS
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
+from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
 from lablag.threads import one_blas_thread
 from lablag.timeline.clock import format_duration, format_time
@@ -28,6 +29,8 @@ def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
 
 
 def render_report(sensor: SoftSensor) -> bytes:
+    if sensor.settings.flowsheet:
+        return render_plant(sensor)
     fitted, summary = sensor.fitted, sensor.summary()
     targets = [
         summary["targets"][tracker.target.name] | _target_section(sensor, tracker, backtest)

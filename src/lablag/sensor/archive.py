@@ -13,7 +13,7 @@ from lablag.errors import InputError
 from lablag.files import replacing
 from lablag.stored import Stored, flatten, restore
 
-FORMAT = 2  # format 1 lacks only fields that have defaults, so it opens as it is
+FORMAT = 3  # earlier formats lack only fields that have defaults, so they open as they are
 MOST_UNPACKED_BYTES = 4 << 30
 _DOCUMENT, _ARRAYS = "sensor.json", "arrays.safetensors"
 

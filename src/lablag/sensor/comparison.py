@@ -36,7 +36,8 @@ def compare(
         dict.fromkeys(name.strip() for name in (method if isinstance(method, str) else ",".join(method)).split(","))
     )
     for name in names:
-        find_method(name)
+        if find_method(name).feedback == "none":
+            raise InputError(f"{name!r} estimates a flowsheet's duties, and its own report compares it. Leave it out.")
     settings = Settings.checked({"target": target, "lab_delay": lab_delay, **options})
     if settings.model:
         raise InputError("Model settings belong to one method, so compare takes none. Remove 'model'.")

@@ -5,10 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from lablag.energy.plant import Plant
+from lablag.energy.record import EnergyRecord
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.ledger import Ledger
 from lablag.evaluation.backtest import Backtest, Progress, backtest_and_train
+from lablag.evaluation.duty_backtest import backtest_duties
 from lablag.evaluation.reference import Reference, training_ledger
 from lablag.sensor.preparation import TrainingData
 from lablag.settings import Settings
@@ -29,6 +32,8 @@ class Fitted(Stored):
     faults: FaultCounts  # in the training period
     notes: list[str]
     training_ledgers: list[Ledger] = field(default_factory=list)  # one a target, for explanations
+    plant: Plant | None = None  # with a flowsheet whose handles moved
+    record: EnergyRecord | None = None  # with a flowsheet
     _references: dict[int, Reference] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -46,10 +51,17 @@ class Fitted(Stored):
     def train(cls, data: TrainingData, settings: Settings, progress: Progress) -> Self:
         import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
 
+        plant, record = None, None
         with one_blas_thread():
-            engine, backtests, faults = backtest_and_train(
-                data.steps, data.pace, data.results, data.now, settings, progress
-            )
+            if settings.flowsheet:
+                trained, backtests = backtest_duties(data.steps, data.pace, data.now, settings, progress)
+                engine, faults = trained.engine, trained.faults
+                plant = Plant.learn(data.steps, data.pace, settings, engine.trackers[0].views[0].edges)
+                record = EnergyRecord.of(data.steps, settings.flowsheet)
+            else:
+                engine, backtests, faults = backtest_and_train(
+                    data.steps, data.pace, data.results, data.now, settings, progress
+                )
         for tracker in engine.trackers:
             tracker.horizon_steps = HORIZON_STEPS
             tracker.forget(engine.history, data.now)
@@ -75,4 +87,6 @@ class Fitted(Stored):
             data.dropped,
             faults,
             notes,
+            plant=plant,
+            record=record,
         )

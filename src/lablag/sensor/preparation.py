@@ -6,16 +6,18 @@ import numpy as np
 
 from lablag.arrays import varies
 from lablag.errors import InputError
+from lablag.flowsheet.description import Flowsheet
 from lablag.sensor.sources import Sources, column_results, is_held, unknown_target
-from lablag.sensor.tag_choice import choose_tags
+from lablag.sensor.tag_choice import check_names, choose_tags
 from lablag.settings import Settings
 from lablag.timeline.clock import format_duration, format_time
-from lablag.timeline.readings import Readings
+from lablag.timeline.readings import EMPTY, Readings, why_unusable
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import FEWEST_RESULTS
 from lablag.timeline.steps import Gatherer, Pace, covered, natural_period
 
 _LONGEST_DEAD_TIME = 20_000  # steps
+_FEWEST_OF_A_DUTY = 100
 
 
 @dataclass
@@ -39,6 +41,9 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
         where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
         raise InputError(f"{where} are too few. A sensor needs at least {FEWEST_RESULTS}; export a longer period.")
     data = TrainingData(readings, int(readings.times[-1]), notes=list(readings.notes))
+    if settings.flowsheet:
+        _keep_flowsheet_tags(data, settings.flowsheet, settings)
+        return data
     for name in settings.target:
         _find_results(name, sources, readings, data, settings)
     data.steps, data.dropped = choose_tags(readings, sources.lab_columns, data.results, settings)
@@ -51,6 +56,30 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
     for name in settings.target:
         _check_results(name, data, sources.lab_source if name in sources.results else readings.source)
     return data
+
+
+def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Settings) -> None:
+    readings = data.steps
+    sheet.check_tags([tag.name for tag in readings.tags if not tag.levels], readings.source)
+    check_names(readings, settings)
+    data.steps = readings.only(list(sheet.mentions))
+    for tag, column in zip(data.steps.tags, data.steps.values.T, strict=True):
+        why = why_unusable(tag, column)
+        if why == EMPTY or (why and tag.name in sheet.duties):
+            raise InputError(
+                f"{readings.source}: the flowsheet's {sheet.mentions[tag.name]} needs {tag.name!r}, but {why}. "
+                "Export it again, or take it out of the flowsheet."
+            )
+        data.dropped |= {tag.name: why} if why else {}
+    _make_steps(data, settings)
+    for name in sheet.duties:
+        rows = ~np.isnan(column := data.steps.only([name]).values[:, 0])
+        data.results[name] = LabResults(data.steps.times[rows], data.steps.times[rows], column[rows])
+        if rows.sum() < _FEWEST_OF_A_DUTY:
+            raise InputError(
+                f"{readings.source}: the duty {name!r} has {rows.sum()} reading(s), and needs at least "
+                f"{_FEWEST_OF_A_DUTY}. Export a longer period."
+            )
 
 
 def _find_results(name: str, sources: Sources, readings: Readings, data: TrainingData, settings: Settings) -> None:

@@ -24,8 +24,7 @@ _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
 def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources. Bad input is refused before anything changes."""
     engine, readings = fitted.engine, sources.readings
-    remedy = "Give --timezone for the new files." if fitted.zone else "Write them without one, or fit with --timezone."
-    check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones, remedy)
+    check_clock(fitted, sources)
     if readings is None:
         readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.inputs.measured))), engine.inputs.measured)
     new = readings.between(engine.clock, None)
@@ -57,6 +56,11 @@ def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | No
         for backtest, run in zip(fitted.backtests, estimates, strict=True)
     ]
     return _table(runs, settings, readings.zone or fitted.zone)
+
+
+def check_clock(fitted: Fitted, sources: Sources) -> None:
+    remedy = "Give --timezone for the new files." if fitted.zone else "Write them without one, or fit with --timezone."
+    check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones, remedy)
 
 
 def _already_passed(times: Times, backtest: Backtest, trained_until: int) -> Estimates:

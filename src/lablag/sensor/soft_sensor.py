@@ -42,7 +42,7 @@ class SoftSensor:
 
     def __init__(
         self,
-        target: str | Sequence[str],
+        target: str | Sequence[str] | None = None,
         lab_delay: str | timedelta | None = None,
         method: str = "auto",
         **options: Any,
@@ -135,6 +135,26 @@ class SoftSensor:
             self.fitted, read_sources(process, lab, self.settings), self.settings, target or names[0], times, first
         )
 
+    def optimize(
+        self,
+        process: Source,
+        *,
+        objective: str = "energy",
+        at: Moment | None = None,
+        flowsheet: "str | os.PathLike[str] | dict[str, Any] | None" = None,
+    ) -> dict[str, Any]:
+        """Set points that keep the production and lower the `objective`: energy, cost or co2e. See docs/energy.md.
+
+        The present is the last step of the tables, or the last by `at`. A `flowsheet` given here may have other limits,
+        steps, prices and factors than that of the fit.
+        """
+        from lablag.sensor.advising import advise_from
+
+        sources = read_sources(process, None, self.settings)
+        return advise_from(
+            self.fitted, sources, self.settings, objective, None if at is None else self._moment(at), flowsheet
+        )
+
     def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
         """Take back the result of one sample, for one target or all, from the time `at` or else from now."""
         engine = self.fitted.engine
@@ -179,6 +199,7 @@ class SoftSensor:
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
             "notes": list(fitted.notes),
+            "plant": fitted.plant and {"held": dict(fitted.plant.held), "followers": fitted.plant.validation},
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:

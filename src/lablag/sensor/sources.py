@@ -31,6 +31,10 @@ class Sources:
 
 def read_sources(process: "Source | None", lab: "Source | None", settings: Settings) -> Sources:
     sources, targets = Sources(None), {name: settings.grades.get(name, []) for name in settings.target}
+    if settings.flowsheet:
+        if lab is not None:
+            raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
+        targets = {}
     if lab is not None:
         delay = None if settings.lab_delay is None else settings.lab_delay.value
         table = read_lab(

@@ -21,7 +21,7 @@ def choose_tags(
     readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
 ) -> tuple[Readings, dict[str, str]]:
     """The tags to read, and the reason for each one dropped."""
-    _check_names(readings, settings)
+    check_names(readings, settings)
     in_formulas = _check_formulas(readings, settings)
     kept: list[str] = []
     dropped: dict[str, str] = {}
@@ -53,7 +53,7 @@ def choose_tags(
     return chosen, dropped
 
 
-def _check_names(readings: Readings, settings: Settings) -> None:
+def check_names(readings: Readings, settings: Settings) -> None:
     for name in set(settings.include) & {*settings.exclude, *settings.target}:
         raise InputError(f"{name!r} cannot be included, since it is excluded or a target. Take it out of one.")
     tags = [*readings.names, *settings.derived]

@@ -90,9 +90,9 @@ def select(
     # Only sample times matter here, so results need no report time.
     settings = Settings.checked({"target": target, "lab_delay": lab_delay or "0s", **options})
     data = prepare(read_sources(process, lab, settings), settings)
-    inputs, values, working, _ = Inputs.learn(data.steps, data.pace, settings)
+    inputs, values, checked = Inputs.learn(data.steps, data.pace, settings)
     history = History.empty(data.pace, len(inputs.channels))
-    history.append(data.steps.times, values, working)
+    history.append(data.steps.times, values, checked.working)
     knowledge = Knowledge.of(inputs, settings)
     selections = {}
     for name, events in data.results.items():

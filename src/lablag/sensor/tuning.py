@@ -36,7 +36,7 @@ def tune(
     process: Source,
     lab: "Source | None" = None,
     *,
-    target: str | Sequence[str],
+    target: str | Sequence[str] | None = None,
     lab_delay: str | timedelta | None = None,
     method: str = "auto",
     budget: str | timedelta | None = None,
@@ -53,7 +53,8 @@ def tune(
     """
     start, progress = time.monotonic(), progress or (lambda *_: None)
     seconds = _checked_limits(budget, trials, sampler)
-    given = {"target": target, **({} if lab_delay is None else {"lab_delay": lab_delay}), "method": method, **options}
+    given = {"target": target, "lab_delay": lab_delay, "method": method, **options}
+    given = {name: value for name, value in given.items() if value is not None}
     settings = SoftSensor(**given).settings
     space = free_space(settings)
     sources = read_sources(process, lab, settings)

@@ -1,0 +1,1 @@
+"""Energy advice: how a plant follows its handles, and the set points that save most."""

@@ -1,0 +1,38 @@
+"""What a plant's record shows by itself: energy for each tonne by block, and how well mass balances close."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Floats, Times
+from lablag.flowsheet.accounts import Rates, by_block, mass_balances
+from lablag.flowsheet.description import Flowsheet
+from lablag.stored import Stored
+from lablag.timeline.readings import Readings
+
+_MOST_POINTS = 400
+_IDLE = 0.2  # of the usual production; energy for each tonne means nothing below this
+
+
+@dataclass(frozen=True)
+class EnergyRecord(Stored):
+    times: Times  # the end of each stretch
+    intensity: Floats  # (stretches, blocks): GJ of fuel for a tonne of product
+    imbalance: dict[str, Floats]  # for each block whose flows are all measured: in less out, as a share of in
+
+    @classmethod
+    def of(cls, steps: Readings, sheet: Flowsheet) -> Self:
+        """Each stretch is taken at its medians, which no spike moves."""
+        stretch = np.arange(len(steps)) // -(-len(steps) // _MOST_POINTS)
+        medians = pd.DataFrame(steps.values, columns=steps.names).groupby(stretch).median()
+        tonnes = medians[sheet.product] * (sheet.streams[sheet.production].tonnes_an_hour or 0)
+        running = (tonnes > _IDLE * tonnes.median()).to_numpy()
+        fuel = (medians[list(sheet.duties)].to_numpy() * Rates.of(sheet).energy) @ by_block(sheet)
+        imbalance = {}
+        for block, terms in mass_balances(sheet).items():
+            flows = medians[list(terms)] * list(terms.values())
+            imbalance[block] = (flows.sum(axis=1, skipna=False) / flows.clip(0).sum(axis=1)).where(running).to_numpy()
+        ends = steps.times[np.diff(stretch, append=-1) != 0]
+        return cls(ends, fuel / tonnes.where(running).to_numpy()[:, None], imbalance)

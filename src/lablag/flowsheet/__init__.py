@@ -1,0 +1,1 @@
+"""A plant's blocks, streams, handles and utilities, as its engineer describes them."""

@@ -1,0 +1,61 @@
+"""What a flowsheet's readings add up to: fuel, money and emissions for its duties, and its blocks' mass balances."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lablag.arrays import Floats
+from lablag.flowsheet import units
+from lablag.flowsheet.description import Flowsheet
+from lablag.flowsheet.parts import FUELS, NO_UTILITY, WARMING
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Each array gives, for one unit of each duty's tag, so much an hour."""
+
+    energy: Floats  # GJ of fuel
+    cost: Floats
+    gases: dict[str, Floats]  # kg
+    co2e: Floats  # kg
+    currency: str
+    sources: dict[str, str]  # of each fuel's factors
+
+    @classmethod
+    def of(cls, sheet: Flowsheet) -> Self:
+        energy, cost, *masses = np.zeros((2 + len(WARMING), len(sheet.duties)))
+        currency, sources = "", {}
+        for place, duty in enumerate(sheet.duties.values()):
+            if duty.utility != NO_UTILITY:
+                utility = sheet.utilities[duty.utility]
+                fuel, (price, currency) = (FUELS | sheet.fuels)[utility.fuel], units.price(utility.price)
+                energy[place] = (units.size_in(duty.unit, units.DUTY) or 0) / utility.efficiency
+                cost[place], sources[utility.fuel] = energy[place] * price, fuel.source
+                for mass, factor in zip(masses, fuel.gases.values(), strict=True):
+                    mass[place] = energy[place] * factor
+        co2e = np.array(list((WARMING | sheet.warming).values())) @ masses
+        return cls(energy, cost, dict(zip(WARMING, masses, strict=True)), co2e, currency, sources)
+
+
+def by_block(sheet: Flowsheet) -> Floats:
+    """(duties, blocks): adds each duty to its block."""
+    return 1.0 * (np.array(list(sheet.owners.values()))[:, None] == np.array(list(sheet.blocks)))
+
+
+def mass_balances(sheet: Flowsheet) -> dict[str, dict[str, float]]:
+    """For each block whose flows are all measured by mass: t/h in, or if negative out, for one unit of each tag."""
+    balances = {}
+    for block in sheet.blocks:
+        streams = [stream for stream in sheet.streams_of(block).values() if stream.source != stream.to]
+        terms: dict[str, float] = {}
+        for stream in streams:
+            if not (size := stream.tonnes_an_hour):
+                break
+            terms[stream.tags[0]] = terms.get(stream.tags[0], 0) + (size if stream.to == block else -size)
+        else:
+            # One meter on both sides closes by definition, and says nothing.
+            terms = {tag: size for tag, size in terms.items() if size}
+            if terms and min(terms.values()) < 0 < max(terms.values()):
+                balances[block] = terms
+    return balances

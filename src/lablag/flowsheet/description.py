@@ -1,0 +1,231 @@
+"""A whole flowsheet: how its entries must fit together, and what each tag is to it."""
+
+import os
+from collections.abc import Collection, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError
+
+from lablag.errors import InputError, suggest
+from lablag.files import read_toml
+from lablag.flowsheet import units
+from lablag.flowsheet.parts import (
+    FUELS,
+    NO_UTILITY,
+    WARMING,
+    Block,
+    Constraint,
+    Duty,
+    Fuel,
+    Handle,
+    Link,
+    Part,
+    Stream,
+    Utility,
+)
+
+MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_HANDLES = 60, 40, 20
+_SINGULAR = {"blocks": "block", "streams": "stream", "handles": "handle", "constraints": "constraint"}
+_SINGULAR |= {"utilities": "utility", "fuels": "fuel", "links": "link"}
+
+
+class Flowsheet(Part):
+    name: str = "the plant"
+    production: str
+    disturbances: list[str] = []
+    blocks: Annotated[dict[str, Block], Field(min_length=1, max_length=MOST_BLOCKS)]
+    streams: dict[str, Stream]
+    links: list[Link] = []
+    handles: Annotated[dict[str, Handle], Field(max_length=MOST_HANDLES)] = {}
+    constraints: dict[str, Constraint] = {}
+    utilities: dict[str, Utility] = {}
+    fuels: dict[str, Fuel] = {}
+    warming: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+
+    @classmethod
+    def of(cls, given: Self | str | os.PathLike[str] | dict[str, Any]) -> Self:
+        """From a TOML file's path, or its content as a dict."""
+        if isinstance(given, str | os.PathLike):
+            return cls._checked(read_toml(given), str(given))
+        return given if isinstance(given, cls) else cls._checked(given, "The flowsheet")
+
+    @classmethod
+    def _checked(cls, table: object, source: str) -> Self:
+        try:
+            sheet = cls.model_validate(table)
+        except ValidationError as error:
+            # A misspelt key also leaves the right one missing, and is the better clue.
+            first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+            path = [str(part + 1) if isinstance(part, int) else part for part in first["loc"]]
+            if len(path) > 1 and path[0] in _SINGULAR:
+                path[:2] = [f"{_SINGULAR[path[0]]} {path[1]!r}"]
+            words = {"extra_forbidden": "there is no such entry", "missing": "this entry is needed"}
+            cause = words.get(first["type"], first["msg"].removeprefix("Value error, "))
+            raise InputError(f"{source}, {', '.join(path)}: {cause}.") from None
+        for fault in sheet._faults():
+            raise InputError(f"{source}, {fault}")
+        return sheet
+
+    @property
+    def duties(self) -> dict[str, Duty]:
+        return {duty.tag: duty for block in self.blocks.values() for duty in block.duties}
+
+    @property
+    def owners(self) -> dict[str, str]:
+        """Each duty's block."""
+        return {duty.tag: name for name, block in self.blocks.items() for duty in block.duties}
+
+    def streams_of(self, block: str) -> dict[str, Stream]:
+        return {name: stream for name, stream in self.streams.items() if block in (stream.source, stream.to)}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The tags that duties are estimated from."""
+        own: tuple[Stream | Block, ...] = (*self.streams.values(), *self.blocks.values())
+        return list(dict.fromkeys(tag for part in own for tag in part.tags))
+
+    @property
+    def outside(self) -> list[str]:
+        """The tags that no handle can move: those so declared, and feeds that are no more than that."""
+        fed = [tag for stream in self.streams.values() if not stream.source for tag in stream.tags]
+        made = {tag for stream in self.streams.values() if stream.source for tag in stream.tags}
+        # A feed's flow may well be in ratio to a handle, or on level control.
+        flows = {stream.flow.tag for stream in self.streams.values() if stream.flow}
+        inferred = [tag for tag in fed if tag not in {*made, *flows, *self.handles, *self.constraints}]
+        return list(dict.fromkeys([*self.disturbances, *inferred]))
+
+    @property
+    def product(self) -> str:
+        """The tag that measures production."""
+        return self.streams[self.production].tags[0]
+
+    @property
+    def mentions(self) -> dict[str, str]:
+        """Every tag, and the first entry that names it."""
+        entries = [(f"stream {name!r}", stream.tags) for name, stream in self.streams.items()]
+        entries += [
+            (f"block {name!r}", [*block.tags, *(duty.tag for duty in block.duties)])
+            for name, block in self.blocks.items()
+        ]
+        entries += [(f"handle {tag!r}", [tag]) for tag in self.handles]
+        entries += [(f"constraint {tag!r}", [tag]) for tag in self.constraints]
+        entries += [("disturbances", self.disturbances)]
+        return {tag: entry for entry, tags in entries[::-1] for tag in tags}
+
+    def check_tags(self, numeric: Collection[str], source: str) -> None:
+        for tag, entry in self.mentions.items():
+            if tag not in numeric:
+                raise InputError(
+                    f"The flowsheet's {entry} names the tag {tag!r}, but {source} has no such column of numbers. "
+                    + suggest(tag, numeric)
+                )
+
+    @property
+    def order(self) -> list[str]:
+        """The blocks, each after those that feed it other than by a recycle."""
+        owners, graph = self.owners, TopologicalSorter[str](dict.fromkeys(self.blocks, ()))
+        for stream in self.streams.values():
+            if stream.source and stream.to and not stream.recycle:
+                graph.add(stream.to, stream.source)
+        for link in self.links:
+            graph.add(owners[link.to], owners[link.source])
+        return list(graph.static_order())
+
+    def _faults(self) -> Iterator[str]:
+        """Only the first is asked for, so each check may count on those before it."""
+        yield from self._utility_faults()
+        yield from self._stream_faults()
+        yield from self._block_faults()
+        yield from self._role_faults()
+        try:
+            _ = self.order
+        except CycleError as error:
+            loop = error.args[1]
+            pairs = set(pairwise(loop))
+            names = [
+                f"stream {name!r}"
+                for name, stream in self.streams.items()
+                if (stream.source, stream.to) in pairs and not stream.recycle
+            ]
+            links = [one for one in self.links if (self.owners[one.source], self.owners[one.to]) in pairs]
+            names += [f"the link from {one.source!r} to {one.to!r}" for one in links]
+            remedy = "A link must run downstream" if links else "Mark the stream that returns with recycle = true"
+            yield f"{' and '.join(names)}: the loop {' -> '.join(loop)} is not marked as a recycle. {remedy}."
+
+    def _utility_faults(self) -> Iterator[str]:
+        for gas in self.warming.keys() - WARMING.keys():
+            yield f"warming: there is no gas {gas!r}. {suggest(gas, WARMING)}"
+        for name, fuel in self.fuels.items():
+            try:
+                _ = fuel.gases
+            except ValueError as error:
+                yield f"fuel {name!r}: {error}."
+        currencies: dict[str, str] = {}
+        for name, utility in self.utilities.items():
+            if name == NO_UTILITY:
+                yield f"utility {name!r}: that name marks a duty that is not bought. Give it another."
+            if utility.fuel not in FUELS | self.fuels:
+                yield (
+                    f"utility {name!r}: the fuel {utility.fuel!r} has no emission factors. Give them under "
+                    f'[fuels."{utility.fuel}"], or use one of {", ".join(FUELS)}.'
+                )
+            try:
+                currencies.setdefault(units.price(utility.price)[1], name)
+            except ValueError as error:
+                yield f"utility {name!r}: {error}."
+            if len(currencies) > 1:
+                yield f"utility {name!r}: prices are in {' and '.join(currencies)}. Use one currency."
+
+    def _stream_faults(self) -> Iterator[str]:
+        unit_of: dict[str, str] = {}
+        for name, stream in self.streams.items():
+            for block in {stream.source, stream.to} - {None, *self.blocks}:
+                yield f"stream {name!r}: there is no block {block!r}. {suggest(str(block), self.blocks)}"
+            if not (stream.source or stream.to):
+                yield f"stream {name!r}: it touches no block. Give it 'from', 'to' or both."
+            if stream.recycle and not (stream.source and stream.to):
+                yield f"stream {name!r}: a recycle needs both 'from' and 'to'."
+            if stream.flow and not (stream.tonnes_an_hour or units.size_in(stream.flow.unit, units.VOLUME_FLOW)):
+                yield f"stream {name!r}: {stream.flow.unit!r} is not a unit of flow. Write, for example, kg/h or m3/h."
+            if stream.temperature and not units.size_in(stream.temperature.unit, units.TEMPERATURE):
+                unit = stream.temperature.unit
+                yield f"stream {name!r}: {unit!r} is not a unit of temperature. Write degC, degF or K."
+            for meter in filter(None, (stream.flow, stream.temperature)):
+                if unit_of.setdefault(meter.tag, meter.unit) != meter.unit:
+                    yield f"stream {name!r}: {meter.tag!r} is in {meter.unit}, but in {unit_of[meter.tag]} elsewhere."
+        if self.production not in self.streams:
+            yield f"production: there is no stream {self.production!r}. {suggest(self.production, self.streams)}"
+        if not self.streams[self.production].tonnes_an_hour:
+            yield f"stream {self.production!r}: it is the production, so it needs a flow by mass, such as in kg/h."
+
+    def _block_faults(self) -> Iterator[str]:
+        seen: set[str] = set()
+        for name, block in self.blocks.items():
+            if not block.duties:
+                yield f"block {name!r}: it has no duty. Give it one, or merge it with a neighbour."
+            count = len({*block.tags, *(tag for stream in self.streams_of(name).values() for tag in stream.tags)})
+            if not 0 < count <= MOST_BLOCK_TAGS:
+                yield f"block {name!r}: it sees {count} tag(s), and must see from 1 to {MOST_BLOCK_TAGS}."
+            for duty in block.duties:
+                if duty.tag in seen:
+                    yield f"block {name!r}: the duty {duty.tag!r} is given twice. Keep one."
+                seen.add(duty.tag)
+                if not units.size_in(duty.unit, units.DUTY):
+                    yield f"block {name!r}: {duty.unit!r} is not a unit of duty. Write, for example, kW or MJ/h."
+                if duty.utility not in (*self.utilities, NO_UTILITY):
+                    hint = suggest(duty.utility, [*self.utilities, NO_UTILITY])
+                    yield f"block {name!r}: there is no utility {duty.utility!r}. {hint}"
+
+    def _role_faults(self) -> Iterator[str]:
+        duties = self.duties
+        for link in self.links:
+            for tag in {link.source, link.to} - duties.keys():
+                yield f"link from {link.source!r} to {link.to!r}: there is no duty {tag!r}. {suggest(tag, duties)}"
+        for tag in duties.keys() & {*self.inputs, *self.handles, *self.disturbances}:
+            yield f"block {self.owners[tag]!r}: {tag!r} is a duty, so it cannot also be an input or a handle."
+        for tag in set(self.disturbances) & {*self.handles, *self.constraints, self.product}:
+            yield f"disturbances: {tag!r} is a handle, a constraint or the production, so it cannot be a disturbance."
+        for tag in self.constraints.keys() & self.handles.keys():
+            yield f"constraint {tag!r}: it is a handle. Narrow the handle's limits instead."

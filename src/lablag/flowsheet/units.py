@@ -1,0 +1,54 @@
+"""Units as engineers write them, through Pint."""
+
+import re
+from functools import cache
+from typing import Any
+
+DUTY, MASS_FLOW, VOLUME_FLOW, TEMPERATURE, FACTOR = "GJ/h", "t/h", "m**3/h", "K", "kg/GJ"
+_MOST_CHARACTERS = 40
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry()
+    # Pint would read MMBtu as nothing, and Nm3 as a newton times a cubic metre or a yarn count.
+    for definition in ("MMBtu = 1e6 * Btu = mmBtu = MMBTU", "m3 = m**3", "Nm3 = m**3", "Sm3 = m**3", "ft3 = ft**3"):
+        registry.define(definition)
+    return registry
+
+
+@cache
+def size_in(unit: str, wanted: str) -> float | None:
+    """How many of `wanted` one `unit` is, or None if it measures something else or is no unit."""
+    # Pint evaluates arithmetic, so a tower of powers would never end.
+    if len(unit) > _MOST_CHARACTERS or unit.count("**") + unit.count("^") > 1:
+        return None
+    try:
+        return float(_registry().Quantity(1.0, unit.replace("³", "3")).to(wanted).magnitude)
+    except Exception:  # Pint's parser raises whatever the tokenizer and arithmetic do
+        return None
+
+
+def factor(text: str) -> float:
+    """An emission factor such as "53.06 kg/MMBtu", in kg/GJ."""
+    number, unit = _split(text, "56 kg/GJ")
+    if (size := size_in(unit, FACTOR)) is None:
+        raise ValueError(f"{text!r} is not a mass for each unit of energy. Write, for example, '56 kg/GJ'")
+    return number * size
+
+
+def price(text: str) -> tuple[float, str]:
+    """A price such as "0.1 EUR/kWh", for each GJ; and its currency."""
+    number, unit = _split(text, "8 USD/GJ")
+    currency, _, energy = unit.partition("/")
+    if not currency.strip() or (size := size_in(energy.strip(), "GJ")) is None:
+        raise ValueError(f"{text!r} is not a price for each unit of energy. Write, for example, '8 USD/GJ'")
+    return number / size, currency.strip()
+
+
+def _split(text: str, example: str) -> tuple[float, str]:
+    if not (found := re.fullmatch(r"\s*(\d+\.?\d*(?:[eE][-+]?\d\d?)?)\s*([^\d,.].*)", text)):
+        raise ValueError(f"{text!r} must be a number, not negative, and then its unit, as in {example!r}")
+    return float(found[1]), found[2].strip()

@@ -1,0 +1,1 @@
+"""LOCGNN: a network whose wiring is the flowsheet."""

@@ -1,0 +1,69 @@
+"""The report of a sensor that was fitted with a flowsheet."""
+
+from typing import Any
+
+import numpy as np
+
+from lablag.energy.record import EnergyRecord
+from lablag.evaluation.verdict import summarise_duties
+from lablag.flowsheet.accounts import Rates
+from lablag.flowsheet.description import Flowsheet
+from lablag.report import figures
+from lablag.report.figures import PALETTE, Figure, clock, figure, numbers
+from lablag.report.flowsheet_drawing import drawing
+from lablag.report.networks import label
+from lablag.report.page import render
+from lablag.sensor import SoftSensor
+from lablag.timeline.clock import format_time
+
+
+def render_plant(sensor: SoftSensor) -> bytes:
+    fitted, summary, sheet = sensor.fitted, sensor.summary(), sensor.settings.flowsheet
+    assert sheet is not None and fitted.record is not None
+    record, zone, gap = fitted.record, fitted.zone, fitted.engine.history.pace.gap
+    learned = {
+        name: one.diagnostics[sensor.settings.method] for name, one in zip(sheet.duties, fitted.backtests, strict=True)
+    }
+    trends = {
+        name: figures.trend(backtest, f"{name}, {duty.unit}", zone, gap, sensor.settings.coverage, (), "Measured")
+        for (name, duty), backtest in zip(sheet.duties.items(), fitted.backtests, strict=True)
+    }
+    for trend in trends.values():
+        trend["layout"] |= {"height": 230, "showlegend": False, "margin": figures.SMALL_MARGIN}
+    closing = fitted.plant.balances if fitted.plant else {}
+    return render(
+        "plant.html",
+        sheet=sheet,
+        summary=summary,
+        verdict=summarise_duties(summary["targets"]),
+        coverage=f"{100 * sensor.settings.coverage:g}%",
+        scored_from=format_time(fitted.backtests[0].cuts[0], zone),
+        drawing=drawing(sheet, {name: one["shares"] for name, one in learned.items()}),
+        trends=trends,
+        curves=figures.training_curves(next(iter(learned.values()))["curves"]),
+        intensity=_intensity(record, sheet, zone) if Rates.of(sheet).energy.any() else None,
+        imbalance=_imbalance(record, zone),
+        balances=[
+            {"block": name, "mean": np.nanmean(series), "scatter": np.nanstd(series), "kept": name in closing}
+            for name, series in record.imbalance.items()
+        ],
+    )
+
+
+def _lines(names: list[str], series: Any, record: EnergyRecord, zone: str | None, **look: Any) -> list[dict[str, Any]]:
+    shared = {"x": clock(record.times, zone), "mode": "lines", **look}
+    return [
+        shared | {"name": label(name), "y": numbers(values), "line": {"color": PALETTE[at % len(PALETTE)], "width": 1}}
+        for at, (name, values) in enumerate(zip(names, series, strict=True))
+        if np.nan_to_num(values).any()
+    ]
+
+
+def _intensity(record: EnergyRecord, sheet: Flowsheet, zone: str | None) -> Figure:
+    traces = _lines(list(sheet.blocks), record.intensity.T, record, zone, stackgroup="all", stackgaps="interpolate")
+    return figure(traces, "", "GJ of fuel for a tonne", 380, showlegend=True)
+
+
+def _imbalance(record: EnergyRecord, zone: str | None) -> Figure:
+    traces = _lines(list(record.imbalance), record.imbalance.values(), record, zone)
+    return figure(traces, "", "In less out, of what goes in", 260, showlegend=True, yaxis={"tickformat": ".1%"})

@@ -1,0 +1,57 @@
+"""`lablag optimize`: from a fitted plant and its latest readings to advice. It never writes to a plant."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lablag.energy.advice import advise
+from lablag.energy.plant import NEVER_MOVED
+from lablag.energy.steady import SteadyState
+from lablag.errors import InputError, listed
+from lablag.flowsheet.description import Flowsheet
+from lablag.sensor.fitted import Fitted
+from lablag.sensor.replay import check_clock
+from lablag.sensor.sources import Sources
+from lablag.settings import Settings
+from lablag.threads import one_blas_thread
+from lablag.timeline.clock import format_time
+from lablag.timeline.steps import Gatherer
+
+
+def advise_from(
+    fitted: Fitted, sources: Sources, settings: Settings, objective: str, at: int | None, flowsheet: Any
+) -> dict[str, Any]:
+    sheet, plant = settings.flowsheet, fitted.plant
+    if sheet is None:
+        raise InputError("This sensor has no flowsheet, so it cannot advise. Fit one with --flowsheet.")
+    if plant is None:
+        raise InputError(
+            f"There is nothing to advise on. {listed(sheet.handles)}: {NEVER_MOVED}. Fit on a period with moves."
+            if sheet.handles
+            else "The flowsheet has no handles, so there is nothing to advise on. Add some, and fit again."
+        )
+    if flowsheet is not None:
+        sheet = _same_plant(sheet, Flowsheet.of(flowsheet))
+    check_clock(fitted, sources)
+    assert sources.readings is not None
+    steps = sources.readings.between(None, at)
+    if len(steps) and (gatherer := fitted.engine.gatherer):
+        times, values = Gatherer.start(gatherer.period, steps).push(steps.times, steps.values, int(steps.times[-1]))
+        steps = replace(steps, times=times, values=values)
+    if not len(steps) or (at is not None and at - steps.times[-1] > plant.pace.gap):
+        when = "" if at is None else f" at {format_time(at, steps.zone)}"
+        raise InputError(f"{steps.source}: there is no step{when} to advise from. Choose another time or file.")
+    with one_blas_thread(), np.errstate(divide="ignore", invalid="ignore"):
+        present = plant.present(steps, sheet)
+        advice = advise(SteadyState(sheet, plant, fitted.engine, present), objective, settings.coverage)
+    return {"time": format_time(present.time, steps.zone)} | advice
+
+
+def _same_plant(fitted: Flowsheet, given: Flowsheet) -> Flowsheet:
+    for entry in ("blocks", "streams", "links", "production", "disturbances"):
+        if getattr(given, entry) != getattr(fitted, entry) or list(given.duties) != list(fitted.duties):
+            raise InputError(f"The flowsheet's {entry} differ from those of the fit. Fit again with this flowsheet.")
+    if changed := (given.handles.keys() ^ fitted.handles.keys()) | (given.constraints.keys() - fitted.mentions.keys()):
+        raise InputError(f"The fit's flowsheet differs in {listed(sorted(changed))}. Fit again with this one.")
+    return given

@@ -1,0 +1,74 @@
+import copy
+import tomllib
+
+import numpy as np
+import pytest
+
+from lablag import InputError
+from lablag.flowsheet.accounts import Rates, mass_balances
+from lablag.flowsheet.description import Flowsheet
+from lablag.plants import simulate_dryer, simulate_vcm
+
+VCM = tomllib.loads(simulate_vcm(days=1).flowsheet)
+
+
+def changed(path, value):
+    table = entry = copy.deepcopy(VCM)
+    *parents, last = [int(part) if part.isdigit() else part for part in path.split("/")]
+    for key in parents:
+        entry = entry[key]
+    entry[last] = value
+    return table
+
+
+def test_a_gigajoule_of_natural_gas_is_50_3_kg_of_co2e():
+    rates = Rates.of(Flowsheet.of(changed("utilities/gas/efficiency", 1)))
+    assert rates.co2e[0] == pytest.approx(50.34, abs=0.01)
+    assert [mass[0] for mass in rates.gases.values()] == pytest.approx([50.29, 0.948e-3, 0.0948e-3], rel=1e-3)
+
+
+def test_units_prices_and_efficiencies_are_converted():
+    table = changed("blocks/furnace/duties/0/unit", "kW")
+    table["utilities"]["gas"] |= {"price": "3 USD/MMBtu", "efficiency": 0.8}
+    table["fuels"]["natural gas"] = {"co2": "0.2 kg/kWh"}
+    rates = Rates.of(Flowsheet.of(table))
+    assert rates.energy[0] == pytest.approx(0.0036 / 0.8)
+    assert rates.cost[0] == pytest.approx(0.0036 / 0.8 * 3 / 1.055056)
+    assert rates.co2e[0] == pytest.approx(0.2 / 0.8)
+
+
+@pytest.mark.parametrize("simulate", [simulate_vcm, simulate_dryer])
+def test_measured_blocks_balance_at_the_steady_state(simulate):
+    run = simulate(days=2)
+    balances, state = mass_balances(Flowsheet.of(tomllib.loads(run.flowsheet))), run.steady_state(20)
+    assert balances
+    for terms in balances.values():
+        flows = np.array([size * state[tag] for tag, size in terms.items()])
+        assert abs(flows.sum()) < 1e-3 * np.abs(flows).sum()
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "words"),
+    [
+        ("blocks/chiller/duties", [], "block 'chiller': it has no duty"),
+        ("streams/L-413/recycle", False, "stream 'L-413'.* is not marked as a recycle"),
+        ("streams/L-401/flow/unit", "degC", "stream 'L-401': 'degC' is not a unit of flow"),
+        ("streams/L-401/flow/unit", "9**9**9 t/h", "stream 'L-401'.* not a unit of flow"),
+        ("streams/L-401/temperature/unit", "C", "stream 'L-401': 'C' is not a unit of temperature"),
+        ("streams/L-512/flow/unit", "m3/h", "stream 'L-512'.* by mass"),
+        ("blocks/quench/duties/0/unit", "GJ", "block 'quench': 'GJ' is not a unit of duty"),
+        ("blocks/quench/duties/0/utility", "stem", "block 'quench'.* Did you mean 'steam'"),
+        ("blocks/quench/tags", ["furnace_duty"], "'furnace_duty' is a duty, so it cannot also be an input"),
+        ("streams/L-405/to", "condensor1", "stream 'L-405'.* Did you mean 'condenser1'"),
+        ("streams/L-405/form", "quench", "stream 'L-405', form: there is no such entry"),
+        ("links/0", {"from": "quench_duty", "to": "furnace_duty"}, "must run downstream"),
+        ("handles/chiller_temp/limits", [15, -5], "handle 'chiller_temp', limits: the lower"),
+        ("utilities/steam/price", "8 EUR/GJ", "utility 'steam'.* one currency"),
+        ("utilities/steam/price", "8,5 USD/GJ", "utility 'steam'"),
+        ("utilities/steam/fuel", "peat", "'peat' has no emission factors"),
+        ("production", "L-999", "production: there is no stream"),
+    ],
+)
+def test_a_fault_names_its_entry(path, value, words):
+    with pytest.raises(InputError, match=words):
+        Flowsheet.of(changed(path, value))

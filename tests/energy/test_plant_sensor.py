@@ -1,0 +1,189 @@
+"""A flowsheet's sensor from end to end, on the simulated dryer, whose truth is known."""
+
+import copy
+import json
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lablag
+from helpers import assert_same_estimates
+from lablag.energy.support import Support
+from lablag.flowsheet.accounts import Rates
+from lablag.methods import METHODS
+from lablag.plants import simulate_dryer
+
+RUN, CUT = simulate_dryer(days=46, seed=3), 1000
+TABLE, NEW = tomllib.loads(RUN.flowsheet), RUN.process.iloc[CUT:]
+DUTIES = ["preheater_duty", "heater_duty", "dryer_duty"]
+CALM = [row for row in range(CUT, len(RUN.process)) if (RUN.set_points.iloc[row - 5 : row + 1].nunique() == 1).all()]
+
+
+def fit(process=RUN.process[:CUT], table=TABLE):
+    return lablag.SoftSensor(flowsheet=table, model=METHODS["locgnn"].tiny, folds=1).fit(process)
+
+
+def with_entry(kind, name, **entry):
+    table = copy.deepcopy(TABLE)
+    table[kind][name] |= entry
+    return table
+
+
+def advice(sensor, row=CALM[0], **options):
+    return sensor.optimize(RUN.process, at=RUN.process.index[row], **options)
+
+
+@pytest.fixture(scope="module")
+def sensor():
+    return fit()
+
+
+def test_it_learns_the_duties_and_its_intervals_hold(sensor):
+    estimates = sensor.predict(NEW)
+    for duty in DUTIES:
+        own = estimates[estimates.target == duty]
+        assert (own.estimate - RUN.truth[duty][CUT:]).std() < 0.15 * RUN.truth[duty].std()
+        assert 0.7 < NEW[duty].between(own.lower, own.upper).mean() < 1
+    assert set(sensor.summary()["targets"]["heater_duty"]["scores"]) == {"sensor", "ridge"}
+
+
+def test_measured_duties_change_no_estimate_or_interval(sensor):
+    estimates = sensor.predict(NEW)
+    pd.testing.assert_frame_equal(estimates, sensor.predict(NEW.drop(columns=DUTIES)))
+    pd.testing.assert_frame_equal(estimates, sensor.predict(NEW.assign(heater_duty=-NEW.heater_duty)))
+
+
+def test_nor_do_they_within_a_fold_of_the_backtest(sensor):
+    process = RUN.process[:CUT].copy()
+    process.loc[process.index[500:], "preheater_duty"] *= 1.3
+    assert_same_estimates(sensor.predict(process[400:]), fit(process).predict(process[400:]), 0)
+
+
+def test_row_by_row_through_a_saved_file_equals_all_at_once(sensor, tmp_path):
+    moving = copy.deepcopy(sensor)
+    parts = [moving.update(NEW[row : row + 1]) for row in range(5)]
+    moving.save(tmp_path / "plant.lablag")
+    loaded = lablag.load(tmp_path / "plant.lablag")
+    assert len({id(one.members[0].predictor.plant) for one in loaded.fitted.engine.trackers}) == 1
+    assert_same_estimates(sensor.predict(NEW), pd.concat([*parts, loaded.update(NEW[5:])]), 1e-6)
+    assert advice(loaded) == advice(sensor)
+
+
+def test_an_explanation_adds_up_and_credits_no_unconnected_tag(sensor):
+    found, estimates = sensor.explanations(NEW, target="preheater_duty")[0], sensor.predict(NEW)
+    assert found.base + sum(found.tags.values()) == pytest.approx(estimates.estimate.iloc[-3])
+    assert found.tags["slurry_flow"] == pytest.approx(0, abs=1e-9) and abs(found.tags["preheat_temp"]) > 0.01
+
+
+@pytest.mark.parametrize("objective", ["energy", "cost", "co2e"])
+def test_advice_holds_on_the_simulator(sensor, objective):
+    rates = getattr(Rates.of(sensor.settings.flowsheet), objective)
+    for row in CALM[::20]:
+        found, before = advice(sensor, row, objective=objective), RUN.steady_state(row)
+        moves = pd.Series({name: one["move"] for name, one in found["handles"].items()})
+        after, saving = RUN.steady_state(row, dict(RUN.set_points.iloc[row] + moves)), found["saving"][objective]
+        assert found["outcome"] == "saves"
+        assert (before - after)[DUTIES] @ rates == pytest.approx(
+            saving["saving"], abs=saving["upper"] - saving["lower"]
+        )
+        assert after.powder_flow == pytest.approx(before.powder_flow, rel=0.005) and after.powder_moisture < 3
+        assert all(abs(moves[name]) <= one["step"] + 1e-9 for name, one in TABLE["handles"].items())
+        assert sum(one[objective]["saving"] for one in found["blocks"].values()) == pytest.approx(saving["saving"])
+
+
+def test_sensitivities_are_the_simulators(sensor):
+    row, rates = CALM[0], Rates.of(sensor.settings.flowsheet).energy
+    for name, one in advice(sensor)["handles"].items():
+        if name in ("air_flow", "inlet_air_temp"):
+            change = RUN.steady_state(row, {name: RUN.set_points[name].iloc[row] + 1}) - RUN.steady_state(row)
+            assert one["sensitivities"]["objective"] == pytest.approx(change[DUTIES] @ rates, rel=0.1)
+            assert one["sensitivities"]["constraints"]["powder_moisture"] == pytest.approx(
+                change.powder_moisture, rel=0.2
+            )
+
+
+def test_a_limit_out_of_reach_is_named_and_one_within_reach_is_restored(sensor):
+    moisture = RUN.steady_state(CALM[0]).powder_moisture
+    found = advice(sensor, flowsheet=with_entry("constraints", "powder_moisture", limits=[0, 0.2]))
+    assert found["infeasible"] == ["the upper limit of powder_moisture"] and "powder_moisture" in found["verdict"]
+    assert not any(one["move"] for one in found["handles"].values())
+    found = advice(sensor, flowsheet=with_entry("constraints", "powder_moisture", limits=[0, 0.9 * moisture]))
+    after = RUN.steady_state(CALM[0], {name: one["advised"] for name, one in found["handles"].items()})
+    assert found["outcome"] in ("restores", "saves") and after.powder_moisture < 0.9 * moisture
+
+
+def test_a_saving_within_model_error_is_not_advised(sensor):
+    table = copy.deepcopy(TABLE)
+    for handle in table["handles"].values():
+        handle["step"] = 1e-3
+    found = advice(sensor, flowsheet=table)
+    assert found["outcome"] == "no saving" and found["saving"]["energy"]["saving"] == pytest.approx(0, abs=1e-9)
+
+
+def test_far_from_the_data_there_is_no_advice(sensor):
+    assert sensor.optimize(NEW.assign(ambient_temp=NEW.ambient_temp + 35))["outcome"] == "unsupported"
+
+
+def test_support_follows_the_joint_data_and_not_each_range():
+    random = np.random.default_rng(0)
+    along = random.uniform(-2, 2, 500)
+    depths = Support.learn(along[:, None] + 0.1 * random.normal(size=(500, 2))).depth(np.array([[1, 1], [1, -1]]))
+    assert depths[0] > 0 > depths[1]
+
+
+def test_handles_that_never_moved_alone_are_held_and_named():
+    process, noise = RUN.process[:CUT].copy(), np.random.default_rng(0).normal(0, 0.2, (2, CUT))
+    process["idle"], process["twin"], process["fixed"] = 50 + noise[0], process.preheat_temp + noise[1], 3.0
+    extra = {name: {"limits": [0, 200]} for name in ("idle", "twin", "fixed")}
+    handles = fit(process, TABLE | {"handles": TABLE["handles"] | extra}).optimize(process)["handles"]
+    held = {name for name, one in handles.items() if one["held"]}
+    assert held == {*extra, "preheat_temp"} and not any(handles[name]["move"] for name in held)
+
+
+def test_a_quality_from_the_lab_may_stand_on_few_rows():
+    process = RUN.process.assign(powder_moisture=RUN.process.powder_moisture[::8])
+    found = fit(process[:CUT]).optimize(process[: CALM[0] + 1])
+    after = RUN.steady_state(CALM[0], {name: one["advised"] for name, one in found["handles"].items()})
+    assert found["outcome"] == "saves" and after.powder_moisture < 3
+
+
+def test_bad_input_is_refused(sensor):
+    for call, words in [
+        (lambda: fit(RUN.process.drop(columns="exhaust_temp")), "stream .* names the tag 'exhaust_temp'"),
+        (lambda: lablag.SoftSensor(method="locgnn"), "--flowsheet"),
+        (lambda: lablag.SoftSensor("heater_duty", flowsheet=TABLE), "Leave out --target"),
+        (lambda: advice(sensor, objective="money"), "no objective 'money'"),
+        (lambda: sensor.optimize(NEW, at="2020-01-01"), "no step at 2020"),
+        (lambda: sensor.optimize(NEW.assign(air_flow=np.nan)), "'air_flow' is missing"),
+        (lambda: advice(sensor, flowsheet=TABLE | {"disturbances": []}), "differ from those of the fit"),
+    ]:
+        with pytest.raises(lablag.InputError, match=words):
+            call()
+
+
+def test_the_commands(run):
+    run("simulate", "dryer", "-o", ".")
+    Path("flowsheet.toml").write_text(RUN.flowsheet.replace('name = "', 'name = "<b>'), encoding="utf-8")
+    tiny = "--model", "epochs=2", "--model", "hidden=4", "--folds", 1
+    assert run("tune", "process.csv", "--flowsheet", "flowsheet.toml", "--trials", 2, *tiny).code == 0
+    assert "ridge regression" in run("fit", "--settings", "tuned.toml", "-o", "plant.lablag").out
+    page = Path("plant.html").read_text(encoding="utf-8")
+    assert "Energy model of &lt;b&gt;" in page and "Mass balances" in page
+    assert "Whole plant" in run("optimize", "plant.lablag", "process.csv").out
+    assert json.loads(run("optimize", "plant.lablag", "process.csv", "--json").out)["saving"]["co2e"]["lower"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plant", ["vcm", "dryer"])
+def test_advice_from_many_starts(plant, monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path])
+    from locgnn_advice import SEEDS, summary, trial
+
+    found = summary(pd.concat([trial(plant, seed) for seed in SEEDS]))
+    assert found["share of the possible saving"] >= 0.8 and found["worst production error"] <= 0.005
+    assert found["constraints broken"] == found["energy rose"] == 0
+    assert 0.8 <= found["inside the 90% interval"] <= 0.98
