@@ -1,7 +1,7 @@
 """Every option of a sensor, checked once for the command line, settings files and Python alike."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -20,6 +20,7 @@ from pydantic import (
 from lablag.errors import InputError, suggest
 from lablag.flowsheet.description import Flowsheet
 from lablag.timeline.clock import parse_duration
+from lablag.timeline.conditions import parse_condition, parse_period
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import MOST_LEVELS, grade_key
 
@@ -75,6 +76,11 @@ def _usable_grades(names: list[str]) -> list[str]:
     return names
 
 
+def _each(parse: Callable[[str], object]) -> AfterValidator:
+    """Check each text, and keep it as written."""
+    return AfterValidator(lambda texts: [text for text in texts if parse(text)])
+
+
 def check_zone(name: str) -> str:
     try:
         pd.Timestamp(0, tz=name)
@@ -125,6 +131,8 @@ class Settings(BaseModel):
     max_dead_time: Duration | None = None
     max_tags: Annotated[int, Field(ge=1, le=100)] = 30
     false_discovery_rate: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    skip: Annotated[Names, _each(parse_period)] = []
+    keep_when: Annotated[Names, _each(parse_condition)] = []
     period: Annotated[Duration, AfterValidator(_positive)] | None = None
     sample_window: Duration | None = None
     stamped_at: Literal["sample", "report"] = "sample"
@@ -165,6 +173,10 @@ class Settings(BaseModel):
     @property
     def formulas(self) -> list[Formula]:
         return [Formula(name, text) for name, text in self.derived.items()]
+
+    @property
+    def condition_tags(self) -> list[str]:
+        return [parse_condition(text)[0] for text in self.keep_when]
 
     def leaves_out(self, tag: str) -> bool:
         return tag in self.exclude or tag not in (*(self.tags or [tag]), *self.include)

@@ -27,6 +27,8 @@ def compare(
     tag: options.Tag = None,
     exclude: options.Exclude = None,
     grades: options.Grades = None,
+    skip: options.Skip = None,
+    keep_when: options.KeepWhen = None,
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
@@ -35,6 +37,7 @@ def compare(
     report_column: options.ReportColumn = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Backtest several methods on the same folds."""
@@ -42,9 +45,10 @@ def compare(
 
     from lablag.report.comparison_page import comparison_rows, write_comparison
     from lablag.sensor.comparison import compare
+    from lablag.workers import cluster
 
     options.check_outputs([output], [*files, *(lab or ())])
-    with progress() as advance:
+    with cluster(scheduler), progress() as advance:
         found = compare(files, lab, progress=advance, **chosen)
     note_data(found["notes"], found["dropped"])
     write_comparison(found, output)

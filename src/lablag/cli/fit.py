@@ -33,6 +33,8 @@ def fit(
     max_dead_time: options.MaxDeadTime = None,
     max_tags: options.MaxTags = None,
     false_discovery_rate: options.FalseDiscoveryRate = None,
+    skip: options.Skip = None,
+    keep_when: options.KeepWhen = None,
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
@@ -58,11 +60,16 @@ def fit(
     coverage: Annotated[float | None, Option(metavar="SHARE", help="Of the interval.  [default: 0.9]")] = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Backtest and train a soft sensor, and write it with its report."""
     files, lab, output, chosen = options.sensor_options(locals())
-    fit_and_report(files, lab, output or Path("sensor.lablag"), chosen, as_json=as_json)
+
+    from lablag.workers import cluster
+
+    with cluster(scheduler):
+        fit_and_report(files, lab, output or Path("sensor.lablag"), chosen, as_json=as_json)
 
 
 def fit_and_report(

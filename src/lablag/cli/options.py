@@ -46,6 +46,11 @@ Grades = Annotated[
 Flowsheet = Annotated[
     Path | None, Option(metavar="FILE", help="Blocks, streams and handles, for locgnn. Its duties are the targets.")
 ]
+Skip = Annotated[Entries, Option(metavar="START..END", help="Leave a period out. May repeat.")]
+KeepWhen = Annotated[
+    Entries, Option(metavar="CONDITION", help="Use only rows where it holds, such as 'feed > 80'. May repeat.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to work on.  [default: none]")]
 Folds = Annotated[int | None, Option(metavar="N", help="Of the backtest.  [default: 3]")]
 Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at random.  [default: 0]")]
 Sensor = Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")]
@@ -65,6 +70,7 @@ def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | 
     """A command's arguments laid over its settings file: process files, lab files, output, and the rest by name."""
     typed = given(**arguments)
     typed.pop("as_json")
+    typed.pop("scheduler", None)  # where the work is done is no option of a sensor
     filed = read_settings_file(typed.pop("settings")) if "settings" in typed else {}
     for name in typed.keys() & _PAIRS:
         typed[name] = pairs(f"--{name.replace('_', '-')}", typed[name])

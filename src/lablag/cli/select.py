@@ -26,12 +26,15 @@ def select(
     false_discovery_rate: options.FalseDiscoveryRate = None,
     derive: options.Derive = None,
     grades: options.Grades = None,
+    skip: options.Skip = None,
+    keep_when: options.KeepWhen = None,
     period: options.Period = None,
     lab_delay: options.LabDelay = None,
     stamped_at: options.StampedAt = None,
     timezone: options.Timezone = None,
     time_column: options.TimeColumn = None,
     report_column: options.ReportColumn = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the few tags that matter, and their dead times."""
@@ -39,9 +42,11 @@ def select(
 
     from lablag.report import write_selection
     from lablag.sensor.tag_selection import select
+    from lablag.workers import cluster
 
     options.check_outputs([output] if output else [], [*files, *(lab or ())])
-    selections = select(files, lab, **chosen)
+    with cluster(scheduler):
+        selections = select(files, lab, **chosen)
     summaries = {name: selection.summary() for name, selection in selections.items()}
     first = next(iter(selections.values()))
     note_data(list({note: None for one in selections.values() for note in one.notes}), first.dropped)

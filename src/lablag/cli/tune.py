@@ -35,6 +35,8 @@ def tune(
     tag: options.Tag = None,
     exclude: options.Exclude = None,
     grades: options.Grades = None,
+    skip: options.Skip = None,
+    keep_when: options.KeepWhen = None,
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
@@ -43,6 +45,7 @@ def tune(
     report_column: options.ReportColumn = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Search a method's settings, and check the best on results that the search never saw."""
@@ -51,10 +54,11 @@ def tune(
 
     from lablag.report.tuning_page import held_out_rows, search_in_words, shown, write_tuning
     from lablag.sensor.tuning import tune
+    from lablag.workers import cluster
 
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
     options.check_outputs([output, page, journal], [*files, *(lab or ()), *filter(None, [settings])])
-    with progress() as advance:
+    with cluster(scheduler), progress() as advance:
         found = tune(files, lab, study=journal, progress=advance, **chosen)
     note_data(found["notes"], found["dropped"])
     _write_settings({"files": files, "lab": lab, "output": sensor, **found.pop("options")}, output)

@@ -8,6 +8,7 @@ from lablag.engine.estimates import Estimates, Status
 from lablag.engine.inputs import Inputs
 from lablag.engine.tracker import Tracker
 from lablag.stored import Stored
+from lablag.timeline.conditions import Gate
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Gatherer
 from lablag.timeline.windows import History
@@ -24,6 +25,7 @@ class Engine(Stored):
     trackers: list[Tracker]
     clock: int  # everything up to here has been seen
     gatherer: Gatherer | None = None
+    gate: Gate | None = None
 
     def advance(
         self, times: Times, readings: Floats, results: Sequence[LabResults], until: int | None = None
@@ -38,6 +40,10 @@ class Engine(Stored):
         now = max(self.clock, int(times[-1]) if len(times) else self.clock, self.clock if until is None else until)
         if self.gatherer:
             times, readings = self.gatherer.push(times, readings, now)
+        barred: tuple[Times, list[str]] | None = None
+        if self.gate and not (kept := (holds := self.gate.push(readings)).all(axis=1)).all():
+            barred = times[~kept], [f"condition not met: {self.gate.texts[at]}" for at in holds[~kept].argmin(axis=1)]
+            times, readings = times[kept], readings[kept]
         for tracker, events in zip(self.trackers, results, strict=True):
             if len(events):
                 tracker.inbox.accept(events, self.clock)
@@ -55,10 +61,11 @@ class Engine(Stored):
             self.clock = now
             for tracker in self.trackers:
                 tracker.advance(self.history, None, now)
-        return [
+        runs = [
             Estimates.joined(parts or [Estimates.none(len(tracker.target.grades))])
             for tracker, parts in zip(self.trackers, estimates, strict=True)
         ]
+        return [run.with_blanks(*barred) for run in runs] if barred else runs
 
     def forget(self) -> None:
         if len(self.history) > self.trackers[0].horizon_steps:

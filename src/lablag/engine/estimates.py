@@ -36,6 +36,14 @@ class Estimates:
         times, numbers = np.empty(0, np.int64), np.empty(0)
         return cls(times, numbers, numbers, numbers, times, np.empty(0, object), np.empty((0, grades and 1 + grades)))
 
+    def with_blanks(self, times: Times, reasons: Sequence[str]) -> Self:
+        """And with these other steps, which are bad and have no estimate."""
+        blank, bad = np.full(len(times), np.nan), np.full(len(times), Status.BAD)
+        graded = np.full((len(times), self.graded.shape[1]), np.nan)
+        both = self.joined([self, type(self)(times, blank, blank, blank, bad, np.array(reasons, object), graded)])
+        order = np.argsort(both.times)
+        return type(self)(*(getattr(both, one.name)[order] for one in fields(self)))
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

@@ -58,7 +58,7 @@ class Inputs(Stored):
         formulas = [
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
-        needed = {name for formula in formulas for name in formula.tags}
+        needed = {name for formula in formulas for name in formula.tags} | set(settings.condition_tags)
         steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
         if not steps.tags:
             raise InputError(

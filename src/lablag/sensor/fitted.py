@@ -17,6 +17,7 @@ from lablag.sensor.preparation import TrainingData
 from lablag.settings import Settings
 from lablag.stored import Stored
 from lablag.threads import one_blas_thread
+from lablag.timeline.conditions import Gate
 
 
 @dataclass
@@ -69,6 +70,8 @@ class Fitted(Stored):
         if gatherer := data.gatherer:
             used = np.isin(data.steps.names, [tag.name for tag in engine.inputs.measured])
             engine.gatherer = replace(gatherer, is_category=gatherer.is_category[used], values=gatherer.values[:, used])
+        if data.gate:
+            engine.gate = replace(Gate.of(settings.keep_when, engine.inputs.measured), holds=data.gate.holds)
         notes = data.notes + [
             f"The chain for {name} is poor ({'; '.join(chain['problems'])}), so the variational fit is used."
             for name, backtest in zip(settings.target, backtests, strict=True)

@@ -11,6 +11,7 @@ from lablag.sensor.sources import Sources, column_results, is_held, unknown_targ
 from lablag.sensor.tag_choice import check_names, choose_tags
 from lablag.settings import Settings
 from lablag.timeline.clock import format_duration, format_time
+from lablag.timeline.conditions import Gate, outside
 from lablag.timeline.readings import EMPTY, Readings, why_unusable
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -27,6 +28,7 @@ class TrainingData:
     results: dict[str, LabResults] = field(default_factory=dict)
     held: dict[str, float | None] = field(default_factory=dict)  # for each target in the process table
     gatherer: Gatherer | None = None
+    gate: Gate | None = None
     dropped: dict[str, str] = field(default_factory=dict)  # tag: why
     notes: list[str] = field(default_factory=list)
 
@@ -48,6 +50,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
         _find_results(name, sources, readings, data, settings)
     data.steps, data.dropped = choose_tags(readings, sources.lab_columns, data.results, settings)
     _make_steps(data, settings)
+    _leave_out(data, settings)
     for name, (_, high) in settings.dead_times.items():
         if high.value > min(data.now - data.steps.times[0], _LONGEST_DEAD_TIME * data.pace.period):
             raise InputError(
@@ -62,6 +65,8 @@ def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Setting
     readings = data.steps
     sheet.check_tags([tag.name for tag in readings.tags if not tag.levels], readings.source)
     check_names(readings, settings)
+    for name in set(settings.condition_tags) - set(sheet.inputs):
+        raise InputError(f"With a flowsheet, a condition must be on a tag of a block or stream, and {name!r} is none.")
     data.steps = readings.only(list(sheet.mentions))
     for tag, column in zip(data.steps.tags, data.steps.values.T, strict=True):
         why = why_unusable(tag, column)
@@ -72,6 +77,7 @@ def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Setting
             )
         data.dropped |= {tag.name: why} if why else {}
     _make_steps(data, settings)
+    _leave_out(data, settings)
     for name in sheet.duties:
         rows = ~np.isnan(column := data.steps.only([name]).values[:, 0])
         data.results[name] = LabResults(data.steps.times[rows], data.steps.times[rows], column[rows])
@@ -112,6 +118,25 @@ def _make_steps(data: TrainingData, settings: Settings) -> None:
             raise InputError(
                 f"{readings.source}: that period leaves only {len(times)} step(s). Give a shorter --period."
             )
+
+
+def _leave_out(data: TrainingData, settings: Settings) -> None:
+    """Steps that are left out become gaps."""
+    if not (settings.skip or settings.keep_when):
+        return
+    steps = data.steps
+    kept = outside(settings.skip, steps.times, steps.zone)
+    if settings.keep_when:
+        data.gate = Gate.of(settings.keep_when, steps.tags)
+        kept &= data.gate.push(steps.values).all(axis=1)
+    if kept.sum() < FEWEST_RESULTS:
+        raise InputError(f"{steps.source}: --skip and --keep-when leave only {kept.sum()} step(s). Loosen them.")
+    data.steps = replace(steps, times=steps.times[kept], values=steps.values.T.compress(kept, axis=1).T)
+    for name, results in data.results.items():
+        at_kept_steps = np.append(kept, True)[np.searchsorted(steps.times, results.sampled, "right") - 1]
+        unskipped = outside(settings.skip, results.sampled, steps.zone)
+        data.results[name] = results[(at_kept_steps | (results.sampled > data.now)) & unskipped]
+    data.notes.append(f"{(~kept).sum():,} of {len(kept):,} steps are left out by --skip or --keep-when.")
 
 
 def _check_results(name: str, data: TrainingData, source: str | None) -> None:

@@ -29,7 +29,7 @@ def choose_tags(
         name = tag.name
         if name in settings.target:
             dropped |= {name: "it is a target"} if name in lab_columns else {}
-        elif name in in_formulas:
+        elif name in (*in_formulas, *settings.condition_tags):
             kept.append(name)
         elif settings.leaves_out(name):
             continue

@@ -1,0 +1,78 @@
+"""A year of one-minute data for 500 tags, with planted causes: `fit`'s time and memory, and its later error.
+
+plant_year.py write DIR [DAYS]   writes the files
+plant_year.py [DAYS...]          writes them to a temporary folder, and measures
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+from scipy.signal import lfilter
+
+TAGS, FACTORS, LATER_DAYS, LAB_NOISE = 500, 25, 30, 0.2
+CAUSES = ((3, 0, 1.0), (17, 5, -0.8), (32, 0, 0.7), (45, 10, 0.6), (60, 0, -0.5))  # dead time, lag in minutes; gain
+
+
+def write(folder: Path, days: float, seed: int = 0) -> None:
+    """Each tag is partly a factor that 19 others share, and partly its own. One cause acts through a curve."""
+    random, count = np.random.default_rng(seed), round((days + LATER_DAYS) * 1440)
+    times = pd.date_range("2025-01-01", periods=count, freq="min", unit="s")
+
+    def wander(minutes: float) -> np.ndarray:
+        kept = np.exp(-1 / minutes)
+        return lfilter([np.sqrt(1 - kept**2)], [1, -kept], random.standard_normal(count))
+
+    factors = [wander(random.uniform(200, 3000)) for _ in range(FACTORS)]
+    causes, truth, columns = random.choice(TAGS, len(CAUSES), replace=False).tolist(), np.full(count, 10.0), {}
+    for tag in range(TAGS):
+        signal = 0.7 * factors[tag % FACTORS] + 0.7 * wander(np.exp(random.uniform(np.log(10), np.log(300))))
+        if tag in causes:
+            dead_time, lag, gain = CAUSES[causes.index(tag)]
+            felt, kept = signal[(np.arange(count) - dead_time).clip(0)], np.exp(-1 / lag) if lag else 0
+            truth += gain * lfilter([1 - kept], [1, -kept], felt + 0.2 * felt**2 * (tag == causes[0]))
+        readings = random.uniform(100, 900) + random.uniform(2, 20) * (signal + 0.03 * random.standard_normal(count))
+        columns[f"T{tag:03}"] = readings.round(3).astype(np.float32)
+    table, cut = pa.table({"time": times, **columns}), round(days * 1440)
+    folder.mkdir(parents=True, exist_ok=True)
+    csv.write_csv(table[:cut], folder / "process.csv")
+    csv.write_csv(table[cut:], folder / "later.csv")
+    lab = pd.DataFrame({"quality": truth + LAB_NOISE * random.standard_normal(count)}, times)[360::480]
+    lab.round(3).to_csv(folder / "lab.csv", index_label="time")
+    (folder / "causes.txt").write_text(" ".join(f"T{tag:03}" for tag in causes))
+
+
+def timed(folder: Path, command: str) -> str:
+    start, child = time.perf_counter(), subprocess.Popen([sys.executable, "-m", "lablag", *command.split()], cwd=folder)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return f"{time.perf_counter() - start:.0f} s and {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
+
+
+def measure(folder: Path) -> str:
+    fit = timed(folder, "fit process.csv --lab lab.csv --target quality --lab-delay 2h")
+    predict = timed(folder, "predict sensor.lablag later.csv --lab lab.csv -o estimates.csv")
+    estimates, lab = (
+        pd.read_csv(folder / name, index_col=0, parse_dates=True) for name in ("estimates.csv", "lab.csv")
+    )
+    error = np.sqrt(((estimates.estimate - lab.quality) ** 2).mean()) / LAB_NOISE
+    size = (folder / "process.csv").stat().st_size / 1e9
+    return f"{size:.2f} GB: fit {fit}; predict {predict}; later RMSE {error:.2f} times the lab's noise"
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["write"]:
+        write(Path(sys.argv[2]), float([*sys.argv, 365][3]))
+    else:
+        for days in sys.argv[1:] or ["36.5", "365"]:
+            with tempfile.TemporaryDirectory() as name:
+                # In a process of its own, or the commands would start with its memory counted as theirs.
+                subprocess.run([sys.executable, __file__, "write", name, days], check=True)
+                print(f"{days} days, {measure(Path(name))}", flush=True)

@@ -1,0 +1,107 @@
+"""Which steps count: periods that the user leaves out, and conditions on a tag such as `feed > 80`."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Flags, Floats, Times
+from lablag.errors import InputError, suggest
+from lablag.stored import Stored
+from lablag.timeline.readings import Tag, grade_key
+
+_TESTS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_FLAGS = {"true": "1", "false": "0"}
+
+
+def parse_condition(text: str) -> tuple[str, str, str]:
+    """Its tag, its test and its value."""
+    if not (found := re.fullmatch(r"(.*?[^<>=!])([<>=!]=|[<>=])([^<>=]+)", text.strip()[:1000])):
+        raise ValueError(f"{text[:60]!r} is not a condition. Write, for example, 'feed > 80' or 'pump == on'")
+    tag, test, value = (part.strip().strip("'\"") for part in found.groups())
+    return tag, "==" if test == "=" else test, value
+
+
+def parse_period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """From START..END, both included. An END that is only a date takes in that whole day."""
+    try:
+        first, last = (part.strip() for part in text.split(".."))
+        start, end = (pd.Timestamp(datetime.fromisoformat(part)).as_unit("ns") for part in (first, last))
+        if len(last) <= len(date.min.isoformat()):
+            end += pd.Timedelta(days=1, nanoseconds=-1)
+        if start <= end:
+            return start, end
+    except (ValueError, TypeError):
+        pass
+    raise ValueError(f"{text[:60]!r} is not a period. Write the earlier end first, as in 2024-03-01..2024-03-05 06:00")
+
+
+def outside(periods: Sequence[str], times: Times, zone: str | None) -> Flags:
+    kept = np.ones(len(times), bool)
+    for text in periods:
+        ends = parse_period(text)
+        if ends[0].tz and not zone:
+            raise InputError(f"The period {text!r} has a time zone, and the data has none. Write it without one.")
+        # Where summer time makes an end doubtful, the longer period is left out.
+        start, end = (
+            (one if one.tz else one.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")).value
+            for one, first in zip(ends, (True, False), strict=True)
+        )
+        kept &= (times < start) | (times > end)
+    return kept
+
+
+@dataclass
+class Gate(Stored):
+    """Passes the steps at which every condition holds. Where a tag has no reading, its last one decides."""
+
+    texts: tuple[str, ...]
+    columns: tuple[int, ...]
+    values: tuple[float, ...]  # for a category, the place of its level
+    holds: Flags  # at the last step
+
+    @classmethod
+    def of(cls, texts: Sequence[str], tags: Sequence[Tag]) -> Self:
+        names, columns, values = [tag.name for tag in tags], [], []
+        for text in texts:
+            name, test, value = parse_condition(text)
+            if name not in names:
+                raise InputError(f"The condition {text!r} names no tag that the sensor reads. {suggest(name, names)}")
+            columns.append(names.index(name))
+            values.append(_value(text, tags[columns[-1]], test, _FLAGS.get(value.casefold(), value)))
+        return cls(tuple(texts), tuple(columns), tuple(values), np.zeros(len(texts), bool))
+
+    def push(self, readings: Floats) -> Flags:
+        """(steps, tags) -> (steps, conditions)."""
+        seen = readings[:, list(self.columns)]
+        tests = zip(self.texts, seen.T, self.values, strict=True)
+        met = np.column_stack([_TESTS[parse_condition(text)[1]](column, value) for text, column, value in tests])
+        latest = np.maximum.accumulate(~np.isnan(seen) * np.arange(1, len(seen) + 1)[:, None])
+        holds = np.take_along_axis(np.vstack([self.holds, met]), latest, axis=0)
+        self.holds = holds[-1] if len(holds) else self.holds
+        return holds
+
+
+def _value(text: str, tag: Tag, test: str, value: str) -> float:
+    if not tag.levels:
+        if not np.isfinite(number := pd.to_numeric(value, errors="coerce")):
+            raise InputError(f"The condition {text!r}: {tag.name!r} holds numbers, and {value!r} is none. Give one.")
+        return float(number)
+    if test not in ("==", "!="):
+        raise InputError(f"The condition {text!r}: {tag.name!r} holds words. Compare it with == or !=.")
+    keys = list(map(grade_key, tag.levels))
+    if value not in tag.levels and grade_key(value) not in keys:
+        raise InputError(f"The condition {text!r}: {tag.name!r} is never {value!r}. {suggest(value, tag.levels)}")
+    return float(tag.levels.index(value) if value in tag.levels else keys.index(grade_key(value)))
