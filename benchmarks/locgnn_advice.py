@@ -11,7 +11,7 @@ import lablag
 from lablag.flowsheet.accounts import Rates
 from lablag.plants import PLANTS
 
-SEEDS, STARTS = (10, 11, 12), 24
+SEEDS, STARTS = (20, 21, 22), 24
 
 
 def true_optimum(run, sheet, row: int, fuel: pd.Series) -> float:
@@ -84,7 +84,8 @@ def trial(plant: str, seed: int, starts: int = STARTS) -> pd.DataFrame:
         except lablag.InputError:  # an instrument has failed just then
             continue
         handles = pd.DataFrame(advice["handles"]).T
-        advised = dict(run.set_points.iloc[row] + handles.move)
+        advised, moved = dict(handles.advised), dict(run.set_points.iloc[row] + handles.move)
+        advised = advised if handles.move.any() else moved
         boxed, claimed = papers_optimum(sensor, run, row, fuel)
         entry = {"outcome": advice["outcome"], "possible": used(now, fuel) - true_optimum(run, sheet, row, fuel)}
         entry |= {"paper claimed": claimed} | advice["saving"]["energy"]
@@ -92,9 +93,7 @@ def trial(plant: str, seed: int, starts: int = STARTS) -> pd.DataFrame:
             entry[f"{name}saved"] = used(now, fuel) - used(state, fuel)
             entry[f"{name}production"] = state[sheet.product] / now[sheet.product] - 1
             entry[f"{name}broken"] = room(state, sheet).min() < 0
-        entry["production by values"] = (
-            run.steady_state(row, dict(handles.advised))[sheet.product] / now[sheet.product] - 1
-        )
+        entry["production by moves"] = run.steady_state(row, moved)[sheet.product] / now[sheet.product] - 1
         rows.append(entry)
         if len(rows) == starts:
             break
@@ -109,7 +108,7 @@ def summary(trials: pd.DataFrame) -> dict[str, object]:
         "possible, share of fuel": trials.possible.sum() / trials.present.sum(),
         "share of the possible saving": trials.saved.sum() / trials.possible.sum(),
         "worst production error": trials.production.abs().max(),
-        "the same, set to the values advised": trials["production by values"].abs().max(),
+        "the same, applied as moves": trials["production by moves"].abs().max(),
         "constraints broken": int(trials.broken.sum()),
         "energy rose": int((trials.saved < 0).sum()),
         "inside the 90% interval": advised.saved.between(advised.lower, advised.upper).mean(),

@@ -26,6 +26,6 @@ def handle_now(readings: Floats) -> tuple[float, float, bool]:
 
 
 def disturbance_now(readings: Floats) -> tuple[float, float]:
-    """Its last reading, and its meter's noise."""
-    bends = np.diff(readings[~np.isnan(readings)], 2)
-    return float(readings[-1]), float(np.median(np.abs(bends))) / 1.65 if len(bends) else 0.0
+    """Its last reading, and its usual change in a step: its meter's noise, and what it may have moved since."""
+    changes = np.diff(readings[~np.isnan(readings)])
+    return float(readings[-1]), 1.48 * float(np.median(np.abs(changes))) if len(changes) else 0.0

@@ -14,7 +14,6 @@ DRAWS = 100
 _FILTERS = slice(-2, None), slice(-5, -2), slice(-8, -5)  # the bands whose means the quadratic terms see
 _WIDE = 1.5  # a positive tag whose ends differ by this factor is modelled by its logarithm, as impurities need
 _MOVE_ROWS, _LEVEL_ROWS = 24, 48
-_BEND = 0.04  # of a logged change: an impurity curves most near its limit, where the data is thin
 _WILD = 5.0  # deviations
 _MOST_CURVED = 16  # drivers; handles come first
 
@@ -101,9 +100,7 @@ class Responses(Stored):
     def change_errors(self, drivers: Floats, present: Floats) -> Floats:
         """(DRAWS, rows, followers), inward: how far the change from `present` to each row of drivers may be off."""
         terms = np.hstack([drivers - present, _pairs(drivers) - _pairs(present[None])])
-        bends = _BEND * self.logged * (self.steady(drivers) - self.steady(present[None]))
-        errors = terms @ self.errors + np.resize([-1, 1], (DRAWS, 1, 1)) * bends
-        return errors + self.misfits[:, None] * np.linalg.norm(drivers - present, axis=1, keepdims=True)
+        return terms @ self.errors + self.misfits[:, None] * np.linalg.norm(drivers - present, axis=1, keepdims=True)
 
     def offsets(self, windows: Floats, followers: Floats) -> tuple[Floats, Floats]:
         """What the model misses of each follower just after these rows, inward; and the deviation of that."""

@@ -11,6 +11,8 @@ from lablag.energy.plant import Plant, Present
 from lablag.engine.core import Engine
 from lablag.flowsheet.description import Flowsheet
 
+_BEND = 0.05  # of a constrained tag's change: it curves most near its limit, where the data is thin
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -86,6 +88,8 @@ class SteadyState:
         values = self._now + self._reconciling(self._followed(drivers) - self._now)
         errors = self._among_tags(self.plant.responses.change_errors(drivers, self.present.drivers))
         errors, disagreement = self._reconciling(errors * self._slopes(values)), np.zeros(values.shape)
+        constrained = self.weights(dict.fromkeys(self.sheet.constraints, _BEND))
+        errors = errors + np.resize([-1, 1], (len(errors), 1, 1)) * constrained * (values - self._now)
         duties = [self.tags.index(name) for name in self.sheet.duties]
         disagreement[:, duties] = (self._network(values) - self._network_now - (values - self._now)[:, duties]) / 2
         return Outcome(values + disagreement, errors, disagreement)

@@ -17,6 +17,7 @@ from lablag.timeline.steps import Pace
 
 FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
 
+_BLOCK_CELLS = 20_000
 _TOGETHER = 3  # this many tags moving at once is the process, not an instrument
 
 
@@ -46,6 +47,9 @@ class Checked:
         """The steps at which at least half of the tags work, not counting any that have not yet begun to report."""
         begun = ~np.isnan(self.last_good)
         return 2 * (self.faults == 0).sum(axis=1) >= np.maximum(begun.sum(axis=1), 1)
+
+    def __getitem__(self, rows: slice) -> "Checked":
+        return Checked(self.last_good[rows], self.age[rows], self.faults[rows])
 
     def beside(self, other: "Checked") -> "Checked":
         return Checked(*(np.hstack(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -86,6 +90,16 @@ class Checks(Stored):
         return cls.start(limits, pace.gap)
 
     def push(self, times: Times, values: Floats) -> Checked:
+        """In blocks that stay in the processor's cache."""
+        if len(times) <= (size := _BLOCK_CELLS // values.shape[1] + 1):
+            return self._push(times, values.astype(float))
+        whole = Checked(*(np.empty(values.shape, kind) for kind in (float, np.int64, np.int8)))
+        for rows in (slice(start, start + size) for start in range(0, len(times), size)):
+            part = self._push(times[rows], np.ascontiguousarray(values[rows], float))
+            whole.last_good[rows], whole.age[rows], whole.faults[rows] = part.last_good, part.age, part.faults
+        return whole
+
+    def _push(self, times: Times, values: Floats) -> Checked:
         limits, now = self.limits, times[:, None]
         present = ~np.isnan(values)
         latest = _latest(present)
@@ -94,7 +108,9 @@ class Checks(Stored):
 
         counted = present.cumsum(axis=0) + self.repeats
         repeats = counted - np.maximum.accumulate(np.where(present & (change != 0), counted, 0))
-        frozen = (repeats >= limits.frozen_after) & (values[:, None] != limits.rests_on).all(axis=1)
+        if (frozen := repeats >= limits.frozen_after).any():
+            # A large table is read in single precision, and its resting values must match those of a small one.
+            frozen &= (values[:, None].astype(np.float32) != limits.rests_on.astype(np.float32)).all(axis=1)
 
         # The reading after a jump is believed, whether it comes back or confirms a step.
         jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
@@ -121,14 +137,16 @@ class Checks(Stored):
         return Checked(good, age, faults)
 
 
-def _latest(flags: Flags) -> Ints:
-    """For the carried row and each of the block's: the last flagged row so far, counting the carried one as 0."""
-    rows = np.zeros((len(flags) + 1, flags.shape[1]), np.intp)
-    rows[1:] = flags * np.arange(1, len(flags) + 1)[:, None]
-    return np.maximum.accumulate(rows)
+def _latest(flags: Flags) -> Ints | None:
+    """For the carried row and each of the block's: the flat place of the last flagged cell so far. None if all are."""
+    if flags.all():
+        return None
+    places = np.arange(flags.size + flags.shape[1]).reshape(-1, flags.shape[1])
+    places[1:] *= flags
+    return np.maximum.accumulate(places)
 
 
-def _carried(carry: NDArray[Any], block: NDArray[Any], latest: Ints) -> NDArray[Any]:
-    rows = np.empty(latest.shape, carry.dtype)
+def _carried(carry: NDArray[Any], block: NDArray[Any], latest: Ints | None) -> NDArray[Any]:
+    rows = np.empty((len(block) + 1, len(carry)), carry.dtype)
     rows[0], rows[1:] = carry, block
-    return rows[latest, np.arange(len(carry))]
+    return rows if latest is None else rows.take(latest)

@@ -22,6 +22,7 @@ from lablag.timeline.steps import Pace
 
 _WARM_UP_STEPS = 8
 _RANGE_MARGIN = 0.25  # of a tag's range in training
+_FILLED_AT_ONCE = 4096  # steps
 _MOST_NAMED = 4
 _OUTSIDE = len(Fault)  # a remark on a tag that is still used
 
@@ -77,7 +78,8 @@ class Inputs(Stored):
         channels, start = Channels.learn(tags, checked, pace.period), int(steps.times[0])
         inputs = cls(steps.tags, tuple(formulas), pace, checks, channels, start, start)
         inputs._warming_up(steps.times, checked.working)
-        return inputs, channels.fill(checked)[0], checked
+        blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
+        return inputs, np.concatenate([channels.fill(block)[0].astype(np.float32) for block in blocks]), checked
 
     def push(self, times: Times, readings: Floats) -> Block:
         """`readings` is (times, measured)."""

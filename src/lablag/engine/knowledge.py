@@ -1,14 +1,15 @@
 """The engineer's gain signs and dead times, as what the models may see and a term that they cannot undo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from lablag.arrays import Floats
-from lablag.engine.inputs import Inputs
 from lablag.models.predictors import LinearPredictor, flat
 from lablag.settings import Settings
+from lablag.timeline.readings import Tag
 from lablag.timeline.windows import View
 
 _ANY_LAG = 2**31
@@ -27,10 +28,11 @@ class Knowledge:
     signs: Floats  # 1, -1, or 0 where the gain is free
     named: np.ndarray  # the user said something about it, so no screen may drop it
     included: np.ndarray  # and no selection either
+    selected: list[int] | None = None  # the channels that a shortlist picked, if there was one
 
     @classmethod
-    def of(cls, inputs: Inputs, settings: Settings) -> Self:
-        names, period = [inputs.tags[tag].name for tag in inputs.channels.tag], inputs.pace.period
+    def of(cls, tags: Sequence[Tag], period: int, settings: Settings) -> Self:
+        names = [tag.name for tag in tags for _ in tag.levels or [""]]
         earliest, longest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
         latest = longest.copy()
         for channel, name in enumerate(names):
@@ -42,12 +44,18 @@ class Knowledge:
             if name not in settings.derived and settings.leaves_out(name):
                 latest[channel] = longest[channel] = -1  # it is read only to derive another
         signs = np.array([{"+": 1.0, "-": -1.0}.get(settings.signs.get(name, ""), 0.0) for name in names])
-        levels = (level for tag in inputs.tags for level in tag.levels or [""])
+        levels = (level for tag in tags for level in tag.levels or [""])
         labels = [f"{name}={level}" if level else name for name, level in zip(names, levels, strict=True)]
         named = np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived, *settings.include])
         return cls(
             names, labels, earliest, longest, latest, signs, named & (latest >= 0), np.isin(names, settings.include)
         )
+
+    def with_selection(self, dead_times: dict[str, int]) -> Self:
+        """Each selected tag's window starts at its dead time, in steps, so that its sharpest bands lie where it acts."""
+        selected = [channel for name in dead_times for channel, own in enumerate(self.names) if own == name]
+        found = np.array([dead_times.get(name, 0) for name in self.names])
+        return replace(self, earliest=np.maximum(self.earliest, found), selected=selected)
 
     @property
     def is_bounded(self) -> np.ndarray:

@@ -9,12 +9,14 @@ import pandas as pd
 
 from lablag.arrays import Floats, Times, spread
 from lablag.stored import Stored
+from lablag.threads import side_by_side
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Pace
 
 Durations = Mapping[str, pd.Timedelta]
 
 _REST_VALUES = 4
+_WORTH_THREADS = 20_000  # steps
 _DROPOUT = 12.0  # spreads
 _LONG_RUN = 10  # readings
 _FEWEST_FOR_A_RHYTHM = 30  # readings; a tag with fewer is stored only when it changes
@@ -36,10 +38,12 @@ class Limits(Stored):
     @classmethod
     def learn(cls, steps: Readings, pace: Pace, stale_after: Durations, frozen_after: Durations) -> Self:
         """The two mappings hold the limits that the user set, by tag."""
-        each = [
-            _learn_tag(tag, steps.times, column, pace, stale_after.get(tag.name), frozen_after.get(tag.name))
-            for tag, column in zip(steps.tags, steps.values.T, strict=True)
-        ]
+
+        def learn_tag(place: int) -> dict[str, float | Floats]:
+            tag, column = steps.tags[place], steps.values[:, place]
+            return _learn_tag(tag, steps.times, column, pace, stale_after.get(tag.name), frozen_after.get(tag.name))
+
+        each = side_by_side(learn_tag, range(len(steps.tags)), worthwhile=len(steps) > _WORTH_THREADS)
         return cls(**{name: np.array([limits[name] for limits in each], float).T for name in each[0]})
 
 
@@ -47,7 +51,7 @@ def _learn_tag(
     tag: Tag, times: Times, column: Floats, pace: Pace, stale: pd.Timedelta | None, frozen: pd.Timedelta | None
 ) -> dict[str, float | Floats]:
     present = ~np.isnan(column)
-    readings, pauses = column[present], np.diff(times[present])
+    readings, pauses = column[present].astype(float), np.diff(times[present])
     starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
     run_lengths = np.diff(starts, append=len(readings))
     rests = bool(tag.levels) or run_lengths[run_lengths >= _LONG_RUN].sum() > 0.4 * len(readings)

@@ -23,7 +23,7 @@ class TagViews:
     def of(self, method: Method) -> tuple[View, list[str]]:
         """Its view, and the tags selected if it sees no others."""
         examples, select = self.examples, self.settings.select
-        screened = examples.history.channels > method.most_tags
+        screened = examples.history.channels > method.most_tags or examples.knowledge.selected is not None
         tries = method.selects == "by trial" or (method.selects == "if screened" and screened)
         if select is None and tries and self._selection_helps:
             select = True
@@ -49,13 +49,16 @@ class TagViews:
         own, rival = (
             min(examples.trial(view, lab_inputs=flag)[1] for flag in (False, True)) for view in (compact, wide)
         )
-        return own < rival * (_MUST_REACH_IF_SCREENED if examples.history.channels > MOST_TAGS else share)
+        screened = examples.history.channels > MOST_TAGS or examples.knowledge.selected is not None
+        return own < rival * (_MUST_REACH_IF_SCREENED if screened else share)
 
     def _select(self, seen: slice) -> list[int]:
         from lablag.engine.selecting import select_channels
 
         examples = self.examples
+        if examples.knowledge.selected is not None:
+            return examples.knowledge.selected
         sampled = examples.results.sampled[examples.rows[seen]]
-        return list(
-            select_channels(examples.history, examples.knowledge, sampled, examples.labels[seen], self.settings).chosen
-        )
+        history = examples.history
+        process = history.times, history.steps["values"], history.pace
+        return list(select_channels(*process, examples.knowledge, sampled, examples.labels[seen], self.settings).chosen)

@@ -19,6 +19,7 @@ from lablag.engine.knowledge import Knowledge
 from lablag.engine.ledger import RECENT, Ledger, state_before
 from lablag.engine.members import Member
 from lablag.engine.responses import sensitivity
+from lablag.engine.shortlist import Shortlist, is_large, shortlist
 from lablag.engine.target import Target
 from lablag.engine.tracker import Tracker
 from lablag.errors import InputError
@@ -69,19 +70,47 @@ class Job:
     diagnostics: Diagnostics = field(default_factory=dict)  # from the latest training
 
 
-def train_engine(
-    steps: Readings, pace: Pace, jobs: Sequence[Job], now: int, *, final: bool
-) -> tuple[Engine, FaultCounts]:
-    """An engine whose clock stands at `now`, with no horizon set; and how often each tag had each fault."""
-    steps = steps.between(None, now)
-    inputs, values, checked = Inputs.learn(steps, pace, jobs[0].settings)
+@dataclass(frozen=True)
+class Draft:
+    """An engine whose models are fitted, but which knows nothing yet of their errors. It needs no earlier fold."""
+
+    engine: Engine
+    faults: FaultCounts  # how often each tag had each
+    diagnostics: list[Diagnostics]
+
+    def finished(self, jobs: Sequence[Job]) -> Engine:
+        for tracker, job, diagnostics in zip(self.engine.trackers, jobs, self.diagnostics, strict=True):
+            job.diagnostics = diagnostics
+            _recall_errors(tracker, job)
+        return self.engine
+
+
+def draft_engine(steps: Readings, pace: Pace, jobs: Sequence[Job], now: int, *, final: bool) -> Draft:
+    """Its clock stands at `now`, and it has no horizon."""
+    large, steps, settings = is_large(steps), steps.between(None, now), jobs[0].settings
+    shortlists: dict[str, Shortlist] = {}
+    if large:
+        events = {job.target: job.events for job in jobs}
+        shortlists = {name: shortlist(steps, pace, one.standing_at(now), settings) for name, one in events.items()}
+        steps = steps.only([name for name in steps.names if any(name in one.tags for one in shortlists.values())])
+    inputs, values, checked = Inputs.learn(steps, pace, settings)
+    faults, working = checked.counts([tag.name for tag in inputs.tags]), checked.working
+    del checked
     history = History.empty(pace, len(inputs.channels))
-    history.append(steps.times, values, checked.working)
-    trackers = [_train_tracker(history, Knowledge.of(inputs, job.settings), job, now, final=final) for job in jobs]
-    return Engine(inputs, history, trackers, now), checked.counts([tag.name for tag in inputs.tags])
+    history.append(steps.times, values, working)
+    trained = []
+    for job in jobs:
+        knowledge = Knowledge.of(inputs.tags, pace.period, job.settings)
+        if large and job.settings.select is not False:
+            knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
+        trained.append(_train_tracker(history, knowledge, job, now, final=final))
+    trackers, diagnostics = map(list, zip(*trained, strict=True))
+    return Draft(Engine(inputs, history, trackers, now), faults, diagnostics)
 
 
-def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *, final: bool) -> Tracker:
+def _train_tracker(
+    history: History, knowledge: Knowledge, job: Job, now: int, *, final: bool
+) -> tuple[Tracker, Diagnostics]:
     results = job.events.standing_at(now)
     results = results[history.covers(results.sampled)]
     if len(results) < _FEWEST_TO_FIT:
@@ -91,7 +120,7 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
         )
     target = Target.learn(job.target, results, job.settings)
     examples = Examples.gather(history, target, knowledge, results)
-    views, members, job.diagnostics = fit_members(examples, job.settings, final=final)
+    views, members, diagnostics = fit_members(examples, job.settings, final=final)
     if examples.signed or examples.ungrading:
         views.append(examples.shared_view)
 
@@ -112,8 +141,14 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
     ledger["trained"][start:], ledger["wild"][start:] = True, examples.wild[kept]
     ledger["member estimates"][start:] = np.nan
     tracker.replay(start)
-    # Errors on these results come from the earlier folds, never from the models just fitted to them.
-    answers = np.stack([job.record.look_up(place, results.sampled[kept]) for place in range(len(members))], axis=1)
+    tracker.sensitivity = sensitivity(tracker, history.channels)
+    return tracker, diagnostics
+
+
+def _recall_errors(tracker: Tracker, job: Job) -> None:
+    """Errors on the training results come from the earlier folds, never from the models just fitted to them."""
+    ledger, target, members, start = tracker.ledger, tracker.target, tracker.members, 1
+    answers = np.stack([job.record.look_up(place, ledger["sampled"][start:]) for place in range(len(members))], axis=1)
     tracker.recall(start, target.inward(answers[..., 0]), answers[..., 1] / target.scale**2)
     if target.grades:
         rows = slice(start, len(ledger))
@@ -122,10 +157,8 @@ def _train_tracker(history: History, knowledge: Knowledge, job: Job, now: int, *
         tracker.grading = Grading.learn(
             len(target.grades), values, deviations, grades, rounds=job.settings.grade_rule == "round"
         )
-    tracker.sensitivity = sensitivity(tracker, history.channels)
     for member, weight in zip(members, ledger["weights"][-1].tolist(), strict=True):
         job.diagnostics[member.name]["weight"] = weight
-    return tracker
 
 
 def new_ledger(views: list[View], members: list[Member], coverage: float) -> Ledger:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.modal import ModalModel
 from lablag.engine.responses import describe_responses
-from lablag.engine.training import Job, train_engine
+from lablag.engine.training import Draft, Job, draft_engine
 from lablag.errors import InputError, listed
 from lablag.evaluation.modes import describe_modes
 from lablag.settings import Settings, nanoseconds
@@ -21,6 +22,7 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import forward_cuts
 from lablag.timeline.steps import Pace, covered
+from lablag.workers import spread
 
 Progress: TypeAlias = Callable[[int, int, str], None]
 """Called with the stages done, the number of stages, and what starts now."""
@@ -53,18 +55,21 @@ def backtest_and_train(
     """The engine trained on everything known by `now`, each target's backtest, and each tag's count of faults."""
     jobs, baselines = fold_jobs(results, settings), fold_jobs(results, baseline_settings(settings))
     cuts = choose_cuts(steps, pace, results, now, settings.folds)
-    runs = list(walk_forward(steps, pace, jobs + baselines, cuts, now, progress))
+    last_jobs = [replace(job, events=results[job.target]) for job in jobs]
+    drafts = spread(
+        partial(_draft, steps, pace), [*((jobs + baselines, cut, False) for cut in cuts), (last_jobs, now, True)]
+    )
+    runs = list(_run_folds(steps, jobs + baselines, cuts, now, drafts, progress))
     scored = [Estimates.joined(parts) for parts in zip(*runs[1:] or runs, strict=True)]
 
     progress(len(cuts), len(cuts) + 1, "Final fit")
-    for job in jobs:
-        job.events = results[job.target]
-    engine, faults = train_engine(steps, pace, jobs, now, final=True)
+    draft = next(drafts)
+    engine = draft.finished(last_jobs)
     backtests = [
         _collect(job, engine, place, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
-        for place, job in enumerate(jobs)
+        for place, job in enumerate(last_jobs)
     ]
-    return engine, backtests, faults
+    return engine, backtests, draft.faults
 
 
 def baseline_settings(settings: Settings) -> Settings:
@@ -93,18 +98,30 @@ def choose_cuts(steps: Readings, pace: Pace, results: dict[str, LabResults], now
     return cuts
 
 
+def _draft(steps: Readings, pace: Pace, task: tuple[list[Job], int, bool]) -> Draft:
+    return draft_engine(steps, pace, task[0], task[1], final=task[2])
+
+
 def walk_forward(
-    steps: Readings, pace: Pace, jobs: list[Job], cuts: Sequence[int], now: int, progress: Progress = lambda *_: None
+    steps: Readings, pace: Pace, jobs: list[Job], cuts: Sequence[int], now: int
 ) -> Iterator[list[Estimates]]:
     """Each job's estimates in one fold after another. A fold is trained only when it is asked for."""
+    drafts = (draft_engine(steps, pace, jobs, cut, final=False) for cut in cuts)
+    return _run_folds(steps, jobs, cuts, now, drafts, lambda *_: None)
+
+
+def _run_folds(
+    steps: Readings, jobs: list[Job], cuts: Sequence[int], now: int, drafts: Iterator[Draft], progress: Progress
+) -> Iterator[list[Estimates]]:
     for fold, (cut, end) in enumerate(zip(cuts, [*cuts[1:], now], strict=True)):
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
-        engine, _ = train_engine(steps, pace, jobs, cut, final=False)
+        engine = next(drafts).finished(jobs)
         ahead = steps.between(cut, end)
         nothing_new = [LabResults.none()] * len(engine.trackers)
         run = engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end)
         for job, tracker in zip(jobs, engine.trackers, strict=True):
             job.record.extend(tracker)
+        del engine, tracker  # its history is large, and the next fold brings its own
         yield run
 
 

@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
 from lablag.arrays import Flags, Floats
 from lablag.engine.duties import believed_duties
 from lablag.engine.estimates import Estimates, Status
-from lablag.engine.training import train_engine
+from lablag.engine.training import draft_engine
 from lablag.evaluation.backtest import baseline_settings, fold_jobs, published_at, scorable, walk_forward
 from lablag.evaluation.duty_backtest import duty_folds, ridge_estimates
 from lablag.settings import Settings
@@ -40,7 +40,7 @@ class Course:
         """Each target's results that can be scored, and which are wild. Judged once, so all trials share them."""
         no_model = baseline_settings(self.settings).model_copy(update={"method": "filtered-lab"})
         jobs = fold_jobs(self.results, no_model)
-        engine, _ = train_engine(self.steps, self.pace, jobs, self.now, final=False)
+        engine = draft_engine(self.steps, self.pace, jobs, self.now, final=False).engine
         return {job.target: scorable(job, engine, place) for place, job in enumerate(jobs)}
 
 

@@ -42,6 +42,19 @@ class Selection:
             model = search.run()
         return cls(samples, main_inputs(model), (search, model))
 
+    @property
+    def first_lags(self) -> dict[int, int]:
+        """The earliest lag at which each chosen tag acts."""
+        inputs = [one for effect in self._found[1].effects for one in effect.inputs] if self._found else []
+        return {
+            tag: min(one.lag - one.blur for one in (own, *inputs) if one.tag == tag) for tag, own in self.chosen.items()
+        }
+
+    @property
+    def unexplained(self) -> Floats:
+        """Of each of the samples, once the chosen tags' effects are taken out."""
+        return self.samples.y - sum(self._found[1].contributions() if self._found else [], np.zeros(len(self.samples)))
+
     @cached_property
     def scores(self) -> dict[int, float]:
         """The chosen tags in CMIM's order, each with its score in nats."""

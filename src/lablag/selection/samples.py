@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from lablag.arrays import Floats, Ints, evenly
 
 MOST_SAMPLES = 6000
+_MOST_RANKED = 20_000  # values that a quantile is taken from
 POWERS = 6
 SLOW_SHARE = 0.15  # of a tag's allowance for false alarms, for each slow response that is tried
 SHARE_FOR_LAGS = 5  # by default, the longest lag is at most this part of the record
@@ -35,7 +36,7 @@ def powers(values: Floats, count: int = POWERS) -> Floats:
 
 def tamed(values: Floats, centre: float, times: float) -> Floats:
     """Cut down whatever is `times` farther from the centre than 95% of the values are."""
-    limit = times * np.quantile(np.abs(values - centre), 0.95) or np.inf
+    limit = times * np.quantile(np.abs(values[evenly(len(values), _MOST_RANKED)] - centre), 0.95) or np.inf
     return values.clip(centre - limit, centre + limit)
 
 
@@ -44,7 +45,8 @@ def standard_series(table: Floats) -> Floats:
     series = np.zeros(table.shape, np.float32)
     for place, column in enumerate(table.T):
         if (present := np.isfinite(column)).any():
-            readings = tamed(column[present], float(np.median(column[present])), 4)
+            readings = column[present].astype(float)
+            readings = tamed(readings, float(np.median(readings[evenly(len(readings), _MOST_RANKED)])), 4)
             series[present, place] = (readings - readings.mean()) / (readings.std() if np.ptp(readings) else np.inf)
     return series
 

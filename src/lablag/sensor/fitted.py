@@ -10,6 +10,7 @@ from lablag.energy.record import EnergyRecord
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.ledger import Ledger
+from lablag.engine.shortlist import is_large
 from lablag.evaluation.backtest import Backtest, Progress, backtest_and_train
 from lablag.evaluation.duty_backtest import backtest_duties
 from lablag.evaluation.reference import Reference, training_ledger
@@ -78,6 +79,10 @@ class Fitted(Stored):
             for learned in backtest.diagnostics.values()
             if (chain := learned.get("chain")) and not chain["converged"]
         ]
+        if (kept := len(engine.inputs.measured)) < len(data.steps.tags) and is_large(data.steps):
+            notes.append(
+                f"The table is large, so the sensor reads only the {kept} most telling of its {len(data.steps.tags):,} tags."
+            )
         start = int(data.steps.times[0])
         return cls(
             settings.model_dump(),

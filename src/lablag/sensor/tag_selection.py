@@ -93,12 +93,12 @@ def select(
     inputs, values, checked = Inputs.learn(data.steps, data.pace, settings)
     history = History.empty(data.pace, len(inputs.channels))
     history.append(data.steps.times, values, checked.working)
-    knowledge = Knowledge.of(inputs, settings)
+    knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
     selections = {}
     for name, events in data.results.items():
         results = events.standing_at(np.iinfo(np.int64).max)
         results = results[history.covers(results.sampled)]
-        found = select_channels(history, knowledge, results.sampled, results.values, settings)
+        found = select_channels(history.times, values, data.pace, knowledge, results.sampled, results.values, settings)
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
             len(found.chosen) >= settings.max_tags
         )
