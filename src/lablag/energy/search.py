@@ -15,6 +15,7 @@ _LEAN = 0.7  # deviations added to production, since the search favours errors t
 _EXACT = 1e-4  # of production or of a block's throughput
 _NUDGE = 0.01  # of a handle's deviation; single precision in the network needs no less
 _TOLERANCE = 2e-3  # of a rule's slack
+_BEYOND = 0.1  # of a handle's recorded range, on each side; the joint support is the closer guard
 _STARTS = 4
 
 
@@ -42,6 +43,7 @@ class Search:
         centre, scale, steps = plant.centre[free], plant.scale[free], np.array([one.step for one in handles])
         limits = (np.array([one.limits for one in handles]).reshape(-1, 2).T - centre) / scale
         seen = (np.array([plant.limits.low[free], plant.limits.high[free]]) - centre) / scale
+        seen += _BEYOND * np.array([[-1], [1]]) * (seen[1] - seen[0])
         return {
             "limit": limits,
             "step": self.start + np.array([[-1], [1]]) * steps / scale,

@@ -52,7 +52,7 @@ class Knowledge:
         )
 
     def with_selection(self, dead_times: dict[str, int]) -> Self:
-        """Each selected tag's window starts at its dead time, in steps, so that its sharpest bands lie where it acts."""
+        """Each selected tag's window starts at its dead time, in steps, so its sharpest bands lie where it acts."""
         selected = [channel for name in dead_times for channel, own in enumerate(self.names) if own == name]
         found = np.array([dead_times.get(name, 0) for name in self.names])
         return replace(self, earliest=np.maximum(self.earliest, found), selected=selected)

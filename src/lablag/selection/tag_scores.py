@@ -1,4 +1,4 @@
-"""A quick score of every tag at every lag, which reads only the rows before each sample. It serves very large tables."""
+"""A quick score of every tag at every lag, for very large tables. It reads only rows just before a sample."""
 
 import numpy as np
 

@@ -81,7 +81,7 @@ class Fitted(Stored):
         ]
         if (kept := len(engine.inputs.measured)) < len(data.steps.tags) and is_large(data.steps):
             notes.append(
-                f"The table is large, so the sensor reads only the {kept} most telling of its {len(data.steps.tags):,} tags."
+                f"The table is large, so only the {kept} most telling of its {len(data.steps.tags):,} tags are used."
             )
         start = int(data.steps.times[0])
         return cls(
