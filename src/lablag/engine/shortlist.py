@@ -55,7 +55,11 @@ def shortlist(steps: Readings, pace: Pace, results: LabResults, settings: Settin
     left = results.values
     for _ in range(_ROUNDS if len(results) > 2 else 0):
         score = partial(_scores, rows=rows[-len(left) :], left=tamed(left, float(np.median(left)), 3))
-        rankings.append([names[at] for at in np.argsort(-np.concatenate(list(spread(score, tasks))), kind="stable")])
+        scores = np.concatenate(list(spread(score, tasks)))
+        rankings.append([names[at] for at in np.argsort(-scores, kind="stable")])
+        # The best of so many tries reaches this by chance.
+        if dead_times and scores.max() * len(left) < 2 * np.log(len(names) * len(lags)):
+            break
         new = [name for name in rankings[-1] if name not in dead_times][:_NEW_IN_A_ROUND]
         tried = [name for name in names if name in {*named, *dead_times, *new}]
         series = standard_series(np.array([held(steps.values[:, names.index(name)]) for name in tried]).T)

@@ -11,6 +11,7 @@ import pandas as pd
 from lablag.engine.inputs import Inputs
 from lablag.engine.knowledge import Knowledge
 from lablag.engine.selecting import select_channels
+from lablag.engine.shortlist import is_large, shortlist
 from lablag.readers import Source
 from lablag.selection.classes import CLASSES
 from lablag.selection.gief import Selection
@@ -20,6 +21,8 @@ from lablag.settings import Settings
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import CONSTANT, EMPTY
 from lablag.timeline.windows import History
+
+_MOST_CLASSED = 100  # tags of a large table
 
 
 @dataclass(frozen=True)
@@ -90,14 +93,21 @@ def select(
     # Only sample times matter here, so results need no report time.
     settings = Settings.checked({"target": target, "lab_delay": lab_delay or "0s", **options})
     data = prepare(read_sources(process, lab, settings), settings)
+    standing = {name: events.standing_at(np.iinfo(np.int64).max) for name, events in data.results.items()}
+    if is_large(data.steps) and len(data.steps.tags) > _MOST_CLASSED:
+        lists = (shortlist(data.steps, data.pace, one, settings, _MOST_CLASSED).tags for one in standing.values())
+        kept, names = set().union(*lists), data.steps.names
+        data.steps = data.steps.only([name for name in names if name in kept])
+        data.notes.append(
+            f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
+        )
     inputs, values, checked = Inputs.learn(data.steps, data.pace, settings)
     history = History.empty(data.pace, len(inputs.channels))
     history.append(data.steps.times, values, checked.working)
     knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
     selections = {}
-    for name, events in data.results.items():
-        results = events.standing_at(np.iinfo(np.int64).max)
-        results = results[history.covers(results.sampled)]
+    for name, events in standing.items():
+        results = events[history.covers(events.sampled)]
         found = select_channels(history.times, values, data.pace, knowledge, results.sampled, results.values, settings)
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
             len(found.chosen) >= settings.max_tags
