@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lablag.sensor.comparison import compare as compare
     from lablag.sensor.tag_selection import select as select
     from lablag.sensor.tuning import tune as tune
+    from lablag.workers import cluster as cluster
 
 __version__ = "0.2.0"
 
@@ -23,6 +24,7 @@ __getattr__, __dir__, __all__ = exported(
     {
         "InputError": "errors",
         "SoftSensor": "sensor",
+        "cluster": "workers",
         "compare": "sensor.comparison",
         "load": "sensor",
         "select": "sensor.tag_selection",

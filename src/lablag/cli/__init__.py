@@ -5,7 +5,7 @@ import sys
 import typer
 
 from lablag import __version__
-from lablag.cli import compare, explain, fit, inspect, optimize, predict, select, simulate, tune
+from lablag.cli import compare, explain, fit, fleet, inspect, optimize, predict, select, simulate, tune
 from lablag.cli.output import note
 from lablag.errors import InputError
 
@@ -19,6 +19,7 @@ for command in (
     explain.explain,
     compare.compare,
     tune.tune,
+    fleet.fleet,
     optimize.optimize,
     simulate.simulate,
 ):

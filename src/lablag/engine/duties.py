@@ -64,9 +64,16 @@ class DutyTraining:
     faults: FaultCounts
     diagnostics: dict[str, Any]
 
+    def set_intervals(self, deviations: Floats) -> None:
+        """`deviations` are those of each duty's error, or NaN if not yet known."""
+        for tracker, deviation in zip(self.engine.trackers, deviations, strict=True):
+            [member] = tracker.members
+            assert isinstance(member, UnaidedModel)
+            member.variance = np.nan_to_num(deviation / tracker.target.scale, nan=1.0) ** 2 + 1e-12
 
-def train_duty_engine(steps: Readings, pace: Pace, settings: Settings, now: int, deviations: Floats) -> DutyTraining:
-    """An engine whose clock stands at `now`. `deviations` are those of each duty's error, or NaN if not yet known."""
+
+def train_duty_engine(steps: Readings, pace: Pace, settings: Settings, now: int) -> DutyTraining:
+    """An engine whose clock stands at `now`. It needs no earlier fold, and its intervals are yet to be set."""
     from lablag.models.locgnn.predictor import DutyPredictor
 
     assert settings.flowsheet is not None
@@ -103,9 +110,8 @@ def train_duty_engine(steps: Readings, pace: Pace, settings: Settings, now: int,
         target = Target(
             name, float(np.median(column)), spread(column), limits, settings.coverage, 0, pace.period, 0, _NEVER
         )
-        variance = np.nan_to_num(deviations[place] / target.scale, nan=1.0) ** 2 + 1e-12
         members: list[Member] = [
-            UnaidedModel(settings.method, 0, DutyPredictor(plant, place, target.centre, target.scale), variance)
+            UnaidedModel(settings.method, 0, DutyPredictor(plant, place, target.centre, target.scale), 1.0)
         ]
         ledger, inbox = new_ledger([view], members, target.coverage), Inbox.after(LabResults.none(), now)
         tracker = Tracker(

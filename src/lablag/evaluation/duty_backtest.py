@@ -1,6 +1,7 @@
 """Walk forward through a plant's duties, beside ridge regression on the same windows. Neither gets any feedback."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,18 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import forward_cuts
 from lablag.timeline.steps import Pace
+from lablag.workers import spread
 
 _ROWS_AT_ONCE = 20_000
 _PROBES = 64
 
 
+def duty_trainings(steps: Readings, pace: Pace, settings: Settings, cuts: list[int]) -> Iterator[DutyTraining]:
+    return spread(partial(train_duty_engine, steps, pace, settings), cuts)
+
+
 def duty_folds(
-    steps: Readings, pace: Pace, settings: Settings, cuts: list[int], until: int
+    steps: Readings, trainings: Iterator[DutyTraining], settings: Settings, cuts: list[int], until: int
 ) -> Iterator[tuple[DutyTraining, list[Estimates], Floats]]:
     """For each cut: what was trained there, its estimates up to the next, and the deviation of each duty's errors.
 
@@ -30,7 +36,8 @@ def duty_folds(
     """
     errors, deviations = [], np.full(len(settings.target), np.nan)
     for cut, end in zip(cuts, [*cuts[1:], until], strict=True):
-        trained, ahead = train_duty_engine(steps, pace, settings, cut, deviations), steps.between(cut, end)
+        trained, ahead = next(trainings), steps.between(cut, end)
+        trained.set_intervals(deviations)
         readings, nothing = ahead.as_tags(trained.engine.inputs.measured), [LabResults.none()] * len(settings.target)
         runs = trained.engine.advance(ahead.times, readings, nothing, until=end)
         errors.append(np.abs(ahead.only(settings.target).values.T - [run.estimate for run in runs]))
@@ -57,14 +64,15 @@ def backtest_duties(
     """What was trained on everything, and each duty's backtest."""
     measured = steps.only(settings.target).values
     cuts = forward_cuts([steps.times[~np.isnan(column)] for column in measured.T], settings.folds)
-    runs, ridges = [], []
+    runs, ridges, trainings = [], [], duty_trainings(steps, pace, settings, [*cuts, now])
     progress(0, len(cuts) + 1, "Warm-up fold")
-    for fold, (trained, estimates, deviations) in enumerate(duty_folds(steps, pace, settings, cuts, now), 1):  # noqa: B007
+    for fold, (trained, estimates, deviations) in enumerate(duty_folds(steps, trainings, settings, cuts, now), 1):  # noqa: B007
         if fold > 1 or len(cuts) == 1:
             runs.append(estimates)
             ridges.append(ridge_estimates(trained, len(estimates[0].times)))
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold < len(cuts) else "Final fit")
-    final = train_duty_engine(steps, pace, settings, now, deviations)
+    [final] = trainings
+    final.set_intervals(deviations)
     wild, working = np.isnan(believed_duties(steps, pace, settings)), final.engine.history.steps["working"]
     shares, backtests = _shares(final), []
     for place, (parts, ridge) in enumerate(zip(zip(*runs, strict=True), np.hstack(ridges), strict=True)):

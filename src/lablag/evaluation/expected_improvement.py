@@ -28,7 +28,10 @@ def expected_improvement(mean: Floats, deviation: Floats, best: float) -> Floats
 
 
 class ExpectedImprovementSampler(RandomSampler):
-    """Minimises. It draws at random until `startup` trials have a score, which for a pruned one is its last."""
+    """Minimises. It draws at random until `startup` trials have a score, which for a pruned one is its last.
+
+    A running trial is taken to score as predicted, so that those of one batch do not all try the same place.
+    """
 
     def __init__(self, space: dict[str, BaseDistribution], seed: int, startup: int) -> None:
         super().__init__(seed)
@@ -50,13 +53,19 @@ class ExpectedImprovementSampler(RandomSampler):
         # One disaster would flatten all other differences. A failure counts as one, so that it is not tried again.
         low, middle = np.nanmin(scores), np.nanmedian(scores)
         scores = np.fmin(scores, middle + 3 * (middle - low) if middle > low else np.nanmax(scores))
+        running = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
+        known = tried + [one for one in running if one.params.keys() == search_space.keys()]
         seen = np.column_stack(
-            [_inward(kind, [one.params[name] for one in tried]) for name, kind in search_space.items()]
+            [_inward(kind, [one.params[name] for one in known]) for name, kind in search_space.items()]
         )
         kernel = ConstantKernel(1.0, (0.1, 10)) * Matern(np.full(len(search_space), 0.5), (0.1, 10), nu=2.5)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a setting that does not matter ends at its bound
-            surrogate = GaussianProcessRegressor(kernel, alpha=_ROUGHNESS, normalize_y=True).fit(seen, scores)
+            surrogate = GaussianProcessRegressor(kernel, alpha=_ROUGHNESS, normalize_y=True)
+            surrogate.fit(seen[: len(tried)], scores)
+        if len(known) > len(tried):
+            scores = np.concatenate([scores, surrogate.predict(seen[len(tried) :])])
+            surrogate.set_params(kernel=surrogate.kernel_, optimizer=None).fit(seen, scores)
 
         shape = _CANDIDATES, len(search_space)
         drawn = np.vstack([self._random.random(shape), self._random.normal(seen[scores.argmin()], _NEARBY, shape)])
@@ -64,7 +73,7 @@ class ExpectedImprovementSampler(RandomSampler):
         candidates = np.column_stack([_inward(search_space[name], column) for name, column in values.items()])
         mean, deviation = surrogate.predict(candidates, return_std=True)
         is_new = cdist(candidates, seen).min(axis=1) > 1e-6
-        pick = int(np.argmax(expected_improvement(mean, deviation, low) * is_new))
+        pick = int(np.argmax(expected_improvement(mean, deviation, scores.min()) * is_new))
         return {name: column[pick] for name, column in values.items()}
 
 

@@ -1,5 +1,6 @@
 """Whether tuning helped, judged on results that the search never saw."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from lablag.evaluation.metrics import scores
 from lablag.evaluation.trials import Course, Scored, fold_estimates, varied
 from lablag.evaluation.verdict import BASELINES, compare_errors
 from lablag.threads import one_blas_thread
+from lablag.workers import spread
 
 _OPENINGS = {
     "worse": "Tuning did not help: keep the defaults.",
@@ -20,13 +22,18 @@ _OPENINGS = {
 
 def check_on_held_out(course: Course, choices: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each target's scores and verdict. The course's one scored fold is the held-out part."""
-    with one_blas_thread():
-        [defaults] = fold_estimates(course, course.settings, baselines=True)
-        [tuned] = fold_estimates(course, varied(course.settings, choices)) if choices else [defaults]
+    runs = list(spread(partial(_held_out_fold, course), [{}, choices] if choices else [{}]))
+    defaults, tuned = runs[0], runs[-1]
     return {
         name: _judge(one, tuned[name].estimate, graded=name in course.settings.grades, changed=bool(choices))
         for name, one in defaults.items()
     }
+
+
+def _held_out_fold(course: Course, choices: dict[str, Any]) -> dict[str, Scored]:
+    with one_blas_thread():
+        [fold] = fold_estimates(course, varied(course.settings, choices), baselines=not choices)
+    return fold
 
 
 def _judge(defaults: Scored, tuned: Floats, *, graded: bool, changed: bool) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from lablag.errors import InputError
 from lablag.evaluation.trials import Course
 from lablag.stored import flatten
 
-STARTUP = 5  # trials that finish before the sampler or the pruner acts on them
 _STALE_LOCK = 3  # seconds, after which a lock is taken to be that of a killed run
 _LINE_START = b'{"op_code"'
 
@@ -38,8 +37,7 @@ def opened_study(path: Path | None, name: str) -> Iterator[tuple[optuna.Study, b
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         storage = _journal(path) if path else optuna.storages.InMemoryStorage()
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP)
-        study = optuna.create_study(storage=storage, pruner=pruner, study_name=name, load_if_exists=True)
+        study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
         yield study, len(optuna.get_all_study_names(storage)) > 1
     finally:
         optuna.logging.set_verbosity(verbosity)

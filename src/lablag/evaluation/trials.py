@@ -13,7 +13,7 @@ from lablag.engine.duties import believed_duties
 from lablag.engine.estimates import Estimates, Status
 from lablag.engine.training import draft_engine
 from lablag.evaluation.backtest import baseline_settings, fold_jobs, published_at, scorable, walk_forward
-from lablag.evaluation.duty_backtest import duty_folds, ridge_estimates
+from lablag.evaluation.duty_backtest import duty_folds, duty_trainings, ridge_estimates
 from lablag.settings import Settings
 from lablag.threads import one_blas_thread
 from lablag.timeline.readings import Readings
@@ -86,7 +86,8 @@ def _duty_estimates(course: Course, settings: Settings, *, baselines: bool) -> I
     """With no feedback and no interval to score, a warm-up fold would serve nothing."""
     steps, cuts = course.steps, course.cuts[1:] or course.cuts
     measured, trusted = steps.only(settings.target).values, ~np.isnan(believed_duties(steps, course.pace, settings))
-    for trained, runs, _ in duty_folds(steps, course.pace, settings, cuts, course.now):
+    trainings = duty_trainings(steps, course.pace, settings, cuts)
+    for trained, runs, _ in duty_folds(steps, trainings, settings, cuts, course.now):
         rows, fold = np.searchsorted(steps.times, runs[0].times), {}
         ridges = ridge_estimates(trained, len(rows)) if baselines else np.empty(0)
         for place, (name, run) in enumerate(zip(settings.target, runs, strict=True)):

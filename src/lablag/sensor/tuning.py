@@ -4,7 +4,8 @@ import math
 import os
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +16,7 @@ from lablag.evaluation.backtest import Progress, choose_cuts
 from lablag.evaluation.held_out import check_on_held_out
 from lablag.evaluation.study import fingerprint, opened_study
 from lablag.evaluation.trials import Course, with_choices
-from lablag.evaluation.tuning import SAMPLERS, Search, distributions, free_space
+from lablag.evaluation.tuning import SAMPLERS, Outcome, Search, distributions, free_space
 from lablag.methods import Span
 from lablag.readers import Source
 from lablag.sensor.preparation import TrainingData, prepare
@@ -68,7 +69,8 @@ def tune(
     with opened_study(Path(study) if study else None, fingerprint(whole, space, sampler)) as (record, has_others):
         search = Search(record, course, distributions(space), sampler)
         resumed = len(search.trials)
-        stopped = _search(search, trials, start, seconds, progress)
+        with closing(search.run(trials)) as outcomes:
+            stopped = _search(search, outcomes, trials, start, seconds, progress)
         tried, best = search.trials, search.best
     progress(len(tried), len(tried) + 1, "Checking on the held-out results")
     notes = list(data.notes)
@@ -144,11 +146,13 @@ def _course(data: TrainingData, cuts: list[int], settings: Settings) -> Course:
     return Course(data.steps, data.pace, results, data.now, cuts, settings)
 
 
-def _search(search: Search, most: int | None, start: float, seconds: float, progress: Progress) -> str:
+def _search(
+    search: Search, outcomes: Iterator[Outcome], most: int | None, start: float, seconds: float, progress: Progress
+) -> str:
     """Run trials until something stops them, and say what did."""
-    deadline = math.inf
     while True:
-        done, untried = search.trials, search.untried()
+        done = search.trials
+        untried = search.untried([one["settings"] for one in done])
         if untried == []:
             return "exhausted"
         if most and len(done) >= most:
@@ -157,8 +161,8 @@ def _search(search: Search, most: int | None, start: float, seconds: float, prog
         if done:
             # The check trains the defaults and the best twice each, on more data than a fold has.
             check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.course.cuts)
-            deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
-            usual, left = statistics.median(one["seconds"] for one in done), deadline - time.monotonic()
+            search.deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
+            usual, left = statistics.median(one["seconds"] for one in done), search.deadline - time.monotonic()
             # The defaults' time includes imports and compiling, so it says little of the next trial's.
             if left <= min((one["seconds"] for one in done[1:]), default=0):
                 return "budget"
@@ -167,5 +171,5 @@ def _search(search: Search, most: int | None, start: float, seconds: float, prog
             )
             stage = f"the best so far has {search.best['score']:.3f} of the defaults' error"
         progress(len(done), expected + 1, f"Trial {len(done) + 1}: {stage}")
-        if not search.run(search.ask(), deadline):
+        if next(outcomes, None) is None:
             return "budget"
