@@ -214,6 +214,12 @@ def test_a_malformed_address(text):
         pass
 
 
+def test_the_dashboards_port_is_no_scheduler(site, monkeypatch):
+    monkeypatch.setattr(connection, "_FIRST_WAIT", 0.5)
+    with pytest.raises(InputError, match="dashboard"), lablag.cluster(f"127.0.0.1:{site.scheduler.http_server.port}"):
+        pass
+
+
 def test_no_scheduler_or_no_workers(monkeypatch):
     monkeypatch.setattr(connection, "_FIRST_WAIT", 1)
     with socket.socket() as deaf:
@@ -222,6 +228,14 @@ def test_no_scheduler_or_no_workers(monkeypatch):
             pass
     with started(0) as empty, pytest.raises(InputError, match="dask worker"), lablag.cluster(empty.scheduler_address):
         pass
+
+
+def test_tls_without_certificates_gives_one_message(address, tmp_path):
+    (tmp_path / "y.toml").write_text(SETTINGS)
+    words = ["-m", "lablag", "fleet", tmp_path, "--scheduler", address.replace("tcp", "tls")]
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "") and "certificates" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 @pytest.mark.slow

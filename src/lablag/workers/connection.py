@@ -1,5 +1,6 @@
 """Everything that is particular to Dask. The scheduler sees only bytes, so it needs no lablag of its own."""
 
+import asyncio
 import hashlib
 import operator
 import pickle
@@ -7,7 +8,7 @@ import pkgutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
@@ -133,6 +134,13 @@ class Connection:
             ) from error
 
 
+async def _probe(address: str) -> None:
+    """Dask's own client waits for ever on a port that accepts and says nothing, as its dashboard's does."""
+    async with _dask.rpc(address, connection_args=_dask.Security().get_connection_args("client")) as other:
+        if (kind := (await asyncio.wait_for(other.identity(), _FIRST_WAIT))["type"]) != "Scheduler":
+            raise OSError(f"it is a {kind}")
+
+
 def _connect(address: str) -> Any:
     try:
         host, port = get_address_host_port(address)
@@ -141,10 +149,12 @@ def _connect(address: str) -> Any:
     if not (host and 0 < port < 2**16):
         raise InputError(f"{address!r} is not a scheduler's address. Write it as tcp://HOST:8786 or tls://HOST:8786.")
     try:
+        with ThreadPoolExecutor(1) as apart:  # a notebook's thread has an event loop already
+            apart.submit(asyncio.run, _probe(address)).result()
         return _dask.Client(address, timeout=_FIRST_WAIT, set_as_default=False)
     except Exception as error:  # whatever else listens there may answer anything
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"No Dask scheduler answers at {address} ({cause}). Check the address, that the scheduler runs and, for "
-            "tls://, the certificates in Dask's configuration."
+            f"No Dask scheduler answers at {address} ({cause}). Check that it runs, that the port is not its "
+            "dashboard's and, for tls://, the certificates in Dask's configuration."
         ) from error
