@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-_PACKAGES = ("timeline", "flowsheet", "models", "methods", "engine", "evaluation", "energy", "sensor")
+_PACKAGES = ("timeline", "flowsheet", "models", "methods", "engine", "evaluation", "energy", "sensor", "live")
 
 
 class Stored:

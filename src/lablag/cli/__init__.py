@@ -5,7 +5,7 @@ import sys
 import typer
 
 from lablag import __version__
-from lablag.cli import compare, explain, fit, fleet, inspect, optimize, predict, select, simulate, tune
+from lablag.cli import compare, convert, explain, fit, fleet, inspect, optimize, predict, select, serve, simulate, tune
 from lablag.cli.output import note
 from lablag.errors import InputError
 
@@ -13,6 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     simulate.demo,
     inspect.inspect,
+    convert.convert,
     select.select,
     fit.fit,
     predict.predict,
@@ -21,6 +22,7 @@ for command in (
     tune.tune,
     fleet.fleet,
     optimize.optimize,
+    serve.serve,
     simulate.simulate,
 ):
     app.command()(command)

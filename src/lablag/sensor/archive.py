@@ -4,7 +4,8 @@ import json
 import os
 import zipfile
 from collections.abc import Callable
-from typing import Any, TypeVar
+from io import BytesIO
+from typing import Any, BinaryIO, TypeVar
 
 from safetensors import numpy as safetensors
 
@@ -21,18 +22,29 @@ T = TypeVar("T")
 
 
 def write_archive(path: str | os.PathLike[str], content: Stored) -> None:
+    with replacing(path) as file:
+        file.write(pack(content))
+
+
+def pack(content: Stored) -> bytes:
+    file = BytesIO()
     arrays: dict[str, Any] = {}
     document = {"format": FORMAT, "written_by": f"lablag {__version__}", "content": flatten(content, arrays)}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes the same sensor the same bytes.
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False), zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.save(arrays))
+    return file.getvalue()
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T]) -> T:
+def unpack(packed: bytes, where: str) -> Any:
+    return read_archive(where, lambda content: content, BytesIO(packed))
+
+
+def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T], file: BinaryIO | None = None) -> T:
     """`build` turns the content into what is wanted. Anything that it raises means that the file is damaged."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file or path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
                 raise ValueError("it unpacks to more than 4 GiB")
             document = json.loads(archive.read(_DOCUMENT))

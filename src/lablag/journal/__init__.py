@@ -1,0 +1,1 @@
+"""The live record of what came in and what went out, in SQLite."""

@@ -1,0 +1,107 @@
+"""Turn readings that arrive tag by tag into the rows that one sensor's engine takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lablag.arrays import Floats, Times
+from lablag.journal.entries import Reading, Value
+from lablag.readers.cells import LARGEST
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, label
+
+_MOST_STEPS = 20_000  # made at once; after a longer silence, the earliest are left as a gap
+
+
+def encoded(tag: Tag, value: Value) -> float:
+    """As a table's cell would be read."""
+    if value is None or value != value:
+        return math.nan
+    if tag.levels:
+        word = value.strip() if isinstance(value, str) else label(value)
+        return float(tag.levels.index(word)) if word in tag.levels else UNKNOWN_LEVEL
+    try:
+        number = float(value)
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(str(value).strip().casefold(), math.nan)
+    return number if abs(number) < LARGEST else math.nan
+
+
+@dataclass
+class Assembly:
+    """A step each period, of each tag's last reading in it. One that a healthy connection holds counts again."""
+
+    tags: tuple[Tag, ...]
+    period: int
+    phase: int  # the time of any one step
+    every_reading: bool  # the engine takes the mean of each period itself
+    _waiting: list[Reading] = field(default_factory=list)
+    _last: dict[str, Reading] = field(default_factory=dict)
+    _closed: int = LONG_AGO
+
+    def __post_init__(self) -> None:
+        self.columns = {tag.name: place for place, tag in enumerate(self.tags)}
+
+    def add(self, reading: Reading) -> None:
+        self._waiting.append(reading)
+
+    def continue_from(self, other: "Assembly") -> None:
+        self._waiting = [one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns]
+
+    def row(self, time: int, values: Mapping[str, Value], confirmed: Mapping[str, int]) -> list[float]:
+        """A posted row. A tag that it lacks may have come by another way."""
+        if len(values.keys() & self.columns.keys()) < len(self.tags):
+            self._take(time)
+        return [
+            encoded(tag, values[tag.name]) if tag.name in values else self._standing(tag, time, confirmed)[0]
+            for tag in self.tags
+        ]
+
+    def close(self, after: int, until: int, confirmed: Mapping[str, int]) -> tuple[Times, Floats]:
+        """The rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
+        last = until - (until - self.phase) % self.period
+        rows: dict[int, list[float]] = {}
+        if last > max(after, self._closed) and (self._waiting or self._last):
+            self._waiting.sort(key=lambda one: -one.time)
+            first = max(after, self._closed, last - _MOST_STEPS * self.period)
+            if not self._last:
+                first = max(first, self._waiting[-1].time - 1)
+            for step in range(first - (first - self.phase) % self.period + self.period, last + 1, self.period):
+                taken = self._take(step, is_sorted=True)
+                values, known = zip(*(self._standing(tag, step, confirmed) for tag in self.tags), strict=True)
+                if any(known):
+                    rows[step] = list(values)
+                if self.every_reading and any(known):
+                    self._spread_out([one for one in taken if one.time > max(after, step - self.period)], step, rows)
+            self._closed = last
+        times = sorted(rows)
+        return np.array(times, np.int64), np.array([rows[time] for time in times]).reshape(-1, len(self.tags))
+
+    def _take(self, time: int, *, is_sorted: bool = False) -> list[Reading]:
+        if not is_sorted:
+            self._waiting.sort(key=lambda one: -one.time)
+        taken = []
+        while self._waiting and self._waiting[-1].time <= time:
+            taken.append(reading := self._waiting.pop())
+            if reading.time > self._last.get(reading.tag, reading._replace(time=LONG_AGO)).time:
+                self._last[reading.tag] = reading
+        return taken
+
+    def _standing(self, tag: Tag, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
+        """Its value at that time, and whether anything is known of it."""
+        if (last := self._last.get(tag.name)) is None:
+            return math.nan, False
+        fresh = last.time > time - self.period
+        if fresh or (last.held_by is not None and confirmed.get(last.held_by, LONG_AGO) >= time):
+            return encoded(tag, last.value), last.value is not None or (fresh and last.held_by is None)
+        return math.nan, False
+
+    def _spread_out(self, readings: list[Reading], step: int, rows: dict[int, list[float]]) -> None:
+        """Each reading at its own time, in place of the last one at the step's."""
+        for column in {self.columns[one.tag] for one in readings}:
+            rows[step][column] = math.nan
+        for one in readings:
+            column = self.columns[one.tag]
+            rows.setdefault(one.time, [math.nan] * len(self.tags))[column] = encoded(self.tags[column], one.value)

@@ -1,0 +1,55 @@
+"""The plant's time: this machine's, or in a replay or simulation that of the newest reading."""
+
+import time
+from collections import deque
+from datetime import datetime
+
+import pandas as pd
+
+from lablag.errors import InputError
+from lablag.live.config import PlantConfig
+from lablag.timeline.clock import EARLIEST, LATEST, LONG_AGO, SECOND, format_time
+
+_MOST_AHEAD = 300 * SECOND  # one stamp far in the future would shut out every reading until then
+
+
+class PlantClock:
+    def __init__(self, config: PlantConfig) -> None:
+        self._zone, self._follows_data = config.timezone, config.clock == "data"
+        self._lateness = config.lateness.value
+        self._newest, self._heard = LONG_AGO, time.monotonic_ns()
+        self._past: deque[tuple[int, int]] = deque([(0, LONG_AGO)])  # when it was asked, and what it said
+
+    def now(self) -> int:
+        """In a replay it runs on from the newest reading, so that silence still turns a sensor stale."""
+        return self._newest + time.monotonic_ns() - self._heard if self._follows_data else time.time_ns()
+
+    def hear(self, stamp: int) -> None:
+        if stamp > self._newest:
+            self._newest, self._heard = stamp, time.monotonic_ns()
+
+    def settled(self) -> int:
+        """The time as it stood `lateness` ago: every reading stamped by then is taken to have come."""
+        self._past.append((asked := time.monotonic_ns(), self.now()))
+        while len(self._past) > 1 and self._past[1][0] <= asked - self._lateness:
+            self._past.popleft()
+        return self._past[0][1]
+
+    def is_in_the_future(self, stamp: int) -> bool:
+        return not self._follows_data and stamp > time.time_ns() + _MOST_AHEAD
+
+    def parse(self, moment: str | datetime) -> int:
+        """An ISO 8601 time. One with no offset is in the plant's zone."""
+        try:
+            stamp = pd.Timestamp(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+            if EARLIEST <= stamp.tz_localize(None) < LATEST:
+                return (stamp if stamp.tz else stamp.tz_localize(self._zone)).as_unit("ns").value
+        except (ValueError, OverflowError):
+            pass
+        raise InputError(
+            f"{str(moment)[:40]!r} is not one time between 1900 and 2150 in {self._zone}. Write it as "
+            "2026-01-31T14:30:00, and add its offset where summer time starts or ends."
+        )
+
+    def format(self, stamp: int) -> str:
+        return format_time(stamp, self._zone)

@@ -1,0 +1,87 @@
+"""The service's settings file. docs/serving.md describes it. Each connection checks its own section."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pandas as pd
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, ValidationInfo
+
+from lablag.errors import InputError
+from lablag.files import read_toml
+from lablag.settings import Duration, check_zone
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "."), path)
+
+
+Place = Annotated[Path, AfterValidator(_beside_the_file)]
+"""A path, relative to the settings file."""
+
+SensorName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+"""It is a part of addresses and topics."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
+
+
+class Secret(Section):
+    """Where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. It never stands in the settings."""
+
+    env: str | None = None
+    file: Place | None = None
+
+    def reveal(self) -> str:
+        try:
+            secret = self.file.read_text("utf-8-sig").strip() if self.file else os.environ.get(self.env or "", "")
+        except (OSError, UnicodeError):
+            raise InputError(f"{self.file}: the secret cannot be read. Check the path and its permissions.") from None
+        if not secret:
+            raise InputError(f"The secret in {self.file or f'the environment variable {self.env!r}'} is empty. Set it.")
+        return secret
+
+
+class SensorConfig(Section):
+    file: Place
+    ramp: Duration = pd.Timedelta(0)
+    stale_after: Duration | None = None
+    lab_folder: Place | None = None
+    specification: dict[str, tuple[float, float]] = {}
+
+
+class PlantConfig(Section):
+    name: str = "lablag"
+    timezone: Annotated[str, AfterValidator(check_zone)]
+    journal: Annotated[Place, Field(validate_default=True)] = Path("journal.sqlite")
+    keep: Annotated[Duration, Field(ge=pd.Timedelta(days=1))] = pd.Timedelta(days=400)
+    clock: Literal["wall", "data"] = "wall"
+    lateness: Annotated[Duration, Field(gt=pd.Timedelta(0), le=pd.Timedelta(hours=1))] = pd.Timedelta(seconds=3)
+    sensors: Annotated[dict[SensorName, SensorConfig], Field(min_length=1)]
+    http: dict[str, Any] = {}
+    opcua: dict[str, Any] | None = None
+    mqtt: dict[str, Any] | None = None
+    source: Path = Path("plant.toml")  # the file itself
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        return _checked(cls, read_toml(path) | {"source": Path(path)}, Path(path), ())
+
+    def section(self, name: str, model: type[M]) -> M:
+        return _checked(model, getattr(self, name), self.source, (name,))
+
+
+def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
+    try:
+        return model.model_validate(table, context={"folder": source.parent})
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and is the better clue.
+        first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+        words = {"extra_forbidden": "there is no such setting", "missing": "this setting is needed"}
+        cause = words.get(first["type"], first["msg"].removeprefix("Value error, "))
+        if first["type"] == "model_type" and first.get("ctx", {}).get("class_name") == Secret.__name__:
+            cause = 'a secret must not stand in this file. Write { env = "NAME" } or { file = "path" }'
+        raise InputError(f"{source}, {'.'.join(map(str, (*within, *first['loc'])))}: {cause}.") from None

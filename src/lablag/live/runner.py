@@ -1,0 +1,216 @@
+"""One sensor in service: its engine, and what stands between that and the control room."""
+
+import copy
+import hashlib
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Floats, Times
+from lablag.engine.core import HORIZON_STEPS, Engine
+from lablag.engine.estimates import Estimates, Status
+from lablag.engine.inbox import Inbox
+from lablag.errors import InputError
+from lablag.journal.entries import Checkpoint, Estimate, Result
+from lablag.journal.store import ALWAYS, Journal, SensorEntry
+from lablag.live.assembly import Assembly
+from lablag.live.config import SensorConfig
+from lablag.sensor import SoftSensor, load
+from lablag.sensor.archive import pack, unpack
+from lablag.stored import Stored
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings
+from lablag.timeline.results import LabResults
+
+_STATUS = [status.name.lower() for status in Status]
+
+
+@dataclass
+class Output(Stored):
+    """What one target last showed, and the ramp that it is on."""
+
+    held: tuple[float, float, float] = (math.nan,) * 3  # the last estimate that was not bad, and its bounds
+    offset: float = 0.0
+    ramp_from: int = LONG_AGO
+    jolted: bool = False  # the next step follows a change that is to be ramped
+
+
+@dataclass
+class State(Stored):
+    """What a checkpoint holds."""
+
+    engine: Engine
+    outputs: dict[str, Output]
+    frozen_after: int | None = None  # the number of the last result before adaptation was frozen
+
+
+@dataclass
+class Runner:
+    """Its methods take and give UTC. The engine's own clock is `shift` ahead of that."""
+
+    name: str
+    config: SensorConfig
+    sensor: SoftSensor
+    version: str
+    shift: int
+    state: State
+    layout: int = 0
+    last_result: int = 0
+    unsaved: int = 0  # rows since the last checkpoint
+    latest: dict[str, Estimate] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        engine, gatherer = self.engine, self.engine.gatherer
+        self.sensor.fitted.engine = engine
+        self.targets = {tracker.target.name: tracker.target for tracker in engine.trackers}
+        period, phase = (
+            (gatherer.period, 0) if gatherer else (engine.history.pace.period, int(engine.history.times[-1]))
+        )
+        self.assembly = Assembly(engine.inputs.measured, period, phase - self.shift, gatherer is not None)
+        self._nothing = [LabResults.none()] * len(self.targets)
+
+    @classmethod
+    def opened(cls, name: str, config: SensorConfig, zone: str, known: SensorEntry | None) -> Self:
+        """The sensor as its file has it."""
+        try:
+            content = config.file.read_bytes()
+        except OSError as error:
+            raise InputError(f"{config.file}: cannot be opened ({error.strerror}). Check the path.") from error
+        sensor, shift = load(config.file), 0
+        for target in config.specification.keys() - set(sensor.settings.target):
+            raise InputError(f"{config.file}: the specification names {target!r}, which is none of its targets.")
+        if not sensor.fitted.zone:
+            # The offset is fixed once, so that summer time neither repeats nor skips an hour of the engine's clock.
+            offset = pd.Timestamp(sensor.fitted.engine.clock, tz="UTC").tz_convert(zone).utcoffset()
+            shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
+        state = State(sensor.fitted.engine, {target: Output() for target in sensor.settings.target})
+        return cls(name, config, sensor, hashlib.sha256(content).hexdigest()[:12], shift, state)
+
+    @property
+    def engine(self) -> Engine:
+        return self.state.engine
+
+    @property
+    def clock(self) -> int:
+        return self.engine.clock - self.shift
+
+    @property
+    def entry(self) -> SensorEntry:
+        grades = {name: list(target.grades) for name, target in self.targets.items()}
+        return SensorEntry(self.sensor.fitted.zone, self.shift, grades)
+
+    @property
+    def stale_after(self) -> int:
+        return self.engine.history.pace.gap if self.config.stale_after is None else self.config.stale_after.value
+
+    def resumed(self, journal: Journal) -> tuple[Self, list[Estimate]]:
+        """Itself as the journal left it, and the estimates on the way there. A new version keeps what was shown."""
+        runner = self
+        if saved := journal.checkpoint(self.name):
+            state: State = unpack(saved.state, f"{journal.path}, the checkpoint of {self.name}")
+            if saved.version == self.version:
+                runner = replace(self, state=state, last_result=saved.last_result)
+            else:
+                self.follow(state)
+        if runner is self:
+            self.unsaved = 1
+        estimates = runner.catch_up(journal)
+        for target in runner.targets:
+            newest = journal.estimates(self.name, target, -ALWAYS, ALWAYS, 1)
+            runner.latest |= {one.target: one for one in newest}
+        return runner, estimates
+
+    def follow(self, earlier: State) -> None:
+        """Take over from another version."""
+        self.state.frozen_after = earlier.frozen_after
+        for target in self.state.outputs.keys() & earlier.outputs.keys():
+            self.state.outputs[target] = replace(earlier.outputs[target], jolted=True)
+
+    def missed(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
+        """What the journal holds and the engine has not had. Older steps than the horizon would change nothing."""
+        most = HORIZON_STEPS * (20 if self.engine.gatherer else 1)
+        return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most)
+
+    def catch_up(self, journal: Journal) -> list[Estimate]:
+        return self.replay(*self.missed(journal))
+
+    def replay(self, results: dict[int, Result], tables: list[Readings]) -> list[Estimate]:
+        self.accept(results.values())
+        self.last_result = max(results, default=self.last_result)
+        estimates, tags = [], self.engine.inputs.measured
+        for table in tables:
+            if table.tags != tags:  # those of another version
+                absent = tuple(tag for tag in tags if tag.name not in table.names)
+                unknown = (table.values == UNKNOWN_LEVEL) & [bool(tag.levels) for tag in table.tags]
+                values = np.pad(
+                    np.where(unknown, np.nan, table.values), ((0, 0), (0, len(absent))), constant_values=np.nan
+                )
+                table = replace(table, values=values, tags=table.tags + absent)
+            estimates += self.advance(table.times, table.as_tags(tags))
+        return estimates
+
+    def accept(self, results: Iterable[Result]) -> None:
+        due = [one for one in results if one.effective is not None]
+        for tracker in self.engine.trackers:
+            own = [(one.sampled, one.effective, one.value) for one in due if one.target == tracker.target.name]
+            if own and not self.sensor.settings.flowsheet:
+                sampled, effective, values = zip(*own, strict=True)
+                events = LabResults(np.add(sampled, self.shift), np.add(effective, self.shift), np.array(values, float))
+                tracker.inbox.accept(events.in_report_order(), self.engine.clock)
+
+    def advance(self, times: Times, readings: Floats) -> list[Estimate]:
+        engine, times = self.engine, times + self.shift
+        if (gatherer := engine.gatherer) and times[0] - gatherer.next_step > HORIZON_STEPS * gatherer.period:
+            # A sensor fitted long ago has no need of a step for each period since.
+            gatherer.next_step = -(-int(times[0]) // gatherer.period) * gatherer.period
+            gatherer.times, gatherer.values = gatherer.times[:0], gatherer.values[:0]
+        arrivals = [tracker.inbox.pending.reported for tracker in engine.trackers]
+        runs, published = engine.advance(times, readings, self._nothing), time.time_ns()
+        self.unsaved += len(times)
+        return [
+            estimate
+            for target, run, arrived in zip(self.targets, runs, arrivals, strict=True)
+            for estimate in self._shown(target, run, arrived, published)
+        ]
+
+    def _shown(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
+        output, ramp = self.state.outputs[target], self.config.ramp.value * (not self.targets[target].grades)
+        columns = run.times, run.estimate, run.lower, run.upper, run.status, run.reasons
+        taken = 0
+        for step, estimate, lower, upper, status, reason in zip(*(column.tolist() for column in columns), strict=True):
+            if ramp:
+                earlier, taken = taken, int(np.searchsorted(arrivals, step, "right"))
+                output.jolted |= taken > earlier
+            if status != Status.BAD:
+                if ramp and output.jolted and not math.isnan(output.held[0]):
+                    output.offset, output.ramp_from = output.held[0] - estimate, step - self.assembly.period
+                offset = output.offset * max(1 - (step - output.ramp_from) / ramp, 0) if ramp else 0
+                # The interval is stretched to the ramped value, and still holds the sensor's real belief.
+                ramped = min(max(estimate + offset, self.targets[target].limits[0]), self.targets[target].limits[1])
+                output.held, output.jolted = (ramped, min(lower, ramped), max(upper, ramped)), False
+            value, low, high = (None if math.isnan(one) else one for one in output.held)
+            when = step - self.shift
+            yield Estimate(self.name, target, when, value, low, high, _STATUS[status], reason, self.version, published)
+        output.jolted |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
+
+    def trust_holds(self, tags: Iterable[str]) -> None:
+        """A tag that was stored only when it changed will now repeat, which must not make it frozen."""
+        limits = self.engine.inputs.checks[0].limits
+        for column in (self.assembly.columns[tag] for tag in tags if tag in self.assembly.columns):
+            if limits.stale_after[column] > 0:
+                limits.frozen_after[column] = np.inf
+
+    def reset(self) -> None:
+        """Forget every result since the fit."""
+        for tracker, ledger in zip(self.engine.trackers, self.sensor.fitted.training_ledgers, strict=True):
+            tracker.ledger, tracker.members = copy.deepcopy((ledger, tracker.members))
+            tracker.inbox, tracker.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock
+            self.state.outputs[tracker.target.name].jolted = True
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.name, self.version, self.last_result, pack(self.state))

@@ -1,0 +1,152 @@
+"""What the service does by itself: start and restart sensors, take over new versions, checkpoint, and prune."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from threading import Event, Thread
+
+from lablag.errors import InputError
+from lablag.journal.store import Journal, JournalError
+from lablag.live.config import PlantConfig
+from lablag.live.lab_folder import LabFolder
+from lablag.live.runner import Runner
+from lablag.live.service import Service
+from lablag.threads import one_blas_thread
+from lablag.timeline.clock import SECOND
+
+log = logging.getLogger("lablag")
+
+_CHECKPOINT_ROWS = 500  # so many are replayed at a restart, at most
+_RETRY_S = 30
+_PRUNE_S = 60
+_RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as long as the settings say
+
+
+class Upkeep:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._files: dict[str, tuple[int, ...] | None] = {}
+        self._tried: dict[str, float] = {}
+        self._folders = {
+            name: LabFolder(service, name) for name, one in service.config.sensors.items() if one.lab_folder
+        }
+        self._pruned = time.monotonic()
+
+    def start_sensors(self) -> None:
+        """Those not yet started, those that failed a while ago, and those whose files have been replaced."""
+        service = self.service
+        for name, config in service.config.sensors.items():
+            seen = None
+            with suppress(OSError):
+                seen = (status := config.file.stat()).st_mtime_ns, status.st_size, status.st_ino
+            retry = name in service.failures and time.monotonic() - self._tried.get(name, 0) > _RETRY_S
+            if retry or name not in self._files or self._files[name] != seen:
+                self._files[name], self._tried[name] = seen, time.monotonic()
+                try:
+                    self._start(name)
+                except Exception as error:  # one failing sensor must not stop the others
+                    if not isinstance(error, InputError | JournalError):
+                        log.exception("The sensor %s cannot start", name)
+                    if name in service.runners and name not in service.failures:
+                        service.notice(
+                            name, "refused", f"Its new file cannot be used, so the old version stays. {error}"
+                        )
+                    else:
+                        service.fail(name, str(error)[:300])
+
+    def _start(self, name: str) -> None:
+        service, journal = self.service, self.service.journal
+        with service.lock:
+            known, running = journal.sensors().get(name), service.runners.get(name)
+        runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known)
+        if running is None or name in service.failures:
+            with service.lock:
+                runner, estimates = runner.resumed(journal)
+                service.install(runner, estimates)
+        elif runner.version != running.version:
+            with service.lock:
+                missed = runner.missed(journal)
+            runner.replay(*missed)  # the long part, while the old version goes on
+            with service.lock:
+                runner.catch_up(journal)
+                runner.follow(running.state)
+                runner.latest = {target: one for target, one in running.latest.items() if target in runner.targets}
+                self._save(runner)
+                service.install(runner, [])
+                service.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
+
+    def _save(self, runner: Runner) -> None:
+        with self.service.journal.writing():
+            self.service.journal.add([runner.checkpoint()])
+        runner.unsaved = 0
+
+    def checkpoint(self, rows: int = _CHECKPOINT_ROWS) -> None:
+        service = self.service
+        for name in list(service.runners):
+            with service.lock, suppress(JournalError):
+                if service.runners[name].unsaved >= rows and name not in service.failures:
+                    self._save(service.runners[name])
+
+    def prune(self) -> None:
+        """Each sensor's age is counted from its own last step, so an outage costs none of what came before it."""
+        service, keep = self.service, self.service.config.keep.value
+        for name in list(service.runners):
+            with service.lock, suppress(JournalError), service.journal.writing():
+                runner = service.runners[name]
+                unsaved = (runner.unsaved + 1) * runner.engine.history.pace.gap
+                service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), time.time_ns() - keep)
+        with service.lock, suppress(JournalError), service.journal.writing():
+            service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
+
+    def round(self) -> None:
+        self.start_sensors()
+        for folder in self._folders.values():
+            folder.look()
+        self.checkpoint()
+        if time.monotonic() - self._pruned > _PRUNE_S:
+            self._pruned = time.monotonic()
+            self.prune()
+
+
+@contextmanager
+def running(config: PlantConfig) -> Iterator[Service]:
+    """A service with its sensors started, and its clock ticking, but with no connections."""
+    import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
+    from filelock import FileLock, Timeout
+
+    try:
+        claim = FileLock(f"{config.journal}.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"{config.journal}: another service is using this journal. Stop it, or name another."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{config.journal}: cannot be written ({error.strerror}). Choose another place.") from error
+    stopping = Event()
+
+    def repeat(work: Callable[[], None], every: float) -> None:
+        while not stopping.wait(every):
+            try:
+                work()
+            except Exception:
+                log.exception("The service's upkeep failed, and goes on")
+
+    with claim, closing(Journal(config.journal)) as journal, one_blas_thread():
+        upkeep = Upkeep(service := Service(config, journal))
+        upkeep.start_sensors()
+        if not service.runners:
+            raise InputError(f"{config.source}: no sensor can start. {next(iter(service.failures.values()))}")
+        tick = min(0.1, config.lateness.total_seconds() / 4)
+        threads = [
+            Thread(target=repeat, args=task, daemon=True) for task in ((service.tick, tick), (upkeep.round, 1.0))
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            yield service
+        finally:
+            stopping.set()
+            for thread in threads:
+                thread.join()
+            upkeep.checkpoint(rows=1)
