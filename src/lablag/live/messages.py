@@ -1,0 +1,65 @@
+"""What HTTP and MQTT take in, as JSON. Times are ISO 8601, and one with no offset is in the plant's zone."""
+
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
+
+from lablag.journal.entries import Reading, Value
+from lablag.live.clock import PlantClock
+from lablag.live.results import NewResult
+from lablag.live.service import Row
+
+
+def _finite_or_bad(value: Value) -> Value:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _switch_as_number(value: Any) -> Any:
+    return float(value) if isinstance(value, bool) else value
+
+
+Time = Annotated[str, StringConstraints(max_length=64), WithJsonSchema({"type": "string", "format": "date-time"})]
+Name = Annotated[str, StringConstraints(max_length=200)]
+Comment = Annotated[str, StringConstraints(max_length=1000)]
+Measured = Annotated[float | Name | None, BeforeValidator(_switch_as_number), AfterValidator(_finite_or_bad)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, hide_input_in_errors=True)
+
+
+class RowMessage(Message):
+    """The values of several tags at one time: a step. Null is a bad reading."""
+
+    time: Time
+    values: dict[Name, Measured]
+
+    def parse(self, clock: PlantClock) -> Row:
+        return clock.parse(self.time), self.values
+
+
+class ReadingMessage(Message):
+    """One tag's value at a time of its own. Null is a bad reading."""
+
+    time: Time
+    tag: Name
+    value: Measured
+
+    def parse(self, clock: PlantClock) -> Reading:
+        return Reading(clock.parse(self.time), self.tag, self.value)
+
+
+class ResultMessage(Message):
+    """A lab result: a number or a grade. Another value for the same sample corrects it, and null withdraws it."""
+
+    sampled: Time
+    value: Annotated[float, Field(allow_inf_nan=False)] | Name | None
+    target: Name | None = None
+    reported: Time | None = None
+    who: Name = ""
+    comment: Comment = ""
+
+    def parse(self, clock: PlantClock) -> NewResult:
+        reported = None if self.reported is None else clock.parse(self.reported)
+        return NewResult(clock.parse(self.sampled), self.value, self.target, reported, self.who, self.comment)
