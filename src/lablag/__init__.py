@@ -6,6 +6,7 @@ from lablag.lazy import exported
 
 if TYPE_CHECKING:
     from lablag.errors import InputError as InputError
+    from lablag.readers.tidy import read as read
     from lablag.report.comparison_page import write_comparison as write_comparison
     from lablag.report.selection_page import write_selection as write_selection
     from lablag.report.sensor_page import write_report as write_report
@@ -27,6 +28,7 @@ __getattr__, __dir__, __all__ = exported(
         "cluster": "workers",
         "compare": "sensor.comparison",
         "load": "sensor",
+        "read": "readers.tidy",
         "select": "sensor.tag_selection",
         "tune": "sensor.tuning",
         "write_comparison": "report",

@@ -89,8 +89,26 @@ def check_zone(name: str) -> str:
     return name
 
 
+def _codes(value: Any) -> Any:
+    """Words or numbers, one or several."""
+    return [str(code) for code in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _decimal_mark(value: Any) -> Any:
+    return {"point": ".", "comma": ","}.get(str(value), value)
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"    ".decode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not an encoding. Write, for example, utf-8, cp1250 or gbk") from None
+    return name
+
+
 Duration = Annotated[pd.Timedelta, BeforeValidator(parse_duration), PlainSerializer(str)]
 Names = Annotated[list[str], BeforeValidator(_names), AfterValidator(_distinct)]
+Codes = Annotated[list[str], BeforeValidator(_codes), AfterValidator(_distinct)]
 
 
 def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
@@ -114,10 +132,51 @@ def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"flowsheet": sheet, "method": FLOWSHEET_METHOD, "target": list(sheet.duties), "lab_delay": None}
 
 
-class Settings(BaseModel):
-    """docs/options.md describes each field."""
+class ReadingOptions(BaseModel):
+    """How files are read. docs/options.md describes each field."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+    period: Annotated[Duration, AfterValidator(_positive)] | None = None
+    timezone: Annotated[str, AfterValidator(check_zone)] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    averages_stamped: Literal["start", "end"] = "end"
+    decimal: Annotated[Literal[".", ","] | None, BeforeValidator(_decimal_mark)] = None
+    missing: Codes = []
+    good_quality: Codes = []
+    below_limit: Literal["half", "limit", "zero", "missing"] = "half"
+    repeats: Literal["mean", "last"] | None = None
+    not_interpolated: Names = []
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    sheet: Codes = []
+    lab_sheet: Codes = []
+    header: Annotated[int, Field(ge=0)] | None = None
+    lab_header: Annotated[int, Field(ge=0)] | None = None
+    time_column: str | None = None
+    report_column: str | None = None
+    tag_column: str | None = None
+    value_column: str | None = None
+    quality_column: str | None = None
+    sample_point: str | None = None
+
+    @classmethod
+    def checked(cls, options: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"]))
+            if first["type"] == "extra_forbidden":
+                raise InputError(f"There is no option {name!r}. {suggest(name, cls.model_fields)}") from None
+            if first["type"] == "missing":
+                raise InputError(f"The option {name!r} is needed. Give it as --{name} or in the settings.") from None
+            raise InputError(
+                f"{f'Option {name!r}' if name else 'Options'}: {first['msg'].removeprefix('Value error, ')}."
+            ) from None
+
+
+class Settings(ReadingOptions):
+    """docs/options.md describes each field."""
 
     target: Annotated[Names, Field(min_length=1)]
     lab_delay: Duration | None = None
@@ -133,12 +192,8 @@ class Settings(BaseModel):
     false_discovery_rate: Annotated[float, Field(gt=0, lt=1)] = 0.01
     skip: Annotated[Names, _each(parse_period)] = []
     keep_when: Annotated[Names, _each(parse_condition)] = []
-    period: Annotated[Duration, AfterValidator(_positive)] | None = None
     sample_window: Duration | None = None
     stamped_at: Literal["sample", "report"] = "sample"
-    timezone: Annotated[str, AfterValidator(check_zone)] | None = None
-    time_column: str | None = None
-    report_column: str | None = None
     stale_after: dict[str, Duration] = {}
     frozen_after: dict[str, Duration] = {}
     signs: dict[str, Literal["+", "-"]] = {}
@@ -183,18 +238,7 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(_with_flowsheet(options))
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = ".".join(map(str, first["loc"]))
-            if first["type"] == "extra_forbidden":
-                raise InputError(f"There is no option {name!r}. {suggest(name, cls.model_fields)}") from None
-            if first["type"] == "missing":
-                raise InputError(f"The option {name!r} is needed. Give it as --{name} or in the settings.") from None
-            raise InputError(
-                f"{f'Option {name!r}' if name else 'Options'}: {first['msg'].removeprefix('Value error, ')}."
-            ) from None
+        return super().checked(_with_flowsheet(options))
 
 
 def nanoseconds(duration: pd.Timedelta | None) -> int:

@@ -9,15 +9,6 @@ CLEAN = "time,température,pump\n2024-01-01 00:00,1.5,on\n2024-01-01 01:00,,off\
 HOUR = 3600 * 10**9
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="plant.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
 def assert_clean(readings):
     assert [(tag.name, tag.levels) for tag in readings.tags] == [("température", ()), ("pump", ("on", "off"))]
     assert (readings.times - pd.Timestamp("2024-01-01").value).tolist() == [0, HOUR, 2 * HOUR]
@@ -73,15 +64,13 @@ def test_a_time_zone_settles_the_repeated_hour(write):
         ("", "plant.csv: the file is empty"),
         ("time,x\n", "header but no rows"),
         (bytes(range(256)), "plant.csv"),
-        ("Plant 7\ntime,x\n2024-01-01,1\n", "line 1.*no title"),
-        ("time,x,x\n2024-01-01,1,2\n", "more than one column is named 'x'"),
         ("time,x\n2024-01-01,1\n2024-01-02,1,2\n", "line 3: 3 cell"),
-        ("time,x\n2024-01-01,1\n\n01/02/2024,2\n", "line 4: '01/02/2024'.*year first"),
-        ("time,x\n2001,1\n2002,2\n", "line 2: '2001'"),
+        ("time,x\n2024-01-01,1\n\n01/02/2024,2\n", "line 4: '01/02/2024'.*--date-order"),
+        ("time,x\n2001,1\n2002,2\n", "--time-column.*--period"),
         ("time,x\n2024-01-01,1\n,2\n", "line 3: 'time' is empty"),
         ("time,x\n2024-01-01,1\n1024-01-02,2\n", "line 3.*between 1900 and 2150"),
-        ("time;x\n2024-01-01;1,5\n", "line 2: '1,5'.*decimal point"),
-        ("time,x\n2024-01-01 00:00Z,1\n2024-01-01 01:00Z,1\n2024-01-01 02:00,2\n", "line 4: mixed time zones"),
+        ("time;x\n2024-01-01;1.5\n2024-01-02;1,5\n", "line 3: '1,5'.*decimal point"),
+        ("time,x\n2024-01-01 00:00Z,1\n2024-01-01 01:00Z,1\n2024-01-01 02:00,2\n", "line 4.*mixed time zones"),
         ("time,x\n2024-01-01,1\n2024-01-02,1\n2024-01-01,2\n", "line 4.*repeated from .*line 2.*'x' disagrees"),
     ],
 )
@@ -104,7 +93,7 @@ def test_report_times_come_from_a_column_and_then_from_the_delay(write):
     [
         ("time,y\n2024-01-01,1\n", "--lab-delay"),
         ("time,reported,y\n2024-01-02,2024-01-01,1\n", "line 2: the report time .* is before the sample time"),
-        ("time,reported,y\n2024-01-01,2024-01-02,<0.5\n", "line 2: the result '<0.5'"),
+        ("time,reported,y\n2024-01-01,2024-01-02,trace\n", "line 2: the result 'trace'"),
         ("time,reported,y\n2024-01-01,2024-01-02 00:00Z,1\n", "Mixed time zones"),
         ("time,reported,y\n2024-01-01,2024-01-02,1\n2024-01-01,2024-01-02,2\n", "line 3.*repeated from .*line 2"),
     ],
@@ -116,8 +105,7 @@ def test_doubtful_lab_files_name_the_place(write, content, message):
 
 def test_a_column_of_dates_never_hides_the_times_of_day(write):
     assert read_process(write("Taken,Date,x\n2024-01-01 14:00,2024-01-01,1\n")).times[0] % (24 * HOUR) == 14 * HOUR
-    with pytest.raises(InputError, match="'Date' holds only dates, and 'Hour'"):
-        read_process(write("Date,Hour,x\n2024-01-01,14:00,1\n"))
+    assert read_process(write("Date,Hour,x\n2024-01-01,14:00,1\n")).times[0] % (24 * HOUR) == 14 * HOUR
 
 
 def test_flags_and_set_points_stay_numbers_beside_a_blank_or_a_stray_word(write):

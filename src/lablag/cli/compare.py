@@ -1,15 +1,17 @@
 """lablag compare"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note_data, print_json, print_table, progress, say
+from lablag.cli.reading import reads_files
 from lablag.methods import LAB_METHODS
 
 
+@reads_files
 def compare(
     files: options.OptionalFiles = None,
     target: options.Target = None,
@@ -32,13 +34,11 @@ def compare(
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Backtest several methods on the same folds."""
     files, lab, _, chosen = options.sensor_options(locals())

@@ -1,12 +1,13 @@
 """lablag explain"""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import print_json, print_table, say
+from lablag.cli.reading import reads_files
 
 if TYPE_CHECKING:
     from lablag.sensor.explanation import Explanation
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 12
 
 
+@reads_files
 def explain(
     sensor: options.Sensor,
     files: options.OptionalFiles = None,
@@ -22,10 +24,8 @@ def explain(
     since: Annotated[str | None, Option(metavar="TIME", help="Explain its change since then.")] = None,
     target: Annotated[str | None, Option(metavar="NAME", help="One of the sensor's targets.  [default: all]")] = None,
     lab_delay: options.LabDelay = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Say why an estimate is what it is, or why it moved."""
     loaded = options.load_sensor(locals())

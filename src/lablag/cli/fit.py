@@ -8,9 +8,11 @@ from typer import Option
 from lablag.cli import options
 from lablag.cli.options import Entries
 from lablag.cli.output import note_data, print_json, print_table, progress, say
+from lablag.cli.reading import reads_files
 from lablag.methods import LISTED
 
 
+@reads_files
 def fit(
     files: options.OptionalFiles = None,
     target: options.Target = None,
@@ -38,9 +40,6 @@ def fit(
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     stale_after: Annotated[Entries, Option(metavar="TAG=DURATION", help="How long a reading may be held.")] = None,
     frozen_after: Annotated[
         Entries, Option(metavar="TAG=DURATION", help="How long a tag may repeat one value.")
@@ -62,6 +61,7 @@ def fit(
     seed: options.Seed = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Backtest and train a soft sensor, and write it with its report."""
     files, lab, output, chosen = options.sensor_options(locals())

@@ -1,33 +1,52 @@
 """lablag inspect"""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
 
 from lablag.cli import options
-from lablag.cli.output import note, print_json, print_table, say
+from lablag.cli.output import note_data, print_json, print_table, say
+from lablag.cli.reading import reads_files
+
+_MOST_FILES = 10
 
 
+@reads_files
 def inspect(
-    files: options.Files,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
+    files: options.OptionalFiles = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Also draw tags, gaps and shutdowns on a page.")
+    ] = None,
+    settings: options.SettingsFile = None,
+    period: options.RowPeriod = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
-    """List tags, period, gaps and suspect readings."""
-    from lablag.evaluation import inspection
-    from lablag.readers import read_process
-    from lablag.settings import check_zone
+    """Say how files are read, and list tags, period, gaps and suspect readings."""
+    files, chosen = options.reading_options(locals())
 
-    found = inspection.inspect(read_process(files, timezone=timezone and check_zone(timezone), time_name=time_column))
-    for remark in found["notes"]:
-        note(remark)
+    from lablag.evaluation.inspection import inspect_files
+
+    options.check_outputs([output] if output else [], files)
+    found, readings = inspect_files(files, chosen)
+    note_data(found["notes"], {})
+    if output:
+        from lablag.report import write_inspection
+
+        write_inspection(found, readings, output)
     if as_json:
         print_json(found)
         return
+    for file in found["files"][:_MOST_FILES]:
+        say(f"{file['file']}: {file['read_as']}\n")
+    if len(found["files"]) > _MOST_FILES:
+        say(f"And {len(found['files']) - _MOST_FILES:,} more, which --json and -o describe.\n")
     say(f"{found['source']}: {found['rows']:,} rows from {found['start']} to {found['end']}")
     pace = "regular" if found["regular"] else "irregular"
     say(f"Period: {found['period']}, {pace}. Time zone: {found['timezone'] or 'none'}.\n")
     print_table(
-        ["Tag", "Kind", "Readings", "Min", "Median", "Max", "Suspect"],
+        ["Tag", "Kind", "Readings", "Min", "Median", "Max", "Unit", "Suspect", "Description"],
         [_row(tag) for tag in found["tags"]],
         range(2, 6),
     )
@@ -35,9 +54,14 @@ def inspect(
     say(f"\nGaps: {found['gap_count'] or 'none'}{some}")
     for gap in found["gaps"]:
         say(f"  {gap['start']} to {gap['end']} ({gap['length']})")
+    say(f"Likely shutdowns: {len(found['shutdowns']) or 'none'}")
+    for stop in found["shutdowns"]:
+        say(f"  {stop['start']} to {stop['end']} ({stop['length']})")
+    if output:
+        say(f"Wrote {output}")
 
 
 def _row(tag: dict[str, Any]) -> list[str]:
     figures = ("" if tag[name] is None else f"{tag[name]:.5g}" for name in ("min", "median", "max"))
     suspect = tag["unusable"] or ", ".join(f"{count:,} {fault}" for fault, count in tag["suspect"].items())
-    return [tag["name"], tag["kind"], f"{tag['readings']:,}", *figures, suspect]
+    return [tag["name"], tag["kind"], f"{tag['readings']:,}", *figures, tag["unit"], suspect, tag["description"]]

@@ -7,10 +7,12 @@ from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note, print_json, print_table, say
+from lablag.cli.reading import reads_files
 
 _TITLES = {"energy": "Fuel", "cost": "Cost", "co2e": "CO2e"}
 
 
+@reads_files
 def optimize(
     sensor: options.Sensor,
     files: options.Files,
@@ -19,9 +21,8 @@ def optimize(
     flowsheet: Annotated[
         Path | None, Option(metavar="FILE", help="The fit's flowsheet, with other limits, steps, prices or factors.")
     ] = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Advise set points that make the same product with less energy."""
     advice = options.load_sensor(locals()).optimize(files, objective=objective, at=at, flowsheet=flowsheet)

@@ -13,9 +13,10 @@ from lablag.files import read_toml
 
 if TYPE_CHECKING:
     from lablag.sensor import SoftSensor
+    from lablag.settings import ReadingOptions
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
-OptionalFiles = Annotated[list[Path] | None, Argument(metavar="FILE...", help="Process readings: wide CSV or Parquet.")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Exports, or folders of them.")]
+OptionalFiles = Annotated[list[Path] | None, Argument(metavar="FILE...", help="Exports, or folders of them.")]
 Entries = list[str] | None
 Target = Annotated[Entries, Option(metavar="NAME", help="The quality to estimate. May repeat.")]
 SettingsFile = Annotated[
@@ -33,7 +34,11 @@ FalseDiscoveryRate = Annotated[
     float | None, Option(metavar="SHARE", help="Of selected tags, that may be there by chance.  [default: 0.01]")
 ]
 Derive = Annotated[Entries, Option(metavar="NAME=FORMULA", help="A derived tag, such as ratio=steam/feed.")]
-Period = Annotated[str | None, Option(metavar="DURATION", help="Gather readings into one step each period.")]
+Period = Annotated[
+    str | None,
+    Option(metavar="DURATION", help="Gather readings into one step each period, or space rows that have no times."),
+]
+RowPeriod = Annotated[str | None, Option(metavar="DURATION", help="The time between rows, in a table without times.")]
 SampleWindow = Annotated[
     str | None, Option(metavar="DURATION", help="A composite sample's span, which ends at its stamp.")
 ]
@@ -56,9 +61,6 @@ Seed = Annotated[int | None, Option(metavar="N", help="For methods that draw at 
 Sensor = Annotated[Path, Argument(metavar="SENSOR", help="A file that `lablag fit` wrote.")]
 Lab = Annotated[list[Path] | None, Option("--lab", metavar="FILE", help="Lab results, by sample time. May repeat.")]
 LabDelay = Annotated[str | None, Option(metavar="DURATION", help="From sample to report, such as 2h.")]
-Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of stamps that have none, such as Europe/Berlin.")]
-TimeColumn = Annotated[str | None, Option(metavar="NAME", help="The column of times, if its name is unusual.")]
-ReportColumn = Annotated[str | None, Option(metavar="NAME", help="The lab file's column of report times.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 
 _PATH_KEYS = ("files", "lab", "output")
@@ -68,7 +70,8 @@ _PLURALS = {"tag": "tags", "sign": "signs", "dead_time": "dead_times", "derive":
 
 def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | None, Path | None, dict[str, Any]]:
     """A command's arguments laid over its settings file: process files, lab files, output, and the rest by name."""
-    typed = given(**arguments)
+    typed = given(**arguments, **arguments["reading"])
+    typed.pop("reading", None)
     typed.pop("as_json")
     typed.pop("scheduler", None)  # where the work is done is no option of a sensor
     filed = read_settings_file(typed.pop("settings")) if "settings" in typed else {}
@@ -90,9 +93,17 @@ def sensor_options(arguments: dict[str, Any]) -> tuple[list[Path], list[Path] | 
 
 def load_sensor(arguments: dict[str, Any]) -> "SoftSensor":
     """A command's sensor, set to read files as its options say."""
-    from lablag.sensor.soft_sensor import READING_OPTIONS, load
+    from lablag.sensor.soft_sensor import load
 
-    return load(arguments["sensor"], **given(**{name: arguments[name] for name in arguments.keys() & READING_OPTIONS}))
+    return load(arguments["sensor"], **given(lab_delay=arguments.get("lab_delay"), **arguments["reading"]))
+
+
+def reading_options(arguments: dict[str, Any]) -> tuple[list[Path], "ReadingOptions"]:
+    """For a command that only reads: its files, and the reading options of its arguments and settings file."""
+    from lablag.settings import ReadingOptions
+
+    files, _, _, chosen = sensor_options(arguments | {"output": None})
+    return files, ReadingOptions.checked({name: chosen[name] for name in chosen.keys() & ReadingOptions.model_fields})
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -2,18 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from typer import Option
 
 from lablag.cli import options
-from lablag.cli.output import note, print_json, print_table, say
+from lablag.cli.output import note, note_data, print_json, print_table, say
+from lablag.cli.reading import reads_files
 from lablag.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@reads_files
 def predict(
     sensor: options.Sensor,
     files: options.Files,
@@ -22,10 +24,8 @@ def predict(
         Path | None, Option("-o", "--output", metavar="FILE", help="CSV or .parquet.  [default: standard output]")
     ] = None,
     lab_delay: options.LabDelay = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Replay new readings and lab results through a saved sensor."""
     from lablag.files import replacing
@@ -36,6 +36,7 @@ def predict(
     loaded = options.load_sensor(locals())
     known = loaded.newest_samples
     estimates = loaded.update(files, lab)
+    note_data(loaded.reading_notes, {})
     training = int((estimates["reason"] == "training period").sum())
     if training:
         note(f"{training:,} row(s) lie in the training period, and have the backtest's estimate or none.")
@@ -66,11 +67,8 @@ def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
     """A table indexed by time, with ISO 8601 stamps."""
     import pandas as pd
 
+    from lablag.readers.tidy import as_text
     from lablag.timeline.clock import format_index
-
-    def as_text(cell: object) -> object:
-        """A spreadsheet would run a name such as =A1 as a formula."""
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
     worded = [
         name for name in ("estimate", "lower", "upper", "target") if name in table and table[name].dtype.kind == "O"

@@ -7,10 +7,12 @@ from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note_data, print_json, print_table, say
+from lablag.cli.reading import reads_files
 
 _MOST_NAMED = 12
 
 
+@reads_files
 def select(
     files: options.OptionalFiles = None,
     target: options.Target = None,
@@ -31,11 +33,9 @@ def select(
     period: options.Period = None,
     lab_delay: options.LabDelay = None,
     stamped_at: options.StampedAt = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Find the few tags that matter, and their dead times."""
     files, lab, _, chosen = options.sensor_options(locals())

@@ -8,9 +8,11 @@ from typer import Option
 
 from lablag.cli import options
 from lablag.cli.output import note_data, print_json, print_table, progress, say
+from lablag.cli.reading import reads_files
 from lablag.methods import LISTED
 
 
+@reads_files
 def tune(
     files: options.OptionalFiles = None,
     target: options.Target = None,
@@ -40,13 +42,11 @@ def tune(
     period: options.Period = None,
     sample_window: options.SampleWindow = None,
     stamped_at: options.StampedAt = None,
-    timezone: options.Timezone = None,
-    time_column: options.TimeColumn = None,
-    report_column: options.ReportColumn = None,
     folds: options.Folds = None,
     seed: options.Seed = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Search a method's settings, and check the best on results that the search never saw."""
     # Without -o, so that the sensor's name in a settings file passes on to the tuned one.

@@ -1,32 +1,53 @@
-"""What is in a table of readings, and what the engine's input checks would make of it."""
+"""How files were read, what is in them, and what the engine's input checks would make of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag.arrays import Floats, Times, evenly
 from lablag.engine.checks import Checks, FaultCounts
 from lablag.engine.limits import Limits
 from lablag.errors import InputError
-from lablag.timeline.clock import SECOND, format_duration, format_time
+from lablag.readers import Reading, Source
+from lablag.readers.accounts import in_words
+from lablag.readers.reading import UntimedError
+from lablag.settings import ReadingOptions
+from lablag.timeline.clock import SECOND, format_duration, format_time, parse_duration
 from lablag.timeline.readings import Readings, Tag, why_unusable
-from lablag.timeline.steps import Pace
+from lablag.timeline.steps import Pace, natural_period
 
 _MOST_GAPS = 20
+_CHECKED_AT_ONCE = 5_000_000  # cells
+_WITNESSES = 100  # tags, of a shutdown
+_FAR, _SHARE_FAR, _SHORTEST_SHUTDOWN = 6, 0.3, 5  # robust deviations; of the tags; steps
+
+
+def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
+    """What `lablag inspect --json` prints, and the readings."""
+    try:
+        reading = Reading(options).read(files)
+    except UntimedError:
+        reading = Reading(options.model_copy(update={"period": parse_duration("1min")})).read(files)
+        reading.notes.append("That period is assumed only here. Other commands need it, as --period.")
+    readings = reading.readings()
+    return inspect(readings) | {"files": [how | {"read_as": in_words(how)} for how in reading.accounts]}, readings
 
 
 def inspect(readings: Readings) -> dict[str, Any]:
-    """Tags, period, the longest gaps and suspect readings, as JSON."""
+    """Tags, period, the longest gaps and shutdowns, and suspect readings, as JSON."""
     if len(readings) < 2:
-        raise InputError(f"{readings.source}: one row has no period to inspect. Export a longer stretch.")
+        raise InputError(
+            f"{readings.source}: {len(readings)} row(s) have no period to inspect. Export a longer stretch."
+        )
     times, zone, pace = readings.times, readings.zone, Pace.of(readings.times)
     columns = list(zip(readings.tags, readings.values.T, strict=True))
-    usable = readings.only([tag.name for tag, column in columns if not why_unusable(tag, column)])
+    usable = [tag.name for tag, column in columns if not why_unusable(tag, column)]
     faults: FaultCounts = {}
-    if usable.tags:
-        faults = (
-            Checks.start(Limits.learn(usable, pace, {}, {}), pace.gap).push(times, usable.values).counts(usable.names)
-        )
+    own_stamps = natural_period(readings) is not None
+    at_once = 1 if own_stamps else max(1, _CHECKED_AT_ONCE // len(readings))
+    for first in range(0, len(usable), at_once):
+        faults |= _faults(readings.only(usable[first : first + at_once]), own_stamps=own_stamps)
     pauses = np.diff(times)
     gaps = np.flatnonzero(pauses > pace.gap)
     return {
@@ -39,17 +60,52 @@ def inspect(readings: Readings) -> dict[str, Any]:
         "period_s": pace.period / SECOND,
         "regular": bool((pauses == pace.period).mean() > 0.9),
         "gap_count": len(gaps),
-        "gaps": [
-            {
-                "start": format_time(times[gap], zone),
-                "end": format_time(times[gap + 1], zone),
-                "length": format_duration(pauses[gap]),
-            }
-            for gap in np.sort(gaps[np.argsort(-pauses[gaps], kind="stable")[:_MOST_GAPS]])
+        "gaps": _longest(times[gaps], times[gaps + 1], zone),
+        "shutdowns": _longest(*shutdowns(readings), zone),
+        "tags": [
+            _describe(tag, column)
+            | {"interpolated": tag.name in readings.interpolated, "suspect": faults.get(tag.name, {})}
+            for tag, column in columns
         ],
-        "tags": [_describe(tag, column) | {"suspect": faults.get(tag.name, {})} for tag, column in columns],
         "notes": list(readings.notes),
     }
+
+
+def _faults(some: Readings, *, own_stamps: bool) -> FaultCounts:
+    rows = ~np.isnan(some.values[:, 0]) if own_stamps else slice(None)
+    some = replace(some, times=some.times[rows], values=some.values[rows].astype(float))
+    pace = Pace.of(some.times)
+    return Checks.start(Limits.learn(some, pace, {}, {}), pace.gap).push(some.times, some.values).counts(some.names)
+
+
+def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str]]:
+    return [
+        {
+            "start": format_time(starts[at], zone),
+            "end": format_time(ends[at], zone),
+            "length": format_duration(ends[at] - starts[at]),
+        }
+        for at in np.sort(np.argsort(starts - ends, kind="stable")[:_MOST_GAPS])
+    ]
+
+
+def shutdowns(readings: Readings) -> tuple[Times, Times]:
+    """The starts and ends of the times at which many tags stand far below their usual level together."""
+    low, count = np.zeros(len(readings), np.int32), 0
+    numeric = [column for column, tag in enumerate(readings.tags) if not tag.levels]
+    for column in (readings.values[:, numeric[at]] for at in evenly(len(numeric), _WITNESSES)):
+        rows = np.flatnonzero(~np.isnan(column))
+        if len(rows) < 2 * _SHORTEST_SHUTDOWN:
+            continue
+        usual = np.median(some := column[rows[evenly(len(rows), 10_000)]])
+        if deviation := 1.4826 * np.median(np.abs(some - usual)):
+            below = (column[rows] < usual - _FAR * deviation) & (np.abs(column[rows] - usual) > 0.2 * abs(usual))
+            low[rows[0] :] += np.repeat(below, np.diff(rows, append=len(column)))  # held until the next reading
+            count += 1
+    edges = np.flatnonzero(np.diff(low >= max(2, _SHARE_FAR * count), prepend=False, append=False))
+    starts, ends = edges[::2], edges[1::2]
+    long = ends - starts >= _SHORTEST_SHUTDOWN
+    return readings.times[starts[long]], readings.times[ends[long] - 1]
 
 
 def _describe(tag: Tag, column: Floats) -> dict[str, Any]:
@@ -58,6 +114,8 @@ def _describe(tag: Tag, column: Floats) -> dict[str, Any]:
     return {
         "name": tag.name,
         "kind": tag.kind,
+        "unit": tag.unit,
+        "description": tag.description,
         "readings": len(values),
         "min": low,
         "median": median,

@@ -1,7 +1,22 @@
 """Files and DataFrames in, timeline out."""
 
-from lablag.readers.lab import read_lab
-from lablag.readers.process import read_process
-from lablag.readers.tables import Source
+from typing import Any
 
-__all__ = ["Source", "read_lab", "read_process"]
+from lablag.readers.kinds import Targets
+from lablag.readers.lab import LabTable
+from lablag.readers.opening import Source
+from lablag.readers.reading import Reading
+from lablag.settings import ReadingOptions
+from lablag.timeline.readings import Readings
+
+__all__ = ["Reading", "Source", "read_lab", "read_process"]
+
+
+def read_process(source: Source, **options: Any) -> Readings:
+    """Process tables alone, joined on time."""
+    return Reading(ReadingOptions.checked(options)).read(source).readings()
+
+
+def read_lab(source: Source, targets: Targets, delay: int | None, **options: Any) -> LabTable:
+    """Lab tables alone. `delay`, in nanoseconds, serves where there is no report time."""
+    return Reading(ReadingOptions.checked(options), targets).read(None, source).lab_table(delay)

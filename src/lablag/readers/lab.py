@@ -1,4 +1,4 @@
-"""Tables of lab results: a sample time, perhaps a report time, and a column for each target."""
+"""Lab results from their stretches: when each was reported, and what to make of repeats."""
 
 from dataclasses import dataclass
 
@@ -6,18 +6,10 @@ import numpy as np
 
 from lablag.arrays import Times
 from lablag.errors import InputError
-from lablag.readers.cells import Targets, read_results
-from lablag.readers.stamps import (
-    BLANK,
-    REPORT_NAMES,
-    Stamps,
-    check_same_clock,
-    looks_like_time,
-    named,
-    read_stamps,
-    time_column,
-)
-from lablag.readers.tables import Source, Table, read_tables
+from lablag.readers.dates import BLANK
+from lablag.readers.interpolation import check_results
+from lablag.readers.stretches import Stretch, by_tag
+from lablag.settings import ReadingOptions
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
 
@@ -25,91 +17,83 @@ ASK_FOR_DELAY = (
     "a result is unknown until it is reported, and a guess of zero would flatter every figure. Give --lab-delay "
     "(such as 2h), or a column of report times in the lab file, named 'reported' or with --report-column."
 )
+_CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.5, 0.02  # repeats that differ by less tell the same, whichever of them stands
 
 
 @dataclass(frozen=True)
 class LabTable:
-    results: dict[str, LabResults]  # for each target that has a column
-    columns: list[str]  # all but the times
+    results: dict[str, LabResults]  # for each target that it holds
+    columns: list[str]  # all that it names
     zones: dict[str, str | None]
     source: str
 
 
-def read_lab(
-    source: Source,
-    targets: Targets,
-    delay: int | None,
-    *,
-    timezone: str | None = None,
-    time_name: str | None = None,
-    report_name: str | None = None,
-    stamped_at_report: bool = False,
-) -> LabTable:
-    """Read one or several lab tables. `delay`, in nanoseconds, serves where there is no report time."""
-    tables = read_tables(source, "lab table", lambda name: name in (time_name, report_name) or looks_like_time(name))
-    found: dict[str, LabResults] = {}
-    places: dict[str, list[tuple[Table, int]]] = {}
-    columns, zones = [], {}
-    for table in tables:
-        clock, report_clock = time_column(table, time_name), report_name or named(table, REPORT_NAMES)
-        columns += [name for name in table.names if name not in (clock, report_clock)]
-        values = {
-            name: read_results(table.frame[name], table.place, grades)
-            for name, grades in targets.items()
-            if name in table.frame
-        }
-        if not values:
-            continue
-        filled = np.any([~np.isnan(column) for column in values.values()], axis=0)
-        table = Table(table.frame[filled], table.source, table.row_word)
-        sampled = read_stamps(table, clock, timezone)
-        only_reports = clock == report_clock
-        report_clock = None if only_reports else report_clock
-        if (stamped_at_report or only_reports) and delay and not report_clock:
-            sampled = Stamps(sampled.times - delay, sampled.zone)
-        reported = _report_times(table, sampled, report_clock, delay, timezone)
-        if filled.any():
-            zones[table.source] = sampled.zone
-        for name, column in values.items():
-            rows = np.flatnonzero(~np.isnan(column[filled]))
-            found[name] = found.get(name, LabResults.none()).followed_by(
-                LabResults(sampled.times, reported, column[filled])[rows]
-            )
-            places.setdefault(name, []).extend((table, row) for row in rows.tolist())
-    zone = next(iter(zones.values()), None)
-    results = {name: _without_repeats(name, events, places[name], zone) for name, events in found.items()}
-    return LabTable(results, columns, zones, ", ".join(table.source for table in tables))
+def lab_results(
+    stretches: list[Stretch], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
+) -> tuple[dict[str, LabResults], list[str]]:
+    """Each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
+    results, notes = {}, []
+    for name, pieces in by_tag(stretches).items():
+        events, places = LabResults.none(), []
+        for stretch, column in pieces:
+            rows = np.flatnonzero(~np.isnan(stretch.values[:, column]))
+            sampled = stretch.times[rows]
+            if (stamped_at_report or stretch.only_reported) and delay and stretch.reported is None:
+                sampled = sampled - delay
+            reported = _report_times(stretch, rows, sampled, delay)
+            events = events.followed_by(LabResults(sampled, reported, stretch.values[rows, column].astype(float)))
+            places += [(stretch, row) for row in rows.tolist()]
+        repeats = options.repeats or pieces[0][0].repeats
+        results[name], count = _without_repeats(name, events, places, repeats, graded=name in graded)
+        if count:
+            rule = "the last stands" if repeats == "last" else "their mean is used"
+            notes.append(f"{name}: {count:,} sample(s) have several results reported at once, and {rule}.")
+        if name not in (*graded, *options.not_interpolated):
+            book = results[name].collapsed()
+            book = book[np.argsort(book.sampled)]
+            if check_results(name, book.sampled, book.values, pieces[0][0].source):
+                notes.append(f"{name} seems interpolated over a few minutes, so a backtest may flatter.")
+    return results, notes
 
 
-def _report_times(table: Table, sampled: Stamps, name: str | None, delay: int | None, timezone: str | None) -> Times:
-    reported = np.full(len(sampled.times), BLANK)
-    if name and len(reported):
-        stamps = read_stamps(table, name, timezone, blanks=True)
-        reported = stamps.times
-        if (reported != BLANK).any():
-            check_same_clock({f"the samples in {table.source}": sampled.zone, f"its column {name!r}": stamps.zone})
+def _report_times(stretch: Stretch, rows: Times, sampled: Times, delay: int | None) -> Times:
+    reported = np.full(len(rows), BLANK) if stretch.reported is None else stretch.reported[rows]
     if (blank := reported == BLANK).any():
         if delay is None:
-            where = table.place(int(blank.argmax())) if name else table.source
+            where = stretch.source if stretch.reported is None else stretch.place(rows[blank.argmax()])
             raise InputError(f"{where}: no report time is given, but {ASK_FOR_DELAY}")
-        reported = np.where(blank, sampled.times + delay, reported)
-    if (early := reported < sampled.times).any():
-        row = int(early.argmax())
+        reported = np.where(blank, sampled + delay, reported)
+    if (early := reported < sampled).any():
+        at = int(early.argmax())
         raise InputError(
-            f"{table.place(row)}: the report time {format_time(reported[row], sampled.zone)} is before the sample "
-            f"time {format_time(sampled.times[row], sampled.zone)}. Correct one, or check that they are not swapped."
+            f"{stretch.place(rows[at])}: the report time {format_time(reported[at], stretch.zone)} is before the "
+            f"sample time {format_time(sampled[at], stretch.zone)}. Correct one, or check that they are not swapped."
         )
     return reported
 
 
-def _without_repeats(name: str, events: LabResults, places: list[tuple[Table, int]], zone: str | None) -> LabResults:
+def _without_repeats(
+    name: str, events: LabResults, places: list[tuple[Stretch, int]], repeats: str | None, *, graded: bool
+) -> tuple[LabResults, int]:
+    """One event for each sample and report time, and how many of them had several values."""
+    if not len(events):
+        return events, 0
     order = np.lexsort((events.sampled, events.reported))
     events = events[order]
-    repeated = np.flatnonzero((np.diff(events.sampled) == 0) & (np.diff(events.reported) == 0)) + 1
-    if (clashes := repeated[events.values[repeated] != events.values[repeated - 1]]).size:
-        first, second = (table.place(row) for table, row in (places[order[at]] for at in (clashes[0] - 1, clashes[0])))
+    starts = np.flatnonzero(np.append(True, (np.diff(events.sampled) != 0) | (np.diff(events.reported) != 0)))
+    ends = np.append(starts[1:], len(events))
+    widths = np.maximum.reduceat(events.values, starts) - np.minimum.reduceat(events.values, starts)
+    means = np.add.reduceat(events.values, starts) / (ends - starts)
+    close = np.maximum(_CLOSE_TO_SPREAD * means.std(), _CLOSE_TO_SIZE * np.abs(means)) * (not graded)
+    # Where most samples have several results, they are replicates: no lab corrects that many.
+    routine = not graded and (widths > 0).sum() >= max(5, len(starts) / 2) and np.median(widths) < means.std()
+    if (unclear := widths > close).any() and not routine and (not repeats or (graded and repeats == "mean")):
+        start, end = starts[unclear.argmax()], ends[unclear.argmax()]
+        (stretch, row), (other, later) = places[order[start]], places[order[end - 1]]
         raise InputError(
-            f"{second}: the sample time {format_time(events.sampled[clashes[0]], zone)} is repeated from {first}, and "
-            f"{name!r} disagrees. Keep one row, or give a correction its own later report time."
+            f"{other.place(later)}: the sample time {format_time(events.sampled[start], other.zone)} is repeated from "
+            f"{stretch.place(row)}, and {name!r} disagrees. Give --repeats last if the later row corrects the earlier, "
+            "or --repeats mean if the test was repeated. A correction may also have its own later report time."
         )
-    return events[np.delete(np.arange(len(events)), repeated)]
+    values = np.where((widths > 0) & (repeats != "last"), means, events.values[ends - 1])
+    return LabResults(events.sampled[starts], events.reported[starts], values), int((widths > 0).sum())

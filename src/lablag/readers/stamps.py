@@ -1,126 +1,128 @@
-"""Find a table's time columns, and read them."""
+"""From the clock on the wall to times: zones, summer time, and midnights that carry the wrong day."""
 
-import re
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+import pyarrow as pa
 
-from lablag.arrays import Times
+from lablag.arrays import Flags, Ints, Times
 from lablag.errors import InputError
-from lablag.readers.tables import Table
-from lablag.timeline.clock import EARLIEST, LATEST, format_offset
+from lablag.readers.dates import ANY_ORDER, BLANK, Place, Written, from_index, read_written
+from lablag.timeline.clock import DAY, HOUR, format_time, to_index
 
-# In order of preference, and compared without case, spaces or punctuation.
-SAMPLE_NAMES = ("sampletime", "sampled", "sampledat", "time", "timestamp", "datetime")
-REPORT_NAMES = ("reporttime", "reported", "reportedat", "reportdate", "resulttime", "reportedtime", "report")
 _GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
-BLANK = np.iinfo(np.int64).min
-_DATE = r"\s*\d{4}\D\d\d?\D\d"
-_TIME_OF_DAY = r"\s*(?:0?[1-9]|[12]\d):\d\d"  # after one in the morning, so not a date's own midnight
-_OFFSET = r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(Z|[+-]\d\d(?::?\d\d)?)$"
+_CHANGING_MONTHS = (3, 4, 10, 11)  # in which summer time ends, north or south
 
 
 @dataclass(frozen=True)
 class Stamps:
     times: Times  # BLANK where the cell is empty
     zone: str | None
+    notes: tuple[str, ...] = ()
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+def as_times(written: Written, clock: Times, timezone: str | None, place: Place, *, in_turn: bool = True) -> Stamps:
+    """`clock` is what `written` shows in one tag's rows. Unless they are `in_turn`, their order tells nothing."""
+    if written.zone or written.in_utc:
+        return Stamps(clock, timezone or written.zone)
+    if not in_turn:
+        return _localized(clock, timezone, place, in_turn=False) if timezone else Stamps(clock, None)
+    pauses = np.diff(clock)
+    if (pauses > 0).all() and not timezone:
+        return Stamps(clock, None)
+    turn = -1 if (pauses < 0).sum() > (pauses > 0).sum() else 1
+    rows, clock = np.arange(len(clock))[::turn], clock[::turn]
+
+    def turned(row: int) -> str:
+        return place(int(rows[row]))
+
+    notes: tuple[str, ...] = ()
+    if len(late := _late_midnights(clock)):
+        clock = clock + DAY * np.isin(np.arange(len(clock)), late)
+        notes = ("midnight rows carry the date of the day that they end, and are moved to the next day.",)
+    if not timezone:
+        _check_no_repeated_hour(clock, turned)
+        return Stamps(clock[::turn], None, notes)
+    found = _localized(clock, timezone, turned, in_turn=True)
+    return Stamps(found.times[::turn], timezone, notes + found.notes)
 
 
-def looks_like_time(name: str) -> bool:
-    return _plain(name) in (*SAMPLE_NAMES, *REPORT_NAMES, "date")
+def _late_midnights(clock: Times) -> Ints:
+    """The rows at which time steps back to 00:00, where a day later would run on."""
+    pauses = np.diff(clock)
+    rows = np.flatnonzero((pauses < 0) & (pauses > -DAY) & (clock[1:] % DAY == 0)) + 1
+    if not len(rows) or (pauses < 0).sum() > 2 * len(rows) or not (pauses > 0).any():
+        return rows[:0]
+    following = np.append(clock, np.iinfo(np.int64).max)[rows + 1]
+    runs_on = clock[rows] + DAY - clock[rows - 1] <= 3 * np.median(pauses[pauses > 0])
+    ends_the_day = following > clock[rows] + DAY
+    return rows[ends_the_day] if (runs_on & ends_the_day).any() else rows[:0]
 
 
-def named(table: Table, usual_names: tuple[str, ...]) -> str | None:
-    columns = {_plain(name): name for name in table.frame.columns[::-1]}
-    return next((columns[name] for name in usual_names if name in columns), None)
-
-
-def time_column(table: Table, chosen: str | None) -> str:
-    """The column that the user chose if this table has it, else one with a usual name, else the first with dates."""
-    if chosen and chosen in table.frame:
-        return chosen
-    if name := named(table, SAMPLE_NAMES):
-        return name
-    head = table.frame.head(50).drop(columns=named(table, REPORT_NAMES) or [])
-    texts = {str(name): cells.astype("string") for name, cells in head.items() if not is_numeric_dtype(cells)}
-    dated = [name for name, text in texts.items() if text.str.match(_DATE).any()]
-    timed = [name for name, text in texts.items() if text.str.match(rf"({_DATE}\d?\D)?{_TIME_OF_DAY}").any()]
-    if dated and timed and dated[0] not in timed:
+def _check_no_repeated_hour(clock: Times, place: Place) -> None:
+    pauses = np.diff(clock)
+    rows = np.flatnonzero((pauses < 0) & (pauses >= -HOUR)) + 1
+    if not len(rows) or (pauses < 0).mean() > 0.2:
+        return
+    at = to_index(clock[rows], None)
+    if (changes := np.asarray((at.day_of_week == 6) & (at.hour < 4) & at.month.isin(_CHANGING_MONTHS))).any():
+        row = int(rows[changes.argmax()])
         raise InputError(
-            f"{table.source}: {dated[0]!r} holds only dates, and {timed[0]!r} holds times of day. Put both in one "
-            "column, or name the one to use with --time-column."
+            f"{place(row)}: time steps back to {format_time(clock[row], None)}, and an hour is repeated, as when "
+            "summer time ends. Give the plant's --timezone, such as Europe/Berlin."
         )
-    return dated[0] if dated else table.names[0]
 
 
-def read_stamps(table: Table, name: str, timezone: str | None, *, blanks: bool = False) -> Stamps:
-    """`timezone` is the zone of stamps that have none, and the zone in which times are then shown."""
-    column = table.column(name, "the times")
-    if not blanks and column.isna().any():
-        raise InputError(f"{table.place(int(column.isna().argmax()))}: {name!r} is empty. Give the row its time.")
-    if column.isna().all():
-        return Stamps(np.full(len(column), BLANK), timezone)
-    index = pd.DatetimeIndex(column) if is_datetime64_any_dtype(column) else _parse(table, name)
-    wall = index.tz_localize(None)
-    if (outside := (wall < EARLIEST) | (wall >= LATEST)).any():
-        row = int(outside.argmax())
-        raise InputError(f"{table.place(row)}: {wall[row]} is not between 1900 and 2150. Correct the stamp.")
-    if index.tz is None and timezone:
-        index = _localize(index, timezone, table)
-    times = (index if index.tz is None else index.tz_convert(None)).as_unit("ns").to_numpy().astype(np.int64)
-    return Stamps(times, timezone or _zone_name(index))
-
-
-def _parse(table: Table, name: str) -> pd.DatetimeIndex:
-    text = table.frame[name].astype("string").str.strip()
-    try:
-        index = pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", errors="coerce"))
-    except ValueError:  # offsets differ, as they do either side of a change to summer time
-        index = pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
-    # pandas would take a row number such as 2001 for a year.
-    is_date = text.str.match(r"\d{4}\D?\d\d?\D?\d").fillna(False).to_numpy(bool)
-    if (unread := (index.isna() | ~is_date) & text.notna().to_numpy()).any():
-        row = int(unread.argmax())
+def _localized(clock: Times, timezone: str, place: Place, *, in_turn: bool) -> Stamps:
+    index = to_index(clock, None)
+    one, other = (
+        index.tz_localize(timezone, ambiguous=np.full(len(clock), summer), nonexistent="NaT").to_numpy("datetime64[ns]")
+        for summer in (True, False)
+    )
+    early, late = np.minimum(one, other).view(np.int64), np.maximum(one, other).view(np.int64)
+    if (skipped := (early == BLANK) & (clock != BLANK)).any():
+        row = int(skipped.argmax())
         raise InputError(
-            f"{table.place(row)}: {text.iloc[row][:40]!r} in column {name!r} is not a time that can be read. "
-            "Write times year first, as in 2024-01-31 14:30, or name the right column with --time-column."
+            f"{place(row)}: the clocks of {timezone} skip {index[row]}, so that time is missing there. If the "
+            "stamps stay on winter time all year, give a fixed --timezone such as +01:00."
         )
-    if index.tz is not None and (naive := (text.str.extract(_OFFSET)[0].isna() & text.notna()).to_numpy()).any():
-        row = int(naive.argmax() if naive.mean() <= 0.5 else naive.argmin())
-        raise InputError(
-            f"{table.place(row)}: mixed time zones. Some stamps in {name!r} have an offset and some have none, and "
-            f"{text.iloc[row]!r} is the first that differs. Write them all one way."
-        )
-    return index
-
-
-def _localize(index: pd.DatetimeIndex, timezone: str, table: Table) -> pd.DatetimeIndex:
-    try:
-        return index.tz_localize(timezone, ambiguous="infer")
-    except ValueError as error:
-        row = int(
-            np.argmax(
-                np.asarray(index.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").isna()) != index.isna()
+    twice, notes = np.flatnonzero(early != late), []
+    for day in np.unique(clock[twice] // DAY):
+        rows = twice[clock[twice] // DAY == day]
+        first = _first_pass(clock[rows]) if in_turn else np.zeros(len(rows), bool)
+        late[rows[first]] = early[rows[first]]
+        if not first.any():
+            notes.append(
+                f"{index[rows[0]]} came twice in {timezone}, and the rows do not show which is meant. "
+                "The later is taken, which cannot leak the future."
             )
-        )
-        raise InputError(
-            f"{table.place(row)}: the clocks of {timezone} change around {index[row]}, so that time is missing or "
-            "comes twice. Write the stamps with their offsets, or give a fixed --timezone such as +01:00."
-        ) from error
+    return Stamps(late, timezone, tuple(notes))
 
 
-def _zone_name(index: pd.DatetimeIndex) -> str | None:
-    if index.tz is None:
-        return None
-    offset = index.tz.utcoffset(None)
-    by_name = getattr(index.tz, "key", None) or getattr(index.tz, "zone", None)
-    return by_name or (format_offset(int(offset.total_seconds() // 60)) if offset else "UTC")
+def _first_pass(clock: Times) -> Flags:
+    """Which stamps of a repeated hour came before the clocks went back."""
+    pauses = np.diff(clock)
+    for turns in (np.flatnonzero(pauses < 0), np.flatnonzero(pauses == 0)):
+        if len(turns) == 1:
+            return np.arange(len(clock)) <= turns[0]
+    return np.append(pauses == 0, False)  # the rows were sorted by the clock, so each stamp comes twice running
+
+
+def read_moment(time: str | datetime, timezone: str | None) -> Stamps:
+    """One time that the user gives, in a form that is not ambiguous."""
+
+    def place(_row: int) -> str:
+        return "the time given"
+
+    if isinstance(time, datetime | np.datetime64):
+        written = from_index(pd.DatetimeIndex([time]), place)
+    else:
+        written = read_written(pa.array([str(time)]), "time", place)
+    if ANY_ORDER not in written.clocks or written.times(ANY_ORDER)[0] == BLANK:
+        raise InputError(f"{time!r} is not a time that can be read. Write it year first, as in 2024-01-31 14:30.")
+    return as_times(written, written.times(ANY_ORDER), timezone, place)
 
 
 def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -> None:

@@ -1,142 +1,215 @@
-"""A file or DataFrame as named columns that remember where they came from."""
+"""A table's body read block by block: stamps stay as written, and all else goes into one array of numbers."""
 
-import csv
 import os
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from charset_normalizer import from_bytes
+import pyarrow.compute as pc
 
-from lablag.errors import InputError, listed, suggest
+from lablag.arrays import Flags, Floats, Ints
+from lablag.readers.cells import LARGEST, NO_WORDS, Cells, Words
+from lablag.readers.clocks import Clock
+from lablag.readers.files import naming_errors
+from lablag.readers.grids import Block, Grid
+from lablag.readers.headers import Header
+from lablag.readers.limits import MOST_CELLS, check_size
+from lablag.readers.numerals import read_numbers
 
-One: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | os.PathLike[str]"
-Source: TypeAlias = "One | Sequence[One]"
+_COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
+_MOST_THREADS = 4
+_HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
 
-MOST_COLUMNS = 20_000
-_SEPARATORS = ",;\t|"
-_HEAD_BYTES = 1 << 20
+
+@dataclass
+class Export:
+    """A file or sheet whose head has been understood, and the account of how it is read."""
+
+    grid: Grid
+    header: Header
+    clocks: list[Clock]
+    is_lab: bool
+    shares_a_file: bool = False
+    mark: str = "."
+    how: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return self.grid.source
+
+    @property
+    def first_line(self) -> int:
+        return self.grid.head_lines[self.header.start]
+
+    @property
+    def value_columns(self) -> list[int]:
+        stamped = {column for clock in self.clocks for column in clock.columns}
+        return [column for column in range(len(self.header.headings)) if column not in stamped]
+
+    def blocks(self) -> Any:
+        return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
+
+    def place(self, line: int | np.integer) -> str:
+        return f"{self.source}, {self.grid.row_word} {line}"
+
+    def note(self, text: str) -> None:
+        if (note := f"{self.source}: {text}") not in self.notes:
+            self.notes.append(note)
+
+
+@dataclass
+class Table:
+    export: Export
+    lines: Ints
+    stamps: dict[int, pa.Array]  # by column
+    slots: dict[int, int]  # each other column's place in `numbers`
+    numbers: Floats  # (rows, slots), each column in one piece
+    words: dict[int, Words]  # by column
+    ragged: dict[int, int]  # row: its count of cells
+    numbered: Flags  # the rows that hold a number
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def name(self, column: int) -> str:
+        return self.export.header.headings[column].name
+
+    def cells(self, column: int) -> Cells:
+        return Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
+
+    def place(self, row: int) -> str:
+        return self.export.place(self.lines[row])
+
+    def fill_from(self, column: int, spare: int) -> None:
+        """Some historians keep whole numbers, fractions and text each in a column of their own."""
+        own, other = self.cells(column), self.cells(spare)
+        filled = own.filled
+        own.numbers[~filled] = other.numbers[~filled]
+        if len(added := other.words.without(filled)):
+            rows = np.concatenate([own.words.rows, added.rows])
+            codes, order = np.concatenate([own.words.codes, added.codes + len(own.words.texts)]), np.argsort(rows)
+            self.words[column] = Words(rows[order], codes[order], own.words.texts + added.texts)
 
 
 @dataclass(frozen=True)
-class Table:
-    frame: pd.DataFrame  # its index is each row's number in the source
-    source: str
-    row_word: str = "row"
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.frame.columns)
-
-    def place(self, row: int) -> str:
-        return f"{self.source}, {self.row_word} {self.frame.index[row]}"
-
-    def column(self, name: str, role: str) -> "pd.Series[Any]":
-        if name not in self.frame:
-            raise InputError(f"{self.source}: there is no column {name!r} for {role}. {suggest(name, self.names)}")
-        return self.frame[name]
+class _Converted:
+    block: Block
+    numbers: Floats  # (columns, rows)
+    numbered: Flags
+    stamps: dict[int, pa.Array]
+    words: dict[int, tuple[Ints, pa.DictionaryArray]]
+    needs_double: bool
 
 
-def read_tables(source: Source, what: str, holds_times: Callable[[str], bool]) -> list[Table]:
-    """Each part of `source`. The first column of a text file, and those that `holds_times`, are left as text."""
-    parts = list(source) if isinstance(source, list | tuple) else [source]
-    if not parts:
-        raise InputError(f"No {what} was given. Name at least one file.")
-    return [_read(part, what, holds_times) for part in parts]
+def read_table(export: Export, *, single: bool) -> Table:
+    """With `single`, numbers are kept in single precision unless some column would lose by it."""
+    columns, width = export.value_columns, len(export.header.headings)
+    capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
+    if export.grid.rows * width > 2 * MOST_CELLS:
+        check_size(export.source, export.grid.rows, width)
+    # Memory that is never written costs nothing, so the array is made ample and not copied at the end.
+    numbers: Floats = np.empty((len(columns), capacity), np.float32 if single else np.float64)
+    stamps: dict[int, list[pa.Array]] = {column: [] for column in set(range(width)) - set(columns)}
+    words = defaultdict(list)
+    lines: list[Ints] = [np.empty(0, np.int64)]
+    numbered: list[Flags] = [np.empty(0, bool)]
+    ragged: dict[int, int] = {}
+    count, line = 0, export.first_line
+    with naming_errors(export.source), export.blocks() as blocks:
+        for part in _in_parallel(lambda block: _convert(block, columns, export.mark, single), blocks):
+            end = count + len(part.block.lines)
+            check_size(export.source, end, width)
+            kind = np.float64 if part.needs_double else numbers.dtype
+            if end > numbers.shape[1] or kind != numbers.dtype:
+                larger = np.empty((len(columns), numbers.shape[1] if end <= numbers.shape[1] else 2 * end), kind)
+                larger[:, :count] = numbers[:, :count]
+                numbers = larger
+            numbers[:, count:end] = part.numbers
+            for column, text in part.stamps.items():
+                stamps[column].append(text)
+            for column, (rows, text) in part.words.items():
+                words[column].append((rows + count, text))
+            lines.append(line + part.block.lines)
+            numbered.append(part.numbered)
+            ragged |= {count + row: cells for row, cells in part.block.ragged.items()}
+            count, line = end, line + part.block.span
+        whole = {
+            column: pa.chunked_array(parts or [pa.array([], pa.string()).dictionary_encode()]).combine_chunks()
+            for column, parts in stamps.items()
+        }
+    slots = {column: slot for slot, column in enumerate(columns)}
+    found = {column: Words.of(parts) for column, parts in words.items()}
+    body = numbers[:, :count].T
+    return Table(export, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
 
 
-def _read(part: object, what: str, holds_times: Callable[[str], bool]) -> Table:
-    if isinstance(part, pd.DataFrame | pd.Series):
-        return _tidy(pd.DataFrame(part), f"the {what}", "row", 1)
-    if not isinstance(part, str | os.PathLike):
-        raise InputError(f"The {what} must be a pandas DataFrame or a file's path, not {type(part).__name__}.")
-    path = Path(part)
-    try:
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
-            head += file.read(len(head) % 2)  # whole lines, and whole characters of UTF-16
-        if head.startswith(b"PAR1"):
-            table = _tidy(pd.read_parquet(path), str(path), "row", 1)
+def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callable[[], Block]]) -> Iterator[_Converted]:
+    """In order, with only a few blocks in memory. A table of one block starts no thread."""
+    if first := next(blocks, None):
+        yield convert(first())
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[_Converted]] = deque()
+        for parse in blocks:
+            waiting.append(pool.submit(lambda parse: convert(parse()), parse))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Converted:
+    count = len(block.lines)
+    numbers, texts = np.empty((len(columns), count)), []
+    words: dict[int, tuple[Ints, pa.DictionaryArray]] = {}
+    for slot, column in enumerate(columns):
+        cells = block.columns[column]
+        if cells.type == pa.string():
+            texts.append(slot)
         else:
-            table = _tidy(_read_text(path, head, holds_times), str(path), "line", 2)
-    except (pa.ArrowException, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path}: cannot be read ({str(error)[:200]}). Export it again as CSV or Parquet.") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be opened ({error.strerror or error}). Check the path.") from error
-    return table
+            numbers[slot] = np.nan if pa.types.is_timestamp(cells.type) else cells.to_numpy(zero_copy_only=False)
+    at_once = _COLUMNS_AT_ONCE if len(texts) > _COLUMNS_AT_ONCE else 1
+    for first in range(0, len(texts), at_once):
+        slots = texts[first : first + at_once]
+        found, others = read_numbers(pa.concat_arrays([block.columns[columns[slot]] for slot in slots]), mark)
+        numbers[slots] = found.reshape(len(slots), count)
+        for slot, worded in zip(slots, () if others is None else others.reshape(len(slots), count), strict=False):
+            if len(rows := np.flatnonzero(worded)):
+                text = pc.utf8_trim_whitespace(block.columns[columns[slot]].take(rows))
+                words[columns[slot]] = rows, text.dictionary_encode()
+    low, high = np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
+    for slot in np.flatnonzero((low <= -LARGEST) | (high >= LARGEST)).tolist():
+        numbers[slot, np.abs(numbers[slot]) >= LARGEST] = np.nan
+        low[slot] = high[slot] = np.nan
+    stamps = {column: _as_stamps(block.columns[column]) for column in set(range(len(block.columns))) - set(columns)}
+    numbered = ~np.isnan(np.fmax.reduce(numbers, axis=0, initial=np.nan))
+    lean = Block([], block.lines, block.span, block.ragged)
+    return _Converted(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
 
 
-def _read_text(path: Path, head: bytes, holds_times: Callable[[str], bool]) -> pd.DataFrame:
-    from pyarrow import csv as arrow_csv
-
-    if not head.strip(b"\xef\xbb\xbf \t\r\n"):
-        raise InputError(f"{path}: the file is empty. Export it again, with a header line and rows below it.")
-    text = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path}: this is neither CSV text nor Parquet. Save it as CSV in UTF-8.")
-    header = str(text).lstrip("\ufeff").splitlines()[0]
-    separator = max(_SEPARATORS, key=lambda mark: len(next(csv.reader([header], delimiter=mark), [])))
-    names = next(csv.reader([header], delimiter=separator), [])
-    if not 1 < len(names) <= MOST_COLUMNS:
-        raise InputError(
-            f"{path}, line 1: found {len(names):,} column(s). The first line must name the time column and from 1 to "
-            f"{MOST_COLUMNS:,} others, with no title above it."
-        )
-    ragged: list[Any] = []
-
-    def refuse(row: Any) -> str:
-        if not row.text.strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    def parse(*, threads: bool) -> pa.Table:
-        as_text = [names[0], *filter(holds_times, names)]
-        return arrow_csv.read_csv(
-            path,
-            arrow_csv.ReadOptions(encoding=text.encoding, use_threads=threads, block_size=4 * _HEAD_BYTES),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=refuse),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(as_text, pa.string()), strings_can_be_null=True),
-        )
-
-    try:
-        table = parse(threads=len(head) >= _HEAD_BYTES)
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        row = ragged[0]
-        raise InputError(
-            f"{path}, {f'line {row.number}' if row.number else f'at {row.text[:40]!r}'}: {row.actual_columns} "
-            f"cell(s) where the header has {row.expected_columns}. Mend or remove that line."
-        ) from None
-    return (
-        table.rename_columns([str(place) for place in range(table.num_columns)])
-        .to_pandas()
-        .set_axis(table.column_names, axis=1)
-    )
+def _as_stamps(cells: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(cells.type):
+        return cells
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
 
 
-def _tidy(frame: pd.DataFrame, source: str, row_word: str, first_row: int) -> Table:
-    if not pd.api.types.is_numeric_dtype(frame.index):
-        stamps = [] if frame.index.name in frame else [frame.iloc[:, :0].reset_index(allow_duplicates=True)]
-        frame = pd.concat([*stamps, frame.reset_index(drop=True)], axis=1)
-    names = [str(name).strip() for name in frame.columns]
-    frame = frame.set_axis(names, axis=1).set_axis(np.arange(len(frame)) + first_row)
-    filled = frame.notna().to_numpy()
-    # Spreadsheets leave empty rows, and empty columns without a name.
-    kept = [bool(name) or column.any() for name, column in zip(names, filled.T, strict=True)]
-    if not (all(kept) and filled.any(axis=1).all()):
-        frame = frame.take(np.flatnonzero(filled.any(axis=1))).take(np.flatnonzero(np.array(kept)), axis=1)
-    if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
-        raise InputError(
-            f"{source}: more than one column is named {listed(repeated)}. "
-            "Give each its own name, in one header line with no title above it."
-        )
-    if frame.columns.empty:
-        frame = frame.assign(time=pd.Series(dtype=str))
-    return Table(frame, source, row_word)
+def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
+    """Whether single precision would blur some column's changes, as it does those of a large counter."""
+    rounding = np.maximum(np.abs(low), np.abs(high)) * np.finfo(np.float32).eps / 2
+    # The mean change is at least the range shared among the rows, which clears most columns at once.
+    cleared = (high <= low) | (rounding * numbers.shape[1] <= _HARMLESS_ROUNDING * (high - low))
+    for column in numbers[~cleared]:
+        values = column[~np.isnan(column)]
+        changes = np.abs(np.diff(values))
+        if (
+            changes.any()
+            and np.abs(values - values.astype(np.float32)).max() > _HARMLESS_ROUNDING * changes[changes > 0].mean()
+        ):
+            return True
+    return False

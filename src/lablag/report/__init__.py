@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = exported(
     {
         "render_report": "sensor_page",
         "write_comparison": "comparison_page",
+        "write_inspection": "inspection_page",
         "write_report": "sensor_page",
         "write_selection": "selection_page",
         "write_tuning": "tuning_page",

@@ -40,6 +40,8 @@ def _section(selection: TagSelection) -> dict[str, Any]:
     return {
         "name": selection.target,
         "selected": selected,
+        "units": {name: tag.unit for name, tag in selection.tags.items()},
+        "descriptions": {name: tag.description for name, tag in selection.tags.items()},
         "others": others,
         "counts": {kind: sum(row["class"] == kind for row in rows) for kind in CLASSES},
         "results": len(samples),

@@ -44,11 +44,13 @@ def render_report(sensor: SoftSensor) -> bytes:
 def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) -> dict[str, Any]:
     zone, target = sensor.fitted.zone, tracker.target
     wild = np.flatnonzero(backtest.wild)
+    unit = sensor.units.get(target.name, "")
+    title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
         "trend": figures.trend(
-            backtest, target.name, zone, sensor.fitted.engine.history.pace.gap, target.coverage, target.grades
+            backtest, title, zone, sensor.fitted.engine.history.pace.gap, target.coverage, target.grades
         ),
-        "parity": figures.parity(backtest, target.name),
+        "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
     return {

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeAlias
 
@@ -16,28 +16,30 @@ from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise
 from lablag.methods import find_method
 from lablag.readers import Source
-from lablag.readers.stamps import check_same_clock, read_stamps
-from lablag.readers.tables import Table
+from lablag.readers.conventions import Conventions
+from lablag.readers.reading import Resume
+from lablag.readers.stamps import check_same_clock, read_moment
 from lablag.sensor.archive import read_archive, write_archive
 from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import Fitted
 from lablag.sensor.preparation import prepare
 from lablag.sensor.replay import replay
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
+from lablag.sensor.sources import Sources, read_sources
+from lablag.settings import ReadingOptions, Settings
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.results import LabResults
 
 Moment: TypeAlias = str | datetime
 
-READING_OPTIONS = ("lab_delay", "timezone", "time_column", "report_column")
+READING_OPTIONS = ("lab_delay", *(name for name in ReadingOptions.model_fields if name != "period"))
+_SETTLED = "settled"  # among the saved settings: those that the files of the fit gave, and not the user
 
 
 class SoftSensor:
     """A running estimate of one or more lab qualities.
 
     `options` are those of `lablag fit`, with underscores: see docs/options.md. Tables are DataFrames with times
-    in the index or a column, or the paths of CSV or Parquet files, or lists of either.
+    in the index or a column, or the paths of exports or their folders, or lists of either.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class SoftSensor:
                 f"The method {method!r} is a blend, and takes no model settings. Choose one with --method."
             )
         self._fitted: Fitted | None = None
+        self.reading_notes: list[str] = []  # on how the last tables were read
 
     def __repr__(self) -> str:
         options = self.settings.model_dump(exclude_defaults=True)
@@ -73,9 +76,26 @@ class SoftSensor:
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
-        data = prepare(read_sources(process, lab, self.settings), self.settings)
+        sources = read_sources(process, lab, self.settings)
+        data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
+        del sources  # a large table is not held twice
         self._fitted = Fitted.train(data, self.settings, progress or (lambda *_: None))
+        self._fitted.settings[_SETTLED] = asdict(settled)
         return self
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of the targets and tags whose files gave one."""
+        tags = {tag.name: tag.unit for tag in self.fitted.engine.inputs.tags if tag.unit}
+        return tags | self.fitted.settings.get(_SETTLED, {}).get("units", {})
+
+    def _read(self, process: "Source | None", lab: "Source | None") -> Sources:
+        fitted, engine = self.fitted, self.fitted.engine
+        conventions = Conventions(**{name: dict(one) for name, one in fitted.settings.get(_SETTLED, {}).items()})
+        resume = Resume(engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone)
+        sources = read_sources(process, lab, self.settings, conventions, resume)
+        self.reading_notes = sources.notes
+        return sources
 
     def predict(self, process: Source, lab: "Source | None" = None) -> pd.DataFrame:
         """Replay from where the sensor stands, without changing it.
@@ -83,7 +103,7 @@ class SoftSensor:
         One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
         A graded target's estimate and bounds are grades. It adds its continuous value, and p_<grade> for each.
         """
-        sources = read_sources(process, lab, self.settings)
+        sources = self._read(process, lab)
         return replay(replace(self.fitted, engine=copy.deepcopy(self.fitted.engine)), sources, self.settings, None)
 
     def update(
@@ -94,7 +114,7 @@ class SoftSensor:
         A result may be given early: it waits for its report time. `until` says that no more readings will come
         stamped at or before that time.
         """
-        sources = read_sources(process, lab, self.settings)
+        sources = self._read(process, lab)
         return replay(self.fitted, sources, self.settings, None if until is None else self._moment(until))
 
     def explain(
@@ -131,9 +151,7 @@ class SoftSensor:
         if not len(moments):
             raise InputError("Give at least one time to explain.")
         first, *times = (None if time is None else self._moment(time) for time in (since, *moments))
-        return explain(
-            self.fitted, read_sources(process, lab, self.settings), self.settings, target or names[0], times, first
-        )
+        return explain(self.fitted, self._read(process, lab), self.settings, target or names[0], times, first)
 
     def optimize(
         self,
@@ -150,7 +168,7 @@ class SoftSensor:
         """
         from lablag.sensor.advising import advise_from
 
-        sources = read_sources(process, None, self.settings)
+        sources = self._read(process, None)
         return advise_from(
             self.fitted, sources, self.settings, objective, None if at is None else self._moment(at), flowsheet
         )
@@ -177,9 +195,7 @@ class SoftSensor:
             tracker.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
     def _moment(self, time: str | datetime) -> int:
-        stamps = read_stamps(
-            Table(pd.DataFrame({"time": [time]}, [1]), "the time given"), "time", self.settings.timezone
-        )
+        stamps = read_moment(time, self.settings.timezone)
         check_same_clock({"this sensor": self.fitted.zone, repr(str(time)): stamps.zone})
         return int(stamps.times[0])
 
@@ -192,6 +208,8 @@ class SoftSensor:
             "trained_until": format_time(fitted.trained_until, fitted.zone),
             "period": format_duration(fitted.engine.history.pace.period),
             "tags": [tag.name for tag in fitted.engine.inputs.tags],
+            "units": self.units,
+            "descriptions": {tag.name: tag.description for tag in fitted.engine.inputs.measured if tag.description},
             "targets": {
                 tracker.target.name: summarise(backtest, tracker.target.grades)
                 for tracker, backtest in zip(fitted.engine.trackers, fitted.backtests, strict=True)
@@ -211,18 +229,18 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
     """Open a saved sensor. No code from the file is run.
 
     If new tables are written differently from those it was fitted on, `reading` may give another `lab_delay`,
-    `timezone`, `time_column` or `report_column`.
+    or any reading option but `period`.
     """
     for name in reading.keys() - READING_OPTIONS:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
     def build(fitted: Fitted) -> SoftSensor:
-        sensor = SoftSensor(**fitted.settings)
+        sensor = SoftSensor(**{name: value for name, value in fitted.settings.items() if name != _SETTLED})
         sensor._fitted = fitted
         return sensor
 
     sensor = read_archive(path, build)
     if reading:
-        sensor.settings = Settings.checked(sensor.fitted.settings | reading)
-        sensor.fitted.settings = sensor.settings.model_dump()
+        sensor.settings = Settings.checked(sensor.settings.model_dump() | reading)
+        sensor.fitted.settings |= sensor.settings.model_dump()
     return sensor

@@ -7,9 +7,10 @@ import numpy as np
 
 from lablag.arrays import Flags, Floats
 from lablag.errors import InputError, suggest
-from lablag.readers import Source, read_lab, read_process
+from lablag.readers import Reading, Source
+from lablag.readers.conventions import Conventions
 from lablag.readers.lab import ASK_FOR_DELAY
-from lablag.readers.stamps import check_same_clock
+from lablag.readers.reading import Resume
 from lablag.settings import Settings
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -24,37 +25,40 @@ class Sources:
     lab_columns: Sequence[str] = ()
     lab_source: str | None = None
     zones: dict[str, str | None] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    notes: list[str] = field(default_factory=list)  # on how the files were read
 
     def has_column(self, target: str) -> bool:
         return self.readings is not None and target in self.readings.names
 
 
-def read_sources(process: "Source | None", lab: "Source | None", settings: Settings) -> Sources:
-    sources, targets = Sources(None), {name: settings.grades.get(name, []) for name in settings.target}
+def read_sources(
+    process: "Source | None",
+    lab: "Source | None",
+    settings: Settings,
+    conventions: Conventions | None = None,
+    resume: Resume | None = None,
+) -> Sources:
+    """A fitted sensor gives the `conventions` of its fit, and where to `resume`."""
+    targets = {name: settings.grades.get(name, []) for name in settings.target}
     if settings.flowsheet:
         if lab is not None:
             raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
         targets = {}
+    reading = Reading(settings, targets, conventions or Conventions(), resume).read(process, lab)
+    sources = Sources(None, conventions=reading.conventions)
     if lab is not None:
         delay = None if settings.lab_delay is None else settings.lab_delay.value
-        table = read_lab(
-            lab,
-            targets,
-            delay,
-            timezone=settings.timezone,
-            time_name=settings.time_column,
-            report_name=settings.report_column,
-            stamped_at_report=settings.stamped_at == "report",
-        )
-        sources = Sources(None, table.results, table.columns, table.source, table.zones)
+        table = reading.lab_table(delay, stamped_at_report=settings.stamped_at == "report")
+        sources = Sources(None, table.results, table.columns, table.source, table.zones, reading.conventions)
     if process is not None:
-        in_process = {name: grades for name, grades in targets.items() if name not in sources.results}
-        sources.readings = read_process(
-            process, timezone=settings.timezone, time_name=settings.time_column, results=in_process
-        )
+        sources.readings = reading.readings()
         if len(sources.readings):
             sources.zones = {sources.readings.source: sources.readings.zone} | sources.zones
-    check_same_clock(sources.zones)
+    sources.notes = reading.notes
+    if resume is None:
+        tags = (tag for stretch in (*reading.process, *reading.lab) for tag in stretch.tags)
+        sources.conventions.units = {tag.name: tag.unit for tag in tags if tag.name in targets and tag.unit}
     return sources
 
 
@@ -93,4 +97,4 @@ def column_results(readings: Readings, name: str, held_value: float | None, sett
     column = readings.only([name]).values[:, 0]
     rows = ~np.isnan(column) if held_value is None else news(column, held_value)
     sampled = readings.times[rows] - (settings.lab_delay.value if settings.stamped_at == "report" else 0)
-    return LabResults(sampled, sampled + settings.lab_delay.value, column[rows])
+    return LabResults(sampled, sampled + settings.lab_delay.value, column[rows].astype(float))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lablag.arrays import Floats, Times, varies
 from lablag.errors import InputError, suggest
+from lablag.readers.interpolation import last_digit, off_the_line
 from lablag.sensor.sources import news
 from lablag.settings import Settings
 from lablag.timeline.readings import Readings, why_unusable
@@ -36,7 +37,9 @@ def choose_tags(
         elif why := why_unusable(tag, column):
             dropped[name] = why
         elif name not in (*settings.tags, *settings.include) and (
-            name in lab_columns or _comes_with_results(column, readings.times, results)
+            name in lab_columns
+            or _comes_with_results(column, readings.times, results)
+            or (name in readings.interpolated and _bends_at_samples(column, readings.times, results))
         ):
             dropped[name] = _LAB_VALUE
         else:
@@ -93,6 +96,9 @@ def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
 
 def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
     """Whether a tag changes only when a sample is taken: another analysis of it, stamped before it was known."""
+    most = 3 * max(map(len, results.values()), default=0)
+    if news(column[: 4 * most]).sum() > most:  # which spares most tags a pass over the whole column
+        return False
     changed = news(column)
     if not FEWEST_RESULTS / 2 <= changed.sum() < len(times) / 2:
         return False
@@ -105,5 +111,16 @@ def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResu
             and len(one) < 4 * changed.sum()
             and np.isin(changed.nonzero(), rows).mean() > 0.9
         ):
+            return True
+    return False
+
+
+def _bends_at_samples(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
+    """Whether an interpolated tag is drawn from one sample to the next, and so shows each result ahead of time."""
+    times, values = times[~np.isnan(column)], column[~np.isnan(column)].astype(float)
+    corners = np.flatnonzero(off_the_line(times, values) > 2 * last_digit(values)) + 1
+    for one in results.values():
+        rows = np.unique(np.searchsorted(times, one.sampled)[:, None] + np.array([-1, 0]))
+        if len(corners) and len(rows) < 0.7 * len(times) and np.isin(corners, rows).mean() > 0.9:
             return True
     return False

@@ -1,7 +1,7 @@
 """`lablag select`: which tags matter to each target, how late they act, and why the others were left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -19,7 +19,7 @@ from lablag.sensor.preparation import prepare
 from lablag.sensor.sources import read_sources
 from lablag.settings import Settings
 from lablag.timeline.clock import SECOND
-from lablag.timeline.readings import CONSTANT, EMPTY
+from lablag.timeline.readings import CONSTANT, EMPTY, Tag
 from lablag.timeline.windows import History
 
 _MOST_CLASSED = 100  # tags of a large table
@@ -35,6 +35,7 @@ class TagSelection:
     found: Selection
     dropped: dict[str, str]  # tag: why it was not searched
     notes: list[str]
+    tags: dict[str, Tag] = field(default_factory=dict)  # for their units and descriptions
 
     @property
     def channels(self) -> dict[str, int]:
@@ -105,12 +106,14 @@ def select(
     history = History.empty(data.pace, len(inputs.channels))
     history.append(data.steps.times, values, checked.working)
     knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
-    selections = {}
+    selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():
         results = events[history.covers(events.sampled)]
         found = select_channels(history.times, values, data.pace, knowledge, results.sampled, results.values, settings)
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
             len(found.chosen) >= settings.max_tags
         )
-        selections[name] = TagSelection(name, data.pace.period / SECOND, knowledge.names, found, data.dropped, notes)
+        selections[name] = TagSelection(
+            name, data.pace.period / SECOND, knowledge.names, found, data.dropped, notes, tags
+        )
     return selections

@@ -13,7 +13,8 @@ EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2150-01-01")
 LONG_AGO = pd.Timestamp("1890-01-01").value
 LONGEST_DURATION = pd.Timedelta(days=3650)
 SECOND = 10**9
-_UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+_UNITS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}
 
 
 def parse_duration(value: object) -> pd.Timedelta:

@@ -33,11 +33,13 @@ class Tag(Stored):
 @dataclass(frozen=True)
 class Readings:
     times: Times  # strictly increasing
-    values: Floats  # (rows, tags); NaN where a tag has no reading at that stamp
+    values: Floats  # (rows, tags); NaN where a tag has no reading at that stamp. Single precision if large
     tags: tuple[Tag, ...]
     zone: str | None = None
     source: str = "the process table"
     notes: tuple[str, ...] = field(default=(), compare=False)
+    period: int | None = None  # if the readings are condensed to one, at which they must then be gathered
+    interpolated: tuple[str, ...] = ()  # the tags that seem so
 
     def __len__(self) -> int:
         return len(self.times)
@@ -52,9 +54,12 @@ class Readings:
         return replace(self, times=self.times[first:stop], values=self.values[first:stop])
 
     def only(self, names: Sequence[str]) -> Self:
+        """Neighbouring tags are not copied, so the values must not be written to."""
         places = {name: place for place, name in enumerate(self.names)}
         columns = [places[name] for name in names]
-        return replace(self, values=self.values[:, columns], tags=tuple(self.tags[column] for column in columns))
+        in_a_row = columns and columns == list(range(columns[0], columns[-1] + 1))
+        values = self.values[:, columns[0] : columns[-1] + 1] if in_a_row else self.values[:, columns]
+        return replace(self, values=values, tags=tuple(self.tags[column] for column in columns))
 
     def as_tags(self, tags: Sequence[Tag]) -> Floats:
         """The values of `tags`, in their order and with their kinds and levels."""
@@ -69,17 +74,16 @@ class Readings:
                 "Export it too, or add it as an empty column to run without it."
             )
         chosen = self.only(wanted)
-        for column, (have, want) in enumerate(zip(chosen.tags, tags, strict=True)):
-            if have.levels != want.levels:
-                chosen.values[:, column] = _recode(chosen.values[:, column], have, want)
-        return chosen.values
+        unlike = [column for column, tag in enumerate(tags) if tag.levels != chosen.tags[column].levels]
+        values = chosen.values.copy("K") if unlike else chosen.values
+        for column in unlike:
+            values[:, column] = _recode(values[:, column], chosen.tags[column], tags[column])
+        return values
 
 
 def why_unusable(tag: Tag, column: Floats) -> str | None:
-    if np.isnan(column).all():
-        return EMPTY
-    if not varies(column):
-        return CONSTANT
+    if not (varies(column[:1000]) or varies(column)):
+        return EMPTY if np.isnan(column).all() else CONSTANT
     if len(tag.levels) > MOST_LEVELS:
         return f"it is text with {len(tag.levels):,} different values, and a category may have {MOST_LEVELS}"
     return None

@@ -1,18 +1,20 @@
 """The pace of a table, and gathering readings into one step a period."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Times
+from lablag.arrays import Flags, Floats, Ints, Times
 from lablag.errors import InputError
 from lablag.stored import Stored
-from lablag.timeline.clock import format_duration
+from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 
-MOST_GATHERED_CELLS = 400_000_000
+MOST_GATHERED_CELLS = 1_000_000_000
 MOST_GATHERED_STEPS = 10_000_000
+_WHOLE_ROWS = 0.6  # of the rows; a tag with readings in more has no stamps of its own
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,36 @@ class Pace(Stored):
 
 def natural_period(readings: Readings) -> int | None:
     """The period to gather at when most tags have stamps of their own, or None for a table of whole rows."""
-    present = ~np.isnan(readings.values)
-    counts = present.sum(axis=0)
-    if not (counts > 1).any() or counts.max() > 0.6 * present.any(axis=1).sum():
+    if readings.period:
+        return readings.period
+    filled, most = np.zeros(len(readings), bool), 0
+    for column in readings.values.T:
+        filled |= (present := ~np.isnan(column))
+        most = max(most, int(present.sum()))
+        if most > _WHOLE_ROWS * len(readings):
+            return None
+    if most < 2 or most > _WHOLE_ROWS * filled.sum():
         return None
-    periods = [Pace.of(readings.times[column]).period for column in present.T[counts > 1]]
-    return int(np.quantile(periods, 0.25, method="lower"))
+    return period_of_own_stamps(readings.times[~np.isnan(column)] for column in readings.values.T)
+
+
+def period_of_own_stamps(stamps: Iterable[Times]) -> int:
+    """The pace of the quicker tags."""
+    periods = [Pace.of(times).period for times in stamps if len(times) > 1]
+    return int(np.quantile(periods or [SECOND], 0.25, method="lower"))
+
+
+def gather(steps: Ints, readings: Floats, *, is_category: bool) -> tuple[Ints, Floats]:
+    """Each step that has readings, and its value. `steps` gives that of each reading, in order."""
+    if not len(steps):
+        return steps, readings
+    starts = np.flatnonzero(np.diff(steps, prepend=steps[0] - 1))
+    sizes = np.diff(starts, append=len(steps))
+    last = readings[starts + sizes - 1].astype(float)
+    if is_category:
+        return steps[starts], last
+    # Averaging departures from the last reading keeps a frozen value exactly frozen.
+    return steps[starts], last + np.add.reduceat(readings - np.repeat(last, sizes), starts) / sizes
 
 
 @dataclass
@@ -51,7 +77,7 @@ class Gatherer(Stored):
     def start(cls, period: int, readings: Readings) -> Self:
         is_category = np.array([bool(tag.levels) for tag in readings.tags])
         first_step = -(-int(readings.times[0]) // period) * period
-        return cls(period, is_category, first_step, readings.times[:0], readings.values[:0])
+        return cls(period, is_category, first_step, readings.times[:0].copy(), readings.values[:0].copy())
 
     def push(self, times: Times, values: Floats, now: int) -> tuple[Times, Floats]:
         """Take readings, and give the steps whose periods have ended by `now`."""
@@ -61,21 +87,16 @@ class Gatherer(Stored):
                 f"One step every {format_duration(self.period)} makes {count:,} steps, which is past the limit. "
                 "Look for a mistyped stamp far from the others, or give a longer --period."
             )
-        times, values = np.concatenate([self.times, times]), np.concatenate([self.values, values])
+        if len(self.times):
+            times, values = np.concatenate([self.times, times]), np.concatenate([self.values, values])
         steps = self.next_step + self.period * np.arange(count)
         place = np.searchsorted(steps, times)
         closed = place < count
-        gathered = np.full((count, values.shape[1]), np.nan)
+        gathered = np.full((count, values.shape[1]), np.nan, values.dtype, order="F")
         for column, is_category in enumerate(self.is_category):
             rows = np.flatnonzero(closed & ~np.isnan(values[:, column]))
-            if len(rows):
-                readings, where = values[rows, column], place[rows]
-                starts = np.flatnonzero(np.diff(where, prepend=-1))
-                sizes = np.diff(starts, append=len(rows))
-                last = readings[starts + sizes - 1]
-                # Averaging departures from the last reading keeps a frozen value exactly frozen.
-                mean = last + np.add.reduceat(readings - np.repeat(last, sizes), starts) / sizes
-                gathered[where[starts], column] = last if is_category else mean
+            where, value = gather(place[rows], values[rows, column], is_category=is_category)
+            gathered[where, column] = value
         self.next_step += count * self.period
         self.times, self.values = times[~closed], values[~closed]
         return steps, gathered

@@ -1,0 +1,51 @@
+"""lablag convert"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from lablag.cli import options
+from lablag.cli.output import note_data, print_json, say
+from lablag.cli.reading import reads_files
+from lablag.errors import InputError
+
+
+@reads_files
+def convert(
+    files: options.OptionalFiles = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="The tidy CSV.  [default: standard output]")
+    ] = None,
+    settings: options.SettingsFile = None,
+    period: options.RowPeriod = None,
+    as_json: options.AsJson = False,
+    **reading: Any,
+) -> None:
+    """Write the good readings of exports as time,tag,value."""
+    files, chosen = options.reading_options(locals())
+
+    from lablag.files import replacing
+    from lablag.readers import Reading
+    from lablag.readers.tidy import write_tidy
+
+    if as_json and not output:
+        raise InputError("With --json, give -o a file for the readings.")
+    options.check_outputs([output] if output else [], files)
+    found = Reading(chosen, exact=True).read(files)
+    options.check_outputs([output] if output else [], [Path(export.source) for export in found.exports])
+    found.interpolated()
+    note_data(found.notes, {})
+    if not output:
+        write_tidy(found, sys.stdout.buffer)
+        return
+    with replacing(output) as file:
+        counts = write_tidy(found, file)
+    if as_json:
+        total = sum(counts.values())
+        print_json(
+            {"output": str(output), "readings": total, "tags": counts, "files": found.accounts, "notes": found.notes}
+        )
+    else:
+        say(f"Wrote {sum(counts.values()):,} readings of {len(counts):,} tag(s) to {output}")

@@ -1,0 +1,155 @@
+"""Which columns hold times, and what each is the time of."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lablag.readers import vocabulary as words
+from lablag.readers.cells import LARGEST
+from lablag.readers.dates import has_time_of_day, is_date, is_time_of_day, number_form
+from lablag.readers.grids import Grid
+from lablag.readers.headers import Header
+from lablag.readers.numerals import is_number
+from lablag.readers.vocabulary import is_time_name, plain
+from lablag.settings import ReadingOptions
+
+_SAMPLE_ROWS = 200
+_REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
+
+
+@dataclass(frozen=True)
+class Clock:
+    column: int
+    name: str
+    time_of_day: int | None = None  # the column that completes a column of dates
+    milliseconds: int | None = None
+    dates_only: bool = False
+    counts: bool = False  # it is named as a time, but holds plain numbers such as minutes from the start
+    empty: bool = False
+
+    @property
+    def columns(self) -> list[int]:
+        return [column for column in (self.column, self.time_of_day, self.milliseconds) if column is not None]
+
+
+def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clock]:
+    rows = grid.head[header.start : header.start + _SAMPLE_ROWS]
+    names = [heading.name for heading in header.headings]
+    clocks: dict[int, Clock] = {}
+    times_of_day = []
+    for column, name in enumerate(names):
+        cells = [row[column] for row in rows if column < len(row) and row[column]]
+        chosen = name in (options.time_column, options.report_column)
+        named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(plain(name)))
+        after_dates = column - 1 in clocks and clocks[column - 1].dates_only
+        clock = Clock(column, name)
+        if not cells:
+            if named or (words.REPORTED.search(plain(name)) and words.TIME_WORD.search(plain(name))):
+                clocks[column] = replace(clock, empty=True)
+        elif _mostly(cells, is_number):
+            numbers = np.array([_number(cell) for cell in cells])
+            timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
+            rising = len(numbers) > 1 and bool((np.diff(numbers) > 0).mean() > 0.9)
+            if (timely or (rising and name in ("", "index") and column + 1 < len(names))) and (
+                form := number_form(np.nanmedian(numbers, keepdims=True) if not np.isnan(numbers).all() else numbers)
+            ):
+                whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
+                clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
+            elif after_dates and (timely or plain(name) in words.HOUR):
+                times_of_day.append(column)
+            elif named and plain(name) != "data" and not _REPORT_NAMES.fullmatch(plain(name)):
+                clocks[column] = replace(clock, counts=not chosen or bool(options.period))
+        elif _mostly(cells, is_time_of_day) and (after_dates or ":" in cells[0] or not _all_dates(cells)):
+            times_of_day.append(column)
+        elif _mostly(cells, is_date):
+            clocks[column] = replace(clock, dates_only=not any(map(has_time_of_day, cells)))
+        elif named and (chosen or plain(name) != "data"):
+            clocks[column] = clock  # to be refused with its place
+    for column in times_of_day:
+        dates = [one for one in clocks.values() if one.dates_only]
+        if dates:
+            nearest = min(dates, key=lambda one: abs(one.column + 0.1 - column))
+            clocks[nearest.column] = replace(nearest, time_of_day=column, dates_only=False)
+        elif is_time_name(names[column]) or not clocks:
+            clocks[column] = Clock(column, names[column], counts=bool(options.period or clocks))
+    for clock in list(clocks.values()):
+        after = max(clock.columns) + 1
+        if after < len(names) and after not in clocks and plain(names[after]) in words.MILLISECONDS:
+            clocks[clock.column] = replace(clock, milliseconds=after)
+    return sorted(clocks.values(), key=lambda clock: clock.column)
+
+
+def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
+    """Of the first few and the last, so that neither a footer nor one bad cell decides."""
+    some = cells[:8] + cells[8:][-2:]
+    return 2 * sum(map(test, some)) >= len(some) or (test is is_date and is_date(some[0]))
+
+
+def _all_dates(cells: list[str]) -> bool:
+    """Whether text such as 10.03.04 is dates, and not times of day."""
+    return all(is_date(cell) and ".00" not in cell for cell in cells[:10])
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(np.clip(float(cell.replace(",", ".")), -LARGEST, LARGEST))
+    except ValueError:
+        return np.nan
+
+
+def sample_and_report(
+    clocks: list[Clock], names: list[str], options: ReadingOptions
+) -> tuple[Clock | None, Clock | None]:
+    """The clock of the rows, and that of a lab's reports. A lone clock of reports is both."""
+
+    def called(clock: Clock, name: str | None) -> bool:
+        return any(names[column] == name for column in clock.columns)
+
+    def tells_of_reports(clock: Clock) -> bool:
+        name = plain(clock.name)
+        return bool(words.REPORTED.search(name)) and not called(clock, options.time_column)
+
+    def merit(clock: Clock) -> tuple[bool, ...]:
+        name = plain(clock.name)
+        sampled = bool(words.SAMPLED.search(name)) and not re.search("receiv|login|logged|eingang", name)
+        ended = bool(words.ENDED.search(name))  # an average is known only at the end of its interval
+        usual = is_time_name(clock.name) and not clock.dates_only
+        return called(clock, options.time_column), not clock.empty, sampled, usual, not clock.dates_only, ended
+
+    real = [clock for clock in clocks if not clock.counts]
+    reports = [clock for clock in real if called(clock, options.report_column)] or list(filter(tells_of_reports, real))
+    # A result is known outside the lab only once it is reported or released, which comes after its entry.
+    report = max(
+        reports,
+        key=lambda one: (bool(re.search("report|authori|approv|releas", plain(one.name))), one.column),
+        default=None,
+    )
+    return max((clock for clock in real if clock not in reports), key=merit, default=report), report
+
+
+def side_by_side(clocks: list[Clock], names: list[str], values: list[int]) -> list[tuple[Clock, list[int]]] | None:
+    """Each clock with its own columns, if the table is several small ones in a row."""
+    clocks = [clock for clock in clocks if not clock.counts]
+    if len(clocks) < 2 or not values:
+        return None
+    starts = [clock.column for clock in clocks]
+    trailing = values[0] < starts[0] and values[-1] < starts[-1]  # each value stands before its time
+    owners = np.searchsorted(starts, values) - (not trailing)
+    groups = [(clock, np.array(values)[owners == place].tolist()) for place, clock in enumerate(clocks)]
+    groups = [(clock, columns) for clock, columns in groups if columns]
+    if len(groups) < 2:
+        return None
+
+    def is_own(clock: Clock, columns: list[int]) -> bool:
+        rest = re.sub(r"\d+$", "", words.TIME_WORD.sub("", plain(clock.name)))
+        return is_time_name(clock.name) or rest in plain(names[columns[0]])
+
+    def rest(clock: Clock) -> str:
+        return re.sub(r"\d", "", plain(clock.name))
+
+    alike = len({len(columns) for _, columns in groups}) == 1 and (
+        len({rest(clock) for clock, _ in groups}) == 1 or not any(names[column] for column in values) or len(groups) > 2
+    )
+    return groups if alike or all(is_own(*group) for group in groups[1:]) else None

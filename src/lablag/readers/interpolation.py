@@ -1,0 +1,97 @@
+"""Readings that a historian drew along straight lines between the values that it stored.
+
+Each lies partly on a value that came later, so it leaks the future.
+"""
+
+import numpy as np
+
+from lablag.arrays import Floats, Times
+from lablag.errors import InputError
+from lablag.timeline.clock import MINUTE
+
+_FEWEST_ROWS = 24
+_MOST_ROWS = 3000  # at each stride
+_STRIDES = (1, 2, 4, 8, 16, 32, 64)
+_CLEAR_RISE, _SHARP_CORNER = 8, 3  # in units of the last digit
+_LONG_WINDOW = 9  # readings
+_QUICKEST_LAB = 12 * MINUTE  # from one result to the next
+
+
+def last_digit(values: Floats) -> float:
+    """How finely values are written. Historians interpolate in single precision, so it is never finer than that."""
+    size = float(np.abs(values).max())
+    finest = max(2.5e-7 * size, 1e-300)
+    for decimals in range(9):
+        unit = 10.0**-decimals
+        if unit <= finest or np.abs(values / unit - np.round(values / unit)).max() * unit <= finest / 2:
+            return max(unit, finest)
+    return finest
+
+
+def off_the_line(times: Times, values: Floats) -> Floats:
+    """How far each reading but the first and last lies from the line between its neighbours."""
+    share = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1)
+    return np.abs(values[1:-1] - values[:-2] - share * (values[2:] - values[:-2]))
+
+
+def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
+    """Whether most movement is along straight lines that meet in sharp corners, which a smooth signal lacks.
+
+    No `lab` result is free of noise, so for these long straight lines are enough, even if rounding blunts the corners.
+    """
+    if len(values) < _FEWEST_ROWS:
+        return False
+    if not lab:  # the middle will do, and there may be hundreds of tags
+        middle = slice(max(0, len(values) // 2 - 8 * _MOST_ROWS), len(values) // 2 + 8 * _MOST_ROWS)
+        times, values = times[middle], values[middle]
+    if (absent := np.isnan(values)).any():
+        times, values = times[~absent], values[~absent]
+    if len(values) < _FEWEST_ROWS:
+        return False
+    unit = last_digit(values[:: len(values) // _MOST_ROWS + 1].astype(float))
+    for stride in _STRIDES:
+        some_times, some = times[::stride][:_MOST_ROWS], values[::stride][:_MOST_ROWS].astype(float)
+        if len(some) < _FEWEST_ROWS:
+            break
+        bends, rises = off_the_line(some_times, some) / unit, (some[2:] - some[:-2]) / unit
+        straight, moving = bends <= 1.01, np.abs(rises) >= _CLEAR_RISE
+        lines = straight & moving
+        if lines.sum() >= max(0.4 * moving.sum(), 0.1 * len(some), 10) and _many_slopes(rises[lines]):
+            corners = bends[~straight]
+            if len(corners) >= 3 and np.median(corners) >= _SHARP_CORNER:
+                return True
+        if lab and _long_lines(some_times, some / unit):
+            return True
+        if straight.mean() < 0.3:  # noise, which no longer stride will straighten
+            break
+    return False
+
+
+def _many_slopes(rises: Floats) -> bool:
+    """Unlike a counter, a ramp or a saw tooth."""
+    return bool(0.1 < (rises > 0).mean() < 0.9 and len(np.unique(np.round(np.abs(rises) / 2))) >= 3)
+
+
+def _long_lines(times: Times, digits: Floats) -> bool:
+    clock, windows = (np.lib.stride_tricks.sliding_window_view(one, _LONG_WINDOW) for one in (times, digits))
+    rises = windows[:, -1] - windows[:, 0]
+    shares = (clock - clock[:, :1]) / np.maximum(clock[:, -1:] - clock[:, :1], 1)
+    straight = np.abs(windows - windows[:, :1] - shares * rises[:, None]).max(axis=1) <= 1.01
+    moving = np.abs(rises) >= 3.99
+    lines = straight & moving
+    return bool(lines.sum() >= max(0.5 * moving.sum(), 0.2 * len(rises), 10) and _many_slopes(rises[lines]))
+
+
+def check_results(name: str, times: Times, values: Floats, source: str) -> bool:
+    """Refuse interpolated lab values. Returns whether they are an analyzer's, whose lines span only minutes."""
+    if not is_interpolated(times, values, lab=True):
+        return False
+    times, values = times[~np.isnan(values)], values[~np.isnan(values)].astype(float)
+    bent = off_the_line(times, values) > 2 * last_digit(values)
+    if np.ptp(times) < _QUICKEST_LAB * (np.diff(bent.astype(int)) > 0).sum():
+        return True
+    raise InputError(
+        f"{source}: the values of {name!r} lie on straight lines, so they were interpolated between results, and "
+        "each leaks the next one. Export the results as they were recorded, and give them with --lab. If each "
+        "value was really measured, name it with --not-interpolated."
+    )

@@ -1,0 +1,111 @@
+"""From what the user names to tables whose heads are understood."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from lablag.errors import InputError, listed
+from lablag.readers.clocks import find_clocks
+from lablag.readers.files import File, files_at, naming_errors
+from lablag.readers.frames import frame_grid, parquet_grid
+from lablag.readers.grids import Grid
+from lablag.readers.headers import Kind, NoTableError, find_header, kind_of
+from lablag.readers.limits import check_size
+from lablag.readers.tables import Export
+from lablag.settings import ReadingOptions
+
+One: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | os.PathLike[str]"
+Source: TypeAlias = "One | Sequence[One]"
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def parts_of(source: "Source | None") -> list[Any]:
+    return [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
+
+
+def open_exports(
+    source: Source, options: ReadingOptions, *, is_lab: bool, lab_paths: Collection[Path] = ()
+) -> list[Export]:
+    """`lab_paths` are passed over where a folder holds them."""
+    what = "lab table" if is_lab else "process table"
+    if not (parts := parts_of(source)):
+        raise InputError(f"No {what} was given. Name at least one file.")
+    exports = []
+    for part in parts:
+        if isinstance(part, pd.DataFrame | pd.Series):
+            exports.append(_understood(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
+        elif isinstance(part, str | os.PathLike):
+            files = files_at(Path(part))
+            files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
+            exports += _tables_among(
+                [grid for file in files for grid in _grids(file, options, is_lab)], options, is_lab
+            )
+        else:
+            raise InputError(f"The {what} must be a pandas DataFrame or a file's path, not {type(part).__name__}.")
+    return exports
+
+
+def _grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
+    from lablag.readers.delimited import HEAD_BYTES, text_grid
+    from lablag.readers.workbooks import sheet_grids
+
+    with naming_errors(file.source), file.open() as stream:
+        head = stream.read(HEAD_BYTES)
+        if head.startswith(b"PAR1"):
+            return [parquet_grid(file)]
+        if head.startswith(_WORKBOOKS):
+            return sheet_grids(file, head + stream.read(), options.lab_sheet if is_lab else options.sheet)
+        head += stream.readline(HEAD_BYTES)
+        head += stream.read(len(head) % 2 if b"\0" in head else 0)  # whole lines, and whole characters of UTF-16
+        return [text_grid(file, head, options.encoding)]
+
+
+def _understood(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
+    header = find_header(grid, options.lab_header if is_lab else options.header)
+    if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
+        raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
+    check_size(grid.source, 0, len(header.headings))
+    export = Export(grid, header, find_clocks(grid, header, options), is_lab)
+    export.how = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
+    for note in header.notes:
+        export.note(note)
+    return export
+
+
+def _tables_among(grids: list[Grid], options: ReadingOptions, is_lab: bool) -> list[Export]:
+    """Sheets of notes and files such as a read-me are passed over, with a note."""
+    exports, failures = [], []
+    for grid in grids:
+        try:
+            exports.append(_understood(grid, options, is_lab))
+        except NoTableError as error:
+            failures.append(error)
+    if not exports:
+        raise failures[0]
+    kept = [export for export in exports if _is_record(export)] or exports
+    if len(kept) > 1 and not any(one.clocks for one in kept) and not (options.lab_sheet if is_lab else options.sheet):
+        sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
+        if len(sheets) > 1:
+            raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
+    sources = {export.source for export in kept}
+    if passed := [grid.source for grid in grids if grid.source not in sources]:
+        kept[0].notes.append(f"Passed over, as holding no table with times: {', '.join(passed[:10])}.")
+    for export in kept:
+        export.shares_a_file = len(grids) > 1
+    return kept
+
+
+def _is_record(export: Export) -> bool:
+    """Unlike a sheet that says when the export starts and ends, it has times with values beside them."""
+    rows = export.grid.head[export.header.start :]
+    clocks = [clock for clock in export.clocks if not clock.counts]
+    if not clocks or any(clock.name for clock in clocks):
+        return bool(clocks)
+    stamped = [row for row in rows if len(row) > clocks[0].column and kind_of(row[clocks[0].column]) != Kind.WORD]
+    return len(stamped) > 4 or any(
+        kind_of(cell) == Kind.NUMBER for row in stamped for cell in row[clocks[0].column + 1 :]
+    )

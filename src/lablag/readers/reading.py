@@ -1,0 +1,308 @@
+"""One command's reading, from its files to readings and results. docs/reading.md follows the same steps."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Times
+from lablag.errors import InputError, listed
+from lablag.readers import vocabulary as words
+from lablag.readers.cells import LARGEST
+from lablag.readers.conventions import Conventions, settle_marks, settle_orders
+from lablag.readers.dates import ANY_ORDER, BLANK, from_index
+from lablag.readers.interpolation import check_results, is_interpolated
+from lablag.readers.joining import check_no_stray_stamp, condense, is_sparse, join, merged_tags
+from lablag.readers.kinds import Targets, settle_kinds
+from lablag.readers.lab import LabTable, lab_results
+from lablag.readers.layouts import Cutter, Section, note_quality_codes
+from lablag.readers.missing_codes import blank_codes
+from lablag.readers.opening import Source, open_exports, parts_of
+from lablag.readers.stamps import as_times, check_same_clock
+from lablag.readers.stretches import Stretch, by_tag
+from lablag.readers.tables import Export, read_table
+from lablag.settings import ReadingOptions
+from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration
+from lablag.timeline.readings import Readings, Tag
+
+SINGLE_PRECISION_ABOVE = 20_000_000  # cells
+_FIRST_UNTIMED = pd.Timestamp("2000-01-01").value
+_MOST_NOTES_OF_A_KIND = 5
+_NOT_PLAIN = re.compile(rf"^$|({'|'.join(words.QUALITY)})$|^({'|'.join(words.TAG)})$")
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Where a fitted sensor stands, for files that continue its record."""
+
+    clock: int
+    period: int | None  # at which it gathers readings
+    zone: str | None
+
+
+@dataclass
+class Reading:
+    options: ReadingOptions
+    targets: Targets = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    resume: Resume | None = None
+    exact: bool = False  # keep double precision however large the files are
+    exports: list[Export] = field(default_factory=list)
+    process: list[Stretch] = field(default_factory=list)
+    lab: list[Stretch] = field(default_factory=list)
+    lab_columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def _graded(self) -> set[str]:
+        return {name for name, grades in self.targets.items() if grades}
+
+    @property
+    def _process_targets(self) -> Targets:
+        in_lab = {tag.name for stretch in self.lab for tag in stretch.tags}
+        return {name: grades for name, grades in self.targets.items() if name not in in_lab}
+
+    @property
+    def source(self) -> str:
+        first, *others = [export.source for export in self.exports if not export.is_lab] or ["the process table"]
+        return first + (f" and {len(others)} more" if others else "")
+
+    @property
+    def accounts(self) -> list[dict[str, Any]]:
+        """How each file was read."""
+        return [export.how for export in self.exports]
+
+    def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
+        """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
+        options = self.options
+        if plain_frame := self._plain_frame(process):
+            self.process, process = [plain_frame], None
+        if process is not None:
+            lab_paths = {Path(part).resolve() for part in parts_of(lab) if isinstance(part, str | os.PathLike)}
+            self.exports += open_exports(process, options, is_lab=False, lab_paths=lab_paths)
+        if lab is not None:
+            self.exports += open_exports(lab, options, is_lab=True)
+        if self.exports:
+            self._read_exports()
+        for stretches, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
+            if stretches:
+                self.notes += _fewer(settle_kinds(stretches, targets, options))
+                graded = [name for name, grades in targets.items() if grades]
+                known = self.conventions.missing_codes
+                self.notes += blank_codes(stretches, graded, options, known, guess=self.resume is None)
+        check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
+        check_no_stray_stamp(self.process)
+        if options.averages_stamped == "start":
+            self._move_averages()
+        return self
+
+    def _plain_frame(self, frame: "Source | None") -> Stretch | None:
+        """Numbers under an index of times need none of the steps, and a live sensor gets them row by row."""
+        if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
+            return None
+        names = [str(name).strip() for name in frame.columns.tolist()]
+        chosen = {self.options.time_column, self.options.tag_column, self.options.quality_column}
+        if len(set(names) - chosen) < len(names) or not all(map(_is_plain_name, names)):
+            return None
+        if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in frame.dtypes.tolist()):
+            return None
+        values = frame.to_numpy(float, copy=True)
+        if not -LARGEST < np.fmin.reduce(values, None, initial=0) <= np.fmax.reduce(values, None, initial=0) < LARGEST:
+            values[np.abs(values) >= LARGEST] = np.nan
+        stretch = Stretch(list(map(Tag, names)), values, np.arange(len(frame)) + 1, "the process table")
+        written = from_index(frame.index, stretch.place)
+        stamps = as_times(written, written.clocks[ANY_ORDER], self.options.timezone, stretch.place)
+        stretch.times, stretch.zone = stamps.times, stamps.zone
+        self.notes += [f"{stretch.source}: {note}" for note in stamps.notes]
+        return stretch
+
+    def _read_exports(self) -> None:
+        exports, options, conventions = self.exports, self.options, self.conventions
+        settle_marks(exports, options.decimal, conventions)
+        cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
+        single = cells > SINGLE_PRECISION_ABOVE and not self.exact
+        tables = [read_table(export, single=single and not export.is_lab) for export in exports]
+        note_quality_codes(tables, conventions)
+        cut = []
+        while tables:  # each is let go once it is cut, since its stretches may be copies
+            cut.append(Cutter(tables.pop(0), options, self.targets, conventions).sections())
+        written = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in cut]
+        orders = settle_orders(list(zip(exports, written, strict=True)), options.date_order, conventions)
+        for export, sections, order in zip(exports, cut, orders, strict=True):
+            for section in sections:
+                self._take(export, section, order)
+        self.notes += _fewer([note for export in exports for note in export.notes])
+
+    def _take(self, export: Export, section: Section, order: str) -> None:
+        sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
+        stretches = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.stretches]
+        for stretch, (_, rows) in zip(stretches, section.stretches, strict=True):
+            if not stretch.tags and export.is_lab:
+                continue
+            if section.sampled is None or sampled is None:
+                self._count_rows(export, stretch)
+            else:
+                stamps = as_times(
+                    section.sampled,
+                    sampled[rows],
+                    self.options.timezone,
+                    stretch.place,
+                    in_turn=not export.is_lab or not section.reported,
+                )
+                stretch.times, stretch.zone = stamps.times, stamps.zone
+                for note in stamps.notes:
+                    export.note(note)
+                _describe_times(export, section, stretch)
+            if reported is not None:
+                self._add_reports(export, section, stretch, reported[rows])
+            (self.lab if export.is_lab else self.process).append(stretch)
+        # A workbook may hold the process on one sheet and the lab on another.
+        if export.is_lab and (not export.shares_a_file or any(one.tags for one in stretches)):
+            self.lab_columns += [*section.other_names, *(tag.name for one in stretches for tag in one.tags)]
+
+    def _add_reports(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
+        assert section.reported and section.sampled
+        if section.reported.dates_only and not section.sampled.dates_only:
+            clock = np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
+            export.note("reports have only a date, so each counts from the end of that day.")
+        stamps = as_times(section.reported, clock, self.options.timezone, stretch.place, in_turn=False)
+        if (stamps.times != BLANK).any():
+            check_same_clock({f"the samples in {export.source}": stretch.zone, "its reports": stamps.zone})
+        stretch.reported = stamps.times
+
+    def _count_rows(self, export: Export, stretch: Stretch) -> None:
+        """Times for a table without any: a row each period, after the rows of these tags that came before."""
+        if not len(stretch):
+            return
+        if self.options.period is None:
+            raise UntimedError(
+                f"{export.source}: no column of times was found. Name it with --time-column or, if the rows are "
+                "evenly spaced and have none, give the time between them with --period, such as 1min."
+            )
+        period, names = self.options.period.value, {tag.name for tag in stretch.tags}
+        earlier = [
+            one for one in (self.lab if export.is_lab else self.process) if names & {tag.name for tag in one.tags}
+        ]
+        last = max(
+            (int(one.times.max()) for one in earlier if len(one)),
+            default=self.resume.clock if self.resume else _FIRST_UNTIMED - 1,
+        )
+        if (last // period + 1 + len(stretch)) * period >= LATEST.value:
+            raise InputError(f"{export.source}: so many rows of that period run past the year 2150. Correct --period.")
+        if export.is_lab and len(stretch) not in map(len, self.process):
+            raise InputError(
+                f"{export.source}: results without times need a row for each row of the process table. Add their times."
+            )
+        stretch.times = (last // period + 1 + np.arange(len(stretch))) * period
+        stretch.zone = self.resume.zone if self.resume else self.options.timezone
+        export.how["stamps"] = f"none: a row every {format_duration(period)}"
+        export.note(f"there are no times, so the rows count as {format_duration(period)} apart.")
+
+    def _move_averages(self) -> None:
+        """An average is known only when its interval has ended."""
+        intervals = self.conventions.intervals
+        for own_pace in (True, False):  # a short file takes the interval that its tags have in the others
+            for stretch in self.process:
+                names = [tag.name for tag in stretch.tags if tag.name not in self.targets]
+                pauses: Times = np.diff(np.unique(stretch.times))
+                if own_pace and len(pauses):
+                    for name in names:
+                        intervals.setdefault(name, int(np.quantile(pauses, 0.5, method="lower")))
+                elif not own_pace and names and len(stretch):
+                    known = [intervals[name] for name in names if name in intervals]
+                    if not known:
+                        raise InputError(
+                            f"{stretch.source}: one row does not show how long its averages are. Export more."
+                        )
+                    own = int(np.quantile(pauses, 0.5, method="lower")) if len(pauses) > 10 else known[0]
+                    stretch.times = stretch.times + own
+
+    def interpolated(self) -> list[str]:
+        """The tags that were read between stored values. Results that were are refused."""
+        found, targets = [], self._process_targets
+        for name, pieces in by_tag(self.process).items():
+            stretch, column = max(pieces, key=lambda piece: len(piece[0]))
+            if name in (*self.options.not_interpolated, *self._graded) or stretch.tags[column].levels:
+                continue
+            turn = -1 if len(stretch) and stretch.times[0] > stretch.times[-1] else 1
+            times, values = stretch.times[::turn], stretch.values[::turn, column]
+            if name in targets:
+                found += [name] * check_results(name, times, values, stretch.source)
+            elif self.resume is None and is_interpolated(times, values):
+                found.append(name)
+        if found:
+            self.notes.append(
+                f"{listed(found)} seem{'s' * (len(found) == 1)} interpolated, so a reading leaks the next "
+                "stored value, and a backtest may flatter. Export recorded or previous values instead."
+            )
+        return found
+
+    def readings(self) -> Readings:
+        """The process stretches joined on time."""
+        stretches, period, repeats = self.process, None, self.options.repeats
+        interpolated = self.interpolated() if self.resume is None or sum(map(len, stretches)) > 1 else []
+        if len(stretches) > 1 and (self.resume is None or self.resume.period) and is_sparse(stretches):
+            given = self.resume.period if self.resume else self.options.period.value if self.options.period else None
+            stretches, period = condense(
+                stretches, given, self.resume.clock if self.resume else None, self.targets, repeats
+            )
+            self.notes.append(f"The tags have stamps of their own, and are condensed to {format_duration(period)}.")
+        times, values = join(stretches, repeats, self.source)
+        tags = stretches[0].tags if len(stretches) == 1 else merged_tags(stretches)
+        zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
+        return Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
+
+    def lab_table(self, delay: int | None, *, stamped_at_report: bool = False) -> LabTable:
+        """`delay`, in nanoseconds, serves where there is no report time."""
+        results, notes = lab_results(self.lab, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
+        self.notes += notes
+        zones = {one.source: one.zone for one in self.lab if len(one)}
+        source = ", ".join(export.source for export in self.exports if export.is_lab)
+        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source)
+
+
+class UntimedError(InputError):
+    """A table has no times, and no period was given."""
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_plain_name(name: str) -> bool:
+    """Whether a column so named can only be a tag, with no unit in its name."""
+    return not (name.endswith(("]", ")")) or _NOT_PLAIN.search(words.plain(name)) or words.is_time_name(name))
+
+
+def _only_targets(stretch: Stretch, targets: Targets) -> Stretch:
+    columns = [column for column, tag in enumerate(stretch.tags) if tag.name in targets]
+    return replace(
+        stretch,
+        tags=[stretch.tags[column] for column in columns],
+        values=stretch.values[:, columns],
+        words={place: stretch.words[column] for place, column in enumerate(columns) if column in stretch.words},
+    )
+
+
+def _describe_times(export: Export, section: Section, stretch: Stretch) -> None:
+    if section.sampled and section.sampled.form:
+        export.how["stamps"] = section.sampled.form
+    if len(stretch) > 1 and stretch.times[0] > stretch.times[-1]:
+        export.how["newest_first"] = True
+
+
+def _fewer(notes: list[str]) -> list[str]:
+    """Five hundred tags with the same remark would bury the others."""
+    kinds: dict[str, list[str]] = {}
+    for note in notes:
+        kinds.setdefault(note[-20:], []).append(note)
+    most = _MOST_NOTES_OF_A_KIND
+    return [
+        note
+        for alike in kinds.values()
+        for note in (
+            alike if len(alike) <= most + 1 else [*alike[:most], f"The like holds for {len(alike) - most:,} more."]
+        )
+    ]

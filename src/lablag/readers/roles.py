@@ -1,0 +1,124 @@
+"""Whether a table is long, with a row for each reading, and what each of its columns is then for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lablag.arrays import Ints
+from lablag.errors import InputError, listed
+from lablag.readers import vocabulary as words
+from lablag.readers.dates import Written
+from lablag.readers.quality import holds_quality
+from lablag.readers.tables import Table
+from lablag.readers.vocabulary import plain
+from lablag.settings import ReadingOptions
+
+_MOST_COLUMNS = 60
+_TYPED_VALUES = (
+    "floatvalue",
+    "intvalue",
+    "realvalue",
+    "numericvalue",
+    "vvalue",
+    "stringvalue",
+    "valuestring",
+    "svalue",
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    names: list[int]  # which together name the tag
+    values: list[int]  # the later ones stand in where the first is empty
+    point: int | None
+    quality: int | None
+    unit: int | None
+    description: int | None
+
+    def in_words(self, table: Table) -> dict[str, str]:
+        roles = {"tag": self.names[-1], "value": self.values[0], "sample point": self.point, "quality": self.quality}
+        return {role: table.name(at) or f"column {at + 1}" for role, at in roles.items() if at is not None}
+
+
+def named_column(table: Table, columns: Sequence[int], usual: Sequence[str], chosen: str | None = None) -> int | None:
+    by_name = {plain(table.name(column).partition(" (")[0]): column for column in reversed(columns)}
+    found = [column for column in columns if table.name(column) == chosen]
+    return next(iter(found + [by_name[name] for name in usual if name in by_name]), None)
+
+
+def find_roles(
+    table: Table,
+    columns: list[int],
+    rows: Ints,
+    stamps: Written | None,
+    options: ReadingOptions,
+    targets: Collection[str],
+) -> Roles | None:
+    if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows) or stamps is None:
+        return None
+
+    def is_text(column: int) -> bool:
+        some = table.cells(column).at(rows).words
+        return 2 * len(some) > len(rows) and not all(map(words.means_no_value, some.texts))
+
+    value = named_column(table, columns, words.VALUE, options.value_column)
+    tag = named_column(table, columns, words.TAG, options.tag_column)
+    has_target = any(table.name(column) in targets for column in columns)
+    if has_target and tag is None:
+        return None
+    quality = named_column(table, columns, words.QUALITY, options.quality_column)
+    point, unit, description = (
+        named_column(table, columns, usual) for usual in (words.SAMPLE_POINT, words.UNIT, words.DESCRIPTION)
+    )
+    rest = [column for column in columns if column not in (value, tag, quality, point, unit, description)]
+    if quality is None:
+        unnamed = (at for at in rest[1:] if not table.name(at) and holds_quality(table.cells(at).at(rows), "status"))
+        quality = next(unnamed, None)
+        rest = [column for column in rest if column != quality]
+    texts = list(filter(is_text, rest))
+    numbers = [column for column in rest if column not in texts and table.cells(column).filled.any()]
+    analyses = [column for column in texts if plain(table.name(column)) in words.ANALYSIS]
+    names = [tag] if tag is not None else analyses
+    loose = named_column(table, texts, words.LOOSE_TAG)
+    if loose is None and point is None and analyses:
+        point = named_column(table, [column for column in texts if column not in analyses], ("point", "source"))
+    elif loose is not None and tag is None and analyses and plain(table.name(loose)) == "point":
+        point = loose if point is None else point
+    elif loose is not None and tag is None and (analyses or value is not None):
+        names = [*names, loose]
+    if not names and value is not None and point is not None:
+        names, point = [point], None
+    if not names and (len(numbers) == (value is None) or value is not None):
+        lone = len(texts) == 1 and not numbers
+        names = [at for at in texts if lone or not table.name(at) or _parts_the_rows(table, at, rows, stamps)][:1]
+    if not names:
+        return None
+    if value is None:
+        if len(numbers) != 1:
+            if tag is None or not is_text(tag) or (has_target and not _parts_the_rows(table, tag, rows, stamps)):
+                return None
+            raise InputError(
+                f"{table.export.source}: {table.name(tag)!r} names the tags, but their values may be in "
+                f"{listed(map(table.name, numbers or rest))}. Choose with --value-column."
+            )
+        value = numbers[0]
+        if tag is not None and not is_text(tag) and not options.tag_column:
+            return None
+    spares = [column for column in rest if plain(table.name(column)) in _TYPED_VALUES and column != value]
+    return Roles(names, [value, *spares], point, quality, unit, description)
+
+
+def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> bool:
+    """Whether time stands still or turns back as a column changes, and runs on for each of its words.
+
+    A grade or a pump's state changes while time runs on. A few switching words among irregular stamps are tags too.
+    """
+    codes, texts = table.cells(column).at(rows).labels()
+    pauses = np.diff(stamps.times(next(iter(stamps.clocks))))
+    changes = np.diff(codes) != 0
+    if not changes.any() or 2 * (len(texts) - 1) > len(rows):
+        return False
+    pauses = pauses * (-1 if (pauses[~changes] < 0).sum() > (pauses[~changes] > 0).sum() else 1)
+    tag_like = all(any(map(str.isdigit, text)) and len(text) > 3 for text in texts[:-1])
+    return bool((pauses[changes] <= 0).mean() >= 0.4 or (tag_like and changes.mean() > 0.4))

@@ -1,0 +1,44 @@
+"""Tags that share their stamps, as one file gave them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lablag.arrays import Floats, Ints, Times
+from lablag.readers.cells import NO_WORDS, Cells, Words
+from lablag.timeline.readings import Tag
+
+
+@dataclass
+class Stretch:
+    tags: list[Tag]
+    values: Floats  # (rows, tags)
+    lines: Ints
+    source: str
+    row_word: str = "row"
+    words: dict[int, Words] = field(default_factory=dict)  # by column, until each tag's kind is known
+    categories: frozenset[str] = frozenset()  # the tags that the source declares so
+    mark: str = "."
+    times: Times = field(default_factory=lambda: np.empty(0, np.int64))  # in the file's order
+    zone: str | None = None
+    reported: Times | None = None  # of lab results; BLANK where none is given
+    only_reported: bool = False  # its only stamps are report times
+    repeats: str | None = None  # what the table itself says of rows that share a stamp: "mean" or "last"
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.row_word} {self.lines[row]}"
+
+    def cells(self, column: int) -> Cells:
+        return Cells(self.values[:, column], self.words.get(column, NO_WORDS))
+
+
+def by_tag(stretches: list[Stretch]) -> dict[str, list[tuple[Stretch, int]]]:
+    """Where each tag's readings are, in the order in which tags first appear."""
+    found: dict[str, list[tuple[Stretch, int]]] = {}
+    for stretch in stretches:
+        for column, tag in enumerate(stretch.tags):
+            found.setdefault(tag.name, []).append((stretch, column))
+    return found

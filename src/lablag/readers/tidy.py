@@ -1,0 +1,69 @@
+"""Readings handed back to the user: as a DataFrame, or as a tidy file."""
+
+import csv
+import io
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lablag.readers.joining import distinct_times, merged_tags, tag_series
+from lablag.readers.opening import Source
+from lablag.readers.reading import Reading
+from lablag.readers.stretches import by_tag
+from lablag.settings import ReadingOptions
+from lablag.timeline.clock import format_index, to_index
+
+
+def read(files: Source, **options: Any) -> pd.DataFrame:
+    """Exports as one table, indexed by time, with a column for each tag. Bad readings are NaN.
+
+    `options` are those of docs/reading.md. The table's `attrs` hold `units`, `descriptions`, `notes` and `files`,
+    which says how each was read.
+    """
+    reading = Reading(ReadingOptions.checked(options), exact=True).read(files)
+    readings = reading.readings()
+    table = pd.DataFrame(readings.values, to_index(readings.times, readings.zone), readings.names, copy=False)
+    for tag in readings.tags:
+        if tag.levels:
+            table[tag.name] = pd.Categorical.from_codes(table[tag.name].fillna(-1).to_numpy(int), pd.Index(tag.levels))
+    table.attrs = {
+        "units": {tag.name: tag.unit for tag in readings.tags if tag.unit},
+        "descriptions": {tag.name: tag.description for tag in readings.tags if tag.description},
+        "notes": list(readings.notes),
+        "files": reading.accounts,
+    }
+    return table
+
+
+def as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name such as =A1 as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+
+
+def _cell(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_text(text)])
+    return line.getvalue().removesuffix("\r\n")
+
+
+def write_tidy(reading: Reading, file: BinaryIO) -> dict[str, int]:
+    """Write the good readings as time,tag,value, one tag after another. Returns how many each tag has."""
+    stretches, counts = reading.process, {}
+    times = distinct_times(stretches)
+    zone = next((stretch.zone for stretch in stretches if len(stretch)), None)
+    stamps = pa.array(format_index(to_index(times, zone)), pa.string())
+    file.write(b"time,tag,value\n")
+    for tag, pieces in zip(merged_tags(stretches), by_tag(stretches).values(), strict=True):
+        own_times, values = tag_series(pieces, reading.options.repeats)
+        counts[tag.name] = len(values)
+        cells = (
+            pa.array(map(_cell, tag.levels)).take(values.astype(int)) if tag.levels else pa.array(values).cast("string")
+        )
+        if len(values):
+            starts = stamps.take(np.searchsorted(times, own_times))
+            lines = pc.binary_join_element_wise(starts, f",{_cell(tag.name)},", cells, "\n", "")
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+    return counts

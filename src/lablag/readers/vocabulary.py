@@ -1,0 +1,134 @@
+"""The words that historians and lab systems use, in the languages that plants export in."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+@lru_cache(maxsize=1 << 16)
+def plain(name: str) -> str:
+    """A name without case, accents, spaces or punctuation."""
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name.casefold()))
+    return unicodedata.normalize("NFC", letters)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(map(plain, text.split()))
+
+
+def _any_of(text: str) -> re.Pattern[str]:
+    return re.compile("|".join(_names(text)))
+
+
+# Names of columns, each list in order of preference.
+TAG = _names(
+    "tagname tag tagpath tagid fqn pointname pipoint pitag pointid varname variablename itemid itemname nodeid "
+    "datapoint messstelle variablenname balise etiqueta тег имятега 位号 点名 测点 タグ タグ名 태그"
+)
+ANALYSIS = _names(
+    "analysis analysisname analyte test testname component componentname parameter parametername property "
+    "determinand characteristic resultname analyse prüfmerkmal merkmal paramètre análisis parámetro ensayo análise "
+    "ensaio analisi показатель анализ параметр 分析项目 项目"
+)
+LOOSE_TAG = _names("name variable signal sensor point item channel attribute metric path nom nombre nome имя 名称")
+SAMPLE_POINT = _names(
+    "samplepoint samplingpoint samplepointname samplelocation location stream probenahmestelle probenstelle "
+    "entnahmestelle pointdeprélèvement puntodemuestreo pontodeamostragem точкаотбора 采样点"
+)
+VALUE = _names(
+    "value result resultvalue numericresult reportedvalue reportedresult iptrendvalue varvalue tagvalue floatvalue "
+    "intvalue numericvalue realvalue val values reading measurement average avg mean wert messwert ergebnis valeur "
+    "résultat valor resultado valore risultato waarde wartość wynik värde значение результат 值 数值 结果 値 값 "
+    "formattedentry entry vvalue stringvalue valuestring svalue"
+)
+QUALITY = _names(
+    "opcquality qualitydetail quality qualitycode dataquality qualitystring dataintegrity iptrendqstatus "
+    "iptrendqlevel confidence conf percentgood validity valid isgood good questionable qualität qualité calidad "
+    "qualidade kwaliteit jakość качество 质量 品質 qual q statuscode status resultstatus samplestatus statut estado "
+    "stato статус 状态 flag"
+)
+UNIT = _names(
+    "unit units uom engunits engunit engineeringunits unitofmeasure eu ipengunits einheit unité unidad unidade "
+    "eenheid jednostka enhet едизм единица единицыизмерения 单位 単位"
+)
+DESCRIPTION = _names(
+    "description descriptor desc tagdescription ipdescription beschreibung bezeichnung descripción descrição "
+    "descrizione omschrijving opis описание 描述"
+)
+REPLICATE = _names("replicate rep repeat replicatenumber replicatecount duplicate wiederholung")
+REVISION = _names("revision rev version")
+HOUR = _names("hour hr stunde heure hora ora uur час")
+MILLISECONDS = _names("millitm ms msec millis millisecond milliseconds")
+
+_TIME_WORDS = (
+    "timestamp tstamp datetime iptrendtime timestring time date stamp epoch unix zeitstempel zeitpunkt uhrzeit zeit "
+    "datum horodatage heure temps fecha horário hora tiempo data tijd czas tid меткавремени время дата 时间戳 时间 日期 "
+    "時間 時刻 日時 日付 시간 날짜"
+)
+TIME_WORD = _any_of(_TIME_WORDS)
+_TIME_NAME = re.compile(
+    rf"(local|utc|event)?(({TIME_WORD.pattern})(and|und|et|y|e|и)?){{1,3}}(utc|gmt|local|ms|s)?\d*|ts|dt"
+)
+SAMPLED = _any_of("sampl collect taken probe entnahme prélèv muestr amostr coleta campion отбор 采样 取样")
+REPORTED = _any_of(
+    "report authori approv releas validat publish result complet entered freigabe freigegeben befund ergebnis "
+    "informe выдач результат 报告"
+)
+ENDED = re.compile(r"^(end|stop|bis|fin|to$)|end(time|date)?$")
+
+# What stands in a cell.
+_NO_VALUE = re.compile(
+    r"[-\u2013\u2014?*#._/ ]*|#.*[!?]|#n[/.]?[avd]|\[-\d+\].*|[-+]?(1\.#\w+|inf(inity)?)"
+    r"|n[/.]?a\.?|nan|nat|<na>|\(?null\)?"
+    r"|bad([ _:(].*|[a-z]+(error|failure|connected|service))?|error|calc (failed|off)|comm ?fail(ure)?|i/o timeout"
+    r"|no (good )?(data|sample|value|result|events?|lab data)\b.*|not connect(ed)?|pt created|scan off|intf shut"
+    r"|arc off-?line|out of serv(ice)?|(over|under) ?range|unit down|invalid( data| float)?|tag not found|configure"
+    r"|no more values:?|resize to show all values|missing|pending|not (tested|measured|analy[sz]ed|sampled)"
+    r"|fehler|ungültig|kein wert|keine daten|k\.a\.|erreur|sin datos|sem dados|нет данных|н/д|ошибка|无数据"
+)
+GOOD_QUALITY = re.compile(
+    r"(good|gut|bon|buen|bom|boa|buon|goed|хорош|authori|approv|releas|complet|final|valid|correct|freigegeben).*"
+    r"|ok|g|normal|好|正常"
+)
+BAD_QUALITY = re.compile(
+    r"(bad|uncertain|questionable|doubtful|suspect|stale|error|invalid|not|nodata|schlecht|unsicher|ungultig|mauvais"
+    r"|incert|inciert|mal|ruim|плох|недостовер).*|.*(fail(ed|ure)?|timeout|offline)|b|u|nok|坏"
+)
+REJECTED = re.compile(
+    r"(reject|cancel|void|invalid|withdrawn|deleted|superseded|bad|storn|verworfen|ungultig|annul|rejet|anulad"
+    r"|rechazad|отмен|作废).*|x"
+)
+CORRECTED = _any_of("correct amend revis korrigiert korrektur corrig correg исправ")
+SUMMARY = re.compile(r"(total|sum|average|avg|mean|min|max|count|std|mittel|moyenne|promedio|итого|合计)\D*|\d*rows\w*")
+MONTHS = (
+    "jan|jän|ene|gen|sty|янв",
+    "feb|f[eé]v|lut|фев",
+    "m[aä]r|mrz|mrt|maa|мар",
+    "apr|avr|abr|kwi|апр",
+    "ma[yijg]|mei|ма[йя]",
+    "jun|juin|giu|cze|июн",
+    "jul|juil|lug|lip|июл",
+    "aug|ao[uû]|ago|sie|авг",
+    "se[pt]|wrz|сен",
+    "o[ckut]t|paź|окт",
+    "nov|lis|ноя",
+    "d[eé][czs]|dic|gru|дек",
+)
+_SIMPLE_UNIT = (
+    r"(°|º|deg\.? ?)[cfk]?|℃|[kmgµμ]?(pa|bar|w|wh|j|v|a|hz|va|var|g|l|m|s|t|cal|mol)[ag]?|[cf]|psi[agd]?|atm|torr"
+    r"|(wt|vol|mol|v|w)?[ .-]?%.{0,4}|pp[mb][vw]?|[nsc]?m[23²³]|h|hr|d|min|sec|rpm|gpm|mgd|bpd|bbl|k?lbs?|ft3?|in|ph"
+    r"|ntu|cp|cst|tph|(mm|in) ?(hg|h2o|wc)|m{0,2}(scf[mhd]|btu)|tons?|amps?|pct|percent|-|1|[км]?па|°\u0441|[мт]3?|кг|ч"
+)
+_UNIT = re.compile(rf"[\[(]?({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*[\])]?|\[.{{1,12}}\]")
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(plain(re.sub(r"[(\[].*", "", name[:60]))))
+
+
+def means_no_value(word: str) -> bool:
+    return bool(_NO_VALUE.fullmatch(word[:200].strip().casefold()))
+
+
+def is_unit(text: str) -> bool:
+    return len(text) < 25 and bool(_UNIT.fullmatch(text.casefold()))

@@ -1,0 +1,61 @@
+"""The page that `lablag inspect` writes: each tag over time, with gaps and shutdowns."""
+
+import os
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Floats, Times
+from lablag.files import replacing
+from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, clock, figure, numbers
+from lablag.report.page import render
+from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.steps import Pace
+
+_MOST_DRAWN = 60
+_SLICES = 400  # of the time axis
+_CLOCK_LENGTH = len("2024-01-31T14:30:00")
+
+
+def write_inspection(found: dict[str, Any], readings: Readings, path: str | os.PathLike[str]) -> None:
+    bands = [_band(span, colour) for kind, colour in (("gaps", GREY), ("shutdowns", ORANGE)) for span in found[kind]]
+    drawable = [column for column, tag in enumerate(found["tags"]) if tag["readings"] and len(tag["levels"]) < 50]
+    # If not all can be drawn, the suspect ones are those worth a look.
+    drawn = sorted(sorted(drawable, key=lambda column: not found["tags"][column]["suspect"])[:_MOST_DRAWN])
+    plots = [(readings.tags[column], _trend(readings, column, bands)) for column in drawn]
+    page = render("inspection.html", found=found, plots=plots)
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _band(span: dict[str, str], colour: str) -> dict[str, Any]:
+    ends = {"x0": span["start"][:_CLOCK_LENGTH], "x1": span["end"][:_CLOCK_LENGTH], "y0": 0, "y1": 1}
+    return {"type": "rect", "yref": "paper", "fillcolor": colour, "opacity": 0.25, "line": {"width": 0}} | ends
+
+
+def _trend(readings: Readings, column: int, bands: list[dict[str, Any]]) -> Figure:
+    tag: Tag = readings.tags[column]
+    present = ~np.isnan(readings.values[:, column])
+    times, values = _outline(readings.times[present], readings.values[present, column])
+    line = {"color": BLUE, "width": 1, "shape": "hv" if tag.levels else "linear"}
+    mode = "lines+markers" if len(times) < 100 else "lines"
+    trace = {"x": clock(times, readings.zone), "y": numbers(values), "mode": mode, "line": line, "marker": {"size": 3}}
+    levels = {"tickvals": list(range(len(tag.levels))), "ticktext": list(map(escape, tag.levels))} if tag.levels else {}
+    span = {"range": clock(readings.times[[0, -1]], readings.zone), "type": "date"}
+    return figure(
+        [trace], "", tag.unit, 190, margin=SMALL_MARGIN, showlegend=False, shapes=bands, xaxis=span, yaxis=levels
+    )
+
+
+def _outline(times: Times, values: Floats) -> tuple[Times, Floats]:
+    """The lowest and highest reading of each slice of time, so that no spike is lost, with a break at each gap."""
+    if len(times) < 2:
+        return times, values
+    gap, width = Pace.of(times).gap, (times[-1] - times[0]) // _SLICES + 1
+    if len(times) > 2 * _SLICES:
+        starts = np.flatnonzero(np.diff((times - times[0]) // width, prepend=-1))
+        values = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]).ravel()
+        times, gap = np.repeat(times[starts], 2), max(gap, 3 * width)
+    breaks = np.flatnonzero(np.diff(times) > gap) + 1
+    return np.insert(times, breaks, times[breaks]), np.insert(values, breaks, np.nan)
