@@ -2,8 +2,11 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
+
+import numpy as np
 
 from lablag.engine.target import Target
 from lablag.errors import InputError
@@ -13,27 +16,41 @@ from lablag.live.results import find_target
 from lablag.live.service import Service
 from lablag.sensor.explanation import explain
 from lablag.sensor.sources import Sources
-from lablag.timeline.clock import SECOND
+from lablag.timeline.clock import SECOND, format_index, to_index
 
 
 def _value(number: float | None, target: Target) -> float | str | None:
     return target.grades[int(number) - 1] if target.grades and number is not None else number
 
 
+def _times(service: Service, stamps: list[int]) -> list[str]:
+    """Many at once, which is far quicker than one by one."""
+    return format_index(to_index(np.array(stamps, np.int64), service.config.timezone)) if stamps else []
+
+
+def _span(since: int | None, until: int | None) -> tuple[int, int]:
+    return -ALWAYS if since is None else since, ALWAYS if until is None else until
+
+
+def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
+    times = _times(service, [one.time for one in estimates])
+    published = _times(service, [one.published for one in estimates])
+    found = []
+    for one, time, sent in zip(estimates, times, published, strict=True):
+        target = service.runners[one.sensor].targets[one.target]
+        values = {name: _value(getattr(one, name), target) for name in ("estimate", "lower", "upper")}
+        found.append(one._asdict() | values | {"time": time, "published": sent if one.published else None})
+    return found
+
+
 def shown(service: Service, one: Estimate) -> dict[str, Any]:
-    target = service.runners[one.sensor].targets[one.target]
-    values = {name: _value(getattr(one, name), target) for name in ("estimate", "lower", "upper")}
-    times = {
-        "time": service.clock.format(one.time),
-        "published": service.clock.format(one.published) if one.published else None,
-    }
-    return one._asdict() | values | times
+    return all_shown(service, [one])[0]
 
 
 def overview(service: Service) -> dict[str, Any]:
     """Every sensor at a glance."""
     with service.lock:
-        current = {(one.sensor, one.target): one for one in service.current()}
+        current = {(one["sensor"], one["target"]): one for one in all_shown(service, service.current())}
         sensors = []
         for name, config in service.config.sensors.items():
             runner, targets = service.runners.get(name), []
@@ -44,7 +61,7 @@ def overview(service: Service) -> dict[str, Any]:
                 health = service.health[name, target.name]
                 about = {"grades": list(target.grades), "coverage": target.coverage, "specification": limits}
                 targets.append(
-                    shown(service, current[name, target.name])
+                    current[name, target.name]
                     | about
                     | {"health": health | {"warnings": list(health["warnings"].values())}}
                 )
@@ -68,25 +85,49 @@ def overview(service: Service) -> dict[str, Any]:
         return plant | {"time": service.clock.format(now), "connections": dict(service.connections), "sensors": sensors}
 
 
-def history(
+def health(service: Service) -> dict[str, Any]:
+    """It is failing when no sensor can publish, and degraded when one has a problem."""
+    with service.lock:
+        problems = [service.journal_error] if service.journal_error else []
+        problems += [f"{name}: {why}" for name, why in (*service.connections.items(), *service.failures.items()) if why]
+        for one in service.current():
+            if one.status == "bad" and one.sensor not in service.failures and not service.journal_error:
+                problems.append(f"{one.sensor}: {one.reason}")
+            problems += [f"{one.sensor}: {why}" for why in service.health[one.sensor, one.target]["warnings"].values()]
+        failing = service.journal_error or service.runners.keys() <= service.failures.keys()
+    return {"status": "failing" if failing else "degraded" if problems else "ok", "problems": problems}
+
+
+def results(
     service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
-) -> dict[str, Any]:
-    """The newest `most` estimates and samples between two times. A withdrawn sample's `value` is None."""
+) -> list[dict[str, Any]]:
+    """The newest `most` samples between two times. A withdrawn sample's `value` is None."""
     with service.lock:
         found = find_target(target, service.runner(sensor).targets)
-        span = sensor, found.name, -ALWAYS if since is None else since, ALWAYS if until is None else until, most
-        estimates, samples = service.journal.estimates(*span), service.journal.samples(*span)
-    results = [
+        samples = service.journal.samples(sensor, found.name, *_span(since, until), most)
+    sampled = _times(service, [words[-1].sampled for words in samples])
+    reported = _times(service, [words[-1].reported for words in samples])
+    return [
         {
-            "sampled": service.clock.format(words[-1].sampled),
-            "reported": service.clock.format(words[-1].reported),
+            "sampled": sampled[place],
+            "reported": reported[place],
             "value": _value(words[-1].value, found),
             "earlier_values": [_value(one.value, found) for one in words[:-1]],
             **{name: getattr(words[-1], name) for name in ("source", "who", "comment")},
         }
-        for words in samples
+        for place, words in enumerate(samples)
     ]
-    return {"target": found.name, "estimates": [shown(service, one) for one in estimates], "results": results}
+
+
+def history(
+    service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
+) -> dict[str, Any]:
+    """The newest `most` estimates and samples between two times."""
+    with service.lock:
+        name = find_target(target, service.runner(sensor).targets).name
+        estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
+    samples = results(service, sensor, name, since, until, most)
+    return {"target": name, "estimates": all_shown(service, estimates), "results": samples}
 
 
 def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:

@@ -1,0 +1,133 @@
+"""The routes. Those that are plain functions run in threads, since the service's methods block."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Path, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import WithJsonSchema
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+
+from lablag.live import views
+from lablag.live.messages import Comment, Message, Name, ReadingMessage, ResultMessage, RowMessage, Time
+from lablag.live.service import Act, Service
+from lablag.live.web import replies
+from lablag.live.web.metrics import registry
+from lablag.sensor.explanation import Explanation
+
+Most = Annotated[int, Query(ge=1, le=20_000, description="Only so many of the newest.")]
+
+_WRITES: dict[int | str, dict[str, Any]] = {
+    503: {"model": replies.Refusal, "description": "The journal cannot be written. Send it again later"}
+}
+
+
+class Readings(Message):
+    rows: list[RowMessage] = []  # noqa: RUF012  (pydantic copies defaults)
+    readings: list[ReadingMessage] = []  # noqa: RUF012
+
+
+class Operator(Message):
+    who: Name
+    comment: Comment = ""
+
+
+class Rejection(Operator):
+    sampled: Time
+    target: Name | None = None
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    """FastAPI's own encoding is many times slower, and fails on NaN."""
+    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    clock, metrics, explaining = service.clock, registry(service), asyncio.Lock()
+    named = Path(), WithJsonSchema({"type": "string", "enum": list(service.config.sensors)})
+
+    def parsed(*times: str | None) -> list[int | None]:
+        return [None if time is None else clock.parse(time) for time in times]
+
+    @app.post("/api/readings", response_model=replies.ReadingsReceipt, responses=_WRITES)
+    def post_readings(body: Readings) -> Response:
+        """A row is a step at once. Single readings wait for their period to end."""
+        rows, readings = [one.parse(clock) for one in body.rows], [one.parse(clock) for one in body.readings]
+        receipts = [service.post_readings(readings)] if readings else []
+        receipts += [service.post_rows(rows)] if rows else []
+        counts = {name: sum(one[name] for one in receipts) for name in ("accepted", "ignored")}
+        return _json(counts | {"unknown_tags": sorted({tag for one in receipts for tag in one["unknown_tags"]})})
+
+    @app.get("/api/estimates", response_model=list[replies.Estimate])
+    def get_estimates() -> Response:
+        """The current estimate of every target. An old one is bad."""
+        return _json(views.all_shown(service, service.current()))
+
+    @app.get("/api/sensors", response_model=replies.Overview)
+    def get_sensors() -> Response:
+        """Every sensor at a glance, with the plant's time."""
+        return _json(views.overview(service))
+
+    @app.get("/api/sensors/{sensor}/history", response_model=replies.History)
+    def get_history(
+        sensor: Annotated[str, *named],
+        target: Name | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        most: Most = 1000,
+    ) -> Response:
+        """Estimates as they were published, and lab results, oldest first. Both ends count."""
+        start, end = parsed(since, until)
+        return _json(views.history(service, sensor, target, start, end, most))
+
+    @app.get("/api/sensors/{sensor}/results", response_model=list[replies.Result])
+    def get_results(sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100) -> Response:
+        """Lab results, oldest first."""
+        return _json(views.results(service, sensor, target, None, None, most))
+
+    @app.post("/api/sensors/{sensor}/results", response_model=replies.Receipt, responses=_WRITES)
+    def post_results(sensor: Annotated[str, *named], body: list[ResultMessage]) -> Response:
+        """Enter, correct or withdraw lab results: all of them, or none. Repeats are ignored."""
+        return _json(service.post_results(sensor, [one.parse(clock) for one in body], "http"))
+
+    @app.post("/api/sensors/{sensor}/reject", status_code=204, responses=_WRITES)
+    def reject(sensor: Annotated[str, *named], body: Rejection) -> None:
+        """Withdraw a sample's result, so that sending it again does not bring it back."""
+        service.reject(sensor, clock.parse(body.sampled), body.target, body.who, body.comment)
+
+    def add_act(act: Act, description: str) -> None:
+        @app.post(
+            f"/api/sensors/{{sensor}}/{act}", name=act, description=description, status_code=204, responses=_WRITES
+        )
+        def carry_out(sensor: Annotated[str, *named], body: Operator) -> None:
+            service.act(sensor, act, body.who, body.comment)
+
+    add_act("freeze", "Journal new lab results, but keep them from the sensor.")
+    add_act("unfreeze", "Hand the sensor the results that waited.")
+    add_act("reset", "Make the sensor forget every result since its fit.")
+
+    @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.Notice])
+    def get_notices(sensor: Annotated[str, *named], most: Most = 100) -> Response:
+        """Operators' acts and what the service noticed, newest first."""
+        return _json(views.notices(service, sensor, most))
+
+    @app.get("/api/sensors/{sensor}/explanation", response_model=Explanation)
+    async def get_explanation(
+        sensor: Annotated[str, *named], target: Name | None = None, at: Time | None = None, since: Time | None = None
+    ) -> Response:
+        """Why the estimate is what it is, or with `since`, why it moved."""
+        end, start = parsed(at, since)
+        async with explaining:  # one at a time, to leave a core for the readings
+            return _json(await run_in_threadpool(views.explanation, service, sensor, target, end, start))
+
+    @app.get("/health", response_model=replies.Health, responses={503: {"model": replies.Health}})
+    def get_health() -> Response:
+        """503 while the journal cannot be written or no sensor runs."""
+        health = views.health(service)
+        return _json(health, 503 if health["status"] == "failing" else 200)
+
+    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def get_metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,63 @@
+"""The service's state as Prometheus metrics, read when they are asked for."""
+
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from lablag.live.service import Service
+from lablag.timeline.clock import SECOND
+
+_GAUGES = {
+    "estimate": "The current estimate, or a grade's place from 1. Absent while it is bad.",
+    "estimate_lower": "The lower end of its interval.",
+    "estimate_upper": "The upper end of its interval.",
+    "estimate_age_seconds": "The time since the last step.",
+    "status": "0 is good, 1 uncertain and 2 bad.",
+    "error_ratio": "The recent error over that of holding the last lab result.",
+    "coverage_ratio": "The share of recent lab results inside the interval.",
+    "sensor_up": "Whether the sensor runs.",
+    "connection_up": "Whether the connection is healthy.",
+    "journal_up": "Whether the journal's last write succeeded.",
+}
+
+
+class _ServiceCollector(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterable[Metric]:
+        service, gauges = self._service, {name: GaugeMetricFamily(f"lablag_{name}", _GAUGES[name]) for name in _GAUGES}
+
+        def put(labels: dict[str, str], **values: float | None) -> None:
+            for name, value in values.items():
+                if value is not None:
+                    gauges[name].add_sample(gauges[name].name, labels, float(value))
+
+        with service.lock:
+            for one in service.current():
+                labels, health = {"sensor": one.sensor, "target": one.target}, service.health[one.sensor, one.target]
+                if one.status != "bad":
+                    put(labels, estimate=one.estimate, estimate_lower=one.lower, estimate_upper=one.upper)
+                if one.published:
+                    put(labels, estimate_age_seconds=(service.clock.now() - one.time) / SECOND)
+                put(labels, status=("good", "uncertain", "bad").index(one.status))
+                put(labels, error_ratio=health["error_ratio"], coverage_ratio=health["coverage"])
+            for name in service.config.sensors:
+                put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
+            for name, fault in service.connections.items():
+                put({"connection": name}, connection_up=fault is None)
+            put({}, journal_up=service.journal_error is None)
+            counters = [
+                CounterMetricFamily(f"lablag_{kind}", f"The {kind} journalled since the start.", service.counts[kind])
+                for kind in ("rows", "readings", "results", "estimates")
+            ]
+        return [*gauges.values(), *counters]
+
+
+def registry(service: Service) -> CollectorRegistry:
+    found = CollectorRegistry()
+    found.register(_ServiceCollector(service))
+    ProcessCollector(registry=found)
+    return found

@@ -1,0 +1,99 @@
+"""The shapes of the replies, for the OpenAPI description. `views` makes them, and the tests check that they agree."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from lablag.live.messages import Time
+
+Shown = float | str | None
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+class Receipt(BaseModel):
+    """What was accepted is in the journal."""
+
+    accepted: int
+    ignored: int
+
+
+class ReadingsReceipt(Receipt):
+    unknown_tags: list[str]
+
+
+class Estimate(BaseModel):
+    sensor: str
+    target: str
+    time: Time
+    estimate: Shown = Field(description="A number or a grade. While the status is bad, the last that was not.")
+    lower: Shown
+    upper: Shown
+    status: Literal["good", "uncertain", "bad"]
+    reason: str
+    version: str
+    published: Time | None
+
+
+class Result(BaseModel):
+    sampled: Time
+    reported: Time
+    value: Shown = Field(description="Null if it was withdrawn or rejected.")
+    earlier_values: list[Shown]
+    source: str
+    who: str
+    comment: str
+
+
+class History(BaseModel):
+    target: str
+    estimates: list[Estimate]
+    results: list[Result]
+
+
+class Notice(BaseModel):
+    sensor: str
+    time: Time
+    kind: str
+    text: str
+    who: str
+
+
+class Accuracy(BaseModel):
+    results: int
+    error_ratio: float | None = Field(description="Its error over that of holding the last lab result.")
+    coverage: float | None
+    warnings: list[str]
+
+
+class Target(Estimate):
+    grades: list[str]
+    coverage: float
+    specification: tuple[float | None, float | None]
+    health: Accuracy
+
+
+class Sensor(BaseModel):
+    name: str
+    failure: str | None
+    version: str | None
+    frozen: bool
+    period_s: float | None
+    tags: list[str]
+    targets: list[Target]
+
+
+class Overview(BaseModel):
+    name: str
+    timezone: str
+    time: Time
+    journal_error: str | None
+    connections: dict[str, str | None] = Field(description="Each one's fault, or null while it is healthy.")
+    sensors: list[Sensor]
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded", "failing"]
+    problems: list[str]

@@ -1,0 +1,36 @@
+"""The `[http]` section of the settings."""
+
+from ipaddress import ip_address
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from lablag.live.config import Place, Secret, Section
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class HttpSection(Section):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65_535)] = 8750
+    token: Secret | None = None
+    certificate: Place | None = None
+    key: Place | None = None
+    key_password: Secret | None = None
+    max_request_bytes: Annotated[int, Field(ge=1000)] = 8_000_000
+    max_requests_per_second: Annotated[int, Field(ge=1)] = 1000
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if not is_loopback(self.host) and self.token is None:
+            raise ValueError(
+                f'other machines could reach {self.host!r}, so it needs a token. Add token = {{ env = "LABLAG_TOKEN" }}'
+            )
+        if (self.key or self.key_password) and not self.certificate:
+            raise ValueError("TLS needs a certificate as well as its key")
+        return self
