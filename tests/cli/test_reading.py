@@ -94,3 +94,9 @@ def test_every_command_takes_every_reading_option(run, command):
 
 def test_help_needs_no_heavy_import():
     subprocess.run([sys.executable, "-c", "import sys, lablag.cli; sys.exit('pandas' in sys.modules)"], check=True)
+
+
+def test_a_long_file_may_lack_a_tag_that_did_not_change(run):
+    sensor = lablag.SoftSensor("y", "1h", "lasso", folds=1).fit(PROCESS[:450], LAB)
+    PROCESS[450:].drop(columns="c").melt(var_name="tag", ignore_index=False).to_csv("long.csv")
+    assert_same_estimates(sensor.predict("long.csv"), sensor.predict(PROCESS[450:].assign(c=np.nan)))

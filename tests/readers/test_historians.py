@@ -59,6 +59,8 @@ def long(header, good, bad):
         f",time,TI1,FI2\n0,{A},1.5,7\n1,{B},2.5,\n2,2024-03-13 12:00,,\n",
         f"Start time,End time,TI1,FI2\n2024-03-13 09:00,{A},1.5,7\n{A},{B},2.5,\n",
         "Date;Heure;TI1;FI2\n13 mars 2024;10h00;1,5;7\n;11h00;2,5;\n",
+        "*,TI1,FI2\n"
+        + "".join(f"{45364 + at / 24},{cells}\n" for at, cells in enumerate([*[","] * 10, "1.5,7", "2.5,"])),
         "Date,Hour,TI1,FI2\n20240313,10,1.5,7\n20240313,11,2.5,\n",
         "Date,Time,TI1,FI2\n45364,0.41667,1.5,7\n45364,0.45833,2.5,\n",
         'time,TI1,FI2\n"Wed, Mar 13, 2024 10:00 a.m.",1.5,7\n"Wed, Mar 13, 2024 11:00 a.m.",2.5,\n',

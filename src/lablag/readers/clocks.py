@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lablag.arrays import Floats
 from lablag.readers import vocabulary as words
 from lablag.readers.cells import LARGEST
 from lablag.readers.dates import has_time_of_day, is_date, is_time_of_day, number_form
@@ -51,10 +52,8 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         elif _mostly(cells, is_number):
             numbers = np.array([_number(cell) for cell in cells])
             timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
-            rising = len(numbers) > 1 and bool((np.diff(numbers) > 0).mean() > 0.9)
-            if (timely or (rising and name in ("", "index") and column + 1 < len(names))) and (
-                form := number_form(np.nanmedian(numbers, keepdims=True) if not np.isnan(numbers).all() else numbers)
-            ):
+            form = None if np.isnan(numbers).all() else number_form(np.nanmedian(numbers, keepdims=True))
+            if form and (timely or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
                 whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
                 clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
             elif after_dates and (timely or plain(name) in words.HOUR):
@@ -85,6 +84,17 @@ def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
     """Of the first few and the last, so that neither a footer nor one bad cell decides."""
     some = cells[:8] + cells[8:][-2:]
     return 2 * sum(map(test, some)) >= len(some) or (test is is_date and is_date(some[0]))
+
+
+def _ticks_along(numbers: Floats, form: str, name: str, column: int) -> bool:
+    """Whether numbers that could be stamps are: they run one way under no name, or evenly in the first column."""
+    steps = np.diff(numbers[~np.isnan(numbers)]) * (86_400 if form == "Excel serials" else 1)
+    if not len(steps) or abs(np.sign(steps).mean()) < 0.8:
+        return False
+    even = (np.abs(steps - np.median(steps)) < 1).mean() > 0.9 and round(abs(np.median(steps))) % 30 == 0
+    return name in ("", "index") or bool(
+        column == 0 and len(steps) > 3 and even and (numbers[0] > 1e8 or abs(steps[0]) < 86_000)
+    )
 
 
 def _all_dates(cells: list[str]) -> bool:

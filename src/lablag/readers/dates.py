@@ -203,9 +203,7 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
     if matching(text[:1], r"^\d{8}").any():
         text = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)[T _](\d\d):?(\d\d):?", r"\1-\2-\3 \4:\5:")
         text = pc.replace_substring_regex(text, r":($|[Z+-])", r"\1")
-    parts = _parts(text, where)
-    ticks, zone = _ticks(parts, where)
-    dates = parts.field("date").dictionary_encode()
+    dates, ticks, zone = _dates_and_ticks(text, where)
     spellings, positions = dates.dictionary.to_pylist(), np.asarray(dates.indices)
 
     def first(spelling: int) -> str:
@@ -241,8 +239,31 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
         doubt="" if differing is None else first(differing),
         refusals=refusals,
         dotted=all(spellings[number].count(".") >= 2 for number in open_to),
-        dates_only=not matching(parts.field("hour"), ".").any(),
+        dates_only=not ticks.any() and not matching(text, ":").any(),
     )
+
+
+def _dates_and_ticks(text: pa.Array, where: Place) -> tuple[pa.DictionaryArray, Times, str | None]:
+    if not matching(text, r"^[^ :]{8,11} \d\d?:\d\d").all():
+        parts = _parts(text, where)
+        return parts.field("date").dictionary_encode(), *_ticks(parts, where)
+    # Millions of stamps share a few dates and times of day, so each of those is taken apart only once.
+    halves = pc.split_pattern(text, " ", max_splits=1)
+    dates, times = (pc.list_element(halves, half).dictionary_encode() for half in (0, 1))
+    positions = np.asarray(times.indices)
+
+    def first(time: int) -> str:
+        return where(int((positions == time).argmax()))
+
+    ticks, zone = _read_times(times.dictionary, first)
+    return dates, ticks[positions], zone
+
+
+def _read_times(text: pa.Array, where: Place) -> tuple[Times, str | None]:
+    parts = _parts(pc.binary_join_element_wise("today", text, " "), where)
+    if (unread := ~matching(parts.field("date"), "^today$")).any():
+        raise _unreadable(where(int(unread.argmax())))
+    return _ticks(parts, where)
 
 
 def _parts(text: pa.Array, where: Place) -> pa.StructArray:
@@ -338,9 +359,8 @@ def read_times_of_day(column: pa.Array, name: str, place: Place, *, hours: bool)
     else:
         spelled = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)$", r"\1:\2")
         spelled = pc.replace_substring_regex(spelled, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
-        parts = _parts(pc.binary_join_element_wise("today", spelled, " "), where)
         # A number such as 6.5 or 8.3 may be decimal hours, or a time whose last zero was lost.
-        if (unread := ~matching(parts.field("date"), "^today$") | matching(text, r"^\d+\.\d$")).any():
+        if (unread := matching(text, r"^\d+\.\d$")).any():
             raise _unreadable(where(int(unread.argmax())))
-        ticks[rows], zone = _ticks(parts, where)
+        ticks[rows], zone = _read_times(spelled, where)
     return ticks, zone

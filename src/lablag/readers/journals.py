@@ -29,7 +29,9 @@ def find_journal(part: object) -> tuple[Path, str | None] | None:
     return None
 
 
-def journal_tables(path: Path, sensor: str | None, targets: Collection[str]) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
+def journal_tables(
+    path: Path, sensor: str | None, targets: Collection[str]
+) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
     """One sensor's steps and results, on that sensor's clock. A withdrawn sample is left out."""
     with closing(Journal(path, read_only=True)) as journal:
         entries = journal.sensors()
@@ -41,14 +43,18 @@ def journal_tables(path: Path, sensor: str | None, targets: Collection[str]) -> 
         entry, process = entries[sensor], []
         for table in journal.steps(sensor):
             columns: dict[str, Any] = {
-                tag.name: pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), pd.Index(tag.levels)) if tag.levels else column
+                tag.name: pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), pd.Index(tag.levels))
+                if tag.levels
+                else column
                 for tag, column in zip(table.tags, table.values.T, strict=True)
             }
             process.append(pd.DataFrame(columns, _on_its_clock(table.times, entry)))
         lab = []
         for target in entry.grades.keys() & set(targets):
             samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
-            results = [one for words in samples if words[-1].value is not None for one in words if one.value is not None]
+            results = [
+                one for words in samples if words[-1].value is not None for one in words if one.value is not None
+            ]
             if results:
                 reported = [min(one.reported, one.effective or ALWAYS) for one in results]
                 values = [grades[int(one.value or 0) - 1] if grades else one.value for one in results]

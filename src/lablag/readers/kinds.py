@@ -23,6 +23,7 @@ _MOST_NUMERIC_LEVELS = 12
 _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
 _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _DRESSED = re.compile(r"(?P<side>[<>≤≥]?)=? ?(?P<number>[-+]?[\d.,]*\d) ?(?P<unit>\D.{0,20})?")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type digits and signs
 _BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 
 
@@ -59,15 +60,16 @@ def _as_number(word: str, mark: str, below_limit: str) -> tuple[float, str, str]
     """The value of a word such as True, <0.5 or 81 °C, with its side of a limit and its unit."""
     if word.lower() in _FLAGS:
         return _FLAGS[word.lower()], "", ""
-    found = _DRESSED.fullmatch(word)
-    if not found or not (found["side"] or found["unit"]) or (found["unit"] and not is_unit(found["unit"])):
+    found = _DRESSED.fullmatch(word.translate(_FULL_WIDTH))
+    if not found or (found["unit"] and not is_unit(found["unit"])):
         return None
     if found["unit"] and not found["side"] and found["unit"].isalpha() and " " not in word:
         return None  # a name such as 2A
     number = float(read_numbers(pa.array([found["number"]]), mark)[0][0])
-    if found["side"] in ("<", "≤") and (number > 0 or below_limit == "missing"):
-        return number * _BELOW_LIMIT[below_limit], found["side"], found["unit"] or ""
-    return None if np.isnan(number) else (number, found["side"], found["unit"] or "")
+    if np.isnan(number):
+        return None
+    below = found["side"] in ("<", "≤") and (number > 0 or below_limit == "missing")
+    return number * _BELOW_LIMIT[below_limit] if below else number, found["side"], found["unit"] or ""
 
 
 def _read_words(

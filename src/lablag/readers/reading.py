@@ -1,9 +1,7 @@
 """One command's reading, from its files to readings and results. docs/reading.md follows the same steps."""
 
 import os
-import re
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +10,16 @@ import pandas as pd
 
 from lablag.arrays import Times
 from lablag.errors import InputError, listed
-from lablag.readers import vocabulary as words
-from lablag.readers.cells import LARGEST
 from lablag.readers.conventions import Conventions, settle_marks, settle_orders
-from lablag.readers.dates import ANY_ORDER, BLANK, from_index
+from lablag.readers.dates import BLANK
 from lablag.readers.interpolation import check_results, is_interpolated
-from lablag.readers.joining import check_no_stray_stamp, condense, is_sparse, join, merged_tags
+from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.kinds import Targets, settle_kinds
 from lablag.readers.lab import LabTable, lab_results
 from lablag.readers.layouts import Cutter, Section, note_quality_codes
 from lablag.readers.missing_codes import blank_codes
 from lablag.readers.opening import Source, open_exports, parts_of
+from lablag.readers.plain_frames import plain_frame
 from lablag.readers.stamps import as_times, check_same_clock
 from lablag.readers.stretches import Stretch, by_tag
 from lablag.readers.tables import Export, read_table
@@ -33,7 +30,6 @@ from lablag.timeline.readings import Readings, Tag
 SINGLE_PRECISION_ABOVE = 20_000_000  # cells
 _FIRST_UNTIMED = pd.Timestamp("2000-01-01").value
 _MOST_NOTES_OF_A_KIND = 5
-_NOT_PLAIN = re.compile(rf"^$|({'|'.join(words.QUALITY)})$|^({'|'.join(words.TAG)})$")
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,7 @@ class Resume:
     clock: int
     period: int | None  # at which it gathers readings
     zone: str | None
+    tags: tuple[Tag, ...] = ()  # that it reads
 
 
 @dataclass
@@ -80,8 +77,8 @@ class Reading:
     def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
         """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
         options = self.options
-        if plain_frame := self._plain_frame(process):
-            self.process, process = [plain_frame], None
+        if plain := plain_frame(process, options, self.notes, fitted=self.resume is not None):
+            self.process, process = [plain], None
         if process is not None:
             lab_paths = {Path(part).resolve() for part in parts_of(lab) if isinstance(part, str | os.PathLike)}
             self.exports += open_exports(process, options, is_lab=False, lab_paths=lab_paths)
@@ -100,26 +97,6 @@ class Reading:
         if options.averages_stamped == "start":
             self._move_averages()
         return self
-
-    def _plain_frame(self, frame: "Source | None") -> Stretch | None:
-        """Numbers under an index of times need none of the steps, and a live sensor gets them row by row."""
-        if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
-            return None
-        names = [str(name).strip() for name in frame.columns.tolist()]
-        chosen = {self.options.time_column, self.options.tag_column, self.options.quality_column}
-        if len(set(names) - chosen) < len(names) or not all(map(_is_plain_name, names)):
-            return None
-        if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in frame.dtypes.tolist()):
-            return None
-        values = frame.to_numpy(float, copy=True)
-        if not -LARGEST < np.fmin.reduce(values, None, initial=0) <= np.fmax.reduce(values, None, initial=0) < LARGEST:
-            values[np.abs(values) >= LARGEST] = np.nan
-        stretch = Stretch(list(map(Tag, names)), values, np.arange(len(frame)) + 1, "the process table")
-        written = from_index(frame.index, stretch.place)
-        stamps = as_times(written, written.clocks[ANY_ORDER], self.options.timezone, stretch.place)
-        stretch.times, stretch.zone = stamps.times, stamps.zone
-        self.notes += [f"{stretch.source}: {note}" for note in stamps.notes]
-        return stretch
 
     def _read_exports(self) -> None:
         exports, options, conventions = self.exports, self.options, self.conventions
@@ -209,7 +186,7 @@ class Reading:
         for own_pace in (True, False):  # a short file takes the interval that its tags have in the others
             for stretch in self.process:
                 names = [tag.name for tag in stretch.tags if tag.name not in self.targets]
-                pauses: Times = np.diff(np.unique(stretch.times))
+                pauses = np.diff(distinct_times([stretch]))
                 if own_pace and len(pauses):
                     for name in names:
                         intervals.setdefault(name, int(np.quantile(pauses, 0.5, method="lower")))
@@ -245,17 +222,29 @@ class Reading:
     def readings(self) -> Readings:
         """The process stretches joined on time."""
         stretches, period, repeats = self.process, None, self.options.repeats
-        interpolated = self.interpolated() if self.resume is None or sum(map(len, stretches)) > 1 else []
+        interpolated = self.interpolated() if sum(map(len, stretches)) > 1 else []
         if len(stretches) > 1 and (self.resume is None or self.resume.period) and is_sparse(stretches):
             given = self.resume.period if self.resume else self.options.period.value if self.options.period else None
             stretches, period = condense(
                 stretches, given, self.resume.clock if self.resume else None, self.targets, repeats
             )
             self.notes.append(f"The tags have stamps of their own, and are condensed to {format_duration(period)}.")
+        stretches = stretches + self._resting_tags()
         times, values = join(stretches, repeats, self.source)
         tags = stretches[0].tags if len(stretches) == 1 else merged_tags(stretches)
         zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
         return Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
+
+    def _resting_tags(self) -> list[Stretch]:
+        """A long table has no row for a tag that did not change, so a sensor's tag may well be absent from it."""
+        if not self.resume or not any(one.how["layout"] == "long" and not one.is_lab for one in self.exports):
+            return []
+        present = by_tag(self.process)
+        absent = [tag for tag in self.resume.tags if tag.name not in present]
+        if len(absent) in (0, len(self.resume.tags)):
+            return []
+        self.notes.append(f"{self.source}: there is no reading of {listed(tag.name for tag in absent)}.")
+        return [Stretch(absent, np.empty((0, len(absent)), np.float32), np.empty(0, np.int64), self.source)]
 
     def lab_table(self, delay: int | None, *, stamped_at_report: bool = False) -> LabTable:
         """`delay`, in nanoseconds, serves where there is no report time."""
@@ -268,12 +257,6 @@ class Reading:
 
 class UntimedError(InputError):
     """A table has no times, and no period was given."""
-
-
-@lru_cache(maxsize=1 << 16)
-def _is_plain_name(name: str) -> bool:
-    """Whether a column so named can only be a tag, with no unit in its name."""
-    return not (name.endswith(("]", ")")) or _NOT_PLAIN.search(words.plain(name)) or words.is_time_name(name))
 
 
 def _only_targets(stretch: Stretch, targets: Targets) -> Stretch:

@@ -62,8 +62,8 @@ MILLISECONDS = _names("millitm ms msec millis millisecond milliseconds")
 
 _TIME_WORDS = (
     "timestamp tstamp datetime iptrendtime timestring time date stamp epoch unix zeitstempel zeitpunkt uhrzeit zeit "
-    "datum horodatage heure temps fecha horário hora tiempo data tijd czas tid меткавремени время дата 时间戳 时间 日期 "
-    "時間 時刻 日時 日付 시간 날짜"
+    "datum horodatage heure temps fecha horário hora tiempo data tijd czas tid меткавремени время дата 时间戳 时间 "
+    "日期 時間 時刻 日時 日付 시간 날짜"
 )
 TIME_WORD = _any_of(_TIME_WORDS)
 _TIME_NAME = re.compile(
