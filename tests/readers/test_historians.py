@@ -61,6 +61,7 @@ def long(header, good, bad):
         "Date;Heure;TI1;FI2\n13 mars 2024;10h00;1,5;7\n;11h00;2,5;\n",
         "*,TI1,FI2\n"
         + "".join(f"{45364 + at / 24},{cells}\n" for at, cells in enumerate([*[","] * 10, "1.5,7", "2.5,"])),
+        f"time,TI1,FI2\n{A},1.5,7\n{B},2.5,Shutdown\n",
         "Date,Hour,TI1,FI2\n20240313,10,1.5,7\n20240313,11,2.5,\n",
         "Date,Time,TI1,FI2\n45364,0.41667,1.5,7\n45364,0.45833,2.5,\n",
         'time,TI1,FI2\n"Wed, Mar 13, 2024 10:00 a.m.",1.5,7\n"Wed, Mar 13, 2024 11:00 a.m.",2.5,\n',
@@ -258,6 +259,7 @@ def far_cell():
         ("far.xlsx", far_cell, "past the limit"),
         ("old.csv", lambda: f"time,x\n1900-01-01 00:00,1\n{A},1\n{B},2\n", "line 2.*124 years from the others"),
         ("open.csv", lambda: f'time,x,y\n{A},1,"on\n{B},2,off\n{B},3,off\n', "quote is left open"),
+        ("stacked.csv", lambda: f"time,a\n{A},1\n\ntime,b\n{A},3\n{B},4\n", "line 4: 'time'"),
         ("cut.csv", lambda: f"time,x,y\n{A},1.25,2\n{B},1.2", "line 3: 2 cell"),
     ],
 )

@@ -110,7 +110,9 @@ def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
     run = runs[-1]
     for this, following in pairwise(runs):
         between = [row for row in range(this[-1] + 1, following[0]) if naming[row] and head[row] not in head[: this[0]]]
-        if not between or (len(this) > _LONGEST_FALSE_START and numbered[this].any()):
+        above = filled[filled < this[0]][-3:]
+        headed = any(naming[row] and any(map(is_time_name, head[row][:50])) and not dates[row].any() for row in above)
+        if not between or headed or (len(this) > _LONGEST_FALSE_START and numbered[this].any()):
             run = this
             break
     # A row of names or units may have the export's start time in its corner.
@@ -176,7 +178,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         figures = np.isin(kinds[row, values], (Kind.NUMBER, Kind.DATE)).mean()
         points = 2 * len(set(cells)) / len(values) + 1.2 * share(row, _TAG_LIKE) * coverage(row) - 2 * figures
         points += any(map(is_time_name, rows[row][:50])) + 1.5 * (labels[row] in _TAG_LABELS) * coverage(row)
-        points -= 2 * share(row) + 3 * (labels[row] in (*words.UNIT, *words.DESCRIPTION))
+        points -= 2 * (share(row) > 0.5) + 3 * (labels[row] in (*words.UNIT, *words.DESCRIPTION))
         return round(float(points), 1), row
 
     if names_row is None:

@@ -107,7 +107,8 @@ def _read_words(
             f"{place(others[0])}: the result {others[0][:40]!r} for {name!r} is not a number. Replace it with one, or "
             "give it to --missing. If it is a grade, give their order with --grades."
         )
-    few = sum(counts[word] for word in others) <= _STRAY_WORDS * count
+    # PI writes "Shutdown" among any tag's numbers, but among words it may be a state.
+    few = sum(counts[word] for word in others if word != "Shutdown" or not count) <= _STRAY_WORDS * count
     if not is_target and (declared or not (few or _many_values(numbers, len(dressed)))):
         _read_levels(pieces, lacking)
         return []
