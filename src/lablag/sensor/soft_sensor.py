@@ -92,7 +92,9 @@ class SoftSensor:
     def _read(self, process: "Source | None", lab: "Source | None") -> Sources:
         fitted, engine = self.fitted, self.fitted.engine
         conventions = Conventions(**{name: dict(one) for name, one in fitted.settings.get(_SETTLED, {}).items()})
-        resume = Resume(engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone)
+        resume = Resume(
+            engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone, engine.inputs.measured
+        )
         sources = read_sources(process, lab, self.settings, conventions, resume)
         self.reading_notes = sources.notes
         return sources
