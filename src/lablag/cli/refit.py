@@ -1,0 +1,71 @@
+"""lablag refit"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from lablag.cli import options
+from lablag.cli.output import print_json, print_table, progress, say
+from lablag.cli.reading import reads_files
+from lablag.errors import InputError
+
+
+@reads_files
+def refit(
+    sensor: options.Sensor,
+    files: options.OptionalFiles = None,
+    lab: options.Lab = None,
+    promote: Annotated[
+        bool, Option("--promote", help="Put the challenger in the sensor's place if it is better.")
+    ] = False,
+    undo: Annotated[bool, Option("--undo", help="Put back the sensor that the last promotion replaced.")] = False,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Keep the challenger, whatever the verdict.")
+    ] = None,
+    lab_delay: options.LabDelay = None,
+    as_json: options.AsJson = False,
+    **reading: Any,
+) -> None:
+    """Train a challenger on newer data, and compare it with a saved sensor."""
+    from lablag.evaluation.metrics import format_score
+    from lablag.sensor import refitting
+
+    if undo:
+        if files or promote:
+            raise InputError("--undo takes only the sensor. Leave the rest out.")
+        refitting.undo_promotion(sensor)
+        _write_report(sensor)
+        print_json({"sensor": str(sensor)}) if as_json else say(
+            f"Swapped {sensor} and {refitting.previous_file(sensor)}"
+        )
+        return
+    options.check_outputs([output] if output else [], [sensor, *(files or ()), *(lab or ())])
+    present = options.load_sensor(locals())
+    with progress() as advance:
+        challenger, found = refitting.refit(present, files or [], lab, progress=advance)
+    if output:
+        challenger.save(output)
+    if promoted := promote and found["better"]:
+        refitting.promote(challenger, sensor)
+        _write_report(sensor)
+    if as_json:
+        print_json(found | {"promoted": promoted})
+        return
+    for name, one in found["targets"].items():
+        say(f"{name}: {one['verdict']}\n")
+        rows = [[row.capitalize(), *map(format_score, scores.values())] for row, scores in one["scores"].items()]
+        print_table(
+            [f"On {one['results_scored']:,} results new to both", "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5)
+        )
+        say()
+    kept = f"Promoted. The old sensor is {refitting.previous_file(sensor)}, and --undo puts it back."
+    say(kept if promoted else f"{sensor} is unchanged." + " --promote would replace it." * found["better"])
+
+
+def _write_report(sensor: Path) -> None:
+    """The report beside a sensor must be that sensor's."""
+    from lablag.report import write_report
+    from lablag.sensor import load
+
+    write_report(load(sensor), sensor.with_suffix(".html"))
