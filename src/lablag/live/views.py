@@ -72,6 +72,7 @@ def overview(service: Service) -> dict[str, Any]:
                     "version": runner and runner.version,
                     "frozen": bool(runner and runner.state.frozen_after is not None),
                     "period_s": runner and runner.assembly.period / SECOND,
+                    "stale_after_s": runner and runner.stale_after / SECOND,
                     "tags": list(runner.assembly.columns) if runner else [],
                     "targets": targets,
                 }

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Path, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import WithJsonSchema
+from pydantic import Field, WithJsonSchema
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
@@ -24,8 +24,8 @@ _WRITES: dict[int | str, dict[str, Any]] = {
 
 
 class Readings(Message):
-    rows: list[RowMessage] = []  # noqa: RUF012  (pydantic copies defaults)
-    readings: list[ReadingMessage] = []  # noqa: RUF012
+    rows: list[RowMessage] = Field(default_factory=list)
+    readings: list[ReadingMessage] = Field(default_factory=list)
 
 
 class Operator(Message):

@@ -46,7 +46,7 @@ def make_app(service: Service, settings: HttpSection, token: str | None) -> Fast
         generate_unique_id_function=lambda route: route.name,
     )
     add_routes(app, service)
-    public = {*dashboard.add_routes(app), "/openapi.json"}
+    public = dashboard.add_routes(app)
     if token:
         description = app.openapi()
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

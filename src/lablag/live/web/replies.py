@@ -81,6 +81,7 @@ class Sensor(BaseModel):
     version: str | None
     frozen: bool
     period_s: float | None
+    stale_after_s: float | None
     tags: list[str]
     targets: list[Target]
 

@@ -1,0 +1,89 @@
+// The chosen sensor. Its slower parts load apart from the overview, so that they never hold up a status.
+
+import {askToAct} from "./acts.js";
+import * as api from "./api.js";
+import {showForm, showResults} from "./lab.js";
+import {$, element, fill, offerDurations, wall} from "./parts.js";
+import {statusBadge, title} from "./tiles.js";
+import {MOST_STEPS, drawTrend, loadSteps} from "./trend.js";
+import {loadWhy, showWhy} from "./why.js";
+
+const EXPLAIN_EVERY_MS = 10000;
+let view, now, loading = false, drawn, explained = {};
+
+function facts({sensor, target}) {
+  const {results, error_ratio: ratio, coverage} = target.health;
+  const record = ratio === null
+    ? `Too few lab results so far to judge it (${results}).`
+    : `Over the last ${results} lab results its error was ${ratio.toFixed(2)} times that of holding the last result, and its interval held ${Math.round(100 * coverage)}%.`;
+  return `Version ${sensor.version}. ${record}`;
+}
+
+function showNotices(notices) {
+  const item = ({time, kind, who, text}) =>
+    element("li", "", element("time", "aside", wall(time)), " ", element("strong", "", who ? `${kind}, by ${who}` : kind), ` ${text}`);
+  fill($("#notices"), notices, () => (notices.length ? notices.map(item) : [element("li", "aside", "None.")]));
+}
+
+async function explain(own, steps) {
+  const question = [own.key, own.status, $("#reach").value, steps.length > 0].join();
+  const due = explained.step !== own.target.time && (explained.failed || performance.now() - explained.at > EXPLAIN_EVERY_MS);
+  if (explained.waiting || (question === explained.question && !due)) return;
+  explained = {question, step: own.target.time, waiting: true};
+  const why = await loadWhy(own, steps, Number($("#reach").value));
+  Object.assign(explained, {waiting: false, at: performance.now(), failed: Boolean(why.fault)});
+  if (view.key === own.key) showWhy(why);
+}
+
+async function load(own) {
+  const {sensor, target} = own, span = Number($("#span").value);
+  const [notices, steps, results] = await Promise.all([
+    api.get(sensor, "notices", {most: 30}),
+    target && loadSteps(own, span),
+    target && api.get(sensor, "results", {target: target.target, most: 500}),
+  ]);
+  if (view.key !== own.key) return;
+  showNotices(notices);
+  if (!target) return;
+  showResults(results);
+  explain(own, steps);
+  const content = JSON.stringify([own.key, span, steps.at(-1)?.at, results, target.status === "bad" && now]);
+  if (content !== drawn) await drawTrend(own, steps, results, now);
+  drawn = content;
+}
+
+function forget() {
+  [drawn, explained.question] = [null, null];
+  Plotly.purge($("#trend"));
+  showWhy({fault: ""});
+  for (const list of [$("#notices"), $("#results")]) fill(list, null, () => []);
+}
+
+export async function showDetail(chosen, time) {
+  if (chosen.key !== view?.key) forget();
+  [view, now] = [chosen, time];
+  const {sensor, target, status, reason} = view, lost = status === "unknown";
+  const warnings = [...(target?.health.warnings ?? []), sensor.frozen && "Adaptation is frozen: new lab results do not reach the sensor."];
+  $("#detail").hidden = false;
+  $("#title").textContent = title(view);
+  $("#freeze").textContent = sensor.frozen ? "Unfreeze adaptation" : "Freeze adaptation";
+  fill($("#status"), [status, reason], () => [statusBadge(view), reason]);
+  fill($("#warnings"), warnings, () => warnings.map((text) => text && element("li", "", text)));
+  for (const part of document.querySelectorAll("#detail fieldset")) part.disabled = lost || !target;
+  for (const part of document.querySelectorAll(".of-target")) part.hidden = !target;
+  if (target) {
+    $("#facts").textContent = facts(view);
+    offerDurations($("#span"), sensor.period_s, 20, MOST_STEPS, 1000);
+    offerDurations($("#reach"), sensor.period_s, 1, 1000, 60);
+    showForm(view, now);
+  }
+  if (lost || loading) return;
+  loading = true;
+  const fault = await load(view).catch((error) => `This trend is not up to date. ${error.message}`);
+  $("#trend-fault").textContent = fault ?? "";
+  $("#trend").classList.toggle("old", Boolean(fault));
+  loading = false;
+}
+
+$("#freeze").onclick = () => askToAct(view.sensor.frozen ? "unfreeze" : "freeze", view.sensor, view.sensor.name);
+$("#reset").onclick = () => askToAct("reset", view.sensor, view.sensor.name);

@@ -1,0 +1,126 @@
+"""The dashboard in a real browser."""
+
+import re
+import shutil
+from contextlib import ExitStack, contextmanager
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from helpers import fit_until
+from lablag.live.upkeep import running
+from lablag.sensor.archive import pack
+from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, results, rows, wait_until, write_site
+from web_site import TOKEN, listening, serving
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+MARKUP = "<img src=x onerror=alert(1)><b>Ann</b>"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+
+
+@contextmanager
+def opened(browser, address):
+    """In another zone than the plant's. No script may fail, break the page's policy, or ask another server."""
+    faults = []
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.on("request", lambda one: (TOKEN in one.url or not one.url.startswith(address)) and faults.append(one))
+        page.goto(address)
+        yield page
+    assert not faults
+
+
+def enter(page, **fields):
+    for name, text in fields.items():
+        page.fill(f"#lab [name={name}]", text)
+    page.click("#lab [name=send]")
+
+
+def confirm(page, button, who):
+    page.get_by_role("button", name=button).first.click()
+    page.fill("#act [name=who]", who)
+    page.click("#act [name=send]")
+    expect(page.locator("#act")).to_be_hidden()
+
+
+def test_an_operator_signs_in_reads_the_trend_and_works_the_lab_form(browser, tmp_path):
+    own = {"specification": {"y": [5.0, 15.0]}}
+    with serving(tmp_path, token=True, own=own, name=MARKUP) as site, opened(browser, site.address) as page:
+        site.service.post_results("y", results(NEW_LAB[:5]), "test")
+        site.service.post_rows(rows(NEW[:80].mask((NEW.index[:80].hour == 10)[:, None] & NEW[:80].notna())))
+        page.fill("[name=token]", TOKEN)
+        page.get_by_role("button", name="Connect").click()
+        expect(page.locator(".tile .badge").first).to_have_text(site.service.current()[0].status.title())
+        assert float(page.inner_text(".tile .value")) == pytest.approx(site.service.current()[0].estimate, abs=0.01)
+        for name in ("90% interval", "Estimate", "Lab result", "Bad", "Specification"):
+            expect(page.locator("#trend .legend")).to_contain_text(name)
+        expect(page.locator("#why-terms")).to_contain_text("a now")
+
+        sampled, newest = NEW.index[78], page.locator("#results tr").first
+        enter(page, sampled=sampled.isoformat()[:16], number="9,5", who=MARKUP, comment=MARKUP)
+        expect(page.locator("#lab [role=status]")).to_contain_text("Use a decimal point")
+        enter(page, number="9.5")
+        for value, earlier in [("9.7", "9.5"), ("9.5", "9.7")]:
+            newest.filter(has_text=MARKUP).get_by_role("button", name="Correct").click()
+            enter(page, number=value)
+            expect(newest).to_contain_text(f"{value}was {earlier}")
+        confirm(page, "Reject", MARKUP)
+        confirm(page, "Freeze adaptation", MARKUP)
+        expect(page.locator("#warnings")).to_contain_text("frozen")
+        confirm(page, "Unfreeze adaptation", "Bo")
+        confirm(page, "Reset adaptation", "Bo")
+        expect(page.locator("#notices strong")).to_have_text(
+            ["reset, by Bo", "unfreeze, by Bo", f"freeze, by {MARKUP}", f"reject, by {MARKUP}"]
+        )
+        last = site.client.get("/api/sensors/y/results").json()[-1]
+        assert pd.Timestamp(last["sampled"]).value == sampled.value and last["earlier_values"] == [9.5, 9.7, 9.5]
+        assert last["value"] is None and page.locator("img, b").count() == 0
+
+
+def test_no_old_value_looks_fresh_when_the_sensor_goes_bad_or_the_service_is_lost(browser, tmp_path):
+    sensors = {"y": {"file": "y.lablag"}, "broken": {"file": "none.lablag"}}
+    with running(write_site(tmp_path, http={"port": 0}, sensors=sensors)) as service, ExitStack() as first:
+        address = first.enter_context(listening(service))
+        with opened(browser, address) as page:
+            tile, broken = page.locator(".tile").first, page.locator(".tile").last
+            expect(tile).to_contain_text("no readings yet")
+            broken.click()
+            expect(page.locator("#status")).to_contain_text("cannot be opened")
+            tile.click()
+            service.post_rows(rows(NEW[:5]))
+            expect(tile).to_have_class("tile good")
+            first.close()
+            expect(page.locator("#alarm")).to_contain_text("No contact with the service since")
+            expect(tile).to_have_class("tile unknown")
+            expect(tile.locator(".value")).to_have_css("text-decoration-line", "line-through")
+            expect(page.locator("#lab [name=send]")).to_be_disabled()
+            service.config.http["port"] = int(re.findall(r"\d+", address)[-1])
+            service.report("dcs", "gone", service.tags)
+            with listening(service):
+                expect(page.locator("#alarm")).to_be_hidden()
+                expect(tile).to_contain_text("the connection dcs is down")
+                expect(tile.locator(".value")).to_have_css("text-decoration-line", "line-through")
+
+
+def test_a_grade_is_shown_and_entered_as_its_word(browser, tmp_path):
+    lab = pd.cut(LAB.y, [-99, 9, 11, 99], labels=["low", "<b>mid", "high"]).astype(str).to_frame()
+    sensor = pack(fit_until(CUT, PROCESS, lab, grades=["low", "<b>mid", "high"]).fitted)
+    with serving(tmp_path, sensor) as site, opened(browser, site.address) as page:
+        site.service.post_rows(rows(NEW[:20]))
+        expect(page.locator(".tile .value")).to_have_text(site.client.get("/api/estimates").json()[0]["estimate"])
+        expect(page.locator("#trend .ytick")).to_have_text(["low", "<b>mid", "high"])
+        page.get_by_role("button", name="Now").click()
+        page.select_option("#lab [name=grade]", "<b>mid")
+        enter(page, who="Ann")
+        assert wait_until(lambda: site.client.get("/api/sensors/y/results").json())[0]["value"] == "<b>mid"
