@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lablag.sensor import SoftSensor as SoftSensor
     from lablag.sensor import load as load
     from lablag.sensor.comparison import compare as compare
+    from lablag.sensor.refitting import refit as refit
     from lablag.sensor.tag_selection import select as select
     from lablag.sensor.tuning import tune as tune
     from lablag.workers import cluster as cluster
@@ -29,6 +30,7 @@ __getattr__, __dir__, __all__ = exported(
         "compare": "sensor.comparison",
         "load": "sensor",
         "read": "readers.tidy",
+        "refit": "sensor.refitting",
         "select": "sensor.tag_selection",
         "tune": "sensor.tuning",
         "write_comparison": "report",

@@ -5,7 +5,21 @@ import sys
 import typer
 
 from lablag import __version__
-from lablag.cli import compare, convert, explain, fit, fleet, inspect, optimize, predict, select, serve, simulate, tune
+from lablag.cli import (
+    compare,
+    convert,
+    explain,
+    fit,
+    fleet,
+    inspect,
+    optimize,
+    predict,
+    refit,
+    select,
+    serve,
+    simulate,
+    tune,
+)
 from lablag.cli.output import note
 from lablag.errors import InputError
 
@@ -23,6 +37,7 @@ for command in (
     fleet.fleet,
     optimize.optimize,
     serve.serve,
+    refit.refit,
     simulate.simulate,
 ):
     app.command()(command)

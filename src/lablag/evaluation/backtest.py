@@ -125,9 +125,9 @@ def _run_folds(
         yield run
 
 
-def published_at(job: Job, sampled: Times, times: Times, series: Floats) -> Floats:
+def published_at(target: str, settings: Settings, sampled: Times, times: Times, series: Floats) -> Floats:
     """What was published at each sample, averaged over a composite's window. NaN before the first of `times`."""
-    window = 0 if job.target in job.settings.grades else nanoseconds(job.settings.sample_window)
+    window = 0 if target in settings.grades else nanoseconds(settings.sample_window)
     last = np.searchsorted(times, sampled, "right") - 1
     first = np.minimum(np.searchsorted(times, sampled - window, "right"), last)
     totals = np.concatenate([[0.0], (series - series[0]).cumsum()])
@@ -149,7 +149,10 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
     tracker = engine.trackers[place]
     final, wild = scorable(job, engine, place)
     published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper, "pls": baseline.estimate}
-    at_samples = {name: published_at(job, final.sampled, run.times, series) for name, series in published.items()}
+    at_samples = {
+        name: published_at(job.target, job.settings, final.sampled, run.times, series)
+        for name, series in published.items()
+    }
     held = np.where(final.sampled >= run.times[0], job.events.held_before(final.sampled), np.nan)
     for member in tracker.members:
         if isinstance(member, ModalModel):

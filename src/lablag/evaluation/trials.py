@@ -75,7 +75,8 @@ def fold_estimates(course: Course, settings: Settings, *, baselines: bool = Fals
             trusted = ~wild & np.isin(held, results.values[~wild])
             rows = (results.sampled > start) & (results.sampled <= end) & ~np.isnan(held)
             own, *pls = (
-                published_at(job, results.sampled[rows], run.times, run.estimate) for run in runs[place :: len(jobs)]
+                published_at(job.target, job.settings, results.sampled[rows], run.times, run.estimate)
+                for run in runs[place :: len(jobs)]
             )
             usual = {"last_result": held[rows], "pls": pls[0]} if baselines else {}
             fold[job.target] = Scored(results.values[rows], own, trusted[rows], usual)

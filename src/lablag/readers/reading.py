@@ -14,6 +14,7 @@ from lablag.readers.conventions import Conventions, settle_marks, settle_orders
 from lablag.readers.dates import BLANK
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
+from lablag.readers.journals import find_journal, journal_tables
 from lablag.readers.kinds import Targets, settle_kinds
 from lablag.readers.lab import LabTable, lab_results
 from lablag.readers.layouts import Cutter, Section, note_quality_codes
@@ -76,6 +77,11 @@ class Reading:
 
     def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
         """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
+        if any(journals := list(map(find_journal, parts := parts_of(process)))):
+            process, lab = [part for part, found in zip(parts, journals, strict=True) if not found], parts_of(lab)
+            for steps, results in (journal_tables(*found, self.targets) for found in journals if found):
+                process, lab = process + steps, lab + results
+            lab = lab or None
         options = self.options
         if plain := plain_frame(process, options, self.notes, fitted=self.resume is not None):
             self.process, process = [plain], None

@@ -1,6 +1,5 @@
 """Why an estimate is what it is, or why it moved: terms in the target's units that add up to it."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -58,7 +57,7 @@ def explain(
     remarks: dict[int, Any] = {}  # the status and reason of each step at which a replay stopped
     for moment in sorted({*moments, *([] if since is None else [since])}):
         if readings and (until := _last_step(moving, sources, min(moment, end))) > moving.engine.clock:
-            moving = replace(fitted, engine=copy.deepcopy(fitted.engine)) if moving is fitted else moving
+            moving = fitted.moving_copy() if moving is fitted else moving
             table = replay(moving, replace(sources, readings=readings.between(None, until)), settings, until)
             rows = table[["status", "reason"]].to_numpy()[place :: len(settings.target)]
             remarks |= {until: tuple(rows[-1])} if len(rows) else {}

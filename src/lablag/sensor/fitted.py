@@ -1,5 +1,6 @@
 """Everything that fitting leaves behind, which is what a saved sensor holds."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -36,10 +37,15 @@ class Fitted(Stored):
     training_ledgers: list[Ledger] = field(default_factory=list)  # one a target, for explanations
     plant: Plant | None = None  # with a flowsheet whose handles moved
     record: EnergyRecord | None = None  # with a flowsheet
+    conventions: dict[str, Any] = field(default_factory=dict)  # what the files of the fit settled about their format
     _references: dict[int, Reference] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self.training_ledgers = self.training_ledgers or list(map(training_ledger, self.engine.trackers))
+
+    def moving_copy(self) -> Self:
+        """One whose engine can move on without this one's."""
+        return replace(self, engine=copy.deepcopy(self.engine))
 
     def reference(self, place: int) -> Reference:
         """That target's tracker as training left it."""

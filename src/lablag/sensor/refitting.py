@@ -1,4 +1,4 @@
-"""`lablag refit`: train a challenger on newer data, and judge it beside the sensor in service on data that neither saw."""
+"""`lablag refit`: train a challenger on newer data, and judge it beside the present sensor on data neither saw."""
 
 import math
 import os
@@ -38,13 +38,13 @@ def refit(
     final = {name: one[covered(one.sampled, data.steps.times, data.pace)] for name, one in final.items()}
     split = min(_split(name, one, seen) for name, one in final.items())
     challenger = SoftSensor(**settings.model_dump()).fit_to(sources.known_by(split), progress)
-    runs = [estimates_through(one.fitted, sources, settings) for one in (sensor.moving_copy(), challenger)]
+    runs = [estimates_through(one, sources, settings) for one in (sensor.fitted.moving_copy(), challenger.fitted)]
 
     targets = {}
     for place, (name, results) in enumerate(final.items()):
-        ledgers = challenger.fitted.engine.trackers[place].ledger
+        ledger = challenger.fitted.engine.trackers[place].ledger
         results = results[np.argsort(results.sampled)]
-        rows = (results.sampled > split) & ~np.isin(results.sampled, ledgers["sampled"][ledgers["wild"]])
+        rows = (results.sampled > split) & ~np.isin(results.sampled, ledger["sampled"][ledger["wild"]])
         # A moment earlier, so that with no lab delay neither is scored on a result that it has just been told.
         sampled, measured = results.sampled[rows] - (results.reported == results.sampled)[rows], results.values[rows]
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)

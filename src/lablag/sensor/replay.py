@@ -23,6 +23,13 @@ _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
 
 def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources. Bad input is refused before anything changes."""
+    zone = (sources.readings.zone if sources.readings is not None else None) or fitted.zone
+    return _table(estimates_through(fitted, sources, settings, until), settings, zone)
+
+
+def estimates_through(
+    fitted: Fitted, sources: Sources, settings: Settings, until: int | None = None
+) -> list[Estimates]:
     engine, readings = fitted.engine, sources.readings
     check_clock(fitted, sources)
     if readings is None:
@@ -51,11 +58,10 @@ def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | No
     with one_blas_thread():
         estimates = engine.advance(new.times, values, results, until)
     fitted.held = held
-    runs = [
+    return [
         Estimates.joined([_already_passed(passed, backtest, fitted.trained_until), run]) if len(passed) else run
         for backtest, run in zip(fitted.backtests, estimates, strict=True)
     ]
-    return _table(runs, settings, readings.zone or fitted.zone)
 
 
 def check_clock(fitted: Fitted, sources: Sources) -> None:

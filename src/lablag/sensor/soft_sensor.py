@@ -1,9 +1,8 @@
 """The public face of a sensor."""
 
-import copy
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeAlias
 
@@ -32,7 +31,6 @@ from lablag.timeline.results import LabResults
 Moment: TypeAlias = str | datetime
 
 READING_OPTIONS = ("lab_delay", *(name for name in ReadingOptions.model_fields if name != "period"))
-_SETTLED = "settled"  # among the saved settings: those that the files of the fit gave, and not the user
 
 
 class SoftSensor:
@@ -76,22 +74,25 @@ class SoftSensor:
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
-        sources = read_sources(process, lab, self.settings)
+        return self.fit_to(read_sources(process, lab, self.settings), progress)
+
+    def fit_to(self, sources: Sources, progress: Progress | None = None) -> Self:
         data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
         del sources  # a large table is not held twice
         self._fitted = Fitted.train(data, self.settings, progress or (lambda *_: None))
-        self._fitted.settings[_SETTLED] = asdict(settled)
+        self._fitted.conventions = asdict(settled)
         return self
 
     @property
     def units(self) -> dict[str, str]:
         """Of the targets and tags whose files gave one."""
         tags = {tag.name: tag.unit for tag in self.fitted.engine.inputs.tags if tag.unit}
-        return tags | self.fitted.settings.get(_SETTLED, {}).get("units", {})
+        return tags | self.fitted.conventions.get("units", {})
 
-    def _read(self, process: "Source | None", lab: "Source | None") -> Sources:
+    def read(self, process: "Source | None", lab: "Source | None") -> Sources:
+        """New tables, read as those of the fit were."""
         fitted, engine = self.fitted, self.fitted.engine
-        conventions = Conventions(**{name: dict(one) for name, one in fitted.settings.get(_SETTLED, {}).items()})
+        conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
         resume = Resume(
             engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone, engine.inputs.measured
         )
@@ -105,8 +106,8 @@ class SoftSensor:
         One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
         A graded target's estimate and bounds are grades. It adds its continuous value, and p_<grade> for each.
         """
-        sources = self._read(process, lab)
-        return replay(replace(self.fitted, engine=copy.deepcopy(self.fitted.engine)), sources, self.settings, None)
+        sources = self.read(process, lab)
+        return replay(self.fitted.moving_copy(), sources, self.settings, None)
 
     def update(
         self, process: "Source | None" = None, lab: "Source | None" = None, *, until: str | datetime | None = None
@@ -116,7 +117,7 @@ class SoftSensor:
         A result may be given early: it waits for its report time. `until` says that no more readings will come
         stamped at or before that time.
         """
-        sources = self._read(process, lab)
+        sources = self.read(process, lab)
         return replay(self.fitted, sources, self.settings, None if until is None else self._moment(until))
 
     def explain(
@@ -153,7 +154,7 @@ class SoftSensor:
         if not len(moments):
             raise InputError("Give at least one time to explain.")
         first, *times = (None if time is None else self._moment(time) for time in (since, *moments))
-        return explain(self.fitted, self._read(process, lab), self.settings, target or names[0], times, first)
+        return explain(self.fitted, self.read(process, lab), self.settings, target or names[0], times, first)
 
     def optimize(
         self,
@@ -170,7 +171,7 @@ class SoftSensor:
         """
         from lablag.sensor.advising import advise_from
 
-        sources = self._read(process, None)
+        sources = self.read(process, None)
         return advise_from(
             self.fitted, sources, self.settings, objective, None if at is None else self._moment(at), flowsheet
         )
@@ -237,12 +238,12 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
     def build(fitted: Fitted) -> SoftSensor:
-        sensor = SoftSensor(**{name: value for name, value in fitted.settings.items() if name != _SETTLED})
+        sensor = SoftSensor(**fitted.settings)
         sensor._fitted = fitted
         return sensor
 
     sensor = read_archive(path, build)
     if reading:
         sensor.settings = Settings.checked(sensor.settings.model_dump() | reading)
-        sensor.fitted.settings |= sensor.settings.model_dump()
+        sensor.fitted.settings = sensor.settings.model_dump()
     return sensor

@@ -1,7 +1,7 @@
 """Read a sensor's files, and tell its targets from its tags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Sources:
     conventions: Conventions = field(default_factory=Conventions)
     notes: list[str] = field(default_factory=list)  # on how the files were read
 
+    def known_by(self, moment: int) -> "Sources":
+        results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
+        return replace(self, readings=self.readings and self.readings.between(None, moment), results=results)
+
     def has_column(self, target: str) -> bool:
         return self.readings is not None and target in self.readings.names
 
@@ -47,7 +51,7 @@ def read_sources(
         targets = {}
     reading = Reading(settings, targets, conventions or Conventions(), resume).read(process, lab)
     sources = Sources(None, conventions=reading.conventions)
-    if lab is not None:
+    if lab is not None or reading.lab:  # a journal brings its own results
         delay = None if settings.lab_delay is None else settings.lab_delay.value
         table = reading.lab_table(delay, stamped_at_report=settings.stamped_at == "report")
         sources = Sources(None, table.results, table.columns, table.source, table.zones, reading.conventions)

@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from lablag.methods import Span
 from lablag.readers import Source
 from lablag.sensor.preparation import TrainingData, prepare
 from lablag.sensor.soft_sensor import SoftSensor
-from lablag.sensor.sources import Sources, read_sources
+from lablag.sensor.sources import read_sources
 from lablag.settings import Settings
 from lablag.timeline.clock import format_time, parse_duration
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -62,7 +62,7 @@ def tune(
     data = prepare(sources, settings)
     split = _split(data)
     # Prepared anew, so that not even the choice of tags or of a period rests on the held-out part.
-    older = prepare(_known_by(split, sources), settings)
+    older = prepare(sources.known_by(split), settings)
     course = _course(older, choose_cuts(older.steps, older.pace, older.results, older.now, settings.folds), settings)
     whole = _course(data, [course.cuts[-1], split], settings)
 
@@ -133,11 +133,6 @@ def _split(data: TrainingData) -> int:
                 f"{FEWEST_RESULTS} and {_FEWEST_HELD_OUT} are needed. Export a longer period, or fit with the defaults."
             )
     return split
-
-
-def _known_by(moment: int, sources: Sources) -> Sources:
-    results = {name: one[: one.count_by(moment)] for name, one in sources.results.items()}
-    return replace(sources, readings=sources.readings and sources.readings.between(None, moment), results=results)
 
 
 def _course(data: TrainingData, cuts: list[int], settings: Settings) -> Course:
