@@ -19,6 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from prometheus_client.parser import text_string_to_metric_families
+from web_site import TOKEN, serving
 
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates
@@ -26,7 +27,6 @@ from lablag.live.upkeep import running
 from lablag.live.web import Connection
 from lablag.sensor.archive import pack
 from plant_site import NEW, NEW_LAB, predicted, rows, wait_until, write_site
-from web_site import TOKEN, serving
 
 CASE = Path(__file__).parents[3] / "shared/suite/debutanizer-lab"
 ANN = {"who": "Ann"}
@@ -154,6 +154,22 @@ def test_bad_input_is_refused_in_words_and_nothing_is_taken(site):
         reply = site.client.post(f"/api/{path}", content=body, headers={"Content-Type": "application/json"})
         assert reply.status_code == status and words in reply.json()["detail"], body[:80]
     assert not +site.service.counts and site.client.get("/api/sensors/y/results").json() == []
+
+
+def test_extreme_values_of_real_tags_break_nothing(site):
+    """Schemathesis does not guess a tag's name, so its readings never reach a sensor."""
+    client, extremes = site.client, [1e308, -1e14, 5e-324, 10**400, float("nan"), "", "Bad Input", "\0", True, None]
+    for time, value in zip(NEW.index, extremes * 2, strict=False):
+        cell = {"time": time.isoformat(), "tag": "a", "value": value}
+        for path, body in [
+            ("readings", {"rows": [{"time": cell["time"], "values": dict.fromkeys(NEW, value)}], "readings": [cell]}),
+            ("sensors/y/results", [{"sampled": cell["time"], "value": value}]),
+        ]:
+            reply = client.post(f"/api/{path}", content=json.dumps(body), headers={"Content-Type": "application/json"})
+            assert reply.status_code in (200, 422)
+        for path in ("/api/sensors", "/api/sensors/y/history", "/api/sensors/y/explanation", "/metrics"):
+            assert client.get(path).status_code in (200, 422)
+    assert not site.service.failures
 
 
 def test_a_page_of_another_site_can_neither_post_nor_read(site):

@@ -7,12 +7,12 @@ from contextlib import ExitStack, contextmanager
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from web_site import TOKEN, listening, serving
 
 from helpers import fit_until
 from lablag.live.upkeep import running
 from lablag.sensor.archive import pack
 from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, results, rows, wait_until, write_site
-from web_site import TOKEN, listening, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)><b>Ann</b>"

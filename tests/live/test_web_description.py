@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from web_site import TOKEN, serving
 
 from plant_site import NEW, NEW_LAB, results, rows
-from web_site import TOKEN, serving
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 

@@ -41,7 +41,7 @@ def make_app(service: Service, settings: HttpSection, token: str | None) -> Fast
         docs_url=None,  # these pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": {"model": Refusal, "description": "Refused, and nothing of it was taken"}},
+        responses={"4XX": {"model": Refusal, "description": "Refused, with the cause"}},
         exception_handlers=dict.fromkeys((*_STATUS, RequestValidationError, Exception), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )

@@ -84,7 +84,7 @@ class Connection:
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
             raise InputError(
                 f"{self._place}: cannot listen on {host}, port {port} ({cause}). Choose another port or host."
             ) from None

@@ -102,7 +102,7 @@ export function drawTrend(view, steps, results, now) {
     font: {family: "system-ui, sans-serif", color: INK, size: 13},
     legend: {orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top", traceorder: "normal", itemclick: false, itemdoubleclick: false},
     xaxis: {...axis, type: "date", visible: steps.length > 0},
-    yaxis: {...axis, ...grades, overlaying: "y2"},
+    yaxis: {...axis, overlaying: "y2", tickmode: grades ? "array" : "auto", ...grades},
     yaxis2: {range: [0, 1], visible: false, fixedrange: true},
   };
   return Plotly.react($("#trend"), traces, layout, {responsive: true, displayModeBar: false});
