@@ -40,12 +40,15 @@ class Assembly:
     _waiting: list[Reading] = field(default_factory=list)
     _last: dict[str, Reading] = field(default_factory=dict)
     _closed: int = LONG_AGO
+    _made: int = LONG_AGO  # the last step that was not a gap
 
     def __post_init__(self) -> None:
         self.columns = {tag.name: place for place, tag in enumerate(self.tags)}
 
     def add(self, reading: Reading) -> None:
         self._waiting.append(reading)
+        if reading.held_by:  # a server's history reopens the gap that its outage left
+            self._closed = min(self._closed, max(self._made, reading.time - 1))
 
     def continue_from(self, other: "Assembly") -> None:
         self._waiting = [one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns]
@@ -72,7 +75,7 @@ class Assembly:
                 taken = self._take(step, is_sorted=True)
                 values, known = zip(*(self._standing(tag, step, confirmed) for tag in self.tags), strict=True)
                 if any(known):
-                    rows[step] = list(values)
+                    rows[step], self._made = list(values), step
                 if self.every_reading and any(known):
                     self._spread_out([one for one in taken if one.time > max(after, step - self.period)], step, rows)
             self._closed = last

@@ -1,0 +1,111 @@
+"""Open a session with the server, and another whenever it is lost."""
+
+import asyncio
+from pathlib import Path
+
+from asyncua import ua
+from asyncua.client.client import Client
+from asyncua.crypto import security_policies
+from asyncua.crypto.validator import CertificateValidator, CertificateValidatorOptions
+from asyncua.ua.uaerrors import UaError
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from lablag.errors import InputError, suggest
+from lablag.live.opcua.settings import Settings
+from lablag.live.opcua.subscription import NAME, Subscription
+from lablag.live.opcua.writing import Writer
+from lablag.live.outgoing import keep_connected, race
+from lablag.live.service import Service
+
+_SESSION_MS = 60_000  # servers allow few sessions, so a lost one must not linger
+
+
+def _certificate(path: Path) -> x509.Certificate:
+    try:
+        content = path.read_bytes()
+        return (x509.load_pem_x509_certificate if b"-----BEGIN" in content else x509.load_der_x509_certificate)(content)
+    except (OSError, ValueError):
+        raise InputError(f"{path}: cannot be read as a certificate. Check the path, and use PEM or DER.") from None
+
+
+def _private_key(path: Path, password: str | None) -> bytes:
+    try:
+        content = path.read_bytes()
+        load = serialization.load_pem_private_key if b"-----BEGIN" in content else serialization.load_der_private_key
+        key = load(content, password.encode() if password else None)
+    except (OSError, ValueError, TypeError):
+        raise InputError(f"{path}: cannot be read as a private key. Check the path and its password.") from None
+    return key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption())
+
+
+def _application_uri(certificate: x509.Certificate) -> str | None:
+    for extension in certificate.extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            return next(iter(extension.value.get_values_for_type(x509.UniformResourceIdentifier)), None)
+    return None
+
+
+class Connection:
+    def __init__(self, service: Service) -> None:
+        self.service, self.settings = service, service.config.section("opcua", Settings)
+        for name in {output.sensor for output in self.settings.write} - service.config.sensors.keys():
+            known = suggest(name, service.config.sensors)
+            raise InputError(f"{service.config.source}, opcua.write: there is no sensor {name!r}. {known}")
+        self._credentials()
+
+    def _credentials(self) -> tuple[str | None, tuple[x509.Certificate, bytes, x509.Certificate] | None]:
+        """Read for each session, so that renewing one needs no restart."""
+        settings = self.settings
+        password = settings.password.reveal() if settings.password else None
+        if not (settings.certificate and settings.private_key and settings.server_certificate):
+            return password, None
+        phrase = settings.private_key_password.reveal() if settings.private_key_password else None
+        key = _private_key(settings.private_key, phrase)
+        return password, (_certificate(settings.certificate), key, _certificate(settings.server_certificate))
+
+    async def run(self) -> None:
+        await keep_connected(self.service, NAME, self._session, UaError, self.settings.tags)
+
+    async def _client(self) -> Client:
+        settings, (password, keys) = self.settings, await asyncio.to_thread(self._credentials)
+        # The library's own reconnection stays off: it would hide a loss, during which no value may be confirmed.
+        client = Client(settings.url, settings.timeout.total_seconds(), settings.timeout.total_seconds())
+        client.name = client.description = "lablag"
+        client.application_uri = (keys and _application_uri(keys[0])) or "urn:lablag"
+        client.session_timeout = max(_SESSION_MS, int(3000 * settings.timeout.total_seconds()))
+        if settings.username:
+            client.set_user(settings.username)
+        if password:
+            client.set_password(password)
+        if keys:
+            own, key, server = keys
+            client.certificate_validator = CertificateValidator(CertificateValidatorOptions.TIME_RANGE)
+            await client.set_security(
+                getattr(security_policies, f"SecurityPolicy{settings.policy}"),
+                own.public_bytes(Encoding.DER),
+                key,
+                server_certificate=server.public_bytes(Encoding.DER),
+                mode=ua.MessageSecurityMode[settings.mode],
+            )
+        return client
+
+    async def _session(self) -> None:
+        client = await self._client()
+        try:
+            await client.connect()
+            subscription = Subscription(self.service, self.settings, client)
+            writer = Writer(self.service, self.settings.write, client)
+            try:
+                await race(subscription.run(), writer.run())
+            finally:
+                await writer.sign_off()
+        finally:
+            try:
+                async with asyncio.timeout(1):
+                    await client.disconnect()
+            except TimeoutError:
+                pass
+            finally:
+                client.disconnect_socket()

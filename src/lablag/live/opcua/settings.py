@@ -1,0 +1,86 @@
+"""The `[opcua]` section. docs/opcua.md describes it."""
+
+import re
+from collections import Counter
+from typing import Annotated, Literal, Self
+from urllib.parse import urlparse
+
+import pandas as pd
+from asyncua import ua
+from asyncua.ua.uaerrors import UaError
+from pydantic import AfterValidator, Field, model_validator
+
+from lablag.live.config import Place, Section
+from lablag.live.outgoing import Login
+from lablag.settings import Duration
+
+_BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")
+
+
+def node_id(address: str, namespaces: list[str]) -> ua.NodeId | None:
+    """None if it names a namespace that the server lacks."""
+    if by_uri := _BY_URI.fullmatch(address):
+        if by_uri[1] not in namespaces:
+            return None
+        address = f"ns={namespaces.index(by_uri[1])};{by_uri[2]}"
+    return ua.NodeId.from_string(address)
+
+
+def _check_address(address: str) -> str:
+    try:
+        ua.NodeId.from_string(by_uri[2] if (by_uri := _BY_URI.fullmatch(address)) else address)
+    except UaError:
+        raise ValueError(f"{address!r} is not a node's id. Write it as ns=2;s=Name or nsu=URI;s=Name") from None
+    return address
+
+
+def _check_url(url: str) -> str:
+    if "@" in url:
+        raise ValueError("a name or password must not stand in the address. Use username and password")
+    if (parts := urlparse(url)).scheme != "opc.tcp" or not parts.hostname or not parts.port:
+        raise ValueError("write it as opc.tcp://host:4840")
+    return url
+
+
+Address = Annotated[str, AfterValidator(_check_address)]
+
+
+class Output(Section):
+    """The nodes to which one target of one sensor is written."""
+
+    sensor: str
+    target: str | None = None
+    estimate: Address | None = None
+    lower: Address | None = None
+    upper: Address | None = None
+    status: Address | None = None
+    reason: Address | None = None
+    heartbeat: Address | None = None
+
+    @property
+    def nodes(self) -> dict[str, str]:
+        return self.model_dump(exclude={"sensor", "target"}, exclude_none=True)
+
+
+class Settings(Login):
+    url: Annotated[str, AfterValidator(_check_url)]
+    tags: dict[str, Address] = Field(default_factory=dict)
+    write: list[Output] = Field(default_factory=list)
+    server_certificate: Place | None = None
+    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
+    mode: Literal["Sign", "SignAndEncrypt"] = "SignAndEncrypt"
+    accept_uncertain: bool = False
+    history: bool = True
+    timeout: Annotated[Duration, Field(ge=pd.Timedelta(seconds=1))] = pd.Timedelta(seconds=10)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        files = (self.certificate, self.private_key, self.server_certificate)
+        if (any(files) or self.model_fields_set & {"policy", "mode"}) and not all(files):
+            raise ValueError("a secure connection needs certificate, private_key and server_certificate")
+        # With `Sign`, the server's token policy decides whether the password is encrypted.
+        self.check_login(urlparse(self.url).hostname, encrypted=all(files) and self.mode == "SignAndEncrypt")
+        written = Counter(address for output in self.write for address in output.nodes.values())
+        for address in (address for address, count in written.items() if count > 1):
+            raise ValueError(f"{address} is written twice. Give each output a node of its own")
+        return self

@@ -1,0 +1,187 @@
+"""One session's subscription: changes become readings, and every message confirms the values that did not change."""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+from typing import Any
+
+from asyncua import ua
+from asyncua.client.client import Client
+from asyncua.ua.attribute_ids import AttributeIds
+
+from lablag.errors import InputError
+from lablag.journal.entries import Reading, Value
+from lablag.live.opcua.history import joined, read_history, to_stamp
+from lablag.live.opcua.settings import Settings, node_id
+from lablag.live.outgoing import race, report_troubles
+from lablag.live.results import check_text
+from lablag.live.service import Service
+from lablag.timeline.clock import LONG_AGO
+
+NAME = "opcua"
+
+_QUEUE = 10_000  # changes of one node between two messages; a server may allow fewer
+_OVERFLOW = 0x480  # a status code's InfoType and Overflow bits (Part 4, StatusCode)
+_RETRY_S = 30
+_STATE = 0  # the handle of the server's own state
+
+
+def _plain(value: Any) -> Value:
+    if isinstance(value, ua.LocalizedText):
+        value = value.Text
+    if isinstance(value, str):
+        with suppress(InputError):
+            check_text(value)
+            return value
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+class Subscription:
+    def __init__(self, service: Service, settings: Settings, client: Client) -> None:
+        self.service, self.settings, self.client = service, settings, client
+        self._tags = dict(enumerate(settings.tags, _STATE + 1))  # by handle
+        self._messages: asyncio.Queue[ua.PublishResult] = asyncio.Queue()
+        self._next_number: int | None = None
+        self._interval = self._patience = 0.0
+        self._watched: set[str] = set()
+        self._joining: dict[str, list[Reading]] = {}  # the changes of tags whose history is still being read
+        self._newest: dict[str, int] = {}
+        self._troubles: dict[str, str] = {}  # by tag
+        self._is_filled = False
+        self._turn = asyncio.Lock()  # readings reach the service in order
+
+    async def run(self) -> None:
+        lateness = self.service.config.lateness.total_seconds()
+        asked = ua.CreateSubscriptionParameters(
+            RequestedPublishingInterval=1000 * min(lateness / 5, 1),
+            RequestedLifetimeCount=10_000,
+            RequestedMaxKeepAliveCount=1,  # a message each interval, even if nothing changed
+            PublishingEnabled=True,
+        )
+        given = await self.client.uaclient.create_subscription(asked, self._messages.put_nowait)
+        self._interval = given.RevisedPublishingInterval / 1000
+        silence = self._interval * max(given.RevisedMaxKeepAliveCount, 1)
+        self._patience = self.settings.timeout.total_seconds() + silence
+        if 2 * silence > lateness:
+            self._troubles[""] = f"the server may be silent for {silence:g} s, so set lateness to {3 * silence:g}s"
+        await self._monitor(given.SubscriptionId, {_STATE: self.client.nodes.server_state.nodeid})
+        await race(self._listen(), self._follow_the_sensors(given.SubscriptionId))
+
+    async def _monitor(self, subscription: int, nodes: dict[int, ua.NodeId]) -> list[ua.StatusCode]:
+        items = [
+            ua.MonitoredItemCreateRequest(
+                ua.ReadValueId(node, AttributeIds.Value),
+                ua.MonitoringMode.Reporting,
+                ua.MonitoringParameters(ClientHandle=handle, SamplingInterval=0, QueueSize=_QUEUE, DiscardOldest=True),
+            )
+            for handle, node in nodes.items()
+        ]
+        results = []
+        for start in range(0, len(items), 100):  # servers limit the items in a call
+            request = ua.CreateMonitoredItemsParameters(
+                subscription, ua.TimestampsToReturn.Both, items[start : start + 100]
+            )
+            results += await self.client.uaclient.create_monitored_items(request)
+        return [result.StatusCode for result in results]
+
+    async def _follow_the_sensors(self, subscription: int) -> None:
+        """A sensor that starts later may read more tags, and a node that is missing may come."""
+        tried: dict[str, float] = {}
+        while True:
+            wanted = await asyncio.to_thread(self._wanted) - self._watched
+            new = {tag for tag in wanted if time.monotonic() - tried.get(tag, -math.inf) > _RETRY_S}
+            if new or not self._is_filled:
+                tried |= dict.fromkeys(new, time.monotonic())
+                await self._join(subscription, new)
+            await report_troubles(self.service, f"{NAME} tags", self._troubles.values())
+            await asyncio.sleep(0.25)
+
+    def _wanted(self) -> set[str]:
+        with self.service.lock:
+            return self.service.tags & self.settings.tags.keys()
+
+    async def _join(self, subscription: int, tags: set[str]) -> None:
+        namespaces = await self.client.get_namespace_array()
+        found = {tag: node for tag in tags if (node := node_id(self.settings.tags[tag], namespaces)) is not None}
+        handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
+        self._joining = {tag: [] for tag in found}
+        codes = dict(zip(map(self._tags.get, handles), await self._monitor(subscription, handles), strict=True))
+        for tag in tags:
+            if tag not in codes or codes[tag].is_bad():
+                self._note(tag, codes[tag].name if tag in codes else "the server has no such namespace")
+                self._joining.pop(tag, None)
+            else:
+                self._troubles.pop(tag, None)
+        self._watched |= self._joining.keys()
+
+        # A server starts each item with its current value.
+        deadline = time.monotonic() + self._patience
+        while not all(self._joining.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(self._interval / 4)
+        since, past = await asyncio.to_thread(self.service.needed_since, list(self._joining)), {}
+        for tag, changes in self._joining.items():
+            if self.settings.history and changes and changes[0].time > since:
+                values = await read_history(self.client.get_node(found[tag]), since, changes[0].time)
+                past[tag] = [self._reading(tag, value) for value in values]
+        async with self._turn:
+            readings, self._joining = joined(past, self._joining, since, self.service.readers), {}
+            self._newest |= {one.tag: one.time for one in readings}
+            await asyncio.to_thread(self._hand_over, readings, is_alive=True)
+            self._is_filled = True
+
+    async def _listen(self) -> None:
+        while True:
+            async with asyncio.timeout(self._patience):
+                messages = [await self._messages.get()]
+            async with self._turn:
+                messages += [self._messages.get_nowait() for _ in range(self._messages.qsize())]
+                readings: list[Reading] = []
+                for reading in (one for message in messages for one in self._changes(message.NotificationMessage)):
+                    # The order of arrival decides: a status may change under the same stamp, or a clock step back.
+                    self._newest[reading.tag] = stamp = max(reading.time, self._newest.get(reading.tag, LONG_AGO) + 1)
+                    self._joining.get(reading.tag, readings).append(reading._replace(time=stamp))
+                if self._is_filled:
+                    await asyncio.to_thread(self._hand_over, readings, is_alive=not messages[-1].MoreNotifications)
+
+    def _changes(self, message: ua.NotificationMessage) -> list[Reading]:
+        notices: list[Any] = message.NotificationData or []
+        for notice in notices:
+            if isinstance(notice, ua.StatusChangeNotification):
+                raise ConnectionError(f"the subscription has ended ({notice.Status.name})")
+        # A keep-alive carries the number that the next message of changes will have.
+        if self._next_number is not None and message.SequenceNumber > self._next_number:
+            raise ConnectionError("a message of changes was lost")
+        if notices:
+            self._next_number = message.SequenceNumber + 1
+        readings = []
+        for item in (item for notice in notices for item in getattr(notice, "MonitoredItems", None) or ()):
+            if item.ClientHandle in self._tags:
+                readings.append(self._reading(self._tags[item.ClientHandle], item.Value))
+            elif item.ClientHandle == _STATE and item.Value.Value and item.Value.Value.Value:
+                raise ConnectionError(f"the server is not running (its state is {item.Value.Value.Value})")
+        return readings
+
+    def _reading(self, tag: str, data: ua.DataValue) -> Reading:
+        clock, code = self.service.clock, data.StatusCode.value if data.StatusCode else 0
+        if code & _OVERFLOW == _OVERFLOW:
+            self._note(tag, "it changes faster than the server can queue, so some changes were lost")
+        severity = code >> 30  # 0 is good, and 1 uncertain
+        value = _plain(data.Value.Value) if data.Value and severity <= self.settings.accept_uncertain else None
+        moment = data.SourceTimestamp or (data.ServerTimestamp if self.service.config.clock == "wall" else None)
+        stamp = to_stamp(moment) if moment and moment.year >= 1900 else clock.now()
+        if clock.is_in_the_future(stamp) or (moment and moment.year >= 2150):
+            self._note(tag, "a time stamp lay in the future, so check the server's clock")
+            return Reading(clock.now(), tag, None, NAME)
+        return Reading(stamp, tag, value, NAME)
+
+    def _note(self, tag: str, trouble: str) -> None:
+        self._troubles[tag] = f"{tag} ({self.settings.tags[tag]}): {trouble}"
+
+    def _hand_over(self, readings: list[Reading], *, is_alive: bool) -> None:
+        """Under one hold of the lock, so that no step is made between the readings and their confirmation."""
+        with self.service.lock:
+            if readings:
+                self.service.post_readings(readings)
+            if is_alive:
+                self.service.confirm(NAME)

@@ -1,0 +1,280 @@
+import gc
+import logging
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from asyncua import ua
+from asyncua.crypto.permission_rules import User, UserRole
+from live_links import CASES, case, connected, event_loop, free_port, is_up, reaches, write_certificate
+
+import lablag
+from helpers import assert_same_estimates
+from lablag.journal.entries import Reading
+from lablag.live.demo_server import PlantServer
+from lablag.live.opcua import Connection
+from lablag.live.upkeep import running
+from plant_site import CUT, LAB, NEW, PROCESS, predicted, published, results, saved_sensor, wait_until, write_site
+
+address = PlantServer.address
+
+
+class Plant:
+    """A real server in a thread of its own."""
+
+    def __init__(self, call, folder):
+        self.call, self.folder, self.port, self.server = call, folder, free_port(), None
+
+    def start(self, rows, outputs=None, history=True, prepare=None):
+        self.server = PlantServer(self.port)
+        gc.disable()  # collections are much of the time that loading the standard's nodes takes
+        try:
+            self.call(self.server.build(rows, outputs or {}, history=history))
+        finally:
+            gc.enable()
+        self.show(rows)
+        if prepare:
+            self.call(prepare(self.server.server))
+        self.call(self.server.start())
+
+    def show(self, rows):
+        self.call(self.server.show(rows))
+
+    def stop(self):
+        self.call(self.server.stop())
+
+    def read(self, name):
+        return self.call(self.server.nodes[name].read_data_value(False))
+
+    def site(self, sensor=None, columns=NEW, site=None, **own):
+        section = {"url": f"opc.tcp://127.0.0.1:{self.port}", "tags": {tag: address(tag) for tag in columns}}
+        return write_site(self.folder, sensor, **{"lateness": "1s"} | (site or {}), opcua=section | own)
+
+
+@pytest.fixture
+def plant(tmp_path):
+    with event_loop() as call:
+        yield (plant := Plant(call, tmp_path))
+        if plant.server:
+            plant.stop()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_stream_gives_what_predict_gives(plant, tmp_path, name):
+    sensor, process, lab, delay = case(name)
+    process = process.copy()
+    process.iloc[20:24, 0] = np.nan  # a bad status code
+    process.iloc[30:34, 2] = process.iloc[30, 2]  # not resent
+    plant.start(process[:1], history=False)
+    with connected(Connection, plant.site(sensor, process)) as service:
+        service.post_results("y", results(lab, delay), "test")
+        is_up(service, "opcua")
+        for start in range(1, len(process), 100):
+            plant.show(process[start : start + 100])
+        reaches(service, process.index[-1])
+        assert_same_estimates(published(service), predicted(tmp_path, process, lab), 1e-6)
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_a_restarted_server_is_found_again(plant, tmp_path, history):
+    process = NEW[:120].copy()
+    process.iloc[18:22, 2] = process.iloc[18, 2]  # it rests across the loss
+    plant.start(process[:20])
+    with connected(Connection, plant.site()) as service:
+        reaches(service, process.index[19])
+        [good] = service.current()
+        plant.stop()
+        wait_until(lambda: service.connections["opcua"])
+        assert service.current() == [good._replace(status="bad", reason="stale: the connection opcua is down")]
+        plant.start(process, history=history)
+        reaches(service, process.index[-1])
+        if history:
+            assert_same_estimates(published(service), predicted(tmp_path, process, None))
+        else:
+            assert len(published(service)) == 21 and service.current()[0].reason.startswith("warming up")
+
+
+def test_history_reopens_the_gap_of_an_outage(tmp_path):
+    with running(write_site(tmp_path)) as service, service.lock:
+        assembly, times = service.runners["y"].assembly, NEW.index.as_unit("ns").asi8.tolist()
+        assembly.add(Reading(times[0], "a", 1.0, "dcs"))
+        assert assembly.close(0, times[5], {"dcs": times[1]})[0].tolist() == times[:2]
+        assembly.add(Reading(times[1], "a", 2.0, "dcs"))
+        assert assembly.close(0, times[5], {"dcs": times[5]})[0].tolist() == times[2:6]
+
+
+@pytest.mark.slow
+def test_on_the_wall_clock_an_outage_leaves_no_gap(plant, tmp_path):
+    start = pd.Timestamp(time.time_ns()).floor("s") - pd.Timedelta(seconds=CUT + 100)
+    times = pd.date_range(start, periods=len(PROCESS), freq="s")
+    process, lab = PROCESS.set_axis(times), LAB.set_axis(times[3::6])
+    lablag.SoftSensor("y", "6s", "lasso", folds=1).fit(process[:CUT], lab[: CUT // 6 - 1]).save(tmp_path / "fast")
+
+    def play(seconds):
+        for _ in range(10 * seconds):
+            plant.show(process[: pd.Timestamp(time.time_ns())][-1:])
+            time.sleep(0.1)
+
+    async def catch_up(_):
+        await plant.server.show(process[process.index > old[-1]][: pd.Timestamp(time.time_ns())])
+
+    old = times[: CUT + 1]
+    plant.start(process.loc[old], prepare=catch_up)
+    site = plant.site((tmp_path / "fast").read_bytes(), site={"clock": "wall", "lateness": "3s"})
+    with connected(Connection, site) as service:
+        play(6)
+        plant.stop()
+        wait_until(lambda: service.current()[0].status == "bad")
+        time.sleep(4)
+        plant.start(process.loc[old], prepare=catch_up)
+        play(14)
+        found = published(service)
+        assert service.current()[0].status != "bad"
+    assert (np.diff(found.index) == pd.Timedelta("1s")).all() and len(found) > 20
+    assert_same_estimates(found[-8:], predicted(tmp_path, process[found.index[0] : found.index[-1]], None)[-8:], 1e-6)
+
+
+def test_outputs_take_their_nodes_types_and_a_refusal_stops_nothing(plant):
+    kinds = {"e": "Float", "low": "Int16", "up": "String", "s": "Byte", "why": "LocalizedText", "beat": "UInt16"}
+    kinds |= {"e2": "Double", "s2": "Boolean", "s3": "String", "beat2": "Boolean", "wrong": "Guid", "other": "Double"}
+    entries = [
+        {"estimate": "e", "lower": "low", "upper": "up", "status": "s", "reason": "why", "heartbeat": "beat"},
+        {"estimate": "e2", "lower": "c", "upper": "none", "status": "s2", "heartbeat": "beat2"},
+        {"estimate": "wrong", "status": "s3"},
+    ]
+    write = [{"sensor": "y"} | {role: address(name) for role, name in one.items()} for one in entries]
+    plant.start(NEW[:10], kinds)
+
+    def values(*names):
+        return [plant.read(name).Value.Value for name in names]
+
+    with connected(Connection, plant.site(write=write)) as service:
+        reaches(service, NEW.index[9])
+        [one] = service.current()
+        wait_until(lambda: values("e2", "s3") == [one.estimate, "good"])
+        assert values("e", "low", "s", "s2") == [pytest.approx(one.estimate), round(one.lower), 0, True]
+        assert float(*values("up")) == pytest.approx(one.upper)
+        assert plant.read("e").SourceTimestamp == NEW.index[9].tz_localize("UTC")
+        assert all(plant.read(name).Value.VariantType.name == kinds[name] for name in list(kinds)[:-2])
+        for name in ("beat", "beat2"):
+            first = values(name)
+            wait_until(lambda name=name, first=first: values(name) != first)
+        for words in ("s=c: BadNotWritable", "s=none: BadNodeIdUnknown", "s=wrong: its type, Guid"):
+            wait_until(lambda words=words: words in (service.connections.get("opcua writes") or ""))
+
+        service.fail("y", "a test")
+        wait_until(lambda: values("s", "s2", "s3") == [2, False, "bad"])
+        assert plant.read("e").StatusCode.is_bad() and "a test" in values("why")[0].Text
+        service.failures.clear()
+        wait_until(lambda: plant.read("e").StatusCode.is_good())
+    assert plant.read("e").StatusCode.is_bad() and values("s3") == ["bad"]
+    assert plant.read("other").StatusCode.name == "BadWaitingForInitialData"
+
+
+@pytest.mark.slow
+def test_a_server_that_takes_no_quality_gets_only_good_values(plant):
+    taken, refused = [], []
+
+    async def take_bare_values(server):
+        write = server.iserver.attribute_service.write
+
+        async def strict(params, *more, **named):
+            own = [one.Value for one in params.NodesToWrite if one.NodeId.Identifier == "e"]
+            if own and len(refused) < 2:  # decoded, a missing status code looks like a good one
+                refused.extend(bool(one.SourceTimestamp) for one in own)
+                return [ua.StatusCode(ua.StatusCodes.BadWriteNotSupported)] * len(params.NodesToWrite)
+            taken.extend(one.Value.Value for one in own)
+            return await write(params, *more, **named)
+
+        server.iserver.attribute_service.write = strict
+
+    plant.start(NEW[:10], {"e": "Double"})
+    plant.call(take_bare_values(plant.server.server))
+    with connected(Connection, plant.site(write=[{"sensor": "y", "estimate": address("e")}])) as service:
+        reaches(service, NEW.index[9])
+        wait_until(lambda: taken and "name a status node" in (service.connections.get("opcua writes") or ""))
+    assert not refused[1]
+    assert taken == [pytest.approx(predicted(plant.folder, NEW[:10], None).estimate.iloc[-1])]
+
+
+def test_an_unknown_node_is_named_and_a_later_sensor_gets_its_tags(plant, tmp_path):
+    plant.start(NEW[:10])
+    tags = {tag: address(tag) for tag in NEW} | {"c": "ns=2;s=gone"}
+    sensors = {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}
+    with connected(
+        Connection, plant.site(saved_sensor(exclude=("a", "c")), site={"sensors": sensors}, tags=tags)
+    ) as service:
+        reaches(service, NEW.index[9])
+        (tmp_path / "new").write_bytes(saved_sensor())
+        (tmp_path / "new").replace(tmp_path / "later.lablag")
+        wait_until(lambda: service.connections.get("opcua tags") == "c (ns=2;s=gone): BadNodeIdUnknown")
+        plant.show(NEW[10:12])
+        wait_until(lambda: service.current()[-1].time == NEW.index[11].value)
+        assert {one.tag for one in service.journal.readings(0)} == {"a", "twin", "b"}
+        assert service.connections["opcua"] is None
+
+
+@pytest.mark.slow
+def test_a_dead_subscription_on_a_live_connection_is_noticed(plant, caplog):
+    async def silence(server):
+        for subscription in server.iserver.subscription_service.subscriptions.values():
+            await subscription.stop()
+
+    plant.start(NEW[:5])
+    with connected(Connection, plant.site(timeout="2s")) as service:
+        reaches(service, NEW.index[4])
+        plant.call(silence(plant.server.server))
+        plant.show(NEW[5:10])
+        reaches(service, NEW.index[9])
+        assert "opcua: the server does not answer" in caplog.text and len(published(service)) == 10
+
+
+def test_certificates_and_passwords(plant, tmp_path, monkeypatch, caplog):
+    class Users:
+        def get_user(self, iserver, username=None, password=None, certificate=None):
+            return User(UserRole.User) if (username, password) == ("ann", "right-word") else None
+
+    async def secure(server):
+        await server.set_application_uri("urn:server")
+        await server.load_certificate(tmp_path / "server.pem")
+        await server.load_private_key(tmp_path / "server-key.pem")
+        server.set_security_policy([ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt])
+        server.iserver.set_user_manager(Users())
+
+    caplog.set_level(logging.INFO, "lablag")
+    for name, password in (("server", None), ("other", None), ("client", "key-word")):
+        write_certificate(tmp_path, name, password)
+    monkeypatch.setenv("KEY", "key-word")
+    (tmp_path / "password").write_text("wrong-word")
+    plant.start(NEW[:5], prepare=secure)
+    login = {"username": "ann", "password": {"file": "password"}, "private_key_password": {"env": "KEY"}}
+    login |= {"certificate": "client.pem", "private_key": "client-key.pem"}
+    with connected(Connection, plant.site(server_certificate="server.pem", **login)) as service:
+        wait_until(lambda: "BadUserAccessDenied" in (service.connections.get("opcua") or ""))
+        (tmp_path / "password").write_text("right-word")
+        reaches(service, NEW.index[4])
+    with connected(Connection, plant.site(server_certificate="other.pem", timeout="2s", **login)) as service:
+        wait_until(lambda: service.connections.get("opcua"))
+        assert not service.counts["readings"]
+    assert "-word" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("own", "words"),
+    [
+        ({"url": "opc.tcp://ann:hidden@127.0.0.1:1"}, "must not stand in the address"),
+        ({"url": "127.0.0.1"}, "opc.tcp://host:4840"),
+        ({"username": "ann", "password": "hidden"}, "must not stand in this file"),
+        ({"url": "opc.tcp://dcs.invalid:1", "username": "ann", "password": {"env": "X"}}, "could be read"),
+        ({"certificate": "a.pem", "private_key": "b.pem"}, "server_certificate"),
+        ({"certificate": "a.pem", "private_key": "b.pem", "server_certificate": "c.pem"}, "b.pem: cannot be read"),
+        ({"tags": {"a": "TI101"}}, "not a node's id"),
+        ({"write": [{"sensor": "z"}]}, "no sensor 'z'"),
+        ({"write": [{"sensor": "y", "lower": "i=5", "upper": "i=5"}]}, "written twice"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_connection(tmp_path, own, words):
+    with running(Plant(None, tmp_path).site(**own)) as service, pytest.raises(lablag.InputError, match=words) as error:
+        Connection(service)
+    assert "hidden" not in str(error.value)
