@@ -1,0 +1,137 @@
+"""Hand messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, TypeVar
+
+from aiomqtt import Message
+from pydantic import TypeAdapter, ValidationError
+
+from lablag.errors import InputError
+from lablag.journal.entries import Reading
+from lablag.live import messages
+from lablag.live.messages import Measured, ReadingMessage, ResultMessage, RowMessage, Time
+from lablag.live.mqtt.settings import Settings
+from lablag.live.service import Row, Service
+
+T = TypeVar("T")
+
+MOST_BYTES = 2**20
+
+
+class TagMessage(messages.Message):
+    """On a tag's own topic, where a gateway may add fields of its own."""
+
+    model_config = messages.Message.model_config | {"extra": "ignore"}
+
+    value: Measured
+    time: Time | None = None
+
+
+_ROWS: TypeAdapter[Any] = TypeAdapter(list[RowMessage])
+_READINGS: TypeAdapter[Any] = TypeAdapter(list[ReadingMessage])
+_RESULTS: TypeAdapter[Any] = TypeAdapter(list[ResultMessage])
+_VALUE: TypeAdapter[Any] = TypeAdapter(Measured)
+
+
+def _payload(message: Message) -> bytes:
+    if len(message.payload) > MOST_BYTES:
+        raise InputError(f"It is larger than {MOST_BYTES:,} bytes.")
+    return message.payload.strip()
+
+
+def _why(error: InputError | ValidationError) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))[:100] or 'JSON'}: {first['msg']}."
+
+
+class Intake:
+    def __init__(self, service: Service, settings: Settings) -> None:
+        self.service = service
+        self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
+        self._tags = {topic: tag for tag, topic in settings.tags.items()}
+        self._sensors = {f"{settings.prefix}/results/{name}": name for name in service.config.sensors}
+        # At QoS 0 a tag's topic is not queued in an outage: a value with no time would then pass for a new one.
+        self.reading_topics = [(self._rows, 1), (self._readings, 1), *((topic, 0) for topic in self._tags)]
+        self.result_topics = [(topic, 1) for topic in self._sensors]
+        self.brought = set(settings.tags)
+        self.trouble: str | None = None  # with the latest bad reading
+
+    def take_readings(self, batch: list[Message]) -> list[Message]:
+        # The broker marks as retained only what it had stored before the subscription, which may be of any age.
+        live = [one for one in batch if not one.retain]
+        self._count("mqtt retained", len(batch) - len(live))
+        for are_rows, run in groupby(live, lambda one: one.topic.value == self._rows):
+            if are_rows:
+                self._post(list(run), lambda one: self._parse(_ROWS, one), self._post_rows)
+            else:
+                self._post(list(run), self._parse_readings, self._post_readings)
+        return []
+
+    def take_results(self, batch: list[Message]) -> list[Message]:
+        """Gives back those of a sensor that is not running, which the broker must keep."""
+        with self.service.lock:
+            running = set(self.service.runners)
+        kept = []
+        for message in batch:
+            if (sensor := self._sensors.get(message.topic.value)) is None or not message.payload:
+                continue
+            if sensor not in running:
+                kept.append(message)
+                continue
+            try:
+                self.service.post_results(sensor, self._parse(_RESULTS, message), "mqtt")
+            except (InputError, ValidationError) as error:
+                self._count("mqtt refused", 1)
+                text = message.payload[:300].decode(errors="replace")
+                self.service.notice(sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}")
+        return kept
+
+    def _parse(self, kind: TypeAdapter[Any], message: Message) -> list[Any]:
+        """One, or a list of them."""
+        payload = _payload(message)
+        found = kind.validate_json(payload if payload.startswith(b"[") else b"[%b]" % payload)
+        return [one.parse(self.service.clock) for one in found]
+
+    def _parse_readings(self, message: Message) -> list[Reading]:
+        clock = self.service.clock
+        if message.topic.value == self._readings:
+            return self._parse(_READINGS, message)
+        # The session may hold a topic of earlier settings, and an empty message only clears a retained one.
+        if (tag := self._tags.get(message.topic.value)) is None or not (payload := _payload(message)):
+            return []
+        if payload.startswith(b"{"):
+            one = TagMessage.model_validate_json(payload)
+            return [Reading(clock.now() if one.time is None else clock.parse(one.time), tag, one.value)]
+        with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
+            return [Reading(clock.now(), tag, number if math.isfinite(number := float(payload)) else None)]
+        return [Reading(clock.now(), tag, _VALUE.validate_json(payload, strict=True))]
+
+    def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
+        """All at once or, if one is bad, each half in turn."""
+        try:
+            if entries := [entry for message in batch for entry in parse(message)]:
+                post(entries)
+        except (InputError, ValidationError) as error:
+            if len(batch) > 1:
+                self._post(batch[: len(batch) // 2], parse, post)
+                self._post(batch[len(batch) // 2 :], parse, post)
+            else:
+                self._count("mqtt refused", 1)
+                self.trouble = f"refused a message on {batch[0].topic.value}. {_why(error)}"
+
+    def _post_rows(self, rows: list[Row]) -> None:
+        unknown = self.service.post_rows(rows)["unknown_tags"]
+        self.brought |= {tag for _, values in rows for tag in values}.difference(unknown)
+
+    def _post_readings(self, readings: list[Reading]) -> None:
+        unknown = self.service.post_readings(readings)["unknown_tags"]
+        self.brought |= {one.tag for one in readings}.difference(unknown)
+
+    def _count(self, name: str, count: int) -> None:
+        with self.service.lock:
+            self.service.counts[name] += count

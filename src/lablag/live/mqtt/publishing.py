@@ -1,0 +1,51 @@
+"""Publish each new estimate, and each change of status. None is retained, so none outlives the service."""
+
+import asyncio
+import json
+import time
+from collections import deque
+
+from aiomqtt import Client
+
+from lablag.journal.entries import Estimate
+from lablag.live import views
+from lablag.live.service import Service
+
+_LOOK_S = 0.1
+_REPEAT_S = 60  # for a subscriber that came after the last change
+
+
+class Publisher:
+    def __init__(self, service: Service, prefix: str) -> None:
+        self.service, self.prefix = service, prefix
+        self._new: deque[Estimate] = deque(maxlen=100_000)
+        self._told: dict[tuple[str, str], tuple[str, str, int]] = {}
+
+    def hear(self, estimates: list[Estimate]) -> None:
+        self._new.extend(estimates)
+
+    async def run(self, client: Client) -> None:
+        self._told = {}
+        while True:
+            due = await asyncio.to_thread(self._due)
+            for start in range(0, len(due), 10):
+                await asyncio.gather(*(client.publish(*one, qos=1) for one in due[start : start + 10]))
+            await asyncio.sleep(_LOOK_S)
+
+    def _due(self) -> list[tuple[str, str]]:
+        service = self.service
+        with service.lock:
+            due = [("estimates", one) for one in self._new if self._is_fresh(one)]
+            self._new.clear()
+            for one in service.current():
+                state = one.status, one.reason, int(time.monotonic() // _REPEAT_S)
+                if self._told.get((one.sensor, one.target)) != state:
+                    self._told[one.sensor, one.target] = state
+                    due.append(("status", one))
+            return [(f"{self.prefix}/{kind}/{one.sensor}", json.dumps(views.shown(service, one))) for kind, one in due]
+
+    def _is_fresh(self, one: Estimate) -> bool:
+        """Those of a backlog are for the journal: a subscriber would take them for the present."""
+        runner, config = self.service.runners[one.sensor], self.service.config
+        is_old = self.service.clock.now() - one.time > runner.stale_after + config.lateness.value
+        return one.target in runner.targets and not (is_old and config.clock == "wall")

@@ -1,0 +1,70 @@
+"""The `[mqtt]` section. docs/mqtt.md describes it."""
+
+import ssl
+from typing import Annotated, Self
+
+import pandas as pd
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from lablag.errors import InputError
+from lablag.live.config import Place
+from lablag.live.outgoing import Login
+from lablag.settings import Duration
+
+
+def _check_topic(topic: str) -> str:
+    if not 0 < len(topic) <= 1000 or set(topic) & set("+#\0"):
+        raise ValueError("name one topic, without + or #")
+    return topic
+
+
+def _check_host(host: str) -> str:
+    if not host or set(host) & set("/@ "):
+        raise ValueError("give only the broker's name or address. Its port, username and password are set apart")
+    return host
+
+
+Topic = Annotated[str, AfterValidator(_check_topic)]
+
+
+class _Socket(ssl.SSLSocket):
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except OSError:  # paho would leave it open
+            self.close()
+            raise
+
+
+class Settings(Login):
+    host: Annotated[str, AfterValidator(_check_host)]
+    port: Annotated[int, Field(gt=0, lt=2**16)] | None = None
+    prefix: Topic = "lablag"
+    client_id: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = None
+    tags: dict[str, Topic] = Field(default_factory=dict)
+    tls: bool = False
+    ca_certificate: Place | None = None
+    keepalive: Annotated[Duration, Field(ge=pd.Timedelta("5s"), le=pd.Timedelta("1h"))] = pd.Timedelta("10s")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.ca_certificate or self.certificate) and not self.tls:
+            raise ValueError("certificates need tls = true")
+        if len(set(self.tags.values())) < len(self.tags):
+            raise ValueError("two tags have the same topic. Give each its own")
+        self.check_login(self.host, encrypted=self.tls)
+        return self
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """It checks the broker's certificate and name."""
+        if not self.tls:
+            return None
+        phrase, file = self.private_key_password.reveal() if self.private_key_password else "", self.ca_certificate
+        try:
+            context = ssl.create_default_context(cafile=file)
+            if file := self.certificate:
+                context.load_cert_chain(file, self.private_key, phrase)
+        except OSError:
+            raise InputError(f"{file}: cannot be used for TLS. Check the path, the PEM format and any key.") from None
+        context.sslsocket_class = _Socket
+        return context
