@@ -1,5 +1,6 @@
 """lablag simulate, and lablag demo"""
 
+from contextlib import suppress
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +9,9 @@ from typer import Argument, Option
 
 from lablag.cli import options
 from lablag.cli.fit import fit_and_report
-from lablag.cli.output import note, print_json, print_table, say
+from lablag.cli.output import note, print_json, print_table, progress, say
 from lablag.cli.predict import write_csv
+from lablag.cli.serve import log_to_standard_error
 from lablag.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -109,14 +111,24 @@ def _trial(run: "EnergySimulation") -> dict[str, dict[str, float]]:
     return {when: {tag: float(state[tag]) for tag in run.plant.outcomes} for when, state in states.items()}
 
 
-def demo(output: Folder = Path("lablag-demo"), as_json: options.AsJson = False) -> None:
+def demo(
+    output: Folder = Path("lablag-demo"),
+    live: Annotated[bool, Option("--live", help="Run the column behind an OPC UA server, with a dashboard.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
     """Simulate a column, fit a sensor to it, and write its report."""
     from lablag.plants import simulate_column
     from lablag.sensor import load
 
+    if live and as_json:
+        raise InputError("--live runs until it is stopped, and prints no JSON. Leave out --json.")
     note("Simulating a distillation column")
     run = simulate_column(_DEMO_DAYS)
     cut = run.process.index[0] + (run.process.index[-1] - run.process.index[0]) * _DEMO_DAYS_FITTED / _DEMO_DAYS
+    if live:
+        with suppress(KeyboardInterrupt):
+            _demo_live(run, cut, output)
+        return
     earlier = run.process.index <= cut
     paths = _write(
         output, process=run.process[earlier], new_process=run.process[~earlier], lab=run.lab, truth=run.truth
@@ -129,6 +141,22 @@ def demo(output: Folder = Path("lablag-demo"), as_json: options.AsJson = False) 
     if not as_json:
         say(f"\nOpen {output / 'sensor.html'} in a browser. Ten later days were replayed as this would:")
         say(f"  lablag predict {sensor} {paths['new_process']} --lab {paths['lab']} -o {estimates}")
+
+
+def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
+    from lablag.live.demo import run_demo
+    from lablag.sensor import SoftSensor, load
+
+    path, earlier = output / "sensor.lablag", run.process[run.process.index <= cut]
+    _write(output)
+    if not path.exists():
+        with progress() as advance:
+            SoftSensor(run.target, run.lab_delay).fit(earlier, run.lab, progress=advance).save(path)
+    sensor = load(path)
+    if sensor.settings.target != [run.target] or sensor.fitted.engine.clock != earlier.index[-1].value:
+        raise InputError(f"{path}: this is not the demo's sensor, and is left alone. Choose another folder with -o.")
+    log_to_standard_error()
+    run_demo(run, cut, output, note)
 
 
 def _write(folder: Path, **tables: "pd.DataFrame") -> dict[str, Path]:
