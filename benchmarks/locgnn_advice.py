@@ -11,7 +11,7 @@ import lablag
 from lablag.flowsheet.accounts import Rates
 from lablag.plants import PLANTS
 
-SEEDS, STARTS = (20, 21, 22), 24
+SEEDS, STARTS = (30, 31, 32), 24
 
 
 def true_optimum(run, sheet, row: int, fuel: pd.Series) -> float:

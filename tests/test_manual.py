@@ -1,10 +1,13 @@
 """The manual's examples run, and it names every option."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from lablag.flowsheet.description import Flowsheet
+from lablag.live.config import PlantConfig
 from lablag.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +35,15 @@ def test_the_settings_file(run):
     Path("c4.toml").write_text(block("docs/options.md", "toml"))
     assert run("fit", "--settings", "c4.toml", "--folds", 1).code == 0
     assert "boilup" in Path("c4.html").read_text(encoding="utf-8")
+
+
+def test_the_flowsheet():
+    assert Flowsheet.of(tomllib.loads(block("docs/energy.md", "toml"))).order == ["heater", "column"]
+
+
+def test_the_services_settings(tmp_path):
+    (tmp_path / "plant.toml").write_text(block("docs/serving.md", "toml"))
+    assert PlantConfig.read(tmp_path / "plant.toml").sensors["c4"].file == tmp_path / "c4.lablag"
 
 
 def test_every_option_is_described():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lablag.sensor.tuning import tune as tune
     from lablag.workers import cluster as cluster
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = exported(
     __name__,

@@ -144,6 +144,11 @@ def test_handles_that_never_moved_alone_are_held_and_named():
     assert held == {*extra, "preheat_temp"} and not any(handles[name]["move"] for name in held)
 
 
+def test_with_every_handle_held_there_is_no_saving():
+    process = RUN.process[:CUT].assign(idle=np.random.default_rng(0).normal(50, 0.2, CUT))
+    assert fit(process, TABLE | {"handles": {"idle": {"limits": [0, 200]}}}).optimize(process)["outcome"] == "no saving"
+
+
 def test_a_quality_from_the_lab_may_stand_on_few_rows():
     process = RUN.process.assign(powder_moisture=RUN.process.powder_moisture[::8])
     found = fit(process[:CUT]).optimize(process[: CALM[0] + 1])

@@ -4,25 +4,34 @@ import numpy as np
 
 from lablag.arrays import Floats
 
-_RESTING_STEPS = 24
+_LATEST = 48  # steps
+_MOVES = 0.05  # the chance of a move at any step
 
 
 def handle_now(readings: Floats) -> tuple[float, float, bool]:
-    """The mean of the latest readings that agree with the last; its deviation; and whether it has just moved."""
-    if len(readings := readings[~np.isnan(readings)][::-1]) < 2:
-        return float(readings[0]), 0.0, False
-    noise, counts = 1.05 * float(np.median(np.abs(np.diff(readings)))), np.arange(1, len(readings) + 1)
-    # Departures from the last reading keep a set point that is logged as such exact.
-    departures = readings - readings[0]
-    means = departures.cumsum() / counts
-    # A small move shows between the newer readings and the few before them, though no one reading stands out.
-    before = np.array([departures[count : count + 3].mean() for count in counts[:-1]])
-    moved = np.abs(before - means[:-1]) / np.sqrt(1 / 3 + 1 / counts[:-1])
-    alike = (np.abs(departures[1:] - means[:-1]) <= 3 * noise * np.sqrt(1 + 1 / counts[:-1])) & (moved <= 3 * noise)
-    agreeing = int(np.logical_and.accumulate(alike[:_RESTING_STEPS]).sum())
-    if not agreeing and abs(departures[1]) > 3 * noise:
-        return float(readings[0]), float(abs(before[0])), True
-    return float(readings[0] + means[agreeing]), noise / np.sqrt(agreeing + 1), False
+    """Its value, the deviation of that, and whether it has just moved.
+
+    The value is its mean since the last move. A small move hides in the meter's noise, so every time at which that may
+    have been is weighed, as in Bayesian detection of change points.
+    """
+    readings = readings[~np.isnan(readings)]
+    changes = np.abs(np.diff(readings))
+    if not len(changes) or not (noise := 1.05 * float(np.median(changes))):  # a set point that is logged as such
+        return float(readings[-1]), 0.0, False
+    usual_move, chances, means = 2.5 * readings.std() + noise, np.empty(0), np.empty(0)
+    for reading in readings[-_LATEST:]:
+        counts = np.arange(1, len(means) + 1)
+        deviations = noise * np.sqrt(1 + 1 / counts)
+        stayed = (1 - _MOVES) * chances * np.exp(-(((reading - means) / deviations) ** 2) / 2) / deviations
+        chances, means = (
+            np.append(_MOVES / usual_move, stayed),
+            np.append(reading, means + (reading - means) / (counts + 1)),
+        )
+        chances /= chances.sum()
+    if chances[0] > 0.5:  # it may not have finished
+        return float(readings[-1]), float(changes[-1]), True
+    value = float(chances @ means)
+    return value, float(np.sqrt(chances @ ((means - value) ** 2 + noise**2 / np.arange(1, len(means) + 1)))), False
 
 
 def disturbance_now(readings: Floats) -> tuple[float, float]:

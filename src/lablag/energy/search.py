@@ -10,6 +10,7 @@ from lablag.energy.steady import SteadyState
 
 PRODUCTION_TOLERANCE = 0.005
 _MARGIN = 3.3  # deviations between a constrained tag and its limit
+_PRODUCTION_MARGIN = 4.2  # more, since each error that makes less product looks like a saving
 _CAUTION = 1.0  # deviations taken off a saving, so that the search does not chase model error
 _LEAN = 0.7  # deviations added to production, since the search favours errors that make less of it
 _EXACT = 1e-4  # of production or of a block's throughput
@@ -80,7 +81,7 @@ class Search:
         slacks = {
             (sheet.product, "production"): 100 * gained,
             (sheet.product, "excess production"): 100 * (_EXACT - gained),
-            (sheet.product, "certainty of production"): 1 - (3 * unsure / PRODUCTION_TOLERANCE) ** 2,
+            (sheet.product, "certainty of production"): 1 - (_PRODUCTION_MARGIN * unsure / PRODUCTION_TOLERANCE) ** 2,
         }
         for block, imbalance in zip(plant.balances, (changes @ steady.balances).T, strict=True):
             slacks[block, "mass balance"] = 100 * (_EXACT - imbalance)
