@@ -26,13 +26,15 @@ class Clock:
     name: str
     time_of_day: int | None = None  # the column that completes a column of dates
     milliseconds: int | None = None
+    half_of_day: int | None = None  # the column of AM and PM
     dates_only: bool = False
     counts: bool = False  # it is named as a time, but holds plain numbers such as minutes from the start
     empty: bool = False
 
     @property
     def columns(self) -> list[int]:
-        return [column for column in (self.column, self.time_of_day, self.milliseconds) if column is not None]
+        parts = (self.column, self.time_of_day, self.milliseconds, self.half_of_day)
+        return [column for column in parts if column is not None]
 
 
 def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clock]:
@@ -77,7 +79,17 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         after = max(clock.columns) + 1
         if after < len(names) and after not in clocks and plain(names[after]) in words.MILLISECONDS:
             clocks[clock.column] = replace(clock, milliseconds=after)
+        halves = [row[after] for row in rows if after < min(len(row), len(names)) and row[after]]
+        # A shift may be called AM or PM too, beside a date or a clock of 24 hours.
+        if halves and _mostly(halves, lambda cell: plain(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
+            clocks[clock.column] = replace(clock, half_of_day=after)
     return sorted(clocks.values(), key=lambda clock: clock.column)
+
+
+def _twelve_hours(rows: list[list[str]], column: int) -> bool:
+    found = (re.search(r"(?:^| )(\d\d?)(?::\d\d)+$", row[column]) for row in rows if column < len(row))
+    hours = [int(one[1]) for one in found if one]
+    return bool(hours) and 1 <= min(hours) <= max(hours) <= 12
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:

@@ -33,6 +33,18 @@ _DATE_FORMS = (
     rf"{_MONTH}[-/. ]*\d\d?(?:st|nd|rd|th)?[-/, ]+{_YEAR}",
     rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
     r"\d{8}[T _]\d[\d:]+",
+    rf"{_MONTH} +\d\d? [\d:]{{8}} (?:[a-z]+ )?\d{{4}}",
+    rf"\d\d?:\d\d(?::\d\d)?(?: [ap]m)? \d\d?[-/.]\d\d?[-/.]{_YEAR}",
+)
+# Rarer spellings, and how each becomes a date followed by a time.
+_RESPELLINGS = (
+    (r"^(\d{4})(\d\d)(\d\d)[T _](\d\d):?(\d\d):?", r"\1-\2-\3 \4:\5:"),
+    (r"(\d)[时時](\d\d?)分(\d*)秒?", r"\1:\2:\3"),
+    (r":($|[Z+-])", r"\1"),
+    (r"^(?:[A-Za-z]+ )?([A-Za-z]+) +(\d\d?) ([\d:]{8}(?: [A-Z]+)?) (\d{4})$", r"\2 \1 \4 \3"),  # C and Java
+    (r"^(\d\d?:[\d:]+(?: [AaPp][Mm])?) (\S+)$", r"\2 \1"),
+    (r"^(\d{4}-\d\d-\d\d)[-_ ](\d\d)[-:.](\d\d)[-:.](\d\d(?:\.\d+)?)$", r"\1 \2:\3:\4"),
+    (r" (\d\d?:[\d:]+) ?([上下]午)$", r" \2 \1"),
 )
 DATE = rf"(?i)^'?(?:{_LETTER}{{2,12}}\.?,? +)?(?:{'|'.join(_DATE_FORMS)})(?:$|[\sTZ_,:.+日일г-])"
 # Hours east of Greenwich. CST, IST and BST are left out, since each names several zones.
@@ -200,9 +212,9 @@ def _from_days(days: Floats, origin: int = 0) -> Times:
 def _from_dates(text: pa.Array, where: Place) -> Written:
     if (unlike := ~matching(text := pc.utf8_trim_whitespace(text), DATE)).any():
         raise _unreadable(where(int(unlike.argmax())))
-    if matching(text[:1], r"^\d{8}").any():
-        text = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)[T _](\d\d):?(\d\d):?", r"\1-\2-\3 \4:\5:")
-        text = pc.replace_substring_regex(text, r":($|[Z+-])", r"\1")
+    for pattern, spelling in _RESPELLINGS:
+        if matching(text[:1], pattern).any():
+            text = pc.replace_substring_regex(text, pattern, spelling)
     dates, ticks, zone = _dates_and_ticks(text, where)
     spellings, positions = dates.dictionary.to_pylist(), np.asarray(dates.indices)
 
@@ -357,7 +369,10 @@ def read_times_of_day(column: pa.Array, name: str, place: Place, *, hours: bool)
     elif ((numbers >= 0) & (numbers <= 1)).all():
         ticks[rows] = _from_days(numbers)
     else:
-        spelled = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)$", r"\1:\2")
+        spelled = text
+        if matching(text, r"^\d+$").all() and numbers.max() >= 100:  # a spreadsheet drops the zeros in front
+            spelled = pc.utf8_lpad(text, 6 if numbers.max() > 2400 else 4, "0")
+        spelled = pc.replace_substring_regex(spelled, r"^(\d\d?)(\d\d)$", r"\1:\2")
         spelled = pc.replace_substring_regex(spelled, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
         # A number such as 6.5 or 8.3 may be decimal hours, or a time whose last zero was lost.
         if (unread := matching(text, r"^\d+\.\d$")).any():

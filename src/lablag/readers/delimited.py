@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile, zip_longest
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from lablag.readers.files import File
 from lablag.readers.grids import FEWEST_HEAD_ROWS, HEAD_CELLS, HEAD_ROWS, Block, Grid
 from lablag.readers.headers import Kind, kind_of
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size
+from lablag.readers.vocabulary import known_names
 
 HEAD_BYTES = 1 << 20
 SPACES = "spaces"
@@ -27,6 +28,7 @@ _BLOCK_BYTES = 8 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030", "cp932"]  # in order of preference
 # Columns that are lined up, and columns parted by any space, with or without that between a date and its time.
 _GAPS = (r"  +", r" +(?! |\d\d?:\d\d|[AP]M\b)", r" +")
+_AT_PLACES, _WIDEST_FIXED = "(?m) (?:", 2000
 _MOST_LINES_IN_A_CELL = 100
 
 
@@ -40,6 +42,7 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
     lines = io.StringIO(text, newline=None).readlines()
     declared = re.match(r'"?sep=([\t -~])', text, re.IGNORECASE)
     separator, gap = (declared[1], "") if declared and declared[1] != '"' else _separator(lines)
+    gap = (gap and _fixed_gaps(lines[:HEAD_ROWS], gap)) or gap
     rows: list[list[str]] = []
     starts, cells = [1], 0
     reader = csv.reader((_with_tabs(line, gap) for line in lines), delimiter=separator, skipinitialspace=True)
@@ -64,10 +67,20 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
 
 
 def _encoding(head: bytes, source: str) -> str:
+    # Thousands of numbers would drown the few words in another script. A lone ° or é is better left among them.
+    if b"\0" not in head and re.search(rb"[\x80-\xff]{3}", head):
+        cells = re.split(rb"[\t\r\n,;]", head)[: -1 if len(head) >= HEAD_BYTES else None]  # the last may be cut
+        head = b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or head
     found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False, preemptive_behaviour=False)
     # A table has too few words to tell code pages apart by language, so the usual one wins unless it gives nonsense.
     ranked = [
-        (name != "utf_8" or "\0" in str(one), "\0" in str(one), round(one.chaos, 1), _ENCODINGS.index(name))
+        (
+            name != "utf_8" or "\0" in str(one),
+            "\0" in str(one) or (name.startswith("utf_16") and b"\0" not in head),
+            -known_names(str(one)[:5000]),
+            round(one.chaos, 1),
+            _ENCODINGS.index(name),
+        )
         for one in found
         for name in one.could_be_from_charset
         if name in _ENCODINGS
@@ -77,7 +90,30 @@ def _encoding(head: bytes, source: str) -> str:
     return _ENCODINGS[min(ranked)[-1]]
 
 
+def _fixed_gaps(lines: list[str], gap: str) -> str | None:
+    """The places at which lined-up columns part, if blank cells or wide words keep `gap` from finding them.
+
+    Each cuts only at a space, so a later line that is out of step comes out short and is refused.
+    """
+    cells = [_with_tabs(line.rstrip("\n"), gap).split("\t") for line in lines]
+    dated = [row for row, some in enumerate(cells) if kind_of(some[0]) == Kind.DATE and "\t" not in lines[row]]
+    if len({len(cells[row]) for row in dated}) < 2 or max(len(lines[row]) for row in dated) > _WIDEST_FIXED:
+        return None
+    named = takewhile(lambda row: len(cells[row]) > 1, range(dated[0] - 1, -1, -1))
+    table = [lines[row].rstrip("\n") for row in (*named, *dated)]
+    count = max(len(re.split("  +", line.strip())) for line in table)
+    # The space within a stamp, or between two words, parts nothing.
+    table = [re.sub(r"(?<=\d) (?=\d\d?:\d\d|[AP]M\b)|(?<=[A-Za-z]) (?=[A-Za-z])", "_", line) for line in table]
+    shape = "".join("x" if "".join(column).strip() else " " for column in zip_longest(*table, fillvalue=" "))
+    places = [found.start() for found in re.finditer("(?<=x) (?= *x)", shape)]
+    if not places or len(places) + 1 != count:
+        return None
+    return _AT_PLACES + "|".join(f"(?<=^.{{{place + 1}}})" for place in places) + ")"
+
+
 def _with_tabs(text: str, gap: str) -> str:
+    if gap.startswith(_AT_PLACES):
+        return re.sub(gap, "\t", text)
     return re.sub(gap, "\t", re.sub(r"(?m)^ +|(?<! ) +(?=\r?$)", "", text)) if gap else text
 
 

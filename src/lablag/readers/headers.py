@@ -159,7 +159,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     rows = {
         row: [re.sub(r"\s+", " ", cell) for cell in grid.head[row]] + [""] * (width - len(grid.head[row]))
         for row in np.flatnonzero((kinds[:start] % Kind.STATUS).any(axis=1))[-30:].tolist()
-        if not unnamed
+        if not unnamed and plain(next(filter(None, grid.head[row]))) not in words.ROW_COUNT
     }
     labels = {row: plain(next(filter(None, cells[: max(values[0], 1)]), "")) for row, cells in rows.items()}
 

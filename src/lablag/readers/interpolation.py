@@ -30,14 +30,18 @@ def last_digit(values: Floats) -> float:
 
 def off_the_line(times: Times, values: Floats) -> Floats:
     """How far each reading but the first and last lies from the line between its neighbours."""
+    return np.abs(_above_the_line(times, values))
+
+
+def _above_the_line(times: Times, values: Floats) -> Floats:
     share = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1)
-    return np.abs(values[1:-1] - values[:-2] - share * (values[2:] - values[:-2]))
+    return values[1:-1] - values[:-2] - share * (values[2:] - values[:-2])
 
 
 def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
     """Whether most movement is along straight lines that meet in sharp corners, which a smooth signal lacks.
 
-    No `lab` result is free of noise, so for these long straight lines are enough, even if rounding blunts the corners.
+    For `lab` results long straight lines are enough, even if rounding blunts the corners.
     """
     if len(values) < _FEWEST_ROWS:
         return False
@@ -59,11 +63,24 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
         if lines.sum() >= max(0.4 * moving.sum(), 0.1 * len(some), 10) and _many_slopes(rises[lines]):
             corners = bends[~straight]
             if len(corners) >= 3 and np.median(corners) >= _SHARP_CORNER:
-                return True
+                return not _curves(times, values, unit)
         if lab and _long_lines(some_times, some / unit):
-            return True
+            return not _curves(times, values, unit)
         if straight.mean() < 0.3:  # noise, which no longer stride will straighten
             break
+    return False
+
+
+def _curves(times: Times, values: Floats, unit: float) -> bool:
+    """Whether bends, where they first show, come in runs. A rounded curve looks straight too, but a corner is alone."""
+    for stride in _STRIDES:
+        some_times, some = times[::stride][:_MOST_ROWS], values[::stride][:_MOST_ROWS].astype(float)
+        if len(some) < _FEWEST_ROWS:
+            break
+        bends = _above_the_line(some_times, some) / unit
+        if (clear := np.abs(bends[1:-1]) >= _SHARP_CORNER).mean() >= 0.05:
+            side = np.sign(bends[1:-1])
+            return bool(((side * bends[:-2] > 1.01) & (side * bends[2:] > 1.01))[clear].mean() > 0.6)
     return False
 
 

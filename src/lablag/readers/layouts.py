@@ -19,7 +19,7 @@ from lablag.readers.quality import bad_rows, holds_quality, quality_word
 from lablag.readers.roles import Roles, find_roles, named_column
 from lablag.readers.rows import data_rows, read_clock
 from lablag.readers.stretches import Stretch
-from lablag.readers.tables import Table
+from lablag.readers.tables import LIMIT_SIGNS, Table
 from lablag.readers.vocabulary import plain
 from lablag.settings import ReadingOptions
 from lablag.timeline.readings import Tag
@@ -72,7 +72,11 @@ class Cutter:
                 rows[np.any([table.cells(column).filled[rows] for column in columns], axis=0)] if columns else rows[:0]
             )
         sampled = read_clock(table, clock, rows) if clock else None
+        signs = [column for column in columns if self._holds_signs(column, rows)]
+        columns = [column for column in columns if column not in signs]
         roles = find_roles(table, columns, rows, sampled, self.options, self.targets) if clock else None
+        for column in signs:
+            self._put_signs(column, columns, roles)
         reported = read_clock(table, report, rows, blanks=True) if report and report != clock else None
         section = Section(sampled, reported, [])
         if roles:
@@ -85,6 +89,20 @@ class Cutter:
             stretch.repeats = self._repeats(columns) if export.is_lab or report else None
         export.how["rows"] = max(export.how.get("rows", 0), len(rows))
         return section
+
+    def _holds_signs(self, column: int, rows: Ints) -> bool:
+        if not LIMIT_SIGNS.intersection(self.table.cells(column).words.texts):
+            return False
+        codes, texts = self.table.cells(column).at(rows).labels()
+        return {texts[code] for code in np.unique(codes)} <= {"", "=", *LIMIT_SIGNS}
+
+    def _put_signs(self, signs: int, columns: list[int], roles: Roles | None) -> None:
+        """In a wide table they belong to the column whose name they repeat, or else to the next."""
+        table = self.table
+        named = [one for one in columns if table.name(one) and table.name(one) in table.name(signs)]
+        named.sort(key=lambda one: -len(table.name(one)))
+        for owner in (roles.values if roles else named or [one for one in columns if one > signs] or columns[-1:])[:1]:
+            table.put_signs(owner, signs)
 
     def _stretch(self, tags: list[Tag], columns: list[int], rows: Ints) -> Stretch:
         table, grid = self.table, self.table.export.grid
@@ -223,6 +241,8 @@ class Cutter:
             table.numbers[dropped, table.slots[column]] = np.nan
             if column in table.words:
                 table.words[column] = table.words[column].without(dropped)
+        if len(columns) > 1 and bad.any() and not export.is_lab:
+            export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
         export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
 
     def _repeats(self, columns: list[int]) -> str | None:

@@ -15,7 +15,9 @@ _SPACERS = " '\u2019\u00a0\u202f"
 def _pattern(mark: str, grouper: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouper}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:[{grouper}]\d\d)+[{grouper}]\d{{3}}"
     whole = whole if mark == "." else whole.rpartition("|")[0]  # lakhs and crores go only with a point
-    return rf"^[-+{chr(0x2212)}]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?(?: ?%)?$"
+    usual = rf"[-+{chr(0x2212)}]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?(?: ?%)?"
+    # SAP puts the minus last, and ="1.5" keeps a spreadsheet from rounding. A grade such as 2- is no number.
+    return rf'^(?:{usual}|="{usual}"|(?:{whole})[{mark}]\d+-)$'
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -46,7 +48,9 @@ def read_numbers(text: pa.Array, mark: str) -> tuple[Floats, Flags | None]:
     rest = np.flatnonzero(others & ~simple)
     rest = rest[matching(text.take(rest), _PATTERNS[mark])]
     digits = pc.replace_substring(text.take(rest), chr(0x2212), "-")
-    digits = pc.replace_substring_regex(digits, rf"^\+|[^-+\deE{mark}]", "")
+    digits = pc.replace_substring_regex(digits, rf'^(?:=")?\+|[^-+\deE{mark}]', "")
+    if pc.any(pc.ends_with(digits, "-")).as_py():
+        digits = pc.replace_substring_regex(digits, "^(.*)-$", r"-\1")
     numbers[rest] = pc.replace_substring(digits, mark, ".").cast(pa.float64())
     others[simple] = others[rest] = False
     return numbers, others

@@ -35,7 +35,8 @@ def holds_quality(cells: Cells, word: str) -> bool:
     if len(numbers):
         if word in ("confidence", "conf", "percentgood"):
             return bool(numbers.max() == 100)
-        opc = np.isin(numbers, _OPC_CODES).all() and (_OPC_GOOD in numbers or "qual" in word)
+        all_bad = "qual" in word and not (numbers % 4).any()  # unlike a product's score of 80 to 90
+        opc = np.isin(numbers, _OPC_CODES).all() and (_OPC_GOOD in numbers or all_bad)
         return bool(opc or (numbers.max() >= _OPC_UA_UNCERTAIN and not (numbers % 1024).any()))
     known = [text for text in texts if words.GOOD_QUALITY.fullmatch(text) or words.BAD_QUALITY.fullmatch(text)]
     return len(known) == len(texts) and any(text.startswith(("good", "gut", "bad")) or "qual" in word for text in known)
@@ -82,6 +83,8 @@ def _judge_numbers(codes: Floats, seen: Floats, word: str, flags: bool) -> Float
     whole = np.nan_to_num(codes).astype(np.int64)
     if word in ("opcquality", "qualitydetail", "dataintegrity") or ((seen >= _OPC_GOOD) & (seen < 220)).any():
         good = (whole & _OPC_GOOD == _OPC_GOOD) & (whole >= 0) & (whole < 1 << 16)
+        # A maker may add a high byte to a good code, but Ignition's 500 is no such thing: it means stale.
+        good &= (whole < 256) | np.isin(whole & 0xFF, _OPC_CODES)
     elif (np.abs(seen) >= _OPC_UA_UNCERTAIN).any():
         good = (codes >= 0) & (codes < _OPC_UA_UNCERTAIN)
     elif word in ("confidence", "conf", "percentgood") or (100 in seen and seen.max() == 100):

@@ -73,8 +73,9 @@ def find_roles(
     )
     rest = [column for column in columns if column not in (value, tag, quality, point, unit, description)]
     if quality is None:
-        unnamed = (at for at in rest[1:] if not table.name(at) and holds_quality(table.cells(at).at(rows), "status"))
-        quality = next(unnamed, None)
+        # Where the names show a long table, Good and Bad count under any other name.
+        others = rest if value is not None and tag is not None else [at for at in rest[1:] if not table.name(at)]
+        quality = next((at for at in others if holds_quality(table.cells(at).at(rows), "status")), None)
         rest = [column for column in rest if column != quality]
     texts = list(filter(is_text, rest))
     numbers = [column for column in rest if column not in texts and table.cells(column).filled.any()]
@@ -90,7 +91,7 @@ def find_roles(
     if not names and value is not None and point is not None:
         names, point = [point], None
     if not names and (len(numbers) == (value is None) or value is not None):
-        lone = len(texts) == 1 and not numbers
+        lone = len(texts) == 1 and not numbers and not _changes_seldom(table, texts[0], rows)
         names = [at for at in texts if lone or not table.name(at) or _parts_the_rows(table, at, rows, stamps)][:1]
     if not names:
         return None
@@ -107,6 +108,11 @@ def find_roles(
             return None
     spares = [column for column in rest if plain(table.name(column)) in _TYPED_VALUES and column != value]
     return Roles(names, [value, *spares], point, quality, unit, description)
+
+
+def _changes_seldom(table: Table, column: int, rows: Ints) -> bool:
+    """As a grade does. Tags that take turns change often."""
+    return bool(0 < (np.diff(table.cells(column).at(rows).labels()[0]) != 0).mean() < 0.1) if len(rows) > 1 else False
 
 
 def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lablag.arrays import Flags, Ints
 from lablag.errors import InputError
@@ -150,13 +151,20 @@ def read_clock(table: Table, clock: Clock, rows: Ints, *, blanks: bool = False) 
     def place(row: int) -> str:
         return table.place(int(rows[row]))
 
+    def stamps(column: int, some: Ints) -> pa.Array:
+        cells = table.stamps[column].take(some)
+        if clock.half_of_day != column + 1:
+            return cells
+        halves = table.stamps[column + 1].take(some).cast(pa.string())
+        return pc.binary_join_element_wise(cells.cast(pa.string()), halves, " ")
+
     dated = rows
     if clock.time_of_day is not None and not blanks:
         filled = np.asarray(table.stamps[clock.column].is_valid())[rows]
         dated = rows[np.maximum.accumulate(np.where(filled, np.arange(len(rows)), 0))]
-    written = read_written(table.stamps[clock.column].take(dated), clock.name, place)
+    written = read_written(stamps(clock.column, dated), clock.name, place)
     if clock.time_of_day is not None:
-        name, cells = table.name(clock.time_of_day), table.stamps[clock.time_of_day].take(rows)
+        name, cells = table.name(clock.time_of_day), stamps(clock.time_of_day, rows)
         ticks, zone = read_times_of_day(cells, name, place, hours=plain(name) in words.HOUR)
         if not blanks and (ticks == BLANK).any():
             raise InputError(f"{place(int(ticks.argmin()))}: {name!r} is empty. Give the row its time.")

@@ -38,6 +38,7 @@ def as_times(written: Written, clock: Times, timezone: str | None, place: Place,
     def turned(row: int) -> str:
         return place(int(rows[row]))
 
+    _check_not_twelve_hours(clock, turned)
     notes: tuple[str, ...] = ()
     if len(late := _late_midnights(clock)):
         clock = clock + DAY * np.isin(np.arange(len(clock)), late)
@@ -59,6 +60,16 @@ def _late_midnights(clock: Times) -> Ints:
     runs_on = clock[rows] + DAY - clock[rows - 1] <= 3 * np.median(pauses[pauses > 0])
     ends_the_day = following > clock[rows] + DAY
     return rows[ends_the_day] if (runs_on & ends_the_day).any() else rows[:0]
+
+
+def _check_not_twelve_hours(clock: Times, place: Place) -> None:
+    hours, pauses = clock % DAY // HOUR, np.diff(clock)
+    back = (pauses < 0) & (np.diff(clock // DAY) == 0) & (hours[:-1] == 12) & (hours[1:] == 1)
+    if back.any() and 1 <= hours.min() <= hours.max() <= 12 and (pauses < 0).sum() <= 2 * back.sum():
+        raise InputError(
+            f"{place(int(back.argmax()) + 1)}: the hour steps back from 12 to 1, as on a clock of 12 hours, but no "
+            "stamp says AM or PM. Export the times with these, or with 24 hours."
+        )
 
 
 def _check_no_repeated_hour(clock: Times, place: Place) -> None:

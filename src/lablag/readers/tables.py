@@ -21,6 +21,7 @@ from lablag.readers.headers import Header
 from lablag.readers.limits import MOST_CELLS, check_size
 from lablag.readers.numerals import read_numbers
 
+LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
 _MOST_THREADS = 4
 _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
@@ -91,10 +92,27 @@ class Table:
         own, other = self.cells(column), self.cells(spare)
         filled = own.filled
         own.numbers[~filled] = other.numbers[~filled]
-        if len(added := other.words.without(filled)):
-            rows = np.concatenate([own.words.rows, added.rows])
-            codes, order = np.concatenate([own.words.codes, added.codes + len(own.words.texts)]), np.argsort(rows)
-            self.words[column] = Words(rows[order], codes[order], own.words.texts + added.texts)
+        self._add_words(column, other.words.without(filled))
+
+    def put_signs(self, column: int, signs: int) -> None:
+        """Some lab systems keep the < of "<0.5" in a column of its own."""
+        numbers, found = self.cells(column).numbers, self.cells(signs).words
+        limits = {
+            row: found.texts[code] + np.format_float_positional(numbers[row], trim="-").replace(".", self.export.mark)
+            for row, code in zip(found.rows.tolist(), found.codes.tolist(), strict=True)
+            if found.texts[code] in LIMIT_SIGNS and not np.isnan(numbers[row])
+        }
+        if limits:
+            rows = np.array(list(limits))
+            numbers[rows] = np.nan
+            self._add_words(column, Words.of([(rows, pa.array(limits.values()).dictionary_encode())]))
+
+    def _add_words(self, column: int, added: Words) -> None:
+        if len(added):
+            own = self.cells(column).words
+            rows = np.concatenate([own.rows, added.rows])
+            codes, order = np.concatenate([own.codes, added.codes + len(own.texts)]), np.argsort(rows)
+            self.words[column] = Words(rows[order], codes[order], own.texts + added.texts)
 
 
 @dataclass(frozen=True)

@@ -28,24 +28,25 @@ TAG = _names(
 ANALYSIS = _names(
     "analysis analysisname analyte test testname component componentname parameter parametername property "
     "determinand characteristic resultname analyse prüfmerkmal merkmal paramètre análisis parámetro ensayo análise "
-    "ensaio analisi показатель анализ параметр 分析项目 项目"
+    "ensaio analisi determinación determinação parâmetro essai показатель анализ параметр 分析项目 检测项目 项目"
 )
 LOOSE_TAG = _names("name variable signal sensor point item channel attribute metric path nom nombre nome имя 名称")
 SAMPLE_POINT = _names(
     "samplepoint samplingpoint samplepointname samplelocation location stream probenahmestelle probenstelle "
-    "entnahmestelle pointdeprélèvement puntodemuestreo pontodeamostragem точкаотбора 采样点"
+    "entnahmestelle pointdeprélèvement puntodemuestreo pontodeamostragem pontodecoleta puntodemuestra "
+    "pointdéchantillonnage точкаотбора местоотбора 采样点 取样点 采样地点"
 )
 VALUE = _names(
     "value result resultvalue numericresult reportedvalue reportedresult iptrendvalue varvalue tagvalue floatvalue "
     "intvalue numericvalue realvalue val values reading measurement average avg mean wert messwert ergebnis valeur "
     "résultat valor resultado valore risultato waarde wartość wynik värde значение результат 值 数值 结果 値 값 "
-    "formattedentry entry vvalue stringvalue valuestring svalue"
+    "分析结果 检测结果 formattedentry entry vvalue stringvalue valuestring svalue"
 )
 QUALITY = _names(
     "opcquality qualitydetail quality qualitycode dataquality qualitystring dataintegrity iptrendqstatus "
     "iptrendqlevel confidence conf percentgood validity valid isgood good questionable qualität qualité calidad "
-    "qualidade kwaliteit jakość качество 质量 品質 qual q statuscode status resultstatus samplestatus statut estado "
-    "stato статус 状态 flag"
+    "qualidade kwaliteit jakość качество достоверность 质量码 质量 品質 qual q statuscode status resultstatus "
+    "samplestatus statut estado stato статус 状态 flag"
 )
 UNIT = _names(
     "unit units uom engunits engunit engineeringunits unitofmeasure eu ipengunits einheit unité unidad unidade "
@@ -58,6 +59,7 @@ DESCRIPTION = _names(
 REPLICATE = _names("replicate rep repeat replicatenumber replicatecount duplicate wiederholung")
 REVISION = _names("revision rev version")
 HOUR = _names("hour hr stunde heure hora ora uur час")
+ROW_COUNT = _names("numberofvalues anzahlderwerte nombredevaleurs númerodevalores")
 MILLISECONDS = _names("millitm ms msec millis millisecond milliseconds")
 
 _TIME_WORDS = (
@@ -87,8 +89,8 @@ _NO_VALUE = re.compile(
     r"|fehler|ungültig|kein wert|keine daten|k\.a\.|erreur|sin datos|sem dados|нет данных|н/д|ошибка|无数据"
 )
 GOOD_QUALITY = re.compile(
-    r"(good|gut|bon|buen|bom|boa|buon|goed|хорош|authori|approv|releas|complet|final|valid|correct|freigegeben).*"
-    r"|ok|g|normal|好|正常"
+    r"(good|gut|bon|buen|bom|boa|buon|goed|хорош|достовер|authori|approv|releas|complet|final|valid|correct"
+    r"|freigegeben).*|ok|g|normal|好|正常"
 )
 BAD_QUALITY = re.compile(
     r"(bad|uncertain|questionable|doubtful|suspect|stale|error|invalid|not|nodata|schlecht|unsicher|ungultig|mauvais"
@@ -124,6 +126,12 @@ _UNIT = re.compile(rf"[\[(]?({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*[\])]?|
 
 def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(plain(re.sub(r"[(\[].*", "", name[:60]))))
+
+
+def known_names(text: str) -> int:
+    """How many usual names of columns, other than those in ASCII, the text holds."""
+    names = {plain(word) for word in re.findall(r"\w+", text) if not word.isascii()}
+    return sum(not name.isascii() and (name in TAG + VALUE or bool(TIME_WORD.search(name))) for name in names)
 
 
 def means_no_value(word: str) -> bool:
