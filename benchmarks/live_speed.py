@@ -93,7 +93,7 @@ def fleet(folder: Path, sensors: int = 200, seconds: int = 120) -> None:
             time.sleep(max(start + second - time.perf_counter(), 0))
             begun = time.perf_counter()
             for number in range(second % 48, sensors, 48):
-                service.post_results(
+                service.lab.post(
                     f"s{number}",
                     [NewResult(row[0] - HOURS_2, RUN.truth.C4.iloc[FITTED_DAYS * DAY + 416 + second])],
                     "benchmark",
@@ -111,7 +111,7 @@ def year(folder: Path) -> None:
     with running(config := site(folder, 1)) as service:
         for day in range(365):
             span = day * DAY, (day + 1) * DAY
-            service.post_results("s0", results(*span), "benchmark")
+            service.lab.post("s0", results(*span), "benchmark")
             service.post_rows(rows(*span))
             if day % 73 == 72:
                 print(f"Day {day + 1}: {gigabytes()}", flush=True)

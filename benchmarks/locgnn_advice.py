@@ -92,7 +92,7 @@ def trial(plant: str, seed: int, starts: int = STARTS) -> pd.DataFrame:
         for name, state in (("", run.steady_state(row, advised)), ("paper ", run.steady_state(row, boxed))):
             entry[f"{name}saved"] = used(now, fuel) - used(state, fuel)
             entry[f"{name}production"] = state[sheet.product] / now[sheet.product] - 1
-            entry[f"{name}broken"] = room(state, sheet).min() < 0
+            entry[f"{name}broken"] = max(-room(state, sheet).min(), 0)
         entry["production by moves"] = run.steady_state(row, moved)[sheet.product] / now[sheet.product] - 1
         rows.append(entry)
         if len(rows) == starts:
@@ -109,13 +109,14 @@ def summary(trials: pd.DataFrame) -> dict[str, object]:
         "share of the possible saving": trials.saved.sum() / trials.possible.sum(),
         "worst production error": trials.production.abs().max(),
         "the same, applied as moves": trials["production by moves"].abs().max(),
-        "constraints broken": int(trials.broken.sum()),
+        "constraints broken": int((trials.broken > 0).sum()),
+        "by at most, of the limit": trials.broken.max(),
         "energy rose": int((trials.saved < 0).sum()),
         "inside the 90% interval": advised.saved.between(advised.lower, advised.upper).mean(),
         "paper: claimed, share of fuel": trials["paper claimed"].sum() / trials.present.sum(),
         "paper: saved, share of fuel": trials["paper saved"].sum() / trials.present.sum(),
         "paper: mean change in production": trials["paper production"].mean(),
-        "paper: constraints broken": int(trials["paper broken"].sum()),
+        "paper: constraints broken": int((trials["paper broken"] > 0).sum()),
     }
 
 

@@ -84,7 +84,7 @@ def connected(kind, config):
 
 
 def is_up(service, *names):
-    wait_until(lambda: all(service.connections.get(name, "") is None for name in names))
+    wait_until(lambda: all(service.links.faults.get(name, "") is None for name in names))
 
 
 def reaches(service, stamp):

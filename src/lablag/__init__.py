@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lablag.lazy import exported
 
 if TYPE_CHECKING:
+    from lablag.control.exporting import export as export
     from lablag.errors import InputError as InputError
     from lablag.readers.tidy import read as read
     from lablag.report.comparison_page import write_comparison as write_comparison
@@ -28,6 +29,7 @@ __getattr__, __dir__, __all__ = exported(
         "SoftSensor": "sensor",
         "cluster": "workers",
         "compare": "sensor.comparison",
+        "export": "control.exporting",
         "load": "sensor",
         "read": "readers.tidy",
         "refit": "sensor.refitting",

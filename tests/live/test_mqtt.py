@@ -119,7 +119,7 @@ def test_single_tags_and_retained_and_bad_messages(broker, tmp_path):
         for content in bad:
             for topic in ("lablag/rows", "lablag/results/y", "plant/a"):
                 broker.send(topic, content)
-        wait_until(lambda: service.counts["mqtt refused"] == 3 * len(bad) and service.connections.get("mqtt messages"))
+        wait_until(lambda: service.counts["mqtt refused"] == 3 * len(bad) and service.links.faults.get("mqtt messages"))
         assert service.journal.notices("y", 1)[0].kind == "lab message"
         with service.lock:  # so that no step is made of half a row
             for stamp, row in NEW[:3].iterrows():
@@ -141,7 +141,7 @@ def test_a_restarted_broker_is_found_again(broker, tmp_path):
         broker.send("lablag/rows", rows(NEW[:10]))
         wait_until(lambda: '"good"' in "".join(broker.payloads("status/y")))
         broker.stop()
-        wait_until(lambda: all(service.connections[name] for name in BOTH))
+        wait_until(lambda: all(service.links.faults[name] for name in BOTH))
         assert service.current()[0][6:8] == ("bad", "stale: the connection mqtt is down")
         broker.start()
         is_up(service, *BOTH)
@@ -162,7 +162,7 @@ def test_a_result_stays_with_the_broker_until_it_is_in_the_journal(broker, tmp_p
             service.journal._database.execute("PRAGMA max_page_count = 1")
         broker.send("lablag/results/later", first)
         broker.send("lablag/results/y", first)
-        wait_until(lambda: "cannot be written" in (service.connections["mqtt results"] or ""))
+        wait_until(lambda: "cannot be written" in (service.links.faults["mqtt results"] or ""))
     for _ in range(1100):  # more than the broker queues for one session
         broker.send("lablag/rows", [])
     broker.send("lablag/results/y", second)
@@ -216,9 +216,9 @@ def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):
     login = {"port": port, "tls": True, "username": "ann", "password": {"file": "password"}}
     login |= {"certificate": "client.pem", "private_key": "client-key.pem", "private_key_password": {"env": "KEY"}}
     with connected(Connection, broker.site(ca_certificate="other.pem", **login)) as service:
-        wait_until(lambda: "CERTIFICATE_VERIFY_FAILED" in (service.connections.get("mqtt") or ""))
+        wait_until(lambda: "CERTIFICATE_VERIFY_FAILED" in (service.links.faults.get("mqtt") or ""))
     with connected(Connection, broker.site(ca_certificate="server.pem", **login)) as service:
-        wait_until(lambda: "Not authorized" in (service.connections.get("mqtt") or ""))
+        wait_until(lambda: "Not authorized" in (service.links.faults.get("mqtt") or ""))
         (tmp_path / "password").write_text("right-word")
         is_up(service, *BOTH)
         broker.send("lablag/rows", rows(NEW[:5]))

@@ -68,7 +68,7 @@ def test_a_stream_gives_what_predict_gives(plant, tmp_path, name):
     process.iloc[30:34, 2] = process.iloc[30, 2]  # not resent
     plant.start(process[:1], history=False)
     with connected(Connection, plant.site(sensor, process)) as service:
-        service.post_results("y", results(lab, delay), "test")
+        service.lab.post("y", results(lab, delay), "test")
         is_up(service, "opcua")
         for start in range(1, len(process), 100):
             plant.show(process[start : start + 100])
@@ -85,7 +85,7 @@ def test_a_restarted_server_is_found_again(plant, tmp_path, history):
         reaches(service, process.index[19])
         [good] = service.current()
         plant.stop()
-        wait_until(lambda: service.connections["opcua"])
+        wait_until(lambda: service.links.faults["opcua"])
         assert service.current() == [good._replace(status="bad", reason="stale: the connection opcua is down")]
         plant.start(process, history=history)
         reaches(service, process.index[-1])
@@ -161,7 +161,7 @@ def test_outputs_take_their_nodes_types_and_a_refusal_stops_nothing(plant):
             first = values(name)
             wait_until(lambda name=name, first=first: values(name) != first)
         for words in ("s=c: BadNotWritable", "s=none: BadNodeIdUnknown", "s=wrong: its type, Guid"):
-            wait_until(lambda words=words: words in (service.connections.get("opcua writes") or ""))
+            wait_until(lambda words=words: words in (service.links.faults.get("opcua writes") or ""))
 
         service.fail("y", "a test")
         wait_until(lambda: values("s", "s2", "s3") == [2, False, "bad"])
@@ -193,7 +193,7 @@ def test_a_server_that_takes_no_quality_gets_only_good_values(plant):
     plant.call(take_bare_values(plant.server.server))
     with connected(Connection, plant.site(write=[{"sensor": "y", "estimate": address("e")}])) as service:
         reaches(service, NEW.index[9])
-        wait_until(lambda: taken and "name a status node" in (service.connections.get("opcua writes") or ""))
+        wait_until(lambda: taken and "name a status node" in (service.links.faults.get("opcua writes") or ""))
     assert not refused[1]
     assert taken == [pytest.approx(predicted(plant.folder, NEW[:10], None).estimate.iloc[-1])]
 
@@ -208,11 +208,11 @@ def test_an_unknown_node_is_named_and_a_later_sensor_gets_its_tags(plant, tmp_pa
         reaches(service, NEW.index[9])
         (tmp_path / "new").write_bytes(saved_sensor())
         (tmp_path / "new").replace(tmp_path / "later.lablag")
-        wait_until(lambda: service.connections.get("opcua tags") == "c (ns=2;s=gone): BadNodeIdUnknown")
+        wait_until(lambda: service.links.faults.get("opcua tags") == "c (ns=2;s=gone): BadNodeIdUnknown")
         plant.show(NEW[10:12])
         wait_until(lambda: service.current()[-1].time == NEW.index[11].value)
         assert {one.tag for one in service.journal.readings(0)} == {"a", "twin", "b"}
-        assert service.connections["opcua"] is None
+        assert service.links.faults["opcua"] is None
 
 
 @pytest.mark.slow
@@ -251,11 +251,11 @@ def test_certificates_and_passwords(plant, tmp_path, monkeypatch, caplog):
     login = {"username": "ann", "password": {"file": "password"}, "private_key_password": {"env": "KEY"}}
     login |= {"certificate": "client.pem", "private_key": "client-key.pem"}
     with connected(Connection, plant.site(server_certificate="server.pem", **login)) as service:
-        wait_until(lambda: "BadUserAccessDenied" in (service.connections.get("opcua") or ""))
+        wait_until(lambda: "BadUserAccessDenied" in (service.links.faults.get("opcua") or ""))
         (tmp_path / "password").write_text("right-word")
         reaches(service, NEW.index[4])
     with connected(Connection, plant.site(server_certificate="other.pem", timeout="2s", **login)) as service:
-        wait_until(lambda: service.connections.get("opcua"))
+        wait_until(lambda: service.links.faults.get("opcua"))
         assert not service.counts["readings"]
     assert "-word" not in caplog.text
 

@@ -17,7 +17,7 @@ CHANGED_LAB = LATER_LAB.add(CHANGED[LATER_LAB.index], axis=0)
 
 def test_a_journal_is_a_file_like_any_other(run, tmp_path):
     with running(write_site(tmp_path)) as service:
-        service.post_results("y", results(), "test")
+        service.lab.post("y", results(), "test")
         service.post_rows(rows(NEW))
         assert run("fit", "journal.sqlite", "--target", "y", "--method", "lasso", "--folds", 1).code == 0
     replayed = lablag.load("y.lablag").predict("journal.sqlite#y")
@@ -34,7 +34,7 @@ def test_a_better_challenger_takes_over_without_a_gap_and_can_be_sent_back(run, 
 
     with running(write_site(tmp_path)) as service:
         first = Path("y.lablag").read_bytes()
-        service.post_results("y", results(CHANGED_LAB), "test")
+        service.lab.post("y", results(CHANGED_LAB), "test")
         service.post_rows(rows(LATER[:800]))
         assert "--promote would replace it" in run("refit", "y.lablag", "journal.sqlite").out
         assert Path("y.lablag").read_bytes() == first

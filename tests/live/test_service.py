@@ -48,12 +48,12 @@ def test_rows_give_what_predict_gives_across_a_restart_with_no_checkpoint(tmp_pa
     monkeypatch.setattr(Upkeep, "checkpoint", lambda self, rows=0: None)
     config = write_site(tmp_path, saved_sensor(method="gp"))
     with running(config) as service:
-        service.post_results("y", results(), "test")
+        service.lab.post("y", results(), "test")
         service.post_rows(rows(NEW[:100]))
     monkeypatch.undo()
     for part in (NEW[90:200], NEW[200:]):
         with running(config) as service:
-            assert service.post_results("y", results(), "test")["accepted"] == 0
+            assert service.lab.post("y", results(), "test")["accepted"] == 0
             for row in rows(part):
                 service.post_rows([row])
             found = published(service)
@@ -63,7 +63,7 @@ def test_rows_give_what_predict_gives_across_a_restart_with_no_checkpoint(tmp_pa
 @pytest.mark.parametrize("period", [None, "30min"])
 def test_readings_in_any_order_give_what_predict_gives(tmp_path, period):
     with running(write_site(tmp_path, saved_sensor(period=period))) as service:
-        service.post_results("y", results(), "test")
+        service.lab.post("y", results(), "test")
         expected = predicted(tmp_path)
         service.post_readings(readings(NEW)[::-1] * 2)
         reaches(service, expected.index[-1])
@@ -74,11 +74,11 @@ def test_an_unchanged_value_stands_only_while_its_connection_is_healthy(service,
     steady = NEW[:40].assign(c=NEW.c.iloc[0], twin=NEW.twin.where(np.arange(len(NEW)) % 3 == 0).ffill())[:9]
     with service.lock:
         service.post_readings(readings(steady.where(steady != steady.shift()), "dcs"))
-        service.confirm("dcs")
+        service.links.confirm("dcs")
     reaches(service, steady.index[-1])
     assert_same_estimates(published(service), predicted(tmp_path, steady, None))
     good = service.current()[0]
-    service.report("dcs", "gone")
+    service.links.report("dcs", "gone")
     assert service.current() == [good._replace(status="bad", reason="stale: the connection dcs is down")]
     service.post_readings(readings(NEW[9:12][["a"]]))
     reaches(service, NEW.index[11])
@@ -111,11 +111,11 @@ def test_corrections_rejections_and_their_repeats(service, tmp_path):
     first, second = (NewResult(stamp.value, value) for stamp, value in NEW_LAB.y[2:4].items())
     service.post_rows(rows(NEW[:30]))
     for new, accepted in [(second, 1), (first._replace(value=11.0), 1), (first, 1), (first._replace(value="11"), 0)]:
-        assert service.post_results("y", [new], "test")["accepted"] == accepted
+        assert service.lab.post("y", [new], "test")["accepted"] == accepted
     service.post_rows(rows(NEW[30:35]))
     before = published(service)
-    service.reject("y", second.sampled, None, "Ann", "wrong bottle")
-    assert service.post_results("y", [second], "test")["accepted"] == 0
+    service.lab.reject("y", second.sampled, None, "Ann", "wrong bottle")
+    assert service.lab.post("y", [second], "test")["accepted"] == 0
     service.post_rows(rows(NEW[35:60]))
     lab = NEW_LAB[2:3].assign(reported=NEW.index[30])
     assert_same_estimates(published(service)[35:], predicted(tmp_path, NEW[:60], lab)[35:])
@@ -127,14 +127,14 @@ def test_freeze_unfreeze_and_reset_outlast_restarts(tmp_path):
     config, shifted = write_site(tmp_path), NEW_LAB[2:] + 3
     alone = predicted(tmp_path, lab=None).estimate
     with running(config) as service:
-        service.act("y", "freeze", "Ann")
+        service.lab.act("y", "freeze", "Ann")
     with running(config) as service:
-        service.post_results("y", results(shifted[:12]), "test")
+        service.lab.post("y", results(shifted[:12]), "test")
         service.post_rows(rows(NEW[:100]))
-        service.act("y", "unfreeze", "Ann")
+        service.lab.act("y", "unfreeze", "Ann")
     with running(config) as service:
         service.post_rows(rows(NEW[100:110]))
-        service.act("y", "reset", "Bob")
+        service.lab.act("y", "reset", "Bob")
     with running(config) as service:
         service.post_rows(rows(NEW[110:120]))
         change = published(service).estimate - alone[:120]
@@ -146,7 +146,7 @@ def test_a_correction_is_ramped(tmp_path):
         flat = NEW[:60].mean() + 0.001 * (NEW[:60] - NEW[:60].mean())
         service.post_rows(rows(flat[:50]))
         level = published(service).estimate.iloc[-1]
-        service.post_results("y", [NewResult(stamp.value, level + 2) for stamp in flat.index[[42, 45]]], "test")
+        service.lab.post("y", [NewResult(stamp.value, level + 2) for stamp in flat.index[[42, 45]]], "test")
         service.post_rows(rows(flat[50:]))
         assert (published(service).estimate[49:57] - level).tolist() == pytest.approx(
             [0, 0.4, 0.8, 1.2, 1.6, 2, 2, 2], abs=0.12
@@ -156,16 +156,16 @@ def test_a_correction_is_ramped(tmp_path):
 def test_it_notices_when_it_no_longer_beats_the_last_result(service):
     for start in range(0, len(NEW), 6):
         service.post_rows(rows(NEW[start : start + 6]))
-        service.post_results("y", [NewResult(NEW.index[start].value, 10 + 1e-3 * start)], "test")
+        service.lab.post("y", [NewResult(NEW.index[start].value, 10 + 1e-3 * start)], "test")
     assert "accuracy" in {one["kind"] for one in views.notices(service, "y", 99)}
     assert "no longer beats" in views.overview(service)["sensors"][0]["targets"][0]["health"]["warnings"][0]
 
 
 def test_a_sound_sensor_raises_no_warning_and_is_explained(service):
-    service.post_results("y", results(), "test")
+    service.lab.post("y", results(), "test")
     service.post_rows(rows(NEW))
-    service.post_results("y", [NewResult(NEW.index[-1].value, 10.0)], "test")
-    service.reject("y", NEW.index[-1].value, "y", "Ann")
+    service.lab.post("y", [NewResult(NEW.index[-1].value, 10.0)], "test")
+    service.lab.reject("y", NEW.index[-1].value, "y", "Ann")
     health = views.overview(service)["sensors"][0]["targets"][0]["health"]
     assert health["results"] > 30 and health["error_ratio"] < 0.3 and not health["warnings"]
     found, estimates = views.explanation(service, "y", None, None, NEW.index[-9].value), published(service).estimate
@@ -175,14 +175,14 @@ def test_a_sound_sensor_raises_no_warning_and_is_explained(service):
 
 
 def test_a_full_disk_takes_nothing_and_loses_nothing(service, tmp_path):
-    service.post_results("y", results(), "test")
+    service.lab.post("y", results(), "test")
     service.post_rows(rows(NEW[:10]))
     with service.lock:
         service.journal._database.execute("PRAGMA max_page_count = 1")
     with pytest.raises(JournalError):
         service.post_rows(rows(NEW[10:]))
     with pytest.raises(JournalError):
-        service.post_results("y", [NewResult(NEW.index[at].value, 99.0, comment="x" * 900) for at in range(50)], "test")
+        service.lab.post("y", [NewResult(NEW.index[at].value, 99.0, comment="x" * 900) for at in range(50)], "test")
     assert service.current()[0].status == "bad" and "cannot be written" in service.current()[0].reason
     with service.lock:
         service.journal._database.execute("PRAGMA max_page_count = 1000000")
@@ -205,7 +205,7 @@ def test_one_failing_sensor_stops_no_other_and_catches_up(tmp_path, monkeypatch)
 
 
 def test_a_new_file_takes_over_without_a_gap_and_a_broken_one_does_not(service, tmp_path):
-    service.post_results("y", results(), "test")
+    service.lab.post("y", results(), "test")
     service.post_rows(rows(NEW[:100]))
     before, version = published(service), service.runners["y"].version
     for content, kind in ((b"junk", "refused"), (saved_sensor(method="pls", exclude="c"), "version")):
@@ -220,8 +220,8 @@ def test_a_new_file_takes_over_without_a_gap_and_a_broken_one_does_not(service, 
 
 def test_retention_is_bounded_and_keeps_results_and_acts(tmp_path):
     with running(write_site(tmp_path, keep="1d")) as service:
-        service.act("y", "unfreeze", "Ann")
-        service.post_results("y", results(), "test")
+        service.lab.act("y", "unfreeze", "Ann")
+        service.lab.post("y", results(), "test")
         service.post_rows(rows(NEW))
         upkeep = Upkeep(service)
         upkeep.checkpoint(1)
@@ -254,11 +254,11 @@ def test_grades_and_categories(tmp_path):
     lab = (LAB.median() < LAB).replace({True: "high", False: "low"})
     fit_until(CUT, process, lab, grades="low,high").save(tmp_path / "graded")
     with running(write_site(tmp_path, (tmp_path / "graded").read_bytes())) as service:
-        service.post_results("y", results(lab[CUT // 6 - 1 :]), "test")
+        service.lab.post("y", results(lab[CUT // 6 - 1 :]), "test")
         service.post_rows(rows(process[CUT:]))
         assert published(service).estimate.tolist() == predicted(tmp_path, process[CUT:], lab).estimate.tolist()
         with pytest.raises(lablag.InputError, match="not a grade"):
-            service.post_results("y", [NewResult(0, "middle")], "test")
+            service.lab.post("y", [NewResult(0, "middle")], "test")
 
 
 def test_a_journal_in_use_or_of_another_kind_is_refused(service, tmp_path):

@@ -57,7 +57,7 @@ def confirm(page, button, who):
 def test_an_operator_signs_in_reads_the_trend_and_works_the_lab_form(browser, tmp_path):
     own = {"specification": {"y": [5.0, 15.0]}}
     with serving(tmp_path, token=True, own=own, name=MARKUP) as site, opened(browser, site.address) as page:
-        site.service.post_results("y", results(NEW_LAB[:5]), "test")
+        site.service.lab.post("y", results(NEW_LAB[:5]), "test")
         site.service.post_rows(rows(NEW[:80].mask((NEW.index[:80].hour == 10)[:, None] & NEW[:80].notna())))
         page.fill("[name=token]", TOKEN)
         page.get_by_role("button", name="Connect").click()
@@ -106,7 +106,7 @@ def test_no_old_value_looks_fresh_when_the_sensor_goes_bad_or_the_service_is_los
             expect(tile.locator(".value")).to_have_css("text-decoration-line", "line-through")
             expect(page.locator("#lab [name=send]")).to_be_disabled()
             service.config.http["port"] = int(re.findall(r"\d+", address)[-1])
-            service.report("dcs", "gone", service.tags)
+            service.links.report("dcs", "gone", service.tags)
             with listening(service):
                 expect(page.locator("#alarm")).to_be_hidden()
                 expect(tile).to_contain_text("the connection dcs is down")

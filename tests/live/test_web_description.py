@@ -17,7 +17,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 )
 def test_no_server_error_and_every_reply_as_described(tmp_path, caplog, phases, examples):
     with serving(tmp_path, token=True) as site:
-        site.service.post_results("y", results(NEW_LAB[:5]), "test")
+        site.service.lab.post("y", results(NEW_LAB[:5]), "test")
         site.service.post_rows(rows(NEW[:50]))
         options = {"checks": CHECKS, "phases": phases, "max-examples": examples, "seed": 1}
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.address}openapi.json"]

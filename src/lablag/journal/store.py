@@ -149,8 +149,10 @@ class Journal:
             tables.append(Readings(np.array(times), values.copy(), tags, "UTC", str(self.path)))
         return tables
 
-    def readings(self, after: int) -> list[Reading]:
-        return list(map(Reading._make, self._rows("SELECT * FROM readings WHERE time > ?", after)))
+    def readings(self, after: int, most: int = -1) -> list[Reading]:
+        """The newest `most`, oldest first."""
+        query = "SELECT * FROM readings WHERE time > ? ORDER BY time DESC, tag DESC LIMIT ?"
+        return list(map(Reading._make, self._rows(query, after, most)[::-1]))
 
     def newest_reading(self) -> int | None:
         return self._rows("SELECT max(time) FROM readings")[0][0]

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 from datetime import datetime
 
 import pandas as pd
@@ -37,6 +38,10 @@ class PlantClock:
 
     def is_in_the_future(self, stamp: int) -> bool:
         return not self._follows_data and stamp > time.time_ns() + _MOST_AHEAD
+
+    def refuse_the_future(self, stamps: Iterable[int]) -> None:
+        if self.is_in_the_future(newest := max(stamps, default=LONG_AGO)):
+            raise InputError(f"{self.format(newest)} lies in the future. Check the sender's clock and time zone.")
 
     def parse(self, moment: str | datetime) -> int:
         """An ISO 8601 time. One with no offset is in the plant's zone."""

@@ -97,7 +97,7 @@ async def _play(
             for at, value in zip(pd.DatetimeIndex(due.index), due, strict=True)
         ]
         if new:
-            await asyncio.to_thread(service.post_results, "butane", new, "simulated lab")
+            await asyncio.to_thread(service.lab.post, "butane", new, "simulated lab")
         await server.show(rows)
 
     async def operate() -> None:

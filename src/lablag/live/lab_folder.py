@@ -28,9 +28,9 @@ class LabFolder:
         try:
             paths, seen = [path for path in folder.iterdir() if not path.name.startswith((".", "~"))], {}
         except OSError as error:
-            self.service.report(name, f"{folder} cannot be read ({error.strerror})")
+            self.service.links.report(name, f"{folder} cannot be read ({error.strerror})")
             return
-        self.service.report(name, None)
+        self.service.links.report(name, None)
         for path in paths:
             with suppress(OSError):
                 if path.is_file():
@@ -62,6 +62,6 @@ class LabFolder:
                 shown = None if math.isnan(value) else grades[int(value) - 1] if grades else value
                 found.append(NewResult(sampled, shown, target, None if reported == sampled else reported))
         future = [one for one in found if self.service.clock.is_in_the_future(one.reported or one.sampled)]
-        self.service.post_results(self.sensor, [one for one in found if one not in future], f"file {path.name}")
+        self.service.lab.post(self.sensor, [one for one in found if one not in future], f"file {path.name}")
         if future:
             raise InputError(f"{path}: {len(future)} result(s) lie in the future, and were left. Correct their times.")

@@ -65,9 +65,9 @@ async def keep_connected(
             await race(session())
         except (OSError, InputError, JournalError, expected) as error:
             fault = "the server does not answer" if isinstance(error, TimeoutError) else str(error)[:300]
-            await asyncio.to_thread(service.report, name, fault or type(error).__name__, list(tags))
+            await asyncio.to_thread(service.links.report, name, fault or type(error).__name__, list(tags))
         except Exception as error:  # its text is not known to be free of secrets
-            await asyncio.to_thread(service.report, name, f"failed with {type(error).__name__}", list(tags))
+            await asyncio.to_thread(service.links.report, name, f"failed with {type(error).__name__}", list(tags))
         if time.monotonic() - started > 4 * _LONGEST_PAUSE_S:
             pause = _FIRST_PAUSE_S
         await asyncio.sleep(pause)
@@ -78,5 +78,5 @@ async def report_troubles(service: Service, name: str, troubles: Iterable[str]) 
     """Those that stop nothing else. The name is not shown until there has been one."""
     every = sorted(troubles)
     fault = "; ".join(every[:10]) + f"; and {len(every) - 10} more" * (len(every) > 10) or None
-    if fault != service.connections.get(name):
-        await asyncio.to_thread(service.report, name, fault)
+    if fault != service.links.faults.get(name):
+        await asyncio.to_thread(service.links.report, name, fault)

@@ -27,6 +27,7 @@ class Upkeep:
     def __init__(self, service: Service) -> None:
         self.service = service
         self._files: dict[str, tuple[int, ...] | None] = {}
+        self._held: dict[tuple[str, str], bool] = {}
         self._tried: dict[str, float] = {}
         self._folders = {
             name: LabFolder(service, name) for name, one in service.config.sensors.items() if one.lab_folder
@@ -99,8 +100,19 @@ class Upkeep:
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 
+    def note_held_values(self) -> None:
+        """A status that turns bad between steps goes out with no estimate of its own, so a notice records it."""
+        service = self.service
+        with service.lock:
+            for one in service.current():
+                held = one.published > 0 and one != service.runners[one.sensor].latest[one.target]
+                if held and not self._held.get(one[:2]) and one.sensor not in service.failures:
+                    service.notice(one.sensor, "bad", f"{one.target} is held: {one.reason}")
+                self._held[one[:2]] = held
+
     def round(self) -> None:
         self.start_sensors()
+        self.note_held_values()
         for folder in self._folders.values():
             folder.look()
         self.checkpoint()

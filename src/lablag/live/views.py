@@ -58,7 +58,7 @@ def overview(service: Service) -> dict[str, Any]:
                 limits = [
                     end if math.isfinite(end) else None for end in config.specification.get(target.name, [math.inf] * 2)
                 ]
-                health = service.health[name, target.name]
+                health = service.lab.health[name, target.name]
                 about = {"grades": list(target.grades), "coverage": target.coverage, "specification": limits}
                 targets.append(
                     current[name, target.name]
@@ -83,18 +83,26 @@ def overview(service: Service) -> dict[str, Any]:
             "journal_error": service.journal_error,
         }
         now = max(service.clock.now(), *(runner.clock for runner in service.runners.values()))
-        return plant | {"time": service.clock.format(now), "connections": dict(service.connections), "sensors": sensors}
+        return plant | {
+            "time": service.clock.format(now),
+            "connections": dict(service.links.faults),
+            "sensors": sensors,
+        }
 
 
 def health(service: Service) -> dict[str, Any]:
     """It is failing when no sensor can publish, and degraded when one has a problem."""
     with service.lock:
         problems = [service.journal_error] if service.journal_error else []
-        problems += [f"{name}: {why}" for name, why in (*service.connections.items(), *service.failures.items()) if why]
+        problems += [
+            f"{name}: {why}" for name, why in (*service.links.faults.items(), *service.failures.items()) if why
+        ]
         for one in service.current():
             if one.status == "bad" and one.sensor not in service.failures and not service.journal_error:
                 problems.append(f"{one.sensor}: {one.reason}")
-            problems += [f"{one.sensor}: {why}" for why in service.health[one.sensor, one.target]["warnings"].values()]
+            problems += [
+                f"{one.sensor}: {why}" for why in service.lab.health[one.sensor, one.target]["warnings"].values()
+            ]
         failing = service.journal_error or service.runners.keys() <= service.failures.keys()
     return {"status": "failing" if failing else "degraded" if problems else "ok", "problems": problems}
 

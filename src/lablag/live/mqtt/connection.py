@@ -81,7 +81,7 @@ class Connection:
         for (topic, qos), granted in zip(topics, await client.subscribe(topics), strict=True):
             if getattr(granted, "value", granted) not in range(qos, 3):
                 raise MqttError(f"the broker refuses {topic} at QoS {qos}")
-        await asyncio.to_thread(self.service.report, name, None)
+        await asyncio.to_thread(self.service.links.report, name, None)
 
     @staticmethod
     async def _receive(client: Client, take: Callable[[list[Message]], list[Message]]) -> None:

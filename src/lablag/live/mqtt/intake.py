@@ -84,7 +84,7 @@ class Intake:
                 kept.append(message)
                 continue
             try:
-                self.service.post_results(sensor, self._parse(_RESULTS, message), "mqtt")
+                self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt")
             except (InputError, ValidationError) as error:
                 self._count("mqtt refused", 1)
                 text = message.payload[:300].decode(errors="replace")

@@ -184,4 +184,4 @@ class Subscription:
             if readings:
                 self.service.post_readings(readings)
             if is_alive:
-                self.service.confirm(NAME)
+                self.service.links.confirm(NAME)

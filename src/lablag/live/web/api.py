@@ -10,8 +10,9 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from lablag.live import views
+from lablag.live.lab_desk import Act
 from lablag.live.messages import Comment, Message, Name, ReadingMessage, ResultMessage, RowMessage, Time
-from lablag.live.service import Act, Service
+from lablag.live.service import Service
 from lablag.live.web import replies
 from lablag.live.web.metrics import registry
 from lablag.sensor.explanation import Explanation
@@ -89,19 +90,19 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.post("/api/sensors/{sensor}/results", response_model=replies.Receipt, responses=_WRITES)
     def post_results(sensor: Annotated[str, *named], body: list[ResultMessage]) -> Response:
         """Enter, correct or withdraw lab results: all of them, or none. Repeats are ignored."""
-        return _json(service.post_results(sensor, [one.parse(clock) for one in body], "http"))
+        return _json(service.lab.post(sensor, [one.parse(clock) for one in body], "http"))
 
     @app.post("/api/sensors/{sensor}/reject", status_code=204, responses=_WRITES)
     def reject(sensor: Annotated[str, *named], body: Rejection) -> None:
         """Withdraw a sample's result, so that sending it again does not bring it back."""
-        service.reject(sensor, clock.parse(body.sampled), body.target, body.who, body.comment)
+        service.lab.reject(sensor, clock.parse(body.sampled), body.target, body.who, body.comment)
 
     def add_act(act: Act, description: str) -> None:
         @app.post(
             f"/api/sensors/{{sensor}}/{act}", name=act, description=description, status_code=204, responses=_WRITES
         )
         def carry_out(sensor: Annotated[str, *named], body: Operator) -> None:
-            service.act(sensor, act, body.who, body.comment)
+            service.lab.act(sensor, act, body.who, body.comment)
 
     add_act("freeze", "Journal new lab results, but keep them from the sensor.")
     add_act("unfreeze", "Hand the sensor the results that waited.")

@@ -37,7 +37,10 @@ class _ServiceCollector(Collector):
 
         with service.lock:
             for one in service.current():
-                labels, health = {"sensor": one.sensor, "target": one.target}, service.health[one.sensor, one.target]
+                labels, health = (
+                    {"sensor": one.sensor, "target": one.target},
+                    service.lab.health[one.sensor, one.target],
+                )
                 if one.status != "bad":
                     put(labels, estimate=one.estimate, estimate_lower=one.lower, estimate_upper=one.upper)
                 if one.published:
@@ -46,7 +49,7 @@ class _ServiceCollector(Collector):
                 put(labels, error_ratio=health["error_ratio"], coverage_ratio=health["coverage"])
             for name in service.config.sensors:
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
-            for name, fault in service.connections.items():
+            for name, fault in service.links.faults.items():
                 put({"connection": name}, connection_up=fault is None)
             put({}, journal_up=service.journal_error is None)
             counters = [

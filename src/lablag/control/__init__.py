@@ -1,0 +1,1 @@
+"""A sensor as code for a control system that allows no Python."""

@@ -1,0 +1,65 @@
+"""How each connection is, and for how long the values that it has not resent still stand."""
+
+import logging
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from lablag.journal.entries import Reading
+from lablag.live.runner import Runner
+from lablag.timeline.clock import LONG_AGO
+
+if TYPE_CHECKING:
+    from lablag.live.service import Service
+
+log = logging.getLogger("lablag")
+
+
+class Links:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self.faults: dict[str, str | None] = {}  # None while it is healthy
+        self.confirmed: dict[str, int] = {}  # the time up to which its unchanged values stand
+        self._held: dict[str, dict[str, int]] = {}  # each of its tags, and the time of its last reading
+        self._lost_at: dict[str, int] = {}
+        self._cut_off: dict[str, set[str]] = {}  # the tags that it cannot bring now
+
+    @property
+    def held_tags(self) -> list[str]:
+        return [tag for tags in self._held.values() for tag in tags]
+
+    def restamped(self, reading: Reading) -> Reading:
+        """After a loss, a value's old stamp says that it has stood all along."""
+        return reading._replace(time=max(reading.time, self._lost_at.get(reading.held_by or "", LONG_AGO) + 1))
+
+    def hold(self, reading: Reading) -> None:
+        if reading.held_by:
+            held = self._held.setdefault(reading.held_by, {})
+            for runner in self._service.readers[reading.tag] if reading.tag not in held else ():
+                runner.trust_holds([reading.tag])
+            held[reading.tag] = max(reading.time, held.get(reading.tag, LONG_AGO))
+
+    def cutting_off(self, runner: Runner) -> str | None:
+        """A connection that is down, and brings most of that sensor's tags."""
+        tags = runner.assembly.columns.keys()
+        return next((name for name, lost in self._cut_off.items() if 2 * len(tags & lost) > len(tags)), None)
+
+    def confirm(self, connection: str) -> None:
+        """The connection has just proved healthy, so the values that it has not resent still stand."""
+        with self._service.lock:
+            self.confirmed[connection] = self._service.clock.now()
+            self.report(connection, None)
+
+    def report(self, connection: str, fault: str | None, tags: Iterable[str] = ()) -> None:
+        """Say how a connection is, and name no secret in it. With a fault, the values that it held stand no longer,
+        and a sensor that gets most of its tags from it, as those held or among `tags`, is bad at once."""
+        with self._service.lock:
+            if self.faults.get(connection, "") != fault:
+                log.log(logging.WARNING if fault else logging.INFO, "%s: %s", connection, fault or "connected")
+            self.faults[connection] = fault
+            lost_tags = self._cut_off.pop(connection, set()).union(tags, self._held.get(connection, ()))
+            self._cut_off |= {connection: lost_tags} if fault else {}
+            if fault and (held := self._held.get(connection)):
+                self._lost_at[connection] = lost = max(self.confirmed.get(connection, LONG_AGO), *held.values()) + 1
+                for tag in self._held.pop(connection):
+                    for runner in self._service.readers.get(tag, ()):
+                        runner.assembly.add(Reading(lost, tag, None, connection))
