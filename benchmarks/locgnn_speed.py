@@ -1,14 +1,11 @@
 """A training step of LOCGNN beside eager PyTorch on the same network; and `fit` and `optimize` as whole commands."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 
 import numpy as np
 import torch
 from locgnn_paper import record
+from speed import timed
 from vsl_speed import best_of
 
 from lablag.flowsheet.wiring import wire
@@ -79,18 +76,10 @@ def main() -> None:
         own, peer = step_times(batch)
         print(f"Batch {batch}: {1e3 * own:.2f} ms a step; PyTorch {1e3 * peer:.2f} ms; {peer / own:.1f}x", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        fit, optimize = "fit process.csv --flowsheet flowsheet.toml -o p.lablag", "optimize p.lablag process.csv"
-        for state, command in (
-            ("", "simulate vcm -o ."),
-            ("cold", fit),
-            ("warm", fit),
-            ("cold", optimize),
-            ("warm", optimize),
-        ):
-            cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/{command.split()[0]}"}
-            start, words = time.perf_counter(), [sys.executable, "-m", "lablag", *command.split()]
-            subprocess.run(words, cwd=folder, env=os.environ | cache, check=True, capture_output=True)
-            print(f"{command.split()[0]} {state}: {time.perf_counter() - start:.1f} s", flush=True)
+        timed(folder, "simulate vcm -o .")
+        for command in ("fit process.csv --flowsheet flowsheet.toml -o p.lablag", "optimize p.lablag process.csv"):
+            for state in ("cold", "warm"):
+                print(f"{(name := command.split()[0])} {state}: {timed(folder, command, name)[0]:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

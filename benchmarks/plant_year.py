@@ -4,11 +4,9 @@ plant_year.py write DIR [DAYS]   writes the files
 plant_year.py [DAYS...]          writes them to a temporary folder, and measures
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 from scipy.signal import lfilter
+from speed import timed
 
 TAGS, FACTORS, LATER_DAYS, LAB_NOISE = 500, 25, 30, 0.2
 CAUSES = ((3, 0, 1.0), (17, 5, -0.8), (32, 0, 0.7), (45, 10, 0.6), (60, 0, -0.5))  # dead time, lag in minutes; gain
@@ -49,13 +48,6 @@ def write(folder: Path, days: float, seed: int = 0) -> None:
     (folder / "causes.txt").write_text(" ".join(f"T{tag:03}" for tag in causes))
 
 
-def timed(folder: Path, command: str) -> str:
-    start, child = time.perf_counter(), subprocess.Popen([sys.executable, "-m", "lablag", *command.split()], cwd=folder)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - start:.0f} s and {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
-
-
 def measure(folder: Path) -> str:
     fit = timed(folder, "fit process.csv --lab lab.csv --target quality --lab-delay 2h")
     predict = timed(folder, "predict sensor.lablag later.csv --lab lab.csv -o estimates.csv")
@@ -64,6 +56,7 @@ def measure(folder: Path) -> str:
     )
     error = np.sqrt(((estimates.estimate - lab.quality) ** 2).mean()) / LAB_NOISE
     size = (folder / "process.csv").stat().st_size / 1e9
+    fit, predict = ("{:.0f} s and {:.2f} GB".format(*one) for one in (fit, predict))
     return f"{size:.2f} GB: fit {fit}; predict {predict}; later RMSE {error:.2f} times the lab's noise"
 
 

@@ -1,6 +1,11 @@
 """The manual's examples run, and it names every option."""
 
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -44,6 +49,37 @@ def test_the_flowsheet():
 def test_the_services_settings(tmp_path):
     (tmp_path / "plant.toml").write_text(block("docs/serving.md", "toml"))
     assert PlantConfig.read(tmp_path / "plant.toml").sensors["c4"].file == tmp_path / "c4.lablag"
+
+
+def test_the_tutorial(run):
+    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        assert run(*shlex.split(line, comments=True)[1:]).code == 0, line
+    exec(block("docs/tutorial.md", "python"), {})
+
+
+def test_the_example_of_a_new_method_passes_the_contract(tmp_path):
+    package = shutil.copytree(ROOT / "src/lablag", tmp_path / "lablag")
+    (package / "models/neighbours.py").write_text(block("docs/developing.md", "python"))
+    table = package / "methods/__init__.py"
+    table.write_text(
+        table.read_text().replace("METHODS = {\n", "METHODS = {\n" + block("docs/developing.md", "text"), 1)
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "tests/test_contract.py",
+        "-k",
+        "neighbours",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+    ]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
 def test_every_option_is_described():

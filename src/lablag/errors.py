@@ -1,6 +1,6 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -16,7 +16,10 @@ def suggest(name: str, names: Iterable[str]) -> str:
     return f"Choose from {listed(by_folded.values(), most=12)}." if by_folded else "There is none to choose from."
 
 
+def some(words: Sequence[str], most: int) -> str:
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
 def listed(names: Iterable[str], most: int = 5) -> str:
     """Quoted names for a message, cut short after `most`."""
-    quoted = [repr(name) for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+    return some([repr(name) for name in names], most)

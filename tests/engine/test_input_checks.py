@@ -34,7 +34,7 @@ def test_resting_and_slow_tags_are_no_fault(plant):
 
 
 @pytest.mark.parametrize(
-    ("value", "fault", "within"), [(np.nan, "missing", 0), (50.1, "frozen", 13), (-9999, "out of range", 0)]
+    ("value", "fault", "within"), [(np.nan, "missing", 0), (50.1, "frozen", 13), (-4321, "out of range", 0)]
 )
 def test_a_failed_tag_is_named_and_its_twin_stands_in(plant, value, fault, within):
     sensor, new, lab, truth = plant
@@ -88,11 +88,12 @@ def test_limits_can_be_set():
     assert sensor.predict(new, lab).reason[:7].tolist() == ["", ""] + ["frozen: b"] * 4 + ["stale: a; frozen: b"]
 
 
-def test_a_missing_code_in_training_is_not_fitted():
+@pytest.mark.parametrize(("code", "fault"), [(-9999, "missing"), (-4321, "out of range")])
+def test_a_missing_code_in_training_is_not_fitted(code, fault):
     process, lab, truth = linear_plant()
-    process.loc[np.random.default_rng(0).random(len(process)) < 0.04, "b"] = -9999
+    process.loc[np.random.default_rng(0).random(len(process)) < 0.04, "b"] = code
     sensor = fit_until(CUT, process, lab)
-    assert sensor.summary()["faults"]["b"]["out of range"] == (process["b"][:CUT] == -9999).sum()
+    assert sensor.summary()["faults"]["b"][fault] == (process["b"][:CUT] == code).sum()
     assert rmse(sensor.predict(process.iloc[CUT:], lab).estimate, truth) < 0.25
 
 

@@ -15,7 +15,6 @@ from lablag.sensor.explanation import BACKTEST, FEEDBACK, LIMITS
 
 PROCESS, LAB, TRUTH = linear_plant(steps=700)
 NEW, LATER = PROCESS.iloc[500:], LAB + 1.5 * (LAB.index > PROCESS.index[520])[:, None]
-pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
 
 
 def game(model, players, lags=2):

@@ -63,5 +63,7 @@ def export(
         ]
         for term in compact.terms
     ]
-    print_table(["Input", "Gain", "Dead time", "Time constant"], rows, range(1, 4))
+    print_table(
+        ["Input", "Gain" + ", on the logarithm" * compact.logged, "Dead time", "Time constant"], rows, range(1, 4)
+    )
     say(f"\nWrote {code} and {sheet}")

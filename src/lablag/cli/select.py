@@ -8,6 +8,7 @@ from typer import Option
 from lablag.cli import options
 from lablag.cli.output import note_data, print_json, print_table, say
 from lablag.cli.reading import reads_files
+from lablag.errors import some
 
 _MOST_NAMED = 12
 
@@ -76,16 +77,12 @@ def _print_summary(target: str, summary: dict[str, Any]) -> None:
             format_seconds(one["dead_time_s"]),
             format_seconds(one["time_constant_s"] or None),
             f"{one['score']:.3f}",
-            _some([tag for tag, stand_in in summary["stand_ins"].items() if stand_in == one["tag"]], 4),
+            some([tag for tag, stand_in in summary["stand_ins"].items() if stand_in == one["tag"]], 4),
         ]
         for one in selected
     ]
     print_table(["Tag", "Class", "Dead time", "Time constant", "Score, nats", "Stands in for"], rows, range(2, 5))
     if spare := [tag for tag, kind in classes.items() if kind != "irrelevant" and tag not in summary["stand_ins"]]:
-        say(f"\nLeft out only for want of room: {_some(spare, _MOST_NAMED)}")
+        say(f"\nLeft out only for want of room: {some(spare, _MOST_NAMED)}")
     irrelevant = [tag for tag, kind in classes.items() if kind == "irrelevant"]
-    say(f"\nNo association found: {_some(irrelevant, _MOST_NAMED)}\n" if irrelevant else "")
-
-
-def _some(tags: list[str], most: int) -> str:
-    return ", ".join(tags[:most]) + (f" and {len(tags) - most} more" if len(tags) > most else "")
+    say(f"\nNo association found: {some(irrelevant, _MOST_NAMED)}\n" if irrelevant else "")

@@ -64,14 +64,25 @@ class Compact:
     high: float
     longest_hold: int  # steps for which a failed input may be held before the status is bad
     memory: int  # steps; a result for an older sample is ignored
+    logged: bool  # the model and its bias are of the target's logarithm, as suits an impurity
     bias: float = 0.0  # at the start
 
+    def estimate(self, model: float) -> float:
+        """From the model with its bias."""
+        if self.logged:
+            return math.exp(min(max(model, math.log(self.low)), math.log(self.high)))
+        return min(max(model, self.low), self.high)
+
     def run(self, inputs: Floats, samples: Samples) -> tuple[Floats, Ints, float]:
-        """Each step's estimate and status, and the last bias. `inputs` is (steps, terms), with NaN for a bad reading."""
-        channels, bias, estimate = [_Channel(term) for term in self.terms], self.bias, self.intercept + self.bias
+        """Each step's estimate and status, and the last bias. `inputs` is (steps, terms); NaN is a bad reading."""
+        channels, bias, estimate = (
+            [_Channel(term) for term in self.terms],
+            self.bias,
+            self.estimate(self.intercept + self.bias),
+        )
         arrivals: dict[int, list[tuple[int, float]]] = {}
         for taken, known, value in zip(*(column.tolist() for column in samples), strict=True):
-            arrivals.setdefault(known, []).append((taken, value))
+            arrivals.setdefault(known, []).append((taken, math.log(max(value, self.low)) if self.logged else value))
         models, estimates, statuses = [], [], []
         for step, readings in enumerate(inputs.tolist()):
             models.append(self.intercept + sum(map(_Channel.effect, channels, readings)))
@@ -81,7 +92,7 @@ class Compact:
                 if taken >= 0 and 0 <= step - taken < self.memory and statuses[taken] == GOOD:
                     bias += self.bias_share * min(max(value - models[taken] - bias, -self.most_error), self.most_error)
             if statuses[-1] != BAD:
-                estimate = min(max(models[-1] + bias, self.low), self.high)
+                estimate = self.estimate(models[-1] + bias)
             estimates.append(estimate)
         return np.array(estimates), np.array(statuses), bias
 

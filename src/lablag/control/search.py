@@ -1,4 +1,4 @@
-"""Fit a compact sensor: add one tag at a time, at the dead time and filter that best cut the error after the bias update."""
+"""Fit a compact sensor: add one tag at a time, at the dead time and filter that best cut the error that is left."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Found:
     gains: Floats
     bias_share: float
     error: float  # the spread of what is left after the bias update
+    loss: float  # twice the negative log likelihood, less a constant
+    intercept: float
 
 
 @dataclass
@@ -92,8 +94,9 @@ class Search:
             if gains.max() < 0 or not self._solve(grown, grown_share)[0] < loss - 2 * np.log(len(coarse)):
                 break
             choices, share = grown, grown_share
-        _, gains, errors = self._solve(choices, share)
-        return Found(choices, gains, share, spread(errors))
+        loss, gains, errors = self._solve(choices, share)
+        effects = sum(gain * self.values(choice) for choice, gain in zip(choices, gains, strict=True))
+        return Found(choices, gains, share, spread(errors), loss, float(np.median(self.samples.values - effects)))
 
     def _refined(self, choices: list[Choice], share: float) -> list[Choice]:
         """A slower filter and a shorter dead time look alike, so each tag's pair is moved together."""

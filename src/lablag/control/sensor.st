@@ -15,7 +15,7 @@ VAR_INPUT
     LabNew : BOOL; (* TRUE for one call, for each result *)
 END_VAR
 VAR_OUTPUT
-    Estimate : REAL := {{ (sensor.intercept + sensor.bias) | real }}; (* held while the status is bad *)
+    Estimate : REAL := {{ sensor.estimate(sensor.intercept + sensor.bias) | real }}; (* held while the status is bad *)
     Status : INT := 2; (* 0 good, 1 uncertain, 2 bad *)
     Bias : REAL := {{ sensor.bias | real }};
 END_VAR
@@ -89,11 +89,15 @@ Sound[Newest] := Status = 0;
 IF LabNew AND (ABS(LabValue) < 1.0E+30) AND (LabAge >= 0.0) AND (LabAge <= {{ ((sensor.memory - 1) * sensor.period_s) | real }}) THEN
     Place := (Newest + {{ sensor.memory }} - REAL_TO_INT(LabAge / {{ sensor.period_s | real }} + 0.499)) MOD {{ sensor.memory }};
     IF Sound[Place] THEN
-        Bias := Bias + {{ sensor.bias_share | real }} * LIMIT({{ (-sensor.most_error) | real }}, LabValue - Models[Place] - Bias, {{ sensor.most_error | real }});
+        Bias := Bias + {{ sensor.bias_share | real }} * LIMIT({{ (-sensor.most_error) | real }}, {% if sensor.logged %}LN(MAX(LabValue, {{ sensor.low | real }})){% else %}LabValue{% endif %} - Models[Place] - Bias, {{ sensor.most_error | real }});
     END_IF;
 END_IF;
 
 IF Status < 2 THEN
+{% if sensor.logged %}
+    Estimate := EXP(LIMIT(LN({{ sensor.low | real }}), Model + Bias, LN({{ sensor.high | real }})));
+{% else %}
     Estimate := LIMIT({{ sensor.low | real }}, Model + Bias, {{ sensor.high | real }});
+{% endif %}
 END_IF;
 END_FUNCTION_BLOCK

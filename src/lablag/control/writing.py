@@ -73,7 +73,8 @@ def coefficient_sheet(compact: Compact) -> str:
         rows.append([as_text(term.label), as_text(term.unit), term.gain, term.centre, *seconds, *checks])
     rows += [[], ["setting", "value"], ["target", as_text(compact.target)], ["period_s", compact.period_s]]
     rows += [
-        [name, getattr(compact, name)] for name in ("intercept", "bias", "bias_share", "most_error", "low", "high")
+        [name, getattr(compact, name)]
+        for name in ("logged", "intercept", "bias", "bias_share", "most_error", "low", "high")
     ]
     rows += [[f"{name}_s", getattr(compact, name) * compact.period_s] for name in ("longest_hold", "memory")]
     csv.writer(sheet).writerows(rows)

@@ -12,7 +12,7 @@ from lablag.arrays import Flags, Floats, Ints, Times, varies
 from lablag.engine.channels import Channels, rows_by_pattern
 from lablag.engine.checks import Checked, Checks, Fault
 from lablag.engine.estimates import Status
-from lablag.errors import InputError
+from lablag.errors import InputError, some
 from lablag.settings import Settings
 from lablag.stored import Stored
 from lablag.timeline.clock import format_time
@@ -113,11 +113,10 @@ class Inputs(Stored):
     def _in_words(self, remarks: Ints) -> str:
         parts = []
         for remark in np.unique(remarks[:-1][remarks[:-1] > 0]):
-            tags = [self.tags[place] for place in np.flatnonzero(remarks[:-1] == remark)]
-            more = f" and {len(tags) - _MOST_NAMED} more" if len(tags) > _MOST_NAMED else ""
+            tags = [self.tags[place].name for place in np.flatnonzero(remarks[:-1] == remark)]
             words = "outside the training region" if remark == _OUTSIDE else Fault(remark).words
             # The fault comes first, so that a tag's name can never start a spreadsheet formula.
-            parts.append(f"{words}: {', '.join(tag.name for tag in tags[:_MOST_NAMED])}{more}")
+            parts.append(f"{words}: {some(tags, _MOST_NAMED)}")
         return "; ".join(parts + ["warming up after a gap"] * int(remarks[-1]))
 
 

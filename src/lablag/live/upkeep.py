@@ -1,6 +1,7 @@
 """What the service does by itself: start and restart sensors, take over new versions, checkpoint, and prune."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,7 +18,8 @@ from lablag.timeline.clock import SECOND
 
 log = logging.getLogger("lablag")
 
-_CHECKPOINT_ROWS = 500  # so many are replayed at a restart, at most
+_CHECKPOINT_ROWS = 500  # about so many are replayed at a restart, at most
+_CHECKPOINT_S = 0.1  # in one round: a fleet's checkpoints fall due together, and each holds up every sensor
 _RETRY_S = 30
 _PRUNE_S = 60
 _RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as long as the settings say
@@ -82,12 +84,15 @@ class Upkeep:
             self.service.journal.add([runner.checkpoint()])
         runner.unsaved = 0
 
-    def checkpoint(self, rows: int = _CHECKPOINT_ROWS) -> None:
-        service = self.service
-        for name in list(service.runners):
+    def checkpoint(self, rows: int = _CHECKPOINT_ROWS, seconds: float = math.inf) -> None:
+        """The most overdue first."""
+        service, spent = self.service, 0.0
+        for name in sorted(service.runners, key=lambda name: -service.runners[name].unsaved):
             with service.lock, suppress(JournalError):
-                if service.runners[name].unsaved >= rows and name not in service.failures:
+                if service.runners[name].unsaved >= rows and name not in service.failures and spent < seconds:
+                    start = time.monotonic()
                     self._save(service.runners[name])
+                    spent += time.monotonic() - start
 
     def prune(self) -> None:
         """Each sensor's age is counted from its own last step, so an outage costs none of what came before it."""
@@ -115,7 +120,7 @@ class Upkeep:
         self.note_held_values()
         for folder in self._folders.values():
             folder.look()
-        self.checkpoint()
+        self.checkpoint(seconds=_CHECKPOINT_S)
         if time.monotonic() - self._pruned > _PRUNE_S:
             self._pruned = time.monotonic()
             self.prune()

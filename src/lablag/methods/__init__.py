@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from lablag import models
 from lablag.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ _PROCESS: Space = {
 @dataclass(frozen=True)
 class Method:
     summary: str
-    model: str = ""  # a class in lablag.models
+    model: str = ""  # its module in lablag.models, and its class
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
@@ -69,7 +69,8 @@ class Method:
     search: Space = field(default_factory=dict)  # what `tune` tries
 
     def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
-        model = getattr(models, self.model)(**self.settings)
+        module, _, name = self.model.rpartition(".")
+        model = getattr(import_module(f"lablag.models.{module}"), name)(**self.settings)
         known = model.get_params()
         for name in settings.keys() - known.keys():
             raise InputError(f"The model has no setting {name!r}. {suggest(name, known)}")
@@ -80,7 +81,7 @@ def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **
     tiny, brief = {"steps": 8, "memory": 72}, {"steps": 30, "block": 256}
     return Method(
         summary,
-        "GaussianProcess",
+        "gp.estimator.GaussianProcess",
         settings,
         tiny,
         brief,
@@ -99,20 +100,22 @@ METHODS = {
         search={**_INPUTS, "max_tags": (5, 30)},
     ),
     "gp": _process("a nonlinear Gaussian process with drifting gains", listed=True),
-    "pls": Method("partial least squares", "PartialLeastSquares", search={"n_components": Span(1, 24), **_INPUTS}),
-    "lasso": Method("the lasso", "Lasso", search={"alpha": Span(1e-4, 0.5, log=True), **_INPUTS}),
+    "pls": Method(
+        "partial least squares", "linear.PartialLeastSquares", search={"n_components": Span(1, 24), **_INPUTS}
+    ),
+    "lasso": Method("the lasso", "linear.Lasso", search={"alpha": Span(1e-4, 0.5, log=True), **_INPUTS}),
     "xgboost": Method(
-        "boosted trees on a linear fit", "BoostedTrees", tiny={"n_estimators": 8}, search={**_BOOSTING, **_INPUTS}
+        "boosted trees on a linear fit", "trees.BoostedTrees", tiny={"n_estimators": 8}, search={**_BOOSTING, **_INPUTS}
     ),
     "forest": Method(
         "a random forest on a linear fit",
-        "Forest",
+        "trees.Forest",
         tiny={"n_estimators": 4},
         search={"max_depth": Span(2, 10), "colsample_bynode": Span(0.05, 0.8, log=True), **_TREES, **_INPUTS},
     ),
     "ssci-xgboost": Method(
         "a SCINet encoder feeding XGBoost",
-        "SSCIXGBoost",
+        "ssci_xgboost.SSCIXGBoost",
         tiny={"levels": 1, "expansion": 1, "epochs": 1, "n_estimators": 5},
         edges=STEPS,
         most_tags=12,
@@ -121,7 +124,7 @@ METHODS = {
     ),
     "vsl-stgcn": Method(
         "a graph network that learns how tags relate, on the tags that SHAP keeps",
-        "VSLSTGCN",
+        "graph.estimator.VSLSTGCN",
         tiny={"epochs": 2, "blocks": 1, "heads": 1, "channels": 2},
         brief={"epochs": 24},
         final_only=("seeds",),
@@ -136,7 +139,7 @@ METHODS = {
     ),
     "vmstmr": Method(
         "a Student-t mixture with a regression for each operating mode",
-        "StudentTMixtureRegressor",
+        "mixture.regressor.StudentTMixtureRegressor",
         {"forward": True, "max_components": 5},
         tiny={"inference": "variational", "max_components": 2},
         brief={"inference": "variational"},
@@ -146,7 +149,7 @@ METHODS = {
     ),
     "locgnn": Method(
         "an LSTM for each block, wired as the flowsheet is",
-        "LOCGNN",
+        "locgnn.estimator.LOCGNN",
         tiny={"epochs": 2, "hidden": 4},
         feedback="none",
         edges=(0, 1, 2, 3, 4, 6, 8, 12),
@@ -162,10 +165,10 @@ METHODS = {
     "gp-warped": _process(
         "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
     ),
-    "arx": Method("ridge regression", "Ridge", lab_inputs=True, challenger="modes", listed=False),
+    "arx": Method("ridge regression", "linear.Ridge", lab_inputs=True, challenger="modes", listed=False),
     "modes": Method(
         "VMSTMR's mixture, by variational Bayes",
-        "StudentTMixtureRegressor",
+        "mixture.regressor.StudentTMixtureRegressor",
         {"forward": True, "max_components": 4, "inference": "variational"},
         feedback="by mode",
         selects="never",

@@ -1,0 +1,61 @@
+"""A sensor's history as a controller would have met it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lablag.arrays import Floats, Times
+from lablag.control.compact import Samples
+from lablag.engine.checks import Checks
+from lablag.readers import Source
+from lablag.sensor import SoftSensor
+from lablag.sensor.preparation import prepare
+from lablag.timeline.results import LabResults
+
+
+@dataclass(frozen=True)
+class Record:
+    """The process at one row a period with its gaps cut short, and the trusted results in report order."""
+
+    times: Times
+    inputs: Floats  # (rows, channels) in their own units, NaN where the sensor's checks failed them
+    sampled: Times
+    samples: Samples
+
+    @classmethod
+    def of(cls, times: Times, inputs: Floats, results: LabResults, period: int, gap: int) -> Self:
+        widths = np.rint(np.diff(times, append=times[-1] + period) / period).astype(int).clip(0, gap // period)
+        rows = np.arange(len(times)).repeat(widths)
+        grid = times[rows] + period * (np.arange(len(rows)) - (widths.cumsum() - widths)[rows])
+        grid = np.maximum.accumulate(grid)
+        taken = np.searchsorted(grid, results.sampled, "right") - 1
+        kept = (taken >= 0) & (results.sampled - grid[taken] <= gap) & (results.reported <= grid[-1])
+        known = np.maximum(np.searchsorted(grid, results.reported), taken + 1)
+        return cls(grid, inputs[rows], results.sampled[kept], Samples(taken[kept], known[kept], results.values[kept]))
+
+
+def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> Record:
+    engine, backtest, name = sensor.fitted.engine, sensor.fitted.backtests[place], sensor.settings.target[place]
+    inputs, history = engine.inputs, engine.history
+    count = int((inputs.channels.tag < len(inputs.measured)).sum())  # a controller gets no derived tags
+    if process is None:
+        times, results = history.times, engine.trackers[place].inbox.heard
+        scaled = np.where(history.steps["working"][:, None], history.steps["values"][:, :count], np.nan)
+        values = scaled * inputs.channels.scale[:count] + inputs.channels.centre[:count]
+    else:
+        data = prepare(sensor.read(process, lab), sensor.settings)
+        times, results, tag, level = (
+            data.steps.times,
+            data.results[name],
+            inputs.channels.tag[:count],
+            inputs.channels.level[:count],
+        )
+        checked = Checks.start(inputs.checks[0].limits, inputs.pace.gap).push(
+            times, data.steps.as_tags(inputs.measured)
+        )
+        values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
+        values[checked.faults[:, tag] > 0] = np.nan
+    results = results.standing_at(int(times[-1]))
+    trusted = results[~np.isin(results.sampled, backtest.sampled[backtest.wild])]
+    return Record.of(times, values, trusted, inputs.pace.period, inputs.pace.gap)

@@ -1,0 +1,23 @@
+"""A journal that a released version wrote still opens, and its sensor carries on from its checkpoint."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from helpers import assert_same_estimates
+from lablag.live.config import PlantConfig
+from lablag.live.upkeep import running
+from plant_site import NEW, NEW_LAB, predicted, published, results, rows
+
+
+@pytest.mark.parametrize(
+    "saved", sorted((Path(__file__).parent / "saved").glob("format-*")), ids=lambda path: path.name
+)
+def test_an_old_journal_opens_whole(saved, tmp_path):
+    """It holds the first 40 rows, and their results, of which the last is not yet due."""
+    folder = shutil.copytree(saved, tmp_path / "site")
+    with running(PlantConfig.read(folder / "plant.toml")) as service:
+        assert service.lab.post("y", results(), "test")["accepted"] == len(NEW_LAB) - len(NEW_LAB[: NEW.index[39]])
+        service.post_rows(rows(NEW[40:100]))
+        assert_same_estimates(published(service), predicted(folder, NEW[:100]), 1e-6)
