@@ -27,7 +27,9 @@ def test_an_old_sensor_opens_whole(path, tmp_path):
     explained = sensor.explanations(*files, target=sensor.settings.target[-1])[0]
     assert explained.estimate == pytest.approx(estimates.get("value", estimates.estimate).iloc[-1])
     lablag.write_report(sensor, tmp_path / "report.html")
-    assert "This sensor" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("ridge" if sensor.settings.flowsheet else "This sensor") in (tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_an_old_sensor_still_advises():
