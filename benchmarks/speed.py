@@ -15,7 +15,7 @@ DATA = "process.csv --lab lab.csv --target C4"
 COMMANDS = (
     "--help",
     "inspect process.csv",
-    "convert process.csv -o tidy.parquet",
+    "convert process.csv -o tidy.csv",
     f"select {DATA}",
     f"fit {DATA} --lab-delay 2h",
     "predict sensor.lablag process.csv --lab lab.csv -o estimates.csv",
