@@ -9,10 +9,11 @@ import numpy as np
 from lablag.arrays import Floats
 from lablag.readers import vocabulary as words
 from lablag.readers.cells import LARGEST
-from lablag.readers.dates import has_time_of_day, is_date, is_time_of_day, number_form
+from lablag.readers.dates import number_form
 from lablag.readers.grids import Grid
 from lablag.readers.headers import Header
 from lablag.readers.numerals import is_number
+from lablag.readers.spellings import has_time_of_day, is_date, is_time_of_day
 from lablag.readers.vocabulary import is_time_name, plain
 from lablag.settings import ReadingOptions
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from lablag.arrays import Times
 from lablag.errors import InputError
-from lablag.readers.dates import ANY_ORDER, BLANK, ORDERS, Written
+from lablag.readers.dates import BLANK, Written
 from lablag.readers.files import naming_errors
 from lablag.readers.numerals import MARK_NAMES, marks_shown, matching
+from lablag.readers.spellings import ANY_ORDER, ORDERS
 from lablag.readers.tables import Export
 from lablag.timeline.clock import DAY
 

@@ -11,9 +11,9 @@ import numpy as np
 from lablag.arrays import Ints
 from lablag.errors import InputError
 from lablag.readers import vocabulary as words
-from lablag.readers.dates import is_date, is_time_of_day
 from lablag.readers.grids import Grid
 from lablag.readers.numerals import is_number
+from lablag.readers.spellings import is_date, is_time_of_day
 from lablag.readers.vocabulary import is_time_name, is_unit, plain
 
 _TAG_LIKE = re.compile(r"\S*[\d_.:\\-]\S*")

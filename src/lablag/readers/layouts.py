@@ -1,9 +1,8 @@
 """Cut a table into stretches, whether it is wide, long, or has a time column for each tag."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from lablag.readers import vocabulary as words
 from lablag.readers.clocks import Clock, sample_and_report, side_by_side
 from lablag.readers.conventions import Conventions
 from lablag.readers.dates import Written
-from lablag.readers.headers import Heading
 from lablag.readers.limits import check_size
-from lablag.readers.quality import bad_rows, holds_quality, quality_word
+from lablag.readers.naming import JOINER, column_tag, targets_among, tell_apart
+from lablag.readers.quality_columns import blank_bad, quality_columns
 from lablag.readers.roles import Roles, find_roles, named_column
 from lablag.readers.rows import data_rows, read_clock
 from lablag.readers.stretches import Stretch
@@ -23,8 +22,6 @@ from lablag.readers.tables import LIMIT_SIGNS, Table
 from lablag.readers.vocabulary import plain
 from lablag.settings import ReadingOptions
 from lablag.timeline.readings import Tag
-
-JOINER = "/"  # between a sample point and an analysis
 
 
 @dataclass
@@ -61,7 +58,7 @@ class Cutter:
                 export.note(f"{listed(unused)} not read. If the rows' times are there, give --time-column.")
             sections = [self._section(sampled, reported, columns, alone=True)]
         if export.how["layout"] != "long":
-            self._tell_apart([stretch for section in sections for stretch, _ in section.stretches])
+            tell_apart(self.table, self.targets, [stretch for section in sections for stretch, _ in section.stretches])
         return sections
 
     def _section(self, clock: Clock | None, report: Clock | None, columns: list[int], *, alone: bool) -> Section:
@@ -121,7 +118,7 @@ class Cutter:
 
     def _cut_wide(self, section: Section, clock: Clock | None, columns: list[int], rows: Ints) -> None:
         table, export = self.table, self.table.export
-        judged = self._quality_columns(columns, rows)
+        judged = quality_columns(self.table, self.options, self.targets, columns, rows)
         columns = [column for column in columns if column not in judged and not self._counts_rows(column, rows)]
         if export.is_lab:
             section.other_names = [table.name(column) for column in columns]
@@ -129,60 +126,17 @@ class Cutter:
         else:
             wanted = np.ones(len(rows), bool)
         for quality, owners in judged.items():
-            self._blank_bad(quality, [column for column in owners if column in columns], rows)
-        tags = [self._tag(column, clock, lone=len(columns) == 1) for column in columns]
+            blank_bad(
+                self.table,
+                self.options,
+                self.conventions,
+                quality,
+                [column for column in owners if column in columns],
+                rows,
+            )
+        tags = [column_tag(self.table, self.targets, column, clock, lone=len(columns) == 1) for column in columns]
         positions: Ints | slice = slice(None) if wanted.all() else np.flatnonzero(wanted)
         section.stretches.append((self._stretch(tags, columns, rows[positions]), positions))
-
-    def _tag(self, column: int, clock: Clock | None, *, lone: bool) -> Tag:
-        export = self.table.export
-        heading = export.header.headings[column]
-        name = heading.name
-        if name not in self.targets and export.grid.name and (not name or (lone and plain(name) in words.VALUE)):
-            stated, beside = export.header.tag, export.how["layout"] != "wide"
-            above_times = clock.name if clock and not words.is_time_name(clock.name) else ""
-            if beside:
-                name = heading.group or above_times or name
-            elif lone:
-                titled = heading.group if re.fullmatch(r"\S*[\d_.-]\S*", heading.group) else ""
-                name = stated.name or titled or export.grid.name
-                heading = Heading(name, heading.unit or stated.unit, stated.description)
-        elif plain(name) in words.VALUE and heading.group and name not in self.targets:
-            name = heading.group
-        return Tag(
-            name or f"column_{column + 1}", (), heading.unit, heading.description * (heading.description != name)
-        )
-
-    def _tell_apart(self, stretches: list[Stretch]) -> None:
-        """Repeated names take the title above them or, failing that, a number."""
-        counts = Counter(tag.name for stretch in stretches for tag in stretch.tags)
-        if not (repeated := [name for name, count in counts.items() if count > 1]):
-            return
-        export, renamed = self.table.export, []
-        groups = {name: [one.group for one in export.header.headings if one.name == name] for name in repeated}
-        turns: Counter[str] = Counter()
-        for stretch in stretches:
-            for place, tag in enumerate(stretch.tags):
-                if tag.name in groups:
-                    turn, titles = turns[tag.name], groups[tag.name]
-                    turns[tag.name] += 1
-                    titled = all(titles) and len(set(titles)) == counts[tag.name]
-                    name = (
-                        f"{titles[turn]}{JOINER}{tag.name}"
-                        if titled
-                        else f"{tag.name} ({turn + 1})"
-                        if turn
-                        else tag.name
-                    )
-                    while name != tag.name and name in counts:
-                        name += "'"
-                    stretch.tags[place] = replace(tag, name=name)
-                    renamed.append(name)
-        if ambiguous := [name for name in repeated if name in self.targets]:
-            raise InputError(
-                f"{export.source}: more than one column is named {ambiguous[0]!r}, the target. Give each its own name."
-            )
-        export.note(f"repeated names are told apart as {listed(renamed, 8)}.")
 
     def _counts_rows(self, column: int, rows: Ints) -> bool:
         if (
@@ -192,58 +146,6 @@ class Cutter:
         ):
             return False
         return bool((np.diff(self.table.cells(column).numbers[rows]) == 1).all())
-
-    def _quality_columns(self, columns: list[int], rows: Ints) -> dict[int, list[int]]:
-        """Each quality column of a wide table, and the columns that it speaks for."""
-        table, judged = self.table, {}
-        by_name = {plain(table.name(column)): column for column in columns}
-        per_tag = len(columns) <= 4 and plain(table.name(columns[0])) in ("", *words.VALUE) if columns else False
-        for place, column in enumerate(columns):
-            name = table.name(column)
-            if name in self.targets:
-                continue
-            before = [one for one in columns[max(place - 3, 0) : place] if one not in judged][-1:]
-            ending = next((one for one in words.QUALITY if plain(name).endswith(one)), None)
-            owner = by_name.get(plain(name).removesuffix(ending)) if ending and plain(name) != ending else None
-            owners = before if owner is None else [owner]
-            word = quality_word(name, table.name(owners[0]) if owners else "")
-            if not name and before and table.export.how["layout"] != "wide":
-                word = "status"
-            chosen = name == self.options.quality_column
-            if table.export.is_lab and word and word == plain(name) and not chosen:
-                judged[column] = columns
-            elif chosen or (word and ((per_tag and name) or holds_quality(table.cells(column).at(rows), word))):
-                judged[column] = owners
-        bare = [
-            column
-            for column in judged
-            if quality_word(table.name(column)) or table.name(column) == self.options.quality_column
-        ]
-        return judged | ({bare[0]: columns} if len(bare) == 1 == len(judged) else {})
-
-    def _blank_bad(self, quality: int, columns: list[int], rows: Ints) -> None:
-        table, export = self.table, self.table.export
-        name, cells = table.name(quality), table.cells(quality).at(rows)
-        if export.is_lab and not self.options.good_quality and not holds_quality(cells, plain(name)):
-            codes, texts = cells.labels()  # a result that is off its specification is still a result
-            bad = np.array([bool(words.REJECTED.fullmatch(plain(text))) for text in texts])[codes]
-        else:
-            valued = np.zeros(len(rows), bool)
-            for column in columns:
-                valued |= ~np.isnan(table.cells(column).numbers[rows]) | (
-                    len(table.cells(column).words) > len(rows) / 2
-                )
-            seen = self.conventions.quality_codes.get(plain(name), [])
-            bad = bad_rows(cells, valued, name, self.options.good_quality, seen, export.source)
-        dropped = np.zeros(len(table), bool)
-        dropped[rows[bad]] = True
-        for column in columns:
-            table.numbers[dropped, table.slots[column]] = np.nan
-            if column in table.words:
-                table.words[column] = table.words[column].without(dropped)
-        if len(columns) > 1 and bad.any() and not export.is_lab:
-            export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
-        export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
 
     def _repeats(self, columns: list[int]) -> str | None:
         table = self.table
@@ -283,7 +185,7 @@ class Cutter:
         for spare in roles.values[1:]:
             table.fill_from(value, spare)
         if roles.quality is not None:
-            self._blank_bad(roles.quality, [value], rows)
+            blank_bad(self.table, self.options, self.conventions, roles.quality, [value], rows)
         wanted, naming = np.ones(len(rows), bool), roles.names
         if roles.point is not None:
             wanted = self._points(roles.point, rows)[2]
@@ -305,7 +207,9 @@ class Cutter:
                 )
             if any(label):
                 groups[tuple(filter(None, label))] = positions
-        names = {parts: JOINER.join(parts) for parts in groups} | self._targets_among(list(groups))
+        names = {parts: JOINER.join(parts) for parts in groups} | targets_among(
+            self.table, self.targets, self.conventions, list(groups)
+        )
         facts = [
             table.cells(at).at(rows).labels() if at is not None else None for at in (roles.unit, roles.description)
         ]
@@ -321,35 +225,3 @@ class Cutter:
                 raise InputError(f"{export.source}: {names[parts]!r} comes in {listed(units)}. Give it in one unit.")
             tag = Tag(names[parts], (), "".join(units[:1]), "".join(descriptions[:1]))
             section.stretches.append((self._stretch([tag], [value], rows[positions]), positions))
-
-    def _targets_among(self, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-        """A target may be named by its analysis alone, if only one sample point has that."""
-        found = {}
-        for target in self.targets:
-            whole = self.conventions.analyses.get(target, target)
-            matches = [parts for parts in labels if JOINER.join(parts) == whole]
-            matches = matches or [parts for parts in labels if len(parts) > 1 and plain("".join(parts)) == plain(whole)]
-            if not matches and whole == target:
-                matches = [parts for parts in labels if target in parts]
-            if len(matches) > 1:
-                raise InputError(
-                    f"{self.table.export.source}: {target!r} may be {listed(map(JOINER.join, matches))}. "
-                    "Give one of these as the target, or choose with --sample-point."
-                )
-            if matches:
-                found[matches[0]] = target
-                self.conventions.analyses[target] = JOINER.join(matches[0])
-            elif whole != target and (target,) in labels:
-                found[target,] = target
-        return found
-
-
-def note_quality_codes(tables: list[Table], conventions: Conventions) -> None:
-    """A file in which every quality is 0 is all bad if others show 192, and all good if they show -1."""
-    for table in tables:
-        for column in table.slots:
-            if (name := plain(table.name(column))) in words.QUALITY:
-                numbers = table.cells(column).numbers
-                seen = {*np.unique(numbers[~np.isnan(numbers)]).tolist(), *conventions.quality_codes.get(name, [])}
-                if 0 < len(seen) <= 256:
-                    conventions.quality_codes[name] = sorted(seen)

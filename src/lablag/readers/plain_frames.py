@@ -7,9 +7,10 @@ import pandas as pd
 
 from lablag.readers import vocabulary as words
 from lablag.readers.cells import LARGEST, Words
-from lablag.readers.dates import ANY_ORDER, from_index
+from lablag.readers.dates import from_index
 from lablag.readers.headers import Kind, kind_of
 from lablag.readers.quality import quality_word
+from lablag.readers.spellings import ANY_ORDER
 from lablag.readers.stamps import as_times
 from lablag.readers.stretches import Stretch
 from lablag.settings import ReadingOptions

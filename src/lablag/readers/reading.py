@@ -17,10 +17,11 @@ from lablag.readers.joining import check_no_stray_stamp, condense, distinct_time
 from lablag.readers.journals import find_journal, journal_tables
 from lablag.readers.kinds import Targets, settle_kinds
 from lablag.readers.lab import LabTable, lab_results
-from lablag.readers.layouts import Cutter, Section, note_quality_codes
+from lablag.readers.layouts import Cutter, Section
 from lablag.readers.missing_codes import blank_codes
 from lablag.readers.opening import Source, open_exports, parts_of
 from lablag.readers.plain_frames import plain_frame
+from lablag.readers.quality_columns import note_quality_codes
 from lablag.readers.stamps import as_times, check_same_clock
 from lablag.readers.stretches import Stretch, by_tag
 from lablag.readers.tables import Export, read_table

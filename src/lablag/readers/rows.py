@@ -10,8 +10,9 @@ from lablag.arrays import Flags, Ints
 from lablag.errors import InputError
 from lablag.readers import vocabulary as words
 from lablag.readers.clocks import Clock
-from lablag.readers.dates import BLANK, DATE, Written, read_times_of_day, read_written
+from lablag.readers.dates import BLANK, Written, read_times_of_day, read_written
 from lablag.readers.numerals import matching
+from lablag.readers.spellings import DATE
 from lablag.readers.tables import Table
 from lablag.readers.vocabulary import plain
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from lablag.arrays import Flags, Ints, Times
 from lablag.errors import InputError
-from lablag.readers.dates import ANY_ORDER, BLANK, Place, Written, from_index, read_written
+from lablag.readers.dates import BLANK, Written, from_index, read_written
+from lablag.readers.spellings import ANY_ORDER, Place
 from lablag.timeline.clock import DAY, HOUR, format_time, to_index
 
 _GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
