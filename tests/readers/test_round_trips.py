@@ -187,3 +187,12 @@ def test_damaged_files_give_no_traceback_or_hang(tmp_path, count, seconds):
     words = [sys.executable, "-W", "error", "-c", script, __file__, str(count), tmp_path]
     done = subprocess.run(words, capture_output=True, text=True, timeout=seconds)
     assert done.returncode == 0, f"seed {done.stdout.split()[-1:]}: {done.stderr}"
+
+
+def test_a_workbook_with_a_damaged_directory_is_refused(tmp_path):
+    pd.DataFrame({"a": [1.0, 2.0]}, pd.date_range("2024-01-01", periods=2)).to_excel(path := tmp_path / "a.xlsx")
+    content = path.read_bytes()
+    cut = content.rindex(b"PK\x05\x06") + 19  # the top byte of where its directory starts
+    path.write_bytes(content[:cut] + b"+" + content[cut + 1 :])
+    with pytest.raises(lablag.InputError, match="out of place"):
+        lablag.read(path)

@@ -52,6 +52,8 @@ def _check_extent(source: str, content: bytes) -> None:
     """Calamine sets aside memory for the whole rectangle round a sheet's cells, however few they are."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked(source, sum(member.file_size for member in archive.infolist()), len(content))
+        if not all(0 <= member.header_offset < len(content) for member in archive.infolist()):
+            raise zipfile.BadZipFile("its parts are out of place")
         for name in filter(re.compile(r"worksheets/[^/]*\.xml$").search, archive.namelist()):
             with archive.open(name) as sheet:
                 height = width = 0
