@@ -26,7 +26,7 @@ def measure(method: str, extra_tags: int) -> dict[str, float]:
     sensor = SoftSensor(run.target, run.lab_delay, method).fit(process.iloc[:cut], run.lab)
     later = read_process(process.iloc[cut:])
     times, values = later.times, later.as_tags(sensor.fitted.engine.inputs.measured)
-    results = read_lab(run.lab, [run.target], pd.Timedelta(run.lab_delay).value).results[run.target]
+    results = read_lab(run.lab, {run.target: ()}, pd.Timedelta(run.lab_delay).value).results[run.target]
     results = results[results.reported >= times[0]]
 
     engine = copy.deepcopy(sensor).fitted.engine
