@@ -2,6 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+    from pydantic_core import ErrorDetails
 
 
 class InputError(ValueError):
@@ -23,3 +28,11 @@ def some(words: Sequence[str], most: int) -> str:
 def listed(names: Iterable[str], most: int = 5) -> str:
     """Quoted names for a message, cut short after `most`."""
     return some([repr(name) for name in names], most)
+
+
+def first_fault(error: "ValidationError", noun: str) -> tuple["ErrorDetails", str]:
+    """The fault of a settings file to report, and its cause in words. `noun` is what the file's keys are called."""
+    # A misspelt key also leaves the right one missing, and is the better clue.
+    first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    words = {"extra_forbidden": f"there is no such {noun}", "missing": f"this {noun} is needed"}
+    return first, words.get(first["type"], first["msg"].removeprefix("Value error, "))

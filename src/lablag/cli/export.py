@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lablag.cli import options
-from lablag.cli.output import print_json, print_table, say
+from lablag.cli.output import print_json, print_scores, print_table, say
 from lablag.cli.reading import reads_files
 
 
@@ -33,7 +33,6 @@ def export(
 
     from lablag.control.exporting import export
     from lablag.control.writing import coefficient_sheet, structured_text
-    from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import ROW_TITLES
     from lablag.files import replacing
     from lablag.timeline.clock import format_seconds
@@ -51,9 +50,7 @@ def export(
         return
     say(f"{compact.target}: {found['verdict']}\n")
     titles = ROW_TITLES | {"compact": "Compact sensor", "sensor": "Full sensor"}
-    rows = [[titles[row], *map(format_score, scores.values())] for row, scores in found["scores"].items()]
-    print_table([f"On {found['results_scored']:,} unseen results", "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5))
-    say()
+    print_scores(f"On {found['results_scored']:,} unseen results", found["scores"], titles.__getitem__)
     rows = [
         [
             term.label,

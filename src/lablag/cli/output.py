@@ -60,3 +60,11 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
     ) as bar:
         task = bar.add_task("Reading", total=None)
         yield lambda done, total, stage: bar.update(task, completed=done, total=total, description=stage)
+
+
+def print_scores(heading: str, scores: dict[str, dict[str, Any]], title: Callable[[str], str]) -> None:
+    from lablag.evaluation.metrics import format_score
+
+    rows = [[title(row), *map(format_score, own.values())] for row, own in scores.items()]
+    print_table([heading, "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5))
+    say()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lablag.cli import options
-from lablag.cli.output import print_json, print_table, progress, say
+from lablag.cli.output import print_json, print_scores, progress, say
 from lablag.cli.reading import reads_files
 from lablag.errors import InputError
 
@@ -28,7 +28,6 @@ def refit(
     **reading: Any,
 ) -> None:
     """Train a challenger on newer data, and compare it with a saved sensor."""
-    from lablag.evaluation.metrics import format_score
     from lablag.sensor import refitting
 
     if undo:
@@ -54,11 +53,7 @@ def refit(
         return
     for name, one in found["targets"].items():
         say(f"{name}: {one['verdict']}\n")
-        rows = [[row.capitalize(), *map(format_score, scores.values())] for row, scores in one["scores"].items()]
-        print_table(
-            [f"On {one['results_scored']:,} results new to both", "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5)
-        )
-        say()
+        print_scores(f"On {one['results_scored']:,} results new to both", one["scores"], str.capitalize)
     kept = f"Promoted. The old sensor is {refitting.previous_file(sensor)}, and --undo puts it back."
     say(kept if promoted else f"{sensor} is unchanged." + " --promote would replace it." * found["better"])
 

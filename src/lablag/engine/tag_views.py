@@ -23,7 +23,7 @@ class TagViews:
     def of(self, method: Method) -> tuple[View, list[str]]:
         """Its view, and the tags selected if it sees no others."""
         examples, select = self.examples, self.settings.select
-        screened = examples.history.channels > method.most_tags or examples.knowledge.selected is not None
+        screened = self._screened(method.most_tags)
         tries = method.selects == "by trial" or (method.selects == "if screened" and screened)
         if select is None and tries and self._selection_helps:
             select = True
@@ -49,8 +49,11 @@ class TagViews:
         own, rival = (
             min(examples.trial(view, lab_inputs=flag)[1] for flag in (False, True)) for view in (compact, wide)
         )
-        screened = examples.history.channels > MOST_TAGS or examples.knowledge.selected is not None
-        return own < rival * (_MUST_REACH_IF_SCREENED if screened else share)
+        return own < rival * (_MUST_REACH_IF_SCREENED if self._screened(MOST_TAGS) else share)
+
+    def _screened(self, most_tags: int) -> bool:
+        """Whether some tags must go in any case, or a shortlist has already dropped some."""
+        return self.examples.history.channels > most_tags or self.examples.knowledge.selected is not None
 
     def _select(self, seen: slice) -> list[int]:
         from lablag.engine.selecting import select_channels

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
 
-from lablag.errors import InputError, suggest
+from lablag.errors import InputError, first_fault, suggest
 from lablag.files import read_toml
 from lablag.flowsheet import units
 from lablag.flowsheet.parts import (
@@ -56,13 +56,10 @@ class Flowsheet(Part):
         try:
             sheet = cls.model_validate(table)
         except ValidationError as error:
-            # A misspelt key also leaves the right one missing, and is the better clue.
-            first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+            first, cause = first_fault(error, "entry")
             path = [str(part + 1) if isinstance(part, int) else part for part in first["loc"]]
             if len(path) > 1 and path[0] in _SINGULAR:
                 path[:2] = [f"{_SINGULAR[path[0]]} {path[1]!r}"]
-            words = {"extra_forbidden": "there is no such entry", "missing": "this entry is needed"}
-            cause = words.get(first["type"], first["msg"].removeprefix("Value error, "))
             raise InputError(f"{source}, {', '.join(path)}: {cause}.") from None
         for fault in sheet._faults():
             raise InputError(f"{source}, {fault}")

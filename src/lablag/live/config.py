@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, ValidationInfo
 
-from lablag.errors import InputError
+from lablag.errors import InputError, first_fault
 from lablag.files import read_toml
 from lablag.settings import Duration, check_zone
 
@@ -78,10 +78,7 @@ def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) 
     try:
         return model.model_validate(table, context={"folder": source.parent})
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing, and is the better clue.
-        first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
-        words = {"extra_forbidden": "there is no such setting", "missing": "this setting is needed"}
-        cause = words.get(first["type"], first["msg"].removeprefix("Value error, "))
+        first, cause = first_fault(error, "setting")
         if first["type"] == "model_type" and first.get("ctx", {}).get("class_name") == Secret.__name__:
             cause = 'a secret must not stand in this file. Write { env = "NAME" } or { file = "path" }'
         raise InputError(f"{source}, {'.'.join(map(str, (*within, *first['loc'])))}: {cause}.") from None
