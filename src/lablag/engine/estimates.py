@@ -19,6 +19,9 @@ class Status(IntEnum):
     BAD = 2
 
 
+STATUS_WORDS = tuple(status.name.lower() for status in Status)
+
+
 @dataclass(frozen=True)
 class Estimates:
     """One target at a run of steps, in the target's own units."""

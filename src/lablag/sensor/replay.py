@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from lablag.arrays import Times
-from lablag.engine.estimates import Estimates, Status
+from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.evaluation.backtest import Backtest
 from lablag.readers.stamps import check_same_clock
 from lablag.sensor.fitted import Fitted
@@ -18,7 +18,7 @@ from lablag.timeline.clock import to_index
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
-_STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
+_STATUS_WORDS = np.array(STATUS_WORDS, object)
 
 
 def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
