@@ -139,9 +139,14 @@ def test_handles_that_never_moved_alone_are_held_and_named():
     process, noise = RUN.process[:CUT].copy(), np.random.default_rng(0).normal(0, 0.2, (2, CUT))
     process["idle"], process["twin"], process["fixed"] = 50 + noise[0], process.preheat_temp + noise[1], 3.0
     extra = {name: {"limits": [0, 200]} for name in ("idle", "twin", "fixed")}
-    handles = fit(process, TABLE | {"handles": TABLE["handles"] | extra}).optimize(process)["handles"]
+    sensor = fit(process, TABLE | {"handles": TABLE["handles"] | extra})
+    handles = sensor.optimize(process)["handles"]
     held = {name for name, one in handles.items() if one["held"]}
     assert held == {*extra, "preheat_temp"} and not any(handles[name]["move"] for name in held)
+
+    moved = sensor.optimize(process.assign(fixed=4.0))
+    assert moved["outcome"] == "unsupported" and moved["handles"]["fixed"]["present"] == 4
+    assert "fixed stood at 3 throughout the fit, and is now 4." in moved["notes"]
 
 
 def test_with_every_handle_held_there_is_no_saving():

@@ -1,6 +1,6 @@
 """Advice as its reader needs it: the moves, what they save and how surely, and what stands in the way of more."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from lablag.errors import InputError, suggest
 from lablag.evaluation.metrics import format_score
 from lablag.flowsheet.accounts import Rates, by_block
 
-Objective = Literal["energy", "cost", "co2e"]
 OBJECTIVES = ("energy", "cost", "co2e")
 
 _SURE = 0.99  # a smaller saving than its interval of this coverage is not told from model error
@@ -78,7 +77,7 @@ def _deviation(steady: SteadyState, after: Outcome, weights: Floats) -> float:
 
 def _decide(search: Search) -> tuple[str, Floats, list[tuple[str, str]]]:
     steady, start = search.steady, search.start
-    if steady.plant.support.depth(steady.present.drivers[None])[0] < _FAR_OUTSIDE:
+    if steady.present.departed or steady.plant.support.depth(steady.present.drivers[None])[0] < _FAR_OUTSIDE:
         return "unsupported", start, []
     settings, broken = search.best()
     if broken:

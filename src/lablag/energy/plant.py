@@ -28,6 +28,7 @@ _VALIDATED_FROM = (0.6, 0.8)  # of the record
 _CLOSES = 0.03  # of a block's throughput; meters are seldom better
 _SETTLING = (1.5, 2.25, 3.5)  # further bands: a whole plant, with its recycles, settles later than one block
 _RECENT_STEPS = 300
+_DEPARTURE = 0.01  # of a value that was constant
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Present:
     offsets: Floats  # what the responses miss of each follower now, inward
     doubts: Floats  # the deviations of those
     notes: list[str]
+    departed: dict[str, float]  # tags that never moved in the fit and now stand elsewhere
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Plant(Stored):
         """The state at the last of `steps`."""
         tags, count = tuple(map(Tag, (*self.drivers, *self.followers))), len(self.drivers)
         steps = steps.between(int(steps.times[-1]) - (_RECENT_STEPS + self.view.reach) * self.pace.period, None)
+        departed = self._departed(steps)
         steps = replace(steps, values=steps.as_tags(tags), tags=tags)
         checked, time = Checks.start(self.limits, self.pace.gap).push(steps.times, steps.values), int(steps.times[-1])
         drivers, notes, now = checked.last_good[-1, :count].copy(), [], format_time(time, steps.zone)
@@ -132,13 +135,28 @@ class Plant(Stored):
         for name in sheet.constraints.keys() & set(self.followers):
             if np.isnan(values[:, self.followers.index(name)]).all():
                 notes.append(f"{name} has no recent reading, so its present value is the model's and less certain.")
+        notes += [
+            f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}."
+            for name, value in departed.items()
+        ]
         return Present(
             time,
             (drivers - self.centre) / self.scale,
             unsure / self.scale,
             *self.responses.offsets(windows, values),
             notes,
+            departed,
         )
+
+    def _departed(self, steps: Readings) -> dict[str, float]:
+        """By the middle of the last three readings, which one spike cannot move."""
+        departed = {}
+        for name in filter(steps.names.__contains__, self.constants):
+            column, usual = steps.as_tags([Tag(name)])[:, 0], self.constants[name]
+            latest = column[~np.isnan(column)][-3:]
+            if len(latest) and abs((value := float(np.median(latest))) - usual) > _DEPARTURE * abs(usual):
+                departed[name] = value
+        return departed
 
 
 def _examples(

@@ -33,6 +33,7 @@ class EnergyRecord(Stored):
         imbalance = {}
         for block, terms in mass_balances(sheet).items():
             flows = medians[list(terms)] * list(terms.values())
-            imbalance[block] = (flows.sum(axis=1, skipna=False) / flows.clip(0).sum(axis=1)).where(running).to_numpy()
+            inflow = flows.clip(0).sum(axis=1)
+            imbalance[block] = (flows.sum(axis=1, skipna=False) / inflow.where(running & (inflow > 0))).to_numpy()
         ends = steps.times[np.diff(stretch, append=-1) != 0]
         return cls(ends, fuel / tonnes.where(running).to_numpy()[:, None], imbalance)

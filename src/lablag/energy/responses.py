@@ -18,6 +18,10 @@ _WILD = 5.0  # deviations
 _MOST_CURVED = 16  # drivers; handles come first
 
 
+def _inward(followers: Floats, logged: Flags) -> Floats:
+    return np.where(logged, np.log(np.maximum(followers, 1e-300)), followers)
+
+
 def _pairs(values: Floats) -> Floats:
     first, second = np.triu_indices(min(values.shape[1], _MOST_CURVED))
     return values[:, first] * values[:, second]
@@ -40,7 +44,7 @@ def _misfits(misses: Floats, drivers: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Responses(Stored):
-    """Windows are (rows, bands, drivers), standardised. A follower's `inward` value is its logarithm if `logged`."""
+    """Windows are (rows, bands, drivers), standardised. A follower's inward value is its logarithm if `logged`."""
 
     logged: Flags  # (followers,)
     coefficients: Floats  # (features, followers)
@@ -79,12 +83,9 @@ class Responses(Stored):
         coefficients, intercepts, errors, drift = (
             np.stack(part, axis=-1) for part in zip(*side_by_side(fit, range(len(logged))), strict=True)
         )
-        misses = np.where(logged, np.log(np.maximum(followers, 1e-300)), followers) - x @ coefficients - intercepts
+        misses = _inward(followers, logged) - x @ coefficients - intercepts
         misfits = _misfits(misses.clip(-_WILD * drift[3], _WILD * drift[3]), windows[:, -1])
         return cls(logged, coefficients, intercepts, errors.astype(np.float32), misfits, drift, bands)
-
-    def inward(self, followers: Floats) -> Floats:
-        return np.where(self.logged, np.log(np.maximum(followers, 1e-300)), followers)
 
     def outward(self, values: Floats) -> Floats:
         return np.where(self.logged, np.exp(np.minimum(values, 300)), values)
@@ -106,7 +107,7 @@ class Responses(Stored):
         """What the model misses of each follower just after these rows, inward; and the deviation of that."""
         found = []
         for misses, (kept, noise, surprise, deviation) in zip(
-            (self.inward(followers) - self.dynamic(windows)).T, self.drift.T, strict=True
+            (_inward(followers, self.logged) - self.dynamic(windows)).T, self.drift.T, strict=True
         ):
             if not len(rows := np.flatnonzero(~np.isnan(misses))):
                 found.append((0.0, deviation))

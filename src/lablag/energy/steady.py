@@ -105,7 +105,7 @@ class SteadyState:
     def _followed(self, drivers: Floats) -> Floats:
         plant = self.plant
         followers = plant.responses.outward(plant.responses.steady(drivers) + self.present.offsets)
-        constants = np.tile(list(plant.constants.values()), (len(drivers), 1))
+        constants = np.tile(list((plant.constants | self.present.departed).values()), (len(drivers), 1))
         return np.hstack([drivers * plant.scale + plant.centre, followers, constants])
 
     def _network(self, values: Floats) -> Floats:
