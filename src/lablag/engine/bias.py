@@ -86,7 +86,7 @@ class BiasFilter(Stored):
 
     def forecast(self, states: Floats, ages: Times) -> tuple[Floats, Floats]:
         """The bias, and the variance of a result about it, `ages` after the samples that left (rows, 7) `states`."""
-        slow, fast, slow_var, fast_var, cross = np.moveaxis(states, 1, 0)[:5]
+        slow, fast, slow_var, fast_var, cross = states.swapaxes(0, 1)[:5]
         elapsed = np.maximum(ages, 0) / self.interval
         kept = np.exp(-elapsed / self.life)
         fading = fast_var * kept**2 + self.disturbance * (1 - kept**2) + 2 * cross * kept

@@ -77,19 +77,21 @@ class Channels(Stored):
             doubt[cells] = covariance.diagonal() * (1 - kept**2)
         return values, doubt
 
-    def oddest(self, values: Floats) -> Ints:
-        """For each step far from how the tags moved together in training, the tag most at odds; otherwise -1."""
+    def oddest(self, values: Floats) -> tuple[Ints, Ints]:
+        """The steps that are far from how the tags moved together in training, and the tag most at odds in each."""
         departures = values - self.mean
         pull = departures @ self.precision
-        outside = (pull * departures).sum(axis=1) > 3 * self.farthest
-        return np.where(outside, self.tag[(pull**2 / self.precision.diagonal()).argmax(axis=1)], -1)
+        rows = (np.vecdot(pull, departures) > 3 * self.farthest).nonzero()[0]
+        return rows, self.tag[(pull[rows] ** 2 / self.precision.diagonal()).argmax(axis=1)] if len(rows) else rows
 
 
 def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
     """The rows that are not all zero, in groups of equal rows."""
+    if not np.count_nonzero(cells):
+        return []
     rows = np.flatnonzero(cells.any(axis=1))
-    if len(rows) <= 1:
-        return [rows] * len(rows)
+    if len(rows) == 1:
+        return [rows]
     packed = np.ascontiguousarray(cells[rows])
     pattern = np.unique(packed.view(f"V{packed[0].nbytes}").ravel(), return_inverse=True)[1]
     order = np.argsort(pattern, kind="stable")

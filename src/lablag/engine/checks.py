@@ -108,38 +108,43 @@ class Checks(Stored):
 
         counted = present.cumsum(axis=0) + self.repeats
         repeats = counted - np.maximum.accumulate(np.where(present & (change != 0), counted, 0))
-        if (frozen := repeats >= limits.frozen_after).any():
+        if np.count_nonzero(frozen := repeats >= limits.frozen_after):
             # A large table is read in single precision, and its resting values must match those of a small one.
             frozen &= (values[:, None].astype(np.float32) != limits.rests_on.astype(np.float32)).all(axis=1)
 
-        # The reading after a jump is believed, whether it comes back or confirms a step.
+        faults = frozen * np.int8(Fault.FROZEN.value)
         jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
-        jumped = _carried(self.jumped, jumps, latest)
-        lone = jumps & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
-        spiking = lone & ~jumped[:-1]
+        outside = (values < limits.remote[0]) | (values > limits.remote[1])
+        if np.count_nonzero(jumps | outside | self.jumped | self.strayed):
+            self._mark_leaps(faults, jumps, outside, latest)
+        faults[(values < limits.floor) | (values > limits.ceiling)] = Fault.OUT_OF_RANGE.value
 
-        # A process may wander far from its range, but one tag that leaps out of it alone has failed.
-        outside = (values < 2 * limits.low - limits.high) | (values > 2 * limits.high - limits.low)
-        strayed = _carried(self.strayed, outside, latest)
-        leapt = _carried(self.leapt, lone, _latest(outside & ~strayed[:-1]))
-        far = (values < limits.floor) | (values > limits.ceiling) | (outside & leapt[1:] & ~spiking)
-
-        faults = np.zeros(values.shape, np.int8)
-        faults[frozen], faults[spiking], faults[far] = Fault.FROZEN, Fault.SPIKING, Fault.OUT_OF_RANGE
         latest_good = _latest(present & (faults == 0))
         good, good_at = _carried(self.good, values, latest_good)[1:], _carried(self.good_at, now, latest_good)[1:]
         age = now - good_at
-        lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))
-        faults += lapsed * np.where(limits.stale_after > 0, Fault.STALE, Fault.MISSING).astype(np.int8)
+        if latest is not None:
+            lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))
+            faults += lapsed * np.where(limits.stale_after > 0, Fault.STALE.value, Fault.MISSING.value).astype(np.int8)
 
-        self.reading, self.read_at, self.repeats, self.jumped = reading[-1], read_at[-1], repeats[-1], jumped[-1]
-        self.strayed, self.leapt, self.good, self.good_at = strayed[-1], leapt[-1], good[-1], good_at[-1]
+        self.reading, self.read_at, self.repeats = reading[-1], read_at[-1], repeats[-1]
+        self.good, self.good_at = good[-1], good_at[-1]
         return Checked(good, age, faults)
+
+    def _mark_leaps(self, faults: Ints, jumps: Flags, outside: Flags, latest: Ints | None) -> None:
+        # The reading after a jump is believed, whether it comes back or confirms a step.
+        jumped = _carried(self.jumped, jumps, latest)
+        lone = jumps & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
+        spiking = lone & ~jumped[:-1]
+        # A process may wander far from its range, but one tag that leaps out of it alone has failed.
+        strayed = _carried(self.strayed, outside, latest)
+        leapt = _carried(self.leapt, lone, _latest(outside & ~strayed[:-1]))
+        faults[outside & leapt[1:]], faults[spiking] = Fault.OUT_OF_RANGE.value, Fault.SPIKING.value
+        self.jumped, self.strayed, self.leapt = jumped[-1], strayed[-1], leapt[-1]
 
 
 def _latest(flags: Flags) -> Ints | None:
     """For the carried row and each of the block's: the flat place of the last flagged cell so far. None if all are."""
-    if flags.all():
+    if np.count_nonzero(flags) == flags.size:
         return None
     places = np.arange(flags.size + flags.shape[1]).reshape(-1, flags.shape[1])
     places[1:] *= flags

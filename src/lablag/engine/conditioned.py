@@ -1,6 +1,8 @@
 """A Gaussian process as a member: it conditions on every result, within a sliding memory."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -38,11 +40,11 @@ class ConditionedProcess(Member):
     def first_row(self) -> dict[str, Any]:
         return {f"{self.name} trust": np.array([IGNORED, 0.0, 0.0])}
 
-    def _first_rows(self, rows: Ints) -> Ints:
-        """The oldest row that each state rests on. Rows here count from the start of the ledger's life."""
+    def _oldest_row(self, row: int) -> int:
+        """The oldest row that a state rests on. Rows here count from the start of the ledger's life."""
         stride = self.capacity // 6
         offset = int(self.phase * stride)
-        return np.maximum((rows - self.capacity + offset) // stride * stride + stride - offset, 0)
+        return max((row - self.capacity + offset) // stride * stride + stride - offset, 0)
 
     def _points(self, windows: Floats, times: Times) -> Points:
         return self.kernel.points(self.kernel.standardise(windows), (times - self.origin) / self.interval)
@@ -66,39 +68,44 @@ class ConditionedProcess(Member):
         return posterior
 
     def absorb(self, ledger: Ledger, rows: slice) -> None:
-        numbers, trusts = np.arange(rows.start, rows.stop) + ledger.dropped, ledger[f"{self.name} trust"]
+        numbers, trusts = range(rows.start + ledger.dropped, rows.stop + ledger.dropped), ledger[f"{self.name} trust"]
         for first, posterior in list(self._posteriors.items()):
             posterior.rewind(numbers[0] - first)
             if not posterior.count:
                 del self._posteriors[first]
-        firsts = self._first_rows(numbers)
-        for first in np.unique(firsts).tolist():
-            start, last = numbers[firsts == first][[0, -1]].tolist()
-            part = slice(start - ledger.dropped, last + 1 - ledger.dropped)
-            posterior = self._posterior(ledger, first, start)
+        for first, group in groupby(numbers, self._oldest_row):
+            own = list(group)
+            part = slice(own[0] - ledger.dropped, own[-1] + 1 - ledger.dropped)
+            posterior = self._posterior(ledger, first, own[0])
             trust = posterior.judge_and_extend(
                 *self._results(ledger, part), ledger["wild"][part], trusts[part.start - 1, 2]
             )
             trusts[part] = np.column_stack([trust.extra_noise, trust.shift, trust.surprise])
         # Factorise the next window a part at a time, so that no one result has to wait for all of it.
-        if (ahead := int(self._first_rows(numbers[-1:] + min(_HEAD_START, self.capacity // 12))[0])) > firsts[-1]:
+        if (ahead := self._oldest_row(numbers[-1] + min(_HEAD_START, self.capacity // 12))) > first:
             done = self._posterior(ledger, ahead, ahead).count
-            self._posterior(ledger, ahead, min(ahead + done + self.capacity // _HEAD_START, int(numbers[-1]) + 1))
+            self._posterior(ledger, ahead, min(ahead + done + self.capacity // _HEAD_START, numbers[-1] + 1))
 
     def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        numbers = states + ledger.dropped
-        firsts = self._first_rows(numbers)
-        mean, variance = np.empty((2, len(times)))
-        for first in sorted(set(firsts.tolist())):
-            group = (firsts == first).nonzero()[0]
-            posterior = self._posterior(ledger, first, int(numbers[group].max()) + 1)
+        mean, variance = np.empty(len(times)), np.empty(len(times))
+        for first, last, rows in self._batches(states, ledger.dropped):
+            posterior = self._posterior(ledger, first, last + 1)
             predict = posterior.predict if self.shapes_interval else posterior.predict_quickly
-            for start in range(0, len(group), _ROWS_AT_ONCE):
-                rows = group[start : start + _ROWS_AT_ONCE]
-                mean[rows], variance[rows] = predict(
-                    self._points(windows[rows], times[rows]), numbers[rows] + 1 - first
-                )
+            known = states[rows] + (ledger.dropped + 1 - first)
+            mean[rows], variance[rows] = predict(self._points(windows[rows], times[rows]), known)
         return self.warp.moments(mean, variance)
+
+    def _batches(self, states: Ints, dropped: int) -> Iterator[tuple[int, int, Ints | slice]]:
+        """Rows whose states rest on one window of results, after the first and last row of that window."""
+        distinct = sorted(set(states.tolist()))
+        for first, group in groupby(distinct, lambda state: self._oldest_row(state + dropped)):
+            own = list(group)
+            if len(own) == len(distinct) and len(states) <= _ROWS_AT_ONCE:  # a live step needs no sorting out
+                yield first, own[-1] + dropped, slice(None)
+                return
+            rows = np.flatnonzero((own[0] <= states) & (states <= own[-1]))
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                yield first, own[-1] + dropped, rows[start : start + _ROWS_AT_ONCE]
 
     @property
     def shapes_interval(self) -> bool:

@@ -51,7 +51,7 @@ class Engine(Stored):
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
             block = self.inputs.push(times[start : start + size], readings[start : start + size])
-            self.history.append(block.times, block.values, block.status != Status.BAD)
+            self.history.append(block.times, block.values, block.status != Status.BAD.value)
             self.clock = int(block.times[-1])
             for tracker, parts in zip(self.trackers, estimates, strict=True):
                 parts += tracker.advance(self.history, block, self.clock)

@@ -32,6 +32,8 @@ class Inbox(Stored):
         self.pending = _merged(self.pending, events[~past])
 
     def take(self, now: int) -> LabResults:
+        if not len(self.pending):
+            return self.pending
         count = self.pending.count_by(now)
         due, self.pending = self.pending[:count], self.pending[count:]
         return due

@@ -88,19 +88,25 @@ class Inputs(Stored):
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
         values, doubt = self.channels.fill(checked)
         working = checked.working
-        remarks = np.column_stack([self._remarks(checked, values), self._warming_up(times, working)])
-        reasons = np.full(len(times), "", object)
+        warming_up = self._warming_up(times, working)
+        remarks: Ints = np.concatenate([self._remarks(checked, values), warming_up[:, None]], axis=1)
+        reasons, status = np.array([""], object).repeat(len(times)), np.zeros(len(times), int)
         for rows in rows_by_pattern(remarks):
-            reasons[rows] = self._in_words(remarks[rows[0]])
-        status = np.where(working, remarks.any(axis=1) * Status.UNCERTAIN, Status.BAD)
+            reasons[rows], status[rows] = self._in_words(remarks[rows[0]]), Status.UNCERTAIN.value
+        status[~working] = Status.BAD.value
         return Block(times, values, doubt, status, reasons)
 
-    def _remarks(self, checked: Checked, values: Floats) -> Ints:
+    @cached_property
+    def _training_region(self) -> tuple[Floats, Floats]:
         low, high = np.concatenate([(checks.limits.low, checks.limits.high) for checks in self.checks], axis=1)
         margin = _RANGE_MARGIN * (high - low)
-        outside = (checked.last_good < low - margin) | (checked.last_good > high + margin)
-        oddest = self.channels.oddest(values)
-        outside |= (oddest[:, None] == np.arange(len(self.tags))) & ~outside.any(axis=1, keepdims=True)
+        return low - margin, high + margin
+
+    def _remarks(self, checked: Checked, values: Floats) -> Ints:
+        (low, high), (rows, oddest) = self._training_region, self.channels.oddest(values)
+        outside = (checked.last_good < low) | (checked.last_good > high)
+        if len(rows):
+            outside[rows, oddest] |= ~outside[rows].any(axis=1)
         return np.where(checked.faults > 0, checked.faults, outside * np.int8(_OUTSIDE))
 
     def _warming_up(self, times: Times, working: Flags) -> Flags:

@@ -4,6 +4,7 @@ The members say how the uncertainty is shaped: larger long after a result, or fa
 errors set its level, and a quantile of the errors so scaled sets the multiple that gives the wanted coverage.
 """
 
+from functools import cache
 from statistics import NormalDist
 from typing import Any
 
@@ -19,6 +20,7 @@ _LEAST_LEVEL = 1e-3
 _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
 
 
+@cache
 def normal_multiple(coverage: float) -> float:
     return NormalDist().inv_cdf((1 + coverage) / 2)
 
@@ -28,11 +30,11 @@ def blended(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, 
 
     A member with a variance of NaN has no say in the former, and one with no weight still has some.
     """
-    estimate = (weights * means).sum(axis=1)
+    estimate = np.vecdot(weights, means)
     silent = np.isnan(variances)
     say = np.where(silent, 0, weights + 0.1)
-    own = (say * np.where(silent, 0, variances)).sum(axis=1) / np.maximum(say.sum(axis=1), 0.1)
-    return estimate, np.sqrt(own + (weights * (means - estimate[:, None]) ** 2).sum(axis=1))
+    own = np.vecdot(say, np.where(silent, 0, variances)) / np.maximum(say.sum(axis=1), 0.1)
+    return estimate, np.sqrt(own + np.vecdot(weights, (means - estimate[:, None]) ** 2))
 
 
 def first_row(coverage: float) -> dict[str, Any]:

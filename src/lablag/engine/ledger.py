@@ -26,7 +26,7 @@ Ledger = Columns
 
 def state_at(ledger: Ledger, times: Times) -> Ints:
     """The row that holds the state at each time."""
-    return np.maximum(np.searchsorted(ledger["reported"], times, "right") - 1, 0)
+    return np.maximum(ledger["reported"].searchsorted(times, "right") - 1, 0)
 
 
 def state_before(ledger: Ledger, rows: slice) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,6 +35,11 @@ class Limits(Stored):
     high: Floats
     floor: Floats  # beyond these a reading is taken for a failed instrument
     ceiling: Floats
+
+    @cached_property
+    def remote(self) -> tuple[Floats, Floats]:
+        """Its whole range beyond each end of that range."""
+        return 2 * self.low - self.high, 2 * self.high - self.low
 
     @classmethod
     def learn(cls, steps: Readings, pace: Pace, stale_after: Durations, frozen_after: Durations) -> Self:

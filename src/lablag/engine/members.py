@@ -13,6 +13,7 @@ from lablag.models.predictors import Predictor
 from lablag.stored import Stored
 
 _SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
+_SMOOTHING /= _SMOOTHING.sum()
 
 
 @dataclass
@@ -100,4 +101,4 @@ class FilteredLab(Member):
         """The ledger already keeps the latest results."""
 
     def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        return ledger["recent"][states] @ (_SMOOTHING / _SMOOTHING.sum()), np.ones(len(states))
+        return ledger["recent"][states] @ _SMOOTHING, np.ones(len(states))

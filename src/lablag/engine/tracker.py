@@ -181,7 +181,7 @@ class Tracker(Stored):
     def unlimited(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
         """The estimate alone, in the target's units, before any limit or grading."""
         means = self.ask_members(windows, times, states)[0]
-        return self.target.outward((self.ledger["weights"][states] * means).sum(axis=1) + self.signed_term(windows[-1]))
+        return self.target.outward(np.vecdot(self.ledger["weights"][states], means) + self.signed_term(windows[-1]))
 
     def _estimate(self, history: History, block: Block, rows: slice) -> Estimates:
         ledger, times = self.ledger, block.times[rows]
@@ -193,7 +193,7 @@ class Tracker(Stored):
         estimate, shape = intervals.blended(weights, means, variances)
         estimate += self.signed_term(windows[-1])
         deviation = shape * ledger["level"][states]
-        guessed = ((weights @ self.sensitivity) ** 2 * block.doubt[rows]).sum(axis=1)
+        guessed = np.vecdot((weights @ self.sensitivity) ** 2, block.doubt[rows])
         half_width = np.sqrt(
             (deviation * ledger["multiple"][states]) ** 2
             + guessed * intervals.normal_multiple(self.target.coverage) ** 2
@@ -202,8 +202,8 @@ class Tracker(Stored):
         status, reasons = block.status[rows], block.reasons[rows]
         overdue = times - ledger["newest"][states] > self.target.overdue_after
         for flags, remark in ((overdue, "lab result overdue"), (ledger["wild"][states], "last lab result distrusted")):
-            if flags.any():
-                status, reasons = np.maximum(status, flags * Status.UNCERTAIN), reasons.copy()
+            if np.count_nonzero(flags):
+                status, reasons = np.maximum(status, flags * Status.UNCERTAIN.value), reasons.copy()
                 reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
         lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
         if not self.grading:

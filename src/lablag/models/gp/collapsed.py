@@ -44,5 +44,5 @@ class Collapsed:
         ages = np.minimum((points.times - self.newest[states])[:, None] * self.rates, FORGOTTEN)
         constant, slope, curve = self.offsets[:, states]
         offsets = constant + ages[:, linear:] * (slope + ages[:, linear:] * curve)
-        effects = (self.gains[states] @ points.features[:, :, None])[:, :, 0]
-        return (np.concatenate([effects, offsets], axis=1) * np.exp(-ages)).sum(axis=1) + self.level[states]
+        effects = np.vecdot(self.gains[states], points.features[:, None])
+        return np.vecdot(np.concatenate([effects, offsets], axis=1), np.exp(-ages)) + self.level[states]

@@ -1,8 +1,8 @@
 """The kernel: a sum of terms, each a function of the features times a fading in time."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from lablag.stored import Stored
 
 _FARTHEST = 15.0  # standard deviations of a feature
 FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
-SLOW_BANDS = 2  # the oldest, which serve as a tag's baseline
-JITTER = 5e-6  # of the prior variance; covers fadings computed in single precision
+_SLOW_BANDS = 2  # the oldest, which serve as a tag's baseline
+_JITTER = 5e-6  # of the prior variance; covers fadings computed in single precision
 
 
 class Term(NamedTuple):
@@ -63,10 +63,18 @@ class Kernel(Stored):
         return standard.clip(-_FARTHEST, _FARTHEST, out=standard)
 
     def points(self, standard: Floats, times: Floats) -> Points:
-        weighted = standard - self.baseline * slow_average(standard)
-        weighted *= self.weights
-        features = flat(band_mixing(len(self.weights), self.smoothness) @ weighted)
-        return Points(features, np.einsum("ij,ij->i", features, features), times)
+        """They keep the precision of `standard`, and so does all that is worked out from them."""
+        features = flat(band_mixing(len(self.weights), self.smoothness, standard.dtype) @ self.weighted(standard))
+        return Points(features, np.vecdot(features, features), times)
+
+    def weighted(self, standard: Floats) -> Floats:
+        weighted = self._less_baseline.astype(standard.dtype, copy=False) @ standard
+        weighted *= self.weights.astype(standard.dtype, copy=False)
+        return weighted
+
+    @cached_property
+    def _less_baseline(self) -> Floats:
+        return np.eye(len(self.weights)) - np.float64(self.baseline) * slow_shares(len(self.weights))
 
     def between(self, a: Points, b: Points) -> Floats:
         """(a, b) covariances, without noise."""
@@ -75,8 +83,13 @@ class Kernel(Stored):
 
     def variance(self, points: Points) -> Floats:
         """Each point's prior variance, with noise."""
-        of_norm = sum(size for name, size in self.sizes.items() if TERMS[name].features in ("linear", "local"))
-        return (of_norm * points.norms + (sum(self.sizes.values()) - of_norm)) * (1 + JITTER) + self.noise
+        slope, least = self._variance_by_norm
+        return slope * points.norms + least
+
+    @cached_property
+    def _variance_by_norm(self) -> tuple[float, float]:
+        slope = sum(size for name, size in self.sizes.items() if TERMS[name].features in ("linear", "local"))
+        return slope * (1 + _JITTER), (sum(self.sizes.values()) - slope) * (1 + _JITTER) + self.noise
 
     @property
     def is_linear(self) -> bool:
@@ -90,27 +103,33 @@ class Kernel(Stored):
         distance += a.norms[:, None]
         distance += b.norms
         np.sqrt(distance.clip(0, (FORGOTTEN * self.reach) ** 2 / 3, out=distance), out=distance)
-        distance *= np.sqrt(3) / self.reach
-        return (1 + distance) * np.exp(-distance), distance
+        distance *= 3**0.5 / self.reach
+        curved = np.exp(-distance)
+        curved *= 1 + distance
+        return curved, distance
 
     def in_time(self, a: Points, b: Points) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
         """What multiplies each kind of feature term; and each fading term's own value and age in lives."""
-        apart = np.abs(a.times[:, None] - b.times).astype(np.float32)
-        fading: dict[str, Floats] = {}
-        parts = {}
-        for name, life in self.lives.items():
-            age = np.minimum(apart * np.float32(1 / life), np.float32(FORGOTTEN))
-            value = np.exp(np.float32(np.log(self.sizes[name])) - age)
+        rates, log_sizes = self._fadings
+        ages = np.abs((a.times[:, None] - b.times).astype(np.float32)) * rates
+        values = log_sizes - ages.clip(0, FORGOTTEN, out=ages)
+        parts = dict(zip(self.lives, zip(np.exp(values, out=values), ages, strict=True), strict=True))
+        factors: dict[str, Any] = {}
+        for name, (value, age) in parts.items():
             if TERMS[name].smooth:
-                value *= 1 + age * (1 + age * np.float32(1 / 3))
+                value *= 1 + age * (1 + age * (1 / 3))
             kind = TERMS[name].features
-            fading[kind] = fading[kind] + value if kind in fading else value
-            parts[name] = value, age
+            factors[kind] = factors[kind] + value if kind in factors else value
         for name, size in self.sizes.items():
-            if name not in self.lives:
-                kind = TERMS[name].features
-                fading[kind] = fading.get(kind, np.zeros(())) + np.float64(size)
-        return fading, parts
+            if name not in parts:
+                factors[TERMS[name].features] = factors.get(TERMS[name].features, 0) + a.norms.dtype.type(size)
+        return factors, parts
+
+    @cached_property
+    def _fadings(self) -> Floats:
+        """(2, fading terms, 1, 1): the rate of each, and the log of its size."""
+        pairs = [(1 / life, np.log(self.sizes[name])) for name, life in self.lives.items()]
+        return np.array(pairs, np.float32).T[..., None, None]
 
 
 def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:
@@ -121,15 +140,15 @@ def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> 
     return covariance
 
 
-def slow_average(standard: Floats) -> Floats:
-    """(points, 1, tags). A window too short to have a slow part has none."""
-    return standard[:, :SLOW_BANDS].sum(axis=1, keepdims=True) * ((standard.shape[1] > 2 * SLOW_BANDS) / SLOW_BANDS)
+def slow_shares(bands: int) -> Floats:
+    """Each band's weight in a tag's slow average. A window too short to have a slow part has none."""
+    return (np.arange(bands) < _SLOW_BANDS) * np.float32((bands > 2 * _SLOW_BANDS) / _SLOW_BANDS)
 
 
 @lru_cache(maxsize=64)
-def band_mixing(bands: int, correlation: float) -> Floats:
+def band_mixing(bands: int, correlation: float, precision: np.dtype[Any]) -> Floats:
     """R, such that R'R has `correlation` to the power of the distance between two bands."""
     apart = np.arange(bands) - np.arange(bands)[:, None]
     mixing = np.where(apart >= 0, correlation ** np.abs(apart), 0.0)
     mixing[1:] *= np.sqrt(1 - correlation**2)
-    return mixing
+    return mixing.astype(precision)

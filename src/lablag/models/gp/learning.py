@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dtrtri
 from scipy.special import expit
 
 from lablag.arrays import Floats
-from lablag.models.gp.kernel import TERMS, Kernel, band_mixing, combine, slow_average
+from lablag.models.gp.kernel import TERMS, Kernel, band_mixing, combine, slow_shares
 from lablag.models.gp.warp import Warp
 
 Draws: TypeAlias = dict[str, Floats]
@@ -85,9 +85,9 @@ class Family:
 
 
 def learn(family: Family, windows: Floats, times: Floats, y: Floats, steps: int, block: int) -> tuple[Kernel, Warp]:
-    """Adam, on one block a step."""
+    """Adam, on one block a step. Single precision is twice as fast, and its rounding is lost in the blocks' scatter."""
     draws = family.start()
-    standard = family.kernel(draws).standardise(windows)
+    standard = family.kernel(draws).standardise(windows).astype(np.float32)
     count, size = len(y), min(block, len(y))
     steps = round(steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
     first: Draws = dict.fromkeys(draws, np.zeros(()))
@@ -115,9 +115,11 @@ def loss_and_gradient(family: Family, draws: Draws, standard: Floats, times: Flo
     curved, distance = kernel.curvature(points, points, gram)
     factors, fadings = kernel.in_time(points, points)
     covariance = combine(gram, curved, factors)
-    np.fill_diagonal(covariance, kernel.variance(points))
+    # Rounding must not make it indefinite. A distance between far points is a difference of large numbers.
+    rounding = np.finfo(gram.dtype).eps * len(y) ** 0.5 * (4 + (curved is not None) * points.norms / kernel.reach**2)
+    np.fill_diagonal(covariance, kernel.variance(points) * (1 + rounding))
     warped, slope = family.warp(bend).forward(y)
-    loss, by_covariance, by_target = _robust_likelihood(covariance + 1, warped)
+    loss, by_covariance, by_target = _robust_likelihood(covariance, warped)
 
     # d loss / d factor, for what multiplies each kind of feature term.
     by_factor = {"none": by_covariance, "linear": by_covariance * gram}
@@ -136,11 +138,11 @@ def loss_and_gradient(family: Family, draws: Draws, standard: Floats, times: Flo
             by_size.append(size * pull.sum())
             continue
         value, age = fadings[name]
-        pull = pull * value
-        by_size.append(pull.sum())
-        by_life.append(np.vdot(pull, age * age * (1 + age) / (3 + age * (3 + age)) if TERMS[name].smooth else age))
+        by_size.append(np.vdot(pull, value))
+        fall = age * age * (1 + age) / (3 + age * (3 + age)) if TERMS[name].smooth else age
+        by_life.append(np.vdot(pull, value * fall))
 
-    gradients = _through_features(kernel, standard, (2 * by_gram @ points.features).reshape(standard.shape))
+    gradients = _through_features(kernel, standard, (by_gram @ (2 * points.features)).reshape(standard.shape))
     gradients |= {
         "decay": gradients["band"] @ family.decay(draws),
         "size": np.array(by_size),
@@ -156,30 +158,35 @@ def loss_and_gradient(family: Family, draws: Draws, standard: Floats, times: Flo
 
 def _robust_likelihood(covariance: Floats, y: Floats) -> tuple[float, Floats, Floats]:
     """The loss of each result given those before it; and its gradients by the covariance and by y."""
-    whitening = dtrtri(np.linalg.cholesky(covariance).T)[0].T
+    whitening = dtrtri(np.linalg.cholesky((covariance + np.float64(1)).T).T)[0].T  # the 1 is the level's variance
     errors = whitening @ y
     excess = np.maximum(np.abs(errors) / _SURPRISE, 1)
     loss = ((errors / excess) ** 2 / 2 + _SURPRISE**2 * np.log(excess) - np.log(whitening.diagonal())).sum()
     by_error = errors / excess**2
-    # The reverse of the Cholesky factorisation. Its triangular part has rank one, so a running sum applies it.
-    scaled = errors[:, None] * whitening
-    half = whitening.T @ (whitening / 2 - by_error[:, None] * (scaled.cumsum(axis=0) - scaled / 2))
-    return float(loss), (half + half.T) / 2, by_error @ whitening
+    # The reverse of the Cholesky factorisation: a normal likelihood's gradient, and two more ranks for each surprise.
+    surprises = np.flatnonzero(excess > 1)
+    earlier = np.heaviside(surprises[:, None] - np.arange(len(y)), 0.5) * errors @ whitening
+    own, solved = (errors - by_error)[surprises, None] * whitening[surprises], errors @ whitening
+    left, right = (
+        np.vstack(rows, dtype=covariance.dtype) for rows in ([solved, own, earlier], [-solved, earlier, own])
+    )
+    rounded = whitening.astype(covariance.dtype)
+    return float(loss), (rounded.T @ rounded + left.T @ right) / 2, by_error @ whitening
 
 
 def _through_features(kernel: Kernel, standard: Floats, by_features: Floats) -> Draws:
     """Gradients by the logs and logits that shape the features."""
     bands, smoothness = len(kernel.weights), kernel.smoothness
-    slow = slow_average(standard)
-    weighted = (standard - kernel.baseline * slow) * kernel.weights
-    by_weighted = band_mixing(bands, smoothness).T @ by_features
+    weighted = kernel.weighted(standard)
+    by_weighted = band_mixing(bands, smoothness, standard.dtype).T @ by_features
     by_log_variance = np.einsum("nbt,nbt->bt", by_weighted, weighted) / 2
     by_log_variance -= kernel.weights**2 * by_log_variance.sum()
-    mixing_slope = (band_mixing(bands, smoothness + _NUDGE) - band_mixing(bands, smoothness - _NUDGE)) / (2 * _NUDGE)
-    by_baseline = -np.einsum("nbt,bt,nt->", by_weighted, kernel.weights, slow[:, 0])
+    up, down = (band_mixing(bands, smoothness + nudge, np.dtype(float)) for nudge in (_NUDGE, -_NUDGE))
+    by_mixing = (by_features @ weighted.mT).sum(axis=0)
+    by_baseline = -np.vdot(np.einsum("nbt,nt->bt", by_weighted, slow_shares(bands) @ standard), kernel.weights)
     return {
         "tag": by_log_variance.sum(axis=0),
         "band": by_log_variance.sum(axis=1),
         "baseline": by_baseline * kernel.baseline * (1 - kernel.baseline),
-        "smoothness": np.vdot(by_features, mixing_slope @ weighted) * smoothness * (1 - smoothness),
+        "smoothness": np.vdot(by_mixing, up - down) / (2 * _NUDGE) * smoothness * (1 - smoothness),
     }

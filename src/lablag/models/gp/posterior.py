@@ -1,6 +1,7 @@
 """Condition on results one after another. One factor gives the estimate after every number of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -106,10 +107,11 @@ class Posterior:
 
     def predict(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
         """The mean and variance of a new result at each point, given only the first `known` results."""
-        least, most = int(known.min()), int(known.max())
+        least, most = min(counts := known.tolist()), max(counts)
         projected = self._project(points, most)
-        projected[:, least:] *= np.arange(least, most) < known[:, None]
-        variance = self.kernel.variance(points) + self._levels[known] - np.einsum("ij,ij->i", projected, projected)
+        if least < most:
+            projected[:, least:] *= np.arange(least, most) < known[:, None]
+        variance = self.kernel.variance(points) + self._levels[known] - np.vecdot(projected, projected)
         return projected @ self._errors[:most], np.maximum(variance, self.kernel.noise)
 
     def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
@@ -124,7 +126,7 @@ class Posterior:
             first = np.maximum(at - _LATEST, 0)
             self._collapsed = counts, collapsed, (at - first + 1) / (precisions[at] - precisions[first] + 1)
         _, collapsed, variances = self._collapsed
-        states = np.searchsorted(counts, known)
+        states = np.array(counts).searchsorted(known)
         return collapsed.mean(points, states), variances[states]
 
 
@@ -139,17 +141,17 @@ class ProcessPredictor(Predictor):
     times: Floats
     y: Floats
 
-    def predict(self, windows: Floats) -> Floats:
-        return self.moments(windows, np.full(len(windows), 1e30))[0]
-
-    def moments(self, windows: Floats, times: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def _posterior(self) -> Posterior:
         kernel, count = self.kernel, len(self.y)
         posterior = Posterior(kernel, count)
         known = kernel.points(kernel.standardise(self.windows), self.times)
         posterior.judge_and_extend(known, self.warp.forward(self.y)[0], np.zeros(count, bool), 0.0)
-        parts = []
-        for start in range(0, len(windows), 1024):
-            points = kernel.points(kernel.standardise(windows[start : start + 1024]), times[start : start + 1024])
-            parts.append(self.warp.moments(*posterior.predict(points, np.full(len(points.times), count))))
-        mean, variance = np.concatenate(parts, axis=1)
-        return mean, variance
+        return posterior
+
+    def predict(self, windows: Floats) -> Floats:
+        kernel, means = self.kernel, []
+        for part in np.array_split(windows, len(windows) // 1024 + 1):
+            points = kernel.points(kernel.standardise(part), np.full(len(part), 1e30))
+            means.append(self.warp.moments(*self._posterior.predict(points, np.full(len(part), len(self.y))))[0])
+        return np.concatenate(means)

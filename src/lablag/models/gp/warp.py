@@ -52,6 +52,8 @@ class Warp(Stored):
 
     def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The target's mean and variance, from a normal distribution of the warped one, by three-point quadrature."""
+        if not self.bend:
+            return self.backward(mean), self.scale**2 * variance
         reach = np.sqrt(3 * np.minimum(variance, 1))
         low, middle, high = self.backward(np.array([mean - reach, mean, mean + reach]))
         return (low + 4 * middle + high) / 6, ((high - low) / (2 * reach)) ** 2 * variance
