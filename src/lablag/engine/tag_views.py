@@ -13,6 +13,7 @@ _MUST_REACH = 0.85  # of the mean square error with all tags, which also hedge a
 _LUCK = 2.0  # standard errors of a log ratio of two mean squares
 _MUST_REACH_IF_SCREENED = 1.02  # here the rival is only a linear screen
 _FEWEST_TO_TRY = 6  # channels
+_FEW = (2, 5, 12)  # channels
 
 
 @dataclass
@@ -42,14 +43,22 @@ class TagViews:
     def _selection_helps(self) -> bool:
         """Select on the first half of the results, and compare quick fits on the second."""
         examples, first = self.examples, slice(len(self.examples.rows) // 2)
-        if examples.history.channels < _FEWEST_TO_TRY or not (chosen := self._select(first)):
+        if examples.history.channels < _FEWEST_TO_TRY:
             return False
-        compact, wide = examples.view(BANDS, 0, chosen), examples.view(BANDS, MOST_TAGS, seen=first)
+        wide = examples.view(BANDS, MOST_TAGS, seen=first)
+        rival, lab_inputs = min((examples.trial(wide, lab_inputs=flag)[1], flag) for flag in (False, True))
         share = _MUST_REACH * math.exp(-_LUCK * math.sqrt(4 / first.stop))
-        own, rival = (
-            min(examples.trial(view, lab_inputs=flag)[1] for flag in (False, True)) for view in (compact, wide)
-        )
-        return own < rival * (_MUST_REACH_IF_SCREENED if self._screened(MOST_TAGS) else share)
+        if self._screened(MOST_TAGS):
+            share = _MUST_REACH_IF_SCREENED
+        else:
+            # The fits are linear, so if no few tags of a quick linear screen get half way, the search is spared.
+            few = (examples.view(BANDS, count, seen=first) for count in _FEW)
+            if all(examples.trial(view, lab_inputs=lab_inputs)[1] > rival * share**0.5 for view in few):
+                return False
+        if not (chosen := self._select(first)):
+            return False
+        compact = examples.view(BANDS, 0, chosen)
+        return any(examples.trial(compact, lab_inputs=flag)[1] < rival * share for flag in (lab_inputs, not lab_inputs))
 
     def _screened(self, most_tags: int) -> bool:
         """Whether some tags must go in any case, or a shortlist has already dropped some."""

@@ -89,7 +89,9 @@ class Search:
         shortlist = [inputs[tag] for tag in others if not any(self.samples.are_copies(tag, one) for one in chosen)]
         logs = self.scanner.test(model, shortlist)
         candidates = list(compress(shortlist, logs <= limit))
-        new = Effect((self.cmim.best(candidates, list(chosen.values()))[0],)) if candidates else None
+        if len(candidates) > 1:
+            candidates = [self.cmim.best(candidates, list(chosen.values()))[0]]
+        new = Effect((candidates[0],)) if candidates else None
         if own and (not new or 2 * model.log_p_of(own) < model.log_p_of(new)):
             return own, False
         if not new and trying and logs.min(initial=0) < -np.log(len(self.samples.tags)):
