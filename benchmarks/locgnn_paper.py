@@ -29,8 +29,7 @@ def record(plant: str, seed: int, **options):
     """The flowsheet, the windows, the measured duties and the true ones."""
     run = PLANTS[plant](seed=seed, faults=False, **options)
     sheet, times = Flowsheet.of(tomllib.loads(run.flowsheet)), run.process.index.as_unit("ns").asi8
-    history = History.empty(Pace.of(times), len(sheet.inputs))
-    history.append(times, run.process[sheet.inputs].to_numpy())
+    history = History.of(Pace.of(times), times, run.process[sheet.inputs].to_numpy())
     windows = history.windows(np.arange(len(times)), View(METHODS["locgnn"].edges, tuple(range(history.channels))))
     return sheet, windows.astype(float), *(table[list(sheet.duties)].to_numpy() for table in (run.process, run.truth))
 

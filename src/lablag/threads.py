@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,7 +28,10 @@ def _controller(scipy_loaded: bool) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
+def one_blas_thread(*, with_scipy: bool = False) -> AbstractContextManager[Any]:
+    """Only what is loaded can be limited, so work that will import SciPy says so."""
+    if with_scipy:
+        import_module("scipy.linalg")
     return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 

@@ -10,7 +10,7 @@ PERIOD = 10
 
 
 def history_of(times, values, block=None):
-    history = History.empty(Pace(PERIOD, 3 * PERIOD), values.shape[1])
+    history = History.of(Pace(PERIOD, 3 * PERIOD), times[:0], values[:0])
     for start in range(0, len(times), block or len(times)):
         rows = slice(start, start + (block or len(times)))
         history.append(times[rows], values[rows])

@@ -10,7 +10,7 @@ from lablag.control.fitting import fit_compact
 from lablag.control.record import record_of
 from lablag.errors import InputError, suggest
 from lablag.evaluation.metrics import scores
-from lablag.evaluation.verdict import compare_errors, trusted_rows
+from lablag.evaluation.verdict import compare_errors, ratio_in_words, trusted_rows
 from lablag.readers import Source
 from lablag.sensor import SoftSensor
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -79,13 +79,11 @@ def export(
 
 
 def _in_words(against: dict[str, dict[str, Any]]) -> str:
-    def size(name: str) -> str:
-        return f"{abs(against[name]['ratio'] - 1):.0%} {'above' if against[name]['ratio'] > 1 else 'below'}"
-
+    size = {name: ratio_in_words(one["ratio"]) for name, one in against.items()}
     useless = "It does not beat holding the last lab result. " * (
         against["last_result"]["outcome"] in ("worse", "same")
     )
     return (
-        f"{useless}The compact sensor's error is {size('sensor')} that of the full one, {size('last_result')} that of "
-        f"holding the last lab result, and {size('pls')} that of PLS with a bias update."
+        f"{useless}The compact sensor's error is {size['sensor']} that of the full one, {size['last_result']} that of "
+        f"holding the last lab result, and {size['pls']} that of PLS with a bias update."
     )

@@ -163,8 +163,8 @@ def _examples(
     steps: Readings, checked: Checked, pace: Pace, view: View, centre: Floats, scale: Floats, most: int
 ) -> tuple[Floats, Floats]:
     """Windows of the drivers, and the followers' good readings, at steps whose drivers were lately all working."""
-    count, history = len(centre), History.empty(pace, len(centre))
-    history.append(steps.times, np.nan_to_num((checked.last_good[:, :count] - centre) / scale))
+    count = len(centre)
+    history = History.of(pace, steps.times, np.nan_to_num((checked.last_good[:, :count] - centre) / scale))
     upset = checked.faults[:, :count].any(axis=1) | (np.diff(steps.times, prepend=0) > pace.gap)
     rows = np.flatnonzero(np.convolve(upset, np.ones(3))[: len(upset)] == 0)
     values = np.where(checked.faults > 0, np.nan, steps.values)[:, count:]

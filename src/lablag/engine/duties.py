@@ -79,8 +79,7 @@ def train_duty_engine(steps: Readings, pace: Pace, settings: Settings, now: int)
     assert settings.flowsheet is not None
     steps, method = steps.between(None, now), METHODS[settings.method]
     inputs, values, checked = Inputs.learn(steps.only(settings.flowsheet.inputs), pace, settings)
-    history = History.empty(pace, len(inputs.channels))
-    history.append(steps.times, values, checked.working)
+    history = History.of(pace, steps.times, values, checked.working)
     duties = believed_duties(steps, pace, settings)
     rows = np.flatnonzero(checked.working & ~np.isnan(duties).all(axis=1))
     # A stand-in for a failed tag is too rough to learn a balance from, if there are enough rows without one.

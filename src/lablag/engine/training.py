@@ -96,8 +96,7 @@ def draft_engine(steps: Readings, pace: Pace, jobs: Sequence[Job], now: int, *, 
     inputs, values, checked = Inputs.learn(steps, pace, settings)
     faults, working = checked.counts([tag.name for tag in inputs.tags]), checked.working
     del checked
-    history = History.empty(pace, len(inputs.channels))
-    history.append(steps.times, values, working)
+    history = History.of(pace, steps.times, values, working)
     trained = []
     for job in jobs:
         knowledge = Knowledge.of(inputs.tags, pace.period, job.settings)

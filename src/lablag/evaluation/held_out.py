@@ -8,7 +8,7 @@ import numpy as np
 from lablag.arrays import Floats
 from lablag.evaluation.metrics import scores
 from lablag.evaluation.trials import Course, Scored, fold_estimates, varied
-from lablag.evaluation.verdict import BASELINES, compare_errors
+from lablag.evaluation.verdict import BASELINES, compare_errors, ratio_in_words
 from lablag.threads import one_blas_thread
 from lablag.workers import spread
 
@@ -31,7 +31,7 @@ def check_on_held_out(course: Course, choices: dict[str, Any]) -> dict[str, dict
 
 
 def _held_out_fold(course: Course, choices: dict[str, Any]) -> dict[str, Scored]:
-    with one_blas_thread():
+    with one_blas_thread(with_scipy=True):
         [fold] = fold_estimates(course, varied(course.settings, choices), baselines=not choices)
     return fold
 
@@ -63,8 +63,7 @@ def _judge(defaults: Scored, tuned: Floats, *, graded: bool, changed: bool) -> d
 
 
 def _in_words(against: dict[str, dict[str, Any]], *, graded: bool, changed: bool) -> str:
-    ratio, outcome = against["defaults"]["ratio"], against["defaults"]["outcome"]
-    size = "about the same as" if outcome == "same" else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
+    size, outcome = ratio_in_words(against["defaults"]["ratio"]), against["defaults"]["outcome"]
     measure = "share of wrong grades" if graded else "error"
     sentences = [
         _OPENINGS[outcome],

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
 
 from lablag.arrays import Flags, Floats
 from lablag.engine.duties import believed_duties
@@ -101,7 +100,7 @@ def _duty_estimates(course: Course, settings: Settings, *, baselines: bool) -> I
 def score_trial(course: Course, settings: Settings, carry_on: Callable[[Losses], bool] = lambda _: True) -> Losses:
     """The losses on trusted results: a mistyped one would swamp every difference. `carry_on` is asked between folds."""
     losses: Losses = []
-    with one_blas_thread():
+    with one_blas_thread(with_scipy=True):
         for fold in fold_estimates(course, settings):
             errors = {name: (one.estimate - one.measured)[one.trusted] for name, one in fold.items()}
             losses.append(

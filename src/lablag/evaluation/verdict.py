@@ -79,10 +79,9 @@ def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
     opening = "LOCGNN beats ridge regression on every duty."
     if lost or unclear:
         opening = f"LOCGNN does not {'beat' if lost else 'clearly beat'} ridge regression on {listed(lost or unclear)}."
-    size = f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
     return {
         "outcome": "worse" if ratio > 1 else "unclear" if lost or unclear else "better",
-        "verdict": f"{opening} Over all duties its error is {size} that of ridge.",
+        "verdict": f"{opening} Over all duties its error is {ratio_in_words(ratio)} that of ridge.",
     }
 
 
@@ -128,16 +127,19 @@ def compare_errors(measured: Floats, own: Floats, rival: Floats, *, graded: bool
     return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
 
 
+def ratio_in_words(ratio: float) -> str:
+    """To follow "Its error is"."""
+    if abs(ratio - 1) < _SAME:
+        return "about the same as"
+    return "far above" if ratio > _FAR_WORSE else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
+
+
 def _in_words(against: dict[str, dict[str, Any]], measure: str) -> str:
     def names(*outcomes: str) -> list[str]:
         return [BASELINES[name] for name, one in against.items() if one["outcome"] in outcomes]
 
     def difference(name: str) -> str:
-        ratio, outcome = against[name]["ratio"], against[name]["outcome"]
-        if ratio > _FAR_WORSE:
-            return f"far above that of {BASELINES[name]}"
-        size = "about the same as" if outcome == "same" else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
-        return f"{size} that of {BASELINES[name]}"
+        return f"{ratio_in_words(against[name]['ratio'])} that of {BASELINES[name]}"
 
     figures = f"{measure} is {', and '.join(map(difference, against))}."
     if unbeaten := names("worse", "same"):

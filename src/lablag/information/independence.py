@@ -70,7 +70,7 @@ def independence_test(
 def _plain(x: Variable, y: Variable, nothing: Variable, random: Generator, alpha: float) -> tuple[float, int]:
     x, rows = _ranked(x, random), np.arange(len(x))
     reference = Reference(_ranked(y, random), nothing, _neighbours(len(x)))
-    return _sequentially(lambda shift: reference.information(x[rows - shift]), 0, _shifts(len(x), random), alpha)
+    return _sequentially(lambda shift: reference.information(x[rows - shift]), _shifts(len(x), random), alpha)
 
 
 def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, alpha: float) -> tuple[float, int]:
@@ -84,7 +84,7 @@ def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, a
     x, y, x_left, y_left, given = (_ranked(one, random) for one in (x, y, x_left, y_left, given))
     of_left, of_own = (Reference(one[kept], given[kept], _neighbours(len(kept))) for one in (y_left, y))
     shifts = _shifts(len(x), random)
-    p_value, drawn = _sequentially(lambda shift: of_left.information(x_left[kept - shift]), 0, shifts, alpha)
+    p_value, drawn = _sequentially(lambda shift: of_left.information(x_left[kept - shift]), shifts, alpha)
     if p_value > alpha:
         return p_value, drawn
     groups = _alike(given[kept])
@@ -94,7 +94,7 @@ def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, a
         rows[groups.argsort(kind="stable")] = kept[(groups + turns).argsort(kind="stable")]
         return of_own.information(x[rows])
 
-    second, more = _sequentially(swapped, 0, random.integers(1, 2**62, _LOOKS[-1]), alpha)
+    second, more = _sequentially(swapped, random.integers(1, 2**62, _LOOKS[-1]), alpha)
     return max(p_value, second), drawn + more
 
 
@@ -107,9 +107,9 @@ def _shifts(count: int, random: Generator) -> Ints:
     return random.permutation(count - 1) + 1
 
 
-def _sequentially(statistic: Callable[[int], float], unchanged: int, draws: Ints, alpha: float) -> tuple[float, int]:
-    """The p-value, and how many of `draws` it took."""
-    observed, drawn, beaten = statistic(unchanged), 0, 0
+def _sequentially(statistic: Callable[[int], float], draws: Ints, alpha: float) -> tuple[float, int]:
+    """The p-value, and how many of `draws` it took. A draw of 0 leaves the data as they are."""
+    observed, drawn, beaten = statistic(0), 0, 0
     for look in _LOOKS:
         values = np.array(side_by_side(statistic, draws[drawn:look].tolist()))
         drawn, beaten = drawn + len(values), beaten + int((values >= observed - 1e-12).sum())
@@ -140,8 +140,7 @@ def _alike(given: Variable) -> Ints:
 
 def _columns(variable: Variable) -> list[Any]:
     """Those that vary."""
-    columns = (*variable.numbers, *([] if variable.classes is None else [variable.classes]))
-    return [column for column in columns if np.ptp(column)]
+    return [column for column in variable.columns if np.ptp(column)]
 
 
 def _uniform(values: Floats | Ints, random: Generator) -> Floats:

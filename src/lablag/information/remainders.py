@@ -13,7 +13,7 @@ _LEAST_SCATTER = 0.2  # of the mean
 
 def standard_columns(variable: Variable, stream: int) -> list[Floats]:
     """Classes become numbers, and rounding is undone."""
-    columns = [*variable.numbers, *([] if variable.classes is None else [variable.classes.astype(float)])]
+    columns = [column.astype(float) for column in variable.columns]
     spread = [dithered(column, stream + 3 * place) for place, column in enumerate(columns) if np.ptp(column)]
     return [((column - (scale := scale_of(column))[0]) / scale[1]).clip(-_FARTHEST, _FARTHEST) for column in spread]
 

@@ -64,7 +64,7 @@ def dithered(values: Floats, stream: int) -> Floats:
 def held_rows(variable: Variable) -> Flags:
     """Rows in which a column only repeats the row before, in a run too long for chance."""
     held = np.zeros(len(variable), bool)
-    for values in (*variable.numbers, *([] if variable.classes is None else [variable.classes])):
+    for values in variable.columns:
         if not (repeats := values[1:] == values[:-1]).any():
             continue
         starts = np.flatnonzero(np.concatenate([[True], ~repeats]))

@@ -38,6 +38,10 @@ class Variable:
         values = np.array(values, np.float64)
         return cls((values,), None, ~np.isfinite(values))
 
+    @property
+    def columns(self) -> tuple[Floats | Ints, ...]:
+        return self.numbers if self.classes is None else (*self.numbers, self.classes)
+
     def __len__(self) -> int:
         return len(self.missing)
 

@@ -57,10 +57,8 @@ class Fitted(Stored):
 
     @classmethod
     def train(cls, data: TrainingData, settings: Settings, progress: Progress) -> Self:
-        import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
-
         plant, record = None, None
-        with one_blas_thread():
+        with one_blas_thread(with_scipy=True):
             if settings.flowsheet:
                 trained, backtests = backtest_duties(data.steps, data.pace, data.now, settings, progress)
                 engine, faults = trained.engine, trained.faults

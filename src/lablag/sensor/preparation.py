@@ -36,6 +36,12 @@ class TrainingData:
     def pace(self) -> Pace:
         return Pace.of(self.steps.times)
 
+    @property
+    def usable_results(self) -> dict[str, LabResults]:
+        """As they stand at the end, and sampled while the process was on record."""
+        standing = {name: one.standing_at(self.now) for name, one in self.results.items()}
+        return {name: one[covered(one.sampled, self.steps.times, self.pace)] for name, one in standing.items()}
+
 
 def prepare(sources: Sources, settings: Settings) -> TrainingData:
     readings = sources.readings

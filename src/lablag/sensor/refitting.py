@@ -11,7 +11,7 @@ from lablag.arrays import Floats
 from lablag.errors import InputError
 from lablag.evaluation.backtest import Progress, published_at
 from lablag.evaluation.metrics import scores
-from lablag.evaluation.verdict import compare_errors
+from lablag.evaluation.verdict import compare_errors, ratio_in_words
 from lablag.files import replacing
 from lablag.readers import Source
 from lablag.sensor.preparation import prepare
@@ -19,7 +19,6 @@ from lablag.sensor.replay import estimates_through
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
-from lablag.timeline.steps import covered
 
 _HELD_OUT = 0.4  # of the results that are new to the sensor in service
 _FEWEST_HELD_OUT = 12
@@ -34,8 +33,7 @@ def refit(
     """
     sources, settings = sensor.read(process, lab), sensor.settings
     data, seen = prepare(sources, settings), sensor.fitted.engine.clock
-    final = {name: one.standing_at(data.now) for name, one in data.results.items()}
-    final = {name: one[covered(one.sampled, data.steps.times, data.pace)] for name, one in final.items()}
+    final = data.usable_results
     split = min(_split(name, one, seen) for name, one in final.items())
     challenger = SoftSensor(**settings.model_dump()).fit_to(sources.known_by(split), progress)
     runs = [estimates_through(one, sources, settings) for one in (sensor.fitted.moving_copy(), challenger.fitted)]
@@ -69,9 +67,8 @@ def _judge(measured: Floats, old: Floats, new: Floats, *, graded: bool) -> dict[
     if len(measured) < _FEWEST_HELD_OUT / 2:
         raise InputError("Too few of the newest results have an estimate from both sensors. Check the tables' end.")
     found = compare_errors(measured, new, old, graded=graded)
-    size = f"{abs(found['ratio'] - 1):.0%} {'above' if found['ratio'] > 1 else 'below'}"
     opening = {"better": "is better", "unclear": "is not clearly better"}.get(found["outcome"], "is not better")
-    verdict = f"The challenger {opening}: its error is {size} that of the present sensor."
+    verdict = f"The challenger {opening}: its error is {ratio_in_words(found['ratio'])} that of the present sensor."
     both = {"challenger": scores(measured, new), "present": scores(measured, old)}
     return found | {"verdict": verdict, "results_scored": len(measured), "scores": both}
 

@@ -103,8 +103,7 @@ def select(
             f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
         )
     inputs, values, checked = Inputs.learn(data.steps, data.pace, settings)
-    history = History.empty(data.pace, len(inputs.channels))
-    history.append(data.steps.times, values, checked.working)
+    history = History.of(data.pace, data.steps.times, values, checked.working)
     knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():

@@ -25,7 +25,6 @@ from lablag.sensor.sources import read_sources
 from lablag.settings import Settings
 from lablag.timeline.clock import format_time, parse_duration
 from lablag.timeline.splits import FEWEST_RESULTS
-from lablag.timeline.steps import covered
 
 _BUDGET = "5min"
 _HELD_OUT = 0.25  # of the results
@@ -121,8 +120,7 @@ def _checked_limits(budget: str | timedelta | None, trials: int | None, sampler:
 
 def _split(data: TrainingData) -> int:
     """The last moment that the search knows of."""
-    standing = {name: one.standing_at(data.now) for name, one in data.results.items()}
-    usable = {name: one[covered(one.sampled, data.steps.times, data.pace)] for name, one in standing.items()}
+    usable = data.usable_results
     moment = min(one.reported[math.ceil((1 - _HELD_OUT) * len(one)) - 1] for one in usable.values())
     split = int(data.steps.times[min(data.steps.times.searchsorted(moment), len(data.steps) - 1)])
     for name, one in usable.items():

@@ -14,6 +14,7 @@ from lablag.timeline.readings import Readings
 
 MOST_GATHERED_CELLS = 1_000_000_000
 MOST_GATHERED_STEPS = 10_000_000
+_CELLS_AT_ONCE = 50_000
 _WHOLE_ROWS = 0.6  # of the rows; a tag with readings in more has no stamps of its own
 
 
@@ -50,17 +51,16 @@ def period_of_own_stamps(stamps: Iterable[Times]) -> int:
     return int(np.quantile(periods or [SECOND], 0.25, method="lower"))
 
 
-def gather(steps: Ints, readings: Floats, *, is_category: bool) -> tuple[Ints, Floats]:
-    """Each step that has readings, and its value. `steps` gives that of each reading, in order."""
+def gather(steps: Ints, readings: Floats, *, is_category: Flags | bool) -> tuple[Ints, Floats]:
+    """Each step that has readings, and its value. `steps`, in order, and `is_category` are those of each reading."""
     if not len(steps):
         return steps, readings
     starts = np.flatnonzero(np.diff(steps, prepend=steps[0] - 1))
     sizes = np.diff(starts, append=len(steps))
     last = readings[starts + sizes - 1].astype(float)
-    if is_category:
-        return steps[starts], last
     # Averaging departures from the last reading keeps a frozen value exactly frozen.
-    return steps[starts], last + np.add.reduceat(readings - np.repeat(last, sizes), starts) / sizes
+    departures = np.where(is_category, 0, readings - np.repeat(last, sizes))
+    return steps[starts], last + np.add.reduceat(departures, starts) / sizes
 
 
 @dataclass
@@ -92,14 +92,18 @@ class Gatherer(Stored):
         steps = self.next_step + self.period * np.arange(count)
         place = np.searchsorted(steps, times)
         closed = place < count
-        gathered = np.full((count, values.shape[1]), np.nan, values.dtype, order="F")
-        for column, is_category in enumerate(self.is_category):
-            rows = np.flatnonzero(closed & ~np.isnan(values[:, column]))
-            where, value = gather(place[rows], values[rows, column], is_category=is_category)
-            gathered[where, column] = value
+        gathered, width = (
+            np.full((values.shape[1], count), np.nan, values.dtype),
+            _CELLS_AT_ONCE // (len(times) + 1) + 1,
+        )
+        for first in range(0, len(gathered) if count else 0, width):
+            some = values.T[first : first + width]
+            tags, rows = (present := closed & ~np.isnan(some)).nonzero()
+            cells, value = gather(tags * count + place[rows], some[present], is_category=self.is_category[first + tags])
+            gathered[first : first + width].put(cells, value)
         self.next_step += count * self.period
         self.times, self.values = times[~closed], values[~closed]
-        return steps, gathered
+        return steps, gathered.T
 
 
 def covered(sampled: Times, steps: Times, pace: Pace) -> Flags:

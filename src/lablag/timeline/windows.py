@@ -47,11 +47,11 @@ class History(Stored):
         self._integrate()
 
     @classmethod
-    def empty(cls, pace: Pace, channels: int) -> Self:
-        steps = Columns(
-            {"time": np.empty(0, np.int64), "values": np.empty((0, channels), np.float32), "working": np.empty(0, bool)}
-        )
-        return cls(pace, steps, np.zeros(channels))
+    def of(cls, pace: Pace, times: Times, values: Floats, working: Flags | bool = True) -> Self:
+        steps = Columns({"time": times[:0], "values": values[:0].astype(np.float32), "working": np.empty(0, bool)})
+        history = cls(pace, steps, np.zeros(values.shape[1]))
+        history.append(times, values, working)
+        return history
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -110,7 +110,7 @@ class History(Stored):
     def _band_means(self, times: Times, edges: tuple[int, ...], channels: Ints) -> Floats:
         lags = np.array(edges[::-1])
         bounds = times[:, None] - lags * self.pace.period
-        covering = np.searchsorted(self.times, bounds)
+        covering = self.times.searchsorted(bounds)
         cells = covering if len(channels) == self.channels else (covering[..., None], channels)
         values, overshoot = self.steps["values"][cells], (self.times[covering] - bounds) / self.pace.period
         sums = self._integrals["sum"][cells] - values * overshoot[..., None]

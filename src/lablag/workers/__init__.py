@@ -54,9 +54,7 @@ def spread(
 
 
 def _on_a_worker(version: str, work: Callable[[T], R], item: bytes) -> R:
-    import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
-
     if version != __version__:
         raise ImportError(f"this worker has lablag {__version__}")
-    with one_blas_thread():
+    with one_blas_thread(with_scipy=True):
         return work(pickle.loads(item))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -37,10 +36,6 @@ class Encoding(Stored):
     def beside(self, windows: Floats) -> Floats:
         """What the trees see: the steps of the code, then those of the raw window."""
         return np.concatenate([self(windows), windows], axis=1)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Copies leave out the compiled network."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
 @dataclass
