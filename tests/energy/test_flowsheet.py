@@ -37,6 +37,12 @@ def test_units_prices_and_efficiencies_are_converted():
     assert rates.co2e[0] == pytest.approx(0.2 / 0.8)
 
 
+def test_a_saved_flowsheet_opens_with_a_unit_that_a_new_one_may_not_have():
+    saved = Flowsheet.of(changed("blocks/quench/duties/0/unit", "kBtu/h")).model_dump()
+    saved["blocks"]["quench"]["duties"][0]["unit"] = "MBtu/h"
+    assert Rates.of(Flowsheet.of(saved)).energy.any()
+
+
 @pytest.mark.parametrize("simulate", [simulate_vcm, simulate_dryer])
 def test_measured_blocks_balance_at_the_steady_state(simulate):
     run = simulate(days=2)
@@ -65,6 +71,13 @@ def test_measured_blocks_balance_at_the_steady_state(simulate):
         ("handles/chiller_temp/limits", [15, -5], "handle 'chiller_temp', limits: the lower"),
         ("utilities/steam/price", "8 EUR/GJ", "utility 'steam'.* one currency"),
         ("utilities/steam/price", "8,5 USD/GJ", "utility 'steam'"),
+        ("utilities/steam/price", "1 200 USD/GJ", "utility 'steam'.* thousands"),
+        ("utilities/steam/price", "1'200 USD/GJ", "utility 'steam'.* thousands"),
+        ("utilities/steam/price", "8 USD/MBtu", "utility 'steam'.* kBtu or MMBtu"),
+        ("fuels/natural gas", {"co2": "0.05 mt/GJ"}, "fuel 'natural gas'.* t for tonnes"),
+        ("blocks/quench/duties/0/unit", "MBtu/h", "block 'quench'.* kBtu or MMBtu"),
+        ("streams/L-401/flow/unit", "mt/h", "stream 'L-401'.* t for tonnes"),
+        ("streams/L-401/flow/unit", "Mlb/h", "stream 'L-401'.* klb"),
         ("utilities/steam/fuel", "peat", "'peat' has no emission factors"),
         ("production", "L-999", "production: there is no stream"),
     ],

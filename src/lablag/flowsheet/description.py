@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
@@ -27,6 +27,7 @@ from lablag.flowsheet.parts import (
 )
 
 MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_HANDLES = 60, 40, 20
+_UNNAMED = "The flowsheet"
 _SINGULAR = {"blocks": "block", "streams": "stream", "handles": "handle", "constraints": "constraint"}
 _SINGULAR |= {"utilities": "utility", "fuels": "fuel", "links": "link"}
 
@@ -49,7 +50,7 @@ class Flowsheet(Part):
         """From a TOML file's path, or its content as a dict."""
         if isinstance(given, str | os.PathLike):
             return cls._checked(read_toml(given), str(given))
-        return given if isinstance(given, cls) else cls._checked(given, "The flowsheet")
+        return given if isinstance(given, cls) else cls._checked(given, _UNNAMED)
 
     @classmethod
     def _checked(cls, table: object, source: str) -> Self:
@@ -61,7 +62,9 @@ class Flowsheet(Part):
             if len(path) > 1 and path[0] in _SINGULAR:
                 path[:2] = [f"{_SINGULAR[path[0]]} {path[1]!r}"]
             raise InputError(f"{source}, {', '.join(path)}: {cause}.") from None
-        for fault in sheet._faults():
+        # A saved sensor spells out every entry, and must open with the units that it was fitted with.
+        saved = source == _UNNAMED and sheet.model_fields_set == cls.model_fields.keys()
+        for fault in chain(() if saved else sheet._doubtful_units(), sheet._faults()):
             raise InputError(f"{source}, {fault}")
         return sheet
 
@@ -150,6 +153,13 @@ class Flowsheet(Part):
             names += [f"the link from {one.source!r} to {one.to!r}" for one in links]
             remedy = "A link must run downstream" if links else "Mark the stream that returns with recycle = true"
             yield f"{' and '.join(names)}: the loop {' -> '.join(loop)} is not marked as a recycle. {remedy}."
+
+    def _doubtful_units(self) -> Iterator[str]:
+        texts = [(f"utility {name!r}", utility.price) for name, utility in self.utilities.items()]
+        texts += [(f"fuel {name!r}", getattr(fuel, gas)) for name, fuel in self.fuels.items() for gas in WARMING]
+        texts += [(f"stream {name!r}", stream.flow.unit) for name, stream in self.streams.items() if stream.flow]
+        texts += [(f"block {name!r}", duty.unit) for name, block in self.blocks.items() for duty in block.duties]
+        return (f"{entry}: {text!r} {why}." for entry, text in texts if (why := units.doubt(text)))
 
     def _utility_faults(self) -> Iterator[str]:
         for gas in self.warming.keys() - WARMING.keys():

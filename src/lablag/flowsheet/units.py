@@ -6,6 +6,18 @@ from typing import Any
 
 DUTY, MASS_FLOW, VOLUME_FLOW, TEMPERATURE, FACTOR = "GJ/h", "t/h", "m**3/h", "K", "kg/GJ"
 _MOST_CHARACTERS = 40
+# Pint reads M as a million and m as a thousandth, but in American trade both are a thousand, and mt is a metric ton.
+_DOUBTS = {
+    r"(?<![a-z])m_?btus?\b": "may be in thousands or millions of Btu. Write kBtu or MMBtu",
+    r"(?<![a-z])m(lb|bbl|gal)s?\b": "may be in thousands or millions. Write, for example, klb, kbbl or megagallon",
+    r"(?<![a-z])mt\b": "may be in metric tons, or a thousandth or a million of them. Write t for tonnes, or kg",
+    r"^\d+[\s'\u2019_]+\d": "has a gap in its number. Write it without a separator of thousands",
+}
+
+
+def doubt(text: str) -> str | None:
+    """Why a unit, price or factor would be misread, if it would."""
+    return next((why for pattern, why in _DOUBTS.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 @cache
