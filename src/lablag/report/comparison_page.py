@@ -3,10 +3,8 @@
 import os
 from typing import Any
 
-from lablag.evaluation.metrics import format_score
-from lablag.files import replacing
 from lablag.report.figures import BLUE, GREY, Figure, figure, upright
-from lablag.report.page import render
+from lablag.report.page import ratio_cells, render, save, score_cells
 
 _LEVEL = {"ratio": 1.0, "range": [1.0, 1.0]}
 
@@ -18,8 +16,7 @@ def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> Non
         for name, one in found["targets"].items()
     ]
     page = render("comparison.html", targets=targets, dropped=found["dropped"], notes=found["notes"])
-    with replacing(path) as file:
-        file.write(page)
+    save(page, path)
 
 
 def comparison_rows(target: dict[str, Any]) -> list[list[str]]:
@@ -43,14 +40,9 @@ def comparison_rows(target: dict[str, Any]) -> list[list[str]]:
         rows.append(
             [
                 one["method"],
-                *([f"{one['accuracy']:.1%}"] if graded else []),
-                *(format_score(one[name]) for name in ("rmse", "mae", "r2")),
+                *score_cells(one, graded=graded),
                 *(["", ""] if one["baseline"] else [f"{one['coverage']:.0%}", f"{one['seconds']:.1f}"]),
-                *(
-                    [f"{against['ratio'] - 1:+.0%}", " to ".join(f"{end - 1:+.0%}" for end in against["range"])]
-                    if against
-                    else ["best", ""]
-                ),
+                *(ratio_cells(against) if against else ["best", ""]),
             ]
         )
     return rows

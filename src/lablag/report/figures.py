@@ -1,5 +1,6 @@
 """Plotly figures, as the plain JSON that its JavaScript takes."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 from typing import Any
@@ -41,7 +42,7 @@ def figure(traces: list[dict[str, Any]], x: str, y: str, height: int = 330, **la
 
 
 def numbers(values: Floats) -> list[float | None]:
-    return [None if value != value else float(f"{value:.7g}") for value in values.tolist()]
+    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values.tolist()]
 
 
 def clock(times: Times, zone: str | None) -> list[str]:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Floats, Times
-from lablag.files import replacing
 from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, clock, figure, numbers
-from lablag.report.page import render
+from lablag.report.page import render, save
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Pace
 
@@ -25,8 +24,7 @@ def write_inspection(found: dict[str, Any], readings: Readings, path: str | os.P
     drawn = sorted(sorted(drawable, key=lambda column: not found["tags"][column]["suspect"])[:_MOST_DRAWN])
     plots = [(readings.tags[column], _trend(readings, column, bands)) for column in drawn]
     page = render("inspection.html", found=found, plots=plots)
-    with replacing(path) as file:
-        file.write(page)
+    save(page, path)
 
 
 def _band(span: dict[str, str], colour: str) -> dict[str, Any]:

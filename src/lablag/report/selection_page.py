@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lablag.files import replacing
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, numbers, upright
 from lablag.report.networks import Link, Node, network
-from lablag.report.page import render
+from lablag.report.page import render, save
 from lablag.selection.classes import CLASSES
 from lablag.sensor.tag_selection import TagSelection
 from lablag.timeline.clock import SECOND, unit_for
@@ -27,8 +26,7 @@ def write_selection(selections: Mapping[str, TagSelection], path: str | os.PathL
     page = render(
         "selection.html", targets=targets, network=_network(targets), dropped=first.dropped, notes=first.notes
     )
-    with replacing(path) as file:
-        file.write(page)
+    save(page, path)
 
 
 def _section(selection: TagSelection) -> dict[str, Any]:

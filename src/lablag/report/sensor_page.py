@@ -9,10 +9,9 @@ from lablag.engine.tracker import Tracker
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.influence import influences
 from lablag.evaluation.verdict import ROW_TITLES
-from lablag.files import replacing
 from lablag.methods import METHODS
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
-from lablag.report.page import render
+from lablag.report.page import render, save
 from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
 from lablag.threads import one_blas_thread
@@ -23,9 +22,7 @@ _MOST_LISTED = 12
 
 def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
     """Write a fitted sensor's report: one HTML file that works offline."""
-    page = render_report(sensor)
-    with replacing(path) as file:
-        file.write(page)
+    save(render_report(sensor), path)
 
 
 def render_report(sensor: SoftSensor) -> bytes:

@@ -10,9 +10,8 @@ import numpy as np
 
 from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import ROW_TITLES
-from lablag.files import replacing
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure
-from lablag.report.page import render
+from lablag.report.page import ratio_cells, render, save, score_cells
 
 _TITLES = ROW_TITLES | {"tuned": "Tuned settings", "defaults": "Default settings"}
 _STOPS = {
@@ -44,8 +43,7 @@ def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
         ],
         shown=shown,
     )
-    with replacing(path) as file:
-        file.write(page)
+    save(page, path)
 
 
 def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
@@ -54,15 +52,7 @@ def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
     rows = [[title, *["Accuracy"] * graded, "RMSE", "MAE", "R2", "Tuned beside it", "90% range"]]
     for name, one in target["scores"].items():
         against = target["against"].get(name)
-        rows.append(
-            [
-                _TITLES[name],
-                *([f"{one['accuracy']:.1%}"] if graded else []),
-                *(format_score(one[score]) for score in ("rmse", "mae", "r2")),
-                f"{against['ratio'] - 1:+.0%}" if against else "",
-                " to ".join(f"{end - 1:+.0%}" for end in against["range"]) if against else "",
-            ]
-        )
+        rows.append([_TITLES[name], *score_cells(one, graded=graded), *(ratio_cells(against) if against else ["", ""])])
     return rows
 
 
