@@ -221,6 +221,17 @@ def test_a_large_file_is_read_in_blocks_and_single_precision_unless_that_blurs_i
     assert (read_process(write(frame.assign(counter=counter).to_csv())).values[:, -1] == counter).all()
 
 
+@pytest.mark.parametrize(("header", "tags"), [("time,what,value", ("TI1", "FQ2")), ("time,tagid,value", (1, 2))])
+@pytest.mark.parametrize(("start", "kind"), [(1e8, np.float64), (1e3, np.float32)])
+def test_a_large_long_table_judges_precision_tag_by_tag(write, monkeypatch, header, tags, start, kind):
+    monkeypatch.setattr(reading, "SINGLE_PRECISION_ABOVE", 100)
+    stamps = enumerate(pd.date_range(A, periods=200, freq="min"))
+    rows = "".join(f"{at},{tags[0]},{80 + row % 7 / 10}\n{at},{tags[1]},{start + row}\n" for row, at in stamps)
+    found = read_process(write(f"{header}\n{rows}"), tag_column=header.split(",")[1])
+    assert found.values.dtype == kind
+    assert found.only([str(tags[1])]).values[:, 0].tolist() == (start + np.arange(200)).tolist()
+
+
 def test_condensed_readings_give_the_same_steps(monkeypatch):
     rng = np.random.default_rng(0)
     parts = [

@@ -121,3 +121,42 @@ def test_rounded_curves_are_not_taken_for_lines():
 def test_a_score_named_quality_is_a_tag(write):
     found = lablag.read(write(table("Time;A;Quality", cells=("1;85", "2;88", "3;90", "4;81"))))
     assert found["Quality"].tolist() == [85, 88, 90, 81]
+
+
+@pytest.mark.parametrize("name", ["dT", "TS", "TS (%)", "TID101", "Tide", "data1"])
+@pytest.mark.parametrize("level", [2.5, 45_000])
+@pytest.mark.parametrize(("clock", "stamp"), [("time", "%Y-%m-%d %H:%M"), ("Date", "%Y-%m-%d"), ("Tid", "%Y%m%d%H%M")])
+def test_a_tag_with_a_name_like_a_clock(write, name, level, clock, stamp):
+    days, cells = pd.date_range("2024-03-13", periods=4), [level + step for step in (0, 900, 300, 600)]
+    rows = "".join(f"{at:{stamp}},1,{cell},7\n" for at, cell in zip(days, cells, strict=True))
+    path = write(f"{clock},A,{name},T1\n{rows}")
+    found = lablag.read(path)
+    assert (list(found), list(found.index), found[name].tolist()) == (["A", name, "T1"], list(days), cells)
+    path = write(f"{clock},{name},T1\n{rows.replace(',1,', ',')}")
+    assert read_lab(path, {name: ()}, 0).results[name].values.tolist() == cells
+
+
+def test_such_a_tag_may_hold_words_or_nothing(write):
+    assert list(lablag.read(write(table("Time;Tide;dT;A", cells=("High;;1", "Low;;2") * 2)))) == ["Tide", "dT", "A"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Date,ts,TI1\n2024-03-13,1710327600,1.5\n",
+        "ts,TI1\n45364.458333,1.5\n",
+        "Datum,Tid,TI1\n2024-03-13,1100,1.5\n",
+        "Tid,FI2,Tid,TI1\n2024-03-13 10:00,7,45364.458333,1.5\n",
+    ],
+)
+def test_a_clock_with_a_name_like_a_tag(write, content):
+    assert lablag.read(write(content))["TI1"].dropna().to_dict() == {TIMES[0]: 1.5}
+
+
+@pytest.mark.parametrize("cells", [("(1.5)", "2.5", "(1,003.5)", "4"), ("(1,5)", "2,5", "(1003,5)", "4")])
+def test_brackets_are_a_minus_but_not_in_a_result(write, cells):
+    found = lablag.read(path := write(table("Time;TI1", cells=cells)))
+    assert found["TI1"].tolist() == [-1.5, 2.5, -1003.5, 4]
+    assert "negative" in found.attrs["notes"][0]
+    with pytest.raises(InputError, match="is not a number"):
+        read_lab(path, {"TI1": ()}, 0)

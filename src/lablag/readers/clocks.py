@@ -43,11 +43,13 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
     names = [heading.name for heading in header.headings]
     clocks: dict[int, Clock] = {}
     times_of_day = []
-    for column, name in enumerate(names):
-        cells = [row[column] for row in rows if column < len(row) and row[column]]
+    filled = [[row[column] for row in rows if column < len(row) and row[column]] for column in range(len(names))]
+    for column, (name, cells) in enumerate(zip(names, filled, strict=True)):
         chosen = name in (options.time_column, options.report_column)
         named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(plain(name)))
         after_dates = column - 1 in clocks and clocks[column - 1].dates_only
+        if words.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
+            continue
         clock = Clock(column, name)
         if not cells:
             if named or (words.REPORTED.search(plain(name)) and words.TIME_WORD.search(plain(name))):
@@ -55,7 +57,7 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         elif _mostly(cells, is_number):
             numbers = np.array([_number(cell) for cell in cells])
             timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
-            form = None if np.isnan(numbers).all() else number_form(np.nanmedian(numbers, keepdims=True))
+            form = _form(numbers)
             if form and (timely or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
                 whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
                 clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
@@ -85,6 +87,40 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         if halves and _mostly(halves, lambda cell: plain(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
             clocks[clock.column] = replace(clock, half_of_day=after)
     return sorted(clocks.values(), key=lambda clock: clock.column)
+
+
+def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_dates: bool) -> bool:
+    """Whether a column with a name such as dT or TS holds readings. `filled` has each column's first cells."""
+    name, cells = plain(names[column]), filled[column]
+    numeric = bool(cells) and _mostly(cells, is_number)
+    if cells and not numeric and (_mostly(cells, is_date) or _mostly(cells, is_time_of_day)):
+        return False
+    if after_dates and name in ("tid", "temps"):  # the time of day, in Swedish and French
+        return False
+    others = [
+        re.sub(r"\d\d?$", "", plain(other))
+        for at, (other, some) in enumerate(zip(names, filled, strict=True))
+        if at != column and some and _holds_stamps(other, some, first=at == 0)
+    ]
+    numbers = np.array([_number(cell) for cell in cells])
+    form = _form(numbers) if numeric else None
+    if numeric and not form:  # with no other clock, it may count the minutes from the start
+        return bool(others) or not (np.diff(numbers) > 0).all()
+    if not others or re.sub(r"\d\d?$", "", name) in others:
+        return False
+    # Many a tag lies among Excel's serials, but hardly any among the epoch numbers.
+    return form in (None, "Excel serials") or name not in ("ts", "dt")
+
+
+def _holds_stamps(name: str, cells: list[str], *, first: bool) -> bool:
+    if not _mostly(cells, is_number):
+        return _mostly(cells, is_date)
+    named = is_time_name(name) and (first or not words.may_be_a_tag(name))
+    return named and bool(_form(np.array([_number(cell) for cell in cells])))
+
+
+def _form(numbers: Floats) -> str | None:
+    return None if np.isnan(numbers).all() else number_form(np.nanmedian(numbers, keepdims=True))
 
 
 def _twelve_hours(rows: list[list[str]], column: int) -> bool:

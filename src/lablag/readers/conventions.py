@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lablag.arrays import Times
 from lablag.errors import InputError
-from lablag.readers.dates import BLANK, Written
+from lablag.readers.dates import BLANK, Written, no_order_fits, sorted_once
 from lablag.readers.files import naming_errors
 from lablag.readers.numerals import MARK_NAMES, marks_shown, matching
 from lablag.readers.spellings import ANY_ORDER, ORDERS
@@ -30,10 +30,9 @@ class Conventions:
     intervals: dict[str, int] = field(default_factory=dict)  # of each tag's averages
     analyses: dict[str, str] = field(default_factory=dict)  # each target's full name in a long lab table
     units: dict[str, str] = field(default_factory=dict)  # of the targets
-
-
-def _role(export: Export) -> str:
-    return "lab" if export.is_lab else "process"
+    timed_reports: dict[str, bool] = field(default_factory=dict)  # for "process" and for "lab": more than a date
+    coded_statuses: dict[str, bool] = field(default_factory=dict)  # the lab's columns that showed a --good-quality
+    reported_targets: dict[str, bool] = field(default_factory=dict)  # those with report times in the process file
 
 
 def _agreed(choices: Iterable[str | None]) -> str | None:
@@ -45,14 +44,14 @@ def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier
     """Files of the same kind are the best witnesses, since the lab's system is not the historian."""
     return (
         _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
-        or earlier.get(_role(export))
+        or earlier.get(export.role)
         or _agreed([*(choice for _, choice in shown), *earlier.values()])
     )
 
 
 def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) -> None:
-    for role in {_role(export) for export, _ in settled}:
-        if choice := _agreed(choice for export, choice in settled if _role(export) == role):
+    for role in {export.role for export, _ in settled}:
+        if choice := _agreed(choice for export, choice in settled if export.role == role):
             into[role] = choice
 
 
@@ -140,16 +139,13 @@ def _choices(stamps: list[Written], given: str | None) -> dict[str, Times]:
         raise InputError(f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.")
     orders = [given] if given else [order for order in ORDERS if order not in refusals]
     if not orders:
-        raise InputError(
-            f"{refusals['dmy']} cannot be day first, and {refusals['mdy']} cannot be month first. Write all one way."
-        )
+        raise no_order_fits(refusals)
     return {order: _distinct([one.clocks[order] for one in open_to]) for order in orders}
 
 
 def _distinct(parts: list[Times]) -> Times:
-    times = np.sort(np.concatenate(parts))
-    times = times[times != BLANK]
-    return times[np.diff(times, prepend=times[:1] - 1) > 0]
+    times = np.concatenate(parts)
+    return sorted_once(times[times != BLANK])
 
 
 def _likely(times: dict[str, Times]) -> dict[str, Times]:

@@ -36,6 +36,12 @@ _EPOCH_SECONDS = (3e8, 5e9)
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
+def sorted_once(times: Times) -> Times:
+    """As `np.unique`, but far quicker on runs that are sorted already. It sorts `times` in place."""
+    times.sort(kind="stable")
+    return times[np.diff(times, prepend=times[:1] - 1) > 0]
+
+
 def number_form(numbers: Floats) -> str | None:
     """What kind of stamps these numbers are, if any."""
     low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
@@ -61,7 +67,7 @@ class Written:
     doubt: str = ""  # the place and text of a stamp that depends on the order
     refusals: dict[str, str] = field(default_factory=dict)  # why each other order does not fit
     dotted: bool = False
-    dates_only: bool = False
+    dates_only: bool = False  # it is text that has no time of day
 
     def times(self, order: str) -> Times:
         return self.clocks.get(ANY_ORDER, self.clocks.get(order))[self.entries]  # type: ignore[index]
@@ -188,9 +194,7 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
             raise InputError(f"{first(int(outside.argmax()))} is not between 1900 and 2150. Correct the stamp.")
         clocks[order] = stamps.astype(np.int64)[positions] * DAY + ticks
     if not clocks:
-        raise InputError(
-            f"{refusals['dmy']} cannot be day first, and {refusals['mdy']} cannot be month first. Write all one way."
-        )
+        raise no_order_fits(refusals)
     differing = next((number for number in open_to if len(set(readings[number].values())) > 1), None)
     return Written(
         np.arange(len(text)),
@@ -201,6 +205,12 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
         refusals=refusals,
         dotted=all(spellings[number].count(".") >= 2 for number in open_to),
         dates_only=not ticks.any() and not matching(text, ":").any(),
+    )
+
+
+def no_order_fits(refusals: dict[str, str]) -> InputError:
+    return InputError(
+        f"{refusals['dmy']} cannot be day first, and {refusals['mdy']} cannot be month first. Write all one way."
     )
 
 

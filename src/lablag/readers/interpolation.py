@@ -5,7 +5,7 @@ Each lies partly on a value that came later, so it leaks the future.
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
+from lablag.arrays import Flags, Floats, Times
 from lablag.errors import InputError
 from lablag.timeline.clock import MINUTE
 
@@ -28,7 +28,12 @@ def last_digit(values: Floats) -> float:
     return finest
 
 
-def off_the_line(times: Times, values: Floats) -> Floats:
+def at_corners(times: Times, values: Floats) -> Flags:
+    """Whether the line bends by more than rounding does, at each reading but the first and last."""
+    return _off_the_line(times, values) > 2 * last_digit(values)
+
+
+def _off_the_line(times: Times, values: Floats) -> Floats:
     """How far each reading but the first and last lies from the line between its neighbours."""
     return np.abs(_above_the_line(times, values))
 
@@ -57,7 +62,7 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
         some_times, some = times[::stride][:_MOST_ROWS], values[::stride][:_MOST_ROWS].astype(float)
         if len(some) < _FEWEST_ROWS:
             break
-        bends, rises = off_the_line(some_times, some) / unit, (some[2:] - some[:-2]) / unit
+        bends, rises = _off_the_line(some_times, some) / unit, (some[2:] - some[:-2]) / unit
         straight, moving = bends <= 1.01, np.abs(rises) >= _CLEAR_RISE
         lines = straight & moving
         if lines.sum() >= max(0.4 * moving.sum(), 0.1 * len(some), 10) and _many_slopes(rises[lines]):
@@ -104,7 +109,7 @@ def check_results(name: str, times: Times, values: Floats, source: str) -> bool:
     if not is_interpolated(times, values, lab=True):
         return False
     times, values = times[~np.isnan(values)], values[~np.isnan(values)].astype(float)
-    bent = off_the_line(times, values) > 2 * last_digit(values)
+    bent = at_corners(times, values)
     if np.ptp(times) < _QUICKEST_LAB * (np.diff(bent.astype(int)) > 0).sum():
         return True
     raise InputError(

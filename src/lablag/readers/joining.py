@@ -7,6 +7,7 @@ import numpy as np
 
 from lablag.arrays import Floats, Ints, Times
 from lablag.errors import InputError
+from lablag.readers.dates import sorted_once
 from lablag.readers.limits import check_size
 from lablag.readers.stretches import Stretch, by_tag
 from lablag.timeline.clock import DAY, format_time
@@ -30,9 +31,7 @@ def merged_tags(stretches: list[Stretch]) -> list[Tag]:
 
 
 def distinct_times(stretches: list[Stretch]) -> Times:
-    times = np.concatenate([np.empty(0, np.int64), *(stretch.times for stretch in stretches)])
-    times.sort(kind="stable")  # which merges the runs that are sorted already
-    return times[np.diff(times, prepend=times[:1] - 1) > 0]
+    return sorted_once(np.concatenate([np.empty(0, np.int64), *(stretch.times for stretch in stretches)]))
 
 
 def check_no_stray_stamp(stretches: list[Stretch]) -> None:

@@ -23,6 +23,7 @@ _MOST_NUMERIC_LEVELS = 12
 _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
 _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _DRESSED = re.compile(r"(?P<side>[<>≤≥]?)=? ?(?P<number>[-+]?[\d.,]*\d) ?(?P<unit>\D.{0,20})?")
+_BRACKETED = re.compile(r"^\(([\d.,]*\d)\)$")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type digits and signs
 _BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 
@@ -84,7 +85,9 @@ def _read_words(
             word = words.texts[code]
             counts[word] = counts.get(word, 0) + count
             firsts.setdefault(word, (stretch, column, code))
-            if number := _as_number(word, stretch.mark, options.below_limit):
+            # Brackets are an accountant's minus, but a lab may mean a doubtful result.
+            signed = word if is_target else _BRACKETED.sub(r"-\1", word)
+            if number := _as_number(signed, stretch.mark, options.below_limit):
                 dressed[word] = number
 
     def place(word: str) -> str:
@@ -119,10 +122,12 @@ def _read_words(
         if len(units) == 1:
             stretch.tags[column] = replace(stretch.tags[column], unit=stretch.tags[column].unit or min(units))
     notes = []
-    if lost := [word for word in counts if word not in dressed and not is_target]:
+    if lost := [word for word in counts if word not in dressed]:
         notes.append(
             f"{name}: {sum(map(counts.__getitem__, lost)):,} cell(s) such as {listed(lost, 3)} count as missing."
         )
+    if negatives := list(filter(_BRACKETED.fullmatch, dressed)):
+        notes.append(f"{name}: numbers in brackets, such as {negatives[0]!r}, count as negative.")
     if limits := [word for word, (_, side, _) in dressed.items() if side]:
         notes.append(
             f"{name}: {sum(map(counts.__getitem__, limits)):,} result(s) lie beyond a limit. "

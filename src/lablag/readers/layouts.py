@@ -15,6 +15,7 @@ from lablag.readers.dates import Written
 from lablag.readers.limits import check_size
 from lablag.readers.naming import JOINER, column_tag, targets_among, tell_apart
 from lablag.readers.quality_columns import blank_bad, quality_columns
+from lablag.readers.revisions import read_versions
 from lablag.readers.roles import Roles, find_roles, named_column
 from lablag.readers.rows import data_rows, read_clock
 from lablag.readers.stretches import Stretch
@@ -71,19 +72,20 @@ class Cutter:
         sampled = read_clock(table, clock, rows) if clock else None
         signs = [column for column in columns if self._holds_signs(column, rows)]
         columns = [column for column in columns if column not in signs]
-        roles = find_roles(table, columns, rows, sampled, self.options, self.targets) if clock else None
+        roles = find_roles(table, columns, rows, sampled, self.options, self.targets) if sampled else None
         for column in signs:
             self._put_signs(column, columns, roles)
         reported = read_clock(table, report, rows, blanks=True) if report and report != clock else None
         section = Section(sampled, reported, [])
         if roles:
             export.how |= {"layout": "long", "columns": roles.in_words(table)}
-            self._cut_long(section, roles, rows)
+            self._cut_long(section, roles, columns, rows)
         else:
             self._cut_wide(section, clock, columns, rows)
         for stretch, _ in section.stretches:
             stretch.only_reported = clock is not None and clock == report
-            stretch.repeats = self._repeats(columns) if export.is_lab or report else None
+        if export.is_lab or report:
+            self._describe_repeats(section, roles, columns, rows)
         export.how["rows"] = max(export.how.get("rows", 0), len(rows))
         return section
 
@@ -147,14 +149,15 @@ class Cutter:
             return False
         return bool((np.diff(self.table.cells(column).numbers[rows]) == 1).all())
 
-    def _repeats(self, columns: list[int]) -> str | None:
+    def _describe_repeats(self, section: Section, roles: Roles | None, columns: list[int], rows: Ints) -> None:
         table = self.table
-        remarks = [text for column in columns for text in table.cells(column).words.texts[:1000]]
-        if named_column(table, columns, words.REVISION) is not None or any(
-            words.CORRECTED.match(plain(one)) for one in remarks
-        ):
-            return "last"
-        return None if named_column(table, columns, words.REPLICATE) is None else "mean"
+        # An analysis may be called "Corrected density".
+        naming = (*roles.names, roles.point, roles.description) if roles else ()
+        remarks = [column for column in columns if column not in naming and table.name(column) not in self.targets]
+        versions = read_versions(table, remarks, rows)
+        for stretch, positions in section.stretches:
+            stretch.repeats = None if named_column(table, columns, words.REPLICATE) is None else "mean"
+            stretch.versions = versions and [versions[at] for at in np.arange(len(rows))[positions]]
 
     def _points(self, column: int, rows: Ints) -> tuple[Ints, list[str], Flags]:
         """Each row's sample point, and whether the user wants it."""
@@ -179,13 +182,20 @@ class Cutter:
                 )
         return wanted
 
-    def _cut_long(self, section: Section, roles: Roles, rows: Ints) -> None:
+    def _cut_long(self, section: Section, roles: Roles, columns: list[int], rows: Ints) -> None:
         table, export = self.table, self.table.export
         value = roles.values[0]
         for spare in roles.values[1:]:
             table.fill_from(value, spare)
-        if roles.quality is not None:
-            blank_bad(self.table, self.options, self.conventions, roles.quality, [value], rows)
+        for column in columns:
+            name = plain(table.name(column))  # a lab has a status for the sample, the test and the result
+            is_status = (
+                export.is_lab
+                and column not in (value, *roles.names)
+                and (name in words.QUALITY or name.endswith("status"))
+            )
+            if column == roles.quality or is_status:
+                blank_bad(self.table, self.options, self.conventions, column, [value], rows)
         wanted, naming = np.ones(len(rows), bool), roles.names
         if roles.point is not None:
             wanted = self._points(roles.point, rows)[2]

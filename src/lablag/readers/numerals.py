@@ -58,7 +58,7 @@ def read_numbers(text: pa.Array, mark: str) -> tuple[Floats, Flags | None]:
 
 def marks_shown(text: pa.Array) -> tuple[str | None, int | None]:
     """The mark of most cells that can be read only one way, and the first cell that reads two ways, as 1,234 does."""
-    text = pc.utf8_ltrim(pc.utf8_trim_whitespace(text), "<>=≤≥ ")
+    text = pc.utf8_trim(pc.utf8_trim_whitespace(text), "<>=≤≥() ")
     point, comma = (matching(text, pattern) for pattern in _PATTERNS.values())
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     if points or commas:

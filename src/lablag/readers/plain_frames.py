@@ -9,7 +9,7 @@ from lablag.readers import vocabulary as words
 from lablag.readers.cells import LARGEST, Words
 from lablag.readers.dates import from_index
 from lablag.readers.headers import Kind, kind_of
-from lablag.readers.quality import quality_word
+from lablag.readers.quality import quality_ending, quality_word
 from lablag.readers.spellings import ANY_ORDER
 from lablag.readers.stamps import as_times
 from lablag.readers.stretches import Stretch
@@ -56,9 +56,8 @@ def _plain_tags(names: tuple[str, ...], fitted: bool) -> tuple[Tag, ...] | None:
     plain = set(map(words.plain, names))
     for name, before in zip(names, ("", *names), strict=False):
         own = words.plain(name)
-        judges = quality_word(name, before) or any(
-            own.endswith(one) and own[: -len(one)] in plain for one in words.QUALITY
-        )
+        owner, ending = quality_ending(name)
+        judges = quality_word(name, before) or (ending and owner in plain)
         if not name or judges or own in (*words.TAG, *words.VALUE) or words.is_time_name(name):
             return None
         if name.endswith(("]", ")")) and not fitted:

@@ -16,6 +16,7 @@ _OPC_GOOD = 0xC0
 _OPC_CODES = (*range(0, 33, 4), *range(64, 92), *range(192, 220))
 _OPC_UA_UNCERTAIN = 1 << 30
 _WONDERWARE_GOOD, _WONDERWARE_BAD = (0, 133), (1, 16)
+_PERCENTAGES = ("confidence", "conf", "percentgood")
 _ONE_IS_GOOD = ("validity", "valid", "isgood", "good")
 _FLAGS = {"true": "1", "false": "0"}
 _SUFFIX = re.compile("|".join(sorted(words.QUALITY, key=len, reverse=True)) + "|qc")
@@ -28,12 +29,18 @@ def quality_word(name: str, tag: str = "") -> str | None:
     return next((rest for rest in rests if _SUFFIX.fullmatch(rest)), None)
 
 
+def quality_ending(name: str) -> tuple[str, str]:
+    """A plain name cut before the word for quality that ends it. That word is empty if there is none."""
+    ending = next((one for one in words.QUALITY if plain(name).endswith(one)), "")
+    return plain(name).removesuffix(ending), ending
+
+
 def holds_quality(cells: Cells, word: str) -> bool:
     """In a wide table, where "status" may be a pump's and "quality" the product's, the cells must bear the name out."""
     numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
     texts = [plain(text) for text in cells.words.texts]
     if len(numbers):
-        if word in ("confidence", "conf", "percentgood"):
+        if word in _PERCENTAGES:
             return bool(numbers.max() == 100)
         all_bad = "qual" in word and not (numbers % 4).any()  # unlike a product's score of 80 to 90
         opc = np.isin(numbers, _OPC_CODES).all() and (_OPC_GOOD in numbers or all_bad)
@@ -51,7 +58,7 @@ def bad_rows(
         keys = set(map(grade_key, good))
         return np.array([bool(text) and grade_key(text) not in keys for text in texts])[codes]
     used = np.bincount(codes[valued], minlength=len(texts)) > 0
-    word = quality_word(name) or next((one for one in words.QUALITY if plain(name).endswith(one)), "")
+    word = quality_word(name) or quality_ending(name)[1]
     numbers = np.array([_number(text) for text in texts])
     verdicts = _judge_numbers(
         numbers, np.array([*seen, *numbers[~np.isnan(numbers)]]), word, "true" in map(plain, texts)
@@ -87,7 +94,7 @@ def _judge_numbers(codes: Floats, seen: Floats, word: str, flags: bool) -> Float
         good &= (whole < 256) | np.isin(whole & 0xFF, _OPC_CODES)
     elif (np.abs(seen) >= _OPC_UA_UNCERTAIN).any():
         good = (codes >= 0) & (codes < _OPC_UA_UNCERTAIN)
-    elif word in ("confidence", "conf", "percentgood") or (100 in seen and seen.max() == 100):
+    elif word in _PERCENTAGES or (100 in seen and seen.max() == 100):
         good = codes >= 50
     elif word in _ONE_IS_GOOD or (flags and word != "questionable"):
         good = codes == 1

@@ -1,16 +1,20 @@
 """Which columns of a table give the quality of which, and leaving out the readings that they call bad."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
 
-from lablag.arrays import Ints
+from lablag.arrays import Flags, Ints
+from lablag.errors import listed
 from lablag.readers import vocabulary as words
+from lablag.readers.cells import Cells
 from lablag.readers.conventions import Conventions
-from lablag.readers.quality import bad_rows, holds_quality, quality_word
+from lablag.readers.quality import bad_rows, holds_quality, quality_ending, quality_word
 from lablag.readers.tables import Table
 from lablag.readers.vocabulary import plain
 from lablag.settings import ReadingOptions
+from lablag.timeline.readings import grade_key
 
 
 def quality_columns(
@@ -25,8 +29,8 @@ def quality_columns(
         if name in targets:
             continue
         before = [one for one in columns[max(place - 3, 0) : place] if one not in judged][-1:]
-        ending = next((one for one in words.QUALITY if plain(name).endswith(one)), None)
-        owner = by_name.get(plain(name).removesuffix(ending)) if ending and plain(name) != ending else None
+        stem, ending = quality_ending(name)
+        owner = by_name.get(stem) if stem and ending else None
         owners = before if owner is None else [owner]
         word = quality_word(name, table.name(owners[0]) if owners else "")
         if not name and before and table.export.how["layout"] != "wide":
@@ -47,24 +51,43 @@ def blank_bad(
 ) -> None:
     export = table.export
     name, cells = table.name(quality), table.cells(quality).at(rows)
-    if export.is_lab and not options.good_quality and not holds_quality(cells, plain(name)):
-        codes, texts = cells.labels()  # a result that is off its specification is still a result
-        bad = np.array([bool(words.REJECTED.fullmatch(plain(text))) for text in texts])[codes]
+    good = options.good_quality if not export.is_lab or _has_good_codes(cells, name, options, conventions) else []
+    if export.is_lab and not good and not holds_quality(cells, plain(name)):
+        bad = _saying(cells, words.REJECTED)
     else:
         valued = np.zeros(len(rows), bool)
         for column in columns:
             valued |= ~np.isnan(table.cells(column).numbers[rows]) | (len(table.cells(column).words) > len(rows) / 2)
         seen = conventions.quality_codes.get(plain(name), [])
-        bad = bad_rows(cells, valued, name, options.good_quality, seen, export.source)
+        bad = bad_rows(cells, valued, name, good, seen, export.source)
+        if export.is_lab and not (good and name == options.quality_column):
+            bad &= ~_saying(cells, words.OFF_SPEC)  # a result that is off its specification is still a result
     dropped = np.zeros(len(table), bool)
     dropped[rows[bad]] = True
     for column in columns:
         table.numbers[dropped, table.slots[column]] = np.nan
         if column in table.words:
             table.words[column] = table.words[column].without(dropped)
-    if len(columns) > 1 and bad.any() and not export.is_lab:
+    if export.is_lab and bad.any():
+        codes, texts = cells.labels()
+        export.note(
+            f"{bad.sum():,} row(s) with {listed(texts[at] for at in np.unique(codes[bad]))} as {name!r} are left out."
+        )
+    elif len(columns) > 1 and bad.any():
         export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
     export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
+
+
+def _saying(cells: Cells, pattern: re.Pattern[str]) -> Flags:
+    codes, texts = cells.labels()
+    return np.array([bool(pattern.fullmatch(plain(text))) for text in texts])[codes]
+
+
+def _has_good_codes(cells: Cells, name: str, options: ReadingOptions, conventions: Conventions) -> bool:
+    """Whether --good-quality is meant for this column of a lab's, and not only for the historian."""
+    if set(map(grade_key, options.good_quality)) & set(map(grade_key, cells.labels()[1])):
+        conventions.coded_statuses[plain(name)] = True
+    return name == options.quality_column or plain(name) in conventions.coded_statuses
 
 
 def note_quality_codes(tables: list[Table], conventions: Conventions) -> None:

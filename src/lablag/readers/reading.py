@@ -11,7 +11,7 @@ import pandas as pd
 from lablag.arrays import Times
 from lablag.errors import InputError, listed
 from lablag.readers.conventions import Conventions, settle_marks, settle_orders
-from lablag.readers.dates import BLANK
+from lablag.readers.dates import BLANK, Written
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.journals import find_journal, journal_tables
@@ -22,12 +22,15 @@ from lablag.readers.missing_codes import blank_codes
 from lablag.readers.opening import Source, open_exports, parts_of
 from lablag.readers.plain_frames import plain_frame
 from lablag.readers.quality_columns import note_quality_codes
+from lablag.readers.revisions import blank_replaced
+from lablag.readers.roles import may_be_long
 from lablag.readers.stamps import as_times, check_same_clock
 from lablag.readers.stretches import Stretch, by_tag
-from lablag.readers.tables import Export, read_table
+from lablag.readers.tables import Export, narrow, read_table
 from lablag.settings import ReadingOptions
-from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration
+from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.results import LabResults
 
 SINGLE_PRECISION_ABOVE = 20_000_000  # cells
 _FIRST_UNTIMED = pd.Timestamp("2000-01-01").value
@@ -99,6 +102,7 @@ class Reading:
                 graded = [name for name, grades in targets.items() if grades]
                 known = self.conventions.missing_codes
                 self.notes += blank_codes(stretches, graded, options, known, guess=self.resume is None)
+                self.notes += _fewer(blank_replaced(stretches))
         check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
         check_no_stray_stamp(self.process)
         if options.averages_stamped == "start":
@@ -110,11 +114,16 @@ class Reading:
         settle_marks(exports, options.decimal, conventions)
         cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
         single = cells > SINGLE_PRECISION_ABOVE and not self.exact
-        tables = [read_table(export, single=single and not export.is_lab) for export in exports]
+        # A long table has all its tags in one column, so what rounding does to each shows only once it is cut.
+        tables = [
+            read_table(one, single=single and not one.is_lab and not may_be_long(one, options)) for one in exports
+        ]
         note_quality_codes(tables, conventions)
         cut = []
         while tables:  # each is let go once it is cut, since its stretches may be copies
             cut.append(Cutter(tables.pop(0), options, self.targets, conventions).sections())
+            if single and not (export := exports[len(cut) - 1]).is_lab and may_be_long(export, options):
+                narrow([stretch for section in cut[-1] for stretch, _ in section.stretches])
         written = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in cut]
         orders = settle_orders(list(zip(exports, written, strict=True)), options.date_order, conventions)
         for export, sections, order in zip(exports, cut, orders, strict=True):
@@ -124,6 +133,15 @@ class Reading:
 
     def _take(self, export: Export, section: Section, order: str) -> None:
         sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
+        if section.reported and reported is not None:
+            reported = self._known_from(export, section.reported, reported)
+        elif (
+            export.is_lab
+            and section.sampled
+            and sampled is not None
+            and any(one.only_reported for one, _ in section.stretches)
+        ):
+            sampled = self._known_from(export, section.sampled, sampled)
         stretches = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.stretches]
         for stretch, (_, rows) in zip(stretches, section.stretches, strict=True):
             if not stretch.tags and export.is_lab:
@@ -149,11 +167,26 @@ class Reading:
         if export.is_lab and (not export.shares_a_file or any(one.tags for one in stretches)):
             self.lab_columns += [*section.other_names, *(tag.name for one in stretches for tag in one.tags)]
 
+    def _known_from(self, export: Export, written: Written, clock: Times) -> Times:
+        """Report times, at the end of their day if they are only dates. Most formats write a date as its midnight."""
+        stamps, timed = clock[clock != BLANK], self.conventions.timed_reports
+        if not len(stamps):
+            return clock
+        wall = to_index(stamps, written.zone).tz_localize(None) if written.zone else to_index(stamps, None)
+        if not wall.is_normalized:
+            timed[export.role] = True
+            return clock
+        # A sensor in service gets its reports one by one, and now and then one does come at midnight.
+        if self.resume and timed.get(export.role) and not written.dates_only and not np.ptp(stamps):
+            return clock
+        export.note(
+            "reports have only a date, or all fall on midnight, so each counts from the end of that day. "
+            "If they truly came at midnight, that is late but cannot leak."
+        )
+        return np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
+
     def _add_reports(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
-        assert section.reported and section.sampled
-        if section.reported.dates_only and not section.sampled.dates_only:
-            clock = np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
-            export.note("reports have only a date, so each counts from the end of that day.")
+        assert section.reported
         stamps = as_times(section.reported, clock, self.options.timezone, stretch.place, in_turn=False)
         if (stamps.times != BLANK).any():
             check_same_clock({f"the samples in {export.source}": stretch.zone, "its reports": stamps.zone})
@@ -260,6 +293,13 @@ class Reading:
         zones = {one.source: one.zone for one in self.lab if len(one)}
         source = ", ".join(export.source for export in self.exports if export.is_lab)
         return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source)
+
+    def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
+        """Columns of the process table, read as a lab's are."""
+        stretches = [_only_targets(one, dict.fromkeys(names, ())) for one in self.process]
+        results, notes = lab_results(stretches, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
+        self.notes += notes
+        return results
 
 
 class UntimedError(InputError):

@@ -9,8 +9,9 @@ from lablag.arrays import Ints
 from lablag.errors import InputError, listed
 from lablag.readers import vocabulary as words
 from lablag.readers.dates import Written
+from lablag.readers.headers import Kind, kind_of
 from lablag.readers.quality import holds_quality
-from lablag.readers.tables import Table
+from lablag.readers.tables import Export, Table
 from lablag.readers.vocabulary import plain
 from lablag.settings import ReadingOptions
 
@@ -47,15 +48,26 @@ def named_column(table: Table, columns: Sequence[int], usual: Sequence[str], cho
     return next(iter(found + [by_name[name] for name in usual if name in by_name]), None)
 
 
+def may_be_long(export: Export, options: ReadingOptions) -> bool:
+    """From its head alone: whether it is narrow, and some column could name tags."""
+    columns = export.value_columns
+    if len(columns) > _MOST_COLUMNS:
+        return False
+    names = [export.header.headings[column].name.partition(" (")[0] for column in columns]
+    cells = (row[at] for row in export.grid.head[export.header.start :] for at in columns if at < len(row))
+    named = options.tag_column or any(plain(name) in (*words.TAG, *words.SAMPLE_POINT) for name in names)
+    return bool(named) or Kind.WORD in map(kind_of, cells)
+
+
 def find_roles(
     table: Table,
     columns: list[int],
     rows: Ints,
-    stamps: Written | None,
+    stamps: Written,
     options: ReadingOptions,
     targets: Collection[str],
 ) -> Roles | None:
-    if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows) or stamps is None:
+    if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows):
         return None
 
     def is_text(column: int) -> bool:

@@ -1,12 +1,21 @@
 """Tags that share their stamps, as one file gave them."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from lablag.arrays import Floats, Ints, Times
 from lablag.readers.cells import NO_WORDS, Cells, Words
 from lablag.timeline.readings import Tag
+
+
+class Version(NamedTuple):
+    """What a lab sheet says of a row, among those of one sample."""
+
+    revision: tuple[int, ...] = ()
+    corrected: bool = False
+    replicate: str = ""
 
 
 @dataclass
@@ -23,7 +32,8 @@ class Stretch:
     zone: str | None = None
     reported: Times | None = None  # of lab results; BLANK where none is given
     only_reported: bool = False  # its only stamps are report times
-    repeats: str | None = None  # what the table itself says of rows that share a stamp: "mean" or "last"
+    repeats: str | None = None  # "mean" if the table numbers its replicates
+    versions: list[Version] | None = None  # of each row, if the table has revisions or corrections
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -20,6 +20,7 @@ from lablag.readers.grids import Block, Grid
 from lablag.readers.headers import Header
 from lablag.readers.limits import MOST_CELLS, check_size
 from lablag.readers.numerals import read_numbers
+from lablag.readers.stretches import Stretch
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
@@ -43,6 +44,10 @@ class Export:
     @property
     def source(self) -> str:
         return self.grid.source
+
+    @property
+    def role(self) -> str:
+        return "lab" if self.is_lab else "process"
 
     @property
     def first_line(self) -> int:
@@ -200,7 +205,7 @@ def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Conv
             if len(rows := np.flatnonzero(worded)):
                 text = pc.utf8_trim_whitespace(block.columns[columns[slot]].take(rows))
                 words[columns[slot]] = rows, text.dictionary_encode()
-    low, high = np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
+    low, high = _ends(numbers)
     for slot in np.flatnonzero((low <= -LARGEST) | (high >= LARGEST)).tolist():
         numbers[slot, np.abs(numbers[slot]) >= LARGEST] = np.nan
         low[slot] = high[slot] = np.nan
@@ -215,6 +220,17 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
         return cells
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
+
+
+def _ends(numbers: Floats) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
+
+
+def narrow(stretches: list[Stretch]) -> None:
+    """Put stretches in single precision, unless some tag would lose by it."""
+    if not any(_needs_double(one.values.T, *_ends(one.values.T)) for one in stretches):
+        for stretch in stretches:
+            stretch.values = stretch.values.astype(np.float32, copy=False)
 
 
 def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:

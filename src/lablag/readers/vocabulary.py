@@ -71,6 +71,8 @@ TIME_WORD = _any_of(_TIME_WORDS)
 _TIME_NAME = re.compile(
     rf"(local|utc|event)?(({TIME_WORD.pattern})(and|und|et|y|e|и)?){{1,3}}(utc|gmt|local|ms|s)?\d*|ts|dt"
 )
+# A difference of temperatures, total solids, an instrument's number.
+_ALSO_A_TAG = re.compile(r"ts|dt|(tid|data|temps)[esy]?\d*")
 SAMPLED = _any_of("sampl collect taken probe entnahme prélèv muestr amostr coleta campion отбор 采样 取样")
 REPORTED = _any_of(
     "report authori approv releas validat publish result complet entered freigabe freigegeben befund ergebnis "
@@ -96,6 +98,7 @@ BAD_QUALITY = re.compile(
     r"(bad|uncertain|questionable|doubtful|suspect|stale|error|invalid|not|nodata|schlecht|unsicher|ungultig|mauvais"
     r"|incert|inciert|mal|ruim|плох|недостовер).*|.*(fail(ed|ure)?|timeout|offline)|b|u|nok|坏"
 )
+OFF_SPEC = re.compile(r"nok|not(ok|good|pass|conform|(in|on|within)spec).*|(spec)?fail(ed)?")
 REJECTED = re.compile(
     r"(reject|cancel|void|invalid|withdrawn|deleted|superseded|bad|storn|verworfen|ungultig|annul|rejet|anulad"
     r"|rechazad|отмен|作废).*|x"
@@ -125,7 +128,16 @@ _UNIT = re.compile(rf"[\[(]?({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*[\])]?|
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(plain(re.sub(r"[(\[].*", "", name[:60]))))
+    return bool(_TIME_NAME.fullmatch(_stem(name)))
+
+
+def may_be_a_tag(name: str) -> bool:
+    """Whether a name for a time is also usual for a tag."""
+    return bool(_ALSO_A_TAG.fullmatch(_stem(name)))
+
+
+def _stem(name: str) -> str:
+    return plain(re.sub(r"[(\[].*", "", name[:60]))
 
 
 def known_names(text: str) -> int:

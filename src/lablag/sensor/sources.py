@@ -9,8 +9,10 @@ from lablag.arrays import Flags, Floats
 from lablag.errors import InputError, suggest
 from lablag.readers import Reading, Source
 from lablag.readers.conventions import Conventions
+from lablag.readers.dates import BLANK
 from lablag.readers.lab import ASK_FOR_DELAY
 from lablag.readers.reading import Resume
+from lablag.readers.stretches import by_tag
 from lablag.settings import Settings
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -21,7 +23,7 @@ _MOST_OF_A_FLAG = 5  # values
 @dataclass
 class Sources:
     readings: Readings | None  # with any target's column still in it
-    results: dict[str, LabResults] = field(default_factory=dict)  # from the lab table
+    results: dict[str, LabResults] = field(default_factory=dict)  # from the lab table, or with report times
     lab_columns: Sequence[str] = ()
     lab_source: str | None = None
     zones: dict[str, str | None] = field(default_factory=dict)
@@ -51,14 +53,20 @@ def read_sources(
         targets = {}
     reading = Reading(settings, targets, conventions or Conventions(), resume).read(process, lab)
     sources = Sources(None, conventions=reading.conventions)
+    delay, at_report = None if settings.lab_delay is None else settings.lab_delay.value, settings.stamped_at == "report"
     if lab is not None or reading.lab:  # a journal brings its own results
-        delay = None if settings.lab_delay is None else settings.lab_delay.value
-        table = reading.lab_table(delay, stamped_at_report=settings.stamped_at == "report")
+        table = reading.lab_table(delay, stamped_at_report=at_report)
         sources = Sources(None, table.results, table.columns, table.source, table.zones, reading.conventions)
     if process is not None:
         sources.readings = reading.readings()
         if len(sources.readings):
             sources.zones = {sources.readings.source: sources.readings.zone} | sources.zones
+        in_process = [name for name in targets if name not in sources.results and sources.has_column(name)]
+        if resume is None:
+            _find_reported_targets(reading, sources.readings, in_process)
+        if reported := [name for name in in_process if name in reading.conventions.reported_targets]:
+            sources.results |= reading.process_results(reported, delay, stamped_at_report=at_report)
+            sources.lab_source = sources.lab_source or sources.readings.source
     sources.notes = reading.notes
     if resume is None:
         tags = (tag for stretch in (*reading.process, *reading.lab) for tag in stretch.tags)
@@ -66,8 +74,22 @@ def read_sources(
     return sources
 
 
+def _find_reported_targets(reading: Reading, readings: Readings, targets: list[str]) -> None:
+    """Note which of the process table's `targets` have report times beside them."""
+    dated = by_tag([one for one in reading.process if one.reported is not None and (one.reported != BLANK).any()])
+    for name in filter(dated.__contains__, targets):
+        if not reading.targets[name] and is_held(readings.only([name]).values[:, 0]):
+            raise InputError(
+                f"{readings.source}: {name!r} is held from row to row, so it is not clear which sample a report time "
+                "belongs to. Give the results with --lab, a row for each, or remove the report times and give "
+                "--lab-delay."
+            )
+        reading.conventions.reported_targets[name] = True
+
+
 def unknown_target(name: str, sources: Sources) -> InputError:
-    files = " and ".join(filter(None, [sources.lab_source, sources.readings.source if sources.readings else None]))
+    places = dict.fromkeys([sources.lab_source, sources.readings.source if sources.readings else None])
+    files = " and ".join(filter(None, places))
     columns = [*sources.lab_columns, *(sources.readings.names if sources.readings else ())]
     hint = "" if sources.lab_source else " If the results are in another file, give it with --lab."
     return InputError(f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}")

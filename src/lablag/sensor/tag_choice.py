@@ -7,7 +7,7 @@ import pandas as pd
 
 from lablag.arrays import Floats, Times, varies
 from lablag.errors import InputError, suggest
-from lablag.readers.interpolation import last_digit, off_the_line
+from lablag.readers.interpolation import at_corners
 from lablag.sensor.sources import news
 from lablag.settings import Settings
 from lablag.timeline.readings import Readings, why_unusable
@@ -118,7 +118,7 @@ def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResu
 def _bends_at_samples(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
     """Whether an interpolated tag is drawn from one sample to the next, and so shows each result ahead of time."""
     times, values = times[~np.isnan(column)], column[~np.isnan(column)].astype(float)
-    corners = np.flatnonzero(off_the_line(times, values) > 2 * last_digit(values)) + 1
+    corners = np.flatnonzero(at_corners(times, values)) + 1
     for one in results.values():
         rows = np.unique(np.searchsorted(times, one.sampled)[:, None] + np.array([-1, 0]))
         if len(corners) and len(rows) < 0.7 * len(times) and np.isin(corners, rows).mean() > 0.9:
