@@ -21,8 +21,8 @@ def suggest(name: str, names: Iterable[str]) -> str:
     return f"Choose from {listed(by_folded.values(), most=12)}." if by_folded else "There is none to choose from."
 
 
-def some(words: Sequence[str], most: int) -> str:
-    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+def some(words: Sequence[str], most: int, between: str = ", ") -> str:
+    return between.join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

@@ -119,6 +119,7 @@ def test_health_and_metrics_follow_the_sensor_and_the_disk(site, monkeypatch):
     def state():
         families = text_string_to_metric_families(site.client.get("/metrics").text)
         metrics = {sample.name: sample.value for family in families for sample in family.samples}
+        assert metrics["lablag_mqtt_refused_total"] == metrics["lablag_mqtt_retained_total"] == 0
         health = site.client.get("/health")
         return health.status_code, health.json()["status"], metrics["lablag_status"], "lablag_estimate" in metrics
 

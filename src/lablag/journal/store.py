@@ -126,6 +126,15 @@ class Journal:
         self._rows("INSERT OR IGNORE INTO layouts (tags) VALUES (?)", layout := json.dumps(list(map(asdict, tags))))
         return int(self._rows("SELECT layout FROM layouts WHERE tags = ?", layout)[0][0])
 
+    def record_timezone(self, timezone: str) -> None:
+        """The plant's. A journal may lack this table, and older readers pass it over."""
+        self._rows("CREATE TABLE IF NOT EXISTS plant (timezone TEXT)")
+        self._rows("REPLACE INTO plant (rowid, timezone) VALUES (1, ?)", timezone)
+
+    def timezone(self) -> str | None:
+        has_one = self._rows("SELECT 1 FROM sqlite_master WHERE name = 'plant'")
+        return self._rows("SELECT timezone FROM plant")[0][0] if has_one else None
+
     def sensors(self) -> dict[str, SensorEntry]:
         rows = self._rows("SELECT * FROM sensors")
         return {name: SensorEntry(zone, shift, json.loads(grades)) for name, zone, shift, grades in rows}

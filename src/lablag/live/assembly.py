@@ -1,7 +1,8 @@
 """Turn readings that arrive tag by tag into the rows that one sensor's engine takes."""
 
 import math
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,23 +11,25 @@ from lablag.arrays import Floats, Times
 from lablag.journal.entries import Reading, Value
 from lablag.readers.cells import LARGEST
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, label
+from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, grade_key, label
 
 _MOST_STEPS = 20_000  # made at once; after a longer silence, the earliest are left as a gap
 
 
-def encoded(tag: Tag, value: Value) -> float:
-    """As a table's cell would be read."""
+def encoded(tag: Tag, value: Value, missing: Collection[float | str]) -> float:
+    """As a table's cell would be read. `missing` holds its codes, or a category's words as `grade_key` spells them."""
     if value is None or value != value:
         return math.nan
     if tag.levels:
         word = value.strip() if isinstance(value, str) else label(value)
-        return float(tag.levels.index(word)) if word in tag.levels else UNKNOWN_LEVEL
+        if word in tag.levels:
+            return float(tag.levels.index(word))
+        return math.nan if grade_key(word) in missing else UNKNOWN_LEVEL
     try:
         number = float(value)
     except ValueError:
         return {"true": 1.0, "false": 0.0}.get(str(value).strip().casefold(), math.nan)
-    return number if abs(number) < LARGEST else math.nan
+    return number if abs(number) < LARGEST and number not in missing else math.nan
 
 
 @dataclass
@@ -37,7 +40,8 @@ class Assembly:
     period: int
     phase: int  # the time of any one step
     every_reading: bool  # the engine takes the mean of each period itself
-    _waiting: list[Reading] = field(default_factory=list)
+    missing: Mapping[str, Collection[float | str]]  # by tag
+    _waiting: deque[Reading] = field(default_factory=deque)
     _last: dict[str, Reading] = field(default_factory=dict)
     _closed: int = LONG_AGO
     _made: int = LONG_AGO  # the last step that was not a gap
@@ -51,14 +55,17 @@ class Assembly:
             self._closed = min(self._closed, max(self._made, reading.time - 1))
 
     def continue_from(self, other: "Assembly") -> None:
-        self._waiting = [one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns]
+        self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)
 
     def row(self, time: int, values: Mapping[str, Value], confirmed: Mapping[str, int]) -> list[float]:
         """A posted row. A tag that it lacks may have come by another way."""
         if len(values.keys() & self.columns.keys()) < len(self.tags):
+            self._sort()
             self._take(time)
         return [
-            encoded(tag, values[tag.name]) if tag.name in values else self._standing(tag, time, confirmed)[0]
+            encoded(tag, values[tag.name], self.missing[tag.name])
+            if tag.name in values
+            else self._standing(tag, time, confirmed)[0]
             for tag in self.tags
         ]
 
@@ -67,12 +74,12 @@ class Assembly:
         last = until - (until - self.phase) % self.period
         rows: dict[int, list[float]] = {}
         if last > max(after, self._closed) and (self._waiting or self._last):
-            self._waiting.sort(key=lambda one: -one.time)
+            self._sort()
             first = max(after, self._closed, last - _MOST_STEPS * self.period)
             if not self._last:
-                first = max(first, self._waiting[-1].time - 1)
+                first = max(first, self._waiting[0].time - 1)
             for step in range(first - (first - self.phase) % self.period + self.period, last + 1, self.period):
-                taken = self._take(step, is_sorted=True)
+                taken = self._take(step)
                 values, known = zip(*(self._standing(tag, step, confirmed) for tag in self.tags), strict=True)
                 if any(known):
                     rows[step], self._made = list(values), step
@@ -82,14 +89,20 @@ class Assembly:
         times = sorted(rows)
         return np.array(times, np.int64), np.array([rows[time] for time in times]).reshape(-1, len(self.tags))
 
-    def _take(self, time: int, *, is_sorted: bool = False) -> list[Reading]:
-        if not is_sorted:
-            self._waiting.sort(key=lambda one: -one.time)
+    def _sort(self) -> None:
+        """Those of one stamp stay in the order in which they came."""
+        self._waiting = deque(sorted(self._waiting, key=lambda one: one.time))
+
+    def _take(self, time: int) -> list[Reading]:
         taken = []
-        while self._waiting and self._waiting[-1].time <= time:
-            taken.append(reading := self._waiting.pop())
-            if reading.time > self._last.get(reading.tag, reading._replace(time=LONG_AGO)).time:
-                self._last[reading.tag] = reading
+        while self._waiting and self._waiting[0].time <= time:
+            reading = self._waiting.popleft()
+            last = self._last[reading.tag].time if reading.tag in self._last else LONG_AGO
+            # After a loss, a server's changes may all be moved to one stamp, and then the newest holds.
+            if reading.time != last or reading.held_by:
+                taken.append(reading)
+                if reading.time >= last:
+                    self._last[reading.tag] = reading
         return taken
 
     def _standing(self, tag: Tag, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
@@ -98,7 +111,8 @@ class Assembly:
             return math.nan, False
         fresh = last.time > time - self.period
         if fresh or (last.held_by is not None and confirmed.get(last.held_by, LONG_AGO) >= time):
-            return encoded(tag, last.value), last.value is not None or (fresh and last.held_by is None)
+            value = encoded(tag, last.value, self.missing[tag.name])
+            return value, last.value is not None or (fresh and last.held_by is None)
         return math.nan, False
 
     def _spread_out(self, readings: list[Reading], step: int, rows: dict[int, list[float]]) -> None:
@@ -107,4 +121,5 @@ class Assembly:
             rows[step][column] = math.nan
         for one in readings:
             column = self.columns[one.tag]
-            rows.setdefault(one.time, [math.nan] * len(self.tags))[column] = encoded(self.tags[column], one.value)
+            value = encoded(self.tags[column], one.value, self.missing[one.tag])
+            rows.setdefault(one.time, [math.nan] * len(self.tags))[column] = value

@@ -13,10 +13,10 @@ import pandas as pd
 from lablag.errors import InputError
 from lablag.live.config import PlantConfig
 from lablag.live.demo_server import PlantServer
-from lablag.live.outgoing import race
 from lablag.live.results import NewResult
 from lablag.live.service import Service
 from lablag.live.serving import serve_until_stopped
+from lablag.live.tasks import race
 from lablag.live.upkeep import running
 from lablag.live.web.settings import HttpSection
 from lablag.plants import Simulation

@@ -28,29 +28,31 @@ class LabDesk:
         self.analyzers: dict[str, set[str]] = {}  # tag: the sensors whose target it was in the process table
 
     def post(self, sensor: str, results: Sequence[NewResult], source: str) -> dict[str, Any]:
-        """Repeats are ignored. A result with a report time still to come waits for it."""
+        """Repeats and missing codes are ignored. A result with a report time still to come waits for it."""
         service, entries = self._service, []
         with service.lock:
             runner = service.runner(sensor)
             self._clock.refuse_the_future(one.sampled for one in results)
             self._clock.refuse_the_future(one.reported for one in results if one.reported and source != _ANALYZER)
+            last = {(new.target, new.sampled): place for place, new in enumerate(results)}
             with service.writing():
-                for entry in filter(None, (self._entry(runner, new, source) for new in results)):
-                    self._journal.add([entry])
-                    entries.append(entry)
+                for place, new in enumerate(results):
+                    if entry := self._entry(runner, new, source, is_last=place == last[new.target, new.sampled]):
+                        self._journal.add([entry])
+                        entries.append(entry)
             runner.accept(entries)
             runner.last_result = self._journal.last_result()
             service.counts["results"] += len(entries)
             self.judge(runner, {one.target for one in entries})
         return {"accepted": len(entries), "ignored": len(results) - len(entries)}
 
-    def _entry(self, runner: Runner, new: NewResult, source: str) -> Result | None:
+    def _entry(self, runner: Runner, new: NewResult, source: str, *, is_last: bool) -> Result | None:
         target = find_target(new.target, runner.targets)
         check_text(new.who, new.comment)
         if new.reported is not None and new.reported < new.sampled:
             raise InputError("A result's report time is before its sample time. Check that they are not swapped.")
-        value, earlier = as_number(new.value, target), self._words(runner.name, target.name, new.sampled)
-        if is_repeat(value, new.reported, earlier):
+        value, earlier = as_number(new.value, target), self.words(runner.name, target.name, new.sampled)
+        if value in runner.missing[target.name] or is_repeat(value, new.reported, earlier, is_last=is_last):
             return None
         now = max(self._clock.now(), new.sampled, *(one.reported + 1 for one in earlier))
         reported = now if new.reported is None else new.reported
@@ -60,7 +62,8 @@ class LabDesk:
         times = reported, effective, time.time_ns()
         return Result(runner.name, target.name, new.sampled, value, *times, source, new.who, new.comment)
 
-    def _words(self, sensor: str, target: str, sampled: int) -> list[Result]:
+    def words(self, sensor: str, target: str, sampled: int) -> list[Result]:
+        """All that was said of one sample, the word that stands last."""
         return next(iter(self._journal.samples(sensor, target, sampled, sampled, 1)), [])
 
     def take_analyzers(self, readings: Iterable[Reading]) -> None:
@@ -85,7 +88,7 @@ class LabDesk:
         with self._service.lock:
             name, when = find_target(target, self._service.runner(sensor).targets).name, self._clock.format(sampled)
             _check_operator(who, comment)
-            if not (words := self._words(sensor, name, sampled)) or words[-1].value is None:
+            if not (words := self.words(sensor, name, sampled)) or words[-1].value is None:
                 raise InputError(f"There is no result of {name!r} sampled at {when} to reject. Check the time.")
             reported = max(self._clock.now(), words[-1].reported + 1)
             self.post(sensor, [NewResult(sampled, None, name, reported, who, comment)], "operator")
@@ -107,7 +110,7 @@ class LabDesk:
                 runner.state.frozen_after = runner.last_result
             elif act == "unfreeze" and runner.state.frozen_after is not None:
                 for number, one in self._journal.results(sensor, runner.state.frozen_after).items():
-                    if one.effective is None and one == (words := self._words(sensor, one.target, one.sampled))[-1]:
+                    if one.effective is None and one == (words := self.words(sensor, one.target, one.sampled))[-1]:
                         released[number] = one._replace(effective=_next_chance(runner, one.sampled, words))
                 runner.accept(released.values())
                 runner.state.frozen_after = None

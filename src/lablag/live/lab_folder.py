@@ -1,6 +1,6 @@
 """Take lab results from a folder into which a lab's system drops its exports."""
 
-import math
+import copy
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from lablag.errors import InputError
 from lablag.journal.store import JournalError
 from lablag.live.results import NewResult
 from lablag.live.service import Service
-from lablag.sensor.sources import read_sources
+from lablag.timeline.clock import DAY
+from lablag.timeline.readings import grade_word
 
 
 class LabFolder:
@@ -48,20 +49,35 @@ class LabFolder:
             self._done[path] = seen[path]
 
     def _read(self, path: Path) -> None:
-        runner = self.service.runner(self.sensor)
-        # With no delay, a result that has no report time shows as reported when sampled, and counts from now.
-        reading = {"lab_delay": pd.Timedelta(0), "timezone": self.service.config.timezone, "flowsheet": None}
-        found = []
-        for target, events in read_sources(
-            None, path, runner.sensor.settings.model_copy(update=reading)
-        ).results.items():
-            grades = runner.targets[target].grades
+        service, runner = self.service, self.service.runner(self.sensor)
+        sensor, delay = copy.copy(runner.sensor), runner.sensor.settings.lab_delay or pd.Timedelta(0)
+        reading = {"lab_delay": delay, "timezone": service.config.timezone, "flowsheet": None}
+        sensor.settings = sensor.settings.model_copy(update=reading)
+        found = [
+            NewResult(sampled, grade_word(value, runner.targets[target].grades) or value, target, reported)
+            for target, events in sensor.read(None, path).results.items()
             for sampled, reported, value in zip(
                 *(one.tolist() for one in (events.sampled, events.reported, events.values)), strict=True
-            ):
-                shown = None if math.isnan(value) else grades[int(value) - 1] if grades else value
-                found.append(NewResult(sampled, shown, target, None if reported == sampled else reported))
-        future = [one for one in found if self.service.clock.is_in_the_future(one.reported or one.sampled)]
-        self.service.lab.post(self.sensor, [one for one in found if one not in future], f"file {path.name}")
-        if future:
-            raise InputError(f"{path}: {len(future)} result(s) lie in the future, and were left. Correct their times.")
+            )
+        ]
+        with service.lock:
+            taken = [
+                one._replace(reported=self._report_time(one, delay.value))
+                for one in found
+                if not service.clock.is_in_the_future(one.sampled)
+            ]
+            service.lab.post(self.sensor, taken, f"file {path.name}")
+        if future := len(found) - len(taken):
+            raise InputError(f"{path}: {future} result(s) lie in the future, and were left. Correct their times.")
+
+    def _report_time(self, new: NewResult, delay: int) -> int | None:
+        """No later than the file's arrival. None where it is too rough to be ranked against an earlier word."""
+        assert new.target and new.reported is not None
+        clock, reported = self.service.clock, new.reported
+        if self.service.config.clock == "wall":
+            reported = min(reported, max(clock.now(), new.sampled))
+        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+            return reported
+        # A report that has only a date is read as that day's last second.
+        same_day = 0 <= reported - earlier[-1].reported < DAY and "T23:59:59" in clock.format(reported)
+        return None if reported < new.reported or reported == new.sampled + delay or same_day else reported

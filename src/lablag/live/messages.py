@@ -1,6 +1,7 @@
 """What HTTP and MQTT take in, as JSON. Times are ISO 8601, and one with no offset is in the plant's zone."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
@@ -9,6 +10,11 @@ from lablag.journal.entries import Reading, Value
 from lablag.live.clock import PlantClock
 from lablag.live.results import NewResult
 from lablag.live.service import Row
+
+
+def first_error(errors: Sequence[Any]) -> str:
+    """Where a message is wrong, and how, from pydantic's list."""
+    return f"{'.'.join(str(part)[:40] for part in errors[0]['loc']) or 'JSON'}: {errors[0]['msg']}."
 
 
 def _finite_or_bad(value: Value) -> Value:

@@ -52,8 +52,11 @@ def as_number(value: Value, target: Target) -> float | None:
     return number
 
 
-def is_repeat(value: float | None, reported: int | None, earlier: list[Result]) -> bool:
-    """Whether it says nothing new. Without a later report time, a value that was once corrected cannot come back."""
-    if reported is not None and earlier and reported > earlier[-1].reported:
+def is_repeat(value: float | None, reported: int | None, earlier: list[Result], *, is_last: bool) -> bool:
+    """Whether it says nothing new. Without a later report time, a value that was once corrected cannot come back.
+
+    A withdrawal can, if it `is_last` of its message's words on that sample: so a list sent twice still does no harm.
+    """
+    if earlier and (value is None and is_last if reported is None else reported > earlier[-1].reported):
         return value == earlier[-1].value
     return any(one.value == value for one in earlier)

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -13,21 +13,20 @@ import pandas as pd
 
 from lablag.arrays import Floats, Times
 from lablag.engine.core import HORIZON_STEPS, Engine
-from lablag.engine.estimates import Estimates, Status
+from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.engine.inbox import Inbox
 from lablag.errors import InputError
 from lablag.journal.entries import Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import Assembly
 from lablag.live.config import SensorConfig
+from lablag.readers.missing_codes import codes_of
 from lablag.sensor import SoftSensor, load
 from lablag.sensor.archive import pack, unpack
 from lablag.stored import Stored
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, grade_key
 from lablag.timeline.results import LabResults
-
-_STATUS = [status.name.lower() for status in Status]
 
 
 @dataclass
@@ -47,6 +46,7 @@ class State(Stored):
     engine: Engine
     outputs: dict[str, Output]
     frozen_after: int | None = None  # the number of the last result before adaptation was frozen
+    reset_after: int = 0  # and of the last that a reset forgot
 
 
 @dataclass
@@ -71,8 +71,15 @@ class Runner:
         period, phase = (
             (gatherer.period, 0) if gatherer else (engine.history.pace.period, int(engine.history.times[-1]))
         )
-        self.assembly = Assembly(engine.inputs.measured, period, phase - self.shift, gatherer is not None)
+        self.missing = {tag.name: self._missing(tag.name, tag.levels) for tag in engine.inputs.measured}
+        self.missing |= {name: self._missing(name, target.grades) for name, target in self.targets.items()}
+        self.assembly = Assembly(engine.inputs.measured, period, phase - self.shift, gatherer is not None, self.missing)
         self._nothing = [LabResults.none()] * len(self.targets)
+
+    def _missing(self, name: str, levels: Sequence[str]) -> frozenset[float | str]:
+        """What stands for no value of a tag or target, as in the files of the fit."""
+        settings, known = self.sensor.settings, self.sensor.fitted.conventions.get("missing_codes", {})
+        return frozenset(map(grade_key, settings.missing)) if levels else codes_of(name, settings, known)
 
     @classmethod
     def opened(cls, name: str, config: SensorConfig, zone: str, known: SensorEntry | None) -> Self:
@@ -127,7 +134,8 @@ class Runner:
 
     def follow(self, earlier: State) -> None:
         """Take over from another version."""
-        self.state.frozen_after = earlier.frozen_after
+        self.state.frozen_after, self.state.reset_after = earlier.frozen_after, earlier.reset_after
+        self.last_result = max(self.last_result, earlier.reset_after)
         for target in self.state.outputs.keys() & earlier.outputs.keys():
             self.state.outputs[target] = replace(earlier.outputs[target], jolted=True)
 
@@ -195,7 +203,9 @@ class Runner:
                 output.held, output.jolted = (ramped, min(lower, ramped), max(upper, ramped)), False
             value, low, high = (None if math.isnan(one) else one for one in output.held)
             when = step - self.shift
-            yield Estimate(self.name, target, when, value, low, high, _STATUS[status], reason, self.version, published)
+            yield Estimate(
+                self.name, target, when, value, low, high, STATUS_WORDS[status], reason, self.version, published
+            )
         output.jolted |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
 
     def trust_holds(self, tags: Iterable[str]) -> None:
@@ -206,7 +216,8 @@ class Runner:
                 limits.frozen_after[column] = np.inf
 
     def reset(self) -> None:
-        """Forget every result since the fit."""
+        """Forget every result since the fit. Those that a freeze holds back still wait."""
+        self.state.reset_after = self.last_result if self.state.frozen_after is None else self.state.frozen_after
         for tracker, ledger in zip(self.engine.trackers, self.sensor.fitted.training_ledgers, strict=True):
             tracker.ledger, tracker.members = copy.deepcopy((ledger, tracker.members))
             tracker.inbox, tracker.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock

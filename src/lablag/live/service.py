@@ -65,6 +65,7 @@ class Service:
         """Put a runner that has caught up in service. Of its estimates, only those of new steps are published."""
         with self.lock:
             with self.journal.writing():
+                self.journal.record_timezone(self.config.timezone)
                 runner.layout = self.journal.describe(runner.name, runner.entry, runner.engine.inputs.measured)
             if earlier := self.runners.get(runner.name):
                 runner.assembly.continue_from(earlier.assembly)

@@ -8,9 +8,11 @@ from typing import Protocol
 
 from lablag.live.config import PlantConfig
 from lablag.live.service import Service
+from lablag.live.tasks import race
 from lablag.live.upkeep import running
 
 _CONNECTIONS = {"http": "lablag.live.web", "opcua": "lablag.live.opcua", "mqtt": "lablag.live.mqtt"}
+_GRACE_S = 10  # longer than HTTP waits for the requests under way
 
 
 class Connection(Protocol):
@@ -23,14 +25,7 @@ class Connection(Protocol):
 async def serve_until_stopped(service: Service) -> None:
     wanted = (home for name, home in _CONNECTIONS.items() if getattr(service.config, name) is not None)
     connections: list[Connection] = [import_module(home).Connection(service) for home in wanted]
-    tasks = [asyncio.create_task(connection.run()) for connection in connections]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await race(*(connection.run() for connection in connections), grace_s=_GRACE_S)
 
 
 def serve(config: PlantConfig) -> None:

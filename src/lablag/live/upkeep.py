@@ -31,6 +31,7 @@ class Upkeep:
         self._files: dict[str, tuple[int, ...] | None] = {}
         self._held: dict[tuple[str, str], bool] = {}
         self._tried: dict[str, float] = {}
+        self._held_up: set[str] = set()  # new versions that the journal had no room for
         self._folders = {
             name: LabFolder(service, name) for name, one in service.config.sensors.items() if one.lab_folder
         }
@@ -43,20 +44,25 @@ class Upkeep:
             seen = None
             with suppress(OSError):
                 seen = (status := config.file.stat()).st_mtime_ns, status.st_size, status.st_ino
-            retry = name in service.failures and time.monotonic() - self._tried.get(name, 0) > _RETRY_S
+            waits = name in service.failures or name in self._held_up
+            retry = waits and time.monotonic() - self._tried.get(name, 0) > _RETRY_S
             if retry or name not in self._files or self._files[name] != seen:
                 self._files[name], self._tried[name] = seen, time.monotonic()
+                self._held_up.discard(name)
                 try:
                     self._start(name)
                 except Exception as error:  # one failing sensor must not stop the others
                     if not isinstance(error, InputError | JournalError):
                         log.exception("The sensor %s cannot start", name)
-                    if name in service.runners and name not in service.failures:
+                    if name not in service.runners or name in service.failures:
+                        service.fail(name, str(error)[:300])
+                    elif isinstance(error, JournalError):
+                        self._held_up.add(name)
+                        service.notice(name, "refused", f"Its new file waits, and will be tried again. {error}")
+                    else:
                         service.notice(
                             name, "refused", f"Its new file cannot be used, so the old version stays. {error}"
                         )
-                    else:
-                        service.fail(name, str(error)[:300])
 
     def _start(self, name: str) -> None:
         service, journal = self.service, self.service.journal
@@ -69,9 +75,13 @@ class Upkeep:
                 service.install(runner, estimates)
         elif runner.version != running.version:
             with service.lock:
+                runner.last_result = reset_after = running.state.reset_after
                 missed = runner.missed(journal)
             runner.replay(*missed)  # the long part, while the old version goes on
             with service.lock:
+                if running.state.reset_after != reset_after:  # it has taken in what a reset has since forgotten
+                    del self._files[name]
+                    return
                 runner.catch_up(journal)
                 runner.follow(running.state)
                 runner.latest = {target: one for target, one in running.latest.items() if target in runner.targets}

@@ -17,10 +17,11 @@ from lablag.live.service import Service
 from lablag.sensor.explanation import explain
 from lablag.sensor.sources import Sources
 from lablag.timeline.clock import SECOND, format_index, to_index
+from lablag.timeline.readings import grade_word
 
 
 def _value(number: float | None, target: Target) -> float | str | None:
-    return target.grades[int(number) - 1] if target.grades and number is not None else number
+    return grade_word(number, target.grades) or number
 
 
 def _times(service: Service, stamps: list[int]) -> list[str]:
@@ -41,10 +42,6 @@ def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str,
         values = {name: _value(getattr(one, name), target) for name in ("estimate", "lower", "upper")}
         found.append(one._asdict() | values | {"time": time, "published": sent if one.published else None})
     return found
-
-
-def shown(service: Service, one: Estimate) -> dict[str, Any]:
-    return all_shown(service, [one])[0]
 
 
 def overview(service: Service) -> dict[str, Any]:

@@ -4,14 +4,16 @@ import os
 from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lablag.arrays import Times
 from lablag.errors import InputError, listed, suggest
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.timeline.clock import to_index
+from lablag.timeline.readings import as_category, grade_word
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -29,10 +31,35 @@ def find_journal(part: object) -> tuple[Path, str | None] | None:
     return None
 
 
+class JournalRecord(NamedTuple):
+    """One sensor's steps and results, on that sensor's clock."""
+
+    process: list[pd.DataFrame]
+    lab: list[pd.DataFrame]
+    entry: SensorEntry
+    plant_zone: str | None
+
+    def lead(self, local: Times) -> Times:
+        """How far its clock is ahead of these times of a local export: one without a zone ignores summer time.
+
+        Before its first step the readings come from exports too, so nothing moves.
+        """
+        if self.entry.zone or not self.plant_zone:
+            return np.zeros(len(local), np.int64)
+        first_pass = np.ones(len(local), bool)  # of an hour that is repeated
+        zoned = to_index(local, None).tz_localize(self.plant_zone, ambiguous=first_pass, nonexistent="shift_forward")
+        own = zoned.as_unit("ns").to_numpy("int64") + self.entry.shift
+        return np.where(own >= self.process[0].index[0].value, own - local, 0)
+
+
 def journal_tables(
     path: Path, sensor: str | None, targets: Collection[str]
 ) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
-    """One sensor's steps and results, on that sensor's clock. A withdrawn sample is left out."""
+    return read_journal(path, sensor, targets)[:2]
+
+
+def read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
+    """A withdrawn sample is left out."""
     with closing(Journal(path, read_only=True)) as journal:
         entries = journal.sensors()
         fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
@@ -40,15 +67,24 @@ def journal_tables(
             raise InputError(f"{path}: it holds the sensors {listed(fitting)}. Name one, as in {path}#NAME.")
         if (sensor := sensor or fitting[0]) not in entries:
             raise InputError(f"{path}: it holds no sensor {sensor!r}. {suggest(sensor, entries)}")
-        entry, process = entries[sensor], []
+        entry, plant_zone, process = entries[sensor], journal.timezone(), []
         for table in journal.steps(sensor):
             columns: dict[str, Any] = {
-                tag.name: pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), pd.Index(tag.levels))
-                if tag.levels
-                else column
+                tag.name: as_category(column, tag.levels) if tag.levels else column
                 for tag, column in zip(table.tags, table.values.T, strict=True)
             }
             process.append(pd.DataFrame(columns, _on_its_clock(table.times, entry)))
+        if not process:
+            raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
+
+        def clock(times: list[int]) -> pd.DatetimeIndex:
+            """Results from before its first step go with exports, which are in local time."""
+            own = _on_its_clock(times, entry)
+            if entry.zone or not plant_zone:
+                return own
+            local = to_index(np.array(times, np.int64), plant_zone).tz_localize(None)
+            return own.where(own >= process[0].index[0], local)
+
         lab = []
         for target in entry.grades.keys() & set(targets):
             samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
@@ -56,13 +92,11 @@ def journal_tables(
                 one for words in samples if words[-1].value is not None for one in words if one.value is not None
             ]
             if results:
-                reported = [min(one.reported, one.effective or ALWAYS) for one in results]
-                values = [grades[int(one.value or 0) - 1] if grades else one.value for one in results]
-                table_of = {"reported": _on_its_clock(reported, entry), target: values}
-                lab.append(pd.DataFrame(table_of, _on_its_clock([one.sampled for one in results], entry)))
-    if not process:
-        raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
-    return process, lab
+                sampled = clock([one.sampled for one in results])
+                waited = pd.to_timedelta([min(one.reported, one.effective or ALWAYS) - one.sampled for one in results])
+                values = [grade_word(one.value, grades) or one.value for one in results]
+                lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))
+    return JournalRecord(process, lab, entry, plant_zone)
 
 
 def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:

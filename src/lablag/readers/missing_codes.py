@@ -17,6 +17,22 @@ _ROUND = re.compile(r"-([1-9]00+|(\d)\2{2,})")
 _FEWEST_OTHERS = 12  # values; a set point that moves between a few round ones has no code among them
 
 
+def _of_every_tag(options: ReadingOptions) -> tuple[list[float], tuple[float, ...]]:
+    """The user's codes, and the usual ones."""
+    given = [
+        float(code.replace(",", ".")) for code in options.missing if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\d+)?", code)
+    ]
+    return given, () if NO_GUESSES in options.missing else _ALWAYS
+
+
+def codes_of(name: str, options: ReadingOptions, known: dict[str, list[float]]) -> frozenset[float]:
+    """What `blank_codes` blanks in a numeric tag without guessing, also as a sender in single precision gives it."""
+    given, usual = _of_every_tag(options)
+    codes = [*given, *usual, *known.get(name, ())]
+    with np.errstate(over="ignore"):
+        return frozenset(codes + np.array(codes, np.float32).tolist())
+
+
 def blank_codes(
     stretches: list[Stretch],
     graded: Collection[str],
@@ -29,10 +45,7 @@ def blank_codes(
 
     Returns notes. A fitted sensor does not guess, so that a row reads the same alone as in a year of them.
     """
-    given = [
-        float(code.replace(",", ".")) for code in options.missing if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\d+)?", code)
-    ]
-    usual = () if NO_GUESSES in options.missing else _ALWAYS
+    given, usual = _of_every_tag(options)
     if not (given or known or guess) and all(
         np.fmin.reduce(one.values, None, initial=0) > max(_ALWAYS) for one in stretches
     ):
@@ -81,6 +94,8 @@ def _stands_apart(code: float, columns: list[Floats]) -> bool:
     others = np.unique(values[(values != code) & ~np.isnan(values)])
     if not len(others):
         return bool(nines) and code <= -999
+    if code > 0 and not others.any():  # a switch, between zero and full scale
+        return False
     if not nines and (len(others) < _FEWEST_OTHERS or (values == code).sum() < 2):
         return False
     gap, span = np.abs(others - code).min(), np.ptp(others)

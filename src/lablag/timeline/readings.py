@@ -104,6 +104,15 @@ def label(number: float) -> str:
     return f"{number:.15g}"
 
 
+def as_category(codes: Floats, levels: Sequence[str]) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), pd.Index(levels))
+
+
+def grade_word(place: float | None, grades: Sequence[str]) -> str | None:
+    """The grade at a place, from 1. None if there is no place, or the target is a number."""
+    return grades[int(place) - 1] if grades and place is not None else None
+
+
 def grade_key(grade: object) -> str:
     """Grades match whatever their case, and 2 matches 2.0."""
     text = str(grade).strip().casefold()

@@ -9,8 +9,9 @@ from aiomqtt import Client, Message, MqttError, Will
 from lablag.live.mqtt.intake import Intake
 from lablag.live.mqtt.publishing import Publisher
 from lablag.live.mqtt.settings import Settings
-from lablag.live.outgoing import keep_connected, race, report_troubles
+from lablag.live.outgoing import keep_connected, report_troubles
 from lablag.live.service import Service
+from lablag.live.tasks import race
 
 _MOST_WAITING = 50_000
 _TROUBLE_SHOWN_S = 60

@@ -43,10 +43,7 @@ def _payload(message: Message) -> bytes:
 
 
 def _why(error: InputError | ValidationError) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))[:100] or 'JSON'}: {first['msg']}."
+    return str(error) if isinstance(error, InputError) else messages.first_error(error.errors())
 
 
 class Intake:

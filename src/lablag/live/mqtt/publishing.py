@@ -42,7 +42,11 @@ class Publisher:
                 if self._told.get((one.sensor, one.target)) != state:
                     self._told[one.sensor, one.target] = state
                     due.append(("status", one))
-            return [(f"{self.prefix}/{kind}/{one.sensor}", json.dumps(views.shown(service, one))) for kind, one in due]
+            shown = views.all_shown(service, [one for _, one in due])
+        return [
+            (f"{self.prefix}/{kind}/{one['sensor']}", json.dumps(one))
+            for (kind, _), one in zip(due, shown, strict=True)
+        ]
 
     def _is_fresh(self, one: Estimate) -> bool:
         """Those of a backlog are for the journal: a subscriber would take them for the present."""

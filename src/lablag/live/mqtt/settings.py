@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from lablag.errors import InputError
 from lablag.live.config import Place
-from lablag.live.outgoing import Login
+from lablag.live.login import Login
 from lablag.settings import Duration
 
 

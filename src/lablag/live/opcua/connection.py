@@ -16,8 +16,9 @@ from lablag.errors import InputError, suggest
 from lablag.live.opcua.settings import Settings
 from lablag.live.opcua.subscription import NAME, Subscription
 from lablag.live.opcua.writing import Writer
-from lablag.live.outgoing import keep_connected, race
+from lablag.live.outgoing import keep_connected
 from lablag.live.service import Service
+from lablag.live.tasks import race
 
 _SESSION_MS = 60_000  # servers allow few sessions, so a lost one must not linger
 

@@ -11,7 +11,7 @@ from asyncua.ua.uaerrors import UaError
 from pydantic import AfterValidator, Field, model_validator
 
 from lablag.live.config import Place, Section
-from lablag.live.outgoing import Login
+from lablag.live.login import Login
 from lablag.settings import Duration
 
 _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")

@@ -14,9 +14,10 @@ from lablag.errors import InputError
 from lablag.journal.entries import Reading, Value
 from lablag.live.opcua.history import joined, read_history, to_stamp
 from lablag.live.opcua.settings import Settings, node_id
-from lablag.live.outgoing import race, report_troubles
+from lablag.live.outgoing import report_troubles
 from lablag.live.results import check_text
 from lablag.live.service import Service
+from lablag.live.tasks import race
 from lablag.timeline.clock import LONG_AGO
 
 NAME = "opcua"

@@ -14,16 +14,18 @@ from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
+from lablag.engine.estimates import STATUS_WORDS
 from lablag.errors import InputError
 from lablag.live.opcua.history import to_moment
 from lablag.live.opcua.settings import Output, node_id
 from lablag.live.outgoing import report_troubles
 from lablag.live.results import find_target
 from lablag.live.service import Service
+from lablag.timeline.readings import grade_word
 
 _Type = ua.VariantType
 _LOOK_S, _BEAT_S, _RETRY_S = 0.2, 1.0, 10.0
-_CODES = {"good": StatusCodes.Good, "uncertain": StatusCodes.Uncertain, "bad": StatusCodes.Bad}
+_CODES = dict(zip(STATUS_WORDS, (StatusCodes.Good, StatusCodes.Uncertain, StatusCodes.Bad), strict=True))
 _WHOLE = {_Type.SByte: "int8", _Type.Byte: "uint8"} | {
     getattr(_Type, f"{sign}Int{bits}"): f"{sign.lower()}int{bits}" for sign in ("", "U") for bits in (16, 32, 64)
 }
@@ -98,7 +100,7 @@ class _Outlet:
 
 def _status(status: str, reason: str) -> dict[str, Shown]:
     """These are good in themselves, whatever they say."""
-    return {"status": Shown(list(_CODES).index(status), status, status != "bad"), "reason": Shown(word=reason)}
+    return {"status": Shown(STATUS_WORDS.index(status), status, status != "bad"), "reason": Shown(word=reason)}
 
 
 def _nothing(reason: str) -> dict[str, Shown]:
@@ -164,8 +166,7 @@ class Writer:
                     one = current[output.sensor, target.name]
                     shown = _status(one.status, one.reason)
                     for role, number in (("estimate", one.estimate), ("lower", one.lower), ("upper", one.upper)):
-                        grade = target.grades[int(number) - 1] if target.grades and number is not None else None
-                        shown[role] = Shown(number, grade, None, one.status, one.time)
+                        shown[role] = Shown(number, grade_word(number, target.grades), None, one.status, one.time)
                 every.append(shown | {"heartbeat": Shown(beat, None, beat % 2 == 1)})
         return every
 

@@ -10,6 +10,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from lablag import __version__
 from lablag.errors import InputError
 from lablag.journal.store import JournalError
+from lablag.live.messages import first_error
 from lablag.live.service import Service, UnknownSensorError
 from lablag.live.web import dashboard
 from lablag.live.web.api import add_routes
@@ -24,8 +25,7 @@ _STATUS: dict[type[Exception], int] = {UnknownSensorError: 404, InputError: 422,
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return refusal(422, f"{'.'.join(str(part)[:40] for part in first['loc'])}: {first['msg']}.")
+        return refusal(422, first_error(error.errors()))
     for kind, status in _STATUS.items():
         if isinstance(error, kind):
             return refusal(status, str(error), {"Retry-After": "5"} if kind is JournalError else None)

@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from lablag.engine.estimates import STATUS_WORDS
 from lablag.live.service import Service
 from lablag.timeline.clock import SECOND
 
@@ -21,6 +22,8 @@ _GAUGES = {
     "connection_up": "Whether the connection is healthy.",
     "journal_up": "Whether the journal's last write succeeded.",
 }
+_COUNTERS = {kind: f"The {kind} journalled" for kind in ("rows", "readings", "results", "estimates")}
+_COUNTERS |= {"mqtt refused": "The MQTT messages refused", "mqtt retained": "The retained MQTT readings dropped"}
 
 
 class _ServiceCollector(Collector):
@@ -45,7 +48,7 @@ class _ServiceCollector(Collector):
                     put(labels, estimate=one.estimate, estimate_lower=one.lower, estimate_upper=one.upper)
                 if one.published:
                     put(labels, estimate_age_seconds=(service.clock.now() - one.time) / SECOND)
-                put(labels, status=("good", "uncertain", "bad").index(one.status))
+                put(labels, status=STATUS_WORDS.index(one.status))
                 put(labels, error_ratio=health["error_ratio"], coverage_ratio=health["coverage"])
             for name in service.config.sensors:
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
@@ -53,8 +56,10 @@ class _ServiceCollector(Collector):
                 put({"connection": name}, connection_up=fault is None)
             put({}, journal_up=service.journal_error is None)
             counters = [
-                CounterMetricFamily(f"lablag_{kind}", f"The {kind} journalled since the start.", service.counts[kind])
-                for kind in ("rows", "readings", "results", "estimates")
+                CounterMetricFamily(
+                    f"lablag_{kind.replace(' ', '_')}", f"{words} since the start.", service.counts[kind]
+                )
+                for kind, words in _COUNTERS.items()
             ]
         return [*gauges.values(), *counters]
 
