@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and read a file of settings."""
+"""Write a file whole or not at all, keep its cells from being formulas, and read a file of settings."""
 
 import os
 import tomllib
@@ -31,6 +31,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if not in_place and draft.exists():
             draft.unlink()
+
+
+def without_formula(cell: Any) -> Any:
+    """A spreadsheet would run a name such as =A1 as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -13,4 +13,7 @@ def exported(package: str, homes: dict[str, str]) -> tuple[Callable[[str], Any],
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
-    return find, lambda: list(homes), list(homes)
+    def names() -> list[str]:
+        return [*homes, *(name for name in vars(import_module(package)) if name.startswith("__"))]
+
+    return find, names, list(homes)

@@ -146,3 +146,68 @@ def test_bad_input_to_predict_exits_2_and_replaces_nothing(run, process, lab, me
     Path("out.csv").write_text("good")
     refused = run("predict", "sensor.lablag", "all.csv", "--lab", "lab.csv", "-o", "out.csv")
     assert refused.code == 2 and re.search(message, refused.err) and Path("out.csv").read_text() == "good"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "predict sensor.lablag exports -o exports/jan.csv",
+        "inspect exports -o exports/jan.csv",
+        "convert exports -o exports/jan.csv",
+        "export sensor.lablag exports --lab lab.csv -o exports/jan.csv",
+        "refit sensor.lablag exports --lab lab.csv -o exports/jan.csv",
+        "select process.csv --lab exports --target y -o exports/jan.csv",
+        *(f"{command} --settings y.toml -o y.toml" for command in ("fit", "compare", "select", "inspect", "convert")),
+        "convert --settings y.toml -o lab.csv",
+        "fit process.csv --flowsheet y.toml -o y.toml",
+    ],
+)
+def test_no_output_replaces_an_input(run, words):
+    run(*FIT, "--folds", 1)
+    Path("exports").mkdir()
+    PROCESS.to_csv("exports/jan.csv")
+    Path("y.toml").write_text('files = "process.csv"\nlab = "lab.csv"\ntarget = "y"\nlab_delay = "1h"\nmethod = "pls"')
+    refused = run(*words.split())
+    assert refused.code == 2 and "would replace" in refused.err
+
+
+def test_a_rerun_may_replace_its_own_files_in_an_input_folder(run):
+    Path("exports").mkdir()
+    PROCESS.to_csv("exports/jan.csv")
+    for _ in range(2):
+        assert run("fit", "exports", *FIT[2:], "--folds", 1, "-o", "exports/y.lablag").code == 0
+        assert run("export", "exports/y.lablag", "exports", "--lab", "lab.csv").code == 0
+
+
+@pytest.mark.parametrize("command", ["explain", "export", "refit"])
+def test_notes_on_reading_are_printed(run, command):
+    run(*FIT, "--folds", 1)
+    PROCESS.assign(c=PROCESS.c.mask(PROCESS.index == PROCESS.index[500], -9999)).to_csv("all.csv")
+    assert "-9999 is taken for a missing code" in run(command, "sensor.lablag", "all.csv", "--lab", "lab.csv").err
+
+
+def test_a_kept_challenger_has_its_report_and_is_named(run):
+    run(*FIT, "--folds", 1)
+    report, refit = Path("sensor.html").read_bytes(), ["refit", "sensor.lablag", "all.csv", "--lab", "lab.csv"]
+    assert "Wrote new.lablag and new.html" in run(*refit, "-o", "new.lablag").out and Path("new.html").exists()
+    assert run(*refit, "-o", "sensor.new").code == 0 and Path("sensor.html").read_bytes() == report
+    assert "takes only the sensor" in run("refit", "sensor.lablag", "--undo", "-o", "x.lablag").err
+
+
+def test_convert_writes_no_csv_under_a_parquet_name(run):
+    assert run("convert", "process.csv", "-o", "tidy.parquet").code == 2 and not Path("tidy.parquet").exists()
+
+
+@pytest.mark.parametrize("words", ["simulate column --days 3", "simulate dryer --days 2", "demo"])
+def test_a_simulation_leaves_a_users_own_files_alone(run, words):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run(*words.split(), "-o", ".").code == 2
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_simulation_replaces_an_earlier_one(run):
+    assert [run("simulate", "column", "--days", 3, "-o", "column").code for _ in range(2)] == [0, 0]
+
+
+def test_the_package_lists_its_version():
+    assert {"__version__", "SoftSensor"} <= set(dir(lablag))

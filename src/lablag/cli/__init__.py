@@ -8,6 +8,7 @@ from lablag import __version__
 from lablag.cli import (
     compare,
     convert,
+    demo,
     explain,
     export,
     fit,
@@ -26,7 +27,7 @@ from lablag.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    simulate.demo,
+    demo.demo,
     inspect.inspect,
     convert.convert,
     select.select,

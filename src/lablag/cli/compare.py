@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, progress, say
 from lablag.cli.reading import reads_files
 from lablag.methods import LAB_METHODS
@@ -41,13 +41,13 @@ def compare(
     **reading: Any,
 ) -> None:
     """Backtest several methods on the same folds."""
-    files, lab, _, chosen = options.sensor_options(locals())
+    files, lab, _, chosen = arguments.sensor_options(locals())
 
     from lablag.report.comparison_page import comparison_rows, write_comparison
     from lablag.sensor.comparison import compare
     from lablag.workers import cluster
 
-    options.check_outputs([output], [*files, *(lab or ())])
+    places.check_outputs([output], places.inputs_of(locals()))
     with cluster(scheduler), progress() as advance:
         found = compare(files, lab, progress=advance, **chosen)
     note_data(found["notes"], found["dropped"])

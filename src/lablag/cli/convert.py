@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, say
 from lablag.cli.reading import reads_files
 from lablag.errors import InputError
@@ -24,7 +24,7 @@ def convert(
     **reading: Any,
 ) -> None:
     """Write the good readings of exports as time,tag,value."""
-    files, chosen = options.reading_options(locals())
+    files, chosen = arguments.reading_options(locals())
 
     from lablag.files import replacing
     from lablag.readers import Reading
@@ -32,9 +32,10 @@ def convert(
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the readings.")
-    options.check_outputs([output] if output else [], files)
+    if output and output.suffix.lower() in (".parquet", ".pq"):
+        raise InputError(f"{output}: convert writes only CSV. Give a name that ends in .csv.")
+    places.check_outputs([output], places.inputs_of(locals()))
     found = Reading(chosen, exact=True).read(files)
-    options.check_outputs([output] if output else [], [Path(export.source) for export in found.exports])
     found.interpolated()
     note_data(found.notes, {})
     if not output:

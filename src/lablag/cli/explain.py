@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
-from lablag.cli.output import print_json, print_table, say
+from lablag.cli import arguments, options
+from lablag.cli.output import note_data, print_json, print_table, say
 from lablag.cli.reading import reads_files
 
 if TYPE_CHECKING:
@@ -28,9 +28,10 @@ def explain(
     **reading: Any,
 ) -> None:
     """Say why an estimate is what it is, or why it moved."""
-    loaded = options.load_sensor(locals())
+    loaded = arguments.load_sensor(locals())
     names = [target] if target else loaded.settings.target
     found = [loaded.explanations(files or None, lab, at=at, since=since, target=name)[0] for name in names]
+    note_data(loaded.reading_notes, {})
     if as_json:
         print_json(asdict(found[0]) if len(found) == 1 else {"targets": {one.target: asdict(one) for one in found}})
         return

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
-from lablag.cli.output import print_json, print_scores, print_table, say
+from lablag.cli import arguments, options, places
+from lablag.cli.output import note_data, print_json, print_scores, print_table, say
 from lablag.cli.reading import reads_files
 
 
@@ -29,7 +29,7 @@ def export(
     **reading: Any,
 ) -> None:
     """Write a compact sensor as Structured Text and a coefficient sheet."""
-    loaded = options.load_sensor(locals())
+    loaded = arguments.load_sensor(locals())
 
     from lablag.control.exporting import export
     from lablag.control.writing import coefficient_sheet, structured_text
@@ -39,8 +39,11 @@ def export(
 
     code = output or sensor.with_suffix(".st")
     sheet = code.parent / f"{code.stem}.coefficients.csv"
-    options.check_outputs([code, sheet], [sensor, *(files or ()), *(lab or ())])
+    places.check_outputs([code], inputs := places.inputs_of(locals()))
+    # In a folder of exports, the sheet of an earlier run would pass for one.
+    places.check_outputs([sheet], [path for path in inputs if not path.is_dir()])
     compact, found = export(loaded, files or None, lab, target=target, max_tags=max_tags)
+    note_data(loaded.reading_notes, {})
     with replacing(code) as first, replacing(sheet) as second:
         first.write(structured_text(compact, found).encode("ascii"))
         second.write(coefficient_sheet(compact).encode("utf-8-sig"))

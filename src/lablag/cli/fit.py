@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.options import Entries
-from lablag.cli.output import note_data, print_json, print_table, progress, say
+from lablag.cli.output import note_data, print_json, print_scores, print_table, progress, say
 from lablag.cli.reading import reads_files
-from lablag.methods import LISTED
 
 
 @reads_files
@@ -18,7 +17,7 @@ def fit(
     target: options.Target = None,
     lab: options.Lab = None,
     lab_delay: options.LabDelay = None,
-    method: Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(LISTED)}.  [default: auto]")] = None,
+    method: options.Method = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The report is written beside it.  [default: sensor.lablag]"),
@@ -64,12 +63,14 @@ def fit(
     **reading: Any,
 ) -> None:
     """Backtest and train a soft sensor, and write it with its report."""
-    files, lab, output, chosen = options.sensor_options(locals())
+    files, lab, output, chosen = arguments.sensor_options(locals())
+    output = output or Path("sensor.lablag")
+    places.check_outputs([output, places.report_beside(output)], places.inputs_of(locals()))
 
     from lablag.workers import cluster
 
     with cluster(scheduler):
-        fit_and_report(files, lab, output or Path("sensor.lablag"), chosen, as_json=as_json)
+        fit_and_report(files, lab, output, chosen, as_json=as_json)
 
 
 def fit_and_report(
@@ -79,8 +80,7 @@ def fit_and_report(
     from lablag.report import render_report
     from lablag.sensor import SoftSensor
 
-    report = output.parent / f"{output.stem}.html"
-    options.check_outputs([output, report], [*files, *(lab or ())])
+    report = places.report_beside(output)
     sensor = SoftSensor(**settings)
     with progress() as advance:
         sensor.fit(files, lab, progress=advance)
@@ -122,16 +122,10 @@ def _print_duties(summary: dict[str, Any], coverage: float) -> None:
 
 
 def _print_targets(summary: dict[str, Any], coverage: float) -> None:
-    from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import ROW_TITLES
 
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
-        header = [f"On {target['results_scored']:,} unseen results", "RMSE", "MAE", "R2", "MAPE %"]
-        rows = [[ROW_TITLES[row], *map(format_score, scores.values())] for row, scores in target["scores"].items()]
-        if target["grades"]:
-            header.insert(1, "Accuracy")
-            for row, accuracy in zip(rows, target["grades"]["accuracy"].values(), strict=True):
-                row.insert(1, f"{accuracy:.1%}")
-        print_table(header, rows, range(1, len(header)))
-        say(f"\nThe {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")
+        heading, accuracy = f"On {target['results_scored']:,} unseen results", (target["grades"] or {}).get("accuracy")
+        print_scores(heading, target["scores"], ROW_TITLES.__getitem__, accuracy)
+        say(f"The {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")

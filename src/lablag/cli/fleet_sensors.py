@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from lablag.cli.options import read_settings_file
+from lablag.cli.arguments import read_settings_file
+from lablag.cli.places import report_beside
 from lablag.errors import InputError, listed
 
 _FLOWSHEET_KEYS = {"blocks", "streams", "production"}
@@ -43,7 +44,7 @@ def find_sensors(folder: Path) -> list[FleetSensor]:
         if table.keys() & _FLOWSHEET_KEYS:
             continue
         output = (table.get("output") or [path.with_suffix(".lablag")])[0]
-        one = FleetSensor(path.stem, path, output, output.parent / f"{output.stem}.html")
+        one = FleetSensor(path.stem, path, output, report_beside(output))
         sensors.append(one.failed(error) if error else one)
         for used in (path, one.sensor, one.report, *table.get("files", ()), *table.get("lab", ())):
             users[_identity(used)].add(path.name)

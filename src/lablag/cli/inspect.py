@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, say
 from lablag.cli.reading import reads_files
 
@@ -24,11 +24,11 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Say how files are read, and list tags, period, gaps and suspect readings."""
-    files, chosen = options.reading_options(locals())
+    files, chosen = arguments.reading_options(locals())
 
     from lablag.evaluation.inspection import inspect_files
 
-    options.check_outputs([output] if output else [], files)
+    places.check_outputs([output], places.inputs_of(locals()))
     found, readings = inspect_files(files, chosen)
     note_data(found["notes"], {})
     if output:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options
 from lablag.cli.output import note, print_json, print_table, say
 from lablag.cli.reading import reads_files
 
@@ -25,7 +25,7 @@ def optimize(
     **reading: Any,
 ) -> None:
     """Advise set points that make the same product with less energy."""
-    advice = options.load_sensor(locals()).optimize(files, objective=objective, at=at, flowsheet=flowsheet)
+    advice = arguments.load_sensor(locals()).optimize(files, objective=objective, at=at, flowsheet=flowsheet)
     for remark in advice["notes"]:
         note(remark)
     if as_json:

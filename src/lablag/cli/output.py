@@ -1,11 +1,17 @@
 """Results go to standard output; progress and notes go to standard error."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from lablag.files import without_formula
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def printable(text: str) -> str:
@@ -62,9 +68,42 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
         yield lambda done, total, stage: bar.update(task, completed=done, total=total, description=stage)
 
 
-def print_scores(heading: str, scores: dict[str, dict[str, Any]], title: Callable[[str], str]) -> None:
+def print_scores(
+    heading: str,
+    scores: dict[str, dict[str, Any]],
+    title: Callable[[str], str],
+    accuracy: dict[str, float] | None = None,
+) -> None:
     from lablag.evaluation.metrics import format_score
 
+    header = [heading, "RMSE", "MAE", "R2", "MAPE %"]
     rows = [[title(row), *map(format_score, own.values())] for row, own in scores.items()]
-    print_table([heading, "RMSE", "MAE", "R2", "MAPE %"], rows, range(1, 5))
+    if accuracy:
+        header.insert(1, "Accuracy")
+        for row, share in zip(rows, accuracy.values(), strict=True):
+            row.insert(1, f"{share:.1%}")
+    print_table(header, rows, range(1, len(header)))
     say()
+
+
+def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
+    """A table indexed by time, with ISO 8601 stamps."""
+    import pandas as pd
+
+    from lablag.timeline.clock import format_index
+
+    worded = [
+        name for name in ("estimate", "lower", "upper", "target") if name in table and table[name].dtype.kind == "O"
+    ]
+    table = table.assign(**{name: table[name].map(without_formula) for name in worded})
+    stamped = table.set_axis(format_index(pd.DatetimeIndex(table.index)))
+    stamped.to_csv(file, index_label="time", lineterminator="\n")
+
+
+def log_to_standard_error() -> None:
+    """Only lablag's own log: a library's might show a secret."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.getLogger("lablag").addHandler(handler)
+    logging.getLogger("lablag").setLevel(logging.INFO)

@@ -2,17 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
-from lablag.cli.output import note, note_data, print_json, print_table, say
+from lablag.cli import arguments, options, places
+from lablag.cli.output import note, note_data, print_json, print_table, say, write_csv
 from lablag.cli.reading import reads_files
 from lablag.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @reads_files
@@ -28,12 +25,13 @@ def predict(
     **reading: Any,
 ) -> None:
     """Replay new readings and lab results through a saved sensor."""
+    from lablag.engine.estimates import STATUS_WORDS
     from lablag.files import replacing
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")
-    options.check_outputs([output] if output else [], [sensor, *files, *(lab or ())])
-    loaded = options.load_sensor(locals())
+    places.check_outputs([output], places.inputs_of(locals()))
+    loaded = arguments.load_sensor(locals())
     known = loaded.newest_samples
     estimates = loaded.update(files, lab)
     note_data(loaded.reading_notes, {})
@@ -53,7 +51,7 @@ def predict(
         else:
             write_csv(estimates, file)
     later = estimates["status"][estimates["reason"] != "training period"]
-    counts = {status: int((later == status).sum()) for status in ("good", "uncertain", "bad")}
+    counts = {status: int((later == status).sum()) for status in STATUS_WORDS}
     if as_json:
         print_json({"output": str(output), "rows": len(estimates), "training_period": training, "status": counts})
     else:
@@ -61,18 +59,3 @@ def predict(
             ["Status after training", "Rows"], [[status, f"{count:,}"] for status, count in counts.items()], [1]
         )
         say(f"Wrote {output}")
-
-
-def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
-    """A table indexed by time, with ISO 8601 stamps."""
-    import pandas as pd
-
-    from lablag.readers.tidy import as_text
-    from lablag.timeline.clock import format_index
-
-    worded = [
-        name for name in ("estimate", "lower", "upper", "target") if name in table and table[name].dtype.kind == "O"
-    ]
-    table = table.assign(**{name: table[name].map(as_text) for name in worded})
-    stamped = table.set_axis(format_index(pd.DatetimeIndex(table.index)))
-    stamped.to_csv(file, index_label="time", lineterminator="\n")

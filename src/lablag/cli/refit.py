@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
-from lablag.cli.output import print_json, print_scores, progress, say
+from lablag.cli import arguments, options, places
+from lablag.cli.output import note_data, print_json, print_scores, progress, say
 from lablag.cli.reading import reads_files
 from lablag.errors import InputError
 
@@ -31,7 +31,7 @@ def refit(
     from lablag.sensor import refitting
 
     if undo:
-        if files or promote:
+        if files or lab or promote or output:
             raise InputError("--undo takes only the sensor. Leave the rest out.")
         refitting.undo_promotion(sensor)
         _write_report(sensor)
@@ -39,12 +39,21 @@ def refit(
             f"Swapped {sensor} and {refitting.previous_file(sensor)}"
         )
         return
-    options.check_outputs([output] if output else [], [sensor, *(files or ()), *(lab or ())])
-    present = options.load_sensor(locals())
+    written = [output] if output else []
+    if output and (report := places.report_beside(output)).resolve() not in (
+        output.resolve(),
+        places.report_beside(sensor).resolve(),
+    ):
+        written.append(report)
+    places.check_outputs(written, places.inputs_of(locals()))
+    present = arguments.load_sensor(locals())
     with progress() as advance:
         challenger, found = refitting.refit(present, files or [], lab, progress=advance)
+    note_data(present.reading_notes, {})
     if output:
         challenger.save(output)
+        if len(written) > 1:
+            _write_report(output)
     if promoted := promote and found["better"]:
         refitting.promote(challenger, sensor)
         _write_report(sensor)
@@ -54,6 +63,8 @@ def refit(
     for name, one in found["targets"].items():
         say(f"{name}: {one['verdict']}\n")
         print_scores(f"On {one['results_scored']:,} results new to both", one["scores"], str.capitalize)
+    if written:
+        say(f"Wrote {' and '.join(map(str, written))}")
     kept = f"Promoted. The old sensor is {refitting.previous_file(sensor)}, and --undo puts it back."
     say(kept if promoted else f"{sensor} is unchanged." + " --promote would replace it." * found["better"])
 
@@ -63,4 +74,4 @@ def _write_report(sensor: Path) -> None:
     from lablag.report import write_report
     from lablag.sensor import load
 
-    write_report(load(sensor), sensor.with_suffix(".html"))
+    write_report(load(sensor), places.report_beside(sensor))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, say
 from lablag.cli.reading import reads_files
 from lablag.errors import some
@@ -39,13 +39,13 @@ def select(
     **reading: Any,
 ) -> None:
     """Find the few tags that matter, and their dead times."""
-    files, lab, _, chosen = options.sensor_options(locals())
+    files, lab, _, chosen = arguments.sensor_options(locals())
 
     from lablag.report import write_selection
     from lablag.sensor.tag_selection import select
     from lablag.workers import cluster
 
-    options.check_outputs([output] if output else [], [*files, *(lab or ())])
+    places.check_outputs([output], places.inputs_of(locals()))
     with cluster(scheduler):
         selections = select(files, lab, **chosen)
     summaries = {name: selection.summary() for name, selection in selections.items()}

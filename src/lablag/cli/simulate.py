@@ -1,31 +1,22 @@
-"""lablag simulate, and lablag demo"""
+"""lablag simulate"""
 
-from contextlib import suppress
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lablag.cli import options
-from lablag.cli.fit import fit_and_report
-from lablag.cli.output import note, print_json, print_table, progress, say
-from lablag.cli.predict import write_csv
-from lablag.cli.serve import log_to_standard_error
+from lablag.cli import options, places
+from lablag.cli.output import print_json, print_table, say
 from lablag.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from lablag.plants import EnergySimulation, Simulation
-
-Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
-_DEMO_DAYS_FITTED, _DEMO_DAYS = 50, 60
 
 
 def simulate(
     plant: Annotated[str, Argument(metavar="PLANT", help="column, furnace, vcm or dryer")],
-    output: Folder,
+    output: options.Folder,
     days: Annotated[
         float | None, Option(metavar="N", help="How long it runs. By default 60 days; 83 for vcm and 42 for dryer.")
     ] = None,
@@ -68,7 +59,8 @@ def _set_points(moves: list[str]) -> dict[str, float]:
 
 
 def _hand_over_with_lab(run: "Simulation", output: Path, as_json: bool) -> None:
-    paths = _write(output, process=run.process, lab=run.lab, truth=run.truth)
+    places.make_plant_folder(output, "process.csv", "lab.csv")
+    paths = places.write_tables(output, process=run.process, lab=run.lab, truth=run.truth)
     if as_json:
         print_json(
             {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}
@@ -85,7 +77,8 @@ def _hand_over_with_lab(run: "Simulation", output: Path, as_json: bool) -> None:
 def _hand_over_with_flowsheet(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:
     from lablag.files import replacing
 
-    paths = _write(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}
+    places.make_plant_folder(output, "process.csv", "flowsheet.toml")
+    paths = places.write_tables(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}
     with replacing(paths["flowsheet"]) as file:
         file.write(run.flowsheet.encode())
     trial = _trial(run) if tried else {}
@@ -109,65 +102,3 @@ def _trial(run: "EnergySimulation") -> dict[str, dict[str, float]]:
 
     states = {"before": run.steady_state(-TRIAL_HOURS - 1), "after": run.steady_state(-1)}
     return {when: {tag: float(state[tag]) for tag in run.plant.outcomes} for when, state in states.items()}
-
-
-def demo(
-    output: Folder = Path("lablag-demo"),
-    live: Annotated[bool, Option("--live", help="Run the column behind an OPC UA server, with a dashboard.")] = False,
-    as_json: options.AsJson = False,
-) -> None:
-    """Simulate a column, fit a sensor to it, and write its report."""
-    from lablag.plants import simulate_column
-    from lablag.sensor import load
-
-    if live and as_json:
-        raise InputError("--live runs until it is stopped, and prints no JSON. Leave out --json.")
-    note("Simulating a distillation column")
-    run = simulate_column(_DEMO_DAYS)
-    cut = run.process.index[0] + (run.process.index[-1] - run.process.index[0]) * _DEMO_DAYS_FITTED / _DEMO_DAYS
-    if live:
-        with suppress(KeyboardInterrupt):
-            _demo_live(run, cut, output)
-        return
-    earlier = run.process.index <= cut
-    paths = _write(
-        output, process=run.process[earlier], new_process=run.process[~earlier], lab=run.lab, truth=run.truth
-    )
-    sensor = output / "sensor.lablag"
-    fit_and_report(
-        [paths["process"]], [paths["lab"]], sensor, {"target": run.target, "lab_delay": run.lab_delay}, as_json=as_json
-    )
-    estimates = _write(output, estimates=load(sensor).predict(paths["new_process"], paths["lab"]))["estimates"]
-    if not as_json:
-        say(f"\nOpen {output / 'sensor.html'} in a browser. Ten later days were replayed as this would:")
-        say(f"  lablag predict {sensor} {paths['new_process']} --lab {paths['lab']} -o {estimates}")
-
-
-def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
-    from lablag.live.demo import run_demo
-    from lablag.sensor import SoftSensor, load
-
-    path, earlier = output / "sensor.lablag", run.process[run.process.index <= cut]
-    _write(output)
-    if not path.exists():
-        with progress() as advance:
-            SoftSensor(run.target, run.lab_delay).fit(earlier, run.lab, progress=advance).save(path)
-    sensor = load(path)
-    if sensor.settings.target != [run.target] or sensor.fitted.engine.clock != earlier.index[-1].value:
-        raise InputError(f"{path}: this is not the demo's sensor, and is left alone. Choose another folder with -o.")
-    log_to_standard_error()
-    run_demo(run, cut, output, note)
-
-
-def _write(folder: Path, **tables: "pd.DataFrame") -> dict[str, Path]:
-    from lablag.files import replacing
-
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder ({error.strerror}). Choose another place.") from error
-    paths = {name: folder / f"{name}.csv" for name in tables}
-    for name, table in tables.items():
-        with replacing(paths[name]) as file:
-            write_csv(table, file)
-    return paths

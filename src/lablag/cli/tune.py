@@ -6,10 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lablag.cli import options
+from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, progress, say
 from lablag.cli.reading import reads_files
-from lablag.methods import LISTED
 
 
 @reads_files
@@ -18,7 +17,7 @@ def tune(
     target: options.Target = None,
     lab: options.Lab = None,
     lab_delay: options.LabDelay = None,
-    method: Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(LISTED)}.  [default: auto]")] = None,
+    method: options.Method = None,
     budget: Annotated[
         str | None, Option(metavar="DURATION", help="For this run.  [default: 5min, or no limit with --trials]")
     ] = None,
@@ -50,14 +49,14 @@ def tune(
 ) -> None:
     """Search a method's settings, and check the best on results that the search never saw."""
     # Without -o, so that the sensor's name in a settings file passes on to the tuned one.
-    files, lab, sensor, chosen = options.sensor_options(locals() | {"output": None})
+    files, lab, sensor, chosen = arguments.sensor_options(locals() | {"output": None})
 
     from lablag.report.tuning_page import held_out_rows, search_in_words, shown, write_tuning
     from lablag.sensor.tuning import tune
     from lablag.workers import cluster
 
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
-    options.check_outputs([output, page, journal], [*files, *(lab or ()), *filter(None, [settings])])
+    places.check_outputs([output, page, journal], places.inputs_of(locals()))
     with cluster(scheduler), progress() as advance:
         found = tune(files, lab, study=journal, progress=advance, **chosen)
     note_data(found["notes"], found["dropped"])

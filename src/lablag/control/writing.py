@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lablag import __version__
 from lablag.control.compact import Compact
-from lablag.readers.tidy import as_text
+from lablag.files import without_formula
 
 
 def _ascii(text: str) -> str:
@@ -70,8 +70,10 @@ def coefficient_sheet(compact: Compact) -> str:
     for term in compact.terms:
         seconds = (compact.period_s * steps for steps in (term.dead_time, term.time_constant))
         checks = term.low, term.high, term.jump, compact.period_s * term.frozen_after or ""
-        rows.append([as_text(term.label), as_text(term.unit), term.gain, term.centre, *seconds, *checks])
-    rows += [[], ["setting", "value"], ["target", as_text(compact.target)], ["period_s", compact.period_s]]
+        rows.append(
+            [without_formula(term.label), without_formula(term.unit), term.gain, term.centre, *seconds, *checks]
+        )
+    rows += [[], ["setting", "value"], ["target", without_formula(compact.target)], ["period_s", compact.period_s]]
     rows += [
         [name, getattr(compact, name)]
         for name in ("logged", "intercept", "bias", "bias_share", "most_error", "low", "high")

@@ -9,12 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lablag.files import without_formula
 from lablag.readers.joining import distinct_times, merged_tags, tag_series
 from lablag.readers.opening import Source
 from lablag.readers.reading import Reading
 from lablag.readers.stretches import by_tag
 from lablag.settings import ReadingOptions
 from lablag.timeline.clock import format_index, to_index
+from lablag.timeline.readings import as_category
 
 
 def read(files: Source, **options: Any) -> pd.DataFrame:
@@ -28,7 +30,7 @@ def read(files: Source, **options: Any) -> pd.DataFrame:
     table = pd.DataFrame(readings.values, to_index(readings.times, readings.zone), readings.names, copy=False)
     for tag in readings.tags:
         if tag.levels:
-            table[tag.name] = pd.Categorical.from_codes(table[tag.name].fillna(-1).to_numpy(int), pd.Index(tag.levels))
+            table[tag.name] = as_category(table[tag.name].to_numpy(), tag.levels)
     table.attrs = {
         "units": {tag.name: tag.unit for tag in readings.tags if tag.unit},
         "descriptions": {tag.name: tag.description for tag in readings.tags if tag.description},
@@ -38,14 +40,9 @@ def read(files: Source, **options: Any) -> pd.DataFrame:
     return table
 
 
-def as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name such as =A1 as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
-
-
 def _cell(text: str) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow([as_text(text)])
+    csv.writer(line).writerow([without_formula(text)])
     return line.getvalue().removesuffix("\r\n")
 
 
