@@ -14,7 +14,7 @@ from lablag.engine.ledger import Ledger, latest_results, state_at, state_before
 from lablag.engine.members import Member
 from lablag.engine.target import Target
 from lablag.engine.ungrading import Ungrading
-from lablag.engine.wild import first_wild
+from lablag.engine.wild import first_wild, is_absurd
 from lablag.models.predictors import LinearPredictor
 from lablag.stored import Stored
 from lablag.threads import side_by_side
@@ -122,7 +122,8 @@ class Tracker(Stored):
     def replay(self, start: int) -> None:
         """Compute the ledger's state from row `start` on."""
         ledger = self.ledger
-        ledger["wild"][start:] &= ledger["trained"][start:]
+        absurd = is_absurd(ledger["value"][start:]) & (not self.target.grades)
+        ledger["wild"][start:] = np.where(ledger["trained"][start:], ledger["wild"][start:], absurd)
         while start < len(ledger):
             rows = slice(start, min(start + _BATCH, len(ledger)))
             self._absorb(rows)

@@ -14,6 +14,11 @@ _LONGEST_UPSET = 15  # results
 _UNEXPLAINED = 0.8  # of a departure
 
 
+def is_absurd(values: Floats) -> Flags:
+    """Known before any model sees it, which matters: a model that took 1e20 on trust would overflow."""
+    return np.abs(values) > _ABSURD
+
+
 def first_wild(ledger: Ledger, rows: slice) -> int | None:
     """The first new result that is far from its estimate and from the latest results, and that none led up to."""
     earlier = slice(rows.start - 1, rows.stop - 1)
@@ -22,7 +27,7 @@ def first_wild(ledger: Ledger, rows: slice) -> int | None:
     limit = _LIMIT * ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
     nearest = np.abs(values[:, None] - ledger["recent"][earlier, -_NEIGHBOURS:]).min(axis=1)
     confirmed = 3 * (ledger["value"][earlier] - ledger["estimate"][earlier]) * errors > errors**2
-    wild = (np.abs(errors) > limit) & (nearest > limit) & ~confirmed | (np.abs(values) > _ABSURD)
+    wild = (np.abs(errors) > limit) & (nearest > limit) & ~confirmed
     wild &= ~ledger["wild"][rows] & ~ledger["trained"][rows]
     return rows.start + int(wild.argmax()) if wild.any() else None
 
@@ -31,7 +36,7 @@ def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
     """Training results that stand far from those around them, alone or in a short upset, for no reason in the tags."""
     from lablag.models import Ridge
 
-    absurd = np.abs(values) > _ABSURD
+    absurd = is_absurd(values)
     values = np.where(absurd, 0, values)
     alone, in_a_run = _departures(values, 3), _departures(values, _LONGEST_UPSET * 2 + 1)
     alone_limit, run_limit = _LIMIT * _usual_change(values), _UPSET * spread(values)

@@ -89,27 +89,24 @@ class Variational:
         self.means = moments[:, :-1, -1] / self.mean_weights[:, None]
         scatter = moments[:, :-1, :-1] - moments[:, :-1, -1:] * self.means[:, None]
         scatter += np.eye(features) * (prior.scatter + BLUR * moments[:, -1:, -1:])
-        precisions = np.linalg.inv(scatter) * self.wishart_freedom[:, None, None]
-        self.roots = np.linalg.cholesky(precisions).transpose(0, 2, 1)
+        self.roots = _inverse_roots(scatter / self.wishart_freedom[:, None, None]).mT
 
         design = data.design[:, :labelled]
         self.gain_moments = np.array([(design * weights) @ design.T for weights in self._target_weights])
-        covariances = np.linalg.inv(
+        self.gain_roots = _inverse_roots(
             self.precision[:, None, None] * self.gain_moments + np.diag(1 / prior.gain_variances)
         )
         pull = (
             self.precision[:, None] * ((self._target_weights * data.y) @ design.T) + prior.gains / prior.gain_variances
         )
-        self.gains, self.gain_roots = (covariances @ pull[..., None])[..., 0], np.linalg.cholesky(covariances)
-        self._squares = (
-            (data.y - self.gains @ design) ** 2 + _sizes(self.gain_roots.transpose(0, 2, 1), design) + data.rounding
-        )
+        self.gains = (self.gain_roots @ (self.gain_roots.mT @ pull[..., None]))[..., 0]
+        self._squares = (data.y - self.gains @ design) ** 2 + _sizes(self.gain_roots.mT, design) + data.rounding
         self.noise_shapes = NOISE_SHAPE + self.responsibilities[:, :labelled].sum(axis=1) / 2
         self.precision = self.noise_shapes / (prior.noise_rate + (self._target_weights * self._squares).sum(axis=1) / 2)
 
-        departures = (self.gains - prior.gains) ** 2 + covariances.diagonal(axis1=1, axis2=2)
+        departures = (self.gains - prior.gains) ** 2 + (self.gain_roots**2).sum(axis=2)
         self.prior = Prior(
-            (features + 2) / precisions.diagonal(axis1=1, axis2=2).mean(axis=0),
+            (features + 2) / (self.roots**2).sum(axis=1).mean(axis=0),
             prior.gains,
             np.maximum(departures.mean(axis=0), [*[_LEAST_GAIN_VARIANCE] * features, _LEAST_LEVEL_VARIANCE]),
             NOISE_SHAPE / float(self.precision.mean()),
@@ -203,6 +200,12 @@ class Variational:
 
 def log_freedom_prior(log_excess: Floats) -> Floats:
     return -(((log_excess - FREEDOM_CENTRE) / FREEDOM_SPREAD) ** 2) / 2
+
+
+def _inverse_roots(matrices: Floats) -> Floats:
+    """The Cholesky factor of each one's inverse. Inverting first fails where a component holds one repeated row."""
+    upper = np.linalg.cholesky(matrices[:, ::-1, ::-1])[:, ::-1, ::-1]
+    return np.linalg.inv(upper).mT
 
 
 def _sizes(matrices: Floats, columns: Floats) -> Floats:
