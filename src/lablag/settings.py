@@ -233,6 +233,12 @@ class Settings(ReadingOptions):
     def condition_tags(self) -> list[str]:
         return [parse_condition(text)[0] for text in self.keep_when]
 
+    def one_target(self, name: str | None, verb: str) -> str:
+        """The one named, or else the only one."""
+        if name not in self.target and (name is not None or len(self.target) > 1):
+            raise InputError(f"Name one of this sensor's targets to {verb}. {suggest(name or '', self.target)}")
+        return name or self.target[0]
+
     def leaves_out(self, tag: str) -> bool:
         return tag in self.exclude or tag not in (*(self.tags or [tag]), *self.include)
 

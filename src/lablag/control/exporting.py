@@ -8,7 +8,7 @@ import numpy as np
 from lablag.control.compact import Compact
 from lablag.control.fitting import fit_compact
 from lablag.control.record import record_of
-from lablag.errors import InputError, suggest
+from lablag.errors import InputError
 from lablag.evaluation.metrics import scores
 from lablag.evaluation.verdict import compare_errors, ratio_in_words, trusted_rows
 from lablag.readers import Source
@@ -30,13 +30,11 @@ def export(
 
     It is fitted to the steps that the sensor has kept or, for a longer record, to the tables of its fit.
     """
-    names, fitted = sensor.settings.target, sensor.fitted
-    if target not in names and (target is not None or len(names) > 1):
-        raise InputError(f"Name one of this sensor's targets to export. {suggest(target or '', names)}")
+    name, fitted = sensor.settings.one_target(target, "export"), sensor.fitted
     if not 1 <= max_tags <= MOST_TERMS:
         raise InputError(f"Option 'max_tags': give a number from 1 to {MOST_TERMS}.")
-    place = names.index(target or names[0])
-    if sensor.settings.flowsheet or names[place] in sensor.settings.grades:
+    place = sensor.settings.target.index(name)
+    if sensor.settings.flowsheet or name in sensor.settings.grades:
         raise InputError("Only a sensor of a numeric lab result can be exported, and not one of grades or duties.")
     record, backtest = record_of(sensor, place, process, lab), fitted.backtests[place]
     samples, estimates = record.samples, np.full(len(backtest.sampled), np.nan)

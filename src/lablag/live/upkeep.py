@@ -139,7 +139,6 @@ class Upkeep:
 @contextmanager
 def running(config: PlantConfig) -> Iterator[Service]:
     """A service with its sensors started, and its clock ticking, but with no connections."""
-    import scipy.linalg  # noqa: F401  (so that its BLAS is among those limited)
     from filelock import FileLock, Timeout
 
     try:
@@ -159,7 +158,7 @@ def running(config: PlantConfig) -> Iterator[Service]:
             except Exception:
                 log.exception("The service's upkeep failed, and goes on")
 
-    with claim, closing(Journal(config.journal)) as journal, one_blas_thread():
+    with claim, closing(Journal(config.journal)) as journal, one_blas_thread(with_scipy=True):
         upkeep = Upkeep(service := Service(config, journal))
         upkeep.start_sensors()
         if not service.runners:

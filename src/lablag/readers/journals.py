@@ -52,13 +52,14 @@ class JournalRecord(NamedTuple):
         return np.where(own >= self.process[0].index[0].value, own - local, 0)
 
 
-def journal_tables(
-    path: Path, sensor: str | None, targets: Collection[str]
-) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
-    return read_journal(path, sensor, targets)[:2]
+def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any], list[JournalRecord]]:
+    """The parts that are no journal, and the record in each that is."""
+    journals = list(map(find_journal, parts))
+    others = [part for part, found in zip(parts, journals, strict=True) if not found]
+    return others, [_read_journal(*found, targets) for found in journals if found]
 
 
-def read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
+def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
     """A withdrawn sample is left out."""
     with closing(Journal(path, read_only=True)) as journal:
         entries = journal.sensors()

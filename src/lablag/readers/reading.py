@@ -14,7 +14,7 @@ from lablag.readers.conventions import Conventions, settle_marks, settle_orders
 from lablag.readers.dates import BLANK, Written
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
-from lablag.readers.journals import find_journal, journal_tables
+from lablag.readers.journals import JournalRecord, split_journals
 from lablag.readers.kinds import Targets, settle_kinds
 from lablag.readers.lab import LabTable, lab_results
 from lablag.readers.layouts import Cutter, Section
@@ -81,11 +81,10 @@ class Reading:
 
     def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
         """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
-        if any(journals := list(map(find_journal, parts := parts_of(process)))):
-            process, lab = [part for part, found in zip(parts, journals, strict=True) if not found], parts_of(lab)
-            for steps, results in (journal_tables(*found, self.targets) for found in journals if found):
-                process, lab = process + steps, lab + results
-            lab = lab or None
+        others, journals = split_journals(parts_of(process), self.targets)
+        if journals:
+            process = others + [steps for one in journals for steps in one.process]
+            lab = parts_of(lab) + [results for one in journals for results in one.lab] or None
         options = self.options
         if plain := plain_frame(process, options, self.notes, fitted=self.resume is not None):
             self.process, process = [plain], None
@@ -96,6 +95,8 @@ class Reading:
             self.exports += open_exports(lab, options, is_lab=True)
         if self.exports:
             self._read_exports()
+        if len(journals) == 1 and not options.timezone:
+            self._move_lab_exports(journals[0])
         for stretches, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
             if stretches:
                 self.notes += _fewer(settle_kinds(stretches, targets, options))
@@ -219,6 +220,14 @@ class Reading:
         stretch.zone = self.resume.zone if self.resume else self.options.timezone
         export.how["stamps"] = f"none: a row every {format_duration(period)}"
         export.note(f"there are no times, so the rows count as {format_duration(period)} apart.")
+
+    def _move_lab_exports(self, journal: JournalRecord) -> None:
+        """From local time onto the journal's clock. Its own results come last, a stretch for each table."""
+        for stretch in self.lab[: len(self.lab) - len(journal.lab)]:
+            lead = journal.lead(stretch.times)
+            stretch.times = stretch.times + lead
+            if stretch.reported is not None:
+                stretch.reported = np.where(stretch.reported == BLANK, BLANK, stretch.reported + lead)
 
     def _move_averages(self) -> None:
         """An average is known only when its interval has ended."""

@@ -16,8 +16,6 @@ from lablag.evaluation.verdict import summarise
 from lablag.methods import find_method
 from lablag.readers import Source
 from lablag.readers.conventions import Conventions
-from lablag.readers.journals import find_journal, read_journal
-from lablag.readers.opening import parts_of
 from lablag.readers.reading import Resume
 from lablag.readers.stamps import check_same_clock, read_moment
 from lablag.sensor.archive import read_archive, write_archive
@@ -76,7 +74,7 @@ class SoftSensor:
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
-        return self.fit_to(_read(process, lab, self.settings), progress)
+        return self.fit_to(read_sources(process, lab, self.settings), progress)
 
     def fit_to(self, sources: Sources, progress: Progress | None = None) -> Self:
         data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
@@ -98,7 +96,7 @@ class SoftSensor:
         resume = Resume(
             engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone, engine.inputs.measured
         )
-        sources = _read(process, lab, self.settings, conventions, resume)
+        sources = read_sources(process, lab, self.settings, conventions, resume)
         self.reading_notes = sources.notes
         return sources
 
@@ -149,14 +147,12 @@ class SoftSensor:
         target: str | None = None,
     ) -> list[Explanation]:
         """The same as plain data, one for each time, without importing shap."""
-        names = self.settings.target
-        if target not in names and (target is not None or len(names) > 1):
-            raise InputError(f"Name one of this sensor's targets to explain. {suggest(target or '', names)}")
+        name = self.settings.one_target(target, "explain")
         moments: Any = at if is_list_like(at) else [at]
         if not len(moments):
             raise InputError("Give at least one time to explain.")
         first, *times = (None if time is None else self._moment(time) for time in (since, *moments))
-        return explain(self.fitted, self.read(process, lab), self.settings, target or names[0], times, first)
+        return explain(self.fitted, self.read(process, lab), self.settings, name, times, first)
 
     def optimize(
         self,
@@ -228,31 +224,6 @@ class SoftSensor:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sensor and its present state. A file already there is replaced only by a whole new one."""
         write_archive(path, self.fitted)
-
-
-def _read(
-    process: "Source | None",
-    lab: "Source | None",
-    settings: Settings,
-    conventions: Conventions | None = None,
-    resume: Resume | None = None,
-) -> Sources:
-    """As `read_sources`, but lab exports in local time are moved onto the clock of a journal that has no zone."""
-    parts = parts_of(process)
-    journals = {place: found for place, part in enumerate(parts) if (found := find_journal(part))}
-    if len(journals) != 1 or not parts_of(lab) or settings.timezone:
-        return read_sources(process, lab, settings, conventions, resume)
-    [(place, found)] = journals.items()
-    record = read_journal(*found, settings.target)
-    sources = read_sources([*parts[:place], *parts[place + 1 :], *record.process], lab, settings, conventions, resume)
-    for name, one in sources.results.items():
-        lead = record.lead(one.sampled)
-        sources.results[name] = LabResults(one.sampled + lead, one.reported + lead, one.values)
-    own = read_sources(None, record.lab, settings, conventions, resume).results if record.lab else {}
-    for name in own.keys() | sources.results.keys():
-        both = sources.results.get(name, LabResults.none()).followed_by(own.get(name, LabResults.none()))
-        sources.results[name] = both.in_report_order()
-    return sources
 
 
 def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
