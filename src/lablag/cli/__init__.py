@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -60,6 +62,7 @@ def _about(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out would take a fifth of a second
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # a tag's name may not exist in the console's code page
     try:

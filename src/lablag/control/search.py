@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Found:
-    choices: list[Choice]
+    choices: tuple[Choice, ...]
     gains: Floats
     bias_share: float
     error: float  # the spread of what is left after the bias update
@@ -41,6 +42,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self._filtered: dict[tuple[int, float], Floats] = {}
+        self._left, self._solve = cache(self._left_by_bias), cache(self._least_squares)
         taken, known, _ = self.samples
         self._arrived: Ints = np.minimum(np.searchsorted(known, taken, "right"), np.arange(len(taken)))
 
@@ -57,10 +59,14 @@ class Search:
         bias = np.concatenate([0 * start, lfilter([share], [1, share - 1], values - start)], axis=-1)
         return values - start - bias[..., self._arrived]
 
-    def _solve(self, choices: Sequence[Choice], share: float) -> tuple[float, Floats, Floats]:
+    def _left_by_bias(self, choice: Choice | None, share: float) -> Floats:
+        """Of a choice's values, or of the results."""
+        return self._unforeseen(self.values(choice).astype(float) if choice else self.samples.values, share)
+
+    def _least_squares(self, choices: tuple[Choice, ...], share: float) -> tuple[float, Floats, Floats]:
         """The loss, the gains and the errors. Upsets are cut down, and a gain of the wrong sign costs everything."""
-        y = self._unforeseen(self.samples.values, share)
-        x = self._unforeseen(np.array([self.values(one) for one in choices], float).reshape(-1, len(y)), share).T
+        y = self._left(None, share)
+        x = np.array([self._left(one, share) for one in choices]).reshape(-1, len(y)).T
         errors = y - x @ np.linalg.lstsq(x, y)[0]
         limit = _TAMED * spread(errors)
         gains = np.linalg.lstsq(x, y - errors + errors.clip(-limit, limit))[0]
@@ -77,18 +83,19 @@ class Search:
             for lag in np.unique(low + np.geomspace(1, high - low + 1, _COARSE_LAGS).round().astype(int) - 1).tolist()
             for span in _TIME_CONSTANTS
         ]
-        table, choices = np.array([self.values(one) for one in coarse]), list[Choice]()
-        share = min(_BIAS_SHARES, key=lambda one: self._solve([], one)[0])
+        table, choices = np.array([self.values(one) for one in coarse]), tuple[Choice, ...]()
+        tables = lru_cache(1)(lambda share: self._unforeseen(table, share))
+        share = min(_BIAS_SHARES, key=lambda one: self._solve((), one)[0])
         while len(choices) < min(most, len(self.lags), len(self.samples.values) // 8):
             loss, _, errors = self._solve(choices, share)
-            x = self._unforeseen(table, share)
+            x = tables(share)
             if choices:
                 basis = np.linalg.qr(self._unforeseen(np.array(list(map(self.values, choices))), share).T)[0]
-                x = x - x @ basis @ basis.T
+                x = x - (x @ basis) @ basis.T
             pulls, owners = x @ errors, np.array([one.column for one in coarse])
             gains = pulls**2 / ((x * x).sum(axis=1) + 1e-6 * (table * table).sum(axis=1) + 1e-300)
             gains[np.isin(owners, [one.column for one in choices]) | (pulls * self.signs[owners] < 0)] = -1
-            grown = [*choices, coarse[int(gains.argmax())]]
+            grown = (*choices, coarse[int(gains.argmax())])
             grown_share = min(_BIAS_SHARES, key=lambda one: self._solve(grown, one)[0])
             grown = self._refined(grown, grown_share)
             if gains.max() < 0 or not self._solve(grown, grown_share)[0] < loss - 2 * np.log(len(coarse)):
@@ -98,7 +105,7 @@ class Search:
         effects = sum(gain * self.values(choice) for choice, gain in zip(choices, gains, strict=True))
         return Found(choices, gains, share, spread(errors), loss, float(np.median(self.samples.values - effects)))
 
-    def _refined(self, choices: list[Choice], share: float) -> list[Choice]:
+    def _refined(self, choices: tuple[Choice, ...], share: float) -> tuple[Choice, ...]:
         """A slower filter and a shorter dead time look alike, so each tag's pair is moved together."""
         for place in [*reversed(range(len(choices)))] * 2:
             (column, lag, span), (low, high) = choices[place], self.lags[choices[place].column]
@@ -109,6 +116,6 @@ class Search:
                 for shifts in (0, 1)
                 for move in {0, -1, 1, -reach // 2, reach // 2, -reach, reach}
             ]
-            trials = ([*choices[:place], one, *choices[place + 1 :]] for one in dict.fromkeys([choices[place], *near]))
+            trials = ((*choices[:place], one, *choices[place + 1 :]) for one in dict.fromkeys([choices[place], *near]))
             choices = min(trials, key=lambda trial: self._solve(trial, share)[0])
         return choices

@@ -117,6 +117,7 @@ METHODS = {
         "a SCINet encoder feeding XGBoost",
         "ssci_xgboost.SSCIXGBoost",
         tiny={"levels": 1, "expansion": 1, "epochs": 1, "n_estimators": 5},
+        brief={"epochs": 4},
         edges=STEPS,
         most_tags=12,
         uses_unlabelled=True,
