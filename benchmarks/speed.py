@@ -25,13 +25,16 @@ COMMANDS = (
 )
 BESIDE_PEERS = ("information_speed", "scinet_speed", "vsl_speed", "vmstmr_sampling", "locgnn_speed")
 ALONE = ("engine_speed", "live_speed", "plant_year")
+LABLAG, PEER = ("-m", "lablag"), (str(Path(__file__).resolve().with_name("command_peers.py")),)
+WITH_PEERS = ("inspect", "convert", "select", "fit", "predict", "explain", "pls", "lasso", "xgboost")
 
 
-def timed(folder: Path | str, command: str, cache: str | None = None) -> tuple[float, float]:
+def timed(folder: Path | str, command: str, cache: str | None = None, program=LABLAG) -> tuple[float, float]:
     """A whole command's seconds and peak gigabytes. It is cold the first time that a `cache` is named."""
     caches = {name: f"{folder}/{cache}/{name}" for name in ("JAX_COMPILATION_CACHE_DIR", "NUMBA_CACHE_DIR") if cache}
-    start, words = time.perf_counter(), [sys.executable, "-m", "lablag", *command.split()]
-    child = subprocess.Popen(words, cwd=folder, env=os.environ | caches, stdout=subprocess.DEVNULL)
+    start, words = time.perf_counter(), [sys.executable, *program, *command.split()]
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    child = subprocess.Popen(words, cwd=folder, env=os.environ | caches, **quiet)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, command
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
@@ -39,11 +42,13 @@ def timed(folder: Path | str, command: str, cache: str | None = None) -> tuple[f
 
 def cold_and_warm(folder: Path, command: str, name: str) -> None:
     (cold, _), (warm, peak) = timed(folder, command, name), timed(folder, command, name)
-    print(f"{folder.name} days, {name}: cold {cold:.2f} s, warm {warm:.2f} s, {peak:.2f} GB", flush=True)
+    peer = "; peer {:.2f} s, {:.2f} GB".format(*timed(folder, name, program=PEER)) if name in WITH_PEERS else ""
+    print(f"{folder.name} days, {name}: cold {cold:.2f} s, warm {warm:.2f} s, {peak:.2f} GB{peer}", flush=True)
 
 
 def commands(folders: list[Path]) -> None:
     for folder in folders:
+        timed(folder, "pls", program=PEER)  # the model with which the peers predict and explain
         for command in COMMANDS:
             cold_and_warm(folder, command, command.split()[0])
 
