@@ -118,7 +118,7 @@ def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
         if options.get("method") == FLOWSHEET_METHOD:
             raise InputError(f"The method {FLOWSHEET_METHOD!r} is built from a flowsheet. Give it with --flowsheet.")
         if options.get("target") is None:
-            raise InputError("Name the quality to estimate with --target.")
+            raise InputError("Name the quality to estimate with --target. `lablag inspect` lists a file's columns.")
         return options
     sheet = Flowsheet.of(given)
     if options.get("method", "auto") not in ("auto", FLOWSHEET_METHOD):

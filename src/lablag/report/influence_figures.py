@@ -23,13 +23,13 @@ def _rows(influences: list[Influence]) -> dict[str, Any]:
     return {"height": 110 + _ROW_HEIGHT * len(names), "showlegend": False, "yaxis": axis}
 
 
-def importance(influences: list[Influence], target: str) -> Figure:
+def importance(influences: list[Influence]) -> Figure:
     sizes = numbers(np.array([np.abs(one.contributions).mean() for one in influences]))
     bars = {"type": "bar", "orientation": "h", "x": sizes, "marker": {"color": BLUE}, "hoverinfo": "x"}
-    return figure([bars], f"Mean size of its contribution to {target}", "", **_rows(influences))
+    return figure([bars], "Mean size of its contribution", "", **_rows(influences))
 
 
-def beeswarm(influences: list[Influence], target: str) -> Figure:
+def beeswarm(influences: list[Influence]) -> Figure:
     span, traces = max(float(np.ptp(one.contributions)) for one in influences) or 1.0, []
     for row, one in enumerate(influences):
         ranks = np.argsort(np.argsort(one.readings)) / len(one.readings)
@@ -37,7 +37,7 @@ def beeswarm(influences: list[Influence], target: str) -> Figure:
         marker = {"size": 5, "opacity": 0.8} | ({"color": GREY} if np.isnan(one.readings).all() else colours)
         points = {"x": numbers(one.contributions), "y": numbers(row + _swarm(one.contributions / span))}
         traces.append(points | {"mode": "markers", "marker": marker, "hoverinfo": "x"})
-    return figure(traces, f"Contribution to {target}", "", **_rows(influences))
+    return figure(traces, "Contribution to the estimate", "", **_rows(influences))
 
 
 def _swarm(values: Floats) -> Floats:
@@ -47,7 +47,7 @@ def _swarm(values: Floats) -> Floats:
     return (turn + 1) // 2 * (-1.0) ** turn * min(0.12, 0.75 / max(turn.max(), 1))
 
 
-def partial_dependence(one: Influence, target: str) -> Figure:
+def partial_dependence(one: Influence) -> Figure:
     x = numbers(one.levels)
     lines = [(curve, PALE_BLUE, 1) for curve in one.curves] + [(one.curves.mean(axis=0), BLUE, 3)]
     traces = [
@@ -55,4 +55,4 @@ def partial_dependence(one: Influence, target: str) -> Figure:
         for y, colour, width in lines
     ]
     axis = {"zeroline": False}
-    return figure(traces, one.tag, target, 230, showlegend=False, margin=SMALL_MARGIN, xaxis=axis, yaxis=axis)
+    return figure(traces, one.tag, "Estimate", 230, showlegend=False, margin=SMALL_MARGIN, xaxis=axis, yaxis=axis)

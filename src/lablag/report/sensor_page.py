@@ -74,9 +74,9 @@ def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
     if not found:
         return None
     return {
-        "importance": influence_figures.importance(found, target),
-        "beeswarm": influence_figures.beeswarm(found, target),
-        "curves": [influence_figures.partial_dependence(one, target) for one in found if len(one.levels)],
+        "importance": influence_figures.importance(found),
+        "beeswarm": influence_figures.beeswarm(found),
+        "curves": [influence_figures.partial_dependence(one) for one in found if len(one.levels)],
     }
 
 
