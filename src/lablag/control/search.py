@@ -75,6 +75,10 @@ class Search:
             return np.inf, gains, errors
         return len(y) * float(np.log(np.mean(errors**2) + 1e-300)), gains, errors
 
+    def _odds(self, choice: Choice) -> float:
+        """Beforehand. Of two responses that fit alike, the quicker is the likelier."""
+        return (1 + choice.dead_time - self.lags[choice.column][0] + choice.time_constant) ** -0.5
+
     def best(self, most: int) -> Found:
         """A tag is added only if it gains more than the best of so many tries would by chance."""
         coarse = [
@@ -84,21 +88,26 @@ class Search:
             for span in _TIME_CONSTANTS
         ]
         table, choices = np.array([self.values(one) for one in coarse]), tuple[Choice, ...]()
+        owners, odds = np.array([one.column for one in coarse]), np.array(list(map(self._odds, coarse)))
         tables = lru_cache(1)(lambda share: self._unforeseen(table, share))
+
+        def cost(some: tuple[Choice, ...], share: float) -> float:
+            return self._solve(some, share)[0] + sum(2 * np.log(odds.sum() / self._odds(one)) for one in some)
+
         share = min(_BIAS_SHARES, key=lambda one: self._solve((), one)[0])
         while len(choices) < min(most, len(self.lags), len(self.samples.values) // 8):
-            loss, _, errors = self._solve(choices, share)
-            x = tables(share)
+            errors, x = self._solve(choices, share)[2], tables(share)
             if choices:
                 basis = np.linalg.qr(self._unforeseen(np.array(list(map(self.values, choices))), share).T)[0]
                 x = x - (x @ basis) @ basis.T
-            pulls, owners = x @ errors, np.array([one.column for one in coarse])
-            gains = pulls**2 / ((x * x).sum(axis=1) + 1e-6 * (table * table).sum(axis=1) + 1e-300)
-            gains[np.isin(owners, [one.column for one in choices]) | (pulls * self.signs[owners] < 0)] = -1
-            grown = (*choices, coarse[int(gains.argmax())])
+            pulls, sizes = x @ errors, (x * x).sum(axis=1) + 1e-6 * (table * table).sum(axis=1)
+            left = np.maximum(1 - pulls**2 / (sizes * (errors @ errors) + 1e-300), 1e-12)
+            merits = 2 * np.log(odds) - len(errors) * np.log(left)
+            merits[np.isin(owners, [one.column for one in choices]) | (pulls * self.signs[owners] < 0)] = -np.inf
+            grown = (*choices, coarse[int(merits.argmax())])
             grown_share = min(_BIAS_SHARES, key=lambda one: self._solve(grown, one)[0])
             grown = self._refined(grown, grown_share)
-            if gains.max() < 0 or not self._solve(grown, grown_share)[0] < loss - 2 * np.log(len(coarse)):
+            if merits.max() == -np.inf or not cost(grown, grown_share) < cost(choices, share):
                 break
             choices, share = grown, grown_share
         loss, gains, errors = self._solve(choices, share)
