@@ -1,11 +1,9 @@
-"""Time the reader beside PyArrow's own, on the file that plant_year.py writes.
-
-python benchmarks/reading_speed.py DIR
-"""
+"""Time the reader beside PyArrow's own, on the file that plant_year.py writes."""
 
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -38,5 +36,7 @@ if __name__ == "__main__":
     if len(sys.argv) == 3:
         measure(sys.argv[2], Path(sys.argv[1]))
     else:
-        for name in JOBS:  # each in a process of its own, so that the peaks are its own
-            subprocess.run([sys.executable, __file__, sys.argv[1], name], check=True)
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([sys.executable, Path(__file__).with_name("plant_year.py"), "write", folder], check=True)
+            for name in JOBS:  # each in a process of its own, so that the peaks are its own
+                subprocess.run([sys.executable, __file__, folder, name], check=True)

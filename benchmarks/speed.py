@@ -23,7 +23,7 @@ COMMANDS = (
     "export sensor.lablag",
     f"compare {DATA} --lab-delay 2h --method pls,lasso",
 )
-BESIDE_PEERS = ("information_speed", "scinet_speed", "vsl_speed", "vmstmr_sampling", "locgnn_speed")
+BESIDE_PEERS = ("information_speed", "scinet_speed", "vsl_speed", "vmstmr_sampling", "locgnn_speed", "reading_speed")
 ALONE = ("engine_speed", "live_speed", "plant_year")
 LABLAG, PEER = ("-m", "lablag"), (str(Path(__file__).resolve().with_name("command_peers.py")),)
 WITH_PEERS = ("inspect", "convert", "select", "fit", "predict", "explain", "pls", "lasso", "xgboost")
