@@ -3,6 +3,7 @@ site_description: "Soft sensors: know your product's quality now, not when the l
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 use_directory_urls: false # so that the built manual opens from a folder, with no server
 validation:
   omitted_files: warn

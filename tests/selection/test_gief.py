@@ -76,6 +76,14 @@ def test_two_tags_that_tell_nothing_alone():
     assert found(selector) == {4: 5, 9: 12} and set(selector.classes_[[4, 9]]) == {"interactive"}
 
 
+def test_min_tags_makes_up_the_number_and_keeps_the_causes():
+    tags = np.random.default_rng(0).normal(size=(400, 8))
+    assert GIEFSelector(min_tags=2).fit(tags[:, 1:], tags[:, 0]).support_.sum() == 2
+    kept = GIEFSelector(min_tags=3, exclude=[0]).fit(tags, delayed(tags[:, 5], 4) + tags[:, 0] / 3)
+    assert kept.support_.sum() == 3 and found(kept)[5] == 4 and not kept.support_[0]
+    assert GIEFSelector(min_tags=5).fit(tags[:6, :2], tags[:6, 3]).support_.all()
+
+
 @pytest.mark.parametrize("coefficient", [0, 0.98])
 def test_noise_selects_nothing(coefficient):
     tags = autoregressive(np.random.default_rng(0), 800, 41, coefficient)

@@ -42,6 +42,16 @@ class Selection:
             model = search.run()
         return cls(samples, main_inputs(model), (search, model))
 
+    def padded_to(self, count: int) -> list[int]:
+        """The chosen tags, and then those that CMIM ranks next at their least lags, with no test."""
+        samples, picks = self.samples, list(self.chosen.values())
+        cmim = CMIM(samples.values, samples.y)
+        rest = [Input(tag, int(samples.earliest[tag])) for tag in samples.tags.tolist() if tag not in self.chosen]
+        while rest and len(picks) < count:
+            picks.append(cmim.best(rest, picks)[0])
+            rest.remove(picks[-1])
+        return [one.tag for one in picks]
+
     @property
     def first_lags(self) -> dict[int, int]:
         """The earliest lag at which each chosen tag acts."""

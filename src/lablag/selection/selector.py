@@ -35,6 +35,7 @@ class GIEFSelector(ColumnPicker):
     include, exclude : Columns, by name or number, that are chosen or left out whatever the data say.
     ordered : False for independent rows, such as a table sorted by class. There are then no lags.
     dead_times : Column -> (least, greatest) dead time, in steps.
+    min_tags : If fewer pass the test, the next best make up this number, so that a pipeline's next step has columns.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class GIEFSelector(ColumnPicker):
         exclude: Sequence[str | int] = (),
         dead_times: Mapping[str | int, tuple[int, int]] | None = None,
         ordered: bool = True,
+        min_tags: int = 0,
     ) -> None:
         self.max_lag = max_lag
         self.false_discovery_rate = false_discovery_rate
@@ -54,10 +56,12 @@ class GIEFSelector(ColumnPicker):
         self.exclude = exclude
         self.dead_times = dead_times
         self.ordered = ordered
+        self.min_tags = min_tags
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         check_scalar(self.max_lag, "max_lag", Integral, min_val=0)
         check_scalar(self.max_tags, "max_tags", Integral, min_val=1)
+        check_scalar(self.min_tags, "min_tags", Integral, min_val=0, max_val=self.max_tags)
         check_scalar(
             self.false_discovery_rate, "false_discovery_rate", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
@@ -75,6 +79,8 @@ class GIEFSelector(ColumnPicker):
         series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy() if self.ordered else table)
         samples = Samples.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
         found = Selection.of(samples, self._places(self.include), self.false_discovery_rate, self.max_tags)
+        if len(found.chosen) < self.min_tags:
+            found = Selection.of(samples, found.padded_to(self.min_tags), self.false_discovery_rate, self.max_tags)
         tags = range(self.n_features_in_)
         known = [found.associations.get(tag) for tag in tags]
         self.support_ = np.isin(tags, list(found.chosen))
