@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,8 @@ class Search:
 
     def __post_init__(self) -> None:
         self._filtered: dict[tuple[int, float], Floats] = {}
-        self._left, self._solve = cache(self._left_by_bias), cache(self._least_squares)
+        self._lefts: dict[tuple[Choice | None, float], Floats] = {}
+        self._solved: dict[tuple[tuple[Choice, ...], float], tuple[float, Floats, Floats]] = {}
         taken, known, _ = self.samples
         self._arrived: Ints = np.minimum(np.searchsorted(known, taken, "right"), np.arange(len(taken)))
 
@@ -59,9 +60,17 @@ class Search:
         bias = np.concatenate([0 * start, lfilter([share], [1, share - 1], values - start)], axis=-1)
         return values - start - bias[..., self._arrived]
 
-    def _left_by_bias(self, choice: Choice | None, share: float) -> Floats:
-        """Of a choice's values, or of the results."""
-        return self._unforeseen(self.values(choice).astype(float) if choice else self.samples.values, share)
+    def _left(self, choice: Choice | None, share: float) -> Floats:
+        """What the bias update leaves of a choice's values, or of the results."""
+        if (choice, share) not in self._lefts:
+            values = self.values(choice).astype(float) if choice else self.samples.values
+            self._lefts[choice, share] = self._unforeseen(values, share)
+        return self._lefts[choice, share]
+
+    def _solve(self, choices: tuple[Choice, ...], share: float) -> tuple[float, Floats, Floats]:
+        if (choices, share) not in self._solved:
+            self._solved[choices, share] = self._least_squares(choices, share)
+        return self._solved[choices, share]
 
     def _least_squares(self, choices: tuple[Choice, ...], share: float) -> tuple[float, Floats, Floats]:
         """The loss, the gains and the errors. Upsets are cut down, and a gain of the wrong sign costs everything."""
@@ -89,7 +98,7 @@ class Search:
         ]
         table, choices = np.array([self.values(one) for one in coarse]), tuple[Choice, ...]()
         owners, odds = np.array([one.column for one in coarse]), np.array(list(map(self._odds, coarse)))
-        tables = lru_cache(1)(lambda share: self._unforeseen(table, share))
+        tables, least_sizes = lru_cache(1)(lambda share: self._unforeseen(table, share)), 1e-6 * (table**2).sum(axis=1)
 
         def cost(some: tuple[Choice, ...], share: float) -> float:
             return self._solve(some, share)[0] + sum(2 * np.log(odds.sum() / self._odds(one)) for one in some)
@@ -98,9 +107,9 @@ class Search:
         while len(choices) < min(most, len(self.lags), len(self.samples.values) // 8):
             errors, x = self._solve(choices, share)[2], tables(share)
             if choices:
-                basis = np.linalg.qr(self._unforeseen(np.array(list(map(self.values, choices))), share).T)[0]
+                basis = np.linalg.qr(np.array([self._left(one, share) for one in choices]).T)[0]
                 x = x - (x @ basis) @ basis.T
-            pulls, sizes = x @ errors, (x * x).sum(axis=1) + 1e-6 * (table * table).sum(axis=1)
+            pulls, sizes = x @ errors, (x * x).sum(axis=1) + least_sizes
             left = np.maximum(1 - pulls**2 / (sizes * (errors @ errors) + 1e-300), 1e-12)
             merits = 2 * np.log(odds) - len(errors) * np.log(left)
             merits[np.isin(owners, [one.column for one in choices]) | (pulls * self.signs[owners] < 0)] = -np.inf

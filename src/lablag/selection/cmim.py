@@ -47,10 +47,10 @@ class CMIM(Generic[K]):
                 leaders, (max(negated, -self.information(candidates[place], conditions[tried])), place, tried + 1)
             )
 
-    def ranking(self, candidates: Sequence[K], count: int) -> dict[K, float]:
-        """The first `count` picks in order, each with the score that it won by."""
+    def ranking(self, candidates: Sequence[K], count: int, after: Sequence[K] = ()) -> dict[K, float]:
+        """The first `count` picks in order, each with the score that it won by. Those in `after` are chosen already."""
         picks: dict[K, float] = {}
         while len(picks) < min(count, len(candidates)):
-            pick, score = self.best([one for one in candidates if one not in picks], list(picks))
+            pick, score = self.best([one for one in candidates if one not in picks], [*after, *picks])
             picks[pick] = score
         return picks

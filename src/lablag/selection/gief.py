@@ -44,13 +44,13 @@ class Selection:
 
     def padded_to(self, count: int) -> list[int]:
         """The chosen tags, and then those that CMIM ranks next at their least lags, with no test."""
-        samples, picks = self.samples, list(self.chosen.values())
-        cmim = CMIM(samples.values, samples.y)
+        samples, chosen = self.samples, list(self.chosen.values())
         rest = [Input(tag, int(samples.earliest[tag])) for tag in samples.tags.tolist() if tag not in self.chosen]
-        while rest and len(picks) < count:
-            picks.append(cmim.best(rest, picks)[0])
-            rest.remove(picks[-1])
-        return [one.tag for one in picks]
+        return [one.tag for one in (*chosen, *self._cmim.ranking(rest, count - len(chosen), after=chosen))]
+
+    @cached_property
+    def _cmim(self) -> CMIM[Input]:
+        return self._found[0].cmim if self._found else CMIM(self.samples.values, self.samples.y)
 
     @property
     def first_lags(self) -> dict[int, int]:
@@ -68,10 +68,9 @@ class Selection:
     @cached_property
     def scores(self) -> dict[int, float]:
         """The chosen tags in CMIM's order, each with its score in nats."""
-        cmim = self._found[0].cmim if self._found else CMIM(self.samples.values, self.samples.y)
         return {
             one.tag: max(score, 0.0)
-            for one, score in cmim.ranking(list(self.chosen.values()), len(self.chosen)).items()
+            for one, score in self._cmim.ranking(list(self.chosen.values()), len(self.chosen)).items()
         }
 
     @cached_property
