@@ -26,6 +26,12 @@ def evenly(count: int, most: int) -> Ints:
     return np.linspace(count - 1, 0, min(count, most)).round().astype(np.int64)[::-1]
 
 
+def runs_of(flags: Flags) -> list[slice]:
+    """Each unbroken run of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(map(slice, edges[::2], edges[1::2]))
+
+
 def varies(values: Floats) -> bool:
     """Whether there are two different values, NaN aside."""
     return bool(np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf))

@@ -84,3 +84,11 @@ def test_the_command(run):
     assert len(found["compact"]["terms"]) == 2 and "FUNCTION_BLOCK SoftSensor_y" in Path("y.st").read_text()
     fitted(pd.Series(np.where(TRUTH > 0, "hi", "lo"), TRUTH.index), grades="lo,hi").save("graded.lablag")
     assert "grades" in run("export", "graded.lablag").err
+
+
+def test_a_sensor_of_derived_tags_alone_is_exported_on_the_tags_that_they_read():
+    process, lab, _ = linear_plant()
+    sensor = fit_until(1200, process, lab, derived={"balance": "2 * a - b"}, tags=["balance"])
+    compact, found = lablag.export(sensor)
+    assert {term.tag: round(term.gain) for term in compact.terms} == {"a": 2, "b": -1}
+    assert found["against"]["last_result"]["outcome"] == "better"

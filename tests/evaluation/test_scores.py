@@ -29,7 +29,7 @@ def test_the_summary_scores_what_predict_shows_for_the_training_period():
     assert set(shown.reason) == {"training period"} and summary["results_scored"] == len(shown)
     assert summary["scores"]["sensor"] == pytest.approx(scores(shown.y.values, shown.estimate.values))
     assert summary["scores"]["last_result"] == pytest.approx(scores(shown.y.values, shown.held.values))
-    assert summary["verdict"].startswith("This sensor beats both")
+    assert summary["verdict"].startswith("This sensor beats every baseline")
 
 
 @pytest.mark.parametrize("delay", ["0", "1h"])

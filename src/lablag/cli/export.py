@@ -53,7 +53,7 @@ def export(
         return
     say(f"{compact.target}: {found['verdict']}\n")
     titles = ROW_TITLES | {"compact": "Compact sensor", "sensor": "Full sensor"}
-    print_scores(f"On {found['results_scored']:,} unseen results", found["scores"], titles.__getitem__)
+    print_scores(f"On {found['results_scored']:,} unseen results", found, titles.__getitem__)
     rows = [
         [
             term.label,

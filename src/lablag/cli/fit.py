@@ -127,5 +127,5 @@ def _print_targets(summary: dict[str, Any], coverage: float) -> None:
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
         heading, accuracy = f"On {target['results_scored']:,} unseen results", (target["grades"] or {}).get("accuracy")
-        print_scores(heading, target["scores"], ROW_TITLES.__getitem__, accuracy)
+        print_scores(heading, target, ROW_TITLES.__getitem__, accuracy)
         say(f"The {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")

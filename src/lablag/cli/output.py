@@ -70,19 +70,23 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
 
 def print_scores(
     heading: str,
-    scores: dict[str, dict[str, Any]],
+    judged: dict[str, Any],
     title: Callable[[str], str],
     accuracy: dict[str, float] | None = None,
 ) -> None:
+    """The figures that a verdict rests on."""
     from lablag.evaluation.metrics import format_score
+    from lablag.evaluation.verdict import distrusted_in_words
 
     header = [heading, "RMSE", "MAE", "R2", "MAPE %"]
-    rows = [[title(row), *map(format_score, own.values())] for row, own in scores.items()]
+    rows = [[title(row), *map(format_score, own.values())] for row, own in judged["scores"].items()]
     if accuracy:
         header.insert(1, "Accuracy")
         for row, share in zip(rows, accuracy.values(), strict=True):
             row.insert(1, f"{share:.1%}")
     print_table(header, rows, range(1, len(header)))
+    if left_out := distrusted_in_words(judged):
+        say(left_out)
     say()
 
 

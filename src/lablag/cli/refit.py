@@ -62,7 +62,7 @@ def refit(
         return
     for name, one in found["targets"].items():
         say(f"{name}: {one['verdict']}\n")
-        print_scores(f"On {one['results_scored']:,} results new to both", one["scores"], str.capitalize)
+        print_scores(f"On {one['results_scored']:,} results new to both", one, str.capitalize)
     if written:
         say(f"Wrote {' and '.join(map(str, written))}")
     kept = f"Promoted. The old sensor is {refitting.previous_file(sensor)}, and --undo puts it back."

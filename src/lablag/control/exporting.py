@@ -9,8 +9,8 @@ from lablag.control.compact import Compact
 from lablag.control.fitting import fit_compact
 from lablag.control.record import record_of
 from lablag.errors import InputError
-from lablag.evaluation.metrics import scores
-from lablag.evaluation.verdict import compare_errors, ratio_in_words, trusted_rows
+from lablag.evaluation.scoresheet import worst_outcome
+from lablag.evaluation.verdict import ratio_in_words, scoresheet, verdict_in_words
 from lablag.readers import Source
 from lablag.sensor import SoftSensor
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -56,32 +56,15 @@ def export(
     compact, columns = fit_compact(sensor, place, record, len(record.times), max_tags)
     compact = replace(compact, bias=compact.run(record.inputs[:, columns], samples)[2])
 
-    if (rows := trusted_rows(backtest)[1] & ~np.isnan(estimates)).sum() < 5:
+    sheet = scoresheet(backtest, {"compact": estimates, "sensor": backtest.at_samples["estimate"]})
+    if sheet.rows.sum() < 5:
         raise InputError("Too few of the sensor's backtest results lie in these steps. Give the files of its fit.")
-    measured, at = backtest.measured[rows], backtest.at_samples
-    runs = {
-        "compact": estimates[rows],
-        "sensor": at["estimate"][rows],
-        "last_result": at["last_result"][rows],
-        "pls": at["pls"][rows],
-    }
-    against = {name: compare_errors(measured, runs["compact"], runs[name], graded=False) for name in list(runs)[1:]}
-    return compact, {
+    judged = sheet.judge("compact")
+    against = judged["against"]
+    cost = f"Its error is {ratio_in_words(against['sensor']['ratio'])} that of the full one."
+    return compact, judged | {
         "target": compact.target,
-        "verdict": _in_words(against),
-        "results_scored": len(measured),
-        "scores": {name: scores(measured, run) for name, run in runs.items()},
-        "against": against,
+        "verdict": f"{verdict_in_words('The compact sensor', sheet, 'compact', against)} {cost}",
+        "outcome": worst_outcome(one["outcome"] for rival, one in against.items() if rival != "sensor"),
         "conditions": list(sensor.settings.keep_when),
     }
-
-
-def _in_words(against: dict[str, dict[str, Any]]) -> str:
-    size = {name: ratio_in_words(one["ratio"]) for name, one in against.items()}
-    useless = "It does not beat holding the last lab result. " * (
-        against["last_result"]["outcome"] in ("worse", "same")
-    )
-    return (
-        f"{useless}The compact sensor's error is {size['sensor']} that of the full one, {size['last_result']} that of "
-        f"holding the last lab result, and {size['pls']} that of PLS with a bias update."
-    )

@@ -26,7 +26,11 @@ def fit_compact(sensor: SoftSensor, place: int, record: Record, cut: int, most: 
     """To what was known before the step `cut`. Also gives each term's column in the record."""
     inputs, target = sensor.fitted.engine.inputs, sensor.fitted.engine.trackers[place].target
     period, table = inputs.pace.period, pd.DataFrame(record.inputs[:cut])
-    knowledge = Knowledge.of(inputs.measured, period, sensor.settings)
+    settings = sensor.settings
+    if all(settings.leaves_out(tag.name) for tag in inputs.measured):
+        # A controller gets no derived tags, so the tags that their formulas read stand in for them.
+        settings = settings.model_copy(update={"tags": [], "exclude": []})
+    knowledge = Knowledge.of(inputs.measured, period, settings)
     usable = np.flatnonzero((knowledge.longest >= 0) & (table.std() > 0))
     centres, count = table.mean().to_numpy()[usable], int(np.searchsorted(record.samples.known, cut))
     rows, (taken, known, values) = slice(max(count - _MOST_RESULTS, 0), count), record.samples

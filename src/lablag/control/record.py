@@ -44,7 +44,9 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
         scaled = np.where(history.steps["working"][:, None], history.steps["values"][:, :count], np.nan)
         values = scaled * inputs.channels.scale[:count] + inputs.channels.centre[:count]
     else:
-        data = prepare(sensor.read(process, lab), sensor.settings)
+        # The fit has already settled which tags the sensor has.
+        own = [tag.name for tag in inputs.measured if not sensor.settings.leaves_out(tag.name)]
+        data = prepare(sensor.read(process, lab), sensor.settings.model_copy(update={"include": own}))
         times, results, tag, level = (
             data.steps.times,
             data.results[name],
@@ -57,5 +59,6 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
         values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
         values[checked.faults[:, tag] > 0] = np.nan
     results = results.standing_at(int(times[-1]))
-    trusted = results[~np.isin(results.sampled, backtest.sampled[backtest.wild])]
+    in_fit = results.sampled <= backtest.sampled[-1]
+    trusted = results[~in_fit | np.isin(results.sampled, backtest.sampled[~backtest.wild])]
     return Record.of(times, values, trusted, inputs.pace.period, inputs.pace.gap)

@@ -29,8 +29,10 @@ class Channels(Stored):
     farthest: float  # squared Mahalanobis distance at the edge of the training data
 
     @classmethod
-    def learn(cls, tags: tuple[Tag, ...], checked: Checked, period: int) -> Self:
-        rows = evenly(len(checked.faults) - 1, _MOST_TO_LEARN_FROM) + 1
+    def learn(cls, tags: tuple[Tag, ...], checked: Checked, running: Flags, period: int) -> Self:
+        """From the steps at which the plant was `running`."""
+        rows = np.flatnonzero(running[1:]) + 1
+        rows = rows[evenly(len(rows), _MOST_TO_LEARN_FROM)]
         layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
         tag, level = np.array([place for place, _ in layout]), np.array([level for _, level in layout], float)
         raw, earlier = (_expand(checked.last_good[at], tag, level) for at in (rows, rows - 1))

@@ -78,7 +78,7 @@ def train_duty_engine(steps: Readings, pace: Pace, settings: Settings, now: int)
 
     assert settings.flowsheet is not None
     steps, method = steps.between(None, now), METHODS[settings.method]
-    inputs, values, checked = Inputs.learn(steps.only(settings.flowsheet.inputs), pace, settings)
+    inputs, values, checked = Inputs.learn(steps.only(settings.flowsheet.inputs), pace, settings, steps.times)
     history = History.of(pace, steps.times, values, checked.working)
     duties = believed_duties(steps, pace, settings)
     rows = np.flatnonzero(checked.working & ~np.isnan(duties).all(axis=1))

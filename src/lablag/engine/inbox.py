@@ -31,6 +31,10 @@ class Inbox(Stored):
             self.pending = _merged(self.pending, replace(news, reported=np.full(len(news), clock + 1)))
         self.pending = _merged(self.pending, events[~past])
 
+    def ignore(self, events: LabResults) -> None:
+        """Count these past events as heard, so that a file that holds them again does not bring them in."""
+        self.heard = _merged(self.heard, events)
+
     def take(self, now: int) -> LabResults:
         if not len(self.pending):
             return self.pending

@@ -18,6 +18,7 @@ from lablag.stored import Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.shutdowns import running
 from lablag.timeline.steps import Pace
 
 _WARM_UP_STEPS = 8
@@ -53,9 +54,13 @@ class Inputs(Stored):
         return (*self.measured, *(Tag(formula.name, description=formula.text) for formula in self.formulas))
 
     @classmethod
-    def learn(cls, steps: Readings, pace: Pace, settings: Settings) -> tuple[Self, Floats, Checked]:
-        """Inputs that have seen `steps`; those steps' channels; and what the checks made of them."""
-        columns = dict(zip(steps.names, steps.values.T, strict=True))
+    def learn(cls, steps: Readings, pace: Pace, settings: Settings, sampled: Times) -> tuple[Self, Floats, Checked]:
+        """Inputs that have seen `steps`; those steps' channels; and what the checks made of them.
+
+        Limits and scales are learned outside shutdowns. The lab's sample times tell those from a low rate of work.
+        """
+        normal = running(steps, sampled)
+        columns = dict(zip(steps.names, steps.rows(normal).values.T, strict=True))
         formulas = [
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
@@ -67,15 +72,15 @@ class Inputs(Stored):
                 "to learn from. Export tags that move, or start the files later."
             )
 
-        checks = [Checks.learn(steps, pace, settings)]
+        checks = [Checks.learn(steps.rows(normal), pace, settings)]
         checked = checks[0].push(steps.times, steps.values)
-        formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[:, 0])]
+        formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[normal, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
             derived = replace(steps, values=_derive(formulas, steps.tags, checked), tags=tags[len(steps.tags) :])
-            checks.append(Checks.learn(derived, pace, settings))
+            checks.append(Checks.learn(derived.rows(normal), pace, settings))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
-        channels, start = Channels.learn(tags, checked, pace.period), int(steps.times[0])
+        channels, start = Channels.learn(tags, checked, normal, pace.period), int(steps.times[0])
         inputs = cls(steps.tags, tuple(formulas), pace, checks, channels, start, start)
         inputs._warming_up(steps.times, checked.working)
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lablag.arrays import Floats, Ints, Times
-from lablag.engine import blend, intervals
+from lablag.engine import blend, intervals, shifts
 from lablag.engine.estimates import Estimates, Status
 from lablag.engine.grades import Grading
 from lablag.engine.inbox import Inbox
@@ -116,8 +116,17 @@ class Tracker(Stored):
             ):
                 return
             else:
-                self.ledger["value"][row], self.ledger["wild"][row] = inward, False
+                self.ledger["value"][row] = inward
+                self.ledger["wild"][row] = self.ledger["confirmed"][row] = False
             self.replay(row)
+
+    def confirm_shift(self, now: int) -> bool:
+        """Take an operator's word that the latest results are right. Gives whether a shift was waiting for it."""
+        if waiting := bool(self.ledger["unconfirmed"][-1]):
+            row = int(np.flatnonzero(~self.ledger["wild"])[-1])
+            self.ledger["confirmed"][row], self.revised_at = True, now
+            shifts.absorb(self.ledger, slice(row, len(self.ledger)))
+        return waiting
 
     def replay(self, start: int) -> None:
         """Compute the ledger's state from row `start` on."""
@@ -154,6 +163,8 @@ class Tracker(Stored):
     def _score(self, rows: slice) -> None:
         blend.absorb(self.ledger, rows)
         intervals.absorb(self.ledger, rows, self.target.coverage)
+        if not self.target.grades:
+            shifts.absorb(self.ledger, rows)
 
     def recall(self, start: int, means: Floats, variances: Floats) -> None:
         """Take what earlier models estimated, out of sample, for the training results in rows from `start`."""
@@ -202,9 +213,14 @@ class Tracker(Stored):
 
         status, reasons = block.status[rows], block.reasons[rows]
         overdue = times - ledger["newest"][states] > self.target.overdue_after
-        for flags, remark in ((overdue, "lab result overdue"), (ledger["wild"][states], "last lab result distrusted")):
+        for flags, least, remark in (
+            (overdue, Status.UNCERTAIN, "lab result overdue"),
+            (ledger["wild"][states], Status.UNCERTAIN, "last lab result distrusted"),
+            (ledger["unconfirmed"][states], Status.UNCERTAIN, "unconfirmed shift in the lab results"),
+            (~np.isfinite(estimate + half_width), Status.BAD, "the model gave no number"),
+        ):
             if np.count_nonzero(flags):
-                status, reasons = np.maximum(status, flags * Status.UNCERTAIN.value), reasons.copy()
+                status, reasons = np.maximum(status, flags * least.value), reasons.copy()
                 reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
         lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
         if not self.grading:

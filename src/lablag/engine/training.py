@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lablag.arrays import Floats, Times
-from lablag.engine import blend, intervals
+from lablag.engine import blend, intervals, shifts
 from lablag.engine.checks import FaultCounts
 from lablag.engine.core import Engine
 from lablag.engine.examples import MOST_LABELLED, Examples
@@ -93,7 +93,8 @@ def draft_engine(steps: Readings, pace: Pace, jobs: Sequence[Job], now: int, *, 
         events = {job.target: job.events for job in jobs}
         shortlists = {name: shortlist(steps, pace, one.standing_at(now), settings) for name, one in events.items()}
         steps = steps.only([name for name in steps.names if any(name in one.tags for one in shortlists.values())])
-    inputs, values, checked = Inputs.learn(steps, pace, settings)
+    sampled = np.concatenate([job.events.standing_at(now).sampled for job in jobs])
+    inputs, values, checked = Inputs.learn(steps, pace, settings, sampled)
     faults, working = checked.counts([tag.name for tag in inputs.tags]), checked.working
     del checked
     history = History.of(pace, steps.times, values, working)
@@ -167,5 +168,5 @@ def new_ledger(views: list[View], members: list[Member], coverage: float) -> Led
         row[f"window {place}"] = np.zeros((len(view.edges) - 1, len(view.channels)), np.float32)
     for member in members:
         row |= member.first_row()
-    row |= blend.first_row(len(members)) | intervals.first_row(coverage)
+    row |= blend.first_row(len(members)) | intervals.first_row(coverage) | shifts.first_row()
     return Ledger({name: np.array([value]) for name, value in row.items()})

@@ -15,6 +15,7 @@ from lablag.engine.modal import ModalModel
 from lablag.engine.responses import describe_responses
 from lablag.engine.training import Draft, Job, draft_engine
 from lablag.errors import InputError, listed
+from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.modes import describe_modes
 from lablag.settings import Settings, nanoseconds
 from lablag.stored import Stored
@@ -42,7 +43,7 @@ class Backtest(Stored):
     sampled: Times  # every result that the process covers, in order of sampling
     measured: Floats
     wild: Flags
-    at_samples: dict[str, Floats]  # estimate, lower, upper, last_result and pls; NaN before the first cut
+    at_samples: dict[str, Floats]  # estimate, lower, upper and each baseline; NaN before the first cut
     members: dict[str, Floats]  # each member's estimate at the samples
     diagnostics: dict[str, dict[str, Any]]  # of each member's final training
     responses: list[dict[str, Any]]  # each tag's gain and response time in the final sensor
@@ -66,7 +67,7 @@ def backtest_and_train(
     draft = next(drafts)
     engine = draft.finished(last_jobs)
     backtests = [
-        _collect(job, engine, place, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
+        _collect(job, engine, place, steps, np.array(cuts[1:] or cuts), scored[place], scored[len(jobs) + place])
         for place, job in enumerate(last_jobs)
     ]
     return engine, backtests, draft.faults
@@ -77,18 +78,13 @@ def baseline_settings(settings: Settings) -> Settings:
     return settings.model_copy(update={"method": "pls", "model": {}, "lab_inputs": False, "signs": {}, "select": False})
 
 
-def _late(results: LabResults) -> LabResults:
-    """With no lab delay, an estimate would otherwise be scored against a result that it had just been told."""
-    return replace(results, reported=np.maximum(results.reported, results.sampled + 1))
-
-
 def fold_jobs(results: dict[str, LabResults], settings: Settings) -> list[Job]:
-    return [Job(name, _late(one), settings) for name, one in results.items()]
+    return [Job(name, one.known_after_sampling(), settings) for name, one in results.items()]
 
 
 def choose_cuts(steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, folds: int) -> list[int]:
     """Where the warm-up fold and each scored fold start."""
-    standing = {name: _late(one).standing_at(now) for name, one in results.items()}
+    standing = {name: one.known_after_sampling().standing_at(now) for name, one in results.items()}
     cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing.values()], folds)
     if early := [name for name, one in standing.items() if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED]:
         raise InputError(
@@ -145,15 +141,27 @@ def scorable(job: Job, engine: Engine, place: int) -> tuple[LabResults, Flags]:
     return final, np.isin(final.sampled, ledger["sampled"][ledger["wild"]])
 
 
-def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, baseline: Estimates) -> Backtest:
+def baseline_estimates(
+    job: Job, steps: Readings, cuts: Sequence[int], results: LabResults, wild: Flags, scored: Flags, pls: Estimates
+) -> dict[str, Floats]:
+    """Each baseline's estimate of the `scored` results. `pls` is the run of the engine's own PLS through the folds."""
+    baselines = Baselines(results, wild, scored, len(job.settings.grades.get(job.target, ())))
+    inputs = steps.only([name for name in steps.names if not job.settings.leaves_out(name)])
+    on_strongest_tags = published_at(job.target, job.settings, results.sampled, pls.times, pls.estimate)
+    return baselines.from_lab() | {"pls": baselines.pls(inputs, cuts, on_strongest_tags)}
+
+
+def _collect(
+    job: Job, engine: Engine, place: int, steps: Readings, cuts: Times, run: Estimates, pls: Estimates
+) -> Backtest:
     tracker = engine.trackers[place]
     final, wild = scorable(job, engine, place)
-    published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper, "pls": baseline.estimate}
+    published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
     at_samples = {
         name: published_at(job.target, job.settings, final.sampled, run.times, series)
         for name, series in published.items()
     }
-    held = np.where(final.sampled >= run.times[0], job.events.held_before(final.sampled), np.nan)
+    at_samples |= baseline_estimates(job, steps, cuts.tolist(), final, wild, final.sampled >= run.times[0], pls)
     for member in tracker.members:
         if isinstance(member, ModalModel):
             job.diagnostics[member.name]["modes"] = describe_modes(engine, tracker, member)
@@ -166,7 +174,7 @@ def _collect(job: Job, engine: Engine, place: int, cuts: Times, run: Estimates, 
         final.sampled,
         final.values,
         wild,
-        at_samples | {"last_result": held},
+        at_samples,
         {member.name: job.record.look_up(at, final.sampled)[:, 0] for at, member in enumerate(tracker.members)},
         job.diagnostics,
         describe_responses(tracker, engine.inputs),

@@ -3,12 +3,10 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lablag.arrays import Floats
-from lablag.evaluation.metrics import scores
+from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.trials import Course, Scored, fold_estimates, varied
-from lablag.evaluation.verdict import BASELINES, compare_errors, ratio_in_words
+from lablag.evaluation.verdict import ratio_in_words, unbeaten_in_words
 from lablag.threads import one_blas_thread
 from lablag.workers import spread
 
@@ -37,28 +35,14 @@ def _held_out_fold(course: Course, choices: dict[str, Any]) -> dict[str, Scored]
 
 
 def _judge(defaults: Scored, tuned: Floats, *, graded: bool, changed: bool) -> dict[str, Any]:
-    measured, trusted = defaults.measured, defaults.trusted
-    rivals = {"defaults": defaults.estimate, **defaults.baselines}
-    # As in a sensor's verdict, a gain must hold both with and without the distrusted results.
-    subsets: list[Any] = [slice(None), *[trusted] * int(2 < trusted.sum() < len(trusted))]
-    against = {
-        name: min(
-            (compare_errors(measured[rows], tuned[rows], rival[rows], graded=graded) for rows in subsets),
-            key=lambda one: (list(_OPENINGS).index(one["outcome"]), -one["ratio"]),
-        )
-        for name, rival in rivals.items()
-    }
-    return {
-        "verdict": _in_words(against, graded=graded, changed=changed),
-        "outcome": against["defaults"]["outcome"],
-        "results_scored": len(measured),
-        "distrusted": int((~trusted).sum()),
+    runs = {"tuned": tuned, "defaults": defaults.estimate, **defaults.baselines}
+    sheet = Scoresheet(defaults.measured, ~defaults.trusted, runs, graded)
+    judged = sheet.judge("tuned")
+    return judged | {
+        "verdict": _in_words(judged["against"], graded=graded, changed=changed),
+        "outcome": judged["against"]["defaults"]["outcome"],
         "graded": graded,
-        "scores": {
-            name: scores(measured, run) | {"accuracy": float(np.mean(run == measured)) if graded else None}
-            for name, run in {"tuned": tuned, **rivals}.items()
-        },
-        "against": against,
+        "scores": {name: one | {"accuracy": sheet.accuracy(name)} for name, one in judged["scores"].items()},
     }
 
 
@@ -73,8 +57,5 @@ def _in_words(against: dict[str, dict[str, Any]], *, graded: bool, changed: bool
     ]
     if outcome == "unclear":
         sentences.append("A gain that small could be chance.")
-    unbeaten = []
-    for words, outcomes in (("beat", ("worse", "same")), ("clearly beat", ("unclear",))):
-        if names := [title for name, title in BASELINES.items() if against.get(name, {}).get("outcome") in outcomes]:
-            unbeaten.append(f"The {'tuned ' * changed}sensor does not {words} {' or '.join(names)}.")
+    unbeaten = unbeaten_in_words(f"The {'tuned ' * changed}sensor", against)
     return " ".join(unbeaten + sentences if outcome == "better" else sentences + unbeaten)  # bad news first

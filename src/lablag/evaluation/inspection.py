@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Times, evenly
+from lablag.arrays import Floats, Times
 from lablag.engine.checks import Checks, FaultCounts
 from lablag.engine.limits import Limits
 from lablag.errors import InputError
@@ -15,12 +15,11 @@ from lablag.readers.reading import UntimedError
 from lablag.settings import ReadingOptions
 from lablag.timeline.clock import SECOND, format_duration, format_time, parse_duration
 from lablag.timeline.readings import Readings, Tag, why_unusable
+from lablag.timeline.shutdowns import find_shutdowns
 from lablag.timeline.steps import Pace, natural_period
 
 _MOST_GAPS = 20
 _CHECKED_AT_ONCE = 5_000_000  # cells
-_WITNESSES = 100  # tags, of a shutdown
-_FAR, _SHARE_FAR, _SHORTEST_SHUTDOWN = 6, 0.3, 5  # robust deviations; of the tags; steps
 
 
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
@@ -50,6 +49,7 @@ def inspect(readings: Readings) -> dict[str, Any]:
         faults |= _faults(readings.only(usable[first : first + at_once]), own_stamps=own_stamps)
     pauses = np.diff(times)
     gaps = np.flatnonzero(pauses > pace.gap)
+    stops = np.array([(rows.start, rows.stop - 1) for rows in find_shutdowns(readings)], int).reshape(-1, 2)
     return {
         "source": readings.source,
         "rows": len(readings),
@@ -61,7 +61,7 @@ def inspect(readings: Readings) -> dict[str, Any]:
         "regular": bool((pauses == pace.period).mean() > 0.9),
         "gap_count": len(gaps),
         "gaps": _longest(times[gaps], times[gaps + 1], zone),
-        "shutdowns": _longest(*shutdowns(readings), zone),
+        "shutdowns": _longest(times[stops[:, 0]], times[stops[:, 1]], zone),
         "tags": [
             _describe(tag, column)
             | {"interpolated": tag.name in readings.interpolated, "suspect": faults.get(tag.name, {})}
@@ -87,25 +87,6 @@ def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str
         }
         for at in np.sort(np.argsort(starts - ends, kind="stable")[:_MOST_GAPS])
     ]
-
-
-def shutdowns(readings: Readings) -> tuple[Times, Times]:
-    """The starts and ends of the times at which many tags stand far below their usual level together."""
-    low, count = np.zeros(len(readings), np.int32), 0
-    numeric = [column for column, tag in enumerate(readings.tags) if not tag.levels]
-    for column in (readings.values[:, numeric[at]] for at in evenly(len(numeric), _WITNESSES)):
-        rows = np.flatnonzero(~np.isnan(column))
-        if len(rows) < 2 * _SHORTEST_SHUTDOWN:
-            continue
-        usual = np.median(some := column[rows[evenly(len(rows), 10_000)]])
-        if deviation := 1.4826 * np.median(np.abs(some - usual)):
-            below = (column[rows] < usual - _FAR * deviation) & (np.abs(column[rows] - usual) > 0.2 * abs(usual))
-            low[rows[0] :] += np.repeat(below, np.diff(rows, append=len(column)))  # held until the next reading
-            count += 1
-    edges = np.flatnonzero(np.diff(low >= max(2, _SHARE_FAR * count), prepend=False, append=False))
-    starts, ends = edges[::2], edges[1::2]
-    long = ends - starts >= _SHORTEST_SHUTDOWN
-    return readings.times[starts[long]], readings.times[ends[long] - 1]
 
 
 def _describe(tag: Tag, column: Floats) -> dict[str, Any]:

@@ -11,7 +11,14 @@ from lablag.arrays import Flags, Floats
 from lablag.engine.duties import believed_duties
 from lablag.engine.estimates import Estimates, Status
 from lablag.engine.training import draft_engine
-from lablag.evaluation.backtest import baseline_settings, fold_jobs, published_at, scorable, walk_forward
+from lablag.evaluation.backtest import (
+    baseline_estimates,
+    baseline_settings,
+    fold_jobs,
+    published_at,
+    scorable,
+    walk_forward,
+)
 from lablag.evaluation.duty_backtest import duty_folds, duty_trainings, ridge_estimates
 from lablag.settings import Settings
 from lablag.threads import one_blas_thread
@@ -70,15 +77,13 @@ def fold_estimates(course: Course, settings: Settings, *, baselines: bool = Fals
         fold = {}
         for place, job in enumerate(jobs):
             results, wild = course.judged[job.target]
-            held = job.events.held_before(results.sampled)
-            trusted = ~wild & np.isin(held, results.values[~wild])
-            rows = (results.sampled > start) & (results.sampled <= end) & ~np.isnan(held)
-            own, *pls = (
-                published_at(job.target, job.settings, results.sampled[rows], run.times, run.estimate)
-                for run in runs[place :: len(jobs)]
-            )
-            usual = {"last_result": held[rows], "pls": pls[0]} if baselines else {}
-            fold[job.target] = Scored(results.values[rows], own, trusted[rows], usual)
+            rows = (results.sampled > start) & (results.sampled <= end)
+            own = published_at(job.target, job.settings, results.sampled[rows], runs[place].times, runs[place].estimate)
+            usual = {}
+            if baselines:
+                usual = baseline_estimates(job, course.steps, [start], results, wild, rows, runs[len(jobs) + place])
+            usual = {name: run[rows] for name, run in usual.items()}
+            fold[job.target] = Scored(results.values[rows], own, ~wild[rows], usual)
         yield fold
 
 

@@ -5,69 +5,58 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats
 from lablag.errors import listed
 from lablag.evaluation.backtest import Backtest
-from lablag.evaluation.metrics import error_ratio_range, rmse, scores
+from lablag.evaluation.metrics import format_score, rmse
+from lablag.evaluation.scoresheet import SAME, Scoresheet
 
-BASELINES = {"last_result": "holding the last lab result", "pls": "PLS with a bias update", "ridge": "ridge regression"}
+BASELINES = {
+    "last_result": "holding the last lab result",
+    "running_mean": "the lab's best running mean",
+    "pls": "PLS with a bias update",
+    "ridge": "ridge regression",
+}
 ROW_TITLES = {
     "sensor": "This sensor",
     "last_result": "Last lab result",
+    "running_mean": "Lab's best running mean",
     "pls": "PLS with bias update",
     "ridge": "Ridge",
 }
+_LAB_ALONE = ("last_result", "running_mean")
 _FAR_WORSE = 100
-_SAME = 0.01  # a smaller difference in RMSE is none
+_NOTHING_GAINED, _TOO_GOOD = 0.95, 0.005  # of the error of the lab alone
 
 
-def trusted_rows(backtest: Backtest) -> tuple[Flags, Flags]:
-    """The results that are scored, and those of them that neither are wild nor follow a wild one."""
-    at = backtest.at_samples
-    if "last_result" not in at:
-        return ~np.isnan(at["estimate"]), ~np.isnan(at["estimate"]) & ~backtest.wild
-    scored = ~np.isnan(at["estimate"] + at["last_result"])
-    return scored, scored & ~backtest.wild & np.isin(at["last_result"], backtest.measured[~backtest.wild])
+def scoresheet(backtest: Backtest, runs: dict[str, Any]) -> Scoresheet:
+    """`runs` of estimates at a backtest's samples, followed by its baselines."""
+    baselines = {name: backtest.at_samples[name] for name in BASELINES if name in backtest.at_samples}
+    return Scoresheet(backtest.measured, backtest.wild, runs | baselines, backtest.graded is not None)
 
 
 def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
     """The scores and the verdict, as JSON."""
     at, measured = backtest.at_samples, backtest.measured
-    scored, trusted = trusted_rows(backtest)
-    # A mistyped result hurts the last-result baseline most, so the sensor must also win without it.
-    subsets = [scored, trusted] if 2 < trusted.sum() < scored.sum() else [scored]
-    against = {name: _compare(backtest, name, subsets) for name in BASELINES if name in at}
-    columns = {"sensor": at["estimate"], **{name: at[name] for name in against}}
+    sheet = scoresheet(backtest, {"sensor": at["estimate"]})
+    judged = sheet.judge("sensor")
     return {
-        "verdict": _in_words(against, "Its share of wrong grades" if grades else "Its error"),
-        "outcome": next(
-            word
-            for word in ("worse", "same", "unclear", "better")
-            if word in {one["outcome"] for one in against.values()}
-        ),
-        "results_scored": int(scored.sum()),
-        "scores": {name: scores(measured[scored], column[scored]) for name, column in columns.items()},
-        "rmse_without_wild": {name: rmse(measured[trusted], column[trusted]) for name, column in columns.items()}
-        if len(subsets) > 1
-        else None,
-        "against": against,
+        "verdict": verdict_in_words("This sensor", sheet, "sensor", judged["against"]),
+        **judged,
         "members": {
             name: {
                 "weight": backtest.diagnostics[name]["weight"],
-                "rmse": rmse(measured[rows], estimate[rows]) if (rows := trusted & ~np.isnan(estimate)).any() else None,
+                "rmse": rmse(measured[rows], run[rows]) if (rows := sheet.rows & ~np.isnan(run)).any() else None,
             }
-            for name, estimate in backtest.members.items()
+            for name, run in backtest.members.items()
         },
-        "grades": _grade_scores(grades, measured[scored], {name: one[scored] for name, one in columns.items()})
-        if grades
-        else None,
+        "grades": _grade_scores(grades, sheet) if grades else None,
         "chains": {
             name: _brief(chain) for name, learned in backtest.diagnostics.items() if (chain := learned.get("chain"))
         },
         "selection": _selection(backtest),
         "responses": backtest.responses,
-        "coverage": float(((at["lower"] <= measured) & (measured <= at["upper"]))[scored].mean()),
-        "interval_width": float((at["upper"] - at["lower"])[scored].mean()),
+        "coverage": sheet.coverage(at["lower"], at["upper"]),
+        "interval_width": float((at["upper"] - at["lower"])[sheet.rows].mean()),
     }
 
 
@@ -85,15 +74,15 @@ def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
     }
 
 
-def _grade_scores(grades: Sequence[str], measured: Floats, columns: dict[str, Floats]) -> dict[str, Any]:
+def _grade_scores(grades: Sequence[str], sheet: Scoresheet) -> dict[str, Any]:
     """A confusion matrix has a row for each grade reported, and a column for each grade estimated."""
     one_hot = np.eye(len(grades) + 1, dtype=int)[:, 1:]
+    reported = one_hot[sheet.measured[sheet.rows].astype(int)].T
     return {
         "order": list(grades),
-        "accuracy": {name: float((column == measured).mean()) for name, column in columns.items()},
+        "accuracy": {name: sheet.accuracy(name) for name in sheet.runs},
         "confusion": {
-            name: (one_hot[measured.astype(int)].T @ one_hot[column.astype(int)]).tolist()
-            for name, column in columns.items()
+            name: (reported @ one_hot[run[sheet.rows].astype(int)]).tolist() for name, run in sheet.runs.items()
         },
     }
 
@@ -107,43 +96,50 @@ def _selection(backtest: Backtest) -> dict[str, list[str]] | None:
     return {"tags": backtest.diagnostics[members[0]]["selected"], "members": members} if members else None
 
 
-def _compare(backtest: Backtest, baseline: str, subsets: list[Flags]) -> dict[str, Any]:
-    """The ratio of the sensor's RMSE to a baseline's, on whichever subset of results flatters it least."""
-    columns = backtest.measured, backtest.at_samples["estimate"], backtest.at_samples[baseline]
-    found = (
-        compare_errors(*(column[rows] for column in columns), graded=backtest.graded is not None) for rows in subsets
-    )
-    return max(found, key=lambda one: one["ratio"])
-
-
-def compare_errors(measured: Floats, own: Floats, rival: Floats, *, graded: bool) -> dict[str, Any]:
-    """The ratio of two RMSEs, or of two shares of wrong grades; its 90% range; and the outcome in a word."""
-    tiny = 1e-9 * np.abs(measured).max() + 1e-300
-    if graded:  # the mean square of a wrong grade's 1 is the share that were wrong
-        measured, own, rival = 0 * measured, 1.0 * (own != measured), 1.0 * (rival != measured)
-    ratio = (rmse(measured, own) + tiny) / (rmse(measured, rival) + tiny)
-    ratio, low, high = (one ** (1 + graded) for one in (ratio, *error_ratio_range(measured, own, rival)))
-    outcome = "same" if abs(ratio - 1) < _SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
-    return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
-
-
 def ratio_in_words(ratio: float) -> str:
-    """To follow "Its error is"."""
-    if abs(ratio - 1) < _SAME:
+    """A ratio of two errors, in words that can follow "Its error is"."""
+    if abs(ratio - 1) < SAME:
         return "about the same as"
     return "far above" if ratio > _FAR_WORSE else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
 
 
-def _in_words(against: dict[str, dict[str, Any]], measure: str) -> str:
-    def names(*outcomes: str) -> list[str]:
-        return [BASELINES[name] for name, one in against.items() if one["outcome"] in outcomes]
+def unbeaten_in_words(subject: str, against: dict[str, dict[str, Any]]) -> list[str]:
+    """A sentence on the baselines that a run loses to, and one on those that it may beat only by luck."""
+    return [
+        f"{subject} does not {verb} {_joined(titles, 'or')}."
+        for verb, outcomes in (("beat", ("worse", "same")), ("clearly beat", ("unclear",)))
+        if (titles := [title for name, title in BASELINES.items() if against.get(name, {}).get("outcome") in outcomes])
+    ]
 
-    def difference(name: str) -> str:
-        return f"{ratio_in_words(against[name]['ratio'])} that of {BASELINES[name]}"
 
-    figures = f"{measure} is {', and '.join(map(difference, against))}."
-    if unbeaten := names("worse", "same"):
-        return f"This sensor does not beat {' or '.join(unbeaten)}. {figures}"
-    if unclear := names("unclear"):
-        return f"This sensor does not clearly beat {' or '.join(unclear)}. {figures} A gain that small could be chance."
-    return f"This sensor beats {'both baselines' if len(against) > 1 else names('better')[0]}. {figures}"
+def verdict_in_words(subject: str, sheet: Scoresheet, own: str, against: dict[str, dict[str, Any]]) -> str:
+    """How the run `own` stands against the baselines, bad news first."""
+    names = [name for name in BASELINES if name in against]
+    unbeaten = unbeaten_in_words(subject, against)
+    sentences = unbeaten[:1] or [f"{subject} beats {'every baseline' if len(names) > 1 else BASELINES[names[0]]}."]
+    lab = max((name for name in _LAB_ALONE if name in against), key=lambda name: against[name]["ratio"], default=None)
+    if lab and against[lab]["outcome"] != "better":
+        from_tags = min(sheet.error(name) for name in sheet.runs if name not in _LAB_ALONE)
+        if from_tags >= _NOTHING_GAINED * sheet.error(lab):
+            sentences.append("The tags tell nothing that the lab's own results do not.")
+    differences = [f"{ratio_in_words(against[name]['ratio'])} that of {BASELINES[name]}" for name in names]
+    sentences.append(f"Its {'share of wrong grades' if sheet.graded else 'error'} is {_joined(differences, 'and')}.")
+    if unbeaten and all(against[name]["outcome"] in ("unclear", "better") for name in names):
+        sentences.append("A gain that small could be chance.")
+    if lab and against[lab]["ratio"] < _TOO_GOOD and not sheet.graded:
+        sentences.append("No lab is as exact as that: check that no tag is worked out from the result itself.")
+    return " ".join(sentences)
+
+
+def distrusted_in_words(judged: dict[str, Any]) -> str:
+    """What a table of scores leaves out. Empty if it leaves out nothing."""
+    if not (count := judged["distrusted"]):
+        return ""
+    return (
+        f"The scores leave out {count:,} distrusted result{'s' * (count > 1)}. With {'them' if count > 1 else 'it'}, "
+        f"the first row's RMSE is {format_score(judged['rmse_with_distrusted'])}."
+    )
+
+
+def _joined(parts: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(parts) if len(parts) < 3 else f"{', '.join(parts[:-1])}, {conjunction} {parts[-1]}"

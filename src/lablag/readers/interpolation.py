@@ -5,7 +5,7 @@ Each lies partly on a value that came later, so it leaks the future.
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Times
+from lablag.arrays import Flags, Floats, Times, runs_of
 from lablag.errors import InputError
 from lablag.timeline.clock import MINUTE
 
@@ -13,6 +13,7 @@ _FEWEST_ROWS = 24
 _MOST_ROWS = 3000  # at each stride
 _STRIDES = (1, 2, 4, 8, 16, 32, 64)
 _CLEAR_RISE, _SHARP_CORNER = 8, 3  # in units of the last digit
+_ROUGH, _BY_CHANCE = 5, 0.01  # in units of the last digit; false finds in a whole series
 _LONG_WINDOW = 9  # readings
 _QUICKEST_LAB = 12 * MINUTE  # from one result to the next
 
@@ -31,6 +32,37 @@ def last_digit(values: Floats) -> float:
 def at_corners(times: Times, values: Floats) -> Flags:
     """Whether the line bends by more than rounding does, at each reading but the first and last."""
     return _off_the_line(times, values) > 2 * last_digit(values)
+
+
+def flat_or_straight(times: Times, values: Floats) -> Flags:
+    """Which readings repeat the one before, or lie on the line between their neighbours to within rounding."""
+    flags = np.zeros(len(values), bool)
+    if len(values) > 2:
+        flags[1:-1] = _off_the_line(times, values) <= 1.01 * last_digit(values)
+        flags[1:] |= values[1:] == values[:-1]
+    return flags
+
+
+def interpolated_stretches(times: Times, values: Floats) -> Flags:
+    """Which values were filled in along a straight line, where the series is too rough to lie on one by chance."""
+    filled = np.zeros(len(values), bool)
+    if len(values) < _FEWEST_ROWS:
+        return filled
+    unit = last_digit(values)
+    bends = _off_the_line(times, values) / unit
+    bent = np.flatnonzero(bends > 1.01)
+    for run in runs_of(bends <= 1.01):
+        if (count := run.stop - run.start) < 2:
+            continue
+        near, ends = int(np.searchsorted(bent, run.start)), [run.start, run.stop + 1]
+        roughness = np.median(bends[bent[max(near - 5, 0) : near + 5]]) if len(bent) else 0
+        inside = slice(run.start + 1, run.stop + 1)
+        line = np.interp(times[inside] - times[ends[0]], times[ends] - times[ends[0]], values[ends])
+        sloping = np.ptp(values[ends]) >= _CLEAR_RISE * unit and np.abs(values[inside] - line).max() <= 1.5 * unit
+        # Each value of so rough a series falls on the line with a chance of about one in `roughness`.
+        if sloping and roughness >= _ROUGH and count * np.log(roughness) > np.log(len(values) / _BY_CHANCE):
+            filled[inside] = True
+    return filled
 
 
 def _off_the_line(times: Times, values: Floats) -> Floats:
@@ -105,11 +137,16 @@ def _long_lines(times: Times, digits: Floats) -> bool:
 
 
 def check_results(name: str, times: Times, values: Floats, source: str) -> bool:
-    """Refuse interpolated lab values. Returns whether they are an analyzer's, whose lines span only minutes."""
+    """Refuse lab values that are interpolated throughout. Returns whether their lines span only minutes.
+
+    A series with a measured part passes, and a fit leaves its `interpolated_stretches` out.
+    """
     if not is_interpolated(times, values, lab=True):
         return False
     times, values = times[~np.isnan(values)], values[~np.isnan(values)].astype(float)
     bent = at_corners(times, values)
+    if (bent[:-2] & bent[1:-1] & bent[2:]).sum() >= max(_FEWEST_ROWS, 0.1 * len(values)):
+        return False
     if np.ptp(times) < _QUICKEST_LAB * (np.diff(bent.astype(int)) > 0).sum():
         return True
     raise InputError(

@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from lablag import __version__
 from lablag.evaluation.metrics import format_score
+from lablag.evaluation.verdict import distrusted_in_words
 from lablag.files import replacing
 from lablag.timeline.clock import format_seconds
 
@@ -27,6 +28,8 @@ def render(template: str, **content: Any) -> bytes:
         "percent": "{:.0%}".format,
         "seconds": format_seconds,
         "count": "{:,}".format,
+        "ratio": ratio_cells,
+        "distrusted": distrusted_in_words,
     }
     environment.policies["json.dumps_function"] = _strict_json
     page = environment.get_template(template).render(plotly=Markup(get_plotlyjs()), version=__version__, **content)

@@ -12,9 +12,10 @@ from safetensors import numpy as safetensors
 from lablag import __version__
 from lablag.errors import InputError
 from lablag.files import replacing
+from lablag.sensor.migrations import migrated
 from lablag.stored import Stored, flatten, restore
 
-FORMAT = 3  # earlier formats lack only fields that have defaults, so they open as they are
+FORMAT = 4
 MOST_UNPACKED_BYTES = 4 << 30
 _DOCUMENT, _ARRAYS = "sensor.json", "arrays.safetensors"
 
@@ -49,7 +50,8 @@ def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T], file: 
                 raise ValueError("it unpacks to more than 4 GiB")
             document = json.loads(archive.read(_DOCUMENT))
             if document["format"] <= FORMAT:
-                return build(restore(document["content"], safetensors.load(archive.read(_ARRAYS))))
+                arrays = safetensors.load(archive.read(_ARRAYS))
+                return build(restore(*migrated(document["content"], arrays, document["format"])))
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
     except Exception as error:

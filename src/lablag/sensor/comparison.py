@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
-
 from lablag.errors import InputError
 from lablag.evaluation.backtest import Backtest, Progress
-from lablag.evaluation.metrics import scores
-from lablag.evaluation.verdict import ROW_TITLES, compare_errors, trusted_rows
+from lablag.evaluation.scoresheet import Scoresheet
+from lablag.evaluation.verdict import BASELINES, ROW_TITLES
 from lablag.methods import find_method
 from lablag.readers import Source
 from lablag.sensor.fitted import Fitted
@@ -57,34 +55,25 @@ def compare(
 
 
 def _table(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[str, Any]:
-    """Best first. A distrusted result would swamp every difference, so those are left out."""
+    """Every method and baseline, best first."""
     first = next(iter(backtests.values()))
-    scored, rows = trusted_rows(first)
-    rows = rows if rows.sum() > 2 else scored
-    measured, graded = first.measured[rows], first.graded is not None
-    runs = {name: one.at_samples["estimate"][rows] for name, one in backtests.items()}
-    runs |= {ROW_TITLES[name]: first.at_samples[name][rows] for name in ("last_result", "pls")}
-    order = sorted(runs, key=lambda name: np.mean(runs[name] != measured if graded else (runs[name] - measured) ** 2))
-    table = []
+    runs = {name: one.at_samples["estimate"] for name, one in backtests.items()}
+    runs |= {ROW_TITLES[name]: first.at_samples[name] for name in BASELINES if name in first.at_samples}
+    sheet = Scoresheet(first.measured, first.wild, runs, first.graded is not None)
+    order = sorted(runs, key=sheet.error)
+    judged, table = {name: sheet.judge(name) for name in order}, []
     for name in order:
         at = backtests[name].at_samples if name in backtests else None
         table.append(
             {"method": name, "baseline": at is None, "seconds": seconds.get(name)}
-            | scores(measured, runs[name])
-            | {"accuracy": float(np.mean(runs[name] == measured)) if graded else None}
-            | {"coverage": at and float(((at["lower"][rows] <= measured) & (measured <= at["upper"][rows])).mean())}
-            | {
-                "against": {
-                    other: compare_errors(measured, runs[name], runs[other], graded=graded)
-                    for other in order
-                    if other != name
-                }
-            }
+            | sheet.scores(name)
+            | {"accuracy": sheet.accuracy(name), "coverage": at and sheet.coverage(at["lower"], at["upper"])}
+            | {"against": {other: judged[name]["against"][other] for other in order if other != name}}
         )
     return {
-        "results_scored": int(rows.sum()),
-        "left_out": int(scored.sum() - rows.sum()),
+        "results_scored": judged[order[0]]["results_scored"],
+        "left_out": judged[order[0]]["distrusted"],
         "folds": len(first.cuts),
-        "graded": graded,
+        "graded": sheet.graded,
         "methods": table,
     }

@@ -20,6 +20,7 @@ from lablag.settings import Settings
 from lablag.stored import Stored
 from lablag.threads import one_blas_thread
 from lablag.timeline.conditions import Gate
+from lablag.timeline.results import LabResults
 
 
 @dataclass
@@ -69,6 +70,7 @@ class Fitted(Stored):
                     data.steps, data.pace, data.results, data.now, settings, progress
                 )
         for tracker in engine.trackers:
+            tracker.inbox.ignore(data.interpolated.get(tracker.target.name, LabResults.none()))
             tracker.horizon_steps = HORIZON_STEPS
             tracker.forget(engine.history, data.now)
         engine.forget()

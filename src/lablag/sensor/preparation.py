@@ -7,6 +7,7 @@ import numpy as np
 from lablag.arrays import varies
 from lablag.errors import InputError
 from lablag.flowsheet.description import Flowsheet
+from lablag.readers.interpolation import interpolated_stretches
 from lablag.sensor.sources import Sources, column_results, is_held, unknown_target
 from lablag.sensor.tag_choice import check_names, choose_tags
 from lablag.settings import Settings
@@ -27,6 +28,7 @@ class TrainingData:
     now: int
     results: dict[str, LabResults] = field(default_factory=dict)
     held: dict[str, float | None] = field(default_factory=dict)  # for each target in the process table
+    interpolated: dict[str, LabResults] = field(default_factory=dict)  # the values that are no results
     gatherer: Gatherer | None = None
     gate: Gate | None = None
     dropped: dict[str, str] = field(default_factory=dict)  # tag: why
@@ -54,7 +56,11 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
         return data
     for name in settings.target:
         _find_results(name, sources, readings, data, settings)
-    data.steps, data.dropped = choose_tags(readings, sources.lab_columns, data.results, settings)
+    data.steps, data.dropped, kept_leaks = choose_tags(readings, sources.lab_columns, data.results, settings)
+    data.notes += kept_leaks
+    for name in settings.target:
+        if name not in (*settings.grades, *settings.not_interpolated):
+            _leave_out_interpolated(name, data)
     _make_steps(data, settings)
     _leave_out(data, settings)
     for name, (_, high) in settings.dead_times.items():
@@ -112,6 +118,20 @@ def _find_results(name: str, sources: Sources, readings: Readings, data: Trainin
         )
 
 
+def _leave_out_interpolated(name: str, data: TrainingData) -> None:
+    """A value that was filled in between two results was never measured, and it leaks the later one."""
+    events = data.results[name]
+    book = events.standing_at(np.iinfo(np.int64).max)
+    book = book[np.argsort(book.sampled)]
+    filled = np.isin(events.sampled, book.sampled[interpolated_stretches(book.sampled, book.values)])
+    if filled.any():
+        data.results[name], data.interpolated[name] = events[~filled], events[filled]
+        data.notes.append(
+            f"{filled.sum():,} value(s) of {name} were interpolated between results, and are neither learned from nor "
+            "scored. If they were really measured, give --not-interpolated."
+        )
+
+
 def _make_steps(data: TrainingData, settings: Settings) -> None:
     readings = data.steps
     period = settings.period.value if settings.period else natural_period(readings)
@@ -137,7 +157,7 @@ def _leave_out(data: TrainingData, settings: Settings) -> None:
         kept &= data.gate.push(steps.values).all(axis=1)
     if kept.sum() < FEWEST_RESULTS:
         raise InputError(f"{steps.source}: --skip and --keep-when leave only {kept.sum()} step(s). Loosen them.")
-    data.steps = replace(steps, times=steps.times[kept], values=steps.values.T.compress(kept, axis=1).T)
+    data.steps = steps.rows(kept)
     for name, results in data.results.items():
         at_kept_steps = np.append(kept, True)[np.searchsorted(steps.times, results.sampled, "right") - 1]
         unskipped = outside(settings.skip, results.sampled, steps.zone)

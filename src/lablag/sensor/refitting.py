@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
 from lablag.errors import InputError
 from lablag.evaluation.backtest import Progress, published_at
-from lablag.evaluation.metrics import scores
-from lablag.evaluation.verdict import compare_errors, ratio_in_words
+from lablag.evaluation.scoresheet import Scoresheet
+from lablag.evaluation.verdict import ratio_in_words
 from lablag.files import replacing
 from lablag.readers import Source
 from lablag.sensor.preparation import prepare
@@ -42,12 +41,13 @@ def refit(
     for place, (name, results) in enumerate(final.items()):
         ledger = challenger.fitted.engine.trackers[place].ledger
         results = results[np.argsort(results.sampled)]
-        rows = (results.sampled > split) & ~np.isin(results.sampled, ledger["sampled"][ledger["wild"]])
+        results = results[results.sampled > split]
         # A moment earlier, so that with no lab delay neither is scored on a result that it has just been told.
-        sampled, measured = results.sampled[rows] - (results.reported == results.sampled)[rows], results.values[rows]
+        sampled = results.sampled - (results.reported == results.sampled)
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)
-        known = ~np.isnan(old + new)
-        targets[name] = _judge(measured[known], old[known], new[known], graded=name in settings.grades)
+        distrusted = np.isin(results.sampled, ledger["sampled"][ledger["wild"]])
+        sheet = Scoresheet(results.values, distrusted, {"challenger": new, "present": old}, name in settings.grades)
+        targets[name] = _judge(sheet)
     outcomes = {one["outcome"] for one in targets.values()}
     better = "better" in outcomes and "worse" not in outcomes
     return challenger, {"better": better, "held_out_after": format_time(split, data.steps.zone), "targets": targets}
@@ -63,14 +63,14 @@ def _split(name: str, results: LabResults, seen: int) -> int:
     return int(new[-max(math.ceil(_HELD_OUT * len(new)), _FEWEST_HELD_OUT)]) - 1
 
 
-def _judge(measured: Floats, old: Floats, new: Floats, *, graded: bool) -> dict[str, Any]:
-    if len(measured) < _FEWEST_HELD_OUT / 2:
+def _judge(sheet: Scoresheet) -> dict[str, Any]:
+    if sheet.rows.sum() < _FEWEST_HELD_OUT / 2:
         raise InputError("Too few of the newest results have an estimate from both sensors. Check the tables' end.")
-    found = compare_errors(measured, new, old, graded=graded)
+    judged = sheet.judge("challenger")
+    found = judged["against"]["present"]
     opening = {"better": "is better", "unclear": "is not clearly better"}.get(found["outcome"], "is not better")
     verdict = f"The challenger {opening}: its error is {ratio_in_words(found['ratio'])} that of the present sensor."
-    both = {"challenger": scores(measured, new), "present": scores(measured, old)}
-    return found | {"verdict": verdict, "results_scored": len(measured), "scores": both}
+    return judged | found | {"verdict": verdict}
 
 
 def previous_file(path: Path) -> Path:

@@ -195,6 +195,18 @@ class SoftSensor:
             due = tracker.inbox.pending.reported[tracker.inbox.pending.sampled == time][:1].max(initial=arrival)
             tracker.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
+    def confirm_shift(self, target: str | None = None) -> None:
+        """Confirm that the results behind the reason `unconfirmed shift in the lab results` are right.
+
+        Parameters
+        ----------
+        target : str, optional
+            The target whose shift is real. It may be left out if the sensor has only one.
+        """
+        name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
+        if not engine.trackers[self.settings.target.index(name)].confirm_shift(engine.clock):
+            raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
+
     def _moment(self, time: str | datetime) -> int:
         stamps = read_moment(time, self.settings.timezone)
         check_same_clock({"this sensor": self.fitted.zone, repr(str(time)): stamps.zone})

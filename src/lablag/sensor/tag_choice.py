@@ -2,48 +2,52 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats, Times, varies
+from lablag.arrays import varies
 from lablag.errors import InputError, suggest
-from lablag.readers.interpolation import at_corners
-from lablag.sensor.sources import news
+from lablag.sensor.leaks import find_leaks
 from lablag.settings import Settings
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
-from lablag.timeline.splits import FEWEST_RESULTS
 
 MOST_CHANNELS = 3000
-_LAB_VALUE = "it looks like a lab result, which is not known at its sample time (name it with --tag to keep it)"
+_IN_LAB_FILE = "it is a column of the lab file"
 
 
 def choose_tags(
     readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
-) -> tuple[Readings, dict[str, str]]:
-    """The tags to read, and the reason for each one dropped."""
+) -> tuple[Readings, dict[str, str], list[str]]:
+    """The tags to read, the reason for each one dropped, and a note on each leak that the user asked to keep."""
     check_names(readings, settings)
-    in_formulas = _check_formulas(readings, settings)
+    needed = {*_check_formulas(readings, settings), *settings.condition_tags}
     kept: list[str] = []
     dropped: dict[str, str] = {}
     for tag, column in zip(readings.tags, readings.values.T, strict=True):
         name = tag.name
         if name in settings.target:
             dropped |= {name: "it is a target"} if name in lab_columns else {}
-        elif name in (*in_formulas, *settings.condition_tags):
-            kept.append(name)
-        elif settings.leaves_out(name):
+        elif name not in needed and settings.leaves_out(name):
             continue
-        elif why := why_unusable(tag, column):
+        elif name not in needed and (why := why_unusable(tag, column)):
             dropped[name] = why
-        elif name not in (*settings.tags, *settings.include) and (
-            name in lab_columns
-            or _comes_with_results(column, readings.times, results)
-            or (name in readings.interpolated and _bends_at_samples(column, readings.times, results))
-        ):
-            dropped[name] = _LAB_VALUE
         else:
             kept.append(name)
+    leaks, notes = {name: _IN_LAB_FILE for name in kept if name in lab_columns}, []
+    for target, own in results.items():
+        leaks |= find_leaks(readings, kept, target, own)
+    for name, evidence in leaks.items():
+        why = f"it looks like a lab result that was not known at its stamp, since {evidence}"
+        if name in (*settings.tags, *settings.include):
+            notes.append(f"{name} is kept as asked, but {why}. The backtest may flatter.")
+        elif name in needed:
+            raise InputError(
+                f"{readings.source}: a formula or condition reads {name!r}, but {why}. Take it out of that, or name "
+                "it with --include if it is really known so early."
+            )
+        else:
+            kept.remove(name)
+            dropped[name] = f"{why} (name it with --include to keep it)"
     chosen = readings.only(kept)
     channels = sum(len(tag.levels) or 1 for tag in chosen.tags)
     if not channels:
@@ -53,7 +57,7 @@ def choose_tags(
         raise InputError(
             f"{readings.source}: {channels:,} tags are past the limit of {MOST_CHANNELS:,}. Choose some with --tag."
         )
-    return chosen, dropped
+    return chosen, dropped, notes
 
 
 def check_names(readings: Readings, settings: Settings) -> None:
@@ -92,35 +96,3 @@ def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
                 f"{readings.source}: {formula.name!r} is constant or undefined on every row. Check its formula."
             )
     return {name for formula in settings.formulas for name in formula.tags}
-
-
-def _comes_with_results(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
-    """Whether a tag changes only when a sample is taken: another analysis of it, stamped before it was known."""
-    most = 3 * max(map(len, results.values()), default=0)
-    if news(column[: 4 * most]).sum() > most:  # which spares most tags a pass over the whole column
-        return False
-    changed = news(column)
-    if not FEWEST_RESULTS / 2 <= changed.sum() < len(times) / 2:
-        return False
-    for one in results.values():
-        # A copy may stand on the row either side of the sample, unless samples are so dense that every row is one.
-        after = np.searchsorted(times, one.sampled)
-        rows = np.union1d(after, np.searchsorted(times, one.sampled, "right") - 1)
-        if (
-            len(rows) < len(times) / 2
-            and len(one) < 4 * changed.sum()
-            and np.isin(changed.nonzero(), rows).mean() > 0.9
-        ):
-            return True
-    return False
-
-
-def _bends_at_samples(column: Floats, times: Times, results: dict[str, LabResults]) -> bool:
-    """Whether an interpolated tag is drawn from one sample to the next, and so shows each result ahead of time."""
-    times, values = times[~np.isnan(column)], column[~np.isnan(column)].astype(float)
-    corners = np.flatnonzero(at_corners(times, values)) + 1
-    for one in results.values():
-        rows = np.unique(np.searchsorted(times, one.sampled)[:, None] + np.array([-1, 0]))
-        if len(corners) and len(rows) < 0.7 * len(times) and np.isin(corners, rows).mean() > 0.9:
-            return True
-    return False

@@ -102,7 +102,8 @@ def select(
         data.notes.append(
             f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
         )
-    inputs, values, checked = Inputs.learn(data.steps, data.pace, settings)
+    sampled = np.concatenate([one.sampled for one in data.usable_results.values()])
+    inputs, values, checked = Inputs.learn(data.steps, data.pace, settings, sampled)
     history = History.of(data.pace, data.steps.times, values, checked.working)
     knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats, Times, varies
+from lablag.arrays import Flags, Floats, Times, varies
 from lablag.errors import InputError, listed, suggest
 from lablag.stored import Stored
 
@@ -52,6 +52,12 @@ class Readings:
         """The rows stamped later than `after` and no later than `until`."""
         first, stop = (None if time is None else np.searchsorted(self.times, time, "right") for time in (after, until))
         return replace(self, times=self.times[first:stop], values=self.values[first:stop])
+
+    def rows(self, kept: Flags) -> Self:
+        """Only the rows that are flagged."""
+        if kept.all():
+            return self
+        return replace(self, times=self.times[kept], values=self.values.T.compress(kept, axis=1).T)
 
     def only(self, names: Sequence[str]) -> Self:
         """Neighbouring tags are not copied, so the values must not be written to."""

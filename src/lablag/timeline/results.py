@@ -1,6 +1,6 @@
 """Lab results of one target, as events in the order they were reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -37,6 +37,10 @@ class LabResults(Stored):
     def in_report_order(self) -> Self:
         """Of events at one moment for one sample, a withdrawal comes last."""
         return self[np.lexsort((np.isnan(self.values), self.sampled, self.reported))]
+
+    def known_after_sampling(self) -> Self:
+        """With no lab delay, an estimate would otherwise be scored against a result that it had just been told."""
+        return replace(self, reported=np.maximum(self.reported, self.sampled + 1))
 
     def count_by(self, time: int) -> int:
         """How many events were reported at or before `time`."""

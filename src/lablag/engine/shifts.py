@@ -1,0 +1,47 @@
+"""Doubt a shift that takes the results beyond all that the plant has done, for no reason in the tags.
+
+Two mistyped results in a row look just like a real shift, and the models follow both. So the estimate is not good until
+more results or an operator confirm the shift, or until it agrees with the lab again inside the known range.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lablag.engine.ledger import Ledger, state_before
+
+_MARGIN = 0.1  # of the known range
+_UNEXPLAINED, _AGREES = 6.0, 4.0  # deviations of the estimate
+_CONFIRMING = 4  # results in a row
+_STATE = ("lowest", "highest", "run outside", "deviation before", "unconfirmed")
+
+
+def first_row() -> dict[str, Any]:
+    """The ledger's columns for this stage, before any result. An operator sets `confirmed`."""
+    return dict(zip(_STATE, (np.inf, -np.inf, 0, 0.0, False), strict=True)) | {"confirmed": False}
+
+
+def absorb(ledger: Ledger, rows: slice) -> None:
+    """Follow the known range of the results, and whether the models have followed them out of it unconfirmed."""
+    columns = [ledger[name] for name in _STATE]
+    lowest, highest, run, deviation_before, unconfirmed = (column[rows.start - 1].item() for column in columns)
+    values, errors = ledger["value"][rows] + ledger["signed"][rows], ledger["value"][rows] - ledger["estimate"][rows]
+    deviations = ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
+    results = (one.tolist() for one in (values, errors, deviations, ledger["wild"][rows], ledger["confirmed"][rows]))
+    states = []
+    for value, error, deviation, wild, confirmed in zip(*results, strict=True):
+        margin = _MARGIN * max(highest - lowest, 0)
+        outside = not lowest - margin <= value <= highest + margin
+        if outside and not (run or unconfirmed):
+            deviation_before = deviation
+        run = run + 1 if outside and (run or unconfirmed or abs(error) > _UNEXPLAINED * deviation) else 0
+        if not wild:
+            if confirmed or run >= _CONFIRMING:
+                run, unconfirmed = 0, False
+            elif run or abs(error) < _AGREES * deviation_before:
+                unconfirmed = run > 0
+            if not run:
+                lowest, highest = min(lowest, value), max(highest, value)
+        states.append((lowest, highest, run, deviation_before, unconfirmed))
+    for column, series in zip(columns, zip(*states, strict=True), strict=True):
+        column[rows] = series

@@ -1,0 +1,112 @@
+"""What a user could have without lablag: the lab's own results, and ordinary PLS with a bias update.
+
+Each baseline is spared the distrusted results, and has its few choices made in hindsight on the very results that score
+it. So it is at least as strong as one that a user would tune.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lablag.arrays import Flags, Floats, Ints, evenly, nearest_grade, spread
+from lablag.evaluation.scoresheet import Scoresheet
+from lablag.methods import MOST_TAGS
+from lablag.selection.tag_scores import held
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+
+_HALF_LIVES = (0.5, 1, 2, 4, 8, 16, 32, 64, 256, 1e9)  # in results; the last gives the plain mean of all so far
+_LAGS = (0, 2, 4, 8, 16, 32)  # in steps
+_MOST_FITTED = 2000  # results
+_FEWEST_FITTED = 5
+_CLIP = 6.0  # robust standard deviations of a tag
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """The baselines of one target, each as its estimate at every sample, or NaN where it has none."""
+
+    results: LabResults  # as last corrected, in order of sampling
+    distrusted: Flags
+    scored: Flags
+    grades: int = 0  # how many, if the target is graded
+
+    def from_lab(self) -> dict[str, Floats]:
+        """The last result, and the best exponentially weighted mean of the results."""
+        values = self.results.values
+        trusted = replace(self.results, reported=self._reported)[self._trusted]
+        if self.grades:  # the commonest recent grade is wrong less often than the mean grade
+            votes = self._running_means(np.eye(self.grades + 1)[values.astype(int)])
+            means = [np.where(np.isnan(one[:, 0]), np.nan, np.nan_to_num(one).argmax(axis=1)) for one in votes]
+        else:
+            means = [one[:, 0] for one in self._running_means(values[:, None])]
+        last = np.where(self.scored, trusted.held_before(self.results.sampled), np.nan)
+        return {"last_result": last, "running_mean": self._best(means)}
+
+    def pls(self, steps: Readings, cuts: Sequence[int], on_strongest_tags: Floats) -> Floats:
+        """The best of PLS on all tags, refitted at each cut, and of the engine's PLS on its strongest tags."""
+        numbers = [column for tag, column in zip(steps.tags, steps.values.T, strict=True) if not tag.levels]
+        folds = (np.searchsorted(cuts, self.results.sampled) - 1).clip(0)
+        at = np.arange(len(folds)), folds
+        candidates = [on_strongest_tags]
+        # The engine's PLS already has the past of every tag, unless there are too many.
+        for lags in [(0,), _LAGS][: bool(numbers) + (len(numbers) > MOST_TAGS)]:
+            rows = (np.searchsorted(steps.times, self.results.sampled, "right")[:, None] - 1 - np.array(lags)).clip(0)
+            predicted = self._predicted_by_pls(numbers, rows, cuts)
+            biases = self._running_means(self.results.values[:, None] - predicted)
+            candidates += [(predicted + bias)[at] for bias in biases]
+        if self.grades:
+            candidates = [
+                np.where(np.isnan(one), one, nearest_grade(np.nan_to_num(one), self.grades)) for one in candidates
+            ]
+        return self._best(candidates)
+
+    def _predicted_by_pls(self, columns: list[Floats], rows: Ints, cuts: Sequence[int]) -> Floats:
+        """(samples, cuts). Tags are read one at a time, because all of them at every sample may not fit in memory."""
+        from lablag.models import PartialLeastSquares
+
+        fitted = self._trusted[evenly(len(self._trusted), _MOST_FITTED)]
+        windows = np.stack([_standardised(column, rows)[fitted] for column in columns], axis=2)
+        gains, predicted = np.zeros((len(cuts), *windows.shape[1:])), np.full((len(rows), len(cuts)), np.nan)
+        for fold, cut in enumerate(cuts):
+            if (known := self._reported[fitted] <= cut).sum() >= _FEWEST_FITTED:
+                model = PartialLeastSquares().fit(windows[known], self.results.values[fitted][known])
+                gains[fold], predicted[:, fold] = model.coef_.reshape(windows.shape[1:]), model.intercept_
+        for place, column in enumerate(columns):
+            predicted += _standardised(column, rows) @ gains[:, :, place].T
+        return predicted
+
+    @cached_property
+    def _reported(self) -> Ints:
+        return self.results.known_after_sampling().reported
+
+    @cached_property
+    def _trusted(self) -> Ints:
+        """The places of the trusted results, in report order."""
+        order = np.argsort(self._reported, kind="stable")
+        return order[~self.distrusted[order]]
+
+    def _running_means(self, table: Floats) -> Iterable[Floats]:
+        """For each half-life, every column's mean over the trusted results that were reported by each sample."""
+        known = np.searchsorted(self._reported[self._trusted], self.results.sampled, "right")
+        frame, nothing = pd.DataFrame(table[self._trusted]), np.full((1, table.shape[1]), np.nan)
+        return (np.vstack([nothing, frame.ewm(halflife=life).mean()])[known] for life in _HALF_LIVES)
+
+    def _best(self, candidates: list[Floats]) -> Floats:
+        """The one with the least error, of those that estimate every result that the first does."""
+        first, *others = (np.where(self.scored, one, np.nan) for one in candidates)
+        whole = [first, *(one for one in others if not (np.isnan(one) & ~np.isnan(first)).any())]
+        runs = {str(place): one for place, one in enumerate(whole)}
+        sheet = Scoresheet(self.results.values, self.distrusted, runs, bool(self.grades))
+        return runs[min(runs, key=sheet.error)] if sheet.rows.any() else first
+
+
+def _standardised(column: Floats, rows: Ints) -> Floats:
+    """A tag's readings at `rows`, with a missing one held and an outlier cut down."""
+    values = held(column)[rows].astype(float)
+    if not len(present := values[~np.isnan(values)]):
+        return np.zeros(rows.shape)
+    return np.nan_to_num((values - np.median(present)) / spread(present)).clip(-_CLIP, _CLIP)

@@ -1,0 +1,88 @@
+"""The one rule for "better". `fit`, `compare`, `tune`, `refit`, `export` and the service's health all judge by it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lablag.arrays import Flags, Floats
+from lablag.evaluation.metrics import error_ratio_range, rmse, scores
+
+OUTCOMES = ("worse", "same", "unclear", "better")
+SAME = 0.01  # a smaller relative difference in error is none
+_FEWEST_TRUSTED = 3
+
+
+@dataclass(frozen=True)
+class Scoresheet:
+    """Several runs of estimates beside the same lab results.
+
+    Every figure comes from the same rows: the results that are trusted and that every run estimated. A distrusted
+    result is left out, because one slipped decimal point would swamp every difference between the runs.
+    """
+
+    measured: Floats
+    distrusted: Flags
+    runs: dict[str, Floats]  # NaN where a run has no estimate
+    graded: bool = False
+
+    @cached_property
+    def _answered(self) -> Flags:
+        return ~np.isnan(np.sum(list(self.runs.values()), axis=0))
+
+    @cached_property
+    def rows(self) -> Flags:
+        """The results that are scored."""
+        trusted = self._answered & ~self.distrusted
+        return trusted if trusted.sum() >= _FEWEST_TRUSTED else self._answered
+
+    def error(self, name: str) -> float:
+        """The figure that runs are ranked by: the RMSE, or the share of wrong grades."""
+        measured, run = self.measured[self.rows], self.runs[name][self.rows]
+        return float(np.mean(run != measured)) if self.graded else rmse(measured, run)
+
+    def scores(self, name: str) -> dict[str, float | None]:
+        """One run's RMSE, MAE, R² and MAPE."""
+        return scores(self.measured[self.rows], self.runs[name][self.rows])
+
+    def accuracy(self, name: str) -> float | None:
+        """The share of grades that one run got right. None if the target is a number."""
+        return 1 - self.error(name) if self.graded else None
+
+    def coverage(self, lower: Floats, upper: Floats) -> float:
+        """The share of the scored results that an interval held."""
+        return float(((lower <= self.measured) & (self.measured <= upper))[self.rows].mean())
+
+    def compare(self, own: str, rival: str) -> dict[str, Any]:
+        """The ratio of two runs' errors, its 90% range, and the outcome in a word.
+
+        A run is better only if the whole range lies below 1, so that luck is an unlikely cause.
+        """
+        measured, first, second = (one[self.rows] for one in (self.measured, self.runs[own], self.runs[rival]))
+        tiny = 1e-9 * np.abs(measured).max() + 1e-300
+        if self.graded:  # the mean square of a wrong grade's 1 is the share that were wrong
+            measured, first, second = 0 * measured, 1.0 * (first != measured), 1.0 * (second != measured)
+        ratio = (rmse(measured, first) + tiny) / (rmse(measured, second) + tiny)
+        ratio, low, high = (one ** (1 + self.graded) for one in (ratio, *error_ratio_range(measured, first, second)))
+        outcome = "same" if abs(ratio - 1) < SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
+        return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
+
+    def judge(self, own: str) -> dict[str, Any]:
+        """One run against all the others, with the figures that the outcome rests on, as JSON."""
+        against = {name: self.compare(own, name) for name in self.runs if name != own}
+        everything, left_out = self._answered, int(self._answered.sum() - self.rows.sum())
+        return {
+            "outcome": worst_outcome(one["outcome"] for one in against.values()),
+            "results_scored": int(self.rows.sum()),
+            "distrusted": left_out,
+            "scores": {name: self.scores(name) for name in self.runs},
+            "against": against,
+            "rmse_with_distrusted": rmse(self.measured[everything], self.runs[own][everything]) if left_out else None,
+        }
+
+
+def worst_outcome(outcomes: Iterable[str]) -> str:
+    """A run is better only if it beats every rival."""
+    return min(outcomes, key=OUTCOMES.index)
