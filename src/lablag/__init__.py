@@ -7,6 +7,7 @@ from lablag.lazy import exported
 if TYPE_CHECKING:
     from lablag.control.exporting import export as export
     from lablag.errors import InputError as InputError
+    from lablag.journal.backups import backup as backup
     from lablag.readers.tidy import read as read
     from lablag.report.comparison_page import write_comparison as write_comparison
     from lablag.report.selection_page import write_selection as write_selection
@@ -27,6 +28,7 @@ __getattr__, __dir__, __all__ = exported(
     {
         "InputError": "errors",
         "SoftSensor": "sensor",
+        "backup": "journal.backups",
         "cluster": "workers",
         "compare": "sensor.comparison",
         "export": "control.exporting",

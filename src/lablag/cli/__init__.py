@@ -8,6 +8,7 @@ import typer
 
 from lablag import __version__
 from lablag.cli import (
+    backup,
     compare,
     convert,
     demo,
@@ -42,6 +43,7 @@ for command in (
     optimize.optimize,
     export.export,
     serve.serve,
+    backup.backup,
     refit.refit,
     simulate.simulate,
 ):

@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeAlias
 Value: TypeAlias = float | str | None
 """A number, a category's word, or None for a bad reading."""
 
+NOT_A_NUMBER = "the estimate is not a number"
+
 
 class Reading(NamedTuple):
     time: int
@@ -19,7 +21,7 @@ class Result(NamedTuple):
     sampled: int
     value: float | None  # a grade's place, from 1; None withdraws the sample's result
     reported: int
-    effective: int | None  # when the sensor takes it in; None if it is outdated, or waits for a freeze to end
+    effective: int | None  # when the sensor takes it in; None if it tells it nothing, or waits for a freeze to end
     arrived: int
     source: str
     who: str
@@ -40,13 +42,28 @@ class Estimate(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """An operator's act, or something that the service noticed, in which case `who` is empty."""
+    """An operator's act, a revised result, or something that the service noticed, in which case `who` is empty."""
 
     sensor: str
     time: int
     kind: str
     text: str
     who: str = ""
+
+
+class Adaptation(NamedTuple):
+    """What operators' acts have left in force. It is all that a replay needs of a lost checkpoint."""
+
+    sensor: str
+    frozen_after: int | None = None  # the number of the last result before adaptation was frozen
+    reset_after: int = 0  # and of the last that a reset forgot
+
+    def after(self, act: str, last_result: int) -> "Adaptation":
+        """What `freeze`, `unfreeze` or `reset` leaves. Results that a freeze holds back outlast a reset."""
+        taken = last_result if self.frozen_after is None else self.frozen_after
+        if act == "reset":
+            return self._replace(reset_after=taken)
+        return self._replace(frozen_after=taken if act == "freeze" else None)
 
 
 class Checkpoint(NamedTuple):

@@ -1,9 +1,10 @@
 """Write and query a journal. Once `writing` has ended, what it wrote survives a kill or a loss of power."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +14,8 @@ import numpy as np
 
 from lablag.arrays import Floats, Times
 from lablag.errors import InputError
-from lablag.journal.entries import Checkpoint, Estimate, Notice, Reading, Result
+from lablag.journal.entries import NOT_A_NUMBER, Adaptation, Checkpoint, Estimate, Notice, Reading, Result
+from lablag.journal.opening import connect, connect_to_read, sqlite_uri
 from lablag.timeline.readings import Readings, Tag
 
 FORMAT = 1
@@ -44,9 +46,15 @@ CREATE INDEX notices_by_sensor ON notices (sensor, time);
 CREATE TABLE checkpoints (sensor TEXT PRIMARY KEY, version TEXT, last_result INTEGER, state BLOB);
 COMMIT;
 """
+# Earlier journals of this format lack these tables, and earlier readers pass them over.
+_ADDED_TABLES = (
+    "adaptation (sensor TEXT PRIMARY KEY, frozen_after INTEGER, reset_after INTEGER)",
+    "file_rows (sensor TEXT, source TEXT, target TEXT, sampled INTEGER, value REAL, "
+    "PRIMARY KEY (sensor, source, target, sampled)) WITHOUT ROWID",
+)
 # A stamp's first reading and a step's first estimate stand for good.
 _TABLES = {Reading: "IGNORE INTO readings", Estimate: "IGNORE INTO estimates", Result: "ABORT INTO results"}
-_TABLES |= {Notice: "ABORT INTO notices", Checkpoint: "REPLACE INTO checkpoints"}
+_TABLES |= {Notice: "ABORT INTO notices", Checkpoint: "REPLACE INTO checkpoints", Adaptation: "REPLACE INTO adaptation"}
 _RESULT = ", ".join(Result._fields)
 
 
@@ -60,22 +68,31 @@ class SensorEntry(NamedTuple):
     grades: dict[str, list[str]]  # for every target
 
 
+def _never_good_without_a_number(estimate: Estimate) -> Estimate:
+    """An earlier lablag could publish such a one."""
+    numbers = estimate.estimate, estimate.lower, estimate.upper
+    if estimate.status == "bad" or all(one is not None and math.isfinite(one) for one in numbers):
+        return estimate
+    return estimate._replace(estimate=None, lower=None, upper=None, status="bad", reason=NOT_A_NUMBER)
+
+
 class Journal:
     """Not safe for threads: the service holds one lock round it."""
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.path = path
+        self.path, self._resources = path, ExitStack()
         try:
-            address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
-            self._database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
-            try:
+            with ExitStack() as on_failure:
+                on_failure.callback(self.close)
+                self._database = (
+                    connect_to_read(path, self._resources) if read_only else connect(path, "rwc", self._resources)
+                )
                 self._prepare(read_only)
-            except BaseException:
-                self.close()
-                raise
-        except sqlite3.Error as error:
+                on_failure.pop_all()
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
             raise InputError(
-                f"{path}: cannot be opened as a journal ({error}). Check the path and the disk."
+                f"{path}: cannot be opened as a journal ({cause}). Check the path and the disk."
             ) from error
 
     def _prepare(self, read_only: bool) -> None:
@@ -91,9 +108,41 @@ class Journal:
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
             )
+            self._resources.callback(self._leave_one_file)
+            self._add_tables()
+
+    def _add_tables(self) -> None:
+        """Where `adaptation` is new it follows from the acts, which were then stamped on the clock of `arrived`."""
+        if self._rows("SELECT 1 FROM sqlite_master WHERE name = 'adaptation'"):
+            return
+        with self.writing():
+            for table in _ADDED_TABLES:
+                self._rows(f"CREATE TABLE {table}")
+            last = "SELECT coalesce(max(number), 0) FROM results WHERE arrived < time"
+            acts = f"SELECT sensor, kind, ({last}) FROM notices WHERE kind IN ('freeze', 'unfreeze', 'reset')"
+            for sensor, act, last_result in self._rows(f"{acts} ORDER BY rowid"):
+                self.add([self.adaptation(sensor).after(act, last_result)])
+
+    def _leave_one_file(self) -> None:
+        """Without a write-ahead log, any program can read it from any place. A reader may prevent this."""
+        with suppress(sqlite3.Error):
+            self._rows("PRAGMA journal_mode = DELETE")
 
     def close(self) -> None:
-        self._database.close()
+        self._resources.close()
+
+    def flush(self) -> None:
+        """Move the log's commits into the main file, so that a plain copy has them. They are safe either way."""
+        with suppress(sqlite3.Error):
+            self._rows("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def copy_to(self, path: Path) -> None:
+        """All of it as of one moment, into an empty file, which will need no log beside it."""
+        self._rows("VACUUM INTO ?", sqlite_uri(path.resolve(), "rwc"))
+
+    def counts(self) -> dict[str, int]:
+        tables = "results", "steps", "estimates", "notices"
+        return {table: self._rows(f"SELECT count(*) FROM {table}")[0][0] for table in tables}
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         return self._database.execute(query, values).fetchall()
@@ -111,12 +160,26 @@ class Journal:
             if self._database.in_transaction:
                 self._database.execute("ROLLBACK")
 
-    def add(self, entries: Sequence[Reading | Result | Estimate | Notice | Checkpoint]) -> None:
+    def add(self, entries: Sequence[Reading | Result | Estimate | Notice | Checkpoint | Adaptation]) -> None:
         """Of one kind."""
         if entries:
             names = entries[0]._fields
             query = f"INSERT OR {_TABLES[type(entries[0])]} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
             self._database.executemany(query, entries)
+
+    def add_reading(self, reading: Reading) -> bool:
+        """Whether it is the first of its tag and stamp."""
+        return self._database.execute(f"INSERT OR {_TABLES[Reading]} VALUES (?, ?, ?, ?)", reading).rowcount > 0
+
+    def record_file_row(self, sensor: str, source: str, target: str, sampled: int, value: float | None) -> bool:
+        """Remember what a lab file says of a sample. Gives whether that differs from when it was last read."""
+        change = "DO UPDATE SET value = excluded.value WHERE value IS NOT excluded.value"
+        query = f"INSERT INTO file_rows VALUES (?, ?, ?, ?, ?) ON CONFLICT (sensor, source, target, sampled) {change}"
+        return self._database.execute(query, (sensor, source, target, sampled, value)).rowcount > 0
+
+    def has_file_row(self, sensor: str, source: str, target: str, sampled: int) -> bool:
+        query = "SELECT 1 FROM file_rows WHERE (sensor, source, target, sampled) = (?, ?, ?, ?)"
+        return bool(self._rows(query, sensor, source, target, sampled))
 
     def describe(self, sensor: str, entry: SensorEntry, tags: Sequence[Tag]) -> int:
         """Record a sensor's clock and targets. Gives the number under which steps of these tags are stored."""
@@ -158,6 +221,9 @@ class Journal:
             tables.append(Readings(np.array(times), values.copy(), tags, "UTC", str(self.path)))
         return tables
 
+    def first_step(self, sensor: str) -> int | None:
+        return self._rows("SELECT min(time) FROM steps WHERE sensor = ?", sensor)[0][0]
+
     def readings(self, after: int, most: int = -1) -> list[Reading]:
         """The newest `most`, oldest first."""
         query = "SELECT * FROM readings WHERE time > ? ORDER BY time DESC, tag DESC LIMIT ?"
@@ -170,7 +236,10 @@ class Journal:
         """The newest `most`, oldest first. Both ends count."""
         where = "sensor = ? AND target = ? AND time BETWEEN ? AND ?"
         query = f"SELECT * FROM estimates WHERE {where} ORDER BY time DESC LIMIT ?"
-        return list(map(Estimate._make, self._rows(query, sensor, target, since, until, most)[::-1]))
+        return [
+            _never_good_without_a_number(Estimate._make(row))
+            for row in self._rows(query, sensor, target, since, until, most)[::-1]
+        ]
 
     def results(self, sensor: str, after: int = 0) -> dict[int, Result]:
         """By number, from the one after `after`."""
@@ -193,19 +262,27 @@ class Journal:
         self._database.executemany("UPDATE results SET effective = ? WHERE number = ?", times)
 
     def notices(self, sensor: str, most: int) -> list[Notice]:
-        """Newest first."""
-        query = "SELECT * FROM notices WHERE sensor = ? ORDER BY time DESC, rowid DESC LIMIT ?"
+        """The last written first, since a replay's clock may step back."""
+        query = "SELECT * FROM notices WHERE sensor = ? ORDER BY rowid DESC LIMIT ?"
         return list(map(Notice._make, self._rows(query, sensor, most)))
+
+    def has_notice(self, sensor: str, text: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM notices WHERE sensor = ? AND text = ? LIMIT 1", sensor, text))
 
     def checkpoint(self, sensor: str) -> Checkpoint | None:
         return next(map(Checkpoint._make, self._rows("SELECT * FROM checkpoints WHERE sensor = ?", sensor)), None)
 
+    def adaptation(self, sensor: str) -> Adaptation:
+        rows = self._rows("SELECT * FROM adaptation WHERE sensor = ?", sensor)
+        return Adaptation._make(rows[0]) if rows else Adaptation(sensor)
+
     def prune(self, sensor: str, targets: Iterable[str], before: int, noticed_before: int) -> None:
-        """Drop some of what is older. Lab results and operators' acts are kept for ever."""
+        """Drop some of what is older. Lab results, their revisions and operators' acts are kept for ever."""
         self._drop("steps", "sensor = ?", before, sensor)
         for target in targets:
             self._drop("estimates", "sensor = ? AND target = ?", before, sensor, target)
-        self._drop("notices", "sensor = ? AND who = ''", noticed_before, sensor)
+        passing = "who = '' AND kind NOT IN ('correction', 'withdrawal', 'comment')"
+        self._drop("notices", f"sensor = ? AND {passing}", noticed_before, sensor)
 
     def prune_readings(self, before: int) -> None:
         self._drop("readings", "1", before, most=100 * _PRUNED_AT_ONCE)
