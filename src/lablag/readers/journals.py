@@ -12,7 +12,7 @@ import pandas as pd
 from lablag.arrays import Times
 from lablag.errors import InputError, listed, suggest
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
-from lablag.timeline.clock import to_index
+from lablag.timeline.clock import local_to_utc, to_index
 from lablag.timeline.readings import as_category, grade_word
 
 _MAGIC = b"SQLite format 3\0"
@@ -46,9 +46,7 @@ class JournalRecord(NamedTuple):
         """
         if self.entry.zone or not self.plant_zone:
             return np.zeros(len(local), np.int64)
-        first_pass = np.ones(len(local), bool)  # of an hour that is repeated
-        zoned = to_index(local, None).tz_localize(self.plant_zone, ambiguous=first_pass, nonexistent="shift_forward")
-        own = zoned.as_unit("ns").to_numpy("int64") + self.entry.shift
+        own = local_to_utc(local, self.plant_zone) + self.entry.shift
         return np.where(own >= self.process[0].index[0].value, own - local, 0)
 
 
@@ -59,16 +57,45 @@ def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any
     return others, [_read_journal(*found, targets) for found in journals if found]
 
 
+def withdrawn_samples(parts: list[Any], targets: Collection[str]) -> dict[str, Times]:
+    """For each target, the samples that stand withdrawn in a journal among the parts. An export may still have them."""
+    withdrawn = {target: np.empty(0, np.int64) for target in targets}
+    for path, name in filter(None, map(find_journal, parts)):
+        with closing(Journal(path, read_only=True)) as journal:
+            sensor = _choose_sensor(journal, name, targets)
+            for target, earlier in withdrawn.items():
+                samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1)
+                times = _sample_times(
+                    journal, sensor, [words[0].sampled for words in samples if words[-1].value is None]
+                )
+                withdrawn[target] = np.append(earlier, times.as_unit("ns").to_numpy("int64"))
+    return withdrawn
+
+
+def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str]) -> str:
+    entries, path = journal.sensors(), journal.path
+    fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
+    if sensor is None and len(fitting) != 1:
+        raise InputError(f"{path}: it holds the sensors {listed(fitting)}. Name one, as in {path}#NAME.")
+    if (sensor := sensor or fitting[0]) not in entries:
+        raise InputError(f"{path}: it holds no sensor {sensor!r}. {suggest(sensor, entries)}")
+    return sensor
+
+
+def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.DatetimeIndex:
+    """Results from before its first step go with exports, which are in local time."""
+    entry, plant_zone, utc = journal.sensors()[sensor], journal.timezone(), np.array(times, np.int64)
+    own = _on_its_clock(utc, entry)
+    if entry.zone or not plant_zone:
+        return own
+    return own.where(utc >= (journal.first_step(sensor) or ALWAYS), to_index(utc, plant_zone).tz_localize(None))
+
+
 def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
     """A withdrawn sample is left out."""
     with closing(Journal(path, read_only=True)) as journal:
-        entries = journal.sensors()
-        fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
-        if sensor is None and len(fitting) != 1:
-            raise InputError(f"{path}: it holds the sensors {listed(fitting)}. Name one, as in {path}#NAME.")
-        if (sensor := sensor or fitting[0]) not in entries:
-            raise InputError(f"{path}: it holds no sensor {sensor!r}. {suggest(sensor, entries)}")
-        entry, plant_zone, process = entries[sensor], journal.timezone(), []
+        sensor = _choose_sensor(journal, sensor, targets)
+        entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
         for table in journal.steps(sensor):
             columns: dict[str, Any] = {
                 tag.name: as_category(column, tag.levels) if tag.levels else column
@@ -78,14 +105,6 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
         if not process:
             raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
 
-        def clock(times: list[int]) -> pd.DatetimeIndex:
-            """Results from before its first step go with exports, which are in local time."""
-            own = _on_its_clock(times, entry)
-            if entry.zone or not plant_zone:
-                return own
-            local = to_index(np.array(times, np.int64), plant_zone).tz_localize(None)
-            return own.where(own >= process[0].index[0], local)
-
         lab = []
         for target in entry.grades.keys() & set(targets):
             samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
@@ -93,7 +112,7 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
                 one for words in samples if words[-1].value is not None for one in words if one.value is not None
             ]
             if results:
-                sampled = clock([one.sampled for one in results])
+                sampled = _sample_times(journal, sensor, [one.sampled for one in results])
                 waited = pd.to_timedelta([min(one.reported, one.effective or ALWAYS) - one.sampled for one in results])
                 values = [grade_word(one.value, grades) or one.value for one in results]
                 lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))

@@ -10,7 +10,9 @@ from lablag.errors import InputError, suggest
 from lablag.readers import Reading, Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.dates import BLANK
+from lablag.readers.journals import withdrawn_samples
 from lablag.readers.lab import ASK_FOR_DELAY
+from lablag.readers.opening import parts_of
 from lablag.readers.reading import Resume
 from lablag.readers.stretches import by_tag
 from lablag.settings import Settings
@@ -67,6 +69,9 @@ def read_sources(
         if reported := [name for name in in_process if name in reading.conventions.reported_targets]:
             sources.results |= reading.process_results(reported, delay, stamped_at_report=at_report)
             sources.lab_source = sources.lab_source or sources.readings.source
+    for name, withdrawn in withdrawn_samples(parts_of(process), targets).items():
+        if (results := sources.results.get(name)) is not None:
+            sources.results[name] = results[~np.isin(results.sampled, withdrawn)]
     sources.notes = reading.notes
     if resume is None:
         tags = (tag for stretch in (*reading.process, *reading.lab) for tag in stretch.tags)

@@ -76,5 +76,11 @@ def format_offset(minutes: int) -> str:
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
+def local_to_utc(local: Times, zone: str) -> Times:
+    """A time in an hour that is repeated counts as its first pass, and one in a skipped hour as that hour's end."""
+    zoned = to_index(local, None).tz_localize(zone, ambiguous=np.ones(len(local), bool), nonexistent="shift_forward")
+    return zoned.as_unit("ns").to_numpy("int64")
+
+
 def format_time(time: int | np.integer, zone: str | None) -> str:
     return format_index(to_index(np.array([time], np.int64), zone))[0]
