@@ -76,7 +76,7 @@ def test_a_report_dated_today_counts_at_once_and_never_undoes_a_rejection(site, 
         later = time.time_ns() + 48 * HOUR.value
         monkeypatch.setattr(time, "time_ns", lambda: later)
         assert drop(service, text)[-1].value is None
-        assert drop(service, text.replace(f",{NOW.date()},", f",{(NOW + 24 * HOUR).date()},"))[-1].value == 1.2
+        assert drop(service, text.replace(f",{NOW.date()},", f",{(NOW + 24 * HOUR).date()},"))[-1].value is None
 
 
 def test_a_sample_in_the_future_is_left_with_a_notice(site):

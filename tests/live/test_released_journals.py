@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from helpers import assert_same_estimates
+from lablag.live import views
 from lablag.live.config import PlantConfig
 from lablag.live.upkeep import running
-from plant_site import NEW, NEW_LAB, predicted, published, results, rows
+from plant_site import NEW, NEW_LAB, predicted, published, results, rows, write_site
 
 
 @pytest.mark.parametrize(
@@ -21,3 +22,12 @@ def test_an_old_journal_opens_whole(saved, tmp_path):
         assert service.lab.post("y", results(), "test")["accepted"] == len(NEW_LAB) - len(NEW_LAB[: NEW.index[39]])
         service.post_rows(rows(NEW[40:100]))
         assert_same_estimates(published(service), predicted(folder, NEW[:100]), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["format-1/auto", "format-2/auto", "format-3/auto", "format-3-energy/locgnn"])
+def test_an_old_sensor_starts_and_lists_the_results_of_its_fit(name, tmp_path):
+    sensor = (Path(__file__).parents[1] / f"sensor/saved/{name}.lablag").read_bytes()
+    with running(write_site(tmp_path, sensor)) as service:
+        target = next(iter(service.runners["y"].targets))
+        listed = views.results(service, "y", target, None, None, 3, fit=True)
+    assert [one["source"] for one in listed] == ["fit"] * 3 * ("energy" not in name)

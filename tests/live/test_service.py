@@ -110,7 +110,7 @@ def test_summer_time_neither_repeats_nor_skips_a_step(tmp_path):
 def test_corrections_rejections_and_their_repeats(service, tmp_path):
     first, second = (NewResult(stamp.value, value) for stamp, value in NEW_LAB.y[2:4].items())
     service.post_rows(rows(NEW[:30]))
-    for new, accepted in [(second, 1), (first._replace(value=11.0), 1), (first, 1), (first._replace(value="11"), 0)]:
+    for new, accepted in [(second, 1), (first._replace(value=11.0), 1), (first, 1), (first, 0)]:
         assert service.lab.post("y", [new], "test")["accepted"] == accepted
     service.post_rows(rows(NEW[30:35]))
     before = published(service)
@@ -120,7 +120,11 @@ def test_corrections_rejections_and_their_repeats(service, tmp_path):
     lab = NEW_LAB[2:3].assign(reported=NEW.index[30])
     assert_same_estimates(published(service)[35:], predicted(tmp_path, NEW[:60], lab)[35:])
     assert_same_estimates(published(service)[:35], before)
-    assert [(one["kind"], one["who"]) for one in views.notices(service, "y", 9)] == [("reject", "Ann")]
+    assert [(one["kind"], one["who"]) for one in views.notices(service, "y", 9)] == [
+        ("not used", ""),
+        ("reject", "Ann"),
+        ("correction", ""),
+    ]
 
 
 def test_freeze_unfreeze_and_reset_outlast_restarts(tmp_path):

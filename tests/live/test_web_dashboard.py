@@ -82,6 +82,7 @@ def test_an_operator_signs_in_reads_the_trend_and_works_the_lab_form(browser, tm
         confirm(page, "Reset adaptation", "Bo")
         expect(page.locator("#notices strong")).to_have_text(
             ["reset, by Bo", "unfreeze, by Bo", f"freeze, by {MARKUP}", f"reject, by {MARKUP}"]
+            + [f"correction, by {MARKUP}"] * 2
         )
         last = site.client.get("/api/sensors/y/results").json()[-1]
         assert pd.Timestamp(last["sampled"]).value == sampled.value and last["earlier_values"] == [9.5, 9.7, 9.5]
@@ -124,3 +125,34 @@ def test_a_grade_is_shown_and_entered_as_its_word(browser, tmp_path):
         page.select_option("#lab [name=grade]", "<b>mid")
         enter(page, who="Ann")
         assert wait_until(lambda: site.client.get("/api/sensors/y/results").json())[0]["value"] == "<b>mid"
+
+
+def test_a_bookmark_never_opens_the_form_of_another_sensor(browser, tmp_path):
+    sensors = {"y": {"file": "y.lablag"}, "twin": {"file": "y.lablag"}}
+    with serving(tmp_path, sensors=sensors) as site, opened(browser, f"{site.address}") as page:
+        for bookmark, title in [("gone/y", None), ("twin/y", "twin: y"), ("twin/z", None), ("y", "y"), ("%E0", None)]:
+            page.goto(f"{site.address}#{bookmark}")
+            expect(page.locator("#lab")).to_be_visible(visible=bool(title))
+            expect(page.locator("#unknown")).to_be_visible(visible=not title)
+            expect(page.locator(".tile[aria-current=true] strong")).to_have_text([title] if title else [])
+
+
+def test_no_entry_in_the_lab_form_is_discarded_and_a_result_of_the_fit_can_be_rejected(browser, tmp_path):
+    with serving(tmp_path) as site, opened(browser, site.address) as page:
+        site.service.post_rows(rows(NEW[:20]))
+        newest, answer = page.locator("#results tr").first, page.locator("#lab [role=status]")
+        expect(newest).to_contain_text("the fit")
+        confirm(page, "Reject", "Ann")
+        expect(newest).to_contain_text("rejected")
+        for number, who, words in [
+            ("-9999", "Ann", "missing value"),
+            ("1_2", "Ann", "not a number"),
+            ("9", " ", "who"),
+        ]:
+            enter(page, sampled=NEW.index[18].isoformat()[:16], number=number, who=who)
+            expect(answer).to_contain_text(words)
+        enter(page, who="Ann")
+        newest.filter(has_text="9Ann").get_by_role("button", name="Correct").click()
+        enter(page, comment="second bottle")
+        expect(answer).to_contain_text("Saved")
+        expect(newest).to_contain_text("9Annsecond bottle")

@@ -16,6 +16,15 @@ from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, grade_key, label
 _MOST_STEPS = 20_000  # made at once; after a longer silence, the earliest are left as a gap
 
 
+def parse_number(value: float | str) -> float:
+    """NaN unless it is a plain, finite number. Python alone would read the slip `1_2` as 12."""
+    try:
+        number = math.nan if isinstance(value, str) and "_" in value else float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return number if abs(number) < LARGEST else math.nan
+
+
 def encoded(tag: Tag, value: Value, missing: Collection[float | str]) -> float:
     """As a table's cell would be read. `missing` holds its codes, or a category's words as `grade_key` spells them."""
     if value is None or value != value:
@@ -25,11 +34,9 @@ def encoded(tag: Tag, value: Value, missing: Collection[float | str]) -> float:
         if word in tag.levels:
             return float(tag.levels.index(word))
         return math.nan if grade_key(word) in missing else UNKNOWN_LEVEL
-    try:
-        number = float(value)
-    except ValueError:
+    if math.isnan(number := parse_number(value)):
         return {"true": 1.0, "false": 0.0}.get(str(value).strip().casefold(), math.nan)
-    return number if abs(number) < LARGEST and number not in missing else math.nan
+    return math.nan if number in missing else number
 
 
 @dataclass
@@ -53,6 +60,10 @@ class Assembly:
         self._waiting.append(reading)
         if reading.held_by:  # a server's history reopens the gap that its outage left
             self._closed = min(self._closed, max(self._made, reading.time - 1))
+
+    def is_late(self, reading: Reading, after: int) -> bool:
+        """Whether its step has been made or passed over. A value that a connection holds counts for later steps."""
+        return not reading.held_by and reading.time <= max(after, self._closed)
 
     def continue_from(self, other: "Assembly") -> None:
         self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)

@@ -1,12 +1,12 @@
-"""Decide what a lab result that comes in means. It may be late, repeated, out of order, corrected or withdrawn."""
+"""A lab result as it comes in, and the checks of its parts."""
 
 import math
 from typing import NamedTuple
 
 from lablag.engine.target import Target
 from lablag.errors import InputError, suggest
-from lablag.journal.entries import Result, Value
-from lablag.readers.cells import LARGEST
+from lablag.journal.entries import Value
+from lablag.live.assembly import parse_number
 from lablag.timeline.readings import grade_key
 
 MOST_CHARACTERS = 1000
@@ -26,6 +26,11 @@ def check_text(*texts: str) -> None:
         raise InputError(f"A name or comment must be text of at most {MOST_CHARACTERS:,} characters.")
 
 
+def check_name(who: str) -> None:
+    if not any(map(str.isalnum, who)):
+        raise InputError("Say who you are: a name needs a letter or a digit.")
+
+
 def find_target(name: str | None, targets: dict[str, Target]) -> Target:
     if name is None and len(targets) == 1:
         return next(iter(targets.values()))
@@ -43,20 +48,6 @@ def as_number(value: Value, target: Target) -> float | None:
                 f"{str(value)[:40]!r} is not a grade of {target.name!r}. {suggest(str(value), target.grades)}"
             )
         return 1.0 + keys.index(grade_key(value))
-    try:
-        number = float(value)
-    except (ValueError, OverflowError):
-        number = math.nan
-    if not abs(number) < LARGEST:
+    if math.isnan(number := parse_number(value)):
         raise InputError(f"The result {str(value)[:40]!r} for {target.name!r} is not a number. Use a decimal point.")
     return number
-
-
-def is_repeat(value: float | None, reported: int | None, earlier: list[Result], *, is_last: bool) -> bool:
-    """Whether it says nothing new. Without a later report time, a value that was once corrected cannot come back.
-
-    A withdrawal can, if it `is_last` of its message's words on that sample: so a list sent twice still does no harm.
-    """
-    if earlier and (value is None and is_last if reported is None else reported > earlier[-1].reported):
-        return value == earlier[-1].value
-    return any(one.value == value for one in earlier)

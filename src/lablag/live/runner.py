@@ -3,8 +3,9 @@
 import copy
 import hashlib
 import math
+import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -16,10 +17,11 @@ from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.engine.inbox import Inbox
 from lablag.errors import InputError
-from lablag.journal.entries import Checkpoint, Estimate, Result
+from lablag.journal.entries import NOT_A_NUMBER, Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import Assembly
 from lablag.live.config import SensorConfig
+from lablag.live.fit_results import FitResults
 from lablag.readers.missing_codes import codes_of
 from lablag.sensor import SoftSensor, load
 from lablag.sensor.archive import pack, unpack
@@ -37,6 +39,9 @@ class Output(Stored):
     offset: float = 0.0
     ramp_from: int = LONG_AGO
     jolted: bool = False  # the next step follows a change that is to be ramped
+
+    def __post_init__(self) -> None:
+        self.offset = self.offset if math.isfinite(self.offset) else 0.0  # an earlier lablag could save a NaN
 
 
 @dataclass
@@ -59,6 +64,7 @@ class Runner:
     version: str
     shift: int
     state: State
+    fit_results: dict[str, FitResults]  # by target
     layout: int = 0
     last_result: int = 0
     unsaved: int = 0  # rows since the last checkpoint
@@ -82,8 +88,10 @@ class Runner:
         return frozenset(map(grade_key, settings.missing)) if levels else codes_of(name, settings, known)
 
     @classmethod
-    def opened(cls, name: str, config: SensorConfig, zone: str, known: SensorEntry | None) -> Self:
-        """The sensor as its file has it."""
+    def opened(
+        cls, name: str, config: SensorConfig, zone: str, known: SensorEntry | None, first_step: int | None
+    ) -> Self:
+        """The sensor as its file has it. `known` and `first_step` are what the journal holds of it."""
         try:
             content = config.file.read_bytes()
         except OSError as error:
@@ -96,7 +104,11 @@ class Runner:
             offset = pd.Timestamp(sensor.fitted.engine.clock, tz="UTC").tz_convert(zone).utcoffset()
             shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
         state = State(sensor.fitted.engine, {target: Output() for target in sensor.settings.target})
-        return cls(name, config, sensor, hashlib.sha256(content).hexdigest()[:12], shift, state)
+        fit_results = {
+            tracker.target.name: FitResults.of(sensor.fitted, place, zone, shift, first_step)
+            for place, tracker in enumerate(state.engine.trackers)
+        }
+        return cls(name, config, sensor, hashlib.sha256(content).hexdigest()[:12], shift, state, fit_results)
 
     @property
     def engine(self) -> Engine:
@@ -115,15 +127,22 @@ class Runner:
     def stale_after(self) -> int:
         return self.engine.history.pace.gap if self.config.stale_after is None else self.config.stale_after.value
 
-    def resumed(self, journal: Journal) -> tuple[Self, list[Estimate]]:
+    def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
         """Itself as the journal left it, and the estimates on the way there. A new version keeps what was shown."""
-        runner = self
-        if saved := journal.checkpoint(self.name):
-            state: State = unpack(saved.state, f"{journal.path}, the checkpoint of {self.name}")
-            if saved.version == self.version:
-                runner = replace(self, state=state, last_result=saved.last_result)
-            else:
-                self.follow(state)
+        runner, saved = self, None
+        try:
+            if saved := journal.checkpoint(self.name):
+                state: State = unpack(saved.state, "checkpoint")
+                if saved.version == self.version:
+                    runner = replace(self, state=state, last_result=saved.last_result)
+                else:
+                    self.follow(state, journal)
+        except (InputError, sqlite3.DatabaseError, TypeError):
+            warn("Its checkpoint could not be read, so its state was rebuilt from the journal.")
+            saved = None
+        if not saved:
+            _, frozen_after, reset_after = journal.adaptation(self.name)
+            self.follow(State(self.engine, {}, frozen_after, reset_after), journal)
         if runner is self:
             self.unsaved = 1
         estimates = runner.catch_up(journal)
@@ -132,10 +151,11 @@ class Runner:
             runner.latest |= {one.target: one for one in newest}
         return runner, estimates
 
-    def follow(self, earlier: State) -> None:
+    def follow(self, earlier: State, journal: Journal) -> None:
         """Take over from another version."""
         self.state.frozen_after, self.state.reset_after = earlier.frozen_after, earlier.reset_after
         self.last_result = max(self.last_result, earlier.reset_after)
+        self._revise_the_fit(journal)
         for target in self.state.outputs.keys() & earlier.outputs.keys():
             self.state.outputs[target] = replace(earlier.outputs[target], jolted=True)
 
@@ -168,8 +188,19 @@ class Runner:
             own = [(one.sampled, one.effective, one.value) for one in due if one.target == tracker.target.name]
             if own and not self.sensor.settings.flowsheet:
                 sampled, effective, values = zip(*own, strict=True)
-                events = LabResults(np.add(sampled, self.shift), np.add(effective, self.shift), np.array(values, float))
+                own_times = np.array([self._on_its_clock(tracker.target.name, one) for one in sampled])
+                events = LabResults(own_times, np.add(effective, self.shift), np.array(values, float))
                 tracker.inbox.accept(events.in_report_order(), self.engine.clock)
+
+    def _on_its_clock(self, target: str, sampled: int) -> int:
+        in_the_fit = self.fit_results[target].engine_time(sampled)
+        return sampled + self.shift if in_the_fit is None else in_the_fit
+
+    def covers(self, target: str, sampled: int) -> bool:
+        """Whether the engine holds, or may yet get, readings of that sample's time."""
+        return sampled > self.clock or bool(
+            self.engine.history.covers(np.array([self._on_its_clock(target, sampled)]))[0]
+        )
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
         engine, times = self.engine, times + self.shift
@@ -194,14 +225,16 @@ class Runner:
             if ramp:
                 earlier, taken = taken, int(np.searchsorted(arrivals, step, "right"))
                 output.jolted |= taken > earlier
+            if status != Status.BAD and not math.isfinite(estimate + lower + upper):
+                status, reason = Status.BAD, NOT_A_NUMBER
             if status != Status.BAD:
-                if ramp and output.jolted and not math.isnan(output.held[0]):
+                if ramp and output.jolted and math.isfinite(output.held[0]):
                     output.offset, output.ramp_from = output.held[0] - estimate, step - self.assembly.period
                 offset = output.offset * max(1 - (step - output.ramp_from) / ramp, 0) if ramp else 0
                 # The interval is stretched to the ramped value, and still holds the sensor's real belief.
                 ramped = min(max(estimate + offset, self.targets[target].limits[0]), self.targets[target].limits[1])
                 output.held, output.jolted = (ramped, min(lower, ramped), max(upper, ramped)), False
-            value, low, high = (None if math.isnan(one) else one for one in output.held)
+            value, low, high = (one if math.isfinite(one) else None for one in output.held)
             when = step - self.shift
             yield Estimate(
                 self.name, target, when, value, low, high, STATUS_WORDS[status], reason, self.version, published
@@ -215,13 +248,19 @@ class Runner:
             if limits.stale_after[column] > 0:
                 limits.frozen_after[column] = np.inf
 
-    def reset(self) -> None:
-        """Forget every result since the fit. Those that a freeze holds back still wait."""
-        self.state.reset_after = self.last_result if self.state.frozen_after is None else self.state.frozen_after
+    def reset(self, journal: Journal) -> None:
+        """Forget every result since the fit."""
         for tracker, ledger in zip(self.engine.trackers, self.sensor.fitted.training_ledgers, strict=True):
             tracker.ledger, tracker.members = copy.deepcopy((ledger, tracker.members))
             tracker.inbox, tracker.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock
             self.state.outputs[tracker.target.name].jolted = True
+        self._revise_the_fit(journal)
+
+    def _revise_the_fit(self, journal: Journal) -> None:
+        """Corrections and withdrawals of the fit's own results outlast a reset."""
+        if self.state.reset_after:
+            entries = (one for one in journal.results(self.name).values() if one.target in self.targets)
+            self.accept(one for one in entries if self.fit_results[one.target].value(one.sampled) is not None)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.name, self.version, self.last_result, pack(self.state))

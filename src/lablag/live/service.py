@@ -8,7 +8,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from threading import RLock
 from typing import Any
 
@@ -54,6 +54,12 @@ class Service:
         """Those that a sensor reads, as an input or as an analyzer's results."""
         return {*self.readers, *self.lab.analyzers}
 
+    def now(self) -> int:
+        """The plant's time. A replay that has had no reading yet stands where its sensors do."""
+        if self.config.clock == "wall" or not self.runners:
+            return time.time_ns()
+        return max(self.clock.now(), *(runner.clock for runner in self.runners.values()))
+
     def runner(self, sensor: str) -> Runner:
         if sensor not in self.config.sensors:
             raise UnknownSensorError(f"There is no sensor {sensor[:64]!r}. {suggest(sensor[:64], self.config.sensors)}")
@@ -87,6 +93,16 @@ class Service:
             self._publish([one for one in estimates if one.time > shown.get(one.target, LONG_AGO)])
             self.lab.judge(runner, runner.targets)
 
+    def post(self, rows: Sequence[Row], readings: Sequence[Reading]) -> dict[str, Any]:
+        """Both kinds at once. Bad input in either takes nothing, and no step is made between them."""
+        with self.lock:
+            self.clock.refuse_the_future(time for time, _ in rows)
+            receipts = self.post_readings(readings), self.post_rows(rows)
+        counts = {name: sum(one[name] for one in receipts) for name in ("accepted", "ignored")}
+        unknown = sorted({tag for one in receipts for tag in one["unknown_tags"]})
+        notes = [note for one in receipts for note in one.get("notes", ())]
+        return counts | {"unknown_tags": unknown} | ({"notes": notes} if notes else {})
+
     def post_rows(self, rows: Sequence[Row]) -> dict[str, Any]:
         """Each row is a step, as in a table, of every sensor that reads one of its tags and has not passed its time."""
         with self.lock:
@@ -94,7 +110,7 @@ class Service:
             merged: dict[int, dict[str, Value]] = {}
             for stamp, values in sorted(rows, key=lambda row: row[0]):
                 merged[stamp] = {**values, **merged.get(stamp, {})}
-            self.lab.take_analyzers(Reading(at, *item) for at in merged for item in merged[at].items())
+            results = self.lab.take_analyzers(Reading(at, *item) for at in merged for item in merged[at].items())
             tags, steps, used = {tag for values in merged.values() for tag in values}, {}, set()
             for name in {runner.name for tag in tags for runner in self.readers.get(tag, ())}:
                 assembly, clock = self.runners[name].assembly, self.runners[name].clock
@@ -106,25 +122,39 @@ class Service:
             self._step(steps)
             self.clock.hear(max(used, default=LONG_AGO))
             self.counts["rows"] += len(used)
-            return {"accepted": len(used), "ignored": len(rows) - len(used), "unknown_tags": sorted(tags - self.tags)}
+            late = [at for at in merged if at not in used and not self.readers.keys().isdisjoint(merged[at])]
+            return self._receipt("row", len(rows), len(used | {at for at, _ in results}), late, tags)
 
     def post_readings(self, readings: Sequence[Reading]) -> dict[str, Any]:
         """Readings of single tags. They wait for their period to end, and `lateness` more."""
         with self.lock:
             self.clock.refuse_the_future(reading.time for reading in readings)
             check_text(*(reading.value for reading in readings if isinstance(reading.value, str)))
-            self.lab.take_analyzers(readings)
+            accepted, late = len(self.lab.take_analyzers(readings)), []
             known = [self.links.restamped(one) for one in readings if one.tag in self.readers]
-            with self.writing():
-                self.journal.add(known)
-            for reading in known:
-                for runner in self.readers[reading.tag]:
+            with self.writing() if known else nullcontext():
+                are_new = list(map(self.journal.add_reading, known))
+            for reading, is_new in zip(known, are_new, strict=True):
+                runners = self.readers[reading.tag]
+                if all(runner.assembly.is_late(reading, runner.clock) for runner in runners):
+                    late += [reading.time] * is_new
+                else:
+                    accepted += is_new
+                for runner in runners:
                     runner.assembly.add(reading)
                 self.links.hold(reading)
                 self.clock.hear(reading.time)
             self.counts["readings"] += len(known)
-            unknown = sorted({one.tag for one in readings} - self.tags)
-            return {"accepted": len(known), "ignored": len(readings) - len(known), "unknown_tags": unknown}
+            self.counts["late readings"] += len(late)
+            tags = {one.tag for one in readings}
+            return self._receipt("reading", len(readings), min(accepted, len(readings)), late, tags)
+
+    def _receipt(self, kind: str, sent: int, accepted: int, late: list[int], tags: set[str]) -> dict[str, Any]:
+        receipt = {"accepted": accepted, "ignored": sent - accepted, "unknown_tags": sorted(tags - self.tags)}
+        if late:
+            newest = self.clock.format(max(late))
+            receipt["notes"] = [f"{len(late):,} {kind}(s), up to {newest}, came after their step and are not used."]
+        return receipt
 
     def needed_since(self, tags: Iterable[str]) -> int:
         """From when a server's history would still help the sensors that read these tags."""
@@ -216,7 +246,7 @@ class Service:
     def notice(self, sensor: str, kind: str, text: str, who: str = "") -> None:
         log.log(logging.INFO if who else logging.WARNING, "%s, %s: %r", sensor, kind, text)
         with self.lock, suppress(JournalError), self.writing():
-            self.journal.add([Notice(sensor, time.time_ns(), kind, text, who)])
+            self.journal.add([Notice(sensor, self.now(), kind, text, who)])
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -68,11 +68,16 @@ class Upkeep:
         service, journal = self.service, self.service.journal
         with service.lock:
             known, running = journal.sensors().get(name), service.runners.get(name)
-        runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known)
+            first_step = journal.first_step(name)
+        runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known, first_step)
         if running is None or name in service.failures:
             with service.lock:
-                runner, estimates = runner.resumed(journal)
+                warnings: list[str] = []
+                runner, estimates = runner.resumed(journal, warnings.append)
                 service.install(runner, estimates)
+                for warning in warnings:
+                    service.notice(name, "checkpoint", warning)
+                    runner.unsaved = max(runner.unsaved, _CHECKPOINT_ROWS)  # so that it is replaced at once
         elif runner.version != running.version:
             with service.lock:
                 runner.last_result = reset_after = running.state.reset_after
@@ -83,7 +88,7 @@ class Upkeep:
                     del self._files[name]
                     return
                 runner.catch_up(journal)
-                runner.follow(running.state)
+                runner.follow(running.state, journal)
                 runner.latest = {target: one for target, one in running.latest.items() if target in runner.targets}
                 self._save(runner)
                 service.install(runner, [])
@@ -111,7 +116,7 @@ class Upkeep:
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
                 unsaved = (runner.unsaved + 1) * runner.engine.history.pace.gap
-                service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), time.time_ns() - keep)
+                service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), service.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 
@@ -134,6 +139,8 @@ class Upkeep:
         if time.monotonic() - self._pruned > _PRUNE_S:
             self._pruned = time.monotonic()
             self.prune()
+            with self.service.lock:
+                self.service.journal.flush()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from lablag.engine.target import Target
 from lablag.errors import InputError
 from lablag.journal.entries import Estimate
 from lablag.journal.store import ALWAYS
+from lablag.live.lab_delivery import entry_of_the_fit
 from lablag.live.results import find_target
+from lablag.live.revisions import is_same
 from lablag.live.service import Service
 from lablag.sensor.explanation import explain
 from lablag.sensor.sources import Sources
@@ -79,9 +82,8 @@ def overview(service: Service) -> dict[str, Any]:
             "timezone": service.config.timezone,
             "journal_error": service.journal_error,
         }
-        now = max(service.clock.now(), *(runner.clock for runner in service.runners.values()))
         return plant | {
-            "time": service.clock.format(now),
+            "time": service.clock.format(service.now()),
             "connections": dict(service.links.faults),
             "sensors": sensors,
         }
@@ -105,12 +107,26 @@ def health(service: Service) -> dict[str, Any]:
 
 
 def results(
-    service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
+    service: Service,
+    sensor: str,
+    target: str | None,
+    since: int | None,
+    until: int | None,
+    most: int,
+    *,
+    fit: bool = False,
 ) -> list[dict[str, Any]]:
-    """The newest `most` samples between two times. A withdrawn sample's `value` is None."""
+    """The newest `most` samples between two times, with those of the `fit` if asked. A withdrawn one has no value."""
     with service.lock:
-        found = find_target(target, service.runner(sensor).targets)
-        samples = service.journal.samples(sensor, found.name, *_span(since, until), most)
+        runner, (start, end) = service.runner(sensor), _span(since, until)
+        found = find_target(target, runner.targets)
+        samples = service.journal.samples(sensor, found.name, start, end, most)
+    if fit:
+        fitted = runner.fit_results[found.name].sampled
+        newest = set(fitted[(start <= fitted) & (fitted <= end)][-most:].tolist())
+        newest -= {words[0].sampled for words in samples}
+        samples += [[entry_of_the_fit(runner, found.name, sampled)] for sampled in newest]
+        samples = sorted(samples, key=lambda words: words[0].sampled)[-most:]
     sampled = _times(service, [words[-1].sampled for words in samples])
     reported = _times(service, [words[-1].reported for words in samples])
     return [
@@ -118,7 +134,9 @@ def results(
             "sampled": sampled[place],
             "reported": reported[place],
             "value": _value(words[-1].value, found),
-            "earlier_values": [_value(one.value, found) for one in words[:-1]],
+            "earlier_values": [
+                _value(one.value, found) for one, after in pairwise(words) if not is_same(one.value, after.value)
+            ],
             **{name: getattr(words[-1], name) for name in ("source", "who", "comment")},
         }
         for place, words in enumerate(samples)

@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from lablag.live import views
 from lablag.live.lab_desk import Act
 from lablag.live.messages import Comment, Message, Name, ReadingMessage, ResultMessage, RowMessage, Time
+from lablag.live.revisions import HTTP, OPERATOR
 from lablag.live.service import Service
 from lablag.live.web import replies
 from lablag.live.web.metrics import registry
@@ -55,10 +56,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def post_readings(body: Readings) -> Response:
         """A row is a step at once. Single readings wait for their period to end."""
         rows, readings = [one.parse(clock) for one in body.rows], [one.parse(clock) for one in body.readings]
-        receipts = [service.post_readings(readings)] if readings else []
-        receipts += [service.post_rows(rows)] if rows else []
-        counts = {name: sum(one[name] for one in receipts) for name in ("accepted", "ignored")}
-        return _json(counts | {"unknown_tags": sorted({tag for one in receipts for tag in one["unknown_tags"]})})
+        return _json(service.post(rows, readings))
 
     @app.get("/api/estimates", response_model=list[replies.Estimate])
     def get_estimates() -> Response:
@@ -83,14 +81,19 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return _json(views.history(service, sensor, target, start, end, most))
 
     @app.get("/api/sensors/{sensor}/results", response_model=list[replies.Result])
-    def get_results(sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100) -> Response:
-        """Lab results, oldest first."""
-        return _json(views.results(service, sensor, target, None, None, most))
+    def get_results(
+        sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100, fit: bool = False
+    ) -> Response:
+        """Lab results, oldest first. With `fit`, also those that the sensor was fitted on."""
+        return _json(views.results(service, sensor, target, None, None, most, fit=fit))
 
     @app.post("/api/sensors/{sensor}/results", response_model=replies.Receipt, responses=_WRITES)
-    def post_results(sensor: Annotated[str, *named], body: list[ResultMessage]) -> Response:
-        """Enter, correct or withdraw lab results: all of them, or none. Repeats are ignored."""
-        return _json(service.lab.post(sensor, [one.parse(clock) for one in body], "http"))
+    def post_results(sensor: Annotated[str, *named], body: list[ResultMessage], operator: bool = False) -> Response:
+        """Enter, correct or withdraw lab results: all of them, or none.
+
+        With `operator` they are a person's own entries, which need a name and count whatever came before.
+        """
+        return _json(service.lab.post(sensor, [one.parse(clock) for one in body], OPERATOR if operator else HTTP))
 
     @app.post("/api/sensors/{sensor}/reject", status_code=204, responses=_WRITES)
     def reject(sensor: Annotated[str, *named], body: Rejection) -> None:

@@ -23,6 +23,7 @@ _GAUGES = {
     "journal_up": "Whether the journal's last write succeeded.",
 }
 _COUNTERS = {kind: f"The {kind} journalled" for kind in ("rows", "readings", "results", "estimates")}
+_COUNTERS |= {"late readings": "The single readings that came after their step"}
 _COUNTERS |= {"mqtt refused": "The MQTT messages refused", "mqtt retained": "The retained MQTT readings dropped"}
 
 

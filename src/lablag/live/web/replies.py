@@ -18,6 +18,7 @@ class Receipt(BaseModel):
 
     accepted: int
     ignored: int
+    notes: list[str] = Field([], description="Why something is not used, or not yet. Absent if there are none.")
 
 
 class ReadingsReceipt(Receipt):

@@ -7,7 +7,7 @@ const ACTS = {
   freeze: ["Freeze", "New lab results are recorded, but the sensor does not learn from them until it is unfrozen."],
   unfreeze: ["Unfreeze", "The sensor takes in the results that waited. The estimate may move."],
   reset: ["Reset", "The sensor forgets every lab result since it was fitted. The estimate may jump. This cannot be undone."],
-  reject: ["Reject", "The sensor forgets this result, and ignores it if the lab sends it again."],
+  reject: ["Reject", "The sensor forgets this result, and ignores this value if the lab sends it again. A corrected value from the lab counts."],
 };
 const dialog = $("#act"), form = $("#act form"), fields = form.elements;
 let carryOut;

@@ -40,7 +40,7 @@ async function load(own) {
   const [notices, steps, results] = await Promise.all([
     api.get(sensor, "notices", {most: 30}),
     target && loadSteps(own, span),
-    target && api.get(sensor, "results", {target: target.target, most: 500}),
+    target && api.get(sensor, "results", {target: target.target, most: 500, fit: true}),
   ]);
   if (view.key !== own.key) return;
   showNotices(notices);
@@ -60,11 +60,12 @@ function forget() {
 }
 
 export async function showDetail(chosen, time) {
+  $("#detail").hidden = !chosen;
+  if (!chosen) return;
   if (chosen.key !== view?.key) forget();
   [view, now] = [chosen, time];
   const {sensor, target, status, reason} = view, lost = status === "unknown";
   const warnings = [...(target?.health.warnings ?? []), sensor.frozen && "Adaptation is frozen: new lab results do not reach the sensor."];
-  $("#detail").hidden = false;
   $("#title").textContent = title(view);
   $("#freeze").textContent = sensor.frozen ? "Unfreeze adaptation" : "Freeze adaptation";
   fill($("#status"), [status, reason], () => [statusBadge(view), reason]);

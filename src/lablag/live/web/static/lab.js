@@ -42,7 +42,7 @@ function row(result) {
     "tr", "",
     element("td", "", element("time", "", wall(sampled))),
     element("td", "figure", value === null ? gone : short(value), earlier !== undefined && element("div", "aside", `was ${short(earlier)}`)),
-    element("td", "", result.who || result.source, result.comment && element("div", "aside", result.comment)),
+    element("td", "", result.who || (result.source === "fit" ? "the fit" : result.source), result.comment && element("div", "aside", result.comment)),
     element("td", "", button("Correct", () => startEntry(result)), value !== null && button("Reject", reject)),
   );
 }
@@ -62,9 +62,8 @@ onSubmit(form, async () => {
   const entry = {value: valueField().value, who: fields.who.value, comment: fields.comment.value};
   const {time: now} = await api.overview();
   if (!earlier && typed > now.slice(0, 19)) throw new Error(`The plant's time is only ${wall(now)}. Check the sample time.`);
-  // Only a later report time lets a value that was once corrected come back.
-  const reported = new Date(Math.max(...[now, earlier?.reported ?? now].map(Date.parse)) + 1).toISOString();
-  const {accepted} = await api.post(sensor, "results", [{...entry, target: target.target, sampled: earlier?.sampled ?? typed, reported}]);
+  const result = {...entry, target: target.target, sampled: earlier?.sampled ?? typed};
+  const {accepted, notes = []} = await api.post(sensor, "results?operator=true", [result]);
   if (view.key === key) startEntry(null);
-  return `${accepted ? "Saved" : "Already known"}: ${entry.value} for ${sensor.name}, sampled at ${wall(typed)}.`;
+  return [`${accepted ? "Saved" : "Already known"}: ${entry.value} for ${sensor.name}, sampled at ${wall(typed)}.`, ...notes].join(" ");
 });

@@ -17,6 +17,20 @@ function viewsOf(sensor, lost) {
   }));
 }
 
+/** The sensor and target that the page's address names. */
+function address() {
+  const decoded = (part) => new URLSearchParams(`=${part.replace(/[+&]/g, encodeURIComponent)}`).get(""); // never throws
+  return location.hash.slice(1).split("/").filter(Boolean).map(decoded);
+}
+
+/** Never another sensor or target than the one named, since a result would be entered for that. */
+function bookmarked(views) {
+  const [name, target] = address();
+  if (!name) return views[0];
+  const own = views.filter((view) => view.sensor.name === name);
+  return own.find((view) => view.target?.target === target || (own.length === 1 && !(target && view.target)));
+}
+
 function show() {
   // A sleeping computer or a hidden tab stops the polls without any of them failing.
   const lost = Boolean(fault) || (plant !== null && Date.now() - heard > TRUSTED_MS), locked = fault?.status === 401;
@@ -35,7 +49,9 @@ function show() {
   fill($("#connections"), connections, () =>
     connections.map(([name, why]) => Object.assign(badge(why ? "bad" : "", `${name} ${why ? "is down" : "connected"}`), {title: why ?? ""})));
   const views = plant.sensors.flatMap((sensor) => viewsOf(sensor, lost));
-  const chosen = views.find((view) => view.key === location.hash) ?? views[0];
+  const chosen = bookmarked(views);
+  $("#unknown").hidden = Boolean(chosen);
+  $("#unknown p").textContent = `This address names “${address().join(": ")}”, which is not one of the sensors above. Choose one of them.`;
   showTiles(views, chosen);
   showDetail(chosen, plant.time);
 }
