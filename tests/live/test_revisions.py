@@ -74,6 +74,8 @@ def test_a_list_that_ends_on_its_first_value_can_be_sent_twice(service):
     [
         ([(1.2, "mqtt"), (12, "http"), (1.2, "mqtt")], 12),
         ([(1.2, "mqtt"), (None, "mqtt"), (2, "mqtt"), (None, "mqtt")], 2),
+        ([(1.2, "mqtt"), (None, "mqtt"), (1.2, "mqtt")], None),
+        ([(1.2, "file a.csv"), (None, "file b.csv"), (1.2, "file c.csv")], None),
         ([(1.2, "http"), (None, "http"), (2, "mqtt"), (None, "http")], 2),
         ([(1.2, "mqtt", SAMPLED, 1), (12, "mqtt", SAMPLED, 2), (1.2, "mqtt", SAMPLED, 1)], 12),
         ([(12, "mqtt", SAMPLED, 2), (1.2, "mqtt", SAMPLED, 1)], 12),

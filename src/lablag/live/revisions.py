@@ -69,7 +69,13 @@ def meaning_of(new: NewResult, value: float | None, source: str, history: Sequen
         return Meaning.REPEAT if is_repeat else Meaning.OUTDATED
     if order > 0 or not is_repeat:
         return Meaning.NEW
-    # Nothing dates it. A sender may go back on its own correction, but a repeat never undoes that of another.
-    # A broker may deliver twice, and a bare withdrawal does not say which value it was meant for.
-    is_own = channel(source) == channel(author(history).source)
-    return Meaning.NEW if is_own and not resent and not (source == MQTT and value is None) else Meaning.REPEAT
+    return Meaning.NEW if not resent and _may_come_back(value, source, author(history)) else Meaning.REPEAT
+
+
+def _may_come_back(value: float | None, source: str, standing: Result) -> bool:
+    """Whether an earlier entry that comes again, with no later report time, is its sender's change of mind."""
+    if channel(source) != channel(standing.source):
+        return False
+    if standing.value is None:  # a broker's queue and an old export may still hold a withdrawn value
+        return channel(source) not in (MQTT, FILE)
+    return value is not None or source != MQTT  # a withdrawal does not say which value it was meant for
