@@ -277,3 +277,28 @@ def test_a_journal_in_use_or_of_another_kind_is_refused(service, tmp_path):
         database.close()
         with pytest.raises(lablag.InputError, match=words), running(write_site(tmp_path, journal=name)):
             pass
+
+
+def test_one_typo_does_not_spoil_the_health_even_before_the_engine_has_seen_it(service):
+    service.lab.post("y", results(NEW_LAB[:-1]), "test")
+    service.post_rows(rows(NEW))
+    service.lab.post("y", results(10 * NEW_LAB[-1:]), "test")
+    health = views.overview(service)["sensors"][0]["targets"][0]["health"]
+    assert (health["outcome"], health["distrusted"], health["warnings"]) == ("better", 1, [])
+    assert health["against"]["running_mean"]["ratio"] < 0.3
+
+
+def test_an_operator_confirms_a_shift_and_that_outlasts_a_restart(tmp_path):
+    config, shifted = write_site(tmp_path), NEW_LAB[:12].copy()
+    shifted.iloc[10:] += 40
+    with running(config) as service:
+        with pytest.raises(lablag.InputError, match="No shift"):
+            service.lab.act("y", "confirm", "Ann")
+        service.lab.post("y", results(shifted), "test")
+        service.post_rows(rows(NEW[:70]))
+        assert service.current()[0].reason == "unconfirmed shift in the lab results"
+        service.lab.act("y", "confirm", "Ann", "New crude")
+    with running(config) as service:
+        service.post_rows(rows(NEW[70:71]))
+        assert service.current()[0].status == "good"
+        assert [(one["kind"], one["who"]) for one in views.notices(service, "y", 9)] == [("confirm", "Ann")]

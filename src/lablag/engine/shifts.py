@@ -10,6 +10,7 @@ import numpy as np
 
 from lablag.engine.ledger import Ledger, state_before
 
+REASON = "unconfirmed shift in the lab results"
 _MARGIN = 0.1  # of the known range
 _UNEXPLAINED, _AGREES = 6.0, 4.0  # deviations of the estimate
 _CONFIRMING = 4  # results in a row

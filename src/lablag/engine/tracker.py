@@ -120,11 +120,11 @@ class Tracker(Stored):
                 self.ledger["wild"][row] = self.ledger["confirmed"][row] = False
             self.replay(row)
 
-    def confirm_shift(self, now: int) -> bool:
+    def confirm_shift(self) -> bool:
         """Take an operator's word that the latest results are right. Gives whether a shift was waiting for it."""
         if waiting := bool(self.ledger["unconfirmed"][-1]):
             row = int(np.flatnonzero(~self.ledger["wild"])[-1])
-            self.ledger["confirmed"][row], self.revised_at = True, now
+            self.ledger["confirmed"][row] = True
             shifts.absorb(self.ledger, slice(row, len(self.ledger)))
         return waiting
 
@@ -216,7 +216,7 @@ class Tracker(Stored):
         for flags, least, remark in (
             (overdue, Status.UNCERTAIN, "lab result overdue"),
             (ledger["wild"][states], Status.UNCERTAIN, "last lab result distrusted"),
-            (ledger["unconfirmed"][states], Status.UNCERTAIN, "unconfirmed shift in the lab results"),
+            (ledger["unconfirmed"][states], Status.UNCERTAIN, shifts.REASON),
             (~np.isfinite(estimate + half_width), Status.BAD, "the model gave no number"),
         ):
             if np.count_nonzero(flags):

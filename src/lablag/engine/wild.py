@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lablag.arrays import Flags, Floats, spread
 from lablag.engine.ledger import Ledger, state_before
 
-_LIMIT = 6.0  # deviations
+WILD_DEVIATIONS = 6.0  # deviations
 _NEIGHBOURS = 8
 _ABSURD = 1000.0  # spreads of the target from its median: a code such as -9999, however often it is repeated
 _UPSET = 4.0  # spreads of the target
@@ -24,7 +24,7 @@ def first_wild(ledger: Ledger, rows: slice) -> int | None:
     earlier = slice(rows.start - 1, rows.stop - 1)
     values = ledger["value"][rows]
     errors = values - ledger["estimate"][rows]
-    limit = _LIMIT * ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
+    limit = WILD_DEVIATIONS * ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
     nearest = np.abs(values[:, None] - ledger["recent"][earlier, -_NEIGHBOURS:]).min(axis=1)
     confirmed = 3 * (ledger["value"][earlier] - ledger["estimate"][earlier]) * errors > errors**2
     wild = (np.abs(errors) > limit) & (nearest > limit) & ~confirmed
@@ -39,7 +39,7 @@ def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
     absurd = is_absurd(values)
     values = np.where(absurd, 0, values)
     alone, in_a_run = _departures(values, 3), _departures(values, _LONGEST_UPSET * 2 + 1)
-    alone_limit, run_limit = _LIMIT * _usual_change(values), _UPSET * spread(values)
+    alone_limit, run_limit = WILD_DEVIATIONS * _usual_change(values), _UPSET * spread(values)
     lone, upset = np.abs(alone) > alone_limit, np.abs(in_a_run) > run_limit
     # An end has one neighbour, which may be the wild one. A run that is still going on may be a shift.
     lone[[0, -1]] &= ~lone[[1, -2]]
@@ -49,7 +49,7 @@ def wild_in_hindsight(values: Floats, windows: Floats) -> Flags:
     # Suspects are cut down, not left out, so that a rare grade can still be explained by its tag.
     tamed = np.where(upset, values - in_a_run + in_a_run.clip(-run_limit, run_limit), values)
     left = values - Ridge().fit(windows, np.where(lone | absurd, np.nan, tamed)).predict(windows)
-    lone &= np.abs(_departures(left, 3)) > _LIMIT * _usual_change(left)
+    lone &= np.abs(_departures(left, 3)) > WILD_DEVIATIONS * _usual_change(left)
     return absurd | lone | upset & (_departures(left, _LONGEST_UPSET * 2 + 1) * in_a_run > _UNEXPLAINED * in_a_run**2)
 
 

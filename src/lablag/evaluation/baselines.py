@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Flags, Floats, Ints, evenly, nearest_grade, spread
+from lablag.arrays import Flags, Floats, Ints, Times, evenly, nearest_grade, spread
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.methods import MOST_TAGS
 from lablag.selection.tag_scores import held
@@ -80,7 +80,7 @@ class Baselines:
         return predicted
 
     @cached_property
-    def _reported(self) -> Ints:
+    def _reported(self) -> Times:
         return self.results.known_after_sampling().reported
 
     @cached_property

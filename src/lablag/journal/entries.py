@@ -59,11 +59,11 @@ class Adaptation(NamedTuple):
     reset_after: int = 0  # and of the last that a reset forgot
 
     def after(self, act: str, last_result: int) -> "Adaptation":
-        """What `freeze`, `unfreeze` or `reset` leaves. Results that a freeze holds back outlast a reset."""
+        """What an act leaves. Results that a freeze holds back outlast a reset."""
         taken = last_result if self.frozen_after is None else self.frozen_after
         if act == "reset":
             return self._replace(reset_after=taken)
-        return self._replace(frozen_after=taken if act == "freeze" else None)
+        return self._replace(frozen_after={"freeze": taken, "unfreeze": None}.get(act, self.frozen_after))
 
 
 class Checkpoint(NamedTuple):

@@ -17,7 +17,7 @@ from lablag.settings import nanoseconds
 if TYPE_CHECKING:
     from lablag.live.service import Service
 
-Act = Literal["freeze", "unfreeze", "reset"]
+Act = Literal["freeze", "unfreeze", "reset", "confirm"]
 
 
 class LabDesk:
@@ -90,7 +90,11 @@ class LabDesk:
             self.post(sensor, [NewResult(sampled, None, name, None, who, comment)], OPERATOR)
 
     def act(self, sensor: str, act: Act, who: str, comment: str = "") -> None:
-        """Freeze keeps new results from the sensor, unfreeze hands them over, and reset forgets all since the fit."""
+        """Carry out an operator's act, and journal it.
+
+        Freeze keeps new results from the sensor, unfreeze hands them over, and reset forgets all since the fit. Confirm
+        vouches for the results of an unconfirmed shift.
+        """
         service = self._service
         with service.lock:
             runner, released = service.runner(sensor), {}
@@ -98,6 +102,8 @@ class LabDesk:
             check_name(who)
             if sensor in service.failures:
                 raise InputError(f"The sensor {sensor!r} has failed, and takes no acts until it runs again.")
+            if act == "confirm" and not sum(tracker.confirm_shift() for tracker in runner.engine.trackers):
+                raise InputError(f"No shift in the results of {sensor!r} is waiting to be confirmed.")
             state = runner.state
             if act == "unfreeze" and state.frozen_after is not None:
                 released = self._waiting(runner, state.frozen_after)

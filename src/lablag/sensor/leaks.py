@@ -303,7 +303,7 @@ class LeakScreen:
             if not np.isin(self.results.sampled, self.times).all() or self._stamped_at_report(rows, series):
                 return
         else:
-            rows, series = self._row_at(self.results.sampled), self.results.values
+            rows, series = self._row_at(self.results.sampled).astype(np.intp), self.results.values
         rows, series = rows[: 10 * _MOST_ROWS], series[: 10 * _MOST_ROWS]
         filled = flat_or_straight(self.times[rows], series)
         if len(runs_of(filled)) < 3 or len(np.unique(series)) <= _FEW_VALUES or len(names) < 2:

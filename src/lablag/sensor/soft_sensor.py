@@ -204,7 +204,7 @@ class SoftSensor:
             The target whose shift is real. It may be left out if the sensor has only one.
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
-        if not engine.trackers[self.settings.target.index(name)].confirm_shift(engine.clock):
+        if not engine.trackers[self.settings.target.index(name)].confirm_shift():
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
     def _moment(self, time: str | datetime) -> int:

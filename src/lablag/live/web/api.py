@@ -110,6 +110,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     add_act("freeze", "Journal new lab results, but keep them from the sensor.")
     add_act("unfreeze", "Hand the sensor the results that waited.")
     add_act("reset", "Make the sensor forget every result since its fit.")
+    add_act("confirm", "Vouch for the results of an unconfirmed shift, so that the estimate is good again.")
 
     @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.Notice])
     def get_notices(sensor: Annotated[str, *named], most: Most = 100) -> Response:

@@ -62,8 +62,17 @@ class Notice(BaseModel):
     who: str
 
 
+class ErrorRatio(BaseModel):
+    ratio: float
+    range: tuple[float, float] = Field(description="It holds the true ratio with a chance of 90%.")
+    outcome: str
+
+
 class Accuracy(BaseModel):
     results: int
+    distrusted: int = Field(description="How many more results were left out as lone outliers.")
+    outcome: str | None = Field(description="`better` only if it clearly beats both baselines of the lab alone.")
+    against: dict[str, ErrorRatio] = Field(description="Its error over that of `last_result` and `running_mean`.")
     error_ratio: float | None = Field(description="Its error over that of holding the last lab result.")
     coverage: float | None
     warnings: list[str]

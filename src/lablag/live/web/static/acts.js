@@ -7,6 +7,7 @@ const ACTS = {
   freeze: ["Freeze", "New lab results are recorded, but the sensor does not learn from them until it is unfrozen."],
   unfreeze: ["Unfreeze", "The sensor takes in the results that waited. The estimate may move."],
   reset: ["Reset", "The sensor forgets every lab result since it was fitted. The estimate may jump. This cannot be undone."],
+  confirm: ["Confirm", "The latest lab results lie far beyond all earlier ones. Confirm only if they are right: the estimate then counts as good again. If they are wrong, correct or reject them."],
   reject: ["Reject", "The sensor forgets this result, and ignores this value if the lab sends it again. A corrected value from the lab counts."],
 };
 const dialog = $("#act"), form = $("#act form"), fields = form.elements;

@@ -12,10 +12,10 @@ const EXPLAIN_EVERY_MS = 10000;
 let view, now, loading = false, drawn, explained = {};
 
 function facts({sensor, target}) {
-  const {results, error_ratio: ratio, coverage} = target.health;
+  const {results, distrusted, error_ratio: ratio, against, coverage} = target.health;
   const record = ratio === null
     ? `Too few lab results so far to judge it (${results}).`
-    : `Over the last ${results} lab results its error was ${ratio.toFixed(2)} times that of holding the last result, and its interval held ${Math.round(100 * coverage)}%.`;
+    : `Over the last ${results} lab results its error was ${ratio.toFixed(2)} times that of holding the last result and ${against.running_mean.ratio.toFixed(2)} times that of the lab's best running mean. Its interval held ${Math.round(100 * coverage)}%.${distrusted ? ` That leaves out ${distrusted} distrusted.` : ""}`;
   return `Version ${sensor.version}. ${record}`;
 }
 
@@ -68,6 +68,7 @@ export async function showDetail(chosen, time) {
   const warnings = [...(target?.health.warnings ?? []), sensor.frozen && "Adaptation is frozen: new lab results do not reach the sensor."];
   $("#title").textContent = title(view);
   $("#freeze").textContent = sensor.frozen ? "Unfreeze adaptation" : "Freeze adaptation";
+  $("#confirm").hidden = !reason?.includes("unconfirmed shift");
   fill($("#status"), [status, reason], () => [statusBadge(view), reason]);
   fill($("#warnings"), warnings, () => warnings.map((text) => text && element("li", "", text)));
   for (const part of document.querySelectorAll("#detail fieldset")) part.disabled = lost || !target;
@@ -87,4 +88,5 @@ export async function showDetail(chosen, time) {
 }
 
 $("#freeze").onclick = () => askToAct(view.sensor.frozen ? "unfreeze" : "freeze", view.sensor, view.sensor.name);
+$("#confirm").onclick = () => askToAct("confirm", view.sensor, `the shift in ${view.sensor.name}`);
 $("#reset").onclick = () => askToAct("reset", view.sensor, view.sensor.name);
