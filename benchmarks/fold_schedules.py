@@ -30,6 +30,6 @@ def misstatement(case: Case, method: str) -> float:
 
 if __name__ == "__main__":
     table = pd.DataFrame()
-    for method in sys.argv[1:] or ("auto", "gp", "vmstmr", "vsl-stgcn", "ssci-xgboost"):
+    for method in sys.argv[1:] or ("auto", "vmstmr", "vsl-stgcn", "ssci-xgboost"):
         table[method] = pd.Series({name: misstatement(case, method) for name, case in suite().items()})
         print(pd.concat([table, np.exp(np.log(table).mean()).to_frame("Geometric mean").T]).round(3), flush=True)

@@ -87,3 +87,12 @@ def test_a_result_that_is_too_good_is_doubted():
     verdict = SoftSensor("y", "1h", "pls", include="copy").fit(process.assign(copy=lab.y), lab).summary()
     assert any("copy is kept as asked" in note for note in verdict["notes"])
     assert "No lab is as exact" in SoftSensor("y", "1h", "gp").fit(process, lab).summary()["targets"]["y"]["verdict"]
+
+
+def test_a_lone_gaussian_process_is_backtested_as_it_is_saved():
+    process, lab, _ = linear_plant()
+    usual, spelt_out = (
+        SoftSensor("y", "1h", "gp", folds=1, model=model).fit(process, lab).summary()["targets"]["y"]["scores"]
+        for model in ({}, {"steps": 80, "block": 400})
+    )
+    assert usual == spelt_out

@@ -78,7 +78,8 @@ def fit_members(examples: Examples, settings: Settings, *, final: bool) -> tuple
 
 def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
     """The method's model and, if it was pruned, the stages. `forced` tags are never pruned."""
-    chosen = {**({} if final else method.brief), **settings.model}
+    shortened = not final and (method.brief_alone or find_method(settings.method).members)
+    chosen = {**(method.brief if shortened else {}), **settings.model}
     estimator = method.build(
         {name: chosen[name] for name in chosen if final or name not in method.final_only}, settings.seed
     )

@@ -56,6 +56,7 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
     tiny: Mapping[str, Any] = field(default_factory=dict)  # settings for the contract tests
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
+    brief_alone: bool = True  # False if that schedule misstates its error unless a blend averages it out
     final_only: tuple[str, ...] = ()  # settings that serve only the report, so the folds go without them
     feedback: Literal["bias update", "conditioning", "by mode", "lab only", "none"] = "bias update"
     edges: tuple[int, ...] = BANDS
@@ -85,6 +86,7 @@ def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **
         settings,
         tiny,
         brief,
+        brief_alone=False,
         feedback="conditioning",
         selects=selects,
         lab_inputs=False,
