@@ -83,3 +83,45 @@ def test_a_sample_in_the_future_is_left_with_a_notice(site):
     with site() as service:
         assert len(drop(service, f"time,y\n{NOW},1.2\n{NOW + HOUR},1.3\n")) == 1
         assert "1 result(s) lie in the future" in service.journal.notices("y", 1)[0].text
+
+
+def standing(service):
+    samples = {one.sampled for one in service.journal.results("y").values()}
+    return [service.lab.words("y", "y", sampled)[-1].value for sampled in sorted(samples)]
+
+
+@pytest.mark.parametrize(("heading", "report"), [("", ""), ("reported,", f"{NOW - 3 * HOUR},")])
+def test_a_row_marked_rejected_withdraws_its_result_and_no_retest(site, heading, report):
+    def export(value, status):
+        return f"time,{heading}y,Status\n{NOW - 5 * HOUR},{report}{value},{status}\n"
+
+    steps = [(12, "OK", 12), (12, "Rejected", None), (12, "OK", None), (1.2, "OK", 1.2), (12, "Rejected", 1.2)]
+    with site() as service:
+        for value, status, stands in [*steps, (1.2, "Cancelled", None)]:
+            drop(service, export(value, status))
+            assert standing(service) == [stands]
+
+
+def test_a_result_and_its_rejection_may_come_in_one_file_again_and_again(site):
+    text = f"time,reported,y,Status\n{NOW - 5 * HOUR},{NOW - 3 * HOUR},12,OK\n{NOW - 5 * HOUR},{NOW - HOUR},12,Void\n"
+    with site() as service:
+        assert [one.value for one in drop(service, text)] == [one.value for one in drop(service, text)] == [12, None]
+
+
+@pytest.mark.parametrize("place", [0, 1, 3])
+@pytest.mark.parametrize(
+    "bad", [f"{NOW - 9 * HOUR},1.2x", "yesterday,1.2", "2025-13-45 06:00,1.2", ",1.2", f"{NOW - 9 * HOUR},1,2", ",<0.5"]
+)
+def test_a_bad_row_is_told_and_the_others_are_used(site, bad, place):
+    rows = [f"{NOW - hours * HOUR},{hours}.5" for hours in (4, 3, 2)]
+    with site() as service:
+        drop(service, "\n".join(["time,y", *rows[:place], bad, *rows[place:]]))
+        assert standing(service) == [4.5, 3.5, 2.5]
+        assert f"line {place + 2}" in service.journal.notices("y", 1)[0].text
+
+
+def test_one_date_in_the_other_order_costs_only_its_row(site, tmp_path):
+    shifted = LAB.set_axis(LAB.index.strftime("%m/%d/%Y %H:%M")).rename_axis("time")
+    with site(fitted_on(shifted.to_csv(), tmp_path)) as service:
+        words = drop(service, "time,y\n03/04/2025 06:00,1.2\n03/14/2025 06:00,1.3\n15/03/2025 06:00,1.4\n")
+    assert [pd.Timestamp(one.sampled).day for one in words] == [4, 14]

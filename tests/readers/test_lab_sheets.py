@@ -10,6 +10,7 @@ from lablag import InputError
 from lablag.plants import simulate_column
 from lablag.readers import Reading
 from lablag.readers.reading import Resume
+from lablag.sensor.preparation import prepare
 from lablag.sensor.sources import read_sources
 from lablag.settings import ReadingOptions, Settings
 
@@ -148,3 +149,43 @@ def test_report_times_beside_a_held_target_are_refused():
     frame = pd.DataFrame({"reported": index.floor("4h"), "T1": range(40), "C4": [at // 4 for at in range(40)]}, index)
     with pytest.raises(InputError, match=r"'C4' is held.*--lab"):
         read_sources(frame, None, Settings(target=["C4"], lab_delay="1h"))
+
+
+@pytest.mark.parametrize(("header", "name"), [("C4", ""), ("Analysis,Result", "C4,")])
+@pytest.mark.parametrize("word", ["Rejected", "CANCELLED", "void", "storniert"])
+@pytest.mark.parametrize(("reported", "value"), [(C, "12"), (B, "12.0"), ("", "12"), (C, "")])
+def test_a_row_later_marked_rejected_is_a_withdrawal(write, header, name, word, reported, value):
+    head = f"time,reported,{header},Status\n"
+    first, second = (
+        f"{A},{B},{name}12,Authorised\n{B},{C},{name}1.5,Authorised\n",
+        f"{A},{reported},{name}{value},{word}\n",
+    )
+    for source in (write(head + first + second), [write(head + second, "b.csv"), write(head + first, "a.csv")]):
+        results, fit = read(source)
+        assert results.values.tolist() == [1.5]
+        later = read(source, fit.conventions)[0]
+        assert later.standing_at(END_OF_DAY).values.tolist() == [1.5]
+        assert later.standing_at(pd.Timestamp(B).value).values.tolist() == [12] * (reported == C)
+
+
+@pytest.mark.parametrize("rows", [((B, 12, "Rejected"), (B, 1.2, "OK")), ((B, 1.2, "OK"), (C, 12, "Rejected"))])
+def test_a_rejected_test_leaves_another_of_its_sample_standing(write, rows):
+    path = write("time,reported,C4,Status\n" + "".join(f"{A},{at},{value},{word}\n" for at, value, word in rows))
+    assert values(path) == values(path, read(path)[1].conventions) == [1.2]
+
+
+def test_a_rejection_reaches_predict_update_and_refit():
+    plant = simulate_column(days=8)
+    lab = plant.lab[["C4"]].assign(Status="Authorised")
+    cut, wrong = lab.index[-8], lab.index[-6]
+    sensor = lablag.SoftSensor("C4", "1h", "pls").fit(plant.process[:cut], lab[:cut])
+    later, rejected = plant.process[cut:], lab.loc[[wrong]].assign(Status="Rejected")
+    without, with_it = (sensor.predict(later, one)["estimate"] for one in (lab.drop(wrong), lab))
+    assert without.iloc[-1] != with_it.iloc[-1]
+    pd.testing.assert_series_equal(sensor.predict(later, [lab, rejected])["estimate"], without)
+    sources = sensor.read(plant.process, [lab, rejected])
+    assert len(prepare(sources, sensor.settings).results["C4"]) == len(lab[: plant.process.index[-1]]) - 1
+    near = abs(without - with_it).iloc[-3:].min() / 4  # what was learned from the result waits for the next relearning
+    sensor.update(later[:-3], lab)
+    assert sensor.update(later[-3:-2], rejected)["estimate"].item() == pytest.approx(without.iloc[-3], abs=near)
+    assert sensor.update(later[-2:], lab.loc[[wrong]])["estimate"].iloc[-1] == pytest.approx(with_it.iloc[-1], abs=near)

@@ -51,3 +51,18 @@ def test_the_refinery_fits_as_it_is(run):
     words = ["--lab", REAL / "refinery_lab.xlsx", "--target", lab.columns[0], "--lab-delay", "2h", "--method", "pls"]
     summary = json.loads(run("fit", REAL / "refinery_process.xlsx", *words, "--json").out)
     assert lab.count().item() == 134 and len(summary["tags"]) + len(summary["dropped"]) == 47
+
+
+REFUSED = {"extra-empty-cell": "every line has 4 cells", "old-excel": "Excel 4 or older", "sections": "another table"}
+
+
+@pytest.mark.parametrize("expected", sorted(EXPORTS.glob("failing/*.expected.csv")), ids=lambda path: path.name)
+def test_awkward_files_read_as_expected_or_name_the_cause(run, expected):
+    name = expected.name.removesuffix(".expected.csv")
+    [path] = set(expected.parent.glob(f"{name}.*")) - {expected}
+    if name in REFUSED:
+        with pytest.raises(lablag.InputError, match=REFUSED[name]):
+            lablag.read(path)
+        return
+    assert run("convert", path, "-o", "out.csv").code == 0
+    pd.testing.assert_frame_equal(lablag.read("out.csv"), lablag.read(expected), check_like=True)

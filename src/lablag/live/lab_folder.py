@@ -1,17 +1,27 @@
 """Take lab results from a folder into which a lab's system drops its exports."""
 
 import copy
+import re
 from contextlib import suppress
+from itertools import pairwise
+from math import isnan
 from pathlib import Path
 
-import pandas as pd
-
-from lablag.errors import InputError
+from lablag.errors import InputError, some
 from lablag.journal.store import JournalError
-from lablag.live.results import NewResult
+from lablag.live.results import NewResult, as_number
 from lablag.live.service import Service
+from lablag.readers import Reading
+from lablag.readers.conventions import Conventions
+from lablag.readers.dates import MixedOrdersError
+from lablag.readers.lab import LabTable
+from lablag.readers.reading import Resume
+from lablag.settings import nanoseconds
 from lablag.timeline.clock import DAY
 from lablag.timeline.readings import grade_word
+
+_MOST_BAD_ROWS = 200  # each costs another reading of the file
+_MOST_TOLD = 10
 
 
 class LabFolder:
@@ -50,25 +60,77 @@ class LabFolder:
 
     def _read(self, path: Path) -> None:
         service, runner = self.service, self.service.runner(self.sensor)
-        sensor, delay = copy.copy(runner.sensor), runner.sensor.settings.lab_delay or pd.Timedelta(0)
-        reading = {"lab_delay": delay, "timezone": service.config.timezone, "flowsheet": None}
-        sensor.settings = sensor.settings.model_copy(update=reading)
+        table, faults = self._readable_rows(path)
         found = [
-            NewResult(sampled, grade_word(value, runner.targets[target].grades) or value, target, reported)
-            for target, events in sensor.read(None, path).results.items()
+            NewResult(
+                sampled,
+                None if isnan(value) else grade_word(value, runner.targets[target].grades) or value,
+                target,
+                reported,
+            )
+            for target, events in table.results.items()
             for sampled, reported, value in zip(
                 *(one.tolist() for one in (events.sampled, events.reported, events.values)), strict=True
             )
         ]
+        delay, source = nanoseconds(runner.sensor.settings.lab_delay), f"file {path.name}"
         with service.lock:
-            taken = [
-                one._replace(reported=self._report_time(one, delay.value))
-                for one in found
-                if not service.clock.is_in_the_future(one.sampled)
-            ]
-            service.lab.post(self.sensor, taken, f"file {path.name}")
+            taken = [one for one in found if not service.clock.is_in_the_future(one.sampled)]
+            results = [one._replace(reported=self._report_time(one, delay)) for one in taken if one.value is not None]
+            service.lab.post(self.sensor, results, source)
+            marks = (self._withdrawal(one, table, delay) for one in taken if one.value is None)
+            if withdrawals := list(filter(None, marks)):
+                service.lab.post(self.sensor, withdrawals, source)
         if future := len(found) - len(taken):
-            raise InputError(f"{path}: {future} result(s) lie in the future, and were left. Correct their times.")
+            faults.append(f"{path}: {future} result(s) lie in the future, and were left. Correct their times.")
+        if faults:
+            raise InputError(some(faults, _MOST_TOLD, " ") + " The other rows were used.")
+
+    def _readable_rows(self, path: Path) -> tuple[LabTable, list[str]]:
+        """The file's results, read as the fit's were, and what is wrong with each row that had to be left out."""
+        sensor = self.service.runner(self.sensor).sensor
+        settings = sensor.settings.model_copy(update={"timezone": self.service.config.timezone})
+        targets = {name: settings.grades.get(name, []) for name in settings.target}
+        places = re.compile(rf"{re.escape(str(path))}(?:[/,].*?)??, (?:line|row) \d+")
+        left_out: set[str] = set()
+        faults: list[str] = []
+        while True:
+            conventions = Conventions(**copy.deepcopy(sensor.fitted.conventions))
+            order = conventions.date_order.get("lab", "")
+            if faults and order:  # the rows that would show another order may be those that were left out
+                settings = settings.model_copy(update={"date_order": order})
+            reading = Reading(settings, targets, conventions, Resume(0, None, sensor.fitted.zone), left_out=left_out)
+            try:
+                table = reading.read(None, path).lab_table(
+                    nanoseconds(settings.lab_delay), stamped_at_report=settings.stamped_at == "report"
+                )
+                return table, faults + [note for note in reading.notes if note.endswith("not read.")]
+            except InputError as error:
+                blamed = error.refusals.get(order, "") if isinstance(error, MixedOrdersError) else str(error)
+                if not (rows := set(places.findall(blamed)) - left_out) or len(faults) == _MOST_BAD_ROWS:
+                    raise InputError(f"{error} No row of the file was used.") from error
+                left_out |= rows
+                faults.append(str(error))
+
+    def _withdrawal(self, new: NewResult, table: LabTable, delay: int) -> NewResult | None:
+        """None unless the rejected rows are about the value that stands. An old export must not undo a retest."""
+        assert new.target
+        target, reported = self.service.runner(self.sensor).targets[new.target], self._report_time(new, delay)
+        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+            return new._replace(reported=reported)
+        standing, values = earlier[-1], []
+        for text in table.rejected[new.target, new.sampled]:
+            with suppress(InputError):
+                values.append(as_number(text, target) or 0)
+        if standing.value is None or (values and not min(values) <= standing.value <= max(values)):
+            return None
+        if reported is not None and reported > standing.reported:
+            return new._replace(reported=reported)
+        known = any(
+            after.value is None and (before.value == standing.value or not values)
+            for before, after in pairwise([earlier[0], *earlier])
+        )
+        return None if known else new._replace(reported=standing.reported + 1)
 
     def _report_time(self, new: NewResult, delay: int) -> int | None:
         """No later than the file's arrival. None where it is too rough to be ranked against an earlier word."""
@@ -80,4 +142,5 @@ class LabFolder:
             return reported
         # A report that has only a date is read as that day's last second.
         same_day = 0 <= reported - earlier[-1].reported < DAY and "T23:59:59" in clock.format(reported)
-        return None if reported < new.reported or reported == new.sampled + delay or same_day else reported
+        retest = earlier[-1].value is None and reported == earlier[-1].reported - 1  # see `_withdrawal`
+        return None if reported < new.reported or reported == new.sampled + delay or same_day or retest else reported

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lablag.arrays import Flags, Floats, Ints
+from lablag.readers.vocabulary import evenly_spaced
 from lablag.timeline.readings import label
 
 LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
@@ -77,3 +78,10 @@ class Cells:
         codes = np.full(len(self.numbers), len(texts) - 1, np.int32)
         codes[numeric], codes[self.words.rows] = len(self.words.texts) + places, self.words.codes
         return codes, texts
+
+    def names(self) -> tuple[Ints, list[str]]:
+        """As `labels`, but cells that look the same are the same."""
+        codes, texts = self.labels()
+        places: dict[str, int] = {}
+        merged = np.array([places.setdefault(evenly_spaced(text), len(places)) for text in texts], np.int32)
+        return merged[codes], list(places)

@@ -1,23 +1,28 @@
 """Which columns hold times, and what each is the time of."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 
 import numpy as np
+import pyarrow as pa
 
 from lablag.arrays import Floats
+from lablag.errors import InputError
 from lablag.readers import vocabulary as words
 from lablag.readers.cells import LARGEST
-from lablag.readers.dates import number_form
+from lablag.readers.dates import number_form, read_written
 from lablag.readers.grids import Grid
 from lablag.readers.headers import Header
 from lablag.readers.numerals import is_number
 from lablag.readers.spellings import has_time_of_day, is_date, is_time_of_day
 from lablag.readers.vocabulary import is_time_name, plain
 from lablag.settings import ReadingOptions
+from lablag.timeline.clock import DAY
 
 _SAMPLE_ROWS = 200
+_LONGEST_WAIT = 30  # days from a sample to its report
 _REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
 
 
@@ -31,10 +36,11 @@ class Clock:
     dates_only: bool = False
     counts: bool = False  # it is named as a time, but holds plain numbers such as minutes from the start
     empty: bool = False
+    parts: tuple[int, ...] = ()  # the columns of month, day and so on, if its own holds only the year
 
     @property
     def columns(self) -> list[int]:
-        parts = (self.column, self.time_of_day, self.milliseconds, self.half_of_day)
+        parts = (self.column, *self.parts, self.time_of_day, self.milliseconds, self.half_of_day)
         return [column for column in parts if column is not None]
 
 
@@ -44,10 +50,14 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
     clocks: dict[int, Clock] = {}
     times_of_day = []
     filled = [[row[column] for row in rows if column < len(row) and row[column]] for column in range(len(names))]
+    if split := _split_date(names, filled):
+        clocks[split.column] = split
     for column, (name, cells) in enumerate(zip(names, filled, strict=True)):
+        if split and column in split.columns:
+            continue
         chosen = name in (options.time_column, options.report_column)
         named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(plain(name)))
-        after_dates = column - 1 in clocks and clocks[column - 1].dates_only
+        after_dates = any(one.dates_only and column - 1 in one.columns for one in clocks.values())
         if words.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
             continue
         clock = Clock(column, name)
@@ -58,7 +68,10 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
             numbers = np.array([_number(cell) for cell in cells])
             timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
             form = _form(numbers)
-            if form and (timely or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
+            event = words.EVENT_TIME.fullmatch(plain(name)) or (
+                words.TIME_WORD.search(plain(name)) and words.REPORTED.search(plain(name))
+            )
+            if form and (timely or event or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
                 whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
                 clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
             elif after_dates and (timely or plain(name) in words.HOUR):
@@ -70,7 +83,11 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         elif _mostly(cells, is_date):
             clocks[column] = replace(clock, dates_only=not any(map(has_time_of_day, cells)))
         elif named and (chosen or plain(name) != "data"):
-            clocks[column] = clock  # to be refused with its place
+            # It may have a prefix, or else is refused with its place.
+            clocks[column] = replace(clock, dates_only=not any(":" in cell for cell in cells))
+    if clocks and all(words.REPORTED.search(plain(one.name)) for one in clocks.values()):
+        for column in _shortly_before(rows, min(clocks), len(names)):
+            clocks.setdefault(column, Clock(column, names[column]))
     for column in times_of_day:
         dates = [one for one in clocks.values() if one.dates_only]
         if dates:
@@ -87,6 +104,35 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         if halves and _mostly(halves, lambda cell: plain(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
             clocks[clock.column] = replace(clock, half_of_day=after)
     return sorted(clocks.values(), key=lambda clock: clock.column)
+
+
+def _split_date(names: list[str], filled: list[list[str]]) -> Clock | None:
+    """Columns of year, month, day and perhaps more. Beside whole stamps they are only tags."""
+    found = (next((at for at, name in enumerate(names) if plain(name) in usual), -1) for usual in words.DATE_PARTS)
+    columns = list(takewhile(lambda at: at >= 0 and filled[at] and ":" not in filled[at][0], found))
+    if len(columns) < 3 or not re.fullmatch(r"(19|20|21)?\d\d", filled[columns[0]][0]):
+        return None
+    if any(cells and _holds_stamps(name, cells, first=True) for name, cells in zip(names, filled, strict=True)):
+        return None
+    return Clock(columns[0], names[columns[0]], dates_only=len(columns) == 3, parts=tuple(columns[1:]))
+
+
+def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator[int]:
+    """The columns that, read as stamps, lie just before the report times: sample times under some other name."""
+    rows = [row for row in rows if len(row) >= width and row[reports]]
+
+    def times(column: int) -> list[Floats]:
+        try:
+            written = read_written(pa.array([row[column] or None for row in rows], pa.string()), "", str)
+        except InputError:
+            return []
+        return [written.times(order) / DAY for order in written.clocks]
+
+    reported = times(reports) if rows else []
+    for column in range(width):
+        waits = (late - early for late in reported for early in times(column))
+        if any(((wait > -1) & (wait < _LONGEST_WAIT)).mean() > 0.8 for wait in waits):
+            yield column
 
 
 def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_dates: bool) -> bool:
@@ -188,16 +234,41 @@ def sample_and_report(
     return max((clock for clock in real if clock not in reports), key=merit, default=report), report
 
 
-def side_by_side(clocks: list[Clock], names: list[str], values: list[int]) -> list[tuple[Clock, list[int]]] | None:
-    """Each clock with its own columns, if the table is several small ones in a row."""
+def side_by_side(
+    clocks: list[Clock], names: list[str], values: list[int], options: ReadingOptions
+) -> list[tuple[Clock | None, Clock | None, list[int]]] | None:
+    """The sample clock, report clock and columns of each part, if the table is several small ones in a row."""
     clocks = [clock for clock in clocks if not clock.counts]
-    if len(clocks) < 2 or not values:
+    sampled, reported = sample_and_report(clocks, names, options)
+    if sampled is None or not values or (options.time_column in names and names.count(sampled.name) == 1):
         return None
-    starts = [clock.column for clock in clocks]
-    trailing = values[0] < starts[0] and values[-1] < starts[-1]  # each value stands before its time
-    owners = np.searchsorted(starts, values) - (not trailing)
-    groups = [(clock, np.array(values)[owners == place].tolist()) for place, clock in enumerate(clocks)]
-    groups = [(clock, columns) for clock, columns in groups if columns]
+
+    def rest(clock: Clock) -> str:
+        return re.sub(r"\d", "", plain(clock.name))
+
+    namesakes = [clock for clock in clocks if rest(clock) == rest(sampled)]
+    others = [clock for clock in clocks if not reported or rest(clock) != rest(reported)]
+    recurs = len(namesakes) > 1 and all(names.count(one.name) > 1 for one in others if one not in namesakes)
+    leaders = namesakes if recurs else others
+    if len(leaders) < 2:
+        return None
+    used = sorted([*values, *(column for clock in clocks for column in clock.columns)])
+    gaps = sorted(set(range(used[0], used[-1])) - set(used))
+    leading = set(names[: leaders[0].column]) - {""}  # such as a sample's number, which each part has before its time
+    trailing = values[0] < leaders[0].column and values[-1] < leaders[-1].column  # each value stands before its time
+    starts, parted = [0], True
+    for before, clock in pairwise(leaders):
+        start = before.column + 1 if trailing else clock.column
+        while start - 1 > before.column and names[start - 1] in leading:
+            start -= 1
+        gap = [at for at in gaps if before.column < at < clock.column]
+        starts.append(gap[-1] if gap else start)
+        parted &= bool(gap and words.SAMPLED.search(plain(clock.name)))
+    parts = [
+        (clock, [at for at in values if start <= at < end], [one for one in clocks if start <= one.column < end])
+        for clock, (start, end) in zip(leaders, pairwise([*starts, len(names)]), strict=True)
+    ]
+    groups = [(clock, columns) for clock, columns, _ in parts if columns]
     if len(groups) < 2:
         return None
 
@@ -205,10 +276,9 @@ def side_by_side(clocks: list[Clock], names: list[str], values: list[int]) -> li
         rest = re.sub(r"\d+$", "", words.TIME_WORD.sub("", plain(clock.name)))
         return is_time_name(clock.name) or rest in plain(names[columns[0]])
 
-    def rest(clock: Clock) -> str:
-        return re.sub(r"\d", "", plain(clock.name))
-
     alike = len({len(columns) for _, columns in groups}) == 1 and (
-        len({rest(clock) for clock, _ in groups}) == 1 or not any(names[column] for column in values) or len(groups) > 2
+        not any(names[column] for column in values) or len(groups) > 2
     )
-    return groups if alike or all(is_own(*group) for group in groups[1:]) else None
+    if not (recurs or parted or alike or all(is_own(*group) for group in groups[1:])):
+        return None
+    return [(*sample_and_report(own, names, options), columns) for _, columns, own in parts if columns]

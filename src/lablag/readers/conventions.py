@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lablag.arrays import Times
 from lablag.errors import InputError
-from lablag.readers.dates import BLANK, Written, no_order_fits, sorted_once
+from lablag.readers.dates import BLANK, MixedOrdersError, Written, sorted_once
 from lablag.readers.files import naming_errors
 from lablag.readers.numerals import MARK_NAMES, marks_shown, matching
 from lablag.readers.spellings import ANY_ORDER, ORDERS
@@ -29,6 +29,7 @@ class Conventions:
     missing_codes: dict[str, list[float]] = field(default_factory=dict)  # by tag
     intervals: dict[str, int] = field(default_factory=dict)  # of each tag's averages
     analyses: dict[str, str] = field(default_factory=dict)  # each target's full name in a long lab table
+    sample_points: dict[str, str] = field(default_factory=dict)  # by the column that named only the targets' own
     units: dict[str, str] = field(default_factory=dict)  # of the targets
     timed_reports: dict[str, bool] = field(default_factory=dict)  # for "process" and for "lab": more than a date
     coded_statuses: dict[str, bool] = field(default_factory=dict)  # the lab's columns that showed a --good-quality
@@ -139,7 +140,7 @@ def _choices(stamps: list[Written], given: str | None) -> dict[str, Times]:
         raise InputError(f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.")
     orders = [given] if given else [order for order in ORDERS if order not in refusals]
     if not orders:
-        raise no_order_fits(refusals)
+        raise MixedOrdersError(refusals)
     return {order: _distinct([one.clocks[order] for one in open_to]) for order in orders}
 
 

@@ -72,6 +72,10 @@ class Written:
     def times(self, order: str) -> Times:
         return self.clocks.get(ANY_ORDER, self.clocks.get(order))[self.entries]  # type: ignore[index]
 
+    def in_some_order(self) -> Times:
+        """For judging a table's layout, before the order of its dates is settled."""
+        return self.times(next(iter(self.clocks)))
+
     def plus(self, ticks: Times) -> Self:
         """With a time for each row added, as from a column of its own."""
         clocks = {order: self.times(order) for order in self.clocks}
@@ -194,7 +198,7 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
             raise InputError(f"{first(int(outside.argmax()))} is not between 1900 and 2150. Correct the stamp.")
         clocks[order] = stamps.astype(np.int64)[positions] * DAY + ticks
     if not clocks:
-        raise no_order_fits(refusals)
+        raise MixedOrdersError(refusals)
     differing = next((number for number in open_to if len(set(readings[number].values())) > 1), None)
     return Written(
         np.arange(len(text)),
@@ -208,10 +212,17 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
     )
 
 
-def no_order_fits(refusals: dict[str, str]) -> InputError:
-    return InputError(
-        f"{refusals['dmy']} cannot be day first, and {refusals['mdy']} cannot be month first. Write all one way."
-    )
+class MixedOrdersError(InputError):
+    """No order fits all the dates. `refusals` has the place and text of one that each order does not fit."""
+
+    def __init__(self, refusals: dict[str, str]) -> None:
+        self.refusals = refusals
+        super().__init__(
+            f"{refusals['dmy']} cannot be day first, and {refusals['mdy']} cannot be month first. Write all one way."
+        )
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, str]]]:
+        return type(self), (self.refusals,)
 
 
 def _check_not_half_converted(readings: list[dict[str, date]], first: Place) -> None:

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile, zip_longest
 from typing import IO, Any
@@ -17,15 +18,15 @@ from pyarrow import csv as arrow_csv
 
 from lablag.errors import InputError
 from lablag.readers.files import File
-from lablag.readers.grids import FEWEST_HEAD_ROWS, HEAD_CELLS, HEAD_ROWS, Block, Grid
+from lablag.readers.grids import HEAD_ROWS, Block, Grid, head_of
 from lablag.readers.headers import Kind, kind_of
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size
-from lablag.readers.vocabulary import known_names
 
 HEAD_BYTES = 1 << 20
 SPACES = "spaces"
 _BLOCK_BYTES = 8 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030", "cp932"]  # in order of preference
+_UTF_16, _OTHER_SCRIPTS = ["utf_16", "utf_16_le"], ["cp1251", "gb18030", "cp932"]
+_NOT_LATIN = re.compile(rb"[\x80-\xff]{3}|(?<![A-Za-z])[\x80-\xff]{2}(?![A-Za-z])|[\x81\x8d\x8f\x90\x9d]")
 # Columns that are lined up, and columns parted by any space, with or without that between a date and its time.
 _GAPS = (r"  +", r" +(?! |\d\d?:\d\d|[AP]M\b)", r" +")
 _AT_PLACES, _WIDEST_FIXED = "(?m) (?:", 2000
@@ -41,17 +42,18 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
         raise InputError(f"{file.source}: this is not text, Excel or Parquet. Save it as CSV in UTF-8.")
     lines = io.StringIO(text, newline=None).readlines()
     declared = re.match(r'"?sep=([\t -~])', text, re.IGNORECASE)
-    separator, gap = (declared[1], "") if declared and declared[1] != '"' else _separator(lines)
+    filled = list(islice((line for line in lines if line.strip(' \t\n,;|"')), HEAD_ROWS))
+    separator, gap = (declared[1], "") if declared and declared[1] != '"' else _separator(filled)
     gap = (gap and _fixed_gaps(lines[:HEAD_ROWS], gap)) or gap
-    rows: list[list[str]] = []
-    starts, cells = [1], 0
     reader = csv.reader((_with_tabs(line, gap) for line in lines), delimiter=separator, skipinitialspace=True)
-    for row in islice(reader, HEAD_ROWS):
-        check_size(f"{file.source}, line {starts[-1]}", 1, len(row))
-        rows.append([] if declared and not rows else [cell.strip() for cell in row])
-        starts.append(reader.line_num + 1)
-        if (cells := cells + len(row)) > HEAD_CELLS and len(rows) >= FEWEST_HEAD_ROWS:
-            break
+
+    def numbered_rows() -> Iterator[tuple[list[str], int]]:
+        line = 1
+        for row in reader:
+            check_size(f"{file.source}, line {line}", 1, len(row))
+            yield [] if declared and line == 1 else [cell.strip() for cell in row], (line := reader.line_num + 1)
+
+    rows, starts = head_of(numbered_rows(), 1)
     as_is = encoding == "utf-8" and text.count("\r") <= text.count("\r\n") + text.endswith("\r")
 
     def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
@@ -67,27 +69,17 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
 
 
 def _encoding(head: bytes, source: str) -> str:
-    # Thousands of numbers would drown the few words in another script. A lone ° or é is better left among them.
-    if b"\0" not in head and re.search(rb"[\x80-\xff]{3}", head):
-        cells = re.split(rb"[\t\r\n,;]", head)[: -1 if len(head) >= HEAD_BYTES else None]  # the last may be cut
-        head = b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or head
-    found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False, preemptive_behaviour=False)
-    # A table has too few words to tell code pages apart by language, so the usual one wins unless it gives nonsense.
-    ranked = [
-        (
-            name != "utf_8" or "\0" in str(one),
-            "\0" in str(one) or (name.startswith("utf_16") and b"\0" not in head),
-            -known_names(str(one)[:5000]),
-            round(one.chaos, 1),
-            _ENCODINGS.index(name),
-        )
-        for one in found
-        for name in one.could_be_from_charset
-        if name in _ENCODINGS
-    ]
-    if not ranked:
-        raise InputError(f"{source}: this is not text, Excel or Parquet. Save it as CSV in UTF-8, or give --encoding.")
-    return _ENCODINGS[min(ranked)[-1]]
+    with suppress(UnicodeDecodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(head):
+            return "utf-8"
+    # Numbers would drown the few words in another script, and a lone ° or é shows no language at all.
+    words = b" ".join(cell for cell in dict.fromkeys(re.split(rb"[\t\r\n,;]", head)) if not cell.isascii())
+    words, pages = (
+        (head, _UTF_16) if b"\0" in head else (words, _OTHER_SCRIPTS if _NOT_LATIN.search(words) else ["cp1252"])
+    )
+    if found := from_bytes(words, cp_isolation=pages, threshold=1.0, preemptive_behaviour=False).best():
+        return found.encoding
+    raise InputError(f"{source}: this is not text, Excel or Parquet. Save it as CSV in UTF-8, or give --encoding.")
 
 
 def _fixed_gaps(lines: list[str], gap: str) -> str | None:
@@ -119,7 +111,7 @@ def _with_tabs(text: str, gap: str) -> str:
 
 def _separator(lines: list[str]) -> tuple[str, str]:
     """The one that cuts the lines alike, and into cells that are numbers and times."""
-    filled = [line[:2000] for line in lines[:HEAD_ROWS] if line.strip()]
+    filled = [line[:2000] for line in lines]
     sample = filled[:5] + filled[5:][-25:]
     whole = [len(line) < 2000 for line in sample]
 

@@ -1,6 +1,6 @@
 """A file, sheet or DataFrame as rows of cells, before anything is known of what they mean."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -36,10 +36,30 @@ class Grid:
     separator: str = ""  # of text
     names: list[str] | None = None  # where the source keeps them apart from its cells
     categories: frozenset[int] = frozenset()  # the columns that the source declares so
+    workbook: str = ""  # the file, if it has other sheets too
 
     @property
     def row_word(self) -> str:
         return "line" if self.separator else "row"
+
+
+def head_of(rows: Iterable[tuple[list[str], int]], first_line: int) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each starts. `rows` come with the line that follows them.
+
+    A run of empty rows counts as one, since a logger may set thousands aside before its first reading.
+    """
+    head: list[list[str]] = []
+    lines, cells = [first_line], 0
+    for row, following in rows:
+        if head and not any(row) and not any(head[-1]):
+            lines[-1] = following
+            continue
+        head.append(row)
+        lines.append(following)
+        cells += len(row)
+        if len(head) >= (FEWEST_HEAD_ROWS if cells > HEAD_CELLS else HEAD_ROWS):
+            break
+    return head, lines
 
 
 def as_text(cell: Any) -> str:

@@ -16,7 +16,9 @@ from lablag.readers.numerals import is_number
 from lablag.readers.spellings import is_date, is_time_of_day
 from lablag.readers.vocabulary import is_time_name, is_unit, plain
 
-_TAG_LIKE = re.compile(r"\S*[\d_.:\\-]\S*")
+_TAG_LIKE = re.compile(r"(?![<>])\S*[\d_.:\\-]\S*")
+_ONLY_A_UNIT = re.compile(r"[a-zл]/|/[a-z]|°|%$|^(pp[mb]|[NF]TU|bar[ag]?|kPa|deg ?[CF])$")
+_PATH = re.compile(r"\\\\.* .*\|.*")  # of an attribute in PI, which has a shorter name above it
 _TAG_LABELS = (*words.TAG, "name", "tags")
 _LONGEST_FALSE_START = 3  # rows of a preamble that look like readings
 
@@ -90,7 +92,20 @@ def find_header(grid: Grid, names_line: int | None) -> Header:
             f"{grid.row_word} {grid.head_lines[names_row]} counts the columns, and is taken as their names. "
             "If it is data, give --header 0.",
         )
+    if not start and _unlike_the_rest(kinds):
+        kinds[0], start = Kind.EMPTY, 1
+        notes = (f"{grid.row_word} {grid.head_lines[0]} is laid out unlike the rows below it, and is not read.",)
     return replace(_read_header(grid, kinds, start, names_row, unnamed=names_line == 0), notes=notes)
+
+
+def _unlike_the_rest(kinds: Ints) -> bool:
+    """Whether the first row is a record of the export itself, with its time and version, as instruments write."""
+    first, below = kinds[0], kinds[1:][kinds[1:].any(axis=1)]
+    if len(below) < 3 or not (below[0] == Kind.DATE).any():
+        return False
+    steady = (below == below[0]).all(axis=0) & np.isin(below[0], (Kind.NUMBER, Kind.WORD))
+    odd = first[steady & (first != below[0]) & np.isin(first, (Kind.NUMBER, Kind.DATE, Kind.WORD))]
+    return len(odd) > 1 or Kind.DATE in odd
 
 
 def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
@@ -112,7 +127,8 @@ def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
         between = [row for row in range(this[-1] + 1, following[0]) if naming[row] and head[row] not in head[: this[0]]]
         above = filled[filled < this[0]][-3:]
         headed = any(naming[row] and any(map(is_time_name, head[row][:50])) and not dates[row].any() for row in above)
-        if not between or headed or (len(this) > _LONGEST_FALSE_START and numbered[this].any()):
+        titles = len(this) <= _LONGEST_FALSE_START and naming[this].all() and numbered[following].any()
+        if not (between or titles) or headed or (len(this) > _LONGEST_FALSE_START and numbered[this].any()):
             run = this
             break
     # A row of names or units may have the export's start time in its corner.
@@ -120,7 +136,7 @@ def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
     first = int(run[0])
     is_heading = numeric.any() and texts[first, numeric].all()
     named_above = (texts[:first, numeric].all(axis=1)).any()
-    units = is_heading and all(is_unit(head[first][place]) for place in np.flatnonzero(numeric))
+    units = is_heading and any(is_unit(head[first][place]) for place in np.flatnonzero(numeric))
     return int(run[1]) if is_heading and len(run) > 1 and (units or not named_above) else first
 
 
@@ -157,7 +173,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     used = body.any(axis=0)
     values = np.flatnonzero(used & (2 * stamps <= np.count_nonzero(body, axis=0))).tolist() or list(range(width))
     rows = {
-        row: [re.sub(r"\s+", " ", cell) for cell in grid.head[row]] + [""] * (width - len(grid.head[row]))
+        row: [words.evenly_spaced(cell) for cell in grid.head[row]] + [""] * (width - len(grid.head[row]))
         for row in np.flatnonzero((kinds[:start] % Kind.STATUS).any(axis=1))[-30:].tolist()
         if not unnamed and plain(next(filter(None, grid.head[row]))) not in words.ROW_COUNT
     }
@@ -167,6 +183,10 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         """Of the row's cells above values, those that are units, or that pass `test`."""
         cells = [rows[row][place] for place in values if rows[row][place]]
         return sum(bool(test.fullmatch(cell) if test else is_unit(cell)) for cell in cells) / max(len(cells), 1)
+
+    def has_units(row: int) -> bool:
+        """pH and T may be names, but mg/L is none, and shows that the unknown words beside it are units too."""
+        return any(is_unit(rows[row][place]) and _ONLY_A_UNIT.search(rows[row][place]) for place in values)
 
     def coverage(row: int) -> float:
         return sum(bool(rows[row][place]) for place in values) / len(values)
@@ -178,7 +198,9 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         figures = np.isin(kinds[row, values], (Kind.NUMBER, Kind.DATE)).mean()
         points = 2 * len(set(cells)) / len(values) + 1.2 * share(row, _TAG_LIKE) * coverage(row) - 2 * figures
         points += any(map(is_time_name, rows[row][:50])) + 1.5 * (labels[row] in _TAG_LABELS) * coverage(row)
-        points -= 2 * (share(row) > 0.5) + 3 * (labels[row] in (*words.UNIT, *words.DESCRIPTION))
+        points -= 0.2 * share(row, _PATH)
+        points -= 0 < figures < 0.5  # a stray number, unlike a row of wavelengths
+        points -= 2 * (share(row) > 0.5 or has_units(row)) + 3 * (labels[row] in (*words.UNIT, *words.DESCRIPTION))
         return round(float(points), 1), row
 
     if names_row is None:
@@ -198,7 +220,8 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         (
             row
             for row in near
-            if labels[row] in words.UNIT or (share(row) >= 0.5 and (row > names_row or coverage(row) > 0.5))
+            if labels[row] in words.UNIT
+            or ((share(row) >= 0.5 or has_units(row)) and (row > names_row or coverage(row) > 0.5))
         ),
         None,
     )

@@ -75,10 +75,16 @@ def tag_series(pieces: list[tuple[Stretch, int]], repeats: str | None) -> tuple[
     if len(clashes) and not repeats:
         places = [(one, row) for (one, _), some in zip(pieces, rows, strict=True) for row in some.tolist()]
         first, second = (one.place(row) for one, row in (places[at] for at in order[clashes[0] - 1 : clashes[0] + 1]))
+        if stretch.workbook and (stretch.tags[column].levels or 4 * len(clashes) > len(times)):
+            remedy = "If that sheet is a list of events, name the others with --sheet. If not, remove one of the rows."
+        else:
+            remedy = (
+                "If summer time ended here, give --timezone. Otherwise remove one of the rows, or give --repeats last "
+                "or --repeats mean."
+            )
         raise InputError(
             f"{second}: the stamp {format_time(times[clashes[0]], stretch.zone)} is repeated from {first}, and "
-            f"{stretch.tags[column].name!r} disagrees. If summer time ended here, give --timezone. Otherwise remove "
-            "one of the rows, or give --repeats last or --repeats mean."
+            f"{stretch.tags[column].name!r} disagrees. {remedy}"
         )
     if len(clashes) and repeats == "mean" and not stretch.tags[column].levels:
         return times[starts], np.add.reduceat(values, starts) / (ends - starts)

@@ -26,6 +26,7 @@ class LabTable:
     columns: list[str]  # all that it names
     zones: dict[str, str | None]
     source: str
+    rejected: dict[tuple[str, int], set[str]]  # by target and sample time: what the rows that withdraw it held
 
 
 def lab_results(
@@ -37,9 +38,7 @@ def lab_results(
         events, places = LabResults.none(), []
         for stretch, column in pieces:
             rows = np.flatnonzero(~np.isnan(stretch.values[:, column]))
-            sampled = stretch.times[rows]
-            if (stamped_at_report or stretch.only_reported) and delay and stretch.reported is None:
-                sampled = sampled - delay
+            sampled = _sample_times(stretch, delay, stamped_at_report)[rows]
             reported = _report_times(stretch, rows, sampled, delay)
             events = events.followed_by(LabResults(sampled, reported, stretch.values[rows, column].astype(float)))
             places += [(stretch, row) for row in rows.tolist()]
@@ -53,7 +52,30 @@ def lab_results(
             book = book[np.argsort(book.sampled)]
             if check_results(name, book.sampled, book.values, pieces[0][0].source):
                 notes.append(f"{name} seems interpolated over a few minutes, so a backtest may flatter.")
+        for stretch, column in pieces:
+            if marked := stretch.withdrawn.get(column):
+                sampled = _sample_times(stretch, delay, stamped_at_report)[marked]
+                reported = _report_times(stretch, np.array(marked), sampled, delay or 0)
+                withdrawals = LabResults(sampled, reported, np.full(len(marked), np.nan))
+                results[name] = results[name].followed_by(withdrawals).in_report_order()
     return results, notes
+
+
+def rejected_results(
+    stretches: list[Stretch], delay: int | None, *, stamped_at_report: bool
+) -> dict[tuple[str, int], set[str]]:
+    found: dict[tuple[str, int], set[str]] = {}
+    for stretch in stretches:
+        sampled = _sample_times(stretch, delay, stamped_at_report)
+        for column, held in stretch.rejected.items():
+            for row, text in held.items():
+                found.setdefault((stretch.tags[column].name, int(sampled[row])), set()).add(text)
+    return found
+
+
+def _sample_times(stretch: Stretch, delay: int | None, stamped_at_report: bool) -> Times:
+    late = (stamped_at_report or stretch.only_reported) and stretch.reported is None
+    return stretch.times - (delay or 0) * late
 
 
 def _report_times(stretch: Stretch, rows: Times, sampled: Times, delay: int | None) -> Times:

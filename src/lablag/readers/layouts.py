@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lablag.arrays import Flags, Ints
+from lablag.arrays import Flags, Ints, Times
 from lablag.errors import InputError, listed
 from lablag.readers import vocabulary as words
 from lablag.readers.clocks import Clock, sample_and_report, side_by_side
 from lablag.readers.conventions import Conventions
 from lablag.readers.dates import Written
 from lablag.readers.limits import check_size
-from lablag.readers.naming import JOINER, column_tag, targets_among, tell_apart
+from lablag.readers.naming import column_tag, targets_among, tell_apart
 from lablag.readers.quality_columns import blank_bad, quality_columns
 from lablag.readers.revisions import read_versions
 from lablag.readers.roles import Roles, find_roles, named_column
-from lablag.readers.rows import data_rows, read_clock
+from lablag.readers.rows import check_remarks, data_rows, read_clock
+from lablag.readers.sample_points import named_point_column, shown_point_column
 from lablag.readers.stretches import Stretch
 from lablag.readers.tables import LIMIT_SIGNS, Table
-from lablag.readers.vocabulary import plain
+from lablag.readers.vocabulary import JOINER, plain
 from lablag.settings import ReadingOptions
 from lablag.timeline.readings import Tag
 
@@ -41,17 +42,18 @@ class Cutter:
     options: ReadingOptions
     targets: Collection[str]
     conventions: Conventions
+    fitted: bool = False
 
     def sections(self) -> list[Section]:
         table, export = self.table, self.table.export
         names = [heading.name for heading in export.header.headings]
         columns = [column for column in table.slots if names[column] or table.cells(column).filled.any()]
         sampled, reported = sample_and_report(export.clocks, names, self.options)
-        apart = self.options.time_column not in names or names.count(self.options.time_column or "") > 1
-        groups = side_by_side([one for one in export.clocks if one != reported], names, columns) if apart else None
+        groups = side_by_side(export.clocks, names, columns, self.options)
         if groups:
-            export.how |= {"layout": "a time column for each tag", "times": [clock.name for clock, _ in groups][:3]}
-            sections = [self._section(clock, None, group, alone=False) for clock, group in groups]
+            times = [clock.name for clock, _, _ in groups[:3] if clock]
+            export.how |= {"layout": "a time column for each tag", "times": times}
+            sections = [self._section(*group, alone=False) for group in groups]
         else:
             export.how |= {"layout": "wide", "times": [names[at] for at in sampled.columns] if sampled else []}
             unused = [clock.name for clock in export.clocks if clock not in (sampled, reported) and not clock.empty]
@@ -70,6 +72,8 @@ class Cutter:
                 rows[np.any([table.cells(column).filled[rows] for column in columns], axis=0)] if columns else rows[:0]
             )
         sampled = read_clock(table, clock, rows) if clock else None
+        if sampled:
+            check_remarks(table, rows, sampled)
         signs = [column for column in columns if self._holds_signs(column, rows)]
         columns = [column for column in columns if column not in signs]
         roles = find_roles(table, columns, rows, sampled, self.options, self.targets) if sampled else None
@@ -116,7 +120,16 @@ class Cutter:
                 values[:, place] = table.numbers[top, slot]
         found = {place: table.words[column].at(top) for place, column in enumerate(columns) if column in table.words}
         declared = frozenset(tag.name for tag, at in zip(tags, columns, strict=True) if at in grid.categories)
-        return Stretch(tags, values, table.lines[rows], grid.source, grid.row_word, found, declared, table.export.mark)
+        stretch = Stretch(
+            tags, values, table.lines[rows], grid.source, grid.row_word, found, declared, table.export.mark
+        )
+        stretch.workbook, stretch.sheet = grid.workbook, grid.name
+        for place, column in enumerate(columns):
+            if held := table.rejected.get(column):
+                stretch.rejected[place] = {
+                    at: held[rows[at]] for at in np.flatnonzero(np.isin(rows, list(held))).tolist()
+                }
+        return stretch
 
     def _cut_wide(self, section: Section, clock: Clock | None, columns: list[int], rows: Ints) -> None:
         table, export = self.table, self.table.export
@@ -124,9 +137,7 @@ class Cutter:
         columns = [column for column in columns if column not in judged and not self._counts_rows(column, rows)]
         if export.is_lab:
             section.other_names = [table.name(column) for column in columns]
-            wanted = self._at_one_point(columns, rows)
-        else:
-            wanted = np.ones(len(rows), bool)
+        columns = [column for column in columns if not self._names_samples(column)]
         for quality, owners in judged.items():
             blank_bad(
                 self.table,
@@ -136,9 +147,17 @@ class Cutter:
                 [column for column in owners if column in columns],
                 rows,
             )
-        tags = [column_tag(self.table, self.targets, column, clock, lone=len(columns) == 1) for column in columns]
-        positions: Ints | slice = slice(None) if wanted.all() else np.flatnonzero(wanted)
-        section.stretches.append((self._stretch(tags, columns, rows[positions]), positions))
+        tags = {at: column_tag(self.table, self.targets, at, clock, lone=len(columns) == 1) for at in columns}
+        point, parts = self._by_point(section, tags, rows)
+        if point is not None and not export.is_lab:
+            columns = [at for at in columns if at != point and named_point_column(table, [at], rows, None) is None]
+        for place, positions in parts.items():
+            own = [replace(tags[at], name=JOINER.join(filter(None, (place, tags[at].name)))) for at in columns]
+            section.stretches.append((self._stretch(own, columns, rows[positions]), positions))
+
+    def _names_samples(self, column: int) -> bool:
+        name, cells = self.table.name(column), self.table.cells(column)
+        return bool(words.SAMPLE_ID.fullmatch(plain(name)) and 2 * len(cells.words.texts) > len(cells.words) > 0)
 
     def _counts_rows(self, column: int, rows: Ints) -> bool:
         if (
@@ -159,26 +178,62 @@ class Cutter:
             stretch.repeats = None if named_column(table, columns, words.REPLICATE) is None else "mean"
             stretch.versions = versions and [versions[at] for at in np.arange(len(rows))[positions]]
 
-    def _points(self, column: int, rows: Ints) -> tuple[Ints, list[str], Flags]:
-        """Each row's sample point, and whether the user wants it."""
-        codes, texts = self.table.cells(column).at(rows).labels()
-        chosen = self.options.sample_point
+    def _points(self, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
+        """Each row's sample point, and whether it is the `chosen` one."""
+        codes, texts = self.table.cells(column).at(rows).names()
         return codes, texts, np.array([chosen is None or plain(text) == plain(chosen) for text in texts])[codes]
 
-    def _at_one_point(self, columns: list[int], rows: Ints) -> Flags:
+    def _by_point(
+        self, section: Section, tags: dict[int, Tag], rows: Ints
+    ) -> tuple[int | None, dict[str, Ints | slice]]:
+        """The column of sample points, and the rows of each. The targets, or the user, want one, under no name."""
         table = self.table
-        column = named_column(
-            table, [one for one in columns if table.name(one) not in self.targets], words.SAMPLE_POINT
-        )
-        if column is None:
-            return np.ones(len(rows), bool)
-        codes, texts, wanted = self._points(column, rows)
-        for target in (one for one in columns if table.name(one) in self.targets):
-            points = {texts[code] for code in np.unique(codes[wanted & table.cells(target).filled[rows]])} - {""}
+        results = {column: tag.name for column, tag in tags.items() if tag.name in self.targets}
+        others = [column for column in tags if column not in results]
+        times = section.sampled.in_some_order() if section.sampled and len(rows) else None
+        if times is None or (column := self._point_column(others, list(results), rows, times)) is None:
+            return None, {"": slice(None)}
+        if results or self.options.sample_point:
+            return column, {"": np.flatnonzero(self._at_one_point(column, results, rows))}
+        codes, texts, _ = self._points(column, rows, None)
+        table.export.note(f"{table.name(column)!r} is taken for the sample point, and each has tags of its own.")
+        return column, {texts[code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
+
+    def _point_column(self, columns: list[int], results: list[int], rows: Ints, times: Times) -> int | None:
+        """In a process table a name is not enough: a tag may well say which stream is lined up."""
+        table = self.table
+        named = named_point_column(table, columns, rows, self.options.sample_point)
+        known = [at for at in columns if results and table.name(at) in self.conventions.sample_points]
+        if known or (table.export.is_lab and named is not None):
+            return known[0] if known else named
+        if not table.export.is_lab and named is None and len(np.unique(times)) > 0.9 * len(times):
+            return None
+        worded = [column for column in columns if 2 * len(table.cells(column).words) > len(rows)]
+        results = results or [column for column in columns if column not in (*worded, named)]
+        by_level = table.export.is_lab or named is not None
+        return shown_point_column(table, worded if named is None else [named], results, rows, times, by_level=by_level)
+
+    def _at_one_point(self, column: int, results: dict[int, str], rows: Ints) -> Flags:
+        table, name, known = self.table, self.table.name(column), self.conventions.sample_points
+        chosen = self.options.sample_point or (known.get(name) if self.fitted else None)
+        codes, texts, wanted = self._points(column, rows, chosen)
+        everywhere = set()
+        for at, target in results.items():
+            points = {texts[code] for code in np.unique(codes[wanted & table.cells(at).filled[rows]])} - {""}
+            points |= {known[name]} if points and name in known and not chosen else set()  # as in an earlier file
             if len(set(map(plain, points))) > 1:
                 raise InputError(
-                    f"{table.export.source}: {table.name(target)!r} is sampled at {listed(sorted(points))}. "
-                    "Choose one with --sample-point."
+                    f"{table.export.source}: {target!r} is sampled at {listed(sorted(points))}. Choose one with "
+                    f"--sample-point or, if these are no sample points, remove the column {name!r}."
+                )
+            everywhere |= points
+        if len(set(map(plain, everywhere))) == 1 and not self.fitted:
+            known[name] = min(everywhere)
+        if not self.options.sample_point:
+            wanted |= np.array([not text for text in texts])[codes]
+            if not wanted.all():
+                table.export.note(
+                    f"{(~wanted).sum():,} row(s) are not from {chosen!r}, as the fit's were, and are not read."
                 )
         return wanted
 
@@ -198,9 +253,9 @@ class Cutter:
                 blank_bad(self.table, self.options, self.conventions, column, [value], rows)
         wanted, naming = np.ones(len(rows), bool), roles.names
         if roles.point is not None:
-            wanted = self._points(roles.point, rows)[2]
+            wanted = self._points(roles.point, rows, self.options.sample_point)[2]
             naming = naming if self.options.sample_point else [roles.point, *naming]
-        keys, labelled = np.zeros(len(rows), np.int64), [table.cells(column).at(rows).labels() for column in naming]
+        keys, labelled = np.zeros(len(rows), np.int64), [table.cells(column).at(rows).names() for column in naming]
         for codes, texts in labelled:
             keys = keys * len(texts) + codes
         order = np.flatnonzero(wanted)
@@ -227,11 +282,22 @@ class Cutter:
             if export.is_lab and names[parts] not in self.targets:
                 section.other_names += [names[parts], parts[-1]]
                 continue
+            if roles.point is None and export.is_lab and section.sampled:
+                times = section.sampled.in_some_order()[positions]
+                others = [at for at in columns if at not in (*roles.names, *roles.values, roles.quality, roles.unit)]
+                if (point := self._point_column(others, [value], rows[positions], times)) is not None:
+                    positions = positions[self._at_one_point(point, {value: names[parts]}, rows[positions])]
             units, descriptions = (
                 [text for code in np.unique(one[0][positions]) if (text := one[1][code])] if one else []
                 for one in facts
             )
             if len({unit.casefold().replace(" ", "") for unit in units}) > 1:
-                raise InputError(f"{export.source}: {names[parts]!r} comes in {listed(units)}. Give it in one unit.")
+                assert facts[0]
+                codes = facts[0][0][positions]
+                rarest = min(map(facts[0][1].index, units), key=lambda code: (codes == code).sum())
+                raise InputError(
+                    f"{table.place(rows[positions[codes == rarest][0]])}: {names[parts]!r} comes in {listed(units)}. "
+                    "Give it in one unit."
+                )
             tag = Tag(names[parts], (), "".join(units[:1]), "".join(descriptions[:1]))
             section.stretches.append((self._stretch([tag], [value], rows[positions]), positions))

@@ -12,10 +12,8 @@ from lablag.readers.conventions import Conventions
 from lablag.readers.headers import Heading
 from lablag.readers.stretches import Stretch
 from lablag.readers.tables import Table
-from lablag.readers.vocabulary import plain
+from lablag.readers.vocabulary import JOINER, plain
 from lablag.timeline.readings import Tag
-
-JOINER = "/"  # between a sample point and an analysis
 
 
 def column_tag(table: Table, targets: Collection[str], column: int, clock: Clock | None, *, lone: bool) -> Tag:

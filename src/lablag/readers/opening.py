@@ -1,6 +1,7 @@
 """From what the user names to tables whose heads are understood."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from lablag.errors import InputError, listed
+from lablag.readers import vocabulary as words
 from lablag.readers.clocks import find_clocks
 from lablag.readers.files import File, files_at, naming_errors
 from lablag.readers.frames import frame_grid, parquet_grid
@@ -21,6 +23,11 @@ One: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | os.PathLike[str]"
 Source: TypeAlias = "One | Sequence[One]"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FORMATS = {
+    rb"\x09[\0\2\4\x08][\4-\x10]\0": "a worksheet in the format of Excel 4 or older",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table|meta|head)": "a web page or XML",
+}
+_MOST_EMPTY_BYTES = 64 << 20
 
 
 def parts_of(source: "Source | None") -> list[Any]:
@@ -41,9 +48,7 @@ def open_exports(
         elif isinstance(part, str | os.PathLike):
             files = files_at(Path(part))
             files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
-            exports += _tables_among(
-                [grid for file in files for grid in _grids(file, options, is_lab)], options, is_lab
-            )
+            exports += _tables_among(files, options, is_lab)
         else:
             raise InputError(f"The {what} must be a pandas DataFrame or a file's path, not {type(part).__name__}.")
     return exports
@@ -59,6 +64,13 @@ def _grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
             return [parquet_grid(file)]
         if head.startswith(_WORKBOOKS):
             return sheet_grids(file, head + stream.read(), options.lab_sheet if is_lab else options.sheet)
+        for start, what in _OTHER_FORMATS.items():
+            if re.match(start, head):
+                raise InputError(f"{file.source}: this is {what}. Open it in Excel, and save it as .xlsx or CSV.")
+        while len(head) < _MOST_EMPTY_BYTES and not head[-HEAD_BYTES // 2 :].strip(b'\0\r\n\t ,;|"'):
+            if not (more := stream.read(HEAD_BYTES)):
+                break
+            head += more
         head += stream.readline(HEAD_BYTES)
         head += stream.read(len(head) % 2 if b"\0" in head else 0)  # whole lines, and whole characters of UTF-16
         return [text_grid(file, head, options.encoding)]
@@ -73,11 +85,18 @@ def _understood(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
     export.how = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
     for note in header.notes:
         export.note(note)
+    if not options.encoding and (page := re.match(r"text in (?!utf|cp1252)(\w+)", grid.form)):
+        export.note(f"it is not in UTF-8, and is read as {page[1]}. If its words come out garbled, give --encoding.")
+    if is_lab and header.lines:
+        for row, line in zip(grid.head[: header.start], grid.head_lines, strict=False):
+            if line > header.lines["names"] and Kind.NUMBER in (kind_of(cell.lstrip("<> ")) for cell in row):
+                export.note(f"{grid.row_word} {line} has no time that can be read, and is not read.")
     return export
 
 
-def _tables_among(grids: list[Grid], options: ReadingOptions, is_lab: bool) -> list[Export]:
+def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> list[Export]:
     """Sheets of notes and files such as a read-me are passed over, with a note."""
+    grids = [grid for file in files for grid in _grids(file, options, is_lab)]
     exports, failures = [], []
     for grid in grids:
         try:
@@ -87,16 +106,30 @@ def _tables_among(grids: list[Grid], options: ReadingOptions, is_lab: bool) -> l
     if not exports:
         raise failures[0]
     kept = [export for export in exports if _is_record(export)] or exports
+    if not (is_lab or options.sheet):
+        kept = [export for export in kept if not _lists_events(export)] or kept
     if len(kept) > 1 and not any(one.clocks for one in kept) and not (options.lab_sheet if is_lab else options.sheet):
         sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
         if len(sheets) > 1:
             raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
     sources = {export.source for export in kept}
     if passed := [grid.source for grid in grids if grid.source not in sources]:
-        kept[0].notes.append(f"Passed over, as holding no table with times: {', '.join(passed[:10])}.")
+        kept[0].notes.append(f"Passed over, as holding no table of readings with times: {', '.join(passed[:10])}.")
     for export in kept:
         export.shares_a_file = len(grids) > 1
     return kept
+
+
+def _lists_events(export: Export) -> bool:
+    """Whether a sheet is named as a list of events or alarms, and has only words beside its times."""
+    names = [words.plain(heading.name) for heading in export.header.headings]
+    rows = export.grid.head[export.header.start :]
+    return bool(
+        export.grid.workbook
+        and any(map(words.EVENT_LOG.search, (words.plain(export.grid.name), *names)))
+        and not set(names) & set(words.VALUE)
+        and not any(kind_of(row[at]) == Kind.NUMBER for row in rows for at in export.value_columns)
+    )
 
 
 def _is_record(export: Export) -> bool:

@@ -64,6 +64,9 @@ def blank_bad(
             bad &= ~_saying(cells, words.OFF_SPEC)  # a result that is off its specification is still a result
     dropped = np.zeros(len(table), bool)
     dropped[rows[bad]] = True
+    is_result = export.is_lab or any(words.REPORTED.search(plain(clock.name)) for clock in export.clocks)
+    if is_result and len(rejected := rows[bad & _saying(cells, words.REJECTED)]):
+        _keep_rejected(table, columns, rejected)
     for column in columns:
         table.numbers[dropped, table.slots[column]] = np.nan
         if column in table.words:
@@ -76,6 +79,15 @@ def blank_bad(
     elif len(columns) > 1 and bad.any():
         export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
     export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
+
+
+def _keep_rejected(table: Table, columns: list[int], rows: Ints) -> None:
+    """A row that has lost all its numbers with its rejection speaks for every column."""
+    for column in columns:
+        codes, texts = table.cells(column).at(rows).labels()
+        for row, code in zip(rows.tolist(), codes, strict=True):
+            if texts[code] or np.isnan([table.cells(at).numbers[row] for at in columns]).all():
+                table.rejected.setdefault(column, {}).setdefault(row, texts[code])
 
 
 def _saying(cells: Cells, pattern: re.Pattern[str]) -> Flags:

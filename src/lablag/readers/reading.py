@@ -16,17 +16,19 @@ from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.journals import JournalRecord, split_journals
 from lablag.readers.kinds import Targets, settle_kinds
-from lablag.readers.lab import LabTable, lab_results
+from lablag.readers.lab import LabTable, lab_results, rejected_results
 from lablag.readers.layouts import Cutter, Section
 from lablag.readers.missing_codes import blank_codes
 from lablag.readers.opening import Source, open_exports, parts_of
 from lablag.readers.plain_frames import plain_frame
 from lablag.readers.quality_columns import note_quality_codes
-from lablag.readers.revisions import blank_replaced
+from lablag.readers.revisions import blank_replaced, withdraw_rejected
 from lablag.readers.roles import may_be_long
+from lablag.readers.sample_points import keep_sheets_apart
 from lablag.readers.stamps import as_times, check_same_clock
 from lablag.readers.stretches import Stretch, by_tag
 from lablag.readers.tables import Export, narrow, read_table
+from lablag.readers.vocabulary import evenly_spaced
 from lablag.settings import ReadingOptions
 from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
@@ -54,6 +56,7 @@ class Reading:
     conventions: Conventions = field(default_factory=Conventions)
     resume: Resume | None = None
     exact: bool = False  # keep double precision however large the files are
+    left_out: set[str] = field(default_factory=set)  # the places of rows, as messages give them
     exports: list[Export] = field(default_factory=list)
     process: list[Stretch] = field(default_factory=list)
     lab: list[Stretch] = field(default_factory=list)
@@ -95,10 +98,12 @@ class Reading:
             self.exports += open_exports(lab, options, is_lab=True)
         if self.exports:
             self._read_exports()
+            self._settle_names()
         if len(journals) == 1 and not options.timezone:
-            self._move_lab_exports(journals[0])
+            self._move_exports(journals[0])
         for stretches, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
             if stretches:
+                withdraw_rejected(stretches, self.resume.clock if self.resume else None)
                 self.notes += _fewer(settle_kinds(stretches, targets, options))
                 graded = [name for name, grades in targets.items() if grades]
                 known = self.conventions.missing_codes
@@ -112,6 +117,9 @@ class Reading:
 
     def _read_exports(self) -> None:
         exports, options, conventions = self.exports, self.options, self.conventions
+        for export in exports:
+            lines = {int(place.rpartition(" ")[2]) for place in self.left_out}
+            export.left_out = [line for line in lines if export.place(line) in self.left_out]
         settle_marks(exports, options.decimal, conventions)
         cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
         single = cells > SINGLE_PRECISION_ABOVE and not self.exact
@@ -122,7 +130,7 @@ class Reading:
         note_quality_codes(tables, conventions)
         cut = []
         while tables:  # each is let go once it is cut, since its stretches may be copies
-            cut.append(Cutter(tables.pop(0), options, self.targets, conventions).sections())
+            cut.append(Cutter(tables.pop(0), options, self.targets, conventions, bool(self.resume)).sections())
             if single and not (export := exports[len(cut) - 1]).is_lab and may_be_long(export, options):
                 narrow([stretch for section in cut[-1] for stretch, _ in section.stretches])
         written = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in cut]
@@ -131,6 +139,20 @@ class Reading:
             for section in sections:
                 self._take(export, section, order)
         self.notes += _fewer([note for export in exports for note in export.notes])
+
+    def _settle_names(self) -> None:
+        options, fitted = self.options, [tag.name for tag in self.resume.tags] if self.resume else []
+        self.notes += keep_sheets_apart(
+            self.process, self._process_targets, None if options.sheet else "--sheet", fitted
+        )
+        keep_sheets_apart(self.lab, self.targets, None if options.lab_sheet else "--lab-sheet")
+        # A sensor may know a tag by another spelling, or by what is now its description.
+        present = by_tag(self.process)
+        absent = {evenly_spaced(name): name for name in fitted if name not in present}
+        for stretch in self.process if absent else ():
+            for column, tag in enumerate(stretch.tags):
+                if tag.name not in fitted and (name := absent.get(tag.name) or absent.get(tag.description)):
+                    stretch.tags[column] = replace(tag, name=name)
 
     def _take(self, export: Export, section: Section, order: str) -> None:
         sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
@@ -221,9 +243,9 @@ class Reading:
         export.how["stamps"] = f"none: a row every {format_duration(period)}"
         export.note(f"there are no times, so the rows count as {format_duration(period)} apart.")
 
-    def _move_lab_exports(self, journal: JournalRecord) -> None:
-        """From local time onto the journal's clock. Its own results come last, a stretch for each table."""
-        for stretch in self.lab[: len(self.lab) - len(journal.lab)]:
+    def _move_exports(self, journal: JournalRecord) -> None:
+        """From local time onto the journal's clock. Its own steps and results come last, a stretch for each table."""
+        for stretch in (*self.process[: -len(journal.process)], *self.lab[: len(self.lab) - len(journal.lab)]):
             lead = journal.lead(stretch.times)
             stretch.times = stretch.times + lead
             if stretch.reported is not None:
@@ -301,7 +323,8 @@ class Reading:
         self.notes += notes
         zones = {one.source: one.zone for one in self.lab if len(one)}
         source = ", ".join(export.source for export in self.exports if export.is_lab)
-        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source)
+        rejected = rejected_results(self.lab, delay, stamped_at_report=stamped_at_report)
+        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, rejected)
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Columns of the process table, read as a lab's are."""
@@ -317,11 +340,17 @@ class UntimedError(InputError):
 
 def _only_targets(stretch: Stretch, targets: Targets) -> Stretch:
     columns = [column for column, tag in enumerate(stretch.tags) if tag.name in targets]
+
+    def kept(by_column: dict[int, Any]) -> dict[int, Any]:
+        return {place: by_column[column] for place, column in enumerate(columns) if column in by_column}
+
     return replace(
         stretch,
         tags=[stretch.tags[column] for column in columns],
         values=stretch.values[:, columns],
-        words={place: stretch.words[column] for place, column in enumerate(columns) if column in stretch.words},
+        words=kept(stretch.words),
+        rejected=kept(stretch.rejected),
+        withdrawn=kept(stretch.withdrawn),
     )
 
 

@@ -11,6 +11,7 @@ from lablag.readers import vocabulary as words
 from lablag.readers.dates import Written
 from lablag.readers.headers import Kind, kind_of
 from lablag.readers.quality import holds_quality
+from lablag.readers.sample_points import named_point_column
 from lablag.readers.tables import Export, Table
 from lablag.readers.vocabulary import plain
 from lablag.settings import ReadingOptions
@@ -80,9 +81,9 @@ def find_roles(
     if has_target and tag is None:
         return None
     quality = named_column(table, columns, words.QUALITY, options.quality_column)
-    point, unit, description = (
-        named_column(table, columns, usual) for usual in (words.SAMPLE_POINT, words.UNIT, words.DESCRIPTION)
-    )
+    unit, description = (named_column(table, columns, usual) for usual in (words.UNIT, words.DESCRIPTION))
+    others = [column for column in columns if column not in (value, tag, quality, unit, description)]
+    point = named_point_column(table, others, rows, options.sample_point)
     rest = [column for column in columns if column not in (value, tag, quality, point, unit, description)]
     if quality is None:
         # Where the names show a long table, Good and Bad count under any other name.
@@ -91,6 +92,9 @@ def find_roles(
         rest = [column for column in rest if column != quality]
     texts = list(filter(is_text, rest))
     numbers = [column for column in rest if column not in texts and table.cells(column).filled.any()]
+    if not any(map(table.name, columns)) and len(numbers) > 1:  # an instrument may number its kind of record
+        varying = [at for at in numbers if len(np.unique(table.cells(at).numbers[rows])) > 1]
+        numbers = varying if texts and _takes_turns(table, texts[0], rows) else numbers
     analyses = [column for column in texts if plain(table.name(column)) in words.ANALYSIS]
     names = [tag] if tag is not None else analyses
     loose = named_column(table, texts, words.LOOSE_TAG)
@@ -122,6 +126,10 @@ def find_roles(
     return Roles(names, [value, *spares], point, quality, unit, description)
 
 
+def _takes_turns(table: Table, column: int, rows: Ints) -> bool:
+    return len(rows) > 3 and bool((np.diff(table.cells(column).at(rows).labels()[0]) != 0).mean() > 0.5)
+
+
 def _changes_seldom(table: Table, column: int, rows: Ints) -> bool:
     """As a grade does. Tags that take turns change often."""
     return bool(0 < (np.diff(table.cells(column).at(rows).labels()[0]) != 0).mean() < 0.1) if len(rows) > 1 else False
@@ -133,7 +141,7 @@ def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> b
     A grade or a pump's state changes while time runs on. A few switching words among irregular stamps are tags too.
     """
     codes, texts = table.cells(column).at(rows).labels()
-    pauses = np.diff(stamps.times(next(iter(stamps.clocks))))
+    pauses = np.diff(stamps.in_some_order())
     changes = np.diff(codes) != 0
     if not changes.any() or 2 * (len(texts) - 1) > len(rows):
         return False

@@ -1,5 +1,6 @@
 """Which rows of a table are readings, as against empty rows, repeated headers and footers, and their stamps."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from lablag.readers.tables import Table
 from lablag.readers.vocabulary import plain
 
 _LONGEST_FOOTER = 100  # rows
+_REMARK = re.compile(r"^[#*]|[:\uff1a](?!\d)")
 _STAMP_LIKE = rf"{DATE}|^\d[\d.,:/ eE+-]*$"
 
 
@@ -26,7 +28,11 @@ def _stamp_flags(table: Table, column: int) -> tuple[Flags, Flags]:
     filled = np.asarray(cells.is_valid())
     if not pa.types.is_dictionary(cells.type):
         return filled, filled
-    return filled, np.append(matching(cells.dictionary, _STAMP_LIKE), False)[np.asarray(cells.indices.fill_null(-1))]
+    like, entries = matching(cells.dictionary, _STAMP_LIKE), np.asarray(cells.indices.fill_null(-1))
+    stamped = np.append(like, False)[entries]
+    if table.export.grid.separator and (whole := matching(cells.dictionary, r"^\d+$")).sum() < like.sum() / 2:
+        stamped &= table.numbered | ~np.append(whole, False)[entries]  # a count of the rows, below their dates
+    return filled, stamped
 
 
 def _text(table: Table, row: int) -> dict[int, str]:
@@ -62,29 +68,58 @@ def data_rows(table: Table, clock: Clock | None, columns: list[int], *, alone: b
     if clock.time_of_day is not None:  # a date may be written only on its first row
         timed = np.asarray(table.stamps[clock.time_of_day].is_valid())
         stamped = stamped | (timed & ~filled & (stamped.cumsum() > 0))
+    ignored = np.isin(table.lines, list(table.export.left_out)) | _logger_marks(table)
+    stamped = stamped & ~ignored
     complete = np.flatnonzero(stamped & (numbered if (stamped & numbered).any() else valued))
     last = int(complete[-1]) if len(complete) else -1
-    odd = np.flatnonzero(~stamped & (filled | valued))
+    odd = np.flatnonzero(~stamped & ~ignored & (filled | valued))
     end = _footer_start(table, odd[odd > last], filled, numbered) if len(complete) else len(table)
     for row in odd[odd < end].tolist():
-        beside = (
-            not alone
-            and not numbered[row]
-            and all(
-                words.means_no_value(one) for at, one in _text(table, row).items() if at in (clock.column, *columns)
-            )
-        )
-        if beside or _repeats_header(table, row):
+        text = [one for at, one in _text(table, row).items() if alone or at in (*clock.columns, *columns)]
+        if not numbered[row] and (_repeats_header(table, row) or all(map(words.means_no_value, text))):
             continue
-        if filled[row]:
+        if not numbered[row] and len(text) > 1 and (row - 1 in table.remarks or any(map(words.is_time_name, text))):
+            raise stacked_tables(table, row)
+        if not numbered[row] and (
+            len(text) == 1 or _REMARK.search(text[0]) or (table.export.is_lab and not filled[row])
+        ):
+            table.remarks.append(row)
+            table.export.note(f"{table.export.grid.row_word} {table.lines[row]} is a remark, and is not read.")
+        elif filled[row] and not _repeats_header(table, row):
             stamped[row] = True  # to be refused as a time that cannot be read
             break
-        if not table.export.is_lab or numbered[row]:
+        elif not filled[row]:
             raise InputError(f"{table.place(row)}: {clock.name or 'the time'!r} is empty. Give the row its time.")
     rows = np.flatnonzero((stamped & (valued | (table.export.grid.names is not None) | alone))[:end])
     if alone:
         _check_lengths(table, rows)
     return rows
+
+
+def _logger_marks(table: Table) -> Flags:
+    """The rows in which WinCC notes its own stops and counts, under names such as $RT_OFF$."""
+    marked = np.zeros(len(table), bool)
+    if some := table.words.get(0):
+        marked[some.rows] = matching(pa.array(some.texts), r"^\$RT_\w+\$$")[some.codes]
+    return marked
+
+
+def stacked_tables(table: Table, row: int) -> InputError:
+    first = next(iter(_text(table, row).values()))
+    return InputError(
+        f"{table.place(row)}: {first[:40]!r} begins another table below the first. Save each table as a file or sheet "
+        "of its own."
+    )
+
+
+def check_remarks(table: Table, rows: Ints, stamps: Written) -> None:
+    """A remark below which time starts again is the title of another table, as for a second sample point."""
+    for row in table.remarks:
+        if 0 < (below := int(np.searchsorted(rows, row))) < len(rows):
+            halves = (np.split(stamps.times(order), [below]) for order in stamps.clocks)
+            if all(one.min() < other.max() and other.min() < one.max() for one, other in halves):
+                raise stacked_tables(table, row)
+    table.remarks.clear()
 
 
 def _footer_start(table: Table, odd: Ints, filled: Flags, numbered: Flags) -> int:
@@ -100,7 +135,7 @@ def _footer_start(table: Table, odd: Ints, filled: Flags, numbered: Flags) -> in
     if numbered[row] and not (apart or labelled):
         return len(table)
     table.export.how["footer_from"] = int(table.lines[row])
-    if numbered[odd].any():
+    if numbered[odd].any() or (table.export.is_lab and not filled[row]):
         table.export.note(
             f"from {table.export.grid.row_word} {table.lines[row]} on there is a footer, which is not read."
         )
@@ -136,6 +171,11 @@ def _check_lengths(table: Table, rows: Ints) -> None:
         row for row in np.intersect1d(list(table.ragged), rows).tolist() if not named <= table.ragged[row] <= width
     ]
     last_is_sparse = named - 1 not in table.slots or 2 * table.cells(named - 1).filled[rows].sum() < len(rows)
+    if len(ragged) == len(rows) > 1 and (count := min(table.ragged[row] for row in ragged)) > width:
+        raise InputError(
+            f"{export.source}: every line has {count} cells, but the header has only {width}, so it is not clear which "
+            "name belongs to which column. Give the header a cell for each column, even for one that is empty."
+        )
     for row in ragged:
         if table.ragged[row] > width or export.grid.separator == "spaces" or (len(ragged) == 1 and not last_is_sparse):
             raise InputError(
@@ -154,6 +194,11 @@ def read_clock(table: Table, clock: Clock, rows: Ints, *, blanks: bool = False) 
 
     def stamps(column: int, some: Ints) -> pa.Array:
         cells = table.stamps[column].take(some)
+        if clock.parts and column == clock.column:
+            year, month, day, *time = (table.stamps[at].take(some).cast(pa.string()) for at in (column, *clock.parts))
+            cells = pc.binary_join_element_wise(pc.replace_substring_regex(year, r"^(\d\d)$", r"20\1"), month, day, "-")
+            time = pc.binary_join_element_wise(*(one.fill_null("?") for one in time), *["0"] * (3 - len(time)), ":")
+            return (pc.binary_join_element_wise(cells, time, " ") if clock.parts[2:] else cells).fill_null("?")
         if clock.half_of_day != column + 1:
             return cells
         halves = table.stamps[column + 1].take(some).cast(pa.string())

@@ -34,6 +34,10 @@ class Stretch:
     only_reported: bool = False  # its only stamps are report times
     repeats: str | None = None  # "mean" if the table numbers its replicates
     versions: list[Version] | None = None  # of each row, if the table has revisions or corrections
+    rejected: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row: what a rejected cell held
+    withdrawn: dict[int, list[int]] = field(default_factory=dict)  # by column: the rows that withdraw a result
+    workbook: str = ""  # if it has other sheets too
+    sheet: str = ""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -43,6 +47,11 @@ class Stretch:
 
     def cells(self, column: int) -> Cells:
         return Cells(self.values[:, column], self.words.get(column, NO_WORDS))
+
+    def blank(self, row: int, column: int) -> None:
+        self.values[row, column] = np.nan
+        if column in self.words:
+            self.words[column] = self.words[column].without(np.arange(len(self)) == row)
 
 
 def by_tag(stretches: list[Stretch]) -> dict[str, list[tuple[Stretch, int]]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -19,10 +19,11 @@ from lablag.readers.files import naming_errors
 from lablag.readers.grids import Block, Grid
 from lablag.readers.headers import Header
 from lablag.readers.limits import MOST_CELLS, check_size
-from lablag.readers.numerals import read_numbers
+from lablag.readers.numerals import matching, read_numbers
 from lablag.readers.stretches import Stretch
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
+_PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
 _MOST_THREADS = 4
 _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
@@ -38,6 +39,7 @@ class Export:
     is_lab: bool
     shares_a_file: bool = False
     mark: str = "."
+    left_out: Collection[int] = ()  # lines that an earlier try could not read
     how: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -79,6 +81,8 @@ class Table:
     words: dict[int, Words]  # by column
     ragged: dict[int, int]  # row: its count of cells
     numbered: Flags  # the rows that hold a number
+    remarks: list[int] = field(default_factory=list)  # the rows that are only a remark
+    rejected: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row: what a rejected cell held
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -219,6 +223,8 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         return cells
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    if matching(text[:10], _PREFIXED_DATE).any():
+        text = pc.replace_substring_regex(text, _PREFIXED_DATE, r"\1")
     return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
 
 

@@ -4,12 +4,19 @@ import re
 import unicodedata
 from functools import lru_cache
 
+JOINER = "/"  # between a sample point and an analysis
+
 
 @lru_cache(maxsize=1 << 16)
 def plain(name: str) -> str:
     """A name without case, accents, spaces or punctuation."""
     letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name.casefold()))
     return unicodedata.normalize("NFC", letters)
+
+
+def evenly_spaced(name: str) -> str:
+    """A name as it looks: spaces of any kind are one plain space, and characters that do not show are gone."""
+    return " ".join(re.sub("[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", name)).split())
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -60,6 +67,14 @@ REPLICATE = _names("replicate rep repeat replicatenumber replicatecount duplicat
 REVISION = _names("revision rev version")
 HOUR = _names("hour hr stunde heure hora ora uur час")
 ROW_COUNT = _names("numberofvalues anzahlderwerte nombredevaleurs númerodevalores")
+DATE_PARTS = (
+    _names("year yr yyyy jahr année an año ano anno jaar rok år год 年 년"),
+    _names("month mo mon mm monat mois mes mese maand miesiąc månad месяц 月 월"),
+    _names("day dy dd tag jour día giorno dag dzień день число 日 일"),
+    (*HOUR, *_names("hh 时 時 시")),
+    _names("minute min mi minuto minuut minuta минута 分 분"),
+    _names("second sec ss sekunde seconde segundo secondo секунда 秒 초"),
+)
 MILLISECONDS = _names("millitm ms msec millis millisecond milliseconds")
 
 _TIME_WORDS = (
@@ -78,6 +93,20 @@ REPORTED = _any_of(
     "report authori approv releas validat publish result complet entered freigabe freigegeben befund ergebnis "
     "informe выдач результат 报告"
 )
+# Names for the time of an event that have no word for time in them.
+EVENT_TIME = re.compile(
+    "(sample)?(sampled|collected|taken|drawn|received|authori[sz]ed|approved|released|completed|validated|entered"
+    "|probenahme|entnahme|entnommen|freigabe|freigegeben|preleve(ment)?|muestreo|amostragem|coleta|отбор)(at|on|am|le)?"
+)
+SAMPLE_ID = re.compile(rf"(({SAMPLED.pattern}|lab|lims|echantillon|样品)\w*)?(id|no|nr|number|nummer|编号)")
+PLACE = _any_of(
+    "location samplepoint samplingpoint samplesite samplingsite samplesource stelle probenort entnahmeort standort "
+    "lieu emplacement ubicación lugar puntode puntodi pontode locatie monsterpunt точка место 地点 采样点 取样点 場所"
+)
+NOT_A_PLACE = _any_of(
+    "analyst operator technician chemist prüfer shift schicht turno смена 班 grade sorte recipe batch lot spec"
+)
+EVENT_LOG = _any_of("event alarm messag meldung ereignis événement событи 事件 报警")
 ENDED = re.compile(r"^(end|stop|bis|fin|to$)|end(time|date)?$")
 
 # What stands in a cell.
@@ -101,7 +130,8 @@ BAD_QUALITY = re.compile(
 OFF_SPEC = re.compile(r"nok|not(ok|good|pass|conform|(in|on|within)spec).*|(spec)?fail(ed)?")
 REJECTED = re.compile(
     r"(reject|cancel|void|invalid|withdrawn|deleted|superseded|bad|storn|verworfen|ungultig|annul|rejet|anulad"
-    r"|rechazad|отмен|作废).*|x"
+    r"|rechazad|rejeit|abgelehnt|zuruckgezogen|retract|discard"
+    r"|отмен|отклон|аннулир|作废|取消).*|x"
 )
 CORRECTED = _any_of("correct amend revis korrigiert korrektur corrig correg исправ")
 SUMMARY = re.compile(r"(total|sum|average|avg|mean|min|max|count|std|mittel|moyenne|promedio|итого|合计)\D*|\d*rows\w*")
@@ -122,9 +152,11 @@ MONTHS = (
 _SIMPLE_UNIT = (
     r"(°|º|deg\.? ?)[cfk]?|℃|[kmgµμ]?(pa|bar|w|wh|j|v|a|hz|va|var|g|l|m|s|t|cal|mol)[ag]?|[cf]|psi[agd]?|atm|torr"
     r"|(wt|vol|mol|v|w)?[ .-]?%.{0,4}|pp[mb][vw]?|[nsc]?m[23²³]|h|hr|d|min|sec|rpm|gpm|mgd|bpd|bbl|k?lbs?|ft3?|in|ph"
-    r"|ntu|cp|cst|tph|(mm|in) ?(hg|h2o|wc)|m{0,2}(scf[mhd]|btu)|tons?|amps?|pct|percent|-|1|[км]?па|°\u0441|[мт]3?|кг|ч"
+    r"|[nf]tu|brix"
+    r"|cp|cst|tph|(mm|in) ?(hg|h2o|wc)|m{0,2}(scf[mhd]|btu)|tons?|amps?|pct|percent|-|1|[км]?па|°\u0441|[мт]3?|кг|ч"
 )
-_UNIT = re.compile(rf"[\[(]?({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*[\])]?|\[.{{1,12}}\]")
+_PER_AMOUNT = r"[\w .]{1,10}/ ?(\d+ ?)?([mdµμ]?l|k?g|m[3³]|cm|м?л)"  # such as CFU/100 mL
+_UNIT = re.compile(rf"[\[(]?(({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*|{_PER_AMOUNT})[\])]?|\[.{{1,12}}\]")
 
 
 def is_time_name(name: str) -> bool:
@@ -138,12 +170,6 @@ def may_be_a_tag(name: str) -> bool:
 
 def _stem(name: str) -> str:
     return plain(re.sub(r"[(\[].*", "", name[:60]))
-
-
-def known_names(text: str) -> int:
-    """How many usual names of columns, other than those in ASCII, the text holds."""
-    names = {plain(word) for word in re.findall(r"\w+", text) if not word.isascii()}
-    return sum(not name.isascii() and (name in TAG + VALUE or bool(TIME_WORD.search(name))) for name in names)
 
 
 def means_no_value(word: str) -> bool:
