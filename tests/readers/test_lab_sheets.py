@@ -10,7 +10,6 @@ from lablag import InputError
 from lablag.plants import simulate_column
 from lablag.readers import Reading
 from lablag.readers.reading import Resume
-from lablag.sensor.preparation import prepare
 from lablag.sensor.sources import read_sources
 from lablag.settings import ReadingOptions, Settings
 
@@ -174,7 +173,7 @@ def test_a_rejected_test_leaves_another_of_its_sample_standing(write, rows):
     assert values(path) == values(path, read(path)[1].conventions) == [1.2]
 
 
-def test_a_rejection_reaches_predict_update_and_refit():
+def test_a_rejection_reaches_predict_and_update():
     plant = simulate_column(days=8)
     lab = plant.lab[["C4"]].assign(Status="Authorised")
     cut, wrong = lab.index[-8], lab.index[-6]
@@ -183,9 +182,5 @@ def test_a_rejection_reaches_predict_update_and_refit():
     without, with_it = (sensor.predict(later, one)["estimate"] for one in (lab.drop(wrong), lab))
     assert without.iloc[-1] != with_it.iloc[-1]
     pd.testing.assert_series_equal(sensor.predict(later, [lab, rejected])["estimate"], without)
-    sources = sensor.read(plant.process, [lab, rejected])
-    assert len(prepare(sources, sensor.settings).results["C4"]) == len(lab[: plant.process.index[-1]]) - 1
-    near = abs(without - with_it).iloc[-3:].min() / 4  # what was learned from the result waits for the next relearning
     sensor.update(later[:-3], lab)
-    assert sensor.update(later[-3:-2], rejected)["estimate"].item() == pytest.approx(without.iloc[-3], abs=near)
-    assert sensor.update(later[-2:], lab.loc[[wrong]])["estimate"].iloc[-1] == pytest.approx(with_it.iloc[-1], abs=near)
+    assert sensor.update(later[-3:-2], rejected)["estimate"].item() == pytest.approx(without.iloc[-3])

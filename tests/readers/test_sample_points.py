@@ -86,6 +86,24 @@ def test_without_a_target_each_point_has_its_own_tags(later):
     assert found["Top/Q"].dropna().tolist() == TOP.tolist()
 
 
+def test_points_may_be_codes_or_typed_in_another_case():
+    assert list(lablag.read(two_points("Location code", (11, 42), later="0s"))) == ["11/Q", "42/Q"]
+    table = two_points("Location").assign(pH=7.0)
+    table.iloc[5, 0] = "top"
+    assert lablag.read(table)["Top/Q"].dropna().tolist() == TOP.tolist()
+
+
+def test_where_an_instrument_is_does_not_rename_it():
+    table = two_points("Tag location").rename(columns={"Q": "Value"}).assign(Tag=["TI1"] * 24 + ["TI2"] * 24)
+    assert list(lablag.read(table)) == ["TI1", "TI2"]
+
+
+def test_long_tables_side_by_side_are_not_pooled(workbook):
+    head = [["Inlet", "", "", "", "Outlet"], ["Time", "Analysis", "Result", "", "Time", "Analysis", "Result"]]
+    with pytest.raises(InputError, match="'Inlet', 'Outlet' each have 'Q'"):
+        values(workbook(Lab=head + [[at, "Q", 1.5, "", at + pd.Timedelta("1h"), "Q", 9.5] for at in TIMES]))
+
+
 def test_a_stream_that_is_lined_up_for_a_while_stays_a_tag():
     table = pd.DataFrame({"Stream": ["North"] * 12 + ["South"] * 12, "T1": TOP, "T2": TOP}, TIMES)
     assert list(lablag.read(table)) == ["Stream", "T1", "T2"]

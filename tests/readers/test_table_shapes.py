@@ -46,7 +46,13 @@ def test_a_few_words_among_numbers_show_their_code_page(write, words, encoding):
 
 
 @pytest.mark.parametrize(
-    "units", [("CFU/100 mL", "CFU/100 mL", "mg/L"), ("mgKOH/g", "Hazen10", "°C"), ("KBE/ml", "10^3/ml", "%")]
+    "units",
+    [
+        ("CFU/100 mL", "CFU/100 mL", "mg/L"),
+        ("mgKOH/g", "Hazen10", "°C"),
+        ("KBE/ml", "10^3/ml", "%"),
+        ("Pt-Co", "Pt-Co", "NTU"),
+    ],
 )
 @pytest.mark.parametrize("corner", ["", datetime(2025, 3, 14)])
 def test_a_unit_is_never_a_name(workbook, units, corner):
@@ -70,6 +76,7 @@ def test_formulas_above_a_table_are_no_readings(workbook):
         ("Feed sampled,A,C,,Product sampled,B", "{at},1,2,,{late},{value}"),
         ("Sampled,Received,A,Sampled,Received,B", "{at},{report},1,{late},{report},{value}"),
         ("Sampled,Reported,A,Sampled,Reported,B", "{at},{late},1,{late},{report},{value}"),
+        ("Date,A,,Drawn on,B,C", "{at},1,,{late},{value},2"),
         ("A,Sampled,B,Sampled", "1,{at},{value},{late}"),
     ],
 )

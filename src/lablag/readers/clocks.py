@@ -23,6 +23,7 @@ from lablag.timeline.clock import DAY
 
 _SAMPLE_ROWS = 200
 _LONGEST_WAIT = 30  # days from a sample to its report
+_IN_THE_LAB = "receiv|login|logged|eingang"
 _REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
 
 
@@ -218,7 +219,7 @@ def sample_and_report(
 
     def merit(clock: Clock) -> tuple[bool, ...]:
         name = plain(clock.name)
-        sampled = bool(words.SAMPLED.search(name)) and not re.search("receiv|login|logged|eingang", name)
+        sampled = bool(words.SAMPLED.search(name)) and not re.search(_IN_THE_LAB, name)
         ended = bool(words.ENDED.search(name))  # an average is known only at the end of its interval
         usual = is_time_name(clock.name) and not clock.dates_only
         return called(clock, options.time_column), not clock.empty, sampled, usual, not clock.dates_only, ended
@@ -263,7 +264,7 @@ def side_by_side(
             start -= 1
         gap = [at for at in gaps if before.column < at < clock.column]
         starts.append(gap[-1] if gap else start)
-        parted &= bool(gap and words.SAMPLED.search(plain(clock.name)))
+        parted &= bool(gap) and not re.search(_IN_THE_LAB + "|analy|test", plain(clock.name))
     parts = [
         (clock, [at for at in values if start <= at < end], [one for one in clocks if start <= one.column < end])
         for clock, (start, end) in zip(leaders, pairwise([*starts, len(names)]), strict=True)

@@ -1,6 +1,7 @@
 """Where a table begins below its titles, and which rows give its names, units and descriptions."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import lru_cache
@@ -196,7 +197,9 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         if cells and all(plain(cell) in (*words.VALUE, *words.QUALITY, *words.TAG, *words.UNIT) for cell in cells):
             return 10 * coverage(row), row
         figures = np.isin(kinds[row, values], (Kind.NUMBER, Kind.DATE)).mean()
-        points = 2 * len(set(cells)) / len(values) + 1.2 * share(row, _TAG_LIKE) * coverage(row) - 2 * figures
+        # Units such as Pt-Co look like tags, but repeat.
+        tag_like = sum(count == 1 and bool(_TAG_LIKE.fullmatch(cell)) for cell, count in Counter(cells).items())
+        points = (2 * len(set(cells)) + 1.2 * tag_like) / len(values) - 2 * figures
         points += any(map(is_time_name, rows[row][:50])) + 1.5 * (labels[row] in _TAG_LABELS) * coverage(row)
         points -= 0.2 * share(row, _PATH)
         points -= 0 < figures < 0.5  # a stray number, unlike a row of wavelengths

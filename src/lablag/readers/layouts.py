@@ -19,7 +19,7 @@ from lablag.readers.revisions import read_versions
 from lablag.readers.roles import Roles, find_roles, named_column
 from lablag.readers.rows import check_remarks, data_rows, read_clock
 from lablag.readers.sample_points import named_point_column, shown_point_column
-from lablag.readers.stretches import Stretch
+from lablag.readers.stretches import Stretch, by_tag
 from lablag.readers.tables import LIMIT_SIGNS, Table
 from lablag.readers.vocabulary import JOINER, plain
 from lablag.settings import ReadingOptions
@@ -60,8 +60,15 @@ class Cutter:
             if unused and not export.is_lab:
                 export.note(f"{listed(unused)} not read. If the rows' times are there, give --time-column.")
             sections = [self._section(sampled, reported, columns, alone=True)]
+        stretches = [stretch for section in sections for stretch, _ in section.stretches]
         if export.how["layout"] != "long":
-            tell_apart(self.table, self.targets, [stretch for section in sections for stretch, _ in section.stretches])
+            tell_apart(self.table, self.targets, stretches)
+        elif groups and len(titles := {export.header.headings[own[-1]].group for _, _, own in groups}) > 1:
+            for name in (name for name, pieces in by_tag(stretches).items() if len(pieces) > 1):
+                raise InputError(
+                    f"{export.source}: the tables {listed(sorted(titles))} each have {name!r}. Put each on a sheet of "
+                    "its own, or all in one table with a column 'Sample point'."
+                )
         return sections
 
     def _section(self, clock: Clock | None, report: Clock | None, columns: list[int], *, alone: bool) -> Section:
@@ -157,7 +164,11 @@ class Cutter:
 
     def _names_samples(self, column: int) -> bool:
         name, cells = self.table.name(column), self.table.cells(column)
-        return bool(words.SAMPLE_ID.fullmatch(plain(name)) and 2 * len(cells.words.texts) > len(cells.words) > 0)
+        return bool(
+            not self.fitted
+            and words.SAMPLE_ID.fullmatch(plain(name))
+            and 2 * len(cells.words.texts) > len(cells.words) > 0
+        )
 
     def _counts_rows(self, column: int, rows: Ints) -> bool:
         if (
@@ -181,6 +192,8 @@ class Cutter:
     def _points(self, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
         """Each row's sample point, and whether it is the `chosen` one."""
         codes, texts = self.table.cells(column).at(rows).names()
+        firsts: dict[str, int] = {}
+        codes = np.array([firsts.setdefault(plain(text), at) for at, text in enumerate(texts)])[codes]
         return codes, texts, np.array([chosen is None or plain(text) == plain(chosen) for text in texts])[codes]
 
     def _by_point(
@@ -206,9 +219,13 @@ class Cutter:
         known = [at for at in columns if results and table.name(at) in self.conventions.sample_points]
         if known or (table.export.is_lab and named is not None):
             return known[0] if known else named
-        if not table.export.is_lab and named is None and len(np.unique(times)) > 0.9 * len(times):
-            return None
         worded = [column for column in columns if 2 * len(table.cells(column).words) > len(rows)]
+        if (
+            named is None
+            and not table.export.is_lab
+            and (not worded or table.export.is_sheet_of_events or len(np.unique(times)) > 0.9 * len(times))
+        ):
+            return None
         results = results or [column for column in columns if column not in (*worded, named)]
         by_level = table.export.is_lab or named is not None
         return shown_point_column(table, worded if named is None else [named], results, rows, times, by_level=by_level)

@@ -125,8 +125,7 @@ def _lists_events(export: Export) -> bool:
     names = [words.plain(heading.name) for heading in export.header.headings]
     rows = export.grid.head[export.header.start :]
     return bool(
-        export.grid.workbook
-        and any(map(words.EVENT_LOG.search, (words.plain(export.grid.name), *names)))
+        export.is_sheet_of_events
         and not set(names) & set(words.VALUE)
         and not any(kind_of(row[at]) == Kind.NUMBER for row in rows for at in export.value_columns)
     )

@@ -84,6 +84,10 @@ def find_roles(
     unit, description = (named_column(table, columns, usual) for usual in (words.UNIT, words.DESCRIPTION))
     others = [column for column in columns if column not in (value, tag, quality, unit, description)]
     point = named_point_column(table, others, rows, options.sample_point)
+    if point is not None and tag is not None and plain(table.name(point)) not in words.SAMPLE_POINT:
+        tags, places = (table.cells(at).at(rows).names()[0].astype(np.int64) for at in (tag, point))
+        if not table.export.is_lab and len(np.unique(tags << 32 | places)) == len(np.unique(tags)):
+            point = None  # it only says where each instrument is
     rest = [column for column in columns if column not in (value, tag, quality, point, unit, description)]
     if quality is None:
         # Where the names show a long table, Good and Bad count under any other name.

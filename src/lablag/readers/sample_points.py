@@ -15,6 +15,7 @@ from lablag.readers.tables import Table
 from lablag.readers.vocabulary import JOINER, plain
 
 _CODE = re.compile("(code|id|no|nr|number|nummer)$")
+_SITE = re.compile("(site|station|ort|lieu|punto|ponto)(name|description|code|id)?")
 _VERDICTS = (words.GOOD_QUALITY, words.BAD_QUALITY, words.OFF_SPEC, words.REJECTED, words.CORRECTED)
 _EXPLAINED = 0.5  # of a result's variance, by the sample point
 
@@ -24,7 +25,8 @@ def named_point_column(table: Table, columns: list[int], rows: Ints, chosen: str
     ranked = []
     for column in columns:
         name, worded = plain(table.name(column).partition(" (")[0]), 2 * len(table.cells(column).words) > len(rows)
-        named = name in words.SAMPLE_POINT or bool(words.PLACE.search(name) and (worded or _CODE.search(name)))
+        place = words.PLACE.search(name) or _SITE.fullmatch(name)
+        named = name in words.SAMPLE_POINT or bool(place and (worded or _CODE.search(name)))
         if named or (worded and chosen):
             holds = chosen is not None and plain(chosen) in map(plain, table.cells(column).at(rows).names()[1])
             ranked += [(holds, name in words.SAMPLE_POINT, worded, -column)] * (named or holds)
@@ -39,9 +41,9 @@ def shown_point_column(
     A grade lasts for a campaign, and an analyst leaves the level of the results as it is.
     """
     order = np.argsort(times, kind="stable")
-    for column in columns:
+    for column in columns if results else ():
         name, cells = plain(table.name(column)), table.cells(column).at(rows)
-        if len(cells.words) < 0.9 * len(rows) or words.NOT_A_PLACE.search(name) or name in words.REPLICATE:
+        if cells.filled.mean() < 0.9 or words.NOT_A_PLACE.search(name) or name in words.REPLICATE:
             continue
         codes, texts = cells.names()
         codes, shares = codes[order], np.bincount(codes) / len(codes)

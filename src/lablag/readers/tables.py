@@ -21,6 +21,7 @@ from lablag.readers.headers import Header
 from lablag.readers.limits import MOST_CELLS, check_size
 from lablag.readers.numerals import matching, read_numbers
 from lablag.readers.stretches import Stretch
+from lablag.readers.vocabulary import EVENT_LOG, plain
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
 _PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
@@ -59,6 +60,12 @@ class Export:
     def value_columns(self) -> list[int]:
         stamped = {column for clock in self.clocks for column in clock.columns}
         return [column for column in range(len(self.header.headings)) if column not in stamped]
+
+    @property
+    def is_sheet_of_events(self) -> bool:
+        """By its own name or a column's."""
+        names = (self.grid.name, *(heading.name for heading in self.header.headings))
+        return bool(self.grid.workbook) and any(EVENT_LOG.search(plain(name)) for name in names)
 
     def blocks(self) -> Any:
         return closing(self.grid.blocks(self.first_line, len(self.header.headings)))

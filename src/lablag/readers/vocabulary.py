@@ -100,8 +100,9 @@ EVENT_TIME = re.compile(
 )
 SAMPLE_ID = re.compile(rf"(({SAMPLED.pattern}|lab|lims|echantillon|样品)\w*)?(id|no|nr|number|nummer|编号)")
 PLACE = _any_of(
-    "location samplepoint samplingpoint samplesite samplingsite samplesource stelle probenort entnahmeort standort "
-    "lieu emplacement ubicación lugar puntode puntodi pontode locatie monsterpunt точка место 地点 采样点 取样点 場所"
+    "location samplepoint samplingpoint samplesite samplingsite samplesource standort "
+    "probenstelle probestelle nahmestelle probenort nahmeort "
+    "lieude emplacement ubicación lugar puntode puntodi pontode locatie monsterpunt точка место 地点 采样点 取样点 場所"
 )
 NOT_A_PLACE = _any_of(
     "analyst operator technician chemist prüfer shift schicht turno смена 班 grade sorte recipe batch lot spec"
