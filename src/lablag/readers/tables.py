@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -19,10 +19,12 @@ from lablag.readers.files import naming_errors
 from lablag.readers.grids import Block, Grid
 from lablag.readers.headers import Header
 from lablag.readers.limits import MOST_CELLS, check_size
-from lablag.readers.numerals import read_numbers
+from lablag.readers.numerals import matching, read_numbers
 from lablag.readers.stretches import Stretch
+from lablag.readers.vocabulary import EVENT_LOG, plain
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
+_PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
 _MOST_THREADS = 4
 _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
@@ -38,6 +40,7 @@ class Export:
     is_lab: bool
     shares_a_file: bool = False
     mark: str = "."
+    left_out: Collection[int] = ()  # lines that an earlier try could not read
     how: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -57,6 +60,12 @@ class Export:
     def value_columns(self) -> list[int]:
         stamped = {column for clock in self.clocks for column in clock.columns}
         return [column for column in range(len(self.header.headings)) if column not in stamped]
+
+    @property
+    def is_sheet_of_events(self) -> bool:
+        """By its own name or a column's."""
+        names = (self.grid.name, *(heading.name for heading in self.header.headings))
+        return bool(self.grid.workbook) and any(EVENT_LOG.search(plain(name)) for name in names)
 
     def blocks(self) -> Any:
         return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
@@ -79,6 +88,8 @@ class Table:
     words: dict[int, Words]  # by column
     ragged: dict[int, int]  # row: its count of cells
     numbered: Flags  # the rows that hold a number
+    remarks: list[int] = field(default_factory=list)  # the rows that are only a remark
+    rejected: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row: what a rejected cell held
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -219,6 +230,8 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         return cells
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    if matching(text[:10], _PREFIXED_DATE).any():
+        text = pc.replace_substring_regex(text, _PREFIXED_DATE, r"\1")
     return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
 
 
