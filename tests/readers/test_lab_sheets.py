@@ -10,6 +10,7 @@ from lablag import InputError
 from lablag.plants import simulate_column
 from lablag.readers import Reading
 from lablag.readers.reading import Resume
+from lablag.sensor.preparation import prepare
 from lablag.sensor.sources import read_sources
 from lablag.settings import ReadingOptions, Settings
 
@@ -173,7 +174,7 @@ def test_a_rejected_test_leaves_another_of_its_sample_standing(write, rows):
     assert values(path) == values(path, read(path)[1].conventions) == [1.2]
 
 
-def test_a_rejection_reaches_predict_and_update():
+def test_a_rejection_reaches_predict_update_and_refit():
     plant = simulate_column(days=8)
     lab = plant.lab[["C4"]].assign(Status="Authorised")
     cut, wrong = lab.index[-8], lab.index[-6]
@@ -182,5 +183,9 @@ def test_a_rejection_reaches_predict_and_update():
     without, with_it = (sensor.predict(later, one)["estimate"] for one in (lab.drop(wrong), lab))
     assert without.iloc[-1] != with_it.iloc[-1]
     pd.testing.assert_series_equal(sensor.predict(later, [lab, rejected])["estimate"], without)
+    sources = sensor.read(plant.process, [lab, rejected])
+    assert len(prepare(sources, sensor.settings).results["C4"]) == len(lab[: plant.process.index[-1]]) - 1
     sensor.update(later[:-3], lab)
     assert sensor.update(later[-3:-2], rejected)["estimate"].item() == pytest.approx(without.iloc[-3])
+    retested = sensor.update(later[-2:], lab.loc[[wrong]].assign(C4=lab.C4[wrong] + 0.1))
+    assert retested["estimate"].iloc[-1] > with_it.iloc[-1]

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from lablag.arrays import Flags
 from lablag.stored import Stored
 from lablag.timeline.results import LabResults
 
@@ -21,7 +22,9 @@ class Inbox(Stored):
 
     def accept(self, events: LabResults, clock: int) -> None:
         """An event reported before the engine's `clock` counts only if it changes the last word on its sample."""
-        earlier, self.heard = self.heard, _merged(self.heard, events)
+        withdrawn = set(_each(self.heard[_is_withdrawn(self.heard)]))
+        events = events[np.array([one not in withdrawn for one in _each(events)], bool)] if withdrawn else events
+        earlier, self.heard = self.heard, _merged(self.heard, events, keep_withdrawn=True)
         past = events.reported <= clock
         if past.any():
             before, after = (told[: told.count_by(clock)].collapsed() for told in (earlier, self.heard))
@@ -46,8 +49,20 @@ class Inbox(Stored):
         self.heard = self.heard[self.heard.sampled >= sampled]
 
 
-def _merged(events: LabResults, newer: LabResults) -> LabResults:
-    """Of two events for one sample at one moment, the last stands."""
+def _merged(events: LabResults, newer: LabResults, *, keep_withdrawn: bool = False) -> LabResults:
+    """Of two events for one sample at one moment, the last stands. A withdrawn value tells a resend from a retest."""
     both = events.followed_by(newer).in_report_order()
-    superseded = (both.sampled[1:] == both.sampled[:-1]) & (both.reported[1:] == both.reported[:-1])
-    return both[np.append(~superseded, True)[: len(both)]]
+    return both[~_is_superseded(both) | (_is_withdrawn(both) & keep_withdrawn)]
+
+
+def _is_superseded(events: LabResults) -> Flags:
+    return np.append((np.diff(events.sampled) == 0) & (np.diff(events.reported) == 0), False)[: len(events)]
+
+
+def _is_withdrawn(events: LabResults) -> Flags:
+    """The values that a withdrawal of the same moment follows."""
+    return _is_superseded(events) & np.isnan(np.roll(events.values, -1)) & ~np.isnan(events.values)
+
+
+def _each(events: LabResults) -> list[tuple[int, int, float]]:
+    return list(zip(events.sampled.tolist(), events.reported.tolist(), events.values.tolist(), strict=True))

@@ -102,7 +102,7 @@ def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Setting
 
 def _find_results(name: str, sources: Sources, readings: Readings, data: TrainingData, settings: Settings) -> None:
     if name in sources.results:
-        data.results[name] = sources.results[name]
+        data.results[name] = sources.results[name].without_withdrawn()
         return
     if name not in readings.names:
         raise unknown_target(name, sources)

@@ -35,8 +35,8 @@ class LabResults(Stored):
         )
 
     def in_report_order(self) -> Self:
-        """Of events at one moment for one sample, a withdrawal comes last."""
-        return self[np.lexsort((np.isnan(self.values), self.sampled, self.reported))]
+        """Of events at one moment for one sample, the one that was given last stays last."""
+        return self[np.lexsort((self.sampled, self.reported))]
 
     def known_after_sampling(self) -> Self:
         """With no lab delay, an estimate would otherwise be scored against a result that it had just been told."""
@@ -51,6 +51,11 @@ class LabResults(Stored):
         _, first = np.unique(self.sampled, return_index=True)
         _, from_end = np.unique(self.sampled[::-1], return_index=True)
         return type(self)(self.sampled[first], self.reported[first], self.values[::-1][from_end]).in_report_order()
+
+    def without_withdrawn(self) -> Self:
+        """Without any event of the samples whose last is a withdrawal."""
+        book = self.collapsed()
+        return self[~np.isin(self.sampled, book.sampled[np.isnan(book.values)])]
 
     def standing_at(self, time: int) -> Self:
         """The results as the lab's book showed them at `time`."""
