@@ -152,8 +152,8 @@ def test_outputs_take_their_nodes_types_and_a_refusal_stops_nothing(plant):
     with connected(Connection, plant.site(write=write)) as service:
         reaches(service, NEW.index[9])
         [one] = service.current()
-        wait_until(lambda: values("e2", "s3") == [one.estimate, "good"])
-        assert values("e", "low", "s", "s2") == [pytest.approx(one.estimate), round(one.lower), 0, True]
+        wait_until(lambda: values("e2", "s", "s2") == [one.estimate, 0, True])
+        assert values("e", "low", "s3") == [pytest.approx(one.estimate), round(one.lower), "bad"]
         assert float(*values("up")) == pytest.approx(one.upper)
         assert plant.read("e").SourceTimestamp == NEW.index[9].tz_localize("UTC")
         assert all(plant.read(name).Value.VariantType.name == kinds[name] for name in list(kinds)[:-2])
@@ -196,6 +196,166 @@ def test_a_server_that_takes_no_quality_gets_only_good_values(plant):
         wait_until(lambda: taken and "name a status node" in (service.links.faults.get("opcua writes") or ""))
     assert not refused[1]
     assert taken == [pytest.approx(predicted(plant.folder, NEW[:10], None).estimate.iloc[-1])]
+
+
+def refuse_writes(plant, refusal):
+    """`refusal` gives the code with which the server answers a write of a value to a node, or None to take it."""
+    attributes = plant.server.server.iserver.attribute_service
+    write = attributes.write
+
+    async def strict(params, *more, **named):
+        codes = []
+        for one in params.NodesToWrite:
+            code = isinstance(one.NodeId.Identifier, str) and refusal(one.NodeId.Identifier, one.Value)
+            codes += [ua.StatusCode(code)] if code else await write(ua.WriteParameters([one]), *more, **named)
+        return codes
+
+    attributes.write = strict
+
+
+OUTPUTS = {"estimate": "Double", "lower": "Int32", "status": "String", "reason": "String", "heartbeat": "UInt16"}
+WRITE = [{"sensor": "y"} | {role: address(role) for role in OUTPUTS}]
+
+
+def test_a_server_that_refuses_a_null_gets_a_typed_bad_value(plant):
+    def refusal(name, data):
+        if name == "status" and data.Value.Value == "good":
+            under_good.append(taken["estimate"])
+        taken[name] = data.Value.Value
+        return ua.StatusCodes.BadTypeMismatch if data.Value.VariantType.name != OUTPUTS[name] else None
+
+    taken, under_good = {}, []
+    plant.start(NEW[:1] * np.nan, OUTPUTS)
+    plant.call(plant.server.nodes["estimate"].write_value(0.0))
+    refuse_writes(plant, refusal)
+    with connected(Connection, plant.site(write=WRITE)) as service:
+        wait_until(lambda: plant.read("heartbeat").StatusCode.is_good())
+        assert plant.read("estimate").StatusCode.is_bad() and not service.links.faults.get("opcua writes")
+        plant.show(NEW[1:12])
+        reaches(service, NEW.index[11])
+        wait_until(lambda: under_good and taken["estimate"] == service.current()[0].estimate)
+        assert all(under_good)
+
+
+@pytest.mark.parametrize(
+    ("role", "code", "status", "beats"),
+    [
+        ("estimate", "BadNotWritable", "bad", False),
+        ("estimate", "GoodClamped", "bad", False),
+        ("lower", "BadOutOfRange", "uncertain", True),
+    ],
+)
+def test_the_status_and_heartbeat_vouch_only_for_what_was_written(plant, role, code, status, beats):
+    def refusal(name, data):
+        written.append(name)
+        return getattr(ua.StatusCodes, code) if name in refused and data.StatusCode.is_good() else None
+
+    refused, written = set(), []
+    plant.start(NEW[:10], OUTPUTS)
+    refuse_writes(plant, refusal)
+    with connected(Connection, plant.site(write=WRITE)):
+        wait_until(lambda: plant.read("status").Value.Value == "good")
+        refused.add(role)
+        plant.show(NEW[10:11])
+        wait_until(lambda: plant.read("status").Value.Value == status)
+        assert plant.read(role).StatusCode.is_bad() and "could not be written" in plant.read("reason").Value.Value
+        written.clear()
+        if beats:
+            wait_until(lambda: "heartbeat" in written)
+        else:
+            time.sleep(1.5)
+        assert ("heartbeat" in written) == beats
+        refused.clear()
+        plant.show(NEW[11:12])
+        wait_until(lambda: plant.read("status").Value.Value == "good" and "heartbeat" in written)
+        assert plant.read(role).StatusCode.is_good()
+
+
+def test_a_conforming_historian_refills_and_its_faults_are_named(plant, tmp_path):
+    async def conform(server):
+        read = server.iserver.history_manager.read_history
+        server.iserver.history_manager.storage.max_history_data_response_size = 7
+
+        async def strict(params):
+            if params.TimestampsToReturn != ua.TimestampsToReturn.Source:
+                return [ua.HistoryReadResult(ua.StatusCode(ua.StatusCodes.BadTimestampsToReturnInvalid))]
+            [result] = await read(params)
+            if params.NodesToRead[0].NodeId.Identifier in denied:
+                return [ua.HistoryReadResult(ua.StatusCode(ua.StatusCodes.BadUserAccessDenied))]
+            no_data = ua.HistoryReadResult(ua.StatusCode(ua.StatusCodes.GoodNoData))
+            return [result if result.HistoryData.DataValues else no_data]
+
+        server.iserver.history_manager.read_history = strict
+
+    denied = set()
+    plant.start(NEW[:30], prepare=conform)
+    with connected(Connection, plant.site()) as service:
+        reaches(service, NEW.index[29])
+        assert_same_estimates(published(service), predicted(tmp_path, NEW[:30], None))
+        assert not service.links.faults.get("opcua tags")
+    denied.add("b")
+    plant.show(NEW[30:40])
+    with connected(Connection, plant.site()) as service:
+        reaches(service, NEW.index[39])
+        fault = wait_until(lambda: service.links.faults.get("opcua tags"))
+        assert fault == f"b ({address('b')}): its history could not be read (BadUserAccessDenied)"
+
+
+def test_a_last_usable_value_is_no_reading(plant):
+    codes = {"a": "NoCommunicationLastUsableValue", "b": "LastUsableValue", "c": "InitialValue", "twin": "SubNormal"}
+    plant.start(NEW[:5])
+    with connected(Connection, plant.site(accept_uncertain=True)) as service:
+        reaches(service, NEW.index[4])
+        moment = NEW.index[5].tz_localize("UTC").to_pydatetime()
+        for tag, name in codes.items():
+            data = ua.DataValue(ua.Variant(7.0), ua.StatusCode(getattr(ua.StatusCodes, f"Uncertain{name}")), moment)
+            plant.call(plant.server.server.write_attribute_value(plant.server.nodes[tag].nodeid, data))
+        wait_until(lambda: len(service.journal.readings(NEW.index[4].value + 1)) == 4)
+        found = {one.tag: one.value for one in service.journal.readings(NEW.index[4].value + 1)}
+        assert found == {"a": None, "b": None, "c": None, "twin": 7}
+
+
+def test_tags_are_sampled_by_the_period_even_if_the_server_sends_every_change(plant, tmp_path):
+    async def listen(server):
+        create = server.iserver.subscription_service.create_monitored_items
+
+        async def heard(params, *more, **named):
+            asked.update({one.ItemToMonitor.NodeId.Identifier: one.RequestedParameters for one in params.ItemsToCreate})
+            return await create(params, *more, **named)
+
+        server.iserver.subscription_service.create_monitored_items = heard
+
+    asked, period = {}, NEW.index[1] - NEW.index[0]
+    plant.start(NEW[:1], prepare=listen)
+    with connected(Connection, plant.site()) as service:
+        reaches(service, NEW.index[0])
+        assert {asked[tag].SamplingInterval for tag in NEW} == {60_000}
+        plant.show(NEW[:4].resample(period / 200).interpolate()[1:])
+        reaches(service, NEW.index[3])
+        assert service.counts["readings"] <= NEW.shape[1] * (1 + 3 * 20)
+        assert_same_estimates(published(service), predicted(tmp_path, NEW[:4], None))
+
+
+def test_a_later_sensor_with_a_shorter_period_is_sampled_faster(plant, tmp_path):
+    async def listen(server):
+        modify = server.iserver.subscription_service.modify_monitored_items
+
+        def heard(params):
+            asked.extend(one.RequestedParameters.SamplingInterval for one in params.ItemsToModify)
+            return modify(params)
+
+        server.iserver.subscription_service.modify_monitored_items = heard
+
+    asked, times = [], pd.date_range(end=PROCESS.index[CUT - 1], periods=CUT, freq="10s")
+    fast = lablag.SoftSensor("y", "1min", "lasso", folds=1)
+    fast.fit(PROCESS[:CUT].set_axis(times), LAB[: CUT // 6].set_axis(times[3::6])).save(tmp_path / "new")
+    plant.start(NEW[:5], prepare=listen)
+    sensors = {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}
+    with connected(Connection, plant.site(site={"sensors": sensors})) as service:
+        reaches(service, NEW.index[4])
+        (tmp_path / "new").replace(tmp_path / "later.lablag")
+        wait_until(lambda: len(asked) == NEW.shape[1])
+        assert set(asked) == {1000} and service.links.faults["opcua"] is None
 
 
 def test_an_unknown_node_is_named_and_a_later_sensor_gets_its_tags(plant, tmp_path):

@@ -9,16 +9,18 @@ from typing import Any
 from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.ua.attribute_ids import AttributeIds
+from asyncua.ua.status_codes import StatusCodes
 
 from lablag.errors import InputError
 from lablag.journal.entries import Reading, Value
 from lablag.live.opcua.history import joined, read_history, to_stamp
+from lablag.live.opcua.sampling import Decimator, sampling_intervals
 from lablag.live.opcua.settings import Settings, node_id
 from lablag.live.outgoing import report_troubles
 from lablag.live.results import check_text
 from lablag.live.service import Service
 from lablag.live.tasks import race
-from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.clock import LONG_AGO, SECOND
 
 NAME = "opcua"
 
@@ -26,6 +28,12 @@ _QUEUE = 10_000  # changes of one node between two messages; a server may allow 
 _OVERFLOW = 0x480  # a status code's InfoType and Overflow bits (Part 4, StatusCode)
 _RETRY_S = 30
 _STATE = 0  # the handle of the server's own state
+# These Uncertain values are not measurements of the present, so `accept_uncertain` does not let them in.
+_NOT_MEASURED = (
+    StatusCodes.UncertainNoCommunicationLastUsableValue,
+    StatusCodes.UncertainLastUsableValue,
+    StatusCodes.UncertainInitialValue,
+)
 
 
 def _plain(value: Any) -> Value:
@@ -38,6 +46,11 @@ def _plain(value: Any) -> Value:
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
+def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
+    milliseconds = 1000 * interval / SECOND
+    return ua.MonitoringParameters(handle, SamplingInterval=milliseconds, QueueSize=_QUEUE, DiscardOldest=True)
+
+
 class Subscription:
     def __init__(self, service: Service, settings: Settings, client: Client) -> None:
         self.service, self.settings, self.client = service, settings, client
@@ -45,7 +58,10 @@ class Subscription:
         self._messages: asyncio.Queue[ua.PublishResult] = asyncio.Queue()
         self._next_number: int | None = None
         self._interval = self._patience = 0.0
-        self._watched: set[str] = set()
+        self._handles = {tag: handle for handle, tag in self._tags.items()}
+        self._watched: dict[str, int] = {}  # by tag: the server's id of its monitored item
+        self._sampling: dict[str, int] = {}  # by tag: the interval asked for
+        self._decimator = Decimator()
         self._joining: dict[str, list[Reading]] = {}  # the changes of tags whose history is still being read
         self._newest: dict[str, int] = {}
         self._troubles: dict[str, str] = {}  # by tag
@@ -66,15 +82,17 @@ class Subscription:
         self._patience = self.settings.timeout.total_seconds() + silence
         if 2 * silence > lateness:
             self._troubles[""] = f"the server may be silent for {silence:g} s, so set lateness to {3 * silence:g}s"
-        await self._monitor(given.SubscriptionId, {_STATE: self.client.nodes.server_state.nodeid})
+        await self._monitor(given.SubscriptionId, {_STATE: self.client.nodes.server_state.nodeid}, {_STATE: SECOND})
         await race(self._listen(), self._follow_the_sensors(given.SubscriptionId))
 
-    async def _monitor(self, subscription: int, nodes: dict[int, ua.NodeId]) -> list[ua.StatusCode]:
+    async def _monitor(
+        self, subscription: int, nodes: dict[int, ua.NodeId], intervals: dict[int, int]
+    ) -> list[ua.MonitoredItemCreateResult]:
         items = [
             ua.MonitoredItemCreateRequest(
                 ua.ReadValueId(node, AttributeIds.Value),
                 ua.MonitoringMode.Reporting,
-                ua.MonitoringParameters(ClientHandle=handle, SamplingInterval=0, QueueSize=_QUEUE, DiscardOldest=True),
+                _sampled(handle, intervals[handle]),
             )
             for handle, node in nodes.items()
         ]
@@ -84,37 +102,46 @@ class Subscription:
                 subscription, ua.TimestampsToReturn.Both, items[start : start + 100]
             )
             results += await self.client.uaclient.create_monitored_items(request)
-        return [result.StatusCode for result in results]
+        return results
 
     async def _follow_the_sensors(self, subscription: int) -> None:
         """A sensor that starts later may read more tags, and a node that is missing may come."""
         tried: dict[str, float] = {}
         while True:
-            wanted = await asyncio.to_thread(self._wanted) - self._watched
-            new = {tag for tag in wanted if time.monotonic() - tried.get(tag, -math.inf) > _RETRY_S}
+            wanted = await asyncio.to_thread(sampling_intervals, self.service, self.settings.tags)
+            for tag in [tag for tag in wanted if tag in self._watched and wanted[tag] != self._sampling[tag]]:
+                await self._resample(subscription, tag, wanted[tag])
+            self._sampling = self._sampling | wanted  # a new one, since another thread may be reading it
+            unwatched = wanted.keys() - self._watched.keys()
+            new = {tag for tag in unwatched if time.monotonic() - tried.get(tag, -math.inf) > _RETRY_S}
             if new or not self._is_filled:
                 tried |= dict.fromkeys(new, time.monotonic())
                 await self._join(subscription, new)
             await report_troubles(self.service, f"{NAME} tags", self._troubles.values())
             await asyncio.sleep(0.25)
 
-    def _wanted(self) -> set[str]:
-        with self.service.lock:
-            return self.service.tags & self.settings.tags.keys()
+    async def _resample(self, subscription: int, tag: str, interval: int) -> None:
+        item = ua.MonitoredItemModifyRequest(self._watched[tag], _sampled(self._handles[tag], interval))
+        request = ua.ModifyMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, [item])
+        [result] = await self.client.uaclient.modify_monitored_items(request)
+        result.StatusCode.check()  # a new session asks afresh
 
     async def _join(self, subscription: int, tags: set[str]) -> None:
         namespaces = await self.client.get_namespace_array()
         found = {tag: node for tag in tags if (node := node_id(self.settings.tags[tag], namespaces)) is not None}
         handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
         self._joining = {tag: [] for tag in found}
-        codes = dict(zip(map(self._tags.get, handles), await self._monitor(subscription, handles), strict=True))
+        intervals = {handle: self._sampling[self._tags[handle]] for handle in handles}
+        items = dict(
+            zip(map(self._tags.get, handles), await self._monitor(subscription, handles, intervals), strict=True)
+        )
         for tag in tags:
-            if tag not in codes or codes[tag].is_bad():
-                self._note(tag, codes[tag].name if tag in codes else "the server has no such namespace")
+            if tag not in items or items[tag].StatusCode.is_bad():
+                self._note(tag, items[tag].StatusCode.name if tag in items else "the server has no such namespace")
                 self._joining.pop(tag, None)
             else:
                 self._troubles.pop(tag, None)
-        self._watched |= self._joining.keys()
+                self._watched[tag] = items[tag].MonitoredItemId
 
         # A server starts each item with its current value.
         deadline = time.monotonic() + self._patience
@@ -123,7 +150,9 @@ class Subscription:
         since, past = await asyncio.to_thread(self.service.needed_since, list(self._joining)), {}
         for tag, changes in self._joining.items():
             if self.settings.history and changes and changes[0].time > since:
-                values = await read_history(self.client.get_node(found[tag]), since, changes[0].time)
+                values, fault = await read_history(self.client, found[tag], since, changes[0].time)
+                if fault:
+                    self._note(tag, f"its history could not be read ({fault})")
                 past[tag] = [self._reading(tag, value) for value in values]
         async with self._turn:
             readings, self._joining = joined(past, self._joining, since, self.service.readers), {}
@@ -168,7 +197,8 @@ class Subscription:
         if code & _OVERFLOW == _OVERFLOW:
             self._note(tag, "it changes faster than the server can queue, so some changes were lost")
         severity = code >> 30  # 0 is good, and 1 uncertain
-        value = _plain(data.Value.Value) if data.Value and severity <= self.settings.accept_uncertain else None
+        is_usable = severity <= self.settings.accept_uncertain and code & 0xFFFF0000 not in _NOT_MEASURED
+        value = _plain(data.Value.Value) if data.Value and is_usable else None
         moment = data.SourceTimestamp or (data.ServerTimestamp if self.service.config.clock == "wall" else None)
         stamp = to_stamp(moment) if moment and moment.year >= 1900 else clock.now()
         if clock.is_in_the_future(stamp) or (moment and moment.year >= 2150):
@@ -182,7 +212,9 @@ class Subscription:
     def _hand_over(self, readings: list[Reading], *, is_alive: bool) -> None:
         """Under one hold of the lock, so that no step is made between the readings and their confirmation."""
         with self.service.lock:
-            if readings:
+            # Each of an analyzer's values is a lab result.
+            intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.lab.analyzers}
+            if readings := self._decimator.push(readings, intervals, self.service.clock.now()):
                 self.service.post_readings(readings)
             if is_alive:
                 self.service.links.confirm(NAME)
