@@ -2,6 +2,7 @@ import getpass
 import json
 import logging
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -133,6 +134,36 @@ def test_single_tags_and_retained_and_bad_messages(broker, tmp_path):
             broker.send("plant/b", payload)
         wait_until(lambda: service.counts["readings"] == 19)
         assert [one.value for one in service.journal.readings(NEW.index[2].value + 1)] == [50.5, 1, None, "off"]
+
+
+def test_a_gateways_quality_and_time_are_honoured(broker):
+    old = pd.Timestamp.now("UTC").floor("s") - 3 * HOUR
+    with connected(Connection, broker.site(site={"clock": "wall"}, tags={"a": "plant/a"})) as service:
+        is_up(service, "mqtt")
+        broker.send("plant/a", {"value": 0, "quality": "BAD", "timestamp": old.isoformat()})
+        broker.send("plant/a", {"v": 5, "q": 0, "t": old.timestamp() + 1})
+        wait_until(lambda: service.counts["readings"] == 2)
+        found = [(one.time, one.value) for one in service.journal.readings(0)]
+        assert found == [(old.value, None), (old.value + 10**9, None)]
+        assert "good_qualities" in wait_until(lambda: service.links.faults.get("mqtt messages"))
+
+
+def test_acknowledgements_keep_the_order_of_arrival(broker, tmp_path):
+    def acknowledged():
+        return list(map(int, re.findall(r"Received PUBACK from \S+-lab \(Mid: (\d+)", log.read_text())))
+
+    broker.stop()
+    broker.start(f"log_dest file {(log := tmp_path / 'broker.log')}", "log_type debug")
+    site = broker.site(site={"sensors": {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}})
+    with connected(Connection, site) as service:
+        is_up(service, *BOTH)
+        for sensor, result in zip(("y", "later", "y"), results(NEW_LAB[:3]), strict=True):
+            broker.send(f"lablag/results/{sensor}", result)
+        wait_until(lambda: service.counts["results"] == 2 and acknowledged())
+        (tmp_path / "new").write_bytes(saved_sensor())
+        (tmp_path / "new").replace(tmp_path / "later.lablag")
+        wait_until(lambda: len(acknowledged()) == 3)
+        assert acknowledged() == [1, 2, 3] and service.counts["results"] == 3
 
 
 def test_a_restarted_broker_is_found_again(broker, tmp_path):

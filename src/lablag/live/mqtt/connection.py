@@ -1,6 +1,7 @@
 """Two lasting sessions with the broker. Lab results have their own, so that readings cannot fill their queue."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -86,7 +87,11 @@ class Connection:
 
     @staticmethod
     async def _receive(client: Client, take: Callable[[list[Message]], list[Message]]) -> None:
-        """A message is acknowledged only once it is in the journal, or refused. Until then the broker keeps it."""
+        """A message is acknowledged only once it is in the journal, or refused. Until then the broker keeps it.
+
+        MQTT requires acknowledgements in the order of arrival, and a broker may take one for all before it. So none
+        passes a message that `take` has given back.
+        """
         arrived, news = list[Message](), asyncio.Event()
 
         async def collect() -> None:
@@ -98,14 +103,17 @@ class Connection:
 
         async def hand_over() -> None:
             kept: list[Message] = []
+            unacknowledged: deque[Message] = deque()
             while True:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(1 if kept else None):
                         await news.wait()
                 news.clear()
+                unacknowledged.extend(one for one in arrived if one.qos)
                 batch, arrived[:] = kept + arrived, []
                 kept = await asyncio.to_thread(take, batch)
-                for message in (one for one in batch if one not in kept):
+                while unacknowledged and unacknowledged[0] not in kept:
+                    message = unacknowledged.popleft()
                     client._client.ack(message.mid, message.qos)
 
         await race(collect(), hand_over())

@@ -12,28 +12,18 @@ from pydantic import TypeAdapter, ValidationError
 from lablag.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
-from lablag.live.messages import Measured, ReadingMessage, ResultMessage, RowMessage, Time
+from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
 from lablag.live.mqtt.settings import Settings
+from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
 from lablag.live.service import Row, Service
 
 T = TypeVar("T")
 
 MOST_BYTES = 2**20
 
-
-class TagMessage(messages.Message):
-    """On a tag's own topic, where a gateway may add fields of its own."""
-
-    model_config = messages.Message.model_config | {"extra": "ignore"}
-
-    value: Measured
-    time: Time | None = None
-
-
 _ROWS: TypeAdapter[Any] = TypeAdapter(list[RowMessage])
 _READINGS: TypeAdapter[Any] = TypeAdapter(list[ReadingMessage])
 _RESULTS: TypeAdapter[Any] = TypeAdapter(list[ResultMessage])
-_VALUE: TypeAdapter[Any] = TypeAdapter(Measured)
 
 
 def _payload(message: Message) -> bytes:
@@ -48,7 +38,7 @@ def _why(error: InputError | ValidationError) -> str:
 
 class Intake:
     def __init__(self, service: Service, settings: Settings) -> None:
-        self.service = service
+        self.service, self._good_qualities = service, settings.good_qualities
         self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
         self._tags = {topic: tag for tag, topic in settings.tags.items()}
         self._sensors = {f"{settings.prefix}/results/{name}": name for name in service.config.sensors}
@@ -56,7 +46,7 @@ class Intake:
         self.reading_topics = [(self._rows, 1), (self._readings, 1), *((topic, 0) for topic in self._tags)]
         self.result_topics = [(topic, 1) for topic in self._sensors]
         self.brought = set(settings.tags)
-        self.trouble: str | None = None  # with the latest bad reading
+        self.trouble: str | None = None  # with the latest message that could not be used
 
     def take_readings(self, batch: list[Message]) -> list[Message]:
         # The broker marks as retained only what it had stored before the subscription, which may be of any age.
@@ -79,6 +69,7 @@ class Intake:
                 continue
             if sensor not in running:
                 kept.append(message)
+                self.trouble = f"results wait for the sensor {sensor} to start, and may hold up those of other sensors."
                 continue
             try:
                 self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt")
@@ -102,11 +93,16 @@ class Intake:
         if (tag := self._tags.get(message.topic.value)) is None or not (payload := _payload(message)):
             return []
         if payload.startswith(b"{"):
-            one = TagMessage.model_validate_json(payload)
-            return [Reading(clock.now() if one.time is None else clock.parse(one.time), tag, one.value)]
+            one = read_tag_payload(payload, clock, self._good_qualities)
+            if one.unknown_quality:
+                self.trouble = (
+                    f"took a value on {message.topic.value} as bad, since its quality is {one.unknown_quality!r}. "
+                    "If that means good, list it in good_qualities."
+                )
+            return [Reading(clock.now() if one.time is None else one.time, tag, one.value)]
         with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
             return [Reading(clock.now(), tag, number if math.isfinite(number := float(payload)) else None)]
-        return [Reading(clock.now(), tag, _VALUE.validate_json(payload, strict=True))]
+        return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 
     def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
         """All at once or, if one is bad, each half in turn."""

@@ -42,6 +42,7 @@ class Settings(Login):
     prefix: Topic = "lablag"
     client_id: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = None
     tags: dict[str, Topic] = Field(default_factory=dict)
+    good_qualities: tuple[int | str, ...] = ()
     tls: bool = False
     ca_certificate: Place | None = None
     keepalive: Annotated[Duration, Field(ge=pd.Timedelta("5s"), le=pd.Timedelta("1h"))] = pd.Timedelta("10s")
