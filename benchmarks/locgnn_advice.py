@@ -68,19 +68,24 @@ def room(state: pd.Series, sheet) -> np.ndarray:
     return np.array([1 - state[name] / one.limits[1] for name, one in sheet.constraints.items()])
 
 
-def trial(plant: str, seed: int, starts: int = STARTS) -> pd.DataFrame:
-    """Fit on a record of the usual length, and advise at calm, on-specification moments of the next three weeks."""
+def trial(plant: str, seed: int, starts: int = STARTS, meters: float = 1.0) -> pd.DataFrame:
+    """Fit on a record of the usual length, and advise at calm, on-specification moments of the next three weeks.
+
+    After the fit, each constraint's meter reads `meters` times what it should.
+    """
     length = len(PLANTS[plant](seed=seed).process)
     run = PLANTS[plant](length / 24 + 21, seed)
     sensor = lablag.SoftSensor(flowsheet=tomllib.loads(run.flowsheet), folds=1).fit(run.process.iloc[:length])
     sheet, rows = sensor.settings.flowsheet, []
     fuel = pd.Series(Rates.of(sheet).energy, list(sheet.duties))
+    process = run.process.copy()
+    process.loc[process.index[length:], list(sheet.constraints)] *= meters
     for row in np.random.default_rng(seed).permutation(np.arange(length, len(run.process))).tolist():
         at_rest = (run.set_points.iloc[row - 3 : row + 1].nunique() == 1).all()
         if not at_rest or room(now := run.steady_state(row), sheet).min() < 0:
             continue
         try:
-            advice = sensor.optimize(run.process.iloc[: row + 1])
+            advice = sensor.optimize(process.iloc[: row + 1])
         except lablag.InputError:  # an instrument has failed just then
             continue
         handles = pd.DataFrame(advice["handles"]).T
@@ -88,6 +93,7 @@ def trial(plant: str, seed: int, starts: int = STARTS) -> pd.DataFrame:
         advised = advised if handles.move.any() else moved
         boxed, claimed = papers_optimum(sensor, run, row, fuel)
         entry = {"outcome": advice["outcome"], "possible": used(now, fuel) - true_optimum(run, sheet, row, fuel)}
+        entry["disputed"] = any(one["meter_disputed"] for one in advice["constraints"].values())
         entry |= {"paper claimed": claimed} | advice["saving"]["energy"]
         for name, state in (("", run.steady_state(row, advised)), ("paper ", run.steady_state(row, boxed))):
             entry[f"{name}saved"] = used(now, fuel) - used(state, fuel)
@@ -111,6 +117,7 @@ def summary(trials: pd.DataFrame) -> dict[str, object]:
         "the same, applied as moves": trials["production by moves"].abs().max(),
         "constraints broken": int((trials.broken > 0).sum()),
         "by at most, of the limit": trials.broken.max(),
+        "a meter was disputed": int(trials.disputed.sum()),
         "energy rose": int((trials.saved < 0).sum()),
         "inside the 90% interval": advised.saved.between(advised.lower, advised.upper).mean(),
         "paper: claimed, share of fuel": trials["paper claimed"].sum() / trials.present.sum(),
@@ -122,4 +129,5 @@ def summary(trials: pd.DataFrame) -> dict[str, object]:
 
 if __name__ == "__main__":
     for plant in sys.argv[1:] or ("vcm", "dryer"):
-        print(plant, summary(pd.concat([trial(plant, seed) for seed in SEEDS])), flush=True)
+        for meters in (1.0, 0.9):
+            print(plant, meters, summary(pd.concat([trial(plant, seed, meters=meters) for seed in SEEDS])), flush=True)

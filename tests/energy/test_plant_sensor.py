@@ -116,6 +116,33 @@ def test_a_limit_out_of_reach_is_named_and_one_within_reach_is_restored(sensor):
     assert found["outcome"] in ("restores", "saves") and after.powder_moisture < 0.9 * moisture
 
 
+def misread(factor):
+    return NEW.assign(powder_moisture=factor * NEW.powder_moisture)
+
+
+def settled(row, found):
+    return RUN.steady_state(row, {name: one["advised"] for name, one in found["handles"].items()})
+
+
+def test_a_meter_that_reads_low_is_named_and_breaks_no_upper_limit(sensor):
+    for row in CALM[20::10]:
+        found = sensor.optimize(misread(0.85), at=RUN.process.index[row])
+        moisture, truth = found["constraints"]["powder_moisture"], settled(row, found).powder_moisture
+        assert found["outcome"] == "saves" and moisture["lower"] < truth < 3
+        assert moisture["by_model"]["advised"] == pytest.approx(truth, rel=0.05)
+        assert moisture["meter_disputed"] and "by its meter" in found["notes"][-1]
+    assert not advice(sensor)["constraints"]["powder_moisture"]["meter_disputed"]
+
+
+def test_a_meter_that_reads_high_breaks_no_lower_limit(sensor):
+    row = CALM[-1]
+    least = 1.05 * RUN.steady_state(row).powder_moisture
+    table = with_entry("constraints", "powder_moisture", limits=[least, np.inf])
+    for handle in table["handles"].values():
+        handle["step"] /= 100  # too small to get there
+    assert sensor.optimize(misread(1.15), at=RUN.process.index[row], flowsheet=table)["outcome"] == "infeasible"
+
+
 def test_a_saving_within_model_error_is_not_advised(sensor):
     table = copy.deepcopy(TABLE)
     for handle in table["handles"].values():

@@ -69,6 +69,10 @@ def _print_tags(advice: dict[str, Any]) -> None:
         rows.append(
             [name, f"{one['present']:.4g}", f"{one['advised']:.4g}", f"{one['lower']:.4g} to {one['upper']:.4g}", rule]
         )
+        if one.get("meter_disputed"):
+            rows.append(
+                ["  by the model", *(f"{one['by_model'][when]:.4g}" for when in ("present", "advised")), "", ""]
+            )
     print_table(["Once settled", "Present", "Advised", "Interval", ""], rows, range(1, 4))
 
 

@@ -55,18 +55,14 @@ def advise(steady: SteadyState, objective: str, coverage: float) -> dict[str, An
         "coverage": coverage,
         "handles": _handles(search, after),
         "production": _tag(search, after, sheet.product, multiple) | {"tag": sheet.product},
-        "constraints": {
-            name: _tag(search, after, name, multiple)
-            | {"limits": [end if np.isfinite(end) else None for end in one.limits]}
-            for name, one in sheet.constraints.items()
-        },
+        "constraints": {name: _constraint(search, after, name, multiple) for name in sheet.constraints},
         "binding": _named(search.binding(settings)) if outcome in ("saves", "restores") else [],
         "infeasible": _named(broken),
         "saving": total,
         "blocks": {name: savings(share) for name, share in zip(sheet.blocks, by_block(sheet).T, strict=True)},
         "units": units,
         "factors": rates.sources,
-        "notes": steady.present.notes,
+        "notes": steady.present.notes + _disputes(search),
     }
 
 
@@ -88,10 +84,14 @@ def _decide(search: Search) -> tuple[str, Floats, list[tuple[str, str]]]:
         search.now @ search.objective
     ):
         return "saves", settings, []
-    limits = {name: one.limits for name, one in (steady.sheet.constraints | steady.sheet.handles).items()}
     kept = all(
-        low <= search.now[steady.tags.index(name)] <= high
-        for name, (low, high) in limits.items()
+        handle.limits[0] <= search.now[steady.tags.index(name)] <= handle.limits[1]
+        for name, handle in steady.sheet.handles.items()
+        if name not in steady.plant.held
+    ) and all(
+        search.meters[name].room(sign, limit) >= 0
+        for name, constraint in steady.sheet.constraints.items()
+        for sign, limit in zip((-1, 1), constraint.limits, strict=True)
         if name not in steady.plant.held
     )
     return ("no saving", start, []) if kept else ("restores", settings, [])
@@ -128,6 +128,28 @@ def _tag(search: Search, after: Outcome, name: str, multiple: float) -> dict[str
     change = after.deviation(steady.weights({name: 1.0})[:, None])[0, 0]
     advised, half = float(after.values[0, at]), multiple * float(np.hypot(change, steady.doubts[at]))
     return {"present": float(search.now[at]), "advised": advised, "lower": advised - half, "upper": advised + half}
+
+
+def _constraint(search: Search, after: Outcome, name: str, multiple: float) -> dict[str, Any]:
+    """Where the meter and the model disagree, the interval holds what either says."""
+    found, meter = _tag(search, after, name, multiple), search.meters[name]
+    if meter.is_disputed:
+        ends = [found["lower"], found["upper"], meter.by_model(found["lower"]), meter.by_model(found["upper"])]
+        found |= {"lower": min(ends), "upper": max(ends)}
+    return found | {
+        "limits": [end if np.isfinite(end) else None for end in search.steady.sheet.constraints[name].limits],
+        "by_model": {"present": meter.modelled, "advised": meter.by_model(found["advised"])},
+        "meter_disputed": meter.is_disputed,
+    }
+
+
+def _disputes(search: Search) -> list[str]:
+    return [
+        f"{name} is {meter.metered:.4g} by its meter and {meter.modelled:.4g} by the model, so the more cautious of "
+        "the two is held to its limits. Check the meter and, if it is right, fit again."
+        for name, meter in search.meters.items()
+        if meter.is_disputed
+    ]
 
 
 def _named(rules: list[tuple[str, str]]) -> list[str]:

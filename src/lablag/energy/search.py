@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lablag.arrays import Floats
+from lablag.energy.meters import MeterCheck
 from lablag.energy.steady import SteadyState
 
 PRODUCTION_TOLERANCE = 0.005
@@ -66,6 +67,15 @@ class Search:
     def now(self) -> Floats:
         return self.steady.at(self.drivers(self.start[None])).values[0]
 
+    @cached_property
+    def meters(self) -> dict[str, MeterCheck]:
+        """Of the constrained tags."""
+        steady = self.steady
+        return {
+            name: MeterCheck.of(steady.plant, steady.present, name, float(self.now[steady.tags.index(name)]))
+            for name in steady.sheet.constraints
+        }
+
     def judge(self, settings: Floats) -> tuple[Floats, dict[tuple[str, str], Floats]]:
         """The cautious change in the objective, in percent; and each rule's slack, by its subject and kind."""
         steady, drivers = self.steady, self.drivers(settings)
@@ -91,11 +101,15 @@ class Search:
             size = (np.append(plant.limits.high - plant.limits.low, np.ones(len(plant.constants))))[at] / 5
             for kind, sign, limit in zip(("lower limit", "upper limit"), (-1, 1), constraint.limits, strict=True):
                 if np.isfinite(limit):
-                    room, doubt = sign * (limit - self.now[at]), steady.doubts[at]
+                    meter = self.meters[name]
+                    room = meter.room(sign, limit)
+                    change, deviation, doubt = meter.cautious(
+                        sign, changes[:, at], deviations[:, at], steady.doubts[at]
+                    )
                     # A tag that is inside its limit, but not surely so, may stay there and must get no nearer.
                     doubt = min(doubt, room / _MARGIN) if room >= 0 else doubt
-                    margin = _MARGIN * np.hypot(deviations[:, at], doubt)
-                    slacks[name, kind] = (room - sign * changes[:, at] - margin) / size
+                    margin = _MARGIN * np.hypot(deviation, doubt)
+                    slacks[name, kind] = (room - sign * change - margin) / size
         depth = plant.support.depth(np.vstack([drivers, steady.present.drivers]))
         slacks["", "edge of the data"] = depth[:-1] - min(depth[-1], 0)
         return changes @ self.objective / unit + caution, slacks
