@@ -21,6 +21,12 @@ UNRELATED = {
 }
 
 
+def test_copies_of_rows_are_no_dependence():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 200))[:, random.integers(200, size=600)]
+    assert not independence_test(x, y).dependent and independence_test(x, x + y).dependent
+
+
 def rejections(form, coefficient, rows, trials):
     draws = (autoregressive(np.random.default_rng(seed), rows, 3, coefficient).T for seed in range(trials))
     return np.mean([independence_test(*form(*series), seed=seed).dependent for seed, series in enumerate(draws)])

@@ -121,6 +121,49 @@ def test_ties_invent_no_information_and_hide_none(historian):
     assert mutual_information(historian(A), historian(A + B / 2)) > 0.25
 
 
+@pytest.mark.parametrize("share", [0.5, 0.05])
+def test_nor_do_they_on_a_long_record(share):
+    """The standard error is about 0.001 at this length."""
+    random = np.random.default_rng(0)
+    set_point, flag = random.choice([50.0, 55.0], 500_000), random.random(500_000) < share
+    assert mutual_information(set_point, flag) < 0.003
+
+
+@pytest.mark.parametrize(
+    "skewed",
+    [
+        lambda values: np.exp(3 * values),
+        lambda values: -np.exp(2 * values),
+        lambda values: np.sinh(3 * values),
+        lambda values: values + 300 * (values > -0.8),
+    ],
+)
+def test_a_long_tail_or_a_distant_mode_changes_nothing(skewed):
+    assert mutual_information(C + A / 2, C + B / 2, skewed(C)) < 0.02
+    assert mutual_information(skewed(C + A / 2), skewed(C + B / 2), skewed(C)) < 0.02
+    assert mutual_information(A + C, A + B + C, skewed(C)) == pytest.approx(np.log(2) / 2, abs=NOISE)
+    assert mutual_information(skewed(A), A + B / 3) == pytest.approx(np.log(10) / 2, abs=NOISE)
+
+
+OVERLAP, RESAMPLED = np.r_[:N, N // 4 : N], np.random.default_rng(3).integers(N, size=2 * N)
+
+
+@pytest.mark.parametrize(("rows", "digits"), [(OVERLAP, 12), (OVERLAP, 2), (OVERLAP, 1), (RESAMPLED, 12)])
+def test_copies_of_rows_count_once(rows, digits):
+    a, b, c, both = (values.round(digits)[rows] for values in (A, B, C, A + B))
+    assert max(mutual_information(a, b), mutual_information(a, b, c), mutual_information(a, BIT[rows])) < 0.025
+    assert mutual_information(a, both) == pytest.approx(np.log(2) / 2, abs=NOISE)
+    assert entropy(a) == pytest.approx(NORMAL_ENTROPY, abs=NOISE)
+
+
+def test_values_that_recur_by_nature_are_no_copies():
+    flag = A.round(2) > 1.5
+    for values in (A.round(2), A.clip(0.5, None)):
+        assert mutual_information(values, flag) == pytest.approx(entropy(flag), abs=0.02)
+    cycle = np.arange(N) % 4 * 1.0
+    assert mutual_information(cycle, cycle + U / 2) == pytest.approx(np.log(4), abs=NOISE)
+
+
 def test_a_constant_or_empty_column_scores_nothing():
     table = pd.DataFrame(
         {"constant": 0.1, "empty": np.nan, "none": None, "word": "on", "two": [1.0, 2.0] + [None] * (N - 2)}

@@ -11,6 +11,7 @@ from scipy.special import bdtr, bdtrc
 
 from lablag.arrays import Floats, Ints
 from lablag.errors import InputError
+from lablag.information.copies import copied_rows
 from lablag.information.kraskov import Reference
 from lablag.information.measures import raw_scores, read_others
 from lablag.information.remainders import designs, remainder, standard_columns
@@ -57,6 +58,7 @@ def independence_test(
     other, condition = read_others(y, given, discrete_y, discrete_given, len(own))
     information = max(float(raw_scores([own], other, condition, 3)[0]), 0.0)
     rows, random = np.flatnonzero(~(own.missing | other.missing | condition.missing)), np.random.default_rng(seed)
+    rows = rows[~copied_rows(Variable.joined([own, other, condition], len(own))[rows])]
     rows = rows if ordered else random.permutation(rows)
     own, other, condition = own[rows], other[rows], condition[rows]
     if len(rows) < _FEWEST_ROWS or not (_columns(own) and _columns(other)):

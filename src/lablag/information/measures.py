@@ -10,6 +10,7 @@ import pandas as pd
 from lablag.arrays import Floats
 from lablag.errors import InputError
 from lablag.information.axis import Axis
+from lablag.information.copies import copied_rows, has_ties
 from lablag.information.kraskov import Reference, Space, digamma_table
 from lablag.information.ties import dithered, held_rows, scale_of, shared_holds
 from lablag.information.variables import Discrete, Variable, read_columns, read_variable
@@ -93,7 +94,7 @@ def raw_scores(columns: Sequence[Variable], y: Variable, given: Variable, k: int
     """Estimates that may be below zero. Each uses the rows that its own column, y and the condition all have."""
     known = ~(y.missing | given.missing)
     complete, y, given = known.all(), y[known], given[known]
-    y_held = held_rows(y)
+    y_held, may_have_copies = held_rows(y), has_ties(y) and has_ties(given)
     shared = None if all(column.missing.any() for column in columns) and complete else Reference(y, given, k)
 
     def score(column: Variable) -> float:
@@ -101,7 +102,9 @@ def raw_scores(columns: Sequence[Variable], y: Variable, given: Variable, k: int
         if np.count_nonzero(x.missing):
             x, own_y, own_given = x[~x.missing], y[~x.missing], given[~x.missing]
             held = held_rows(own_y)
-        if (copies := shared_holds(x, own_y, held)) is not None:
+        if (holds := shared_holds(x, own_y, held)) is not None:
+            x, own_y, own_given = x[~holds], own_y[~holds], own_given[~holds]
+        if may_have_copies and (copies := copied_rows(Variable.joined([x, own_y, own_given], len(x)))).any():
             x, own_y, own_given = x[~copies], own_y[~copies], own_given[~copies]
         return (shared if shared and own_y is y else Reference(own_y, own_given, k)).information(x)
 
@@ -118,6 +121,7 @@ def _entropy(variable: Variable, k: int) -> float:
     of_classes = float(np.log(len(variable) / Space((), variable.classes, len(variable)).class_sizes()).mean())
     unsorted = tuple(column for column in variable.numbers if np.ptp(column) < np.abs(np.diff(column)).sum() / 1.001)
     variable = variable[~held_rows(Variable(unsorted, None, variable.missing))]
+    variable = variable[~copied_rows(variable)]
     columns = [(dithered(column, place), scale_of(column)) for place, column in enumerate(variable.numbers)]
     axes = tuple(Axis.of((column - centre) / scale) for column, (centre, scale) in columns if scale)
     if not axes:

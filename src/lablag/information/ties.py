@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from lablag.arrays import Flags, Floats
 from lablag.compiled import kernel
@@ -10,6 +11,9 @@ from lablag.information.axis import Axis
 from lablag.information.variables import Variable
 
 _JITTER = 1e-9  # standard deviations
+_JITTER_OF_TIES = 1e-5  # a million equal values must land far enough apart that rounding ties no two distances
+_BINS = 16
+_LEAST_WIDTH = 2.0  # standard deviations; a normal column's is 3.3, and a log-normal one's 1.5 at a sigma of 1
 _FARTHEST = 1e3  # beyond this the jitter would be lost in rounding
 _HEAVIEST_TAILS = 1.5  # a standard deviation beyond this many times the central 80% is the work of a few wild values
 _CHANCE = 0.01  # that independent rows would show one run that counts as held
@@ -26,9 +30,29 @@ def scale_of(values: Floats) -> tuple[float, float]:
 
 
 def standard_axis(values: Floats, stream: int) -> Axis | None:
-    """Free of units, with ties broken by noise that no other `stream` shares. None for a constant."""
+    """Free of units, with ties broken by noise that no other `stream` shares. None for a constant.
+
+    The estimators take the density to be even within a neighbourhood. That fails where a long tail or a distant mode
+    sets the scale, and crowds most rows into a small part of it. Such a column is replaced by its normal scores,
+    which hold the same information.
+    """
     standard = np.sort(values)
+    if _is_crowded(standard):
+        _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+        scores = ndtri((counts.cumsum() - counts / 2) / len(values))
+        values, standard = scores[level], scores.repeat(counts)
     return Axis.of(standard) if _standardise(values, _noise(len(values), stream), standard) else None
+
+
+@kernel
+def _is_crowded(ordered: Floats) -> bool:
+    """By the width that the column would have if it were everywhere as dense as it typically is between quantiles."""
+    logs, bins = 0.0, 0
+    for at in range(1, _BINS - 1):
+        width = ordered[len(ordered) * (at + 1) // _BINS] - ordered[len(ordered) * at // _BINS]
+        if width > 0:
+            logs, bins = logs + np.log(width), bins + 1
+    return bins > 0 and np.exp(logs / bins) * (bins + 2) < _LEAST_WIDTH * _scale_of_sorted(ordered)[1]
 
 
 @kernel
@@ -47,8 +71,12 @@ def _scale_of_sorted(ordered: Floats) -> tuple[float, float]:
 def _standardise(values: Floats, noise: Floats, out: Floats) -> bool:
     """`out` comes in holding the sorted values."""
     centre, scale = _scale_of_sorted(out)
+    ties = 0
+    for row in range(1, len(out)):
+        ties += out[row] == out[row - 1]
+    jitter = _JITTER_OF_TIES if ties else _JITTER
     for row in range(len(values) if scale else 0):
-        out[row] = min(max((values[row] - centre) / scale, -_FARTHEST), _FARTHEST) + _JITTER * noise[row]
+        out[row] = min(max((values[row] - centre) / scale, -_FARTHEST), _FARTHEST) + jitter * noise[row]
     return scale > 0
 
 
