@@ -45,7 +45,7 @@ def test_the_defaults_come_first_and_poor_trials_are_pruned(found):
     assert history(found)[0] == ({}, "complete", 1.0) and len(found["trials"]) == 12
     assert {(one["state"], one["folds"]) for one in found["trials"]} == {("complete", 2), ("pruned", 1)}
     assert list(found["space"]) == ["alpha"]
-    assert list(found["targets"]["y"]["scores"]) == ["tuned", "defaults", "last_result", "pls"]
+    assert list(found["targets"]["y"]["scores"]) == ["tuned", "defaults", "last_result", "running_mean", "pls"]
 
 
 def test_the_held_out_part_changes_nothing_in_the_search(found):

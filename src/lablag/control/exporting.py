@@ -47,12 +47,13 @@ def export(
     cuts = cuts[np.searchsorted(samples.known, cuts) >= FEWEST_RESULTS / 2]
     if not len(cuts) or cuts[0] > samples.known[len(samples.known) // 2]:
         cuts = np.append(samples.known[len(samples.known) // 2], cuts)
+    taken = np.searchsorted(record.times, backtest.sampled, "right") - 1
+    on_record = backtest.sampled - record.times[taken] <= fitted.engine.history.pace.gap
     for cut, end in zip(cuts.tolist(), [*cuts[1:].tolist(), len(record.times)], strict=True):
         compact, columns = fit_compact(sensor, place, record, cut, max_tags)
         run = compact.run(record.inputs[:end, columns], samples)[0]
-        ahead = (cut <= samples.taken) & (samples.taken < end)
-        _, own, theirs = np.intersect1d(record.sampled[ahead], backtest.sampled, return_indices=True)
-        estimates[theirs] = run[samples.taken[ahead][own]]
+        ahead = (cut <= taken) & (taken < end) & on_record
+        estimates[ahead] = run[taken[ahead]]
     compact, columns = fit_compact(sensor, place, record, len(record.times), max_tags)
     compact = replace(compact, bias=compact.run(record.inputs[:, columns], samples)[2])
 

@@ -20,7 +20,6 @@ class Record:
 
     times: Times
     inputs: Floats  # (rows, channels) in their own units, NaN where the sensor's checks failed them
-    sampled: Times
     samples: Samples
 
     @classmethod
@@ -32,7 +31,7 @@ class Record:
         taken = np.searchsorted(grid, results.sampled, "right") - 1
         kept = (taken >= 0) & (results.sampled - grid[taken] <= gap) & (results.reported <= grid[-1])
         known = np.maximum(np.searchsorted(grid, results.reported), taken + 1)
-        return cls(grid, inputs[rows], results.sampled[kept], Samples(taken[kept], known[kept], results.values[kept]))
+        return cls(grid, inputs[rows], Samples(taken[kept], known[kept], results.values[kept]))
 
 
 def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> Record:

@@ -118,6 +118,8 @@ class LeakScreen:
             tag, result = shown[tested], results[tested]
             errors, (gain, _) = _robust_fit(tag[:, None], result, keep=0.6)
             change = float(np.median(np.abs(results - previous)[tested]))
+            if abs(gain - 1) > 0.01 and np.abs(errors).max() < 1e-9 * change and self._moves_freely(values):
+                return None  # no lab reports every digit: these results were worked out from the tag
             rounding = 0.55 * (last_digit(result) + abs(gain) * last_digit(tag))
             exactly = np.abs(errors) <= min(max(rounding, 1e-3 * change), 5e-3 * change)
             rounded = np.abs(errors) <= min(rounding, 0.3 * change)
@@ -125,6 +127,12 @@ class LeakScreen:
             if (share := exactly.mean()) >= (0.6 if many_values else 0.98) or (share := rounded.mean()) >= 0.98:
                 return f"before the report, it repeats {share:.0%} of the results of {self.target} to within rounding"
         return None
+
+    def _moves_freely(self, values: Floats) -> bool:
+        """Whether there are rows between samples, and the tag is neither held nor interpolated on most."""
+        rows = slice(self.rows[0], self.rows[0] + _MOST_ROWS)
+        still = flat_or_straight(self.times[rows], np.nan_to_num(values[rows]).astype(float))
+        return bool(self._interval >= 3 * self._period and still.mean() < 0.1)
 
     def products(self, at_samples: Floats, names: list[str]) -> Iterator[tuple[str, str]]:
         """The tags that are the result times another tag, such as a component's flow."""
@@ -134,7 +142,7 @@ class LeakScreen:
             return
         results, tags = results[usable], at_samples[usable]
         scores = [np.apply_along_axis(_robust_scores, 0, table) for table in (tags / results[:, None], tags)]
-        sizes = [np.linalg.norm(one, axis=0) + 1e-300 for one in scores]
+        sizes = [np.linalg.norm(one, axis=0) + 1e-100 for one in scores]
         likeness = np.abs(scores[0].T @ scores[1]) / np.outer(*sizes)
         np.fill_diagonal(likeness, 0)
         for place, other in enumerate(likeness.argmax(axis=1).tolist()):

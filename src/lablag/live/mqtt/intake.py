@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from lablag.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
+from lablag.live.assembly import parse_number
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
 from lablag.live.mqtt.settings import Settings
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
@@ -72,7 +73,7 @@ class Intake:
                 self.trouble = f"results wait for the sensor {sensor} to start, and may hold up those of other sensors."
                 continue
             try:
-                self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt")
+                self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt", redelivered=message.retain)
             except (InputError, ValidationError) as error:
                 self._count("mqtt refused", 1)
                 text = message.payload[:300].decode(errors="replace")
@@ -101,7 +102,9 @@ class Intake:
                 )
             return [Reading(clock.now() if one.time is None else one.time, tag, one.value)]
         with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
-            return [Reading(clock.now(), tag, number if math.isfinite(number := float(payload)) else None)]
+            float(payload)
+            number = parse_number(payload.decode())
+            return [Reading(clock.now(), tag, None if math.isnan(number) else number)]
         return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 
     def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
