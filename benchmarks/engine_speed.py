@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from lablag import SoftSensor
+from lablag._utils.threads import one_blas_thread
 from lablag.plants import simulate_column
 from lablag.readers import read_lab, read_process
-from lablag.threads import one_blas_thread
 from lablag.timeline.results import LabResults
 
 SINGLE_STEPS = 8000

@@ -12,8 +12,8 @@ import pandas as pd
 from cases import Case, suite
 
 import lablag
-from lablag.engine import fitting
-from lablag.methods import METHODS
+from lablag.models.registry import METHODS
+from lablag.training import members
 
 
 def backtest_rmse(case: Case, method: str) -> float:
@@ -24,7 +24,7 @@ def backtest_rmse(case: Case, method: str) -> float:
 def misstatement(case: Case, method: str) -> float:
     reported = backtest_rmse(case, method)
     full_schedules = {name: replace(line, brief={}) for name, line in METHODS.items()}
-    with patch.dict(METHODS, full_schedules), patch.object(fitting, "_BRIEF_PRUNING", 12):
+    with patch.dict(METHODS, full_schedules), patch.object(members, "_BRIEF_PRUNING", 12):
         return reported / backtest_rmse(case, method)
 
 

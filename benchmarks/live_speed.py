@@ -17,7 +17,7 @@ import tomli_w
 
 from lablag import SoftSensor
 from lablag.live.config import PlantConfig
-from lablag.live.results import NewResult
+from lablag.live.lab.results import NewResult
 from lablag.live.upkeep import running
 from lablag.plants import simulate_column
 

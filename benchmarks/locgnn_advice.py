@@ -44,7 +44,7 @@ def true_optimum(run, sheet, row: int, fuel: pd.Series) -> float:
 def papers_optimum(sensor, run, row: int, fuel: pd.Series) -> tuple[dict[str, float], float]:
     """Eq. 38 as printed: every input is free within its range, but production. The handles, and the saving claimed."""
     sheet, engine = sensor.settings.flowsheet, sensor.fitted.engine
-    names, plant = [tag.name for tag in engine.inputs.tags], engine.trackers[0].members[0].predictor.plant
+    names, plant = [tag.name for tag in engine.inputs.tags], engine.estimators[0].members[0].predictor.plant
     now, limits = run.steady_state(row)[names].to_numpy(float), engine.inputs.checks[0].limits
     start, low, high = engine.inputs.channels.scaled(np.array([now, limits.low, limits.high]))
     low[names.index(sheet.product)] = high[names.index(sheet.product)] = start[names.index(sheet.product)]

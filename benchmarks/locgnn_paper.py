@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from locgnn_peers import PEERS, fit_peer
 
+from lablag._utils.threads import one_blas_thread
 from lablag.flowsheet.description import Flowsheet
 from lablag.flowsheet.wiring import CONNECTIONS
-from lablag.methods import METHODS
 from lablag.models import LOCGNN, Ridge
+from lablag.models.registry import METHODS
 from lablag.plants import PLANTS
-from lablag.threads import one_blas_thread
-from lablag.timeline.steps import Pace
-from lablag.timeline.windows import History, View
+from lablag.timeline.steps import Sampling
+from lablag.timeline.windows import History, LagSpec
 
 SEEDS = range(10, 15)
 EPOCHS, RATE, PENALTY = 100, 0.01, 1e-4  # of every network that starts from nothing
@@ -29,8 +29,8 @@ def record(plant: str, seed: int, **options):
     """The flowsheet, the windows, the measured duties and the true ones."""
     run = PLANTS[plant](seed=seed, faults=False, **options)
     sheet, times = Flowsheet.of(tomllib.loads(run.flowsheet)), run.process.index.as_unit("ns").asi8
-    history = History.of(Pace.of(times), times, run.process[sheet.inputs].to_numpy())
-    windows = history.windows(np.arange(len(times)), View(METHODS["locgnn"].edges, tuple(range(history.channels))))
+    history = History.of(Sampling.of(times), times, run.process[sheet.inputs].to_numpy())
+    windows = history.windows(np.arange(len(times)), LagSpec(METHODS["locgnn"].edges, tuple(range(history.channels))))
     return sheet, windows.astype(float), *(table[list(sheet.duties)].to_numpy() for table in (run.process, run.truth))
 
 

@@ -13,10 +13,10 @@ JOBS = ("PyArrow read_csv", "read", "read and prepare")
 def measure(job: str, folder: Path) -> None:
     from pyarrow import csv
 
+    from lablag.options.settings import Settings
+    from lablag.preprocessing.preparation import prepare
+    from lablag.preprocessing.sources import read_sources
     from lablag.readers import read_process
-    from lablag.sensor.preparation import prepare
-    from lablag.sensor.sources import read_sources
-    from lablag.settings import Settings
 
     process, lab = folder / "process.csv", folder / "lab.csv"
     start, cpu = time.perf_counter(), time.process_time()

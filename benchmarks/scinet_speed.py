@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.inference import InBlocks
 from lablag.models.scinet.network import Modules, SCINet, reconstruction_error
 from lablag.models.training import Schedule, train

@@ -54,7 +54,7 @@ def commands(folders: list[Path]) -> None:
 
 
 def methods(folders: list[Path]) -> None:
-    from lablag.methods import LAB_METHODS
+    from lablag.models.registry import LAB_METHODS
 
     for name in LAB_METHODS[1:]:
         cold_and_warm(folders[0], f"fit {DATA} --lab-delay 2h --method {name} -o {name}.lablag", name)

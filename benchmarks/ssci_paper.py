@@ -19,7 +19,7 @@ import ssci_peers as peers
 from numpy.lib.stride_tricks import sliding_window_view
 from ssci_peers import DEBUTANIZER_DELAY, Task
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.linear import Ridge
 from lablag.models.ssci_xgboost import SSCIXGBoost
 

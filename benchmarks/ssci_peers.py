@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.inference import InBlocks
 from lablag.models.predictors import flat
 from lablag.models.scinet.network import SCINet

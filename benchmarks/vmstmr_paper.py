@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from vmstmr_data import furnace, simulation, with_outliers
 from vmstmr_peers import peers
 
-from lablag.arrays import nearest_grade
+from lablag._utils.arrays import nearest_grade
 from lablag.models import StudentTMixtureClassifier, StudentTMixtureRegressor
 
 SHARES = (0, 0.01, 0.03, 0.05, 0.07)

@@ -13,13 +13,13 @@ from blackjax import additive_step_random_walk
 from numpyro.infer import MCMC, NUTS
 from vmstmr_data import simulation
 
+from lablag._utils.threads import thread_map
 from lablag.models import StudentTMixtureRegressor
 from lablag.models.mixture.chains import r_hat_and_effective_size
 from lablag.models.mixture.density import Posterior
 from lablag.models.mixture.sampling import Sampler
 from lablag.models.mixture.structure import fit_variational
 from lablag.models.mixture.variational import Data
-from lablag.threads import side_by_side
 
 WARM_UP = 500
 WALKS = {
@@ -72,7 +72,7 @@ def on_both_cores(chain, seed: int) -> np.ndarray:
     """Compiled once, and kept for later seeds."""
     keys = list(jax.random.split(jax.random.key(seed), 2))
     chain.lower(keys[0]).compile()
-    return np.array(side_by_side(lambda key: np.asarray(chain(key)), keys))
+    return np.array(thread_map(lambda key: np.asarray(chain(key)), keys))
 
 
 def walk(posterior: Posterior, sampler: Sampler, noise):

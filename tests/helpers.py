@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from lablag import SoftSensor
-from lablag.stored import flatten
+from lablag.storage.encoding import Encoder
 
 HOUR = pd.Timedelta("1h")
 NUMBERS = ["estimate", "lower", "upper"]
@@ -44,8 +44,9 @@ def assert_same_estimates(left, right, tolerance=1e-9):
 
 
 def assert_same_state(left, right, tolerance=1e-9):
-    left_arrays, right_arrays = {}, {}
-    assert flatten(left, left_arrays) == flatten(right, right_arrays)
+    encoders = Encoder(), Encoder()
+    assert encoders[0].content(left) == encoders[1].content(right)
+    left_arrays, right_arrays = (one.arrays for one in encoders)
     for name, array in left_arrays.items():
         if array.dtype.kind == "f":
             np.testing.assert_allclose(array, right_arrays[name], rtol=tolerance, atol=tolerance, err_msg=name)

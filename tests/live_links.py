@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from helpers import HOUR, SHARED, needs_shared
 from lablag import SoftSensor
 from lablag.live.upkeep import running
-from lablag.sensor.archive import pack
+from lablag.storage.archive import pack
 from plant_site import NEW, NEW_LAB, saved_sensor, wait_until
 
 CASES = ["simulated", pytest.param("debutanizer-lab", marks=[needs_shared, pytest.mark.slow])]

@@ -10,8 +10,8 @@ import lablag
 from helpers import HOUR, NUMBERS, fit_until, linear_plant
 from lablag.live import views
 from lablag.live.config import PlantConfig
-from lablag.live.results import NewResult
-from lablag.sensor.archive import pack
+from lablag.live.lab.results import NewResult
+from lablag.storage.archive import pack
 
 PROCESS, LAB, TRUTH = linear_plant(steps=1000)
 CUT = 600

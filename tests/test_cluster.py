@@ -16,18 +16,18 @@ import pytest
 import lablag
 from helpers import assert_same_estimates, linear_plant
 from lablag import InputError
+from lablag._utils.workers import cluster_map
 from lablag.cli import fleet, fleet_sensors
-from lablag.engine import shortlist
 from lablag.evaluation import tuning
-from lablag.methods import METHODS
+from lablag.models.registry import METHODS
+from lablag.options.settings import Settings
 from lablag.plants import simulate_dryer
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
-from lablag.workers import spread
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
+from lablag.training import shortlist
 
 distributed = pytest.importorskip("distributed")
-connection = pytest.importorskip("lablag.workers.connection")
+connection = pytest.importorskip("lablag._utils.dask_connection")
 
 PROCESS, LAB, _ = linear_plant(steps=720)
 QUICK = {"target": "y", "lab_delay": "1h", "method": "lasso", "select": False, "lab_inputs": False, "folds": 2}
@@ -96,7 +96,9 @@ def test_tag_scores_equal_a_local_runs(site):
     data = prepare(
         read_sources(PROCESS.assign(**{f"n{at}": one for at, one in enumerate(noise)}), LAB, settings), settings
     )
-    local, remote = both_ways(site, lambda: shortlist.shortlist(data.steps, data.pace, data.results["y"], settings, 8))
+    local, remote = both_ways(
+        site, lambda: shortlist.shortlist(data.steps, data.sampling, data.results["y"], settings, 8)
+    )
     assert local == remote and "a" in local.dead_times
 
 
@@ -119,9 +121,9 @@ def test_a_table_travels_once_and_nothing_is_left_behind(site, address, tmp_path
 
     work = partial(work, np.arange(2e6))  # beyond the size that Dask warns of
     with lablag.cluster(address):
-        processes, values = zip(*spread(work, range(6)), strict=True)
+        processes, values = zip(*cluster_map(work, range(6)), strict=True)
         assert values == tuple(range(6)) and len(set(processes)) == 2
-        sent, results = held(), spread(work, range(100))
+        sent, results = held(), cluster_map(work, range(100))
         next(results)
         results.close()
         assert len(sent) == 1 and soon(lambda: list(site.scheduler.tasks) == sent)
@@ -172,15 +174,15 @@ def test_a_crash_is_a_failed_sensor(run, monkeypatch, code, message):
 
 
 def test_a_search_survives_losing_the_worker_that_holds_its_table(address, tmp_path, monkeypatch):
-    def fatal_once(course, trial, run_trial=tuning.run_trial):
+    def fatal_once(tuning_data, trial, run_trial=tuning.run_trial):
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os._exit(1)
-        return run_trial(course, trial)
+        return run_trial(tuning_data, trial)
 
     local = lablag.tune(PROCESS, LAB, **QUICK, trials=4)
     with lablag.cluster(address), monkeypatch.context() as patch:
-        patch.setattr(tuning, "partial", lambda _, course: partial(fatal_once, course))
+        patch.setattr(tuning, "partial", lambda _, tuning_data: partial(fatal_once, tuning_data))
         remote = lablag.tune(PROCESS, LAB, **QUICK, trials=4)
     assert (tmp_path / "died").exists()
     assert [one["score"] for one in remote["trials"]] == [one["score"] for one in local["trials"]]
@@ -197,7 +199,7 @@ def test_work_that_kills_every_worker_fails_alone(run, address, monkeypatch):
     errors = [one["error"] for one in json.loads(run("fleet", ".", "--scheduler", address, "--json").out)["sensors"]]
     assert "died on it" in errors.pop(1) and errors == ["It ran."] * 3
     with lablag.cluster(address), pytest.raises(InputError, match="too little memory"):
-        list(spread(os._exit, [1]))
+        list(cluster_map(os._exit, [1]))
 
 
 def test_workers_need_the_same_version(address, monkeypatch):
@@ -241,7 +243,7 @@ def test_tls_without_certificates_gives_one_message(address, tmp_path):
 @pytest.mark.slow
 def test_losing_the_scheduler():
     with started(1) as site, lablag.cluster(site.scheduler_address):
-        results = spread(time.sleep, [0, 1, 1])
+        results = cluster_map(time.sleep, [0, 1, 1])
         next(results)
         site.close()
         with pytest.raises(InputError, match=r"was lost|no workers"):

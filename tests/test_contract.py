@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse
-from lablag.methods import LAB_METHODS, METHODS
+from lablag.models.registry import LAB_METHODS, METHODS
 from lablag.sensor.explanation import FEEDBACK
 
 CUT = 420
@@ -114,8 +114,8 @@ def test_a_corrected_result_leaves_the_state_that_the_right_one_would_have(senso
     assert_same_estimates(with_error[earlier], never_mended[earlier])
     assert_same_estimates(with_error[~earlier], without[~earlier])
     assert not np.allclose(with_error.estimate, without.estimate, rtol=0, atol=1e-7)
-    mended.fitted.engine.trackers[0].inbox.heard = sensor.fitted.engine.trackers[0].inbox.heard  # what it was told
-    mended.fitted.engine.trackers[0].revised_at = sensor.fitted.engine.trackers[0].revised_at  # and when
+    mended.fitted.engine.estimators[0].inbox.heard = sensor.fitted.engine.estimators[0].inbox.heard  # what it was told
+    mended.fitted.engine.estimators[0].revised_at = sensor.fitted.engine.estimators[0].revised_at  # and when
     assert_same_state(mended.fitted.engine, sensor.fitted.engine)
 
 
@@ -125,7 +125,7 @@ def test_a_withdrawn_result_might_never_have_come(sensor):
     withdrawn.withdraw(sample)
     sensor.update(NEW.iloc[:100], LAB.drop(sample))
     assert_same_estimates(withdrawn.update(NEW.iloc[100:], LAB), sensor.update(NEW.iloc[100:]))
-    assert_same_state(withdrawn.fitted.engine.trackers[0].ledger, sensor.fitted.engine.trackers[0].ledger)
+    assert_same_state(withdrawn.fitted.engine.estimators[0].feedback, sensor.fitted.engine.estimators[0].feedback)
 
 
 def test_the_same_seed_gives_the_same_sensor(case, sensor, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 
 from lablag.flowsheet.description import Flowsheet
 from lablag.live.config import PlantConfig
-from lablag.settings import Settings
+from lablag.options.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 
@@ -61,7 +61,7 @@ def test_the_tutorial(run):
 def test_the_example_of_a_new_method_passes_the_contract(tmp_path):
     package = shutil.copytree(ROOT / "src/lablag", tmp_path / "lablag")
     (package / "models/neighbours.py").write_text(block("docs/developing.md", "python"))
-    table = package / "methods/__init__.py"
+    table = package / "models/registry.py"
     table.write_text(
         table.read_text().replace("METHODS = {\n", "METHODS = {\n" + block("docs/developing.md", "text"), 1)
     )

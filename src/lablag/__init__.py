@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from lablag.lazy import exported
+from lablag._utils.lazy import exported
 
 if TYPE_CHECKING:
+    from lablag._utils.errors import InputError as InputError
+    from lablag._utils.workers import cluster as cluster
     from lablag.control.exporting import export as export
-    from lablag.errors import InputError as InputError
     from lablag.journal.backups import backup as backup
     from lablag.readers.tidy import read as read
     from lablag.report.comparison_page import write_comparison as write_comparison
@@ -19,17 +20,16 @@ if TYPE_CHECKING:
     from lablag.sensor.refitting import refit as refit
     from lablag.sensor.tag_selection import select as select
     from lablag.sensor.tuning import tune as tune
-    from lablag.workers import cluster as cluster
 
 __version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = exported(
     __name__,
     {
-        "InputError": "errors",
+        "InputError": "_utils.errors",
         "SoftSensor": "sensor",
         "backup": "journal.backups",
-        "cluster": "workers",
+        "cluster": "_utils.workers",
         "compare": "sensor.comparison",
         "export": "control.exporting",
         "load": "sensor",

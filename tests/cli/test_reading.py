@@ -11,7 +11,7 @@ import pytest
 
 import lablag
 from helpers import assert_same_estimates, linear_plant
-from lablag.settings import ReadingOptions
+from lablag.options.settings import ReadingOptions
 
 PROCESS, LAB, _ = linear_plant(steps=600)
 FIT = ["--target", "y", "--lab-delay", "1h", "--method", "lasso", "--folds", 1]

@@ -14,7 +14,7 @@ import lablag
 from helpers import assert_same_estimates
 from lablag.energy.support import Support
 from lablag.flowsheet.accounts import Rates
-from lablag.methods import METHODS
+from lablag.models.registry import METHODS
 from lablag.plants import simulate_dryer
 
 RUN, CUT = simulate_dryer(days=46, seed=3), 1000
@@ -68,7 +68,7 @@ def test_row_by_row_through_a_saved_file_equals_all_at_once(sensor, tmp_path):
     parts = [moving.update(NEW[row : row + 1]) for row in range(5)]
     moving.save(tmp_path / "plant.lablag")
     loaded = lablag.load(tmp_path / "plant.lablag")
-    assert len({id(one.members[0].predictor.plant) for one in loaded.fitted.engine.trackers}) == 1
+    assert len({id(one.members[0].predictor.plant) for one in loaded.fitted.engine.estimators}) == 1
     assert_same_estimates(sensor.predict(NEW), pd.concat([*parts, loaded.update(NEW[5:])]), 1e-6)
     assert advice(loaded) == advice(sensor)
 

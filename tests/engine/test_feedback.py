@@ -6,9 +6,9 @@ import pytest
 from scipy.optimize import minimize
 
 from helpers import HOUR, assert_same_estimates, fit_until, linear_plant, rmse
-from lablag.engine.bias import BiasFilter, Misses
+from lablag.engine.bias import BiasFilter, Residuals
 from lablag.engine.blend import least_variance_weights
-from lablag.stored import flatten
+from lablag.storage.encoding import Encoder
 
 CUT = 900
 PROCESS, LAB, TRUTH = linear_plant(steps=2400)
@@ -24,7 +24,7 @@ def test_the_bias_filter_is_the_gaussian_posterior():
     times, misses = np.array([0, 10, 15, 40, 42]), np.array([0.3, -0.2, 0.5, 0.9, 0.4])
     bias = BiasFilter(interval=10, drift=0.2, disturbance=2.0, life=3.0, noise=1.0)
     nowhere = np.zeros(5, bool)
-    states = np.array(bias.run(bias.start(), 0, Misses(times, misses, nowhere), nowhere))
+    states = np.array(bias.run(bias.start(), 0, Residuals(times, misses, nowhere), nowhere))
     mean, variance = bias.forecast(states[-1:], np.array([8]))
     at = np.r_[times, 50] / 10
     kernel = 1 + 0.2 * np.minimum.outer(at, at) + 2 * np.exp(-np.abs(np.subtract.outer(at, at)) / 3) + np.eye(6)
@@ -118,9 +118,8 @@ def test_state_is_bounded_and_the_horizon_does_not_depend_on_blocks(monkeypatch)
     for start in range(CUT, len(process), 540):
         block = process.iloc[start : start + 540]
         parts.append(sensor.update(block, events[events.reported <= block.index[-1]]))
-        arrays = {}
-        flatten(sensor.fitted.engine, arrays)
-        sizes.append(sum(array.nbytes for array in arrays.values()))
+        (encoder := Encoder()).content(sensor.fitted.engine)
+        sizes.append(sum(array.nbytes for array in encoder.arrays.values()))
     assert_same_estimates(at_once, pd.concat(parts))
     assert len(set(sizes[-8:])) == 1
 

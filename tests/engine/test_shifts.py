@@ -80,6 +80,6 @@ def test_two_typos_at_the_end_of_training_are_doubted_too():
 
 def test_an_estimate_that_is_no_number_is_bad():
     sensor = fit_until(CUT, PROCESS, LAB)
-    sensor.fitted.engine.trackers[0].members[0].predictor.coefficients[0] = np.nan
+    sensor.fitted.engine.estimators[0].members[0].predictor.coefficients[0] = np.nan
     estimates = sensor.predict(LATER.iloc[:3])
     assert estimates.estimate.isna().all() and (estimates.status == "bad").all()

@@ -6,7 +6,7 @@ import pytest
 
 import lablag
 from helpers import assert_same_estimates, autoregressive, delayed, fit_until, rmse
-from lablag.engine import shortlist
+from lablag.training import shortlist
 
 RANDOM, CUT = np.random.default_rng(0), 7000
 X = autoregressive(RANDOM, 8000, 110, 0.5)

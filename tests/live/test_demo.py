@@ -20,7 +20,7 @@ needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C canno
 
 # Only the last steps are played, and the server stays until the test has seen it.
 SHORT = """
-import asyncio, os, pandas, lablag.live.demo as demo
+import asyncio, os, pandas, lablag.live.demo.service as demo
 demo._HEAD_START, demo.STEP_S, stop = pandas.Timedelta("237h"), 0.02, demo.PlantServer.stop
 async def stop_when_told(server):
     while not os.path.exists({signal!r}):

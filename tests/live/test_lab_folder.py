@@ -5,10 +5,10 @@ import pytest
 
 import lablag
 from helpers import HOUR
-from lablag.live.lab_folder import LabFolder
-from lablag.live.results import NewResult
+from lablag.live.lab.folder import LabFolder
+from lablag.live.lab.results import NewResult
 from lablag.live.upkeep import Upkeep, running
-from lablag.sensor.archive import pack
+from lablag.storage.archive import pack
 from plant_site import CUT, LAB, PROCESS, saved_sensor, write_site
 
 NOW = pd.Timestamp.now("UTC").tz_localize(None).floor("min")

@@ -12,7 +12,7 @@ from live_links import CASES, case, connected, event_loop, free_port, is_up, rea
 import lablag
 from helpers import assert_same_estimates
 from lablag.journal.entries import Reading
-from lablag.live.demo_server import PlantServer
+from lablag.live.demo.server import PlantServer
 from lablag.live.opcua import Connection
 from lablag.live.upkeep import running
 from plant_site import CUT, LAB, NEW, PROCESS, predicted, published, results, saved_sensor, wait_until, write_site

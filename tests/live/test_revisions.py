@@ -13,10 +13,10 @@ import lablag
 from helpers import HOUR, assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
 from lablag.live import views
-from lablag.live.lab_folder import LabFolder
-from lablag.live.results import NewResult
+from lablag.live.lab.folder import LabFolder
+from lablag.live.lab.results import NewResult
 from lablag.live.upkeep import Upkeep, running
-from lablag.sensor.archive import pack
+from lablag.storage.archive import pack
 from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, predicted, published, rows, saved_sensor, wait_until, write_site
 
 SAMPLED = NEW.index[6]
@@ -193,8 +193,8 @@ def test_a_result_of_the_fit_can_be_rejected_for_good(tmp_path, then):
             (tmp_path / "y.lablag").write_bytes(saved_sensor(method="pls"))
             Upkeep(service).start_sensors()
         service.post_rows(rows(NEW[5:10]))
-        ledger = service.runners["y"].engine.trackers[0].ledger
-        assert np.isin([sampled.value, (sampled - HOUR).value], ledger["sampled"]).tolist() == [False, True]
+        feedback = service.runners["y"].engine.estimators[0].feedback
+        assert np.isin([sampled.value, (sampled - HOUR).value], feedback["sampled"]).tolist() == [False, True]
 
 
 def test_a_result_of_the_fit_is_found_by_its_local_time_across_summer_time(tmp_path):
@@ -205,8 +205,8 @@ def test_a_result_of_the_fit_is_found_by_its_local_time_across_summer_time(tmp_p
         service.lab.reject("y", service.clock.parse(sampled.isoformat()), None, "Ann")
         service.post_rows(rows(process[CUT : CUT + 5].tz_localize("Europe/Berlin")))
         assert standing(service)["earlier_values"] == [lab.y[sampled]]
-        ledger = service.runners["y"].engine.trackers[0].ledger
-        assert set(lab.index[:90].as_unit("ns").asi8) - set(ledger["sampled"]) == {sampled.value}
+        feedback = service.runners["y"].engine.estimators[0].feedback
+        assert set(lab.index[:90].as_unit("ns").asi8) - set(feedback["sampled"]) == {sampled.value}
 
 
 def test_a_late_or_repeated_reading_is_not_called_accepted(service):

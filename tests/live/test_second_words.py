@@ -9,7 +9,7 @@ from helpers import HOUR, assert_same_estimates
 from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
 from lablag.live.assembly import Assembly
-from lablag.live.results import NewResult
+from lablag.live.lab.results import NewResult
 from lablag.live.runner import Runner
 from lablag.live.upkeep import Upkeep, running
 from lablag.timeline.readings import Tag

@@ -10,7 +10,7 @@ from helpers import assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
 from lablag.journal.store import ALWAYS, JournalError
 from lablag.live import views
-from lablag.live.results import NewResult
+from lablag.live.lab.results import NewResult
 from lablag.live.upkeep import Upkeep, running
 from plant_site import (
     CUT,

@@ -25,7 +25,7 @@ import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates
 from lablag.live.upkeep import running
 from lablag.live.web import Connection
-from lablag.sensor.archive import pack
+from lablag.storage.archive import pack
 from plant_site import NEW, NEW_LAB, predicted, rows, wait_until, write_site
 
 CASE = Path(__file__).parents[3] / "shared/suite/debutanizer-lab"

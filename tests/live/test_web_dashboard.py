@@ -11,7 +11,7 @@ from web_site import TOKEN, listening, serving
 
 from helpers import fit_until
 from lablag.live.upkeep import running
-from lablag.sensor.archive import pack
+from lablag.storage.archive import pack
 from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, results, rows, wait_until, write_site
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from helpers import autoregressive
-from lablag.arrays import nearest_grade
+from lablag._utils.arrays import nearest_grade
 from lablag.models import StudentTMixtureClassifier, StudentTMixtureRegressor
 from lablag.models.mixture.chains import describe_chains, r_hat_and_effective_size
 from lablag.models.mixture.components import BLUR, log_student

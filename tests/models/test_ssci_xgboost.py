@@ -10,7 +10,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag.models import Ridge, SCINetEncoder, SSCIXGBoost
-from lablag.stored import flatten, restore
+from lablag.storage.archive import pack, unpack
 
 ENCODER = {"levels": 1, "expansion": 2, "epochs": 3}
 TINY = ENCODER | {"n_estimators": 10}
@@ -90,9 +90,8 @@ def test_row_by_row_equals_all_at_once(windows, y):
 
 
 def test_saving_and_restoring_changes_nothing(windows, y):
-    predictor, arrays = SSCIXGBoost(**TINY).fit(windows, y).predictor_, {}
-    text = json.dumps(flatten(predictor, arrays), allow_nan=False)
-    np.testing.assert_array_equal(restore(json.loads(text), arrays).predict(windows), predictor.predict(windows))
+    predictor = SSCIXGBoost(**TINY).fit(windows, y).predictor_
+    np.testing.assert_array_equal(unpack(pack(predictor), "test").predict(windows), predictor.predict(windows))
 
 
 def test_the_predictor_imports_no_training_library():

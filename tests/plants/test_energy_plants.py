@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.plants import PLANTS, simulate_dryer, simulate_vcm
 from lablag.plants.balances import STEPS_PER_HOUR
 
@@ -53,8 +53,8 @@ def test_the_default_record_has_the_papers_size_and_is_usually_on_specification(
 
 @pytest.mark.parametrize("conserved", ["mass", "energy"])
 def test_balances_close_at_steady_state_and_with_accumulation(plant, conserved):
-    course = plant.given.loc[plant.given.index.repeat(STEPS_PER_HOUR)].to_dict("records")
-    followed = plant.balances.follow(plant.balances.settle(course[0]), course)
+    tuning_data = plant.given.loc[plant.given.index.repeat(STEPS_PER_HOUR)].to_dict("records")
+    followed = plant.balances.follow(plant.balances.settle(tuning_data[0]), tuning_data)
     entering, leaving, held = np.array([getattr(balance, conserved) for _, balance in followed]).T
     assert entering[0] == pytest.approx(leaving[0], rel=1e-9)
     gained = (entering - leaving)[:-1] / STEPS_PER_HOUR

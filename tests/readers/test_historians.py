@@ -14,9 +14,11 @@ import pytest
 
 import lablag
 from lablag import InputError
-from lablag.readers import Reading, delimited, joining, read_lab, read_process, reading
-from lablag.settings import ReadingOptions
-from lablag.timeline.steps import Gatherer
+from lablag.options.settings import ReadingOptions
+from lablag.readers import Reading, read_lab, read_process, reading
+from lablag.readers.layouts import joining
+from lablag.readers.sources import delimited
+from lablag.timeline.steps import Resampler
 
 HOUR = 3600 * 10**9
 A, B = "2024-03-13 10:00", "2024-03-13 11:00"
@@ -244,8 +246,8 @@ def test_condensed_readings_give_the_same_steps(monkeypatch):
 
     def steps(options):
         found = Reading(options).read(parts).readings()
-        gatherer = Gatherer.start(HOUR // 6, found)
-        return len(found), *gatherer.push(found.times, found.values, int(found.times[-1]) + HOUR)
+        resampler = Resampler.start(HOUR // 6, found)
+        return len(found), *resampler.push(found.times, found.values, int(found.times[-1]) + HOUR)
 
     options = ReadingOptions(period="10min")
     rows, *whole = steps(options)

@@ -7,12 +7,12 @@ import pytest
 
 import lablag
 from lablag import InputError
+from lablag.options.settings import ReadingOptions, Settings
 from lablag.plants import simulate_column
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Reading
 from lablag.readers.reading import Resume
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
-from lablag.settings import ReadingOptions, Settings
 
 A, B, C = "2026-01-05 06:00", "2026-01-05 10:00", "2026-01-05 14:00"
 END_OF_DAY = pd.Timestamp("2026-01-06 23:59:59").value

@@ -6,10 +6,10 @@ import pytest
 
 import lablag
 from lablag import InputError
+from lablag.options.settings import ReadingOptions, Settings
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Reading, read_lab
 from lablag.readers.reading import Resume
-from lablag.sensor.sources import read_sources
-from lablag.settings import ReadingOptions, Settings
 
 TIMES = pd.date_range("2025-03-14 08:00", periods=24, freq="4h", name="Time")
 NOISE = np.random.default_rng(0).normal(size=(2, 24)).round(2)

@@ -9,9 +9,9 @@ import pytest
 
 import lablag
 from lablag import InputError
+from lablag.options.settings import ReadingOptions
 from lablag.readers import Reading, read_lab
 from lablag.readers.reading import Resume
-from lablag.settings import ReadingOptions
 from lablag.timeline.readings import Tag
 
 DAYS = pd.date_range("2025-03-14 08:00", periods=6, freq="D")

@@ -60,7 +60,7 @@ def test_a_newer_format_asks_for_an_upgrade(path):
 
 @pytest.mark.parametrize("kind", ["pathlib.Path", "sensor.archive.Callable", "cli.main", "__main__.main"])
 def test_a_file_can_build_nothing_but_parts_of_a_sensor(path, kind):
-    edit(path, lambda document: document.update(content={"type": kind, "fields": {}}))
+    edit(path, lambda document: document.update(content={"model": {"type": kind, "version": 1, "fields": {}}}))
     with pytest.raises(InputError, match="not a part of a sensor"):
         lablag.load(path)
 

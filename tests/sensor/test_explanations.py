@@ -10,7 +10,7 @@ import pytest
 
 import lablag
 from helpers import HOUR, fit_until, linear_plant
-from lablag.attribution.shapley import Game
+from lablag._utils.shapley import Game
 from lablag.sensor.explanation import BACKTEST, FEEDBACK, LIMITS
 
 PROCESS, LAB, TRUTH = linear_plant(steps=700)

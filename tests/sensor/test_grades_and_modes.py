@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from helpers import HOUR, assert_same_estimates, autoregressive, fit_until, linear_plant, rmse
-from lablag.methods import LAB_METHODS, METHODS
+from lablag.models.registry import LAB_METHODS, METHODS
 from lablag.plants import simulate_furnace
 
 WORDS = ["low", "middle", "high"]

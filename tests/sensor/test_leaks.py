@@ -6,8 +6,8 @@ import pytest
 
 from helpers import SHARED, autoregressive, linear_plant, needs_shared
 from lablag import InputError, SoftSensor
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 
 NO_TIME, DELAY = pd.Timedelta(0), pd.Timedelta("3h")
 

@@ -18,11 +18,11 @@ from lablag import InputError
 from lablag.evaluation import tuning
 from lablag.evaluation.backtest import choose_cuts
 from lablag.evaluation.expected_improvement import ExpectedImprovementSampler, expected_improvement
-from lablag.evaluation.trials import Course, fold_estimates, relative_error, score_trial, with_choices
-from lablag.methods import LISTED, METHODS, Span
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
+from lablag.evaluation.trials import TuningData, fold_estimates, relative_error, score_trial, with_choices
+from lablag.models.registry import LISTED, METHODS, SearchRange
+from lablag.options.settings import Settings
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 
 PROCESS, LAB, _ = linear_plant(steps=720)
 QUICK = {"target": "y", "lab_delay": "1h", "method": "lasso", "select": False, "lab_inputs": False, "folds": 2}
@@ -76,14 +76,14 @@ def test_a_killed_search_carries_on_as_if_unbroken(found, tmp_path, monkeypatch)
 def test_a_trial_is_the_backtest_and_can_be_sent_elsewhere():
     settings = Settings.checked(QUICK | {"sample_window": "30min"})
     data = prepare(read_sources(PROCESS, LAB, settings), settings)
-    cuts = choose_cuts(data.steps, data.pace, data.results, data.now, 2)
-    course = Course(data.steps, data.pace, data.results, data.now, cuts, settings)
-    own = np.concatenate([fold["y"].estimate for fold in fold_estimates(course, settings)])
+    cuts = choose_cuts(data.steps, data.sampling, data.results, data.now, 2)
+    tuning_data = TuningData(data.steps, data.sampling, data.results, data.now, cuts, settings)
+    own = np.concatenate([fold["y"].estimate for fold in fold_estimates(tuning_data, settings)])
     [backtest] = lablag.SoftSensor(**QUICK, sample_window="30min").fit(PROCESS, LAB).fitted.backtests
     # The first composite may begin before the scored folds do.
     np.testing.assert_allclose(own[1:], backtest.at_samples["estimate"][-len(own) + 1 :])
-    function, *arguments = pickle.loads(pickle.dumps((score_trial, course, settings)))
-    assert function(*arguments) == score_trial(course, settings)
+    function, *arguments = pickle.loads(pickle.dumps((score_trial, tuning_data, settings)))
+    assert function(*arguments) == score_trial(tuning_data, settings)
 
 
 def test_a_mistyped_result_does_not_swamp_the_scores(found):
@@ -99,7 +99,7 @@ def test_targets_count_alike_whatever_their_units():
 
 
 def test_a_gain_that_does_not_last_is_reported_first(monkeypatch):
-    def misleading(course, settings, carry_on):
+    def misleading(tuning_data, settings, carry_on):
         return [[1 / settings.model.get("alpha", 1e-9)]] * 2
 
     monkeypatch.setattr(tuning, "score_trial", misleading)
@@ -108,10 +108,10 @@ def test_a_gain_that_does_not_last_is_reported_first(monkeypatch):
 
 
 def test_a_failing_trial_does_not_end_the_search(monkeypatch, tmp_path):
-    def fragile(course, settings, carry_on):
+    def fragile(tuning_data, settings, carry_on):
         if settings.model:
             raise RuntimeError("<b>diverged</b>")
-        return score_trial(course, settings, carry_on)
+        return score_trial(tuning_data, settings, carry_on)
 
     monkeypatch.setattr(tuning, "score_trial", fragile)
     found = tune(trials=3)
@@ -154,7 +154,10 @@ def test_a_space_holds_only_settings_of_its_method(name):
     method = METHODS[name]
     assert tuning.distributions(method.search) and not method.search.keys() & method.brief.keys()
     for end in (0, -1):
-        ends = {key: ((one.low, one.high) if isinstance(one, Span) else one)[end] for key, one in method.search.items()}
+        ends = {
+            key: ((one.low, one.high) if isinstance(one, SearchRange) else one)[end]
+            for key, one in method.search.items()
+        }
         settings = Settings.checked(with_choices({"target": "y"}, ends))
         if method.members:
             assert not settings.model
@@ -171,7 +174,9 @@ def test_expected_improvement_is_its_integral():
 
 
 def test_expected_improvement_finds_a_minimum():
-    space = tuning.distributions({"rate": Span(1e-4, 1.0, log=True), "depth": Span(1, 9), "flag": (False, True)})
+    space = tuning.distributions(
+        {"rate": SearchRange(1e-4, 1.0, log=True), "depth": SearchRange(1, 9), "flag": (False, True)}
+    )
     study = optuna.create_study(sampler=ExpectedImprovementSampler(space, seed=0, startup=5))
     for _ in range(25):
         trial = study.ask(space)

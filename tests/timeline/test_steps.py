@@ -8,7 +8,7 @@ from lablag import InputError
 from lablag.timeline.clock import format_index, parse_duration
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
-from lablag.timeline.steps import Gatherer
+from lablag.timeline.steps import Resampler
 
 TAGS = (Tag("flow"), Tag("pump", ("off", "on")))
 
@@ -18,9 +18,9 @@ def test_gathering_matches_pandas_in_any_blocks(pauses, block):
     random, times = np.random.default_rng(0), np.cumsum(pauses)
     values = np.c_[random.normal(size=len(times)), random.integers(2, size=len(times))]
     values[random.random(values.shape) < 0.3] = np.nan
-    gatherer = Gatherer.start(10, Readings(times, values, TAGS))
+    resampler = Resampler.start(10, Readings(times, values, TAGS))
     parts = [
-        gatherer.push(times[at : at + block], values[at : at + block], times[at : at + block][-1])
+        resampler.push(times[at : at + block], values[at : at + block], times[at : at + block][-1])
         for at in range(0, len(times), block)
     ]
     steps, gathered = (np.concatenate(part) for part in zip(*parts, strict=True))
@@ -33,7 +33,7 @@ def test_a_stray_stamp_does_not_allocate_a_century():
     times = pd.to_datetime(["1900-01-02", "2024-01-01"]).as_unit("ns").asi8
     readings = Readings(times, np.zeros((2, 2)), TAGS)
     with pytest.raises(InputError, match="mistyped stamp"):
-        Gatherer.start(60 * 10**9, readings).push(times, readings.values, times[-1])
+        Resampler.start(60 * 10**9, readings).push(times, readings.values, times[-1])
 
 
 def test_the_book_shows_corrections_and_withdrawals_only_once_reported():

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from lablag import __version__
+from lablag._utils.errors import InputError
 from lablag.cli import (
     backup,
     compare,
@@ -26,7 +27,6 @@ from lablag.cli import (
     tune,
 )
 from lablag.cli.output import note
-from lablag.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lablag.errors import InputError
-from lablag.files import read_toml
+from lablag._utils.errors import InputError
+from lablag._utils.files import read_toml
 
 if TYPE_CHECKING:
+    from lablag.options.settings import ReadingOptions
     from lablag.sensor import SoftSensor
-    from lablag.settings import ReadingOptions
 
 _PATH_KEYS = ("files", "lab", "output")
 _PAIRS = ("stale_after", "frozen_after", "model", "sign", "dead_time", "limits", "derive")
@@ -49,7 +49,7 @@ def load_sensor(arguments: dict[str, Any]) -> "SoftSensor":
 
 def reading_options(arguments: dict[str, Any]) -> tuple[list[Path], "ReadingOptions"]:
     """For a command that only reads: its files, and the reading options of its arguments and settings file."""
-    from lablag.settings import ReadingOptions
+    from lablag.options.settings import ReadingOptions
 
     files, _, _, chosen = sensor_options(arguments | {"output": None})
     return files, ReadingOptions.checked({name: chosen[name] for name in chosen.keys() & ReadingOptions.model_fields})

@@ -8,7 +8,7 @@ from typer import Option
 from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, progress, say
 from lablag.cli.reading import reads_files
-from lablag.methods import LAB_METHODS
+from lablag.models.registry import LAB_METHODS
 
 
 @reads_files
@@ -43,9 +43,9 @@ def compare(
     """Backtest several methods on the same folds."""
     files, lab, _, chosen = arguments.sensor_options(locals())
 
+    from lablag._utils.workers import cluster
     from lablag.report.comparison_page import comparison_rows, write_comparison
     from lablag.sensor.comparison import compare
-    from lablag.workers import cluster
 
     places.check_outputs([output], places.inputs_of(locals()))
     with cluster(scheduler), progress() as advance:

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lablag._utils.errors import InputError
 from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, say
 from lablag.cli.reading import reads_files
-from lablag.errors import InputError
 
 
 @reads_files
@@ -26,7 +26,7 @@ def convert(
     """Write the good readings of exports as time,tag,value."""
     files, chosen = arguments.reading_options(locals())
 
-    from lablag.files import replacing
+    from lablag._utils.files import replacing
     from lablag.readers import Reading
     from lablag.readers.tidy import write_tidy
 

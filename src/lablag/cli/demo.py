@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from lablag._utils.errors import InputError
 from lablag.cli import options, places
 from lablag.cli.fit import fit_and_report
 from lablag.cli.output import log_to_standard_error, note, progress, say
-from lablag.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def demo(
 
 
 def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
-    from lablag.live.demo import run_demo
+    from lablag.live.demo.service import run_demo
     from lablag.sensor import SoftSensor, load
 
     path, earlier = output / "sensor.lablag", run.process[run.process.index <= cut]

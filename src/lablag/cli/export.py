@@ -31,10 +31,10 @@ def export(
     """Write a compact sensor as Structured Text and a coefficient sheet."""
     loaded = arguments.load_sensor(locals())
 
+    from lablag._utils.files import replacing
     from lablag.control.exporting import export
     from lablag.control.writing import coefficient_sheet, structured_text
     from lablag.evaluation.verdict import ROW_TITLES
-    from lablag.files import replacing
     from lablag.timeline.clock import format_seconds
 
     code = output or sensor.with_suffix(".st")

@@ -67,7 +67,7 @@ def fit(
     output = output or Path("sensor.lablag")
     places.check_outputs([output, places.report_beside(output)], places.inputs_of(locals()))
 
-    from lablag.workers import cluster
+    from lablag._utils.workers import cluster
 
     with cluster(scheduler):
         fit_and_report(files, lab, output, chosen, as_json=as_json)
@@ -76,7 +76,7 @@ def fit(
 def fit_and_report(
     files: list[Path], lab: list[Path] | None, output: Path, settings: dict[str, Any], *, as_json: bool
 ) -> None:
-    from lablag.files import replacing
+    from lablag._utils.files import replacing
     from lablag.report import render_report
     from lablag.sensor import SoftSensor
 

@@ -24,7 +24,7 @@ def fleet(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit every settings file in a folder. A cluster's workers must see the files at the same paths."""
-    from lablag.workers import cluster
+    from lablag._utils.workers import cluster
 
     sensors = {one.name: one for one in find_sensors(folder)}
     ready = [one for one in sensors.values() if not one.error]
@@ -50,12 +50,12 @@ def _fit_here(sensors: list[FleetSensor], jobs: int | None) -> Iterator[FleetSen
 
 
 def _fit_on_cluster(sensors: list[FleetSensor]) -> Iterator[FleetSensor]:
-    from lablag.workers import spread
+    from lablag._utils.workers import cluster_map
 
     lost: list[FleetSensor] = []
-    yield from filter(None, spread(fit_apart, sensors, if_lost=lost.append))
+    yield from filter(None, cluster_map(fit_apart, sensors, if_lost=lost.append))
     for one in lost:
         failed = one.failed("One worker after another died on it. See their logs, and give each more memory.")
         # Of several, some may only have shared a worker with the culprit, so each runs again alone.
-        again = next(spread(fit_apart, [one], if_lost=lambda _: None)) if len(lost) > 1 else None
+        again = next(cluster_map(fit_apart, [one], if_lost=lambda _: None)) if len(lost) > 1 else None
         yield again or failed

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from lablag._utils.errors import InputError, listed
 from lablag.cli.arguments import read_settings_file
 from lablag.cli.places import report_beside
-from lablag.errors import InputError, listed
 
 _FLOWSHEET_KEYS = {"blocks", "streams", "production"}
 

@@ -26,7 +26,7 @@ def inspect(
     """Say how files are read, and list tags, period, gaps and suspect readings."""
     files, chosen = arguments.reading_options(locals())
 
-    from lablag.evaluation.inspection import inspect_files
+    from lablag.inspection.data_quality import inspect_files
 
     places.check_outputs([output], places.inputs_of(locals()))
     found, readings = inspect_files(files, chosen)
@@ -43,8 +43,8 @@ def inspect(
     if len(found["files"]) > _MOST_FILES:
         say(f"And {len(found['files']) - _MOST_FILES:,} more, which --json and -o describe.\n")
     say(f"{found['source']}: {found['rows']:,} rows from {found['start']} to {found['end']}")
-    pace = "regular" if found["regular"] else "irregular"
-    say(f"Period: {found['period']}, {pace}. Time zone: {found['timezone'] or 'none'}.\n")
+    sampling = "regular" if found["regular"] else "irregular"
+    say(f"Period: {found['period']}, {sampling}. Time zone: {found['timezone'] or 'none'}.\n")
     print_table(
         ["Tag", "Kind", "Readings", "Min", "Median", "Max", "Unit", "Suspect", "Description"],
         [_row(tag) for tag in found["tags"]],

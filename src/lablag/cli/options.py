@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lablag.methods import LISTED
+from lablag.models.registry import LISTED
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Exports, or folders of them.")]
 OptionalFiles = Annotated[list[Path] | None, Argument(metavar="FILE...", help="Exports, or folders of them.")]

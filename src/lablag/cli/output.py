@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from lablag.files import without_formula
+from lablag._utils.files import without_formula
 
 if TYPE_CHECKING:
     import pandas as pd

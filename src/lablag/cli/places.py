@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lablag._utils.errors import InputError
+from lablag._utils.files import replacing
 from lablag.cli.arguments import read_settings_file
 from lablag.cli.output import write_csv
-from lablag.errors import InputError
-from lablag.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,8 +45,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
 
 def _read_from(path: Path) -> list[Path]:
     """Of a folder only the tables are read, so a sensor or a page in it may be replaced."""
-    from lablag.readers.files import files_at
-    from lablag.readers.journals import find_journal
+    from lablag.readers.sources.files import files_at
+    from lablag.readers.sources.journals import find_journal
 
     if not path.is_dir():
         return [journal[0] if (journal := find_journal(path)) else path]

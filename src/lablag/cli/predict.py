@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lablag._utils.errors import InputError
 from lablag.cli import arguments, options, places
 from lablag.cli.output import note, note_data, print_json, print_table, say, write_csv
 from lablag.cli.reading import reads_files
-from lablag.errors import InputError
 
 
 @reads_files
@@ -25,8 +25,8 @@ def predict(
     **reading: Any,
 ) -> None:
     """Replay new readings and lab results through a saved sensor."""
+    from lablag._utils.files import replacing
     from lablag.engine.estimates import STATUS_WORDS
-    from lablag.files import replacing
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")

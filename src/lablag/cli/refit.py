@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lablag._utils.errors import InputError
 from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_scores, progress, say
 from lablag.cli.reading import reads_files
-from lablag.errors import InputError
 
 
 @reads_files

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lablag._utils.errors import some
 from lablag.cli import arguments, options, places
 from lablag.cli.output import note_data, print_json, print_table, say
 from lablag.cli.reading import reads_files
-from lablag.errors import some
 
 _MOST_NAMED = 12
 
@@ -41,9 +41,9 @@ def select(
     """Find the few tags that matter, and their dead times."""
     files, lab, _, chosen = arguments.sensor_options(locals())
 
+    from lablag._utils.workers import cluster
     from lablag.report import write_selection
     from lablag.sensor.tag_selection import select
-    from lablag.workers import cluster
 
     places.check_outputs([output], places.inputs_of(locals()))
     with cluster(scheduler):

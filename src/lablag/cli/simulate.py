@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from lablag._utils.errors import InputError, suggest
 from lablag.cli import options, places
 from lablag.cli.output import print_json, print_table, say
-from lablag.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from lablag.plants import EnergySimulation, Simulation
@@ -75,7 +75,7 @@ def _hand_over_with_lab(run: "Simulation", output: Path, as_json: bool) -> None:
 
 
 def _hand_over_with_flowsheet(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:
-    from lablag.files import replacing
+    from lablag._utils.files import replacing
 
     places.make_plant_folder(output, "process.csv", "flowsheet.toml")
     paths = places.write_tables(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}

@@ -51,9 +51,9 @@ def tune(
     # Without -o, so that the sensor's name in a settings file passes on to the tuned one.
     files, lab, sensor, chosen = arguments.sensor_options(locals() | {"output": None})
 
+    from lablag._utils.workers import cluster
     from lablag.report.tuning_page import held_out_rows, search_in_words, shown, write_tuning
     from lablag.sensor.tuning import tune
-    from lablag.workers import cluster
 
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
     places.check_outputs([output, page, journal], places.inputs_of(locals()))
@@ -79,7 +79,7 @@ def tune(
 def _write_settings(settings: dict[str, Any], path: Path) -> None:
     import tomli_w
 
-    from lablag.files import replacing
+    from lablag._utils.files import replacing
 
     def plain(value: Any) -> Any:
         """TOML has no null, and a settings file's paths start from its own folder."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints
+from lablag._utils.arrays import Floats, Ints
 
 GOOD, UNCERTAIN, BAD = range(3)
 

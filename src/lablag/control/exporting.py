@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.errors import InputError
 from lablag.control.compact import Compact
 from lablag.control.fitting import fit_compact
 from lablag.control.record import record_of
-from lablag.errors import InputError
 from lablag.evaluation.scoresheet import worst_outcome
 from lablag.evaluation.verdict import ratio_in_words, scoresheet, verdict_in_words
 from lablag.readers import Source
@@ -48,7 +48,7 @@ def export(
     if not len(cuts) or cuts[0] > samples.known[len(samples.known) // 2]:
         cuts = np.append(samples.known[len(samples.known) // 2], cuts)
     taken = np.searchsorted(record.times, backtest.sampled, "right") - 1
-    on_record = backtest.sampled - record.times[taken] <= fitted.engine.history.pace.gap
+    on_record = backtest.sampled - record.times[taken] <= fitted.engine.history.sampling.gap
     for cut, end in zip(cuts.tolist(), [*cuts[1:].tolist(), len(record.times)], strict=True):
         compact, columns = fit_compact(sensor, place, record, cut, max_tags)
         run = compact.run(record.inputs[:end, columns], samples)[0]

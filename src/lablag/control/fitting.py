@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Ints
+from lablag._utils.arrays import Ints
 from lablag.control.compact import Compact, Samples, Term
-from lablag.control.record import Record
-from lablag.control.search import Choice, Search
-from lablag.engine.inputs import Inputs
-from lablag.engine.knowledge import Knowledge
+from lablag.control.record import ControllerRecord
+from lablag.control.search import Choice, TermSearch
+from lablag.preprocessing.inputs import InputPipeline
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import SECOND
+from lablag.training.knowledge import Knowledge
 
 _LONGEST_DEAD_TIME = 128  # steps
 _MOST_RESULTS = 1500
@@ -22,10 +22,10 @@ _REAL = 1e30  # stands for no limit, and fits a controller's single precision
 _LOG_MUST_GAIN = 10.0  # in twice the log likelihood
 
 
-def fit_compact(sensor: SoftSensor, place: int, record: Record, cut: int, most: int) -> tuple[Compact, Ints]:
+def fit_compact(sensor: SoftSensor, place: int, record: ControllerRecord, cut: int, most: int) -> tuple[Compact, Ints]:
     """To what was known before the step `cut`. Also gives each term's column in the record."""
-    inputs, target = sensor.fitted.engine.inputs, sensor.fitted.engine.trackers[place].target
-    period, table = inputs.pace.period, pd.DataFrame(record.inputs[:cut])
+    inputs, target = sensor.fitted.engine.inputs, sensor.fitted.engine.estimators[place].target
+    period, table = inputs.sampling.period, pd.DataFrame(record.inputs[:cut])
     settings = sensor.settings
     if all(settings.leaves_out(tag.name) for tag in inputs.measured):
         # A controller gets no derived tags, so the tags that their formulas read stand in for them.
@@ -37,7 +37,7 @@ def fit_compact(sensor: SoftSensor, place: int, record: Record, cut: int, most: 
     taken, known, values = taken[rows], known[rows], values[rows]
     longest = np.where(knowledge.is_bounded, knowledge.longest, min(_LONGEST_DEAD_TIME, cut // 5))
     lags = list(zip(knowledge.earliest[usable].tolist(), longest[usable].tolist(), strict=True))
-    search = Search(
+    search = TermSearch(
         np.nan_to_num(table[usable].ffill().to_numpy() - centres),
         Samples(taken, known, values),
         lags,
@@ -60,7 +60,7 @@ def fit_compact(sensor: SoftSensor, place: int, record: Record, cut: int, most: 
     return compact, usable[[choice.column for choice in found.choices]]
 
 
-def _term(inputs: Inputs, channel: int, choice: Choice, gain: float, centre: float) -> Term:
+def _term(inputs: InputPipeline, channel: int, choice: Choice, gain: float, centre: float) -> Term:
     at, limits = inputs.channels.tag[channel], inputs.checks[0].limits
     tag, response = inputs.measured[at], (choice.dead_time, choice.time_constant, gain, centre)
     if tag.levels:

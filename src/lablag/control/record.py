@@ -5,17 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times
 from lablag.control.compact import Samples
-from lablag.engine.checks import Checks
+from lablag.preprocessing.checks import InputChecks
+from lablag.preprocessing.preparation import prepare
 from lablag.readers import Source
 from lablag.sensor import SoftSensor
-from lablag.sensor.preparation import prepare
 from lablag.timeline.results import LabResults
 
 
 @dataclass(frozen=True)
-class Record:
+class ControllerRecord:
     """The process at one row a period with its gaps cut short, and the trusted results in report order."""
 
     times: Times
@@ -34,12 +34,12 @@ class Record:
         return cls(grid, inputs[rows], Samples(taken[kept], known[kept], results.values[kept]))
 
 
-def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> Record:
+def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> ControllerRecord:
     engine, backtest, name = sensor.fitted.engine, sensor.fitted.backtests[place], sensor.settings.target[place]
     inputs, history = engine.inputs, engine.history
     count = int((inputs.channels.tag < len(inputs.measured)).sum())  # a controller gets no derived tags
     if process is None:
-        times, results = history.times, engine.trackers[place].inbox.heard
+        times, results = history.times, engine.estimators[place].inbox.heard
         scaled = np.where(history.steps["working"][:, None], history.steps["values"][:, :count], np.nan)
         values = scaled * inputs.channels.scale[:count] + inputs.channels.centre[:count]
     else:
@@ -52,7 +52,7 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
             inputs.channels.tag[:count],
             inputs.channels.level[:count],
         )
-        checked = Checks.start(inputs.checks[0].limits, inputs.pace.gap).push(
+        checked = InputChecks.start(inputs.checks[0].limits, inputs.sampling.gap).push(
             times, data.steps.as_tags(inputs.measured)
         )
         values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
@@ -60,4 +60,4 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
     results = results.standing_at(int(times[-1]))
     in_fit = results.sampled <= backtest.sampled[-1]
     trusted = results[~in_fit | np.isin(results.sampled, backtest.sampled[~backtest.wild])]
-    return Record.of(times, values, trusted, inputs.pace.period, inputs.pace.gap)
+    return ControllerRecord.of(times, values, trusted, inputs.sampling.period, inputs.sampling.gap)

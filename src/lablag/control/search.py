@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from lablag.arrays import Floats, Ints, spread
+from lablag._utils.arrays import Floats, Ints, robust_std
 from lablag.control.compact import Samples, smoothing
 
 _TIME_CONSTANTS = (0.0, 1.5, 3.0, 6.0, 12.0, 25.0, 50.0, 100.0)  # steps
@@ -34,7 +34,7 @@ class Found:
 
 
 @dataclass
-class Search:
+class TermSearch:
     series: Floats  # (steps, columns), centred and with nothing missing
     samples: Samples
     lags: Sequence[tuple[int, int]]  # each column's least and greatest dead time
@@ -77,7 +77,7 @@ class Search:
         y = self._left(None, share)
         x = np.array([self._left(one, share) for one in choices]).reshape(-1, len(y)).T
         errors = y - x @ np.linalg.lstsq(x, y)[0]
-        limit = _TAMED * spread(errors)
+        limit = _TAMED * robust_std(errors)
         gains = np.linalg.lstsq(x, y - errors + errors.clip(-limit, limit))[0]
         errors = (y - x @ gains).clip(-limit, limit)
         if (gains * self.signs[[one.column for one in choices]] < 0).any():
@@ -121,7 +121,7 @@ class Search:
             choices, share = grown, grown_share
         loss, gains, errors = self._solve(choices, share)
         effects = sum(gain * self.values(choice) for choice, gain in zip(choices, gains, strict=True))
-        return Found(choices, gains, share, spread(errors), loss, float(np.median(self.samples.values - effects)))
+        return Found(choices, gains, share, robust_std(errors), loss, float(np.median(self.samples.values - effects)))
 
     def _refined(self, choices: tuple[Choice, ...], share: float) -> tuple[Choice, ...]:
         """A slower filter and a shorter dead time look alike, so each tag's pair is moved together."""

@@ -10,8 +10,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lablag import __version__
+from lablag._utils.files import without_formula
 from lablag.control.compact import Compact
-from lablag.files import without_formula
 
 
 def _ascii(text: str) -> str:

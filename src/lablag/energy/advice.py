@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError, suggest
 from lablag.energy.search import Search
 from lablag.energy.steady import Outcome, SteadyState
 from lablag.engine.intervals import normal_multiple
-from lablag.errors import InputError, suggest
 from lablag.evaluation.metrics import format_score
 from lablag.flowsheet.accounts import Rates, by_block
 

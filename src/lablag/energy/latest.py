@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 _LATEST = 48  # steps
 _MOVES = 0.05  # the chance of a move at any step

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.energy.plant import Plant, Present
+from lablag._utils.arrays import Floats
+from lablag.energy.plant import PlantModel, Present
 
 _DISPUTED = 2.5  # of the model's deviations
 
@@ -21,11 +21,11 @@ class MeterCheck:
     model_deviation: float = 0.0
 
     @classmethod
-    def of(cls, plant: Plant, present: Present, tag: str, metered: float) -> Self:
+    def of(cls, plant: PlantModel, present: Present, tag: str, metered: float) -> Self:
         """A handle, a disturbance or a constant has no model, and nothing to be checked against."""
-        if tag not in plant.followers:
+        if tag not in plant.dependents:
             return cls(metered)
-        at = plant.followers.index(tag)
+        at = plant.dependents.index(tag)
         offset, deviation = float(present.offsets[at]), float(plant.responses.drift[3, at])
         if plant.responses.logged[at]:
             gain = float(np.exp(-offset))

@@ -5,22 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag.arrays import Floats, evenly, varies
+from lablag._utils.arrays import Floats, evenly, varies
+from lablag._utils.errors import InputError
 from lablag.energy.latest import disturbance_now, handle_now
 from lablag.energy.responses import Responses
 from lablag.energy.support import Support, moved_alone
-from lablag.engine.checks import Checked, Checks, Fault
-from lablag.engine.duties import MOST_ROWS
-from lablag.engine.limits import Limits
-from lablag.errors import InputError
 from lablag.flowsheet.accounts import mass_balances
 from lablag.flowsheet.description import Flowsheet
-from lablag.settings import Settings
-from lablag.stored import Stored
+from lablag.options.settings import Settings
+from lablag.preprocessing.checks import CheckedReadings, Fault, InputChecks
+from lablag.preprocessing.limits import TagLimits
+from lablag.storage.stored import Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.readings import Readings, Tag
-from lablag.timeline.steps import Pace
-from lablag.timeline.windows import History, View
+from lablag.timeline.steps import Sampling
+from lablag.timeline.windows import History, LagSpec
+from lablag.training.duties import MOST_ROWS
 
 NEVER_MOVED = "it never moved independently in the data"
 _FEWEST_READINGS = 20
@@ -43,16 +43,16 @@ class Present:
 
 
 @dataclass(frozen=True)
-class Plant(Stored):
+class PlantModel(Stored, type_id="plant-model"):
     """Drivers are the handles and then the disturbances. Followers are all other tags that vary, duties included."""
 
     drivers: tuple[str, ...]
-    followers: tuple[str, ...]
+    dependents: tuple[str, ...]
     constants: dict[str, float]
     held: dict[str, str]  # handle: why
-    pace: Pace
-    view: View
-    limits: Limits  # of the drivers and then the followers
+    sampling: Sampling
+    lag_spec: LagSpec
+    limits: TagLimits  # of the drivers and then the followers
     centre: Floats  # (drivers,)
     scale: Floats
     responses: Responses
@@ -61,7 +61,7 @@ class Plant(Stored):
     validation: dict[str, dict[str, Any]]  # for each follower
 
     @classmethod
-    def learn(cls, steps: Readings, pace: Pace, settings: Settings, edges: tuple[int, ...]) -> Self | None:
+    def learn(cls, steps: Readings, sampling: Sampling, settings: Settings, edges: tuple[int, ...]) -> Self | None:
         """None if no handle varies."""
         sheet = settings.flowsheet
         assert sheet is not None
@@ -70,16 +70,20 @@ class Plant(Stored):
         drivers = [name for name in (*sheet.handles, *sheet.outside) if name not in constants]
         if not sheet.handles.keys() - constants.keys():
             return None
-        followers = [name for name in columns if name not in (*drivers, *constants)]
-        steps = steps.only([*drivers, *followers])
-        checks = Checks.learn(steps, pace, settings)
+        dependents = [name for name in columns if name not in (*drivers, *constants)]
+        steps = steps.only([*drivers, *dependents])
+        checks = InputChecks.learn(steps, sampling, settings)
         checked = checks.push(steps.times, steps.values)
         good = checked.last_good[:, : len(drivers)]
         edges = (*edges, *(round(edges[-1] * factor) for factor in _SETTLING))
-        centre, scale, view = np.nanmean(good, axis=0), np.nanstd(good, axis=0), View(edges, tuple(range(len(drivers))))
+        centre, scale, lag_spec = (
+            np.nanmean(good, axis=0),
+            np.nanstd(good, axis=0),
+            LagSpec(edges, tuple(range(len(drivers)))),
+        )
         scale[scale == 0] = 1
-        windows, values = _examples(steps, checked, pace, view, centre, scale, MOST_ROWS)
-        for name, count in zip(followers, (~np.isnan(values)).sum(axis=0), strict=True):
+        windows, values = _examples(steps, checked, sampling, lag_spec, centre, scale, MOST_ROWS)
+        for name, count in zip(dependents, (~np.isnan(values)).sum(axis=0), strict=True):
             if count < _FEWEST_READINGS:
                 raise InputError(
                     f"{steps.source}: {name!r} has {count} good reading(s) while the handles were on record, and needs "
@@ -92,15 +96,15 @@ class Plant(Stored):
             or not moved_alone(windows, at := drivers.index(name), float(np.ptp(handle.limits) / scale[at]))
         }
         closing = {name: terms for name, terms in mass_balances(sheet).items() if _closes(terms, columns)}
-        scores = dict(zip(followers, _validate(windows, values, edges[-1] // 2), strict=True))
+        scores = dict(zip(dependents, _validate(windows, values, edges[-1] // 2), strict=True))
         models = Responses.learn(windows, values), Support.learn(windows[:, -1])
         return cls(
             tuple(drivers),
-            tuple(followers),
+            tuple(dependents),
             constants,
             held,
-            pace,
-            view,
+            sampling,
+            lag_spec,
             checks.limits,
             centre,
             scale,
@@ -111,11 +115,14 @@ class Plant(Stored):
 
     def present(self, steps: Readings, sheet: Flowsheet) -> Present:
         """The state at the last of `steps`."""
-        tags, count = tuple(map(Tag, (*self.drivers, *self.followers))), len(self.drivers)
-        steps = steps.between(int(steps.times[-1]) - (_RECENT_STEPS + self.view.reach) * self.pace.period, None)
+        tags, count = tuple(map(Tag, (*self.drivers, *self.dependents))), len(self.drivers)
+        steps = steps.between(int(steps.times[-1]) - (_RECENT_STEPS + self.lag_spec.reach) * self.sampling.period, None)
         departed = self._departed(steps)
         steps = replace(steps, values=steps.as_tags(tags), tags=tags)
-        checked, time = Checks.start(self.limits, self.pace.gap).push(steps.times, steps.values), int(steps.times[-1])
+        checked, time = (
+            InputChecks.start(self.limits, self.sampling.gap).push(steps.times, steps.values),
+            int(steps.times[-1]),
+        )
         drivers, notes, now = checked.last_good[-1, :count].copy(), [], format_time(time, steps.zone)
         unsure = np.zeros(count)
         for place, name in enumerate(self.drivers):
@@ -131,9 +138,11 @@ class Plant(Stored):
                 ] * moving
             else:
                 drivers[place], unsure[place] = disturbance_now(checked.last_good[:, place])
-        windows, values = _examples(steps, checked, self.pace, self.view, self.centre, self.scale, _RECENT_STEPS * 2)
-        for name in sheet.constraints.keys() & set(self.followers):
-            if np.isnan(values[:, self.followers.index(name)]).all():
+        windows, values = _examples(
+            steps, checked, self.sampling, self.lag_spec, self.centre, self.scale, _RECENT_STEPS * 2
+        )
+        for name in sheet.constraints.keys() & set(self.dependents):
+            if np.isnan(values[:, self.dependents.index(name)]).all():
                 notes.append(f"{name} has no recent reading, so its present value is the model's and less certain.")
         notes += [
             f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}."
@@ -160,18 +169,24 @@ class Plant(Stored):
 
 
 def _examples(
-    steps: Readings, checked: Checked, pace: Pace, view: View, centre: Floats, scale: Floats, most: int
+    steps: Readings,
+    checked: CheckedReadings,
+    sampling: Sampling,
+    lag_spec: LagSpec,
+    centre: Floats,
+    scale: Floats,
+    most: int,
 ) -> tuple[Floats, Floats]:
     """Windows of the drivers, and the followers' good readings, at steps whose drivers were lately all working."""
     count = len(centre)
-    history = History.of(pace, steps.times, np.nan_to_num((checked.last_good[:, :count] - centre) / scale))
-    upset = checked.faults[:, :count].any(axis=1) | (np.diff(steps.times, prepend=0) > pace.gap)
+    history = History.of(sampling, steps.times, np.nan_to_num((checked.last_good[:, :count] - centre) / scale))
+    upset = checked.faults[:, :count].any(axis=1) | (np.diff(steps.times, prepend=0) > sampling.gap)
     rows = np.flatnonzero(np.convolve(upset, np.ones(3))[: len(upset)] == 0)
     values = np.where(checked.faults > 0, np.nan, steps.values)[:, count:]
     # A quality from the lab stands on few rows, and none of those may be passed over.
     sparse = ~np.isnan(values[rows][:, (~np.isnan(values)).sum(axis=0) < most / 2]).all(axis=1)
     rows = np.union1d(rows[evenly(len(rows), most)], rows[sparse])
-    return history.windows(rows, view).astype(float), values[rows]
+    return history.windows(rows, lag_spec).astype(float), values[rows]
 
 
 def _closes(terms: dict[str, float], columns: dict[str, Floats]) -> bool:
@@ -185,7 +200,7 @@ def _validate(windows: Floats, values: Floats, reach: int) -> list[dict[str, Any
     for cut, end in zip(cuts, [*cuts[1:], None], strict=True):
         if (known := (~np.isnan(values[:cut])).sum(axis=0) >= _FEWEST_READINGS / 2).any():
             earlier = Responses.learn(windows[:cut], values[:cut, known])
-            estimates[cut:end, known] = earlier.outward(earlier.dynamic(windows[cut:end]))
+            estimates[cut:end, known] = earlier.inverse_transform(earlier.dynamic(windows[cut:end]))
 
     def explained(measured: Floats, estimate: Floats) -> float | None:
         return float(1 - np.mean((measured - estimate) ** 2) / measured.var()) if varies(measured) else None

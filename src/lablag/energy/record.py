@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times
 from lablag.flowsheet.accounts import Rates, by_block, mass_balances
 from lablag.flowsheet.description import Flowsheet
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 from lablag.timeline.readings import Readings
 
 _MOST_POINTS = 400
@@ -17,7 +17,7 @@ _IDLE = 0.2  # of the usual production; energy for each tonne means nothing belo
 
 
 @dataclass(frozen=True)
-class EnergyRecord(Stored):
+class EnergyRecord(Stored, type_id="energy-record"):
     times: Times  # the end of each stretch
     intensity: Floats  # (stretches, blocks): GJ of fuel for a tonne of product
     imbalance: dict[str, Floats]  # for each block whose flows are all measured: in less out, as a share of in

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, spread
+from lablag._utils.arrays import Flags, Floats, robust_std
+from lablag._utils.threads import thread_map
 from lablag.models.predictors import flat
-from lablag.stored import Stored
-from lablag.threads import side_by_side
+from lablag.storage.stored import Stored
 
 DRAWS = 100
 _FILTERS = slice(-2, None), slice(-5, -2), slice(-8, -5)  # the bands whose means the quadratic terms see
@@ -18,8 +18,8 @@ _WILD = 5.0  # deviations
 _MOST_CURVED = 16  # drivers; handles come first
 
 
-def _inward(followers: Floats, logged: Flags) -> Floats:
-    return np.where(logged, np.log(np.maximum(followers, 1e-300)), followers)
+def _transform(dependents: Floats, logged: Flags) -> Floats:
+    return np.where(logged, np.log(np.maximum(dependents, 1e-300)), dependents)
 
 
 def _pairs(values: Floats) -> Floats:
@@ -43,7 +43,7 @@ def _misfits(misses: Floats, drivers: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Responses(Stored):
+class Responses(Stored, type_id="plant-responses"):
     """Windows are (rows, bands, drivers), standardised. A follower's inward value is its logarithm if `logged`."""
 
     logged: Flags  # (followers,)
@@ -55,12 +55,12 @@ class Responses(Stored):
     bands: int
 
     @classmethod
-    def learn(cls, windows: Floats, followers: Floats) -> Self:
+    def learn(cls, windows: Floats, dependents: Floats) -> Self:
         """`followers` is (rows, followers), with NaN where there is no good reading."""
         from lablag.models.evidence import EvidenceFit
 
-        low, high = np.nanquantile(followers, [0.01, 0.99], axis=0)
-        logged = (np.nanmin(followers, axis=0) > 0) & (high > _WIDE * low)
+        low, high = np.nanquantile(dependents, [0.01, 0.99], axis=0)
+        logged = (np.nanmin(dependents, axis=0) > 0) & (high > _WIDE * low)
         x, (_, bands, drivers) = _features(windows.astype(float)), windows.shape
         first, second = np.triu_indices(min(drivers, _MOST_CURVED))
         lag, driver = np.indices((bands, drivers)).reshape(2, -1)
@@ -74,20 +74,20 @@ class Responses(Stored):
         settled = np.eye(drivers + len(first))[np.concatenate([driver, drivers + pair])]
 
         def fit(place: int) -> tuple[Floats, float, Floats, list[float]]:
-            y = np.log(followers[:, place]) if logged[place] else followers[:, place]
+            y = np.log(dependents[:, place]) if logged[place] else dependents[:, place]
             found = EvidenceFit.of(x, y, groupings, drifting=True)
-            deviation = spread((y - x @ found.coefficients)[found.rows])
+            deviation = robust_std((y - x @ found.coefficients)[found.rows])
             errors = found.errors(DRAWS, len(y), np.random.default_rng(place)) @ settled
             return found.coefficients, found.intercept, errors, [found.kept, found.noise, found.surprise, deviation]
 
         coefficients, intercepts, errors, drift = (
-            np.stack(part, axis=-1) for part in zip(*side_by_side(fit, range(len(logged))), strict=True)
+            np.stack(part, axis=-1) for part in zip(*thread_map(fit, range(len(logged))), strict=True)
         )
-        misses = _inward(followers, logged) - x @ coefficients - intercepts
+        misses = _transform(dependents, logged) - x @ coefficients - intercepts
         misfits = _misfits(misses.clip(-_WILD * drift[3], _WILD * drift[3]), windows[:, -1])
         return cls(logged, coefficients, intercepts, errors.astype(np.float32), misfits, drift, bands)
 
-    def outward(self, values: Floats) -> Floats:
+    def inverse_transform(self, values: Floats) -> Floats:
         return np.where(self.logged, np.exp(np.minimum(values, 300)), values)
 
     def dynamic(self, windows: Floats) -> Floats:
@@ -103,11 +103,11 @@ class Responses(Stored):
         terms = np.hstack([drivers - present, _pairs(drivers) - _pairs(present[None])])
         return terms @ self.errors + self.misfits[:, None] * np.linalg.norm(drivers - present, axis=1, keepdims=True)
 
-    def offsets(self, windows: Floats, followers: Floats) -> tuple[Floats, Floats]:
+    def offsets(self, windows: Floats, dependents: Floats) -> tuple[Floats, Floats]:
         """What the model misses of each follower just after these rows, inward; and the deviation of that."""
         found = []
         for misses, (kept, noise, surprise, deviation) in zip(
-            (_inward(followers, self.logged) - self.dynamic(windows)).T, self.drift.T, strict=True
+            (_transform(dependents, self.logged) - self.dynamic(windows)).T, self.drift.T, strict=True
         ):
             if not len(rows := np.flatnonzero(~np.isnan(misses))):
                 found.append((0.0, deviation))

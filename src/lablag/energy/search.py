@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.energy.meters import MeterCheck
 from lablag.energy.steady import SteadyState
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.energy.plant import Plant, Present
+from lablag._utils.arrays import Floats
+from lablag.energy.plant import PlantModel, Present
 from lablag.engine.core import Engine
 from lablag.flowsheet.description import Flowsheet
 
@@ -32,13 +32,13 @@ class SteadyState:
     """A duty's change is the mean of two that err differently: LOCGNN's at the settled tags, and its own response."""
 
     sheet: Flowsheet
-    plant: Plant
+    plant: PlantModel
     engine: Engine
     present: Present
 
     @cached_property
     def tags(self) -> list[str]:
-        return [*self.plant.drivers, *self.plant.followers, *self.plant.constants]
+        return [*self.plant.drivers, *self.plant.dependents, *self.plant.constants]
 
     def weights(self, terms: dict[str, float]) -> Floats:
         return np.array([terms.get(tag, 0.0) for tag in self.tags])
@@ -94,9 +94,9 @@ class SteadyState:
         disagreement[:, duties] = (self._network(values) - self._network_now - (values - self._now)[:, duties]) / 2
         return Outcome(values + disagreement, errors, disagreement)
 
-    def _among_tags(self, followers: Floats) -> Floats:
+    def _among_tags(self, dependents: Floats) -> Floats:
         ends = len(self.plant.drivers), len(self.plant.constants)
-        return np.pad(followers, [(0, 0)] * (followers.ndim - 1) + [ends])
+        return np.pad(dependents, [(0, 0)] * (dependents.ndim - 1) + [ends])
 
     def _slopes(self, values: Floats) -> Floats:
         """From inward to a tag's own units."""
@@ -104,15 +104,15 @@ class SteadyState:
 
     def _followed(self, drivers: Floats) -> Floats:
         plant = self.plant
-        followers = plant.responses.outward(plant.responses.steady(drivers) + self.present.offsets)
+        dependents = plant.responses.inverse_transform(plant.responses.steady(drivers) + self.present.offsets)
         constants = np.tile(list((plant.constants | self.present.departed).values()), (len(drivers), 1))
-        return np.hstack([drivers * plant.scale + plant.centre, followers, constants])
+        return np.hstack([drivers * plant.scale + plant.centre, dependents, constants])
 
     def _network(self, values: Floats) -> Floats:
-        inputs, trackers = self.engine.inputs, self.engine.trackers
+        inputs, estimators = self.engine.inputs, self.engine.estimators
         channels = inputs.channels.scaled(values[:, [self.tags.index(tag.name) for tag in inputs.tags]])
         windows, rows = (
-            [np.repeat(channels[:, None], len(trackers[0].views[0].edges) - 1, axis=1)],
+            [np.repeat(channels[:, None], len(estimators[0].lag_specs[0].edges) - 1, axis=1)],
             np.zeros(len(values), int),
         )
-        return np.column_stack([tracker.unlimited(windows, rows, rows) for tracker in trackers])
+        return np.column_stack([estimator.unlimited(windows, rows, rows) for estimator in estimators])

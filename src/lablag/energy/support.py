@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, evenly
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats, evenly
+from lablag.storage.stored import Stored
 
 _MOST_POINTS = 1000
 _RARE = 0.01  # the share of the record that lies beyond the edge
@@ -31,7 +31,7 @@ def moved_alone(windows: Floats, handle: int, span: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Support(Stored):
+class Support(Stored, type_id="plant-support"):
     """A kernel density of the drivers, taken along their principal axes so that it follows their correlations."""
 
     whitening: Floats

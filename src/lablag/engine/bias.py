@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Ints, Times, confirms, spread
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags, Floats, Ints, Times, confirms, robust_std
+from lablag.storage.stored import Stored
 
 _SURPRISE = 3.0  # deviations
 _SCALE_GAIN = 0.02
@@ -24,7 +24,7 @@ State = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Misses:
+class Residuals:
     """A run of results in report order, and what a model's predictions missed of each."""
 
     sampled: Times
@@ -33,7 +33,7 @@ class Misses:
 
 
 @dataclass(frozen=True)
-class BiasFilter(Stored):
+class BiasFilter(Stored, type_id="bias-filter"):
     """Its numbers may also be arrays, to run many candidate filters at once."""
 
     interval: int
@@ -46,7 +46,7 @@ class BiasFilter(Stored):
         zero = 0.0 * self.drift
         return zero, zero, zero + 1.0, zero + self.disturbance, zero, zero, zero + self.noise
 
-    def run(self, state: State, newest: int, misses: Misses, learns_noise: Flags) -> list[State]:
+    def run(self, state: State, newest: int, misses: Residuals, learns_noise: Flags) -> list[State]:
         """The state after each result. `newest` is the sample time that `state` describes."""
         slow, fast, slow_var, fast_var, cross, surprise, noise = state
         states = []
@@ -93,16 +93,16 @@ class BiasFilter(Stored):
         return slow + fast * kept, self.noise * (slow_var + self.drift * elapsed + fading + 1)
 
     @classmethod
-    def tuned(cls, misses: Misses, reported: Times, interval: int) -> tuple[Self, float]:
+    def tuned(cls, misses: Residuals, reported: Times, interval: int) -> tuple[Self, float]:
         """The filter that would have followed these misses best, with results as late as they were; and its loss."""
         usable = np.flatnonzero(~misses.wild & ~np.isnan(misses.values))[-_MOST_TO_TUNE_ON:]
         sampled, values = misses.sampled[usable], misses.values[usable]
         drift, disturbance, life = np.array([(one, *other) for one, other in product(_DRIFTS, _DISTURBANCES)]).T
         step_variance = 2 + drift + 2 * disturbance * (1 - np.exp(-1 / life))
-        noise = max(spread(np.diff(values, prepend=0)) if values.any() else 0, 1e-6) ** 2 / step_variance
+        noise = max(robust_std(np.diff(values, prepend=0)) if values.any() else 0, 1e-6) ** 2 / step_variance
         grid = cls(interval, drift, disturbance, life, noise)
         after = grid.run(
-            grid.start(), sampled[0], Misses(sampled, values, misses.wild[usable]), np.ones(len(usable), bool)
+            grid.start(), sampled[0], Residuals(sampled, values, misses.wild[usable]), np.ones(len(usable), bool)
         )
         states = np.array([grid.start(), *after])
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.engine.ledger import Ledger
+from lablag._utils.arrays import Floats
+from lablag.engine.feedback import FeedbackState
 
 _HALF_LIFE = 300  # results
 _CAP = 4.0  # root mean squares
@@ -22,10 +22,10 @@ def first_row(members: int) -> dict[str, Any]:
     }
 
 
-def absorb(ledger: Ledger, rows: slice) -> None:
-    products, counted, weights = ledger["error products"], ledger["errors counted"], ledger["weights"]
-    errors = ledger["value"][rows, None] - ledger["member estimates"][rows]
-    usable = ~ledger["wild"][rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
+def absorb(feedback: FeedbackState, rows: slice) -> None:
+    products, counted, weights = feedback["error products"], feedback["errors counted"], feedback["weights"]
+    errors = feedback["value"][rows, None] - feedback["member estimates"][rows]
+    usable = ~feedback["wild"][rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
     for column in (products, counted, weights):
         column[rows] = column[rows.start - 1]
     fading = 0.5 ** (1 / _HALF_LIFE)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lablag.arrays import Floats, Ints, Times
+from lablag._utils.arrays import Floats, Ints, Times
 
 
 class Status(IntEnum):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lablag.arrays import Floats, nearest_grade
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats, nearest_grade
+from lablag.storage.stored import Stored
 
 _FIRST_SOFTNESS = 0.7  # the logistic scale of an error, in deviations, before any has been seen
 _CUT_SPREAD, _SOFTNESS_SPREAD = 0.2, 1.0  # of the priors; the latter is on a log scale
@@ -17,7 +17,7 @@ _LATEST = 2000  # results
 
 
 @dataclass(frozen=True)
-class Grading(Stored):
+class Grading(Stored, type_id="grading"):
     """An ordered logit. Its cuts start half way between grades, and move to undo any shrinking toward the middle."""
 
     cuts: Floats  # (grades - 1,)

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Flags
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags
+from lablag.storage.stored import Stored
 from lablag.timeline.results import LabResults
 
 
 @dataclass
-class Inbox(Stored):
+class Inbox(Stored, type_id="inbox"):
     heard: LabResults  # every event within the horizon, with the report time that it came with
     pending: LabResults  # not yet handed on
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.engine.ledger import Ledger, state_before
+from lablag._utils.arrays import Floats
+from lablag.engine.feedback import FeedbackState, state_before
 
 MEMORY = 300  # results
 _FAST_GAIN, _SLOW_GAIN = 0.2, 0.01  # the level answers an upset at once, yet a calm spell does not shrink it for long
@@ -42,21 +42,21 @@ def first_row(coverage: float) -> dict[str, Any]:
     return unscored | {"mean squares": np.ones(2), "level": 1.0, "scored": 0, "multiple": normal_multiple(coverage)}
 
 
-def absorb(ledger: Ledger, rows: slice, coverage: float) -> None:
+def absorb(feedback: FeedbackState, rows: slice, coverage: float) -> None:
     """Score the blend's estimate of each result, and update the level and the multiple."""
-    before = state_before(ledger, rows)
-    answers = ledger["member estimates"][rows], ledger["member variances"][rows]
-    ledger["estimate"][rows], ledger["shape"][rows] = blended(ledger["weights"][before], *answers)
-    sizes = np.abs(ledger["value"][rows] - ledger["estimate"][rows]) / ledger["shape"][rows]
+    before = state_before(feedback, rows)
+    answers = feedback["member estimates"][rows], feedback["member variances"][rows]
+    feedback["estimate"][rows], feedback["shape"][rows] = blended(feedback["weights"][before], *answers)
+    sizes = np.abs(feedback["value"][rows] - feedback["estimate"][rows]) / feedback["shape"][rows]
 
-    scores, normal = ledger["score"], normal_multiple(coverage)
-    state = [ledger[name] for name in ("mean squares", "level", "scored", "multiple")]
+    scores, normal = feedback["score"], normal_multiple(coverage)
+    state = [feedback[name] for name in ("mean squares", "level", "scored", "multiple")]
     (fast, slow), level, count, multiple = (column[rows.start - 1].tolist() for column in state)
     for row, size, then in zip(range(rows.start, rows.stop), sizes.tolist(), before.tolist(), strict=True):
-        scores[row] = size / ledger["level"][then]
+        scores[row] = size / feedback["level"][then]
         if not np.isnan(size):
             count += 1
-            if not ledger["wild"][row]:
+            if not feedback["wild"][row]:
                 square = min(size, _CAP * level) ** 2
                 fast += max(_FAST_GAIN, 1 / (count + 2)) * (square - fast)
                 slow += max(_SLOW_GAIN, 1 / (count + 2)) * (square - slow)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, Times
-from lablag.engine.bias import BiasFilter, Misses
-from lablag.engine.ledger import RECENT, Ledger, state_before
+from lablag._utils.arrays import Floats, Ints, Times
+from lablag.engine.bias import BiasFilter, Residuals
+from lablag.engine.feedback import RECENT, FeedbackState, state_before
 from lablag.models.predictors import Predictor
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 _SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
 _SMOOTHING /= _SMOOTHING.sum()
@@ -19,7 +19,7 @@ _SMOOTHING /= _SMOOTHING.sum()
 @dataclass
 class Member(Stored, ABC):
     name: str
-    view: int  # which of the tracker's views it sees
+    lag_spec: int  # which of the tracker's views it sees
 
     @property
     def memory(self) -> int:
@@ -36,11 +36,11 @@ class Member(Stored, ABC):
         """Its ledger columns, and their values before any result."""
 
     @abstractmethod
-    def absorb(self, ledger: Ledger, rows: slice) -> None:
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         """Fill its columns in `rows`. These may be rows that it has seen before, with other values."""
 
     @abstractmethod
-    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
         """The mean and variance of a result sampled at each time, knowing the ledger up to the row in `states`."""
 
 
@@ -52,7 +52,7 @@ def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
 
 
 @dataclass
-class CorrectedModel(Member):
+class CorrectedModel(Member, type_id="corrected-model"):
     """A fixed model, and a bias update on what it misses."""
 
     predictor: Predictor
@@ -63,31 +63,31 @@ class CorrectedModel(Member):
     def first_row(self) -> dict[str, Any]:
         return {f"{self.name} bias": np.array(self.bias.start())}
 
-    def inputs(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
-        return with_lab_inputs(windows, ledger["recent"][states]) if self.lab_inputs else windows
+    def inputs(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
+        return with_lab_inputs(windows, feedback["recent"][states]) if self.lab_inputs else windows
 
-    def _predict(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
-        return self.predictor.predict(self.inputs(ledger, windows, states))
+    def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
+        return self.predictor.predict(self.inputs(feedback, windows, states))
 
-    def absorb(self, ledger: Ledger, rows: slice) -> None:
-        predicted = self._predict(ledger, ledger[f"window {self.view}"][rows], state_before(ledger, rows))
-        misses = Misses(ledger["sampled"][rows], ledger["value"][rows] - predicted, ledger["wild"][rows])
-        states, last = ledger[f"{self.name} bias"], rows.start - 1
-        live = ~ledger["trained"][rows]
-        states[rows] = self.bias.run(tuple(states[last].tolist()), int(ledger["newest"][last]), misses, live)
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        predicted = self._predict(feedback, feedback[f"window {self.lag_spec}"][rows], state_before(feedback, rows))
+        misses = Residuals(feedback["sampled"][rows], feedback["value"][rows] - predicted, feedback["wild"][rows])
+        states, last = feedback[f"{self.name} bias"], rows.start - 1
+        live = ~feedback["trained"][rows]
+        states[rows] = self.bias.run(tuple(states[last].tolist()), int(feedback["newest"][last]), misses, live)
 
-    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        ages = times - ledger["newest"][states]
-        bias, variance = self.bias.forecast(ledger[f"{self.name} bias"][states], ages)
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        ages = times - feedback["newest"][states]
+        bias, variance = self.bias.forecast(feedback[f"{self.name} bias"][states], ages)
         if self.lab_inputs:
             # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own spread.
             overdue = np.maximum(ages / self.usual_age - 1, 0)
             variance = variance + np.minimum(variance * overdue, 1.0)
-        return self._predict(ledger, windows, states) + bias, variance
+        return self._predict(feedback, windows, states) + bias, variance
 
 
 @dataclass
-class FilteredLab(Member):
+class FilteredLab(Member, type_id="filtered-lab"):
     """The lab alone, smoothed. A blend leans on it when the tags say little."""
 
     def first_row(self) -> dict[str, Any]:
@@ -97,8 +97,8 @@ class FilteredLab(Member):
     def shapes_interval(self) -> bool:
         return False
 
-    def absorb(self, ledger: Ledger, rows: slice) -> None:
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         """The ledger already keeps the latest results."""
 
-    def estimate(self, ledger: Ledger, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        return ledger["recent"][states] @ _SMOOTHING, np.ones(len(states))
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        return feedback["recent"][states] @ _SMOOTHING, np.ones(len(states))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints
-from lablag.engine.ledger import Ledger, state_before
+from lablag._utils.arrays import Floats, Ints
+from lablag.engine.feedback import FeedbackState, state_before
 from lablag.engine.members import CorrectedModel
 
 if TYPE_CHECKING:
@@ -14,22 +14,24 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class ModalModel(CorrectedModel):
+class ModalModel(CorrectedModel, type_id="modal-model"):
     predictor: "MixturePredictor"
 
     def first_row(self) -> dict[str, Any]:
         own = {f"{self.name} {part}": value for part, value in self.predictor.regressions._asdict().items()}
         return super().first_row() | own
 
-    def _predict(self, ledger: Ledger, windows: Floats, states: Ints) -> Floats:
-        return self.predictor.predict_with(self.inputs(ledger, windows, states), ledger[f"{self.name} gains"][states])
+    def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
+        return self.predictor.predict_with(
+            self.inputs(feedback, windows, states), feedback[f"{self.name} gains"][states]
+        )
 
-    def absorb(self, ledger: Ledger, rows: slice) -> None:
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         first = self.predictor.regressions
-        columns = [ledger[f"{self.name} {part}"] for part in first._fields]
-        windows = self.inputs(ledger, ledger[f"window {self.view}"][rows], state_before(ledger, rows))
-        news = np.where(ledger["wild"][rows] | ledger["trained"][rows], np.nan, ledger["value"][rows])
+        columns = [feedback[f"{self.name} {part}"] for part in first._fields]
+        windows = self.inputs(feedback, feedback[f"window {self.lag_spec}"][rows], state_before(feedback, rows))
+        news = np.where(feedback["wild"][rows] | feedback["trained"][rows], np.nan, feedback["value"][rows])
         states = self.predictor.absorb(type(first)(*(column[rows.start - 1] for column in columns)), windows, news)
         for column, values in zip(columns, zip(*states, strict=True), strict=True):
             column[rows] = values
-        super().absorb(ledger, rows)
+        super().absorb(feedback, rows)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.engine.ledger import Ledger, state_before
+from lablag.engine.feedback import FeedbackState, state_before
 
 REASON = "unconfirmed shift in the lab results"
 _MARGIN = 0.1  # of the known range
@@ -22,13 +22,18 @@ def first_row() -> dict[str, Any]:
     return dict(zip(_STATE, (np.inf, -np.inf, 0, 0.0, False), strict=True)) | {"confirmed": False}
 
 
-def absorb(ledger: Ledger, rows: slice) -> None:
+def absorb(feedback: FeedbackState, rows: slice) -> None:
     """Follow the known range of the results, and whether the models have followed them out of it unconfirmed."""
-    columns = [ledger[name] for name in _STATE]
+    columns = [feedback[name] for name in _STATE]
     lowest, highest, run, deviation_before, unconfirmed = (column[rows.start - 1].item() for column in columns)
-    values, errors = ledger["value"][rows] + ledger["signed"][rows], ledger["value"][rows] - ledger["estimate"][rows]
-    deviations = ledger["shape"][rows] * ledger["level"][state_before(ledger, rows)]
-    results = (one.tolist() for one in (values, errors, deviations, ledger["wild"][rows], ledger["confirmed"][rows]))
+    values, errors = (
+        feedback["value"][rows] + feedback["signed"][rows],
+        feedback["value"][rows] - feedback["estimate"][rows],
+    )
+    deviations = feedback["shape"][rows] * feedback["level"][state_before(feedback, rows)]
+    results = (
+        one.tolist() for one in (values, errors, deviations, feedback["wild"][rows], feedback["confirmed"][rows])
+    )
     states = []
     for value, error, deviation, wild, confirmed in zip(*results, strict=True):
         margin = _MARGIN * max(highest - lowest, 0)

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, spread
-from lablag.settings import Settings, nanoseconds
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats, robust_std
+from lablag.options.settings import Settings, nanoseconds
+from lablag.storage.stored import Stored
 from lablag.timeline.results import LabResults
 
 
 @dataclass(frozen=True)
-class Target(Stored):
+class Target(Stored, type_id="target"):
     name: str
     centre: float
     scale: float
@@ -31,7 +31,7 @@ class Target(Stored):
         return cls(
             name,
             float(np.median(results.values)),
-            spread(results.values),
+            robust_std(results.values),
             settings.limits.get(name, (-np.inf, np.inf)),
             settings.coverage,
             nanoseconds(settings.sample_window),
@@ -41,12 +41,12 @@ class Target(Stored):
             tuple(settings.grades.get(name, ())),
         )
 
-    def inward(self, values: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
         return (values - self.centre) / self.scale
 
-    def outward(self, values: Floats) -> Floats:
+    def inverse_transform(self, values: Floats) -> Floats:
         return values * self.scale + self.centre
 
     def shown(self, values: Floats) -> Floats:
         """As the user sees them: in the target's units, and within its limits."""
-        return self.outward(values).clip(*self.limits)
+        return self.inverse_transform(values).clip(*self.limits)

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.predictors import LinearPredictor
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 _LEAST_DEVIATION, _MOST_DEVIATION = 0.1, 1.5  # in grades
 _WRONG = 0.02  # the share of grades taken to be mistakes
@@ -19,7 +19,7 @@ _ROUNDS = 5
 
 
 @dataclass(frozen=True)
-class Ungrading(Stored):
+class IntervalCensoredRegression(Stored, type_id="interval-censored-regression"):
     """A linear fit to the intervals, of which the first and last are open. If the tags say little, so does this."""
 
     fit: LinearPredictor

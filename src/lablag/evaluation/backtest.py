@@ -7,23 +7,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Times
-from lablag.engine.checks import FaultCounts
+from lablag._utils.arrays import Flags, Floats, Times
+from lablag._utils.errors import InputError, listed
+from lablag._utils.workers import cluster_map
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.modal import ModalModel
-from lablag.engine.responses import describe_responses
-from lablag.engine.training import Draft, Job, draft_engine
-from lablag.errors import InputError, listed
 from lablag.evaluation.baselines import Baselines
-from lablag.evaluation.modes import describe_modes
-from lablag.settings import Settings, nanoseconds
-from lablag.stored import Stored
+from lablag.inspection.modes import describe_modes
+from lablag.options.settings import Settings, nanoseconds
+from lablag.preprocessing.checks import FaultCounts
+from lablag.storage.stored import Stored
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import forward_cuts
-from lablag.timeline.steps import Pace, covered
-from lablag.workers import spread
+from lablag.timeline.steps import Sampling, covered
+from lablag.training.drafts import Draft, Job, draft_engine
+from lablag.training.responses import describe_responses
 
 Progress: TypeAlias = Callable[[int, int, str], None]
 """Called with the stages done, the number of stages, and what starts now."""
@@ -32,7 +32,7 @@ _FEWEST_SCORED = 5
 
 
 @dataclass(frozen=True)
-class Backtest(Stored):
+class Backtest(Stored, type_id="backtest"):
     """One target's estimates out of sample, in its own units."""
 
     cuts: Times  # where each scored fold starts
@@ -51,14 +51,19 @@ class Backtest(Stored):
 
 
 def backtest_and_train(
-    steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, settings: Settings, progress: Progress
+    steps: Readings,
+    sampling: Sampling,
+    results: dict[str, LabResults],
+    now: int,
+    settings: Settings,
+    progress: Progress,
 ) -> tuple[Engine, list[Backtest], FaultCounts]:
     """The engine trained on everything known by `now`, each target's backtest, and each tag's count of faults."""
     jobs, baselines = fold_jobs(results, settings), fold_jobs(results, baseline_settings(settings))
-    cuts = choose_cuts(steps, pace, results, now, settings.folds)
+    cuts = choose_cuts(steps, sampling, results, now, settings.folds)
     last_jobs = [replace(job, events=results[job.target]) for job in jobs]
-    drafts = spread(
-        partial(_draft, steps, pace), [*((jobs + baselines, cut, False) for cut in cuts), (last_jobs, now, True)]
+    drafts = cluster_map(
+        partial(_draft, steps, sampling), [*((jobs + baselines, cut, False) for cut in cuts), (last_jobs, now, True)]
     )
     runs = list(_run_folds(steps, jobs + baselines, cuts, now, drafts, progress))
     scored = [Estimates.joined(parts) for parts in zip(*runs[1:] or runs, strict=True)]
@@ -82,10 +87,10 @@ def fold_jobs(results: dict[str, LabResults], settings: Settings) -> list[Job]:
     return [Job(name, one.known_after_sampling(), settings) for name, one in results.items()]
 
 
-def choose_cuts(steps: Readings, pace: Pace, results: dict[str, LabResults], now: int, folds: int) -> list[int]:
+def choose_cuts(steps: Readings, sampling: Sampling, results: dict[str, LabResults], now: int, folds: int) -> list[int]:
     """Where the warm-up fold and each scored fold start."""
     standing = {name: one.known_after_sampling().standing_at(now) for name, one in results.items()}
-    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, pace)] for one in standing.values()], folds)
+    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, sampling)] for one in standing.values()], folds)
     if early := [name for name, one in standing.items() if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED]:
         raise InputError(
             f"Too few results of {listed(early)} were sampled after enough others had been reported, so there is "
@@ -94,15 +99,15 @@ def choose_cuts(steps: Readings, pace: Pace, results: dict[str, LabResults], now
     return cuts
 
 
-def _draft(steps: Readings, pace: Pace, task: tuple[list[Job], int, bool]) -> Draft:
-    return draft_engine(steps, pace, task[0], task[1], final=task[2])
+def _draft(steps: Readings, sampling: Sampling, task: tuple[list[Job], int, bool]) -> Draft:
+    return draft_engine(steps, sampling, task[0], task[1], final=task[2])
 
 
 def walk_forward(
-    steps: Readings, pace: Pace, jobs: list[Job], cuts: Sequence[int], now: int
+    steps: Readings, sampling: Sampling, jobs: list[Job], cuts: Sequence[int], now: int
 ) -> Iterator[list[Estimates]]:
     """Each job's estimates in one fold after another. A fold is trained only when it is asked for."""
-    drafts = (draft_engine(steps, pace, jobs, cut, final=False) for cut in cuts)
+    drafts = (draft_engine(steps, sampling, jobs, cut, final=False) for cut in cuts)
     return _run_folds(steps, jobs, cuts, now, drafts, lambda *_: None)
 
 
@@ -113,11 +118,11 @@ def _run_folds(
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold else "Warm-up fold")
         engine = next(drafts).finished(jobs)
         ahead = steps.between(cut, end)
-        nothing_new = [LabResults.none()] * len(engine.trackers)
+        nothing_new = [LabResults.none()] * len(engine.estimators)
         run = engine.advance(ahead.times, ahead.as_tags(engine.inputs.measured), nothing_new, until=end)
-        for job, tracker in zip(jobs, engine.trackers, strict=True):
-            job.record.extend(tracker)
-        del engine, tracker  # its history is large, and the next fold brings its own
+        for job, estimator in zip(jobs, engine.estimators, strict=True):
+            job.record.extend(estimator)
+        del engine, estimator  # its history is large, and the next fold brings its own
         yield run
 
 
@@ -137,8 +142,8 @@ def scorable(job: Job, engine: Engine, place: int) -> tuple[LabResults, Flags]:
     final = final[engine.history.covers(final.sampled)]
     final = final[np.argsort(final.sampled)]
     final = final[final.sampled <= engine.clock]
-    ledger = engine.trackers[place].ledger
-    return final, np.isin(final.sampled, ledger["sampled"][ledger["wild"]])
+    feedback = engine.estimators[place].feedback
+    return final, np.isin(final.sampled, feedback["sampled"][feedback["wild"]])
 
 
 def baseline_estimates(
@@ -154,7 +159,7 @@ def baseline_estimates(
 def _collect(
     job: Job, engine: Engine, place: int, steps: Readings, cuts: Times, run: Estimates, pls: Estimates
 ) -> Backtest:
-    tracker = engine.trackers[place]
+    estimator = engine.estimators[place]
     final, wild = scorable(job, engine, place)
     published = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
     at_samples = {
@@ -162,9 +167,9 @@ def _collect(
         for name, series in published.items()
     }
     at_samples |= baseline_estimates(job, steps, cuts.tolist(), final, wild, final.sampled >= run.times[0], pls)
-    for member in tracker.members:
+    for member in estimator.members:
         if isinstance(member, ModalModel):
-            job.diagnostics[member.name]["modes"] = describe_modes(engine, tracker, member)
+            job.diagnostics[member.name]["modes"] = describe_modes(engine, estimator, member)
     return Backtest(
         cuts,
         run.times,
@@ -175,8 +180,8 @@ def _collect(
         final.values,
         wild,
         at_samples,
-        {member.name: job.record.look_up(at, final.sampled)[:, 0] for at, member in enumerate(tracker.members)},
+        {member.name: job.record.look_up(at, final.sampled)[:, 0] for at, member in enumerate(estimator.members)},
         job.diagnostics,
-        describe_responses(tracker, engine.inputs),
-        run.graded if tracker.target.grades else None,
+        describe_responses(estimator, engine.inputs),
+        run.graded if estimator.target.grades else None,
     )

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Flags, Floats, Ints, Times, evenly, nearest_grade, spread
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, nearest_grade, robust_std
 from lablag.evaluation.scoresheet import Scoresheet
-from lablag.methods import MOST_TAGS
+from lablag.models.registry import MOST_TAGS
 from lablag.selection.tag_scores import held
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -109,4 +109,4 @@ def _standardised(column: Floats, rows: Ints) -> Floats:
     values = held(column)[rows].astype(float)
     if not len(present := values[~np.isnan(values)]):
         return np.zeros(rows.shape)
-    return np.nan_to_num((values - np.median(present)) / spread(present)).clip(-_CLIP, _CLIP)
+    return np.nan_to_num((values - np.median(present)) / robust_std(present)).clip(-_CLIP, _CLIP)

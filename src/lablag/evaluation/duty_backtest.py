@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, evenly
-from lablag.engine.duties import DutyTraining, believed_duties, train_duty_engine
+from lablag._utils.arrays import Floats, evenly
+from lablag._utils.workers import cluster_map
 from lablag.engine.estimates import Estimates
 from lablag.engine.intervals import normal_multiple
 from lablag.evaluation.backtest import Backtest, Progress
-from lablag.settings import Settings
+from lablag.options.settings import Settings
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import forward_cuts
-from lablag.timeline.steps import Pace
-from lablag.workers import spread
+from lablag.timeline.steps import Sampling
+from lablag.training.duties import DutyTraining, believed_duties, train_duty_engine
 
 _ROWS_AT_ONCE = 20_000
 _PROBES = 64
 
 
-def duty_trainings(steps: Readings, pace: Pace, settings: Settings, cuts: list[int]) -> Iterator[DutyTraining]:
-    return spread(partial(train_duty_engine, steps, pace, settings), cuts)
+def duty_trainings(steps: Readings, sampling: Sampling, settings: Settings, cuts: list[int]) -> Iterator[DutyTraining]:
+    return cluster_map(partial(train_duty_engine, steps, sampling, settings), cuts)
 
 
 def duty_folds(
@@ -51,20 +51,20 @@ def ridge_estimates(trained: DutyTraining, count: int) -> Floats:
     """(duties, steps), for the last `count` steps that its engine has seen."""
     from lablag.models import Ridge
 
-    history, view = trained.engine.history, trained.engine.trackers[0].views[0]
+    history, lag_spec = trained.engine.history, trained.engine.estimators[0].lag_specs[0]
     ridges = [Ridge().fit(trained.windows, column).predictor_ for column in trained.duties.T]
     parts = np.array_split(np.arange(len(history) - count, len(history)), count // _ROWS_AT_ONCE + 1)
-    windows = (history.windows(part, view) for part in parts)
+    windows = (history.windows(part, lag_spec) for part in parts)
     return np.hstack([[ridge.predict(part) for ridge in ridges] for part in windows])
 
 
 def backtest_duties(
-    steps: Readings, pace: Pace, now: int, settings: Settings, progress: Progress
+    steps: Readings, sampling: Sampling, now: int, settings: Settings, progress: Progress
 ) -> tuple[DutyTraining, list[Backtest]]:
     """What was trained on everything, and each duty's backtest."""
     measured = steps.only(settings.target).values
     cuts = forward_cuts([steps.times[~np.isnan(column)] for column in measured.T], settings.folds)
-    runs, ridges, trainings = [], [], duty_trainings(steps, pace, settings, [*cuts, now])
+    runs, ridges, trainings = [], [], duty_trainings(steps, sampling, settings, [*cuts, now])
     progress(0, len(cuts) + 1, "Warm-up fold")
     for fold, (trained, estimates, deviations) in enumerate(duty_folds(steps, trainings, settings, cuts, now), 1):  # noqa: B007
         if fold > 1 or len(cuts) == 1:
@@ -73,7 +73,7 @@ def backtest_duties(
         progress(fold, len(cuts) + 1, f"Backtest fold {fold} of {len(cuts) - 1}" if fold < len(cuts) else "Final fit")
     [final] = trainings
     final.set_intervals(deviations)
-    wild, working = np.isnan(believed_duties(steps, pace, settings)), final.engine.history.steps["working"]
+    wild, working = np.isnan(believed_duties(steps, sampling, settings)), final.engine.history.steps["working"]
     shares, backtests = _shares(final), []
     for place, (parts, ridge) in enumerate(zip(zip(*runs, strict=True), np.hstack(ridges), strict=True)):
         run, rows = Estimates.joined(parts), working & ~np.isnan(measured[:, place])

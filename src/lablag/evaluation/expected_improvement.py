@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 _CANDIDATES = 1024  # anywhere, and as many again near the best
 _NEARBY = 0.1  # of a range
@@ -56,7 +56,7 @@ class ExpectedImprovementSampler(RandomSampler):
         running = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
         known = tried + [one for one in running if one.params.keys() == search_space.keys()]
         seen = np.column_stack(
-            [_inward(kind, [one.params[name] for one in known]) for name, kind in search_space.items()]
+            [_transform(kind, [one.params[name] for one in known]) for name, kind in search_space.items()]
         )
         kernel = ConstantKernel(1.0, (0.1, 10)) * Matern(np.full(len(search_space), 0.5), (0.1, 10), nu=2.5)
         with warnings.catch_warnings():
@@ -70,14 +70,14 @@ class ExpectedImprovementSampler(RandomSampler):
         shape = _CANDIDATES, len(search_space)
         drawn = np.vstack([self._random.random(shape), self._random.normal(seen[scores.argmin()], _NEARBY, shape)])
         values = {name: _outward(kind, drawn[:, at].clip(0, 1)) for at, (name, kind) in enumerate(search_space.items())}
-        candidates = np.column_stack([_inward(search_space[name], column) for name, column in values.items()])
+        candidates = np.column_stack([_transform(search_space[name], column) for name, column in values.items()])
         mean, deviation = surrogate.predict(candidates, return_std=True)
         is_new = cdist(candidates, seen).min(axis=1) > 1e-6
         pick = int(np.argmax(expected_improvement(mean, deviation, scores.min()) * is_new))
         return {name: column[pick] for name, column in values.items()}
 
 
-def _inward(kind: Any, values: list[Any]) -> Floats:
+def _transform(kind: Any, values: list[Any]) -> Floats:
     """Places from 0 to 1. Choices count as ordered, as sizes and either-or are."""
     if isinstance(kind, CategoricalDistribution):
         return (np.array([kind.choices.index(value) for value in values]) + 0.5) / len(kind.choices)

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.threads import one_blas_thread
+from lablag._utils.workers import cluster_map
 from lablag.evaluation.scoresheet import Scoresheet
-from lablag.evaluation.trials import Course, Scored, fold_estimates, varied
+from lablag.evaluation.trials import Scored, TuningData, fold_estimates, varied
 from lablag.evaluation.verdict import ratio_in_words, unbeaten_in_words
-from lablag.threads import one_blas_thread
-from lablag.workers import spread
 
 _OPENINGS = {
     "worse": "Tuning did not help: keep the defaults.",
@@ -18,19 +18,19 @@ _OPENINGS = {
 }
 
 
-def check_on_held_out(course: Course, choices: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def check_on_held_out(tuning_data: TuningData, choices: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each target's scores and verdict. The course's one scored fold is the held-out part."""
-    runs = list(spread(partial(_held_out_fold, course), [{}, choices] if choices else [{}]))
+    runs = list(cluster_map(partial(_held_out_fold, tuning_data), [{}, choices] if choices else [{}]))
     defaults, tuned = runs[0], runs[-1]
     return {
-        name: _judge(one, tuned[name].estimate, graded=name in course.settings.grades, changed=bool(choices))
+        name: _judge(one, tuned[name].estimate, graded=name in tuning_data.settings.grades, changed=bool(choices))
         for name, one in defaults.items()
     }
 
 
-def _held_out_fold(course: Course, choices: dict[str, Any]) -> dict[str, Scored]:
+def _held_out_fold(tuning_data: TuningData, choices: dict[str, Any]) -> dict[str, Scored]:
     with one_blas_thread(with_scipy=True):
-        [fold] = fold_estimates(course, varied(course.settings, choices), baselines=not choices)
+        [fold] = fold_estimates(tuning_data, varied(tuning_data.settings, choices), baselines=not choices)
     return fold
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 
 def scores(measured: Floats, estimate: Floats) -> dict[str, float | None]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats
+from lablag._utils.arrays import Flags, Floats
 from lablag.evaluation.metrics import error_ratio_range, rmse, scores
 
 OUTCOMES = ("worse", "same", "unclear", "better")

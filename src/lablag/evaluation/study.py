@@ -11,21 +11,22 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from lablag import __version__
-from lablag.errors import InputError
-from lablag.evaluation.trials import Course
-from lablag.stored import flatten
+from lablag._utils.errors import InputError
+from lablag.evaluation.trials import TuningData
+from lablag.storage.encoding import Encoder
 
 _STALE_LOCK = 3  # seconds, after which a lock is taken to be that of a killed run
 _LINE_START = b'{"op_code"'
 
 
-def fingerprint(course: Course, *more: Any) -> str:
+def fingerprint(tuning_data: TuningData, *more: Any) -> str:
     """Equal only for searches whose trials may stand side by side."""
-    arrays: dict[str, Any] = {}
-    steps = course.steps
-    tree = flatten([steps.times, steps.values, steps.tags, course.results, course.settings.model_dump()], arrays)
+    steps, encoder = tuning_data.steps, Encoder()
+    tree = encoder.content(
+        [steps.times, steps.values, steps.tags, tuning_data.results, tuning_data.settings.model_dump()]
+    )
     digest = hashlib.sha256(json.dumps([__version__, tree, repr(more)], sort_keys=True).encode())
-    for array in arrays.values():
+    for array in encoder.arrays.values():
         digest.update(array)
     return digest.hexdigest()[:16]
 

@@ -18,12 +18,12 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
+from lablag._utils.workers import cluster_map
 from lablag.evaluation.expected_improvement import ExpectedImprovementSampler
-from lablag.evaluation.trials import Course, Losses, relative_error, score_trial, varied
-from lablag.methods import Space, Span, find_method
-from lablag.settings import Settings
-from lablag.workers import spread
+from lablag.evaluation.trials import Losses, TuningData, relative_error, score_trial, varied
+from lablag.models.registry import SearchRange, Space, find_method
+from lablag.options.settings import Settings
 
 SAMPLERS = ("tpe", "ei")
 _MOST_LISTED = 10_000  # a finite space with more points than this is never exhausted
@@ -46,8 +46,8 @@ def free_space(settings: Settings) -> Space:
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:
-    def distribution(kind: Span | tuple[bool | int, ...]) -> BaseDistribution:
-        if not isinstance(kind, Span):
+    def distribution(kind: SearchRange | tuple[bool | int, ...]) -> BaseDistribution:
+        if not isinstance(kind, SearchRange):
             return CategoricalDistribution(kind)
         if isinstance(kind.low, int) and isinstance(kind.high, int):
             return IntDistribution(kind.low, kind.high, kind.log)
@@ -77,12 +77,12 @@ class Trial:
         return {"settings": self.choices, "state": state, "score": score, "losses": losses, "error": error}
 
 
-def run_trial(course: Course, trial: Trial) -> Outcome:
+def run_trial(tuning_data: TuningData, trial: Trial) -> Outcome:
     """Its state is "late" if time ran out first. The defaults always run to the end."""
     start, state, best = time.monotonic(), "complete", math.inf
 
     def score(losses: Losses) -> float:
-        return relative_error(losses, trial.defaults or losses, course.settings)
+        return relative_error(losses, trial.defaults or losses, tuning_data.settings)
 
     def carry_on(losses: Losses) -> bool:
         nonlocal state, best
@@ -94,7 +94,7 @@ def run_trial(course: Course, trial: Trial) -> Outcome:
         return state == "complete"
 
     try:
-        losses = score_trial(course, varied(course.settings, trial.choices), carry_on)
+        losses = score_trial(tuning_data, varied(tuning_data.settings, trial.choices), carry_on)
         outcome = trial.outcome(state, losses, score(losses))
     except Exception as error:
         if not trial.defaults:  # the fault is in the data or the options, and there would be nothing to compare with
@@ -108,11 +108,11 @@ def _lost(trial: Trial) -> Outcome:
 
 
 @dataclass
-class Search:
+class SettingsSearch:
     """All its state is in the study. A trial counts once it has an outcome, so one cut short is simply run again."""
 
     study: optuna.Study
-    course: Course
+    tuning_data: TuningData
     space: dict[str, BaseDistribution]
     sampler: str
     deadline: float = math.inf  # by time.monotonic; read as each trial starts
@@ -151,7 +151,7 @@ class Search:
             if not (chosen := self._choose(known, batch[: most and most - batch.start])[len(done) - batch.start :]):
                 return
             trials = (Trial(one, defaults, medians, self.deadline - time.monotonic()) for one in chosen)
-            for outcome in spread(partial(run_trial, self.course), trials, _lost if known else None):
+            for outcome in cluster_map(partial(run_trial, self.tuning_data), trials, _lost if known else None):
                 if outcome["state"] == "late":
                     return
                 self.study.add_trial(self._frozen(outcome))
@@ -165,7 +165,7 @@ class Search:
         for number in numbers:
             if (untried := self.untried(chosen)) == []:
                 break
-            seed = int(np.random.SeedSequence([self.course.settings.seed, number]).generate_state(1)[0])
+            seed = int(np.random.SeedSequence([self.tuning_data.settings.seed, number]).generate_state(1)[0])
             study.sampler = self._sampler(seed)
             trial = study.ask(self.space)
             if untried and trial.params not in untried:
@@ -179,7 +179,9 @@ class Search:
         if len(complete := [one["losses"] for one in known if one["state"] == "complete"]) < _STARTUP:
             return []
         return [
-            float(np.median([relative_error(one[: fold + 1], complete[0], self.course.settings) for one in complete]))
+            float(
+                np.median([relative_error(one[: fold + 1], complete[0], self.tuning_data.settings) for one in complete])
+            )
             for fold in range(len(complete[0]))
         ]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.errors import listed
+from lablag._utils.errors import listed
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.metrics import format_score, rmse
 from lablag.evaluation.scoresheet import SAME, Scoresheet

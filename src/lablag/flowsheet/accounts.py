@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.flowsheet import units
 from lablag.flowsheet.description import Flowsheet
 from lablag.flowsheet.parts import FUELS, NO_UTILITY, WARMING

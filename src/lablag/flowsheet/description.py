@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
 
-from lablag.errors import InputError, first_fault, suggest
-from lablag.files import read_toml
+from lablag._utils.errors import InputError, first_fault, suggest
+from lablag._utils.files import read_toml
 from lablag.flowsheet import units
 from lablag.flowsheet.parts import (
     FUELS,

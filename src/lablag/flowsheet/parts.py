@@ -17,7 +17,7 @@ def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
-Limits = Annotated[tuple[float, float], AfterValidator(_ordered)]
+TagLimits = Annotated[tuple[float, float], AfterValidator(_ordered)]
 
 
 class Part(BaseModel):
@@ -61,7 +61,7 @@ class Link(Part):
 
 
 class Handle(Part):
-    limits: Limits
+    limits: TagLimits
     step: Annotated[float, Field(gt=0)] = math.inf
 
     @model_validator(mode="after")
@@ -72,7 +72,7 @@ class Handle(Part):
 
 
 class Constraint(Part):
-    limits: Limits
+    limits: TagLimits
 
 
 class Utility(Part):

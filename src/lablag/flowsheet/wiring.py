@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import product
 
 from lablag.flowsheet.description import Flowsheet
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 CONNECTIONS = ("links", "recycles", "shared")
 
 
 @dataclass(frozen=True)
-class BlockWiring(Stored):
+class BlockWiring(Stored, type_id="block-wiring"):
     name: str
     inputs: tuple[int, ...]  # places among the tags and, for a recycle, among the same tags one step late
     enthalpies: tuple[tuple[int, int], ...]  # each flow with each temperature, likewise
@@ -20,7 +20,7 @@ class BlockWiring(Stored):
 
 
 @dataclass(frozen=True)
-class Wiring(Stored):
+class Wiring(Stored, type_id="wiring"):
     tags: tuple[str, ...]
     duties: tuple[str, ...]
     blocks: tuple[BlockWiring, ...]  # each after those that feed it

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import uint64
 
-from lablag.arrays import Floats, Ints
-from lablag.compiled import kernel
+from lablag._utils.arrays import Floats, Ints
+from lablag._utils.compiled import kernel
 
 _BATCH = 128  # searches that advance together
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Flags, Floats, Ints
+from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.information.variables import MOST_INTEGER_CLASSES, Variable
 
 _STRETCH = 32  # rows, and a power of 2

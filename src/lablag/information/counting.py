@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numba import uint64
 
-from lablag.arrays import Ints
-from lablag.compiled import kernel
+from lablag._utils.arrays import Ints
+from lablag._utils.compiled import kernel
 from lablag.information.axis import Axis, Span
 
 _WORD, _GROUP = 6, 5  # a word holds 2**6 ranks, and a group 2**5 words

@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import bdtr, bdtrc
 
-from lablag.arrays import Floats, Ints
-from lablag.errors import InputError
+from lablag._utils.arrays import Floats, Ints
+from lablag._utils.errors import InputError
+from lablag._utils.threads import one_blas_thread, thread_map
 from lablag.information.copies import copied_rows
 from lablag.information.kraskov import Reference
 from lablag.information.measures import raw_scores, read_others
 from lablag.information.remainders import designs, remainder, standard_columns
 from lablag.information.variables import Discrete, Variable, read_variable
-from lablag.threads import one_blas_thread, side_by_side
 
 _LOOKS = (19, 49, 99, 199, 399, 999)  # surrogates drawn by each look at the count
 _RISK = 1e-4  # at each look, that drawing all of them would give the other answer
@@ -113,7 +113,7 @@ def _sequentially(statistic: Callable[[int], float], draws: Ints, alpha: float) 
     """The p-value, and how many of `draws` it took. A draw of 0 leaves the data as they are."""
     observed, drawn, beaten = statistic(0), 0, 0
     for look in _LOOKS:
-        values = np.array(side_by_side(statistic, draws[drawn:look].tolist()))
+        values = np.array(thread_map(statistic, draws[drawn:look].tolist()))
         drawn, beaten = drawn + len(values), beaten + int((values >= observed - 1e-12).sum())
         if min(bdtr(beaten, drawn, alpha), bdtrc(beaten - 1, drawn, alpha)) < _RISK:
             break

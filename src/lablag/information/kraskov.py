@@ -15,8 +15,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints
-from lablag.compiled import kernel
+from lablag._utils.arrays import Floats, Ints
+from lablag._utils.compiled import kernel
 from lablag.information.axis import Axis, Span
 from lablag.information.counting import count_within
 from lablag.information.nearest import Cells

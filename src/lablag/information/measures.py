@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats
-from lablag.errors import InputError
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
+from lablag._utils.threads import thread_map
 from lablag.information.axis import Axis
 from lablag.information.copies import copied_rows, has_ties
 from lablag.information.kraskov import Reference, Space, digamma_table
 from lablag.information.ties import dithered, held_rows, scale_of, shared_holds
 from lablag.information.variables import Discrete, Variable, read_columns, read_variable
-from lablag.threads import side_by_side
 
 _WORTH_A_THREAD = 30_000  # cells
 
@@ -110,9 +110,7 @@ def raw_scores(columns: Sequence[Variable], y: Variable, given: Variable, k: int
 
     size = -(-_WORTH_A_THREAD // max(len(y), 1))
     batches = [columns[start : start + size] for start in range(0, len(columns), size)]
-    return np.array(
-        [value for batch in side_by_side(lambda batch: list(map(score, batch)), batches) for value in batch]
-    )
+    return np.array([value for batch in thread_map(lambda batch: list(map(score, batch)), batches) for value in batch])
 
 
 def _entropy(variable: Variable, k: int) -> float:

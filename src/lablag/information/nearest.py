@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 from numba import uint64
 
-from lablag.arrays import Floats, Ints
-from lablag.compiled import kernel
+from lablag._utils.arrays import Floats, Ints
+from lablag._utils.compiled import kernel
 from lablag.information.axis import Axis, negative
 
 _MOST_CELLS = 2048

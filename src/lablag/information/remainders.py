@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.splines import quantile_spline
 from lablag.information.ties import dithered, scale_of
 from lablag.information.variables import Variable
-from lablag.splines import quantile_spline
 
 _FARTHEST = 6.0  # standard deviations
 _LEAST_SCATTER = 0.2  # of the mean

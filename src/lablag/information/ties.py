@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from lablag.arrays import Flags, Floats
-from lablag.compiled import kernel
+from lablag._utils.arrays import Flags, Floats
+from lablag._utils.compiled import kernel
 from lablag.information.axis import Axis
 from lablag.information.variables import Variable
 

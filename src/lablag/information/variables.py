@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
-from lablag.arrays import Flags, Floats, Ints
-from lablag.errors import InputError
+from lablag._utils.arrays import Flags, Floats, Ints
+from lablag._utils.errors import InputError
 
 Discrete: TypeAlias = bool | Sequence[bool | None] | None
 """Which columns are discrete: all, none, or one entry a column. None leaves it to the dtype."""

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from lablag.errors import InputError
-from lablag.files import replacing
+from lablag._utils.errors import InputError
+from lablag._utils.files import replacing
 from lablag.journal.store import Journal
 
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
-from lablag.errors import InputError
+from lablag._utils.arrays import Floats, Times
+from lablag._utils.errors import InputError
 from lablag.journal.entries import NOT_A_NUMBER, Adaptation, Checkpoint, Estimate, Notice, Reading, Result
 from lablag.journal.opening import connect, connect_to_read, sqlite_uri
 from lablag.timeline.readings import Readings, Tag

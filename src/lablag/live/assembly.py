@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times
 from lablag.journal.entries import Reading, Value
-from lablag.readers.cells import LARGEST
+from lablag.readers.text.cells import LARGEST
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, grade_key, label
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.live.config import PlantConfig
 from lablag.timeline.clock import EARLIEST, LATEST, LONG_AGO, SECOND, format_time
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, ValidationInfo
 
-from lablag.errors import InputError, first_fault
-from lablag.files import read_toml
-from lablag.settings import Duration, check_zone
+from lablag._utils.errors import InputError, first_fault
+from lablag._utils.files import read_toml
+from lablag.options.settings import Duration, check_zone
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from lablag.journal.entries import Reading, Value
 from lablag.live.clock import PlantClock
-from lablag.live.results import NewResult
+from lablag.live.lab.results import NewResult
 from lablag.live.service import Row
 
 

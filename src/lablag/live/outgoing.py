@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NoReturn
 
-from lablag.errors import InputError, some
+from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
 from lablag.live.service import Service
 from lablag.live.tasks import race

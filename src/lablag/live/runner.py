@@ -12,40 +12,40 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times
+from lablag._utils.errors import InputError
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.engine.inbox import Inbox
-from lablag.errors import InputError
 from lablag.journal.entries import NOT_A_NUMBER, Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import Assembly
 from lablag.live.config import SensorConfig
-from lablag.live.fit_results import FitResults
-from lablag.readers.missing_codes import codes_of
+from lablag.live.lab.fit_results import FitResults
+from lablag.readers.text.missing_codes import codes_of
 from lablag.sensor import SoftSensor, load
-from lablag.sensor.archive import pack, unpack
-from lablag.stored import Stored
+from lablag.storage.archive import pack, unpack
+from lablag.storage.stored import Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, grade_key
 from lablag.timeline.results import LabResults
 
 
 @dataclass
-class Output(Stored):
+class Output(Stored, type_id="service-output"):
     """What one target last showed, and the ramp that it is on."""
 
     held: tuple[float, float, float] = (math.nan,) * 3  # the last estimate that was not bad, and its bounds
     offset: float = 0.0
     ramp_from: int = LONG_AGO
-    jolted: bool = False  # the next step follows a change that is to be ramped
+    ramp_pending: bool = False  # the next step follows a change that is to be ramped
 
     def __post_init__(self) -> None:
         self.offset = self.offset if math.isfinite(self.offset) else 0.0  # an earlier lablag could save a NaN
 
 
 @dataclass
-class State(Stored):
+class State(Stored, type_id="service-state"):
     """What a checkpoint holds."""
 
     engine: Engine
@@ -71,15 +71,17 @@ class Runner:
     latest: dict[str, Estimate] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        engine, gatherer = self.engine, self.engine.gatherer
+        engine, resampler = self.engine, self.engine.resampler
         self.sensor.fitted.engine = engine
-        self.targets = {tracker.target.name: tracker.target for tracker in engine.trackers}
+        self.targets = {estimator.target.name: estimator.target for estimator in engine.estimators}
         period, phase = (
-            (gatherer.period, 0) if gatherer else (engine.history.pace.period, int(engine.history.times[-1]))
+            (resampler.period, 0) if resampler else (engine.history.sampling.period, int(engine.history.times[-1]))
         )
         self.missing = {tag.name: self._missing(tag.name, tag.levels) for tag in engine.inputs.measured}
         self.missing |= {name: self._missing(name, target.grades) for name, target in self.targets.items()}
-        self.assembly = Assembly(engine.inputs.measured, period, phase - self.shift, gatherer is not None, self.missing)
+        self.assembly = Assembly(
+            engine.inputs.measured, period, phase - self.shift, resampler is not None, self.missing
+        )
         self._nothing = [LabResults.none()] * len(self.targets)
 
     def _missing(self, name: str, levels: Sequence[str]) -> frozenset[float | str]:
@@ -105,8 +107,8 @@ class Runner:
             shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
         state = State(sensor.fitted.engine, {target: Output() for target in sensor.settings.target})
         fit_results = {
-            tracker.target.name: FitResults.of(sensor.fitted, place, zone, shift, first_step)
-            for place, tracker in enumerate(state.engine.trackers)
+            estimator.target.name: FitResults.of(sensor.fitted, place, zone, shift, first_step)
+            for place, estimator in enumerate(state.engine.estimators)
         }
         return cls(name, config, sensor, hashlib.sha256(content).hexdigest()[:12], shift, state, fit_results)
 
@@ -125,7 +127,7 @@ class Runner:
 
     @property
     def stale_after(self) -> int:
-        return self.engine.history.pace.gap if self.config.stale_after is None else self.config.stale_after.value
+        return self.engine.history.sampling.gap if self.config.stale_after is None else self.config.stale_after.value
 
     def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
         """Itself as the journal left it, and the estimates on the way there. A new version keeps what was shown."""
@@ -157,11 +159,11 @@ class Runner:
         self.last_result = max(self.last_result, earlier.reset_after)
         self._revise_the_fit(journal)
         for target in self.state.outputs.keys() & earlier.outputs.keys():
-            self.state.outputs[target] = replace(earlier.outputs[target], jolted=True)
+            self.state.outputs[target] = replace(earlier.outputs[target], ramp_pending=True)
 
     def missed(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
         """What the journal holds and the engine has not had. Older steps than the horizon would change nothing."""
-        most = HORIZON_STEPS * (20 if self.engine.gatherer else 1)
+        most = HORIZON_STEPS * (20 if self.engine.resampler else 1)
         return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most)
 
     def catch_up(self, journal: Journal) -> list[Estimate]:
@@ -184,13 +186,13 @@ class Runner:
 
     def accept(self, results: Iterable[Result]) -> None:
         due = [one for one in results if one.effective is not None]
-        for tracker in self.engine.trackers:
-            own = [(one.sampled, one.effective, one.value) for one in due if one.target == tracker.target.name]
+        for estimator in self.engine.estimators:
+            own = [(one.sampled, one.effective, one.value) for one in due if one.target == estimator.target.name]
             if own and not self.sensor.settings.flowsheet:
                 sampled, effective, values = zip(*own, strict=True)
-                own_times = np.array([self._on_its_clock(tracker.target.name, one) for one in sampled])
+                own_times = np.array([self._on_its_clock(estimator.target.name, one) for one in sampled])
                 events = LabResults(own_times, np.add(effective, self.shift), np.array(values, float))
-                tracker.inbox.accept(events.in_report_order(), self.engine.clock)
+                estimator.inbox.accept(events.in_report_order(), self.engine.clock)
 
     def _on_its_clock(self, target: str, sampled: int) -> int:
         in_the_fit = self.fit_results[target].engine_time(sampled)
@@ -204,11 +206,11 @@ class Runner:
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
         engine, times = self.engine, times + self.shift
-        if (gatherer := engine.gatherer) and times[0] - gatherer.next_step > HORIZON_STEPS * gatherer.period:
+        if (resampler := engine.resampler) and times[0] - resampler.next_step > HORIZON_STEPS * resampler.period:
             # A sensor fitted long ago has no need of a step for each period since.
-            gatherer.next_step = -(-int(times[0]) // gatherer.period) * gatherer.period
-            gatherer.times, gatherer.values = gatherer.times[:0], gatherer.values[:0]
-        arrivals = [tracker.inbox.pending.reported for tracker in engine.trackers]
+            resampler.next_step = -(-int(times[0]) // resampler.period) * resampler.period
+            resampler.times, resampler.values = resampler.times[:0], resampler.values[:0]
+        arrivals = [estimator.inbox.pending.reported for estimator in engine.estimators]
         runs, published = engine.advance(times, readings, self._nothing), time.time_ns()
         self.unsaved += len(times)
         return [
@@ -224,22 +226,22 @@ class Runner:
         for step, estimate, lower, upper, status, reason in zip(*(column.tolist() for column in columns), strict=True):
             if ramp:
                 earlier, taken = taken, int(np.searchsorted(arrivals, step, "right"))
-                output.jolted |= taken > earlier
+                output.ramp_pending |= taken > earlier
             if status != Status.BAD and not math.isfinite(estimate + lower + upper):
                 status, reason = Status.BAD, NOT_A_NUMBER
             if status != Status.BAD:
-                if ramp and output.jolted and math.isfinite(output.held[0]):
+                if ramp and output.ramp_pending and math.isfinite(output.held[0]):
                     output.offset, output.ramp_from = output.held[0] - estimate, step - self.assembly.period
                 offset = output.offset * max(1 - (step - output.ramp_from) / ramp, 0) if ramp else 0
                 # The interval is stretched to the ramped value, and still holds the sensor's real belief.
                 ramped = min(max(estimate + offset, self.targets[target].limits[0]), self.targets[target].limits[1])
-                output.held, output.jolted = (ramped, min(lower, ramped), max(upper, ramped)), False
+                output.held, output.ramp_pending = (ramped, min(lower, ramped), max(upper, ramped)), False
             value, low, high = (one if math.isfinite(one) else None for one in output.held)
             when = step - self.shift
             yield Estimate(
                 self.name, target, when, value, low, high, STATUS_WORDS[status], reason, self.version, published
             )
-        output.jolted |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
+        output.ramp_pending |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
 
     def trust_holds(self, tags: Iterable[str]) -> None:
         """A tag that was stored only when it changed will now repeat, which must not make it frozen."""
@@ -250,10 +252,10 @@ class Runner:
 
     def reset(self, journal: Journal) -> None:
         """Forget every result since the fit."""
-        for tracker, ledger in zip(self.engine.trackers, self.sensor.fitted.training_ledgers, strict=True):
-            tracker.ledger, tracker.members = copy.deepcopy((ledger, tracker.members))
-            tracker.inbox, tracker.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock
-            self.state.outputs[tracker.target.name].jolted = True
+        for estimator, feedback in zip(self.engine.estimators, self.sensor.fitted.training_feedback, strict=True):
+            estimator.feedback, estimator.members = copy.deepcopy((feedback, estimator.members))
+            estimator.inbox, estimator.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock
+            self.state.outputs[estimator.target.name].ramp_pending = True
         self._revise_the_fit(journal)
 
     def _revise_the_fit(self, journal: Journal) -> None:

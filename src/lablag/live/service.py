@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
-from lablag.errors import InputError, suggest
+from lablag._utils.arrays import Floats, Times
+from lablag._utils.errors import InputError, suggest
 from lablag.journal.entries import Estimate, Notice, Reading, Value
 from lablag.journal.store import Journal, JournalError
 from lablag.live.clock import PlantClock
 from lablag.live.config import PlantConfig
-from lablag.live.lab_desk import LabDesk
+from lablag.live.lab.desk import LabDesk
+from lablag.live.lab.results import check_text
 from lablag.live.links import Links
-from lablag.live.results import check_text
 from lablag.live.runner import Runner
 from lablag.timeline.clock import LONG_AGO, format_duration
 
@@ -160,7 +160,9 @@ class Service:
         """From when a server's history would still help the sensors that read these tags."""
         with self.lock:
             runners = [runner for tag in tags for runner in self.readers.get(tag, ())]
-            reaches = [max(view.reach for one in runner.engine.trackers for view in one.views) for runner in runners]
+            reaches = [
+                max(spec.reach for one in runner.engine.estimators for spec in one.lag_specs) for runner in runners
+            ]
             now = self.clock.now() if self.config.clock == "wall" else LONG_AGO
             starts = (
                 max(one.clock, now - reach * one.assembly.period) for one, reach in zip(runners, reaches, strict=True)

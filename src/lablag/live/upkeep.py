@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from threading import Event, Thread
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
+from lablag._utils.threads import one_blas_thread
 from lablag.journal.store import Journal, JournalError
 from lablag.live.config import PlantConfig
-from lablag.live.lab_folder import LabFolder
+from lablag.live.lab.folder import LabFolder
 from lablag.live.runner import Runner
 from lablag.live.service import Service
-from lablag.threads import one_blas_thread
 from lablag.timeline.clock import SECOND
 
 log = logging.getLogger("lablag")
@@ -115,7 +115,7 @@ class Upkeep:
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
-                unsaved = (runner.unsaved + 1) * runner.engine.history.pace.gap
+                unsaved = (runner.unsaved + 1) * runner.engine.history.sampling.gap
                 service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), service.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.errors import InputError
 from lablag.engine.target import Target
-from lablag.errors import InputError
 from lablag.journal.entries import Estimate
 from lablag.journal.store import ALWAYS
-from lablag.live.lab_delivery import entry_of_the_fit
-from lablag.live.results import find_target
-from lablag.live.revisions import is_same
+from lablag.live.lab.delivery import entry_of_the_fit
+from lablag.live.lab.results import find_target
+from lablag.live.lab.revisions import is_same
 from lablag.live.service import Service
+from lablag.preprocessing.sources import Sources
 from lablag.sensor.explanation import explain
-from lablag.sensor.sources import Sources
 from lablag.timeline.clock import SECOND, format_index, to_index
 from lablag.timeline.readings import grade_word
 

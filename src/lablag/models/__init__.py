@@ -1,6 +1,6 @@
 """Regression models on windows of readings. Each is a scikit-learn estimator that also works alone."""
 
-from lablag.lazy import exported
+from lablag._utils.lazy import exported
 
 _HOMES = {
     "BoostedTrees": "trees",

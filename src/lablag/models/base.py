@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.predictors import Predictor
 
 

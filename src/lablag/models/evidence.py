@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.signal import lfilter
 
-from lablag.arrays import Floats, Ints, spread
+from lablag._utils.arrays import Floats, Ints, robust_std
 
 _PASSES, _UPDATES = 3, 4
 _LEAST_VARIANCE = 1e-8  # with that of y at 1
@@ -61,7 +61,7 @@ class EvidenceFit:
                 mean, covariance = _posterior(gram / variance, moments / variance, prior)
             if turn < _PASSES - 1:
                 errors = y - x @ mean
-                errors = errors.clip(*np.median(errors) + np.array([-_WILD, _WILD]) * spread(errors))
+                errors = errors.clip(*np.median(errors) + np.array([-_WILD, _WILD]) * robust_std(errors))
                 tamed = x @ mean + errors
                 kept, noise = min(
                     _ERRORS if drifting else _ERRORS[:1], key=lambda pair: np.abs(whiten(errors, *pair)).mean()

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.compilation import compilation_cache
 
 Network = TypeVar("Network", bound=eqx.Module)

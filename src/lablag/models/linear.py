@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 from sklearn.model_selection import TimeSeriesSplit
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
 from lablag.models.predictors import LinearPredictor, flat
 

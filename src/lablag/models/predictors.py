@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats
+from lablag.storage.stored import Stored
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -29,7 +29,7 @@ def flat(windows: Floats) -> Floats:
 
 
 @dataclass
-class LinearPredictor(Predictor):
+class LinearPredictor(Predictor, type_id="linear-predictor"):
     coefficients: Floats  # (steps * tags,)
     intercept: float
 
@@ -38,7 +38,7 @@ class LinearPredictor(Predictor):
 
 
 @dataclass
-class TreePredictor(Predictor):
+class TreePredictor(Predictor, type_id="tree-predictor"):
     """Trees that correct a linear fit."""
 
     start: LinearPredictor
@@ -49,7 +49,7 @@ class TreePredictor(Predictor):
     def booster(self) -> "Booster":
         from xgboost import Booster
 
-        return Booster({"nthread": 1}, model_file=bytearray(self.trees))  # see lablag.threads
+        return Booster({"nthread": 1}, model_file=bytearray(self.trees))  # see lablag._utils.threads
 
     def predict(self, windows: Floats) -> Floats:
         correction = self.booster.inplace_predict(flat(windows).astype(np.float32), validate_features=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor, chosen_settings
 from lablag.models.predictors import LinearPredictor, TreePredictor
 from lablag.models.scinet.encoder import SCINetEncoder

@@ -17,7 +17,7 @@ import optax
 from jax import Array
 from numpy.typing import NDArray
 
-from lablag.arrays import Floats, Ints
+from lablag._utils.arrays import Floats, Ints
 from lablag.models.compilation import compilation_cache
 from lablag.models.inference import Network
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
 from lablag.models.linear import Ridge
 from lablag.models.predictors import LinearPredictor, TreePredictor, flat

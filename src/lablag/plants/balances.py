@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import root
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 
 STEPS_PER_HOUR = 6
 ZERO_CELSIUS = 273.15  # K
@@ -53,14 +53,16 @@ class Balances:
     typical: Condition  # a first guess, and the scale of each unknown
     delays: Sequence[float] = ()  # hours that each item of `sent` spends in its line
 
-    def follow(self, start: Condition, course: Iterable[Mapping[str, float]]) -> Iterator[tuple[Condition, Balance]]:
+    def follow(
+        self, start: Condition, tuning_data: Iterable[Mapping[str, float]]
+    ) -> Iterator[tuple[Condition, Balance]]:
         """Euler's method, which conserves what the balances conserve. `course` has one item a step."""
         state = start.state
         lines = [
             deque([content] * round(delay * STEPS_PER_HOUR))
             for content, delay in zip(start.arriving, self.delays, strict=True)
         ]
-        for given in course:
+        for given in tuning_data:
             condition = Condition(state, [line.popleft() for line in lines])
             balance = self.at(condition, given)
             yield condition, balance

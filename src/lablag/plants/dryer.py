@@ -6,7 +6,7 @@ Flows are in t/h, heat is in GJ and temperatures are in °C. Solids, dry air and
 from collections.abc import Callable, Mapping
 from math import exp
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.plants.balances import ZERO_CELSIUS, Account, Balance, Balances, Condition, fouled
 from lablag.plants.heater import Heater
 from lablag.plants.operation import (

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.plants.simulation import Signals, Simulation
 
 PERIOD_MINUTES = 10

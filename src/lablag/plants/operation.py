@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Floats
-from lablag.errors import InputError, suggest
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError, suggest
 from lablag.plants.balances import STEPS_PER_HOUR, Balances
 from lablag.plants.simulation import Signals
 
@@ -172,19 +172,21 @@ def _operators(plant: Plant, signals: Signals, spread: float) -> dict[str, Float
 def _hourly_means(plant: Plant, balances: Balances, given: pd.DataFrame) -> pd.DataFrame:
     steps = Signals(np.random.default_rng(0), len(given) * STEPS_PER_HOUR, HOUR / STEPS_PER_HOUR)
     # Control loops take a while to reach a set point, and the weather does not jump on the hour.
-    course = {
+    tuning_data = {
         tag: steps.respond(given[tag].to_numpy().repeat(STEPS_PER_HOUR), 0, _CONTROL_LAG_MINUTES)
         for tag in given.columns
     }
-    instants = (dict(zip(course, row.tolist(), strict=True)) for row in np.column_stack(list(course.values())))
-    start = balances.settle({tag: float(values[0]) for tag, values in course.items()})
+    instants = (
+        dict(zip(tuning_data, row.tolist(), strict=True)) for row in np.column_stack(list(tuning_data.values()))
+    )
+    start = balances.settle({tag: float(values[0]) for tag, values in tuning_data.items()})
     followed = balances.follow(start, instants)
-    computed = [tag for tag in plant.meters if tag not in course]
+    computed = [tag for tag in plant.meters if tag not in tuning_data]
     readings = [
         np.mean([[balance.readings[tag] for tag in computed] for _, balance in islice(followed, STEPS_PER_HOUR)], 0)
         for _ in range(len(given))
     ]
-    means = {tag: values.reshape(-1, STEPS_PER_HOUR).mean(axis=1) for tag, values in course.items()}
+    means = {tag: values.reshape(-1, STEPS_PER_HOUR).mean(axis=1) for tag, values in tuning_data.items()}
     return pd.DataFrame(readings, given.index, computed).assign(**means)[list(plant.meters)]
 
 

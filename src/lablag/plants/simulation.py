@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from lablag.arrays import Floats
-from lablag.errors import InputError
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
 
 
 @dataclass(frozen=True)

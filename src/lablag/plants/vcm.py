@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from math import exp, log
 from typing import NamedTuple
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.plants.balances import ZERO_CELSIUS, Account, Balance, Balances, Condition, fouled
 from lablag.plants.heater import Heater
 from lablag.plants.operation import (

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lablag.readers.kinds import Targets
-from lablag.readers.lab import LabTable
-from lablag.readers.opening import Source
+from lablag.options.settings import ReadingOptions
+from lablag.readers.lab.results import LabTable
 from lablag.readers.reading import Reading
-from lablag.settings import ReadingOptions
+from lablag.readers.sources.opening import Source
+from lablag.readers.text.kinds import Targets
 from lablag.timeline.readings import Readings
 
 __all__ = ["Reading", "Source", "read_lab", "read_process"]

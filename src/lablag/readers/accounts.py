@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lablag.errors import listed
+from lablag._utils.errors import listed
 
 
 def in_words(how: dict[str, Any]) -> str:

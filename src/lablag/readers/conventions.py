@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from lablag.arrays import Times
-from lablag.errors import InputError
-from lablag.readers.dates import BLANK, MixedOrdersError, Written, sorted_once
-from lablag.readers.files import naming_errors
-from lablag.readers.numerals import MARK_NAMES, marks_shown, matching
-from lablag.readers.spellings import ANY_ORDER, ORDERS
-from lablag.readers.tables import Export
+from lablag._utils.arrays import Times
+from lablag._utils.errors import InputError
+from lablag.readers.layouts.tables import Export
+from lablag.readers.sources.files import naming_errors
+from lablag.readers.text.numerals import MARK_NAMES, marks_shown, matching
+from lablag.readers.timestamps.dates import BLANK, MixedOrdersError, Written, sorted_once
+from lablag.readers.timestamps.spellings import ANY_ORDER, ORDERS
 from lablag.timeline.clock import DAY
 
 _FIRST_CELLS = 100_000

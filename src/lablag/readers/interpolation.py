@@ -5,8 +5,8 @@ Each lies partly on a value that came later, so it leaks the future.
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Times, runs_of
-from lablag.errors import InputError
+from lablag._utils.arrays import Flags, Floats, Times, runs_of
+from lablag._utils.errors import InputError
 from lablag.timeline.clock import MINUTE
 
 _FEWEST_ROWS = 24

@@ -1,6 +1,6 @@
 """How much is read before input is refused. docs/formats.md lists these."""
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 
 MOST_FILES = 20_000
 MOST_COLUMNS = 20_000

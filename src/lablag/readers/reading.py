@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Times
-from lablag.errors import InputError, listed
+from lablag._utils.arrays import Times
+from lablag._utils.errors import InputError, listed
+from lablag.options.settings import ReadingOptions
 from lablag.readers.conventions import Conventions, settle_marks, settle_orders
-from lablag.readers.dates import BLANK, Written
 from lablag.readers.interpolation import check_results, is_interpolated
-from lablag.readers.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
-from lablag.readers.journals import JournalRecord, split_journals
-from lablag.readers.kinds import Targets, settle_kinds
-from lablag.readers.lab import LabTable, lab_results, rejected_results
-from lablag.readers.layouts import Cutter, Section
-from lablag.readers.missing_codes import blank_codes
-from lablag.readers.opening import Source, open_exports, parts_of
-from lablag.readers.plain_frames import plain_frame
-from lablag.readers.quality_columns import note_quality_codes
-from lablag.readers.revisions import blank_replaced, withdraw_rejected
-from lablag.readers.roles import may_be_long
-from lablag.readers.sample_points import keep_sheets_apart
-from lablag.readers.stamps import as_times, check_same_clock
-from lablag.readers.stretches import Stretch, by_tag
-from lablag.readers.tables import Export, narrow, read_table
-from lablag.readers.vocabulary import evenly_spaced
-from lablag.settings import ReadingOptions
+from lablag.readers.lab.results import LabTable, lab_results, rejected_results
+from lablag.readers.lab.revisions import blank_replaced, withdraw_rejected
+from lablag.readers.lab.sample_points import keep_sheets_apart
+from lablag.readers.layouts.cutting import Cutter, Section
+from lablag.readers.layouts.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
+from lablag.readers.layouts.quality_columns import note_quality_codes
+from lablag.readers.layouts.roles import may_be_long
+from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.layouts.tables import Export, narrow, read_table
+from lablag.readers.sources.journals import JournalRecord, split_journals
+from lablag.readers.sources.opening import Source, open_exports, parts_of
+from lablag.readers.sources.plain_frames import plain_frame
+from lablag.readers.text.kinds import Targets, settle_kinds
+from lablag.readers.text.missing_codes import blank_codes
+from lablag.readers.text.vocabulary import evenly_spaced
+from lablag.readers.timestamps.dates import BLANK, Written
+from lablag.readers.timestamps.stamps import as_times, check_same_clock
 from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults

@@ -1,6 +1,6 @@
 """HTML pages that stand alone and work offline."""
 
-from lablag.lazy import exported
+from lablag._utils.lazy import exported
 
 __getattr__, __dir__, __all__ = exported(
     __name__,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, Times, evenly
+from lablag._utils.arrays import Floats, Ints, Times, evenly
 from lablag.evaluation.backtest import Backtest
 from lablag.timeline.clock import format_index, to_index
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.evaluation.influence import Influence
+from lablag._utils.arrays import Floats
+from lablag.inspection.influence import Influence
 from lablag.report.figures import BLUE, GREY, PALE_BLUE, RED, SMALL_MARGIN, Figure, figure, numbers
 from lablag.report.networks import label
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times
 from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, clock, figure, numbers
 from lablag.report.page import render, save
 from lablag.timeline.readings import Readings, Tag
-from lablag.timeline.steps import Pace
+from lablag.timeline.steps import Sampling
 
 _MOST_DRAWN = 60
 _SLICES = 400  # of the time axis
@@ -50,7 +50,7 @@ def _outline(times: Times, values: Floats) -> tuple[Times, Floats]:
     """The lowest and highest reading of each slice of time, so that no spike is lost, with a break at each gap."""
     if len(times) < 2:
         return times, values
-    gap, width = Pace.of(times).gap, (times[-1] - times[0]) // _SLICES + 1
+    gap, width = Sampling.of(times).gap, (times[-1] - times[0]) // _SLICES + 1
     if len(times) > 2 * _SLICES:
         starts = np.flatnonzero(np.diff((times - times[0]) // width, prepend=-1))
         values = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]).ravel()

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from lablag import __version__
+from lablag._utils.files import replacing
 from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import distrusted_in_words
-from lablag.files import replacing
 from lablag.timeline.clock import format_seconds
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from lablag.engine.tracker import Tracker
+from lablag._utils.threads import one_blas_thread
+from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
-from lablag.evaluation.influence import influences
 from lablag.evaluation.verdict import ROW_TITLES
-from lablag.methods import METHODS
+from lablag.inspection.influence import influences
+from lablag.models.registry import METHODS
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render, save
 from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
-from lablag.threads import one_blas_thread
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
@@ -30,22 +30,22 @@ def render_report(sensor: SoftSensor) -> bytes:
         return render_plant(sensor)
     fitted, summary = sensor.fitted, sensor.summary()
     targets = [
-        summary["targets"][tracker.target.name] | _target_section(sensor, tracker, backtest)
-        for tracker, backtest in zip(fitted.engine.trackers, fitted.backtests, strict=True)
+        summary["targets"][estimator.target.name] | _target_section(sensor, estimator, backtest)
+        for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
     ]
     return render(
         "sensor.html", summary=summary, targets=targets, method=METHODS[sensor.settings.method], row_titles=ROW_TITLES
     )
 
 
-def _target_section(sensor: SoftSensor, tracker: Tracker, backtest: Backtest) -> dict[str, Any]:
-    zone, target = sensor.fitted.zone, tracker.target
+def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
+    zone, target = sensor.fitted.zone, estimator.target
     wild = np.flatnonzero(backtest.wild)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
         "trend": figures.trend(
-            backtest, title, zone, sensor.fitted.engine.history.pace.gap, target.coverage, target.grades
+            backtest, title, zone, sensor.fitted.engine.history.sampling.gap, target.coverage, target.grades
         ),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),

@@ -1,5 +1,5 @@
 """Which tags matter to a target, and how late they act."""
 
-from lablag.lazy import exported
+from lablag._utils.lazy import exported
 
 __getattr__, __dir__, __all__ = exported(__name__, {"GIEFSelector": "selector", "ShapPruner": "pruning"})

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, evenly
+from lablag._utils.arrays import Floats, Ints, evenly
 from lablag.selection.effects import Effect, Model
 from lablag.selection.samples import Input, powers
 from lablag.selection.search import Search, main_inputs

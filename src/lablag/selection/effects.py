@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import fdtrc
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.splines import quantile_spline
 from lablag.selection.samples import Input, Samples, powers, tamed
 from lablag.selection.whitening import Whitening
-from lablag.splines import quantile_spline
 
 # A test tries the first 1, 2, 4 and 6 powers, and splits its allowance for false alarms among them.
 ORDERS, SHARES = np.array([1, 2, 4, 6]), np.array([0.55, 0.25, 0.12, 0.08])

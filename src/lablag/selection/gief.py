@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, evenly
+from lablag._utils.arrays import Floats, Ints, evenly
+from lablag._utils.threads import one_blas_thread
 from lablag.selection.classes import Association, differentiate
 from lablag.selection.cmim import CMIM
 from lablag.selection.effects import Model
 from lablag.selection.samples import Input, Samples
 from lablag.selection.search import Search, main_inputs
-from lablag.threads import one_blas_thread
 
 _FEWEST_SAMPLES = 10
 _LAGS_DRAWN = 64

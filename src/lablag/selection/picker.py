@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from lablag.arrays import Flags
+from lablag._utils.arrays import Flags
 
 
 class ColumnPicker(SelectorMixin, BaseEstimator):

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import check_scalar
 
-from lablag.arrays import Flags, Floats, evenly
-from lablag.attribution.shapley import Game
+from lablag._utils.arrays import Flags, Floats, evenly
+from lablag._utils.shapley import Game
 from lablag.models.base import as_target, as_windows
 from lablag.selection.picker import ColumnPicker
 

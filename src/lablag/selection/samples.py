@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.signal import lfilter
 
-from lablag.arrays import Floats, Ints, evenly
+from lablag._utils.arrays import Floats, Ints, evenly
 
 MOST_SAMPLES = 6000
 _MOST_RANKED = 20_000  # values that a quantile is taken from

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from numba import uint64
 
-from lablag.arrays import Floats, Ints, evenly
-from lablag.compiled import kernel
+from lablag._utils.arrays import Floats, Ints, evenly
+from lablag._utils.compiled import kernel
+from lablag._utils.threads import thread_map
 from lablag.selection.effects import ORDERS, SHARES, Model, inverse_root
 from lablag.selection.samples import POWERS, SLOW_SHARE, Input, Samples, powers
 from lablag.selection.whitening import with_past
-from lablag.threads import side_by_side
 
 _MOST_LAGS = 256
 _SLOW_SHARES = np.array([0.05, 0.15, 0.45])  # time constants tried, beside the range of lags
@@ -47,7 +47,7 @@ class Scanner:
         samples = self.samples
         parts = np.array_split(self.lags, 1 + len(samples) * self._prior.size // _WORTH_A_THREAD)
         return np.concatenate(
-            side_by_side(partial(_sum_powers, samples.series, samples.steps, weights.astype(np.float32)), parts)
+            thread_map(partial(_sum_powers, samples.series, samples.steps, weights.astype(np.float32)), parts)
         )
 
     def _liveliest_lags(self) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 
 def strongest_channels(windows: Floats, y: Floats, most: int) -> tuple[int, ...]:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import validate_data
 
-from lablag.arrays import Floats
-from lablag.errors import InputError, suggest
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError, suggest
 from lablag.models.base import as_target
 from lablag.selection.gief import Selection
 from lablag.selection.picker import ColumnPicker

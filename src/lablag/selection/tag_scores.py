@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints, evenly, spread
+from lablag._utils.arrays import Floats, Ints, evenly, robust_std
 
 _WIDTHS = (1, 4, 16, 64)  # of the averages tried, in lags
 _TAMED = 4.0  # spreads
@@ -23,7 +23,7 @@ def tag_score(column: Floats, rows: Ints, left: Floats) -> float:
     sample = values.ravel()[evenly(values.size, 4000)]
     if not len(sample := sample[~np.isnan(sample)]):
         return 0.0
-    values = np.nan_to_num(((values - np.median(sample)) / spread(sample)).clip(-_TAMED, _TAMED).astype(np.float32))
+    values = np.nan_to_num(((values - np.median(sample)) / robust_std(sample)).clip(-_TAMED, _TAMED).astype(np.float32))
     left = left - left.mean()
     kept = np.float32(np.clip(left[1:] @ left[:-1] / (left @ left + 1e-300), 0, 0.95))
     wanted = (left[1:] - kept * left[:-1]).astype(np.float32)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.signal import lfilter
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 _QUICK, _SLOW = np.array([1, -0.7]), np.array([1, -0.95])
 _DENOMINATOR = np.convolve(_QUICK, _SLOW)

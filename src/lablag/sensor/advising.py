@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.errors import InputError, listed
+from lablag._utils.threads import one_blas_thread
 from lablag.energy.advice import advise
 from lablag.energy.plant import NEVER_MOVED
 from lablag.energy.steady import SteadyState
-from lablag.errors import InputError, listed
 from lablag.flowsheet.description import Flowsheet
-from lablag.sensor.fitted import Fitted
+from lablag.options.settings import Settings
+from lablag.preprocessing.sources import Sources
+from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.replay import check_clock
-from lablag.sensor.sources import Sources
-from lablag.settings import Settings
-from lablag.threads import one_blas_thread
 from lablag.timeline.clock import format_time
-from lablag.timeline.steps import Gatherer
+from lablag.timeline.steps import Resampler
 
 
 def advise_from(
-    fitted: Fitted, sources: Sources, settings: Settings, objective: str, at: int | None, flowsheet: Any
+    fitted: FittedSensor, sources: Sources, settings: Settings, objective: str, at: int | None, flowsheet: Any
 ) -> dict[str, Any]:
     sheet, plant = settings.flowsheet, fitted.plant
     if sheet is None:
@@ -36,10 +36,10 @@ def advise_from(
     check_clock(fitted, sources)
     assert sources.readings is not None
     steps = sources.readings.between(None, at)
-    if len(steps) and (gatherer := fitted.engine.gatherer):
-        times, values = Gatherer.start(gatherer.period, steps).push(steps.times, steps.values, int(steps.times[-1]))
+    if len(steps) and (resampler := fitted.engine.resampler):
+        times, values = Resampler.start(resampler.period, steps).push(steps.times, steps.values, int(steps.times[-1]))
         steps = replace(steps, times=times, values=values)
-    if not len(steps) or (at is not None and at - steps.times[-1] > plant.pace.gap):
+    if not len(steps) or (at is not None and at - steps.times[-1] > plant.sampling.gap):
         when = "" if at is None else f" at {format_time(at, steps.zone)}"
         raise InputError(f"{steps.source}: there is no step{when} to advise from. Choose another time or file.")
     with one_blas_thread(), np.errstate(divide="ignore", invalid="ignore"):

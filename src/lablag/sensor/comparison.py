@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.evaluation.backtest import Backtest, Progress
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import BASELINES, ROW_TITLES
-from lablag.methods import find_method
+from lablag.models.registry import find_method
+from lablag.options.settings import Settings
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
-from lablag.sensor.fitted import Fitted
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
+from lablag.sensor.fitted import FittedSensor
 
 QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
 
@@ -45,7 +45,9 @@ def compare(
         if progress:
             progress(done, len(names), name)
         start = time.perf_counter()
-        backtests[name] = Fitted.train(data, settings.model_copy(update={"method": name}), lambda *_: None).backtests
+        backtests[name] = FittedSensor.train(
+            data, settings.model_copy(update={"method": name}), lambda *_: None
+        ).backtests
         seconds[name] = time.perf_counter() - start
     targets = {
         name: _table({method: own[place] for method, own in backtests.items()}, seconds)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
+from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import HORIZON_STEPS
-from lablag.engine.ledger import state_at
-from lablag.errors import InputError
-from lablag.sensor.fitted import Fitted
+from lablag.engine.feedback import state_at
+from lablag.options.settings import Settings
+from lablag.preprocessing.sources import Sources
+from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.replay import replay
-from lablag.sensor.sources import Sources
-from lablag.settings import Settings
-from lablag.threads import one_blas_thread
 from lablag.timeline.clock import format_time
 
 FEEDBACK, LIMITS, BACKTEST = "(lab feedback)", "(limits)", "(backtest's model)"
@@ -45,7 +45,12 @@ class Explanation:
 
 
 def explain(
-    fitted: Fitted, sources: Sources, settings: Settings, target: str, times: Sequence[int | None], since: int | None
+    fitted: FittedSensor,
+    sources: Sources,
+    settings: Settings,
+    target: str,
+    times: Sequence[int | None],
+    since: int | None,
 ) -> list[Explanation]:
     """Of the last step at or before each time; None is the last of all. `fitted` does not change."""
     place, readings = settings.target.index(target), sources.readings
@@ -66,47 +71,52 @@ def explain(
     return [found[moment] if since is None else found[moment].change_from(found[since]) for moment in moments]
 
 
-def _last_step(fitted: Fitted, sources: Sources, time: int) -> int:
+def _last_step(fitted: FittedSensor, sources: Sources, time: int) -> int:
     """Stopping there keeps out any correction that came after the estimate was given."""
-    if gatherer := fitted.engine.gatherer:
-        return time // gatherer.period * gatherer.period
+    if resampler := fitted.engine.resampler:
+        return time // resampler.period * resampler.period
     assert sources.readings is not None
     return int(sources.readings.between(None, time).times.max(initial=fitted.engine.clock))
 
 
-def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int, remarks: dict[int, Any]) -> Explanation:
-    history, tracker, inputs = moved.engine.history, moved.engine.trackers[place], moved.engine.inputs
+def _explain_step(
+    fitted: FittedSensor, moved: FittedSensor, place: int, moment: int, remarks: dict[int, Any]
+) -> Explanation:
+    history, estimator, inputs = moved.engine.history, moved.engine.estimators[place], moved.engine.inputs
     step = history.step_at(np.array([moment]))
     time, asked = int(history.times[step[0]]), format_time(moment, fitted.zone)
     # The oldest steps kept are there only so that later ones have whole windows.
     first = (
-        history.times[0] + bool(history.steps.dropped) * max(view.reach for view in tracker.views) * history.pace.period
+        history.times[0]
+        + bool(history.steps.dropped)
+        * max(lag_spec.reach for lag_spec in estimator.lag_specs)
+        * history.sampling.period
     )
     if history.steps.dropped and moment < first:
         raise InputError(
             f"A sensor keeps about {HORIZON_STEPS:,} steps, so this one cannot explain {asked}. Choose a time from "
             f"{format_time(first, fitted.zone)} on, or use an earlier copy of the sensor."
         )
-    if step[0] < 0 or moment - time > history.pace.gap:
+    if step[0] < 0 or moment - time > history.sampling.gap:
         span = " to ".join(format_time(one, fitted.zone) for one in history.times[[0, -1]])
         raise InputError(f"There is no step at {asked}: it lies in a gap, or outside {span}. Choose another time.")
-    windows = [history.windows(step, view) for view in tracker.views]
+    windows = [history.windows(step, lag_spec) for lag_spec in estimator.lag_specs]
     shares, base = fitted.reference(place).game(max(time, fitted.trained_until)).shapley(windows, _EVALUATIONS)
     without = base + float(shares.sum())
     if time <= fitted.trained_until:
         estimate = _from_backtest(fitted, place, time)
         others = {BACKTEST: estimate - without}
-    elif time < tracker.revised_at:
+    elif time < estimator.revised_at:
         raise InputError(
             f"A result has been corrected since {asked}, so this sensor can no longer tell what it said then. Explain "
             "from the sensor as fit saved it, with the files since."
         )
     else:
         times = np.array([time])
-        unlimited = float(tracker.unlimited(windows, times, state_at(tracker.ledger, times))[0])
-        estimate = float(np.clip(unlimited, *tracker.target.limits))
+        unlimited = float(estimator.unlimited(windows, times, state_at(estimator.feedback, times))[0])
+        estimate = float(np.clip(unlimited, *estimator.target.limits))
         others = {FEEDBACK: unlimited - without} | (
-            {LIMITS: estimate - unlimited} if np.isfinite(tracker.target.limits).any() else {}
+            {LIMITS: estimate - unlimited} if np.isfinite(estimator.target.limits).any() else {}
         )
     values: Floats = history.steps["values"][step[0]] * inputs.channels.scale + inputs.channels.centre
     readings: dict[str, Any] = {}
@@ -117,11 +127,11 @@ def _explain_step(fitted: Fitted, moved: Fitted, place: int, moment: int, remark
     status, reason = remarks.get(time, known)
     tags = dict(zip(readings, shares[0].tolist(), strict=True))
     return Explanation(
-        tracker.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings, status, reason
+        estimator.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings, status, reason
     )
 
 
-def _from_backtest(fitted: Fitted, place: int, time: int) -> float:
+def _from_backtest(fitted: FittedSensor, place: int, time: int) -> float:
     backtest = fitted.backtests[place]
     if not len(rows := np.flatnonzero(backtest.times == time)):
         first = format_time(backtest.times[0], fitted.zone)

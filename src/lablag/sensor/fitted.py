@@ -6,25 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag.energy.plant import Plant
+from lablag._utils.threads import one_blas_thread
+from lablag.energy.plant import PlantModel
 from lablag.energy.record import EnergyRecord
-from lablag.engine.checks import FaultCounts
 from lablag.engine.core import HORIZON_STEPS, Engine
-from lablag.engine.ledger import Ledger
-from lablag.engine.shortlist import is_large
+from lablag.engine.feedback import FeedbackState
 from lablag.evaluation.backtest import Backtest, Progress, backtest_and_train
 from lablag.evaluation.duty_backtest import backtest_duties
-from lablag.evaluation.reference import Reference, training_ledger
-from lablag.sensor.preparation import TrainingData
-from lablag.settings import Settings
-from lablag.stored import Stored
-from lablag.threads import one_blas_thread
-from lablag.timeline.conditions import Gate
+from lablag.inspection.reference import ReferenceModel, training_feedback_of
+from lablag.options.settings import Settings
+from lablag.preprocessing.checks import FaultCounts
+from lablag.preprocessing.preparation import TrainingData
+from lablag.storage.stored import Stored
+from lablag.timeline.conditions import RunConditions
 from lablag.timeline.results import LabResults
+from lablag.training.shortlist import is_large
 
 
 @dataclass
-class Fitted(Stored):
+class FittedSensor(Stored, type_id="sensor"):
     settings: dict[str, Any]
     engine: Engine
     backtests: list[Backtest]  # one a target
@@ -35,24 +35,24 @@ class Fitted(Stored):
     dropped: dict[str, str]  # tag: why
     faults: FaultCounts  # in the training period
     notes: list[str]
-    training_ledgers: list[Ledger] = field(default_factory=list)  # one a target, for explanations
-    plant: Plant | None = None  # with a flowsheet whose handles moved
+    training_feedback: list[FeedbackState] = field(default_factory=list)  # one a target, for explanations
+    plant: PlantModel | None = None  # with a flowsheet whose handles moved
     record: EnergyRecord | None = None  # with a flowsheet
     conventions: dict[str, Any] = field(default_factory=dict)  # what the files of the fit settled about their format
-    _references: dict[int, Reference] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _references: dict[int, ReferenceModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        self.training_ledgers = self.training_ledgers or list(map(training_ledger, self.engine.trackers))
+        self.training_feedback = self.training_feedback or list(map(training_feedback_of, self.engine.estimators))
 
     def moving_copy(self) -> Self:
         """One whose engine can move on without this one's."""
         return replace(self, engine=copy.deepcopy(self.engine))
 
-    def reference(self, place: int) -> Reference:
+    def reference(self, place: int) -> ReferenceModel:
         """That target's tracker as training left it."""
         if place not in self._references:
-            self._references[place] = Reference.of(
-                self.engine.trackers[place], self.training_ledgers[place], self.engine.inputs
+            self._references[place] = ReferenceModel.of(
+                self.engine.estimators[place], self.training_feedback[place], self.engine.inputs
             )
         return self._references[place]
 
@@ -61,24 +61,28 @@ class Fitted(Stored):
         plant, record = None, None
         with one_blas_thread(with_scipy=True):
             if settings.flowsheet:
-                trained, backtests = backtest_duties(data.steps, data.pace, data.now, settings, progress)
+                trained, backtests = backtest_duties(data.steps, data.sampling, data.now, settings, progress)
                 engine, faults = trained.engine, trained.faults
-                plant = Plant.learn(data.steps, data.pace, settings, engine.trackers[0].views[0].edges)
+                plant = PlantModel.learn(data.steps, data.sampling, settings, engine.estimators[0].lag_specs[0].edges)
                 record = EnergyRecord.of(data.steps, settings.flowsheet)
             else:
                 engine, backtests, faults = backtest_and_train(
-                    data.steps, data.pace, data.results, data.now, settings, progress
+                    data.steps, data.sampling, data.results, data.now, settings, progress
                 )
-        for tracker in engine.trackers:
-            tracker.inbox.ignore(data.interpolated.get(tracker.target.name, LabResults.none()))
-            tracker.horizon_steps = HORIZON_STEPS
-            tracker.forget(engine.history, data.now)
+        for estimator in engine.estimators:
+            estimator.inbox.ignore(data.interpolated.get(estimator.target.name, LabResults.none()))
+            estimator.horizon_steps = HORIZON_STEPS
+            estimator.forget(engine.history, data.now)
         engine.forget()
-        if gatherer := data.gatherer:
+        if resampler := data.resampler:
             used = np.isin(data.steps.names, [tag.name for tag in engine.inputs.measured])
-            engine.gatherer = replace(gatherer, is_category=gatherer.is_category[used], values=gatherer.values[:, used])
-        if data.gate:
-            engine.gate = replace(Gate.of(settings.keep_when, engine.inputs.measured), holds=data.gate.holds)
+            engine.resampler = replace(
+                resampler, is_category=resampler.is_category[used], values=resampler.values[:, used]
+            )
+        if data.conditions:
+            engine.conditions = replace(
+                RunConditions.of(settings.keep_when, engine.inputs.measured), holds=data.conditions.holds
+            )
         notes = data.notes + [
             f"The chain for {name} is poor ({'; '.join(chain['problems'])}), so the variational fit is used."
             for name, backtest in zip(settings.target, backtests, strict=True)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
+from lablag._utils.files import replacing
 from lablag.evaluation.backtest import Progress, published_at
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import ratio_in_words
-from lablag.files import replacing
+from lablag.preprocessing.preparation import prepare
 from lablag.readers import Source
-from lablag.sensor.preparation import prepare
 from lablag.sensor.replay import estimates_through
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
@@ -39,13 +39,13 @@ def refit(
 
     targets = {}
     for place, (name, results) in enumerate(final.items()):
-        ledger = challenger.fitted.engine.trackers[place].ledger
+        feedback = challenger.fitted.engine.estimators[place].feedback
         results = results[np.argsort(results.sampled)]
         results = results[results.sampled > split]
         # A moment earlier, so that with no lab delay neither is scored on a result that it has just been told.
         sampled = results.sampled - (results.reported == results.sampled)
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)
-        distrusted = np.isin(results.sampled, ledger["sampled"][ledger["wild"]])
+        distrusted = np.isin(results.sampled, feedback["sampled"][feedback["wild"]])
         sheet = Scoresheet(results.values, distrusted, {"challenger": new, "present": old}, name in settings.grades)
         targets[name] = _judge(sheet)
     outcomes = {one["outcome"] for one in targets.values()}

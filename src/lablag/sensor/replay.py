@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from lablag.arrays import Times
+from lablag._utils.arrays import Times
+from lablag._utils.threads import one_blas_thread
 from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.evaluation.backtest import Backtest
-from lablag.readers.stamps import check_same_clock
-from lablag.sensor.fitted import Fitted
-from lablag.sensor.sources import Sources, column_results, unknown_target
-from lablag.settings import Settings
-from lablag.threads import one_blas_thread
+from lablag.options.settings import Settings
+from lablag.preprocessing.sources import Sources, column_results, unknown_target
+from lablag.readers.timestamps.stamps import check_same_clock
+from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import to_index
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -21,14 +21,14 @@ from lablag.timeline.results import LabResults
 _STATUS_WORDS = np.array(STATUS_WORDS, object)
 
 
-def replay(fitted: Fitted, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
+def replay(fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources. Bad input is refused before anything changes."""
     zone = (sources.readings.zone if sources.readings is not None else None) or fitted.zone
     return _table(estimates_through(fitted, sources, settings, until), settings, zone)
 
 
 def estimates_through(
-    fitted: Fitted, sources: Sources, settings: Settings, until: int | None = None
+    fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None = None
 ) -> list[Estimates]:
     engine, readings = fitted.engine, sources.readings
     check_clock(fitted, sources)
@@ -51,8 +51,8 @@ def estimates_through(
             results.append(LabResults.none())
 
     passed = readings.between(None, engine.clock).times
-    if engine.gatherer:
-        period = engine.gatherer.period
+    if engine.resampler:
+        period = engine.resampler.period
         passed = np.unique(-(-passed // period) * period)
         passed = passed[passed <= engine.clock]
     with one_blas_thread():
@@ -64,7 +64,7 @@ def estimates_through(
     ]
 
 
-def check_clock(fitted: Fitted, sources: Sources) -> None:
+def check_clock(fitted: FittedSensor, sources: Sources) -> None:
     remedy = "Give --timezone for the new files." if fitted.zone else "Write them without one, or fit with --timezone."
     check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones, remedy)
 

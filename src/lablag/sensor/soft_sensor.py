@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from lablag.errors import InputError, suggest
+from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise
-from lablag.methods import find_method
+from lablag.models.registry import find_method
+from lablag.options.settings import ReadingOptions, Settings
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import Sources, read_sources
 from lablag.readers import Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.reading import Resume
-from lablag.readers.stamps import check_same_clock, read_moment
-from lablag.sensor.archive import read_archive, write_archive
+from lablag.readers.timestamps.stamps import check_same_clock, read_moment
 from lablag.sensor.explanation import Explanation, explain, for_shap
-from lablag.sensor.fitted import Fitted
-from lablag.sensor.preparation import prepare
+from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.replay import replay
-from lablag.sensor.sources import Sources, read_sources
-from lablag.settings import ReadingOptions, Settings
+from lablag.storage.archive import read_archive, write_archive
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.results import LabResults
 
@@ -52,7 +52,7 @@ class SoftSensor:
             raise InputError(
                 f"The method {method!r} is a blend, and takes no model settings. Choose one with --method."
             )
-        self._fitted: Fitted | None = None
+        self._fitted: FittedSensor | None = None
         self.reading_notes: list[str] = []  # on how the last tables were read
 
     def __repr__(self) -> str:
@@ -60,7 +60,7 @@ class SoftSensor:
         return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in options.items())})"
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> FittedSensor:
         """The engine, the backtests and all else that `fit` learned."""
         if self._fitted is None:
             raise InputError("This sensor is not fitted yet. Call fit first.")
@@ -69,8 +69,8 @@ class SoftSensor:
     @property
     def newest_samples(self) -> dict[str, str]:
         """For each target, the sample time of the newest result taken in."""
-        trackers = self.fitted.engine.trackers
-        return {one.target.name: format_time(one.ledger["sampled"].max(), self.fitted.zone) for one in trackers}
+        estimators = self.fitted.engine.estimators
+        return {one.target.name: format_time(one.feedback["sampled"].max(), self.fitted.zone) for one in estimators}
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
@@ -79,7 +79,7 @@ class SoftSensor:
     def fit_to(self, sources: Sources, progress: Progress | None = None) -> Self:
         data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
         del sources  # a large table is not held twice
-        self._fitted = Fitted.train(data, self.settings, progress or (lambda *_: None))
+        self._fitted = FittedSensor.train(data, self.settings, progress or (lambda *_: None))
         self._fitted.conventions = asdict(settled)
         return self
 
@@ -94,7 +94,7 @@ class SoftSensor:
         fitted, engine = self.fitted, self.fitted.engine
         conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
         resume = Resume(
-            engine.clock, engine.gatherer.period if engine.gatherer else None, fitted.zone, engine.inputs.measured
+            engine.clock, engine.resampler.period if engine.resampler else None, fitted.zone, engine.inputs.measured
         )
         sources = read_sources(process, lab, self.settings, conventions, resume)
         self.reading_notes = sources.notes
@@ -181,19 +181,19 @@ class SoftSensor:
             raise InputError(f"This sensor has no target {target!r}. {suggest(target, self.settings.target)}")
         time, arrival = self._moment(sampled), max(engine.clock + 1, engine.clock if at is None else self._moment(at))
         holders = [
-            tracker
-            for tracker in engine.trackers
-            if target in (None, tracker.target.name)
-            and (time in tracker.ledger["sampled"] or time in tracker.inbox.pending.sampled)
+            estimator
+            for estimator in engine.estimators
+            if target in (None, estimator.target.name)
+            and (time in estimator.feedback["sampled"] or time in estimator.inbox.pending.sampled)
         ]
         if not holders:
             raise InputError(
                 f"The sensor holds no result sampled at {sampled}. Check the time; an old one needs a new fit."
             )
-        for tracker in holders:
+        for estimator in holders:
             # A result that is still on its way is withdrawn as it arrives.
-            due = tracker.inbox.pending.reported[tracker.inbox.pending.sampled == time][:1].max(initial=arrival)
-            tracker.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
+            due = estimator.inbox.pending.reported[estimator.inbox.pending.sampled == time][:1].max(initial=arrival)
+            estimator.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
     def confirm_shift(self, target: str | None = None) -> None:
         """Confirm that the results behind the reason `unconfirmed shift in the lab results` are right.
@@ -204,7 +204,7 @@ class SoftSensor:
             The target whose shift is real. It may be left out if the sensor has only one.
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
-        if not engine.trackers[self.settings.target.index(name)].confirm_shift():
+        if not engine.estimators[self.settings.target.index(name)].confirm_shift():
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
     def _moment(self, time: str | datetime) -> int:
@@ -219,13 +219,13 @@ class SoftSensor:
             "method": self.settings.method,
             "trained_from": format_time(fitted.trained_from, fitted.zone),
             "trained_until": format_time(fitted.trained_until, fitted.zone),
-            "period": format_duration(fitted.engine.history.pace.period),
+            "period": format_duration(fitted.engine.history.sampling.period),
             "tags": [tag.name for tag in fitted.engine.inputs.tags],
             "units": self.units,
             "descriptions": {tag.name: tag.description for tag in fitted.engine.inputs.measured if tag.description},
             "targets": {
-                tracker.target.name: summarise(backtest, tracker.target.grades)
-                for tracker, backtest in zip(fitted.engine.trackers, fitted.backtests, strict=True)
+                estimator.target.name: summarise(backtest, estimator.target.grades)
+                for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
             },
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
@@ -247,7 +247,7 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
     for name in reading.keys() - READING_OPTIONS:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
-    def build(fitted: Fitted) -> SoftSensor:
+    def build(fitted: FittedSensor) -> SoftSensor:
         sensor = SoftSensor(**fitted.settings)
         sensor._fitted = fitted
         return sensor

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lablag.engine.inputs import Inputs
-from lablag.engine.knowledge import Knowledge
-from lablag.engine.selecting import select_channels
-from lablag.engine.shortlist import is_large, shortlist
+from lablag.options.settings import Settings
+from lablag.preprocessing.inputs import InputPipeline
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
 from lablag.selection.classes import CLASSES
 from lablag.selection.gief import Selection
-from lablag.sensor.preparation import prepare
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import CONSTANT, EMPTY, Tag
 from lablag.timeline.windows import History
+from lablag.training.knowledge import Knowledge
+from lablag.training.selecting import select_channels
+from lablag.training.shortlist import is_large, shortlist
 
 _MOST_CLASSED = 100  # tags of a large table
 
@@ -96,24 +96,26 @@ def select(
     data = prepare(read_sources(process, lab, settings), settings)
     standing = {name: events.standing_at(np.iinfo(np.int64).max) for name, events in data.results.items()}
     if is_large(data.steps) and len(data.steps.tags) > _MOST_CLASSED:
-        lists = (shortlist(data.steps, data.pace, one, settings, _MOST_CLASSED).tags for one in standing.values())
+        lists = (shortlist(data.steps, data.sampling, one, settings, _MOST_CLASSED).tags for one in standing.values())
         kept, names = set().union(*lists), data.steps.names
         data.steps = data.steps.only([name for name in names if name in kept])
         data.notes.append(
             f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
         )
     sampled = np.concatenate([one.sampled for one in data.usable_results.values()])
-    inputs, values, checked = Inputs.learn(data.steps, data.pace, settings, sampled)
-    history = History.of(data.pace, data.steps.times, values, checked.working)
-    knowledge = Knowledge.of(inputs.tags, data.pace.period, settings)
+    inputs, values, checked = InputPipeline.learn(data.steps, data.sampling, settings, sampled)
+    history = History.of(data.sampling, data.steps.times, values, checked.working)
+    knowledge = Knowledge.of(inputs.tags, data.sampling.period, settings)
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():
         results = events[history.covers(events.sampled)]
-        found = select_channels(history.times, values, data.pace, knowledge, results.sampled, results.values, settings)
+        found = select_channels(
+            history.times, values, data.sampling, knowledge, results.sampled, results.values, settings
+        )
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
             len(found.chosen) >= settings.max_tags
         )
         selections[name] = TagSelection(
-            name, data.pace.period / SECOND, knowledge.names, found, data.dropped, notes, tags
+            name, data.sampling.period / SECOND, knowledge.names, found, data.dropped, notes, tags
         )
     return selections

@@ -11,18 +11,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from lablag.errors import InputError, suggest
+from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.backtest import Progress, choose_cuts
 from lablag.evaluation.held_out import check_on_held_out
 from lablag.evaluation.study import fingerprint, opened_study
-from lablag.evaluation.trials import Course, with_choices
-from lablag.evaluation.tuning import SAMPLERS, Outcome, Search, distributions, free_space
-from lablag.methods import Span
+from lablag.evaluation.trials import TuningData, with_choices
+from lablag.evaluation.tuning import SAMPLERS, Outcome, SettingsSearch, distributions, free_space
+from lablag.models.registry import SearchRange
+from lablag.options.settings import Settings
+from lablag.preprocessing.preparation import TrainingData, prepare
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
-from lablag.sensor.preparation import TrainingData, prepare
 from lablag.sensor.soft_sensor import SoftSensor
-from lablag.sensor.sources import read_sources
-from lablag.settings import Settings
 from lablag.timeline.clock import format_time, parse_duration
 from lablag.timeline.splits import FEWEST_RESULTS
 
@@ -62,11 +62,13 @@ def tune(
     split = _split(data)
     # Prepared anew, so that not even the choice of tags or of a period rests on the held-out part.
     older = prepare(sources.known_by(split), settings)
-    course = _course(older, choose_cuts(older.steps, older.pace, older.results, older.now, settings.folds), settings)
-    whole = _course(data, [course.cuts[-1], split], settings)
+    tuning_data = _tuning_data(
+        older, choose_cuts(older.steps, older.sampling, older.results, older.now, settings.folds), settings
+    )
+    whole = _tuning_data(data, [tuning_data.cuts[-1], split], settings)
 
     with opened_study(Path(study) if study else None, fingerprint(whole, space, sampler)) as (record, has_others):
-        search = Search(record, course, distributions(space), sampler)
+        search = SettingsSearch(record, tuning_data, distributions(space), sampler)
         resumed = len(search.trials)
         with closing(search.run(trials)) as outcomes:
             stopped = _search(search, outcomes, trials, start, seconds, progress)
@@ -87,7 +89,9 @@ def tune(
         "options": with_choices(given | ({"grades": settings.grades} if settings.grades else {}), best["settings"]),
         "held_out_after": format_time(split, data.steps.zone),
         "sampler": sampler,
-        "space": {name: asdict(kind) if isinstance(kind, Span) else {"choices": kind} for name, kind in space.items()},
+        "space": {
+            name: asdict(kind) if isinstance(kind, SearchRange) else {"choices": kind} for name, kind in space.items()
+        },
         "folds": len(tried[0]["losses"]),
         "trials": [
             {"number": number, "folds": len(one["losses"])} | {key: one[key] for key in one if key != "losses"}
@@ -133,14 +137,19 @@ def _split(data: TrainingData) -> int:
     return split
 
 
-def _course(data: TrainingData, cuts: list[int], settings: Settings) -> Course:
+def _tuning_data(data: TrainingData, cuts: list[int], settings: Settings) -> TuningData:
     # A target in the process table has results that are sampled by the last step but reported after it.
     results = {name: one[: one.count_by(data.now)] for name, one in data.results.items()}
-    return Course(data.steps, data.pace, results, data.now, cuts, settings)
+    return TuningData(data.steps, data.sampling, results, data.now, cuts, settings)
 
 
 def _search(
-    search: Search, outcomes: Iterator[Outcome], most: int | None, start: float, seconds: float, progress: Progress
+    search: SettingsSearch,
+    outcomes: Iterator[Outcome],
+    most: int | None,
+    start: float,
+    seconds: float,
+    progress: Progress,
 ) -> str:
     """Run trials until something stops them, and say what did."""
     while True:
@@ -153,7 +162,7 @@ def _search(
         expected, stage = most or len(done) + 2, "the defaults"
         if done:
             # The check trains the defaults and the best twice each, on more data than a fold has.
-            check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.course.cuts)
+            check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.tuning_data.cuts)
             search.deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
             usual, left = statistics.median(one["seconds"] for one in done), search.deadline - time.monotonic()
             # The defaults' time includes imports and compiling, so it says little of the next trial's.

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Times
+from lablag._utils.arrays import Times
 
 # Any two times in this range differ by less than a 64-bit count of nanoseconds can hold.
 EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2150-01-01")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 
 @dataclass
-class Columns(Stored):
+class Columns(Stored, type_id="columns"):
     """Named arrays of one length. Adding a row costs the same however many there are."""
 
     arrays: dict[str, NDArray[Any]]

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Flags, Floats, Times
-from lablag.errors import InputError, suggest
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags, Floats, Times
+from lablag._utils.errors import InputError, suggest
+from lablag.storage.stored import Stored
 from lablag.timeline.readings import Tag, grade_key
 
 _TESTS = {
@@ -64,7 +64,7 @@ def outside(periods: Sequence[str], times: Times, zone: str | None) -> Flags:
 
 
 @dataclass
-class Gate(Stored):
+class RunConditions(Stored, type_id="run-conditions"):
     """Passes the steps at which every condition holds. Where a tag has no reading, its last one decides."""
 
     texts: tuple[str, ...]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from lablag.arrays import Floats
-from lablag.errors import InputError
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
+from lablag.storage.stored import Stored
 
 MOST_CHARACTERS = 300
 _LARGEST = 1e30
@@ -39,7 +39,7 @@ _REMEDY = (
 
 
 @dataclass(frozen=True)
-class Formula(Stored):
+class Formula(Stored, type_id="formula"):
     name: str
     text: str
 

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lablag.arrays import Flags, Floats, Times, varies
-from lablag.errors import InputError, listed, suggest
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags, Floats, Times, varies
+from lablag._utils.errors import InputError, listed, suggest
+from lablag.storage.stored import Stored
 
 MOST_LEVELS = 20
 UNKNOWN_LEVEL = -1.0
@@ -17,7 +17,7 @@ EMPTY, CONSTANT = "it is empty", "it is constant"
 
 
 @dataclass(frozen=True)
-class Tag(Stored):
+class Tag(Stored, type_id="tag"):
     """One measured thing. A category's readings are positions in its `levels`; a number has no levels."""
 
     name: str

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Ints, Times
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags, Floats, Ints, Times
+from lablag.storage.stored import Stored
 
 
 @dataclass(frozen=True)
-class LabResults(Stored):
+class LabResults(Stored, type_id="lab-results"):
     """A sample is known by its sample time. A later event for it is a correction or, if NaN, a withdrawal."""
 
     sampled: Times

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lablag.arrays import Times
+from lablag._utils.arrays import Times
 
 FEWEST_RESULTS = 20
 _FEWEST_TO_TRAIN = 8

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Ints, Times
-from lablag.errors import InputError
-from lablag.stored import Stored
+from lablag._utils.arrays import Flags, Floats, Ints, Times
+from lablag._utils.errors import InputError
+from lablag.storage.stored import Stored
 from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 
@@ -19,7 +19,7 @@ _WHOLE_ROWS = 0.6  # of the rows; a tag with readings in more has no stamps of i
 
 
 @dataclass(frozen=True)
-class Pace(Stored):
+class Sampling(Stored, type_id="sampling"):
     period: int  # the usual time from one step to the next; lags are counted in it
     gap: int  # a longer pause is a gap in the record, such as a shutdown
 
@@ -47,7 +47,7 @@ def natural_period(readings: Readings) -> int | None:
 
 def period_of_own_stamps(stamps: Iterable[Times]) -> int:
     """The pace of the quicker tags."""
-    periods = [Pace.of(times).period for times in stamps if len(times) > 1]
+    periods = [Sampling.of(times).period for times in stamps if len(times) > 1]
     return int(np.quantile(periods or [SECOND], 0.25, method="lower"))
 
 
@@ -64,7 +64,7 @@ def gather(steps: Ints, readings: Floats, *, is_category: Flags | bool) -> tuple
 
 
 @dataclass
-class Gatherer(Stored):
+class Resampler(Stored, type_id="resampler"):
     """Gives one step at the end of each period: a number's mean in it, and a category's last reading."""
 
     period: int
@@ -106,7 +106,7 @@ class Gatherer(Stored):
         return steps, gathered.T
 
 
-def covered(sampled: Times, steps: Times, pace: Pace) -> Flags:
+def covered(sampled: Times, steps: Times, sampling: Sampling) -> Flags:
     """Which samples were taken while the process was on record, and not before it or in a gap."""
     step = np.searchsorted(steps, sampled, "right") - 1
-    return (step >= 0) & (sampled - steps[step] <= pace.gap)
+    return (step >= 0) & (sampled - steps[step] <= sampling.gap)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from aiomqtt import Message
 from pydantic import TypeAdapter, ValidationError
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
 from lablag.live.assembly import parse_number

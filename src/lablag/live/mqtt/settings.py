@@ -6,10 +6,10 @@ from typing import Annotated, Self
 import pandas as pd
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.live.config import Place
 from lablag.live.login import Login
-from lablag.settings import Duration
+from lablag.options.settings import Duration
 
 
 def _check_topic(topic: str) -> str:

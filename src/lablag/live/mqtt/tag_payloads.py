@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.journal.entries import Value
 from lablag.live.clock import PlantClock
 from lablag.live.messages import Measured

@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from lablag.errors import InputError, suggest
+from lablag._utils.errors import InputError, suggest
 from lablag.live.opcua.settings import Settings
 from lablag.live.opcua.subscription import NAME, Subscription
 from lablag.live.opcua.writing import Writer

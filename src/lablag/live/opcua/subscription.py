@@ -11,13 +11,13 @@ from asyncua.client.client import Client
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading, Value
+from lablag.live.lab.results import check_text
 from lablag.live.opcua.history import joined, read_history, to_stamp
 from lablag.live.opcua.sampling import Decimator, sampling_intervals
 from lablag.live.opcua.settings import Settings, node_id
 from lablag.live.outgoing import report_troubles
-from lablag.live.results import check_text
 from lablag.live.service import Service
 from lablag.live.tasks import race
 from lablag.timeline.clock import LONG_AGO, SECOND

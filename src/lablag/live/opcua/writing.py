@@ -10,12 +10,12 @@ from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
+from lablag._utils.errors import InputError
 from lablag.engine.estimates import STATUS_WORDS
-from lablag.errors import InputError
+from lablag.live.lab.results import find_target
 from lablag.live.opcua.outlets import Outlet, Shown
 from lablag.live.opcua.settings import Output, node_id
 from lablag.live.outgoing import report_troubles
-from lablag.live.results import find_target
 from lablag.live.service import Service
 from lablag.timeline.readings import grade_word
 

@@ -10,9 +10,9 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from lablag.live import views
-from lablag.live.lab_desk import Act
+from lablag.live.lab.desk import Act
+from lablag.live.lab.revisions import HTTP, OPERATOR
 from lablag.live.messages import Comment, Message, Name, ReadingMessage, ResultMessage, RowMessage, Time
-from lablag.live.revisions import HTTP, OPERATOR
 from lablag.live.service import Service
 from lablag.live.web import replies
 from lablag.live.web.metrics import registry

@@ -8,7 +8,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from lablag import __version__
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.journal.store import JournalError
 from lablag.live.messages import first_error
 from lablag.live.service import Service, UnknownSensorError

@@ -9,7 +9,7 @@ from types import FrameType
 
 import uvicorn
 
-from lablag.errors import InputError
+from lablag._utils.errors import InputError
 from lablag.live.service import Service
 from lablag.live.web.app import make_app
 from lablag.live.web.settings import HttpSection, is_loopback

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, Ints
+from lablag._utils.arrays import Floats, Ints
 from lablag.models.gp.kernel import FORGOTTEN, TERMS, Kernel, Points
 
 

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
 from lablag.models.gp.kernel import TERMS
 from lablag.models.gp.learning import Family, learn

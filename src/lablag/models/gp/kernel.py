@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.predictors import flat
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 _FARTHEST = 15.0  # standard deviations of a feature
 FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
@@ -46,7 +46,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Kernel(Stored):
+class Kernel(Stored, type_id="gp-kernel"):
     centre: Floats  # (bands, tags)
     scale: Floats
     weights: Floats  # (bands, tags): the root of each feature's prior variance

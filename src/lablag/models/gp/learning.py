@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 from scipy.special import expit
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.gp.kernel import TERMS, Kernel, band_mixing, combine, slow_shares
 from lablag.models.gp.warp import Warp
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Flags, Floats, Ints, confirms
+from lablag._utils.arrays import Flags, Floats, Ints, confirms
 from lablag.models.gp.collapsed import Collapsed
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.warp import Warp
@@ -131,7 +131,7 @@ class Posterior:
 
 
 @dataclass
-class ProcessPredictor(Predictor):
+class ProcessPredictor(Predictor, type_id="gp-predictor"):
     """The process given its training rows, long after them: only the terms that never fade are left."""
 
     kernel: Kernel

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from lablag.arrays import Floats, spread
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats, robust_std
+from lablag.storage.stored import Stored
 
 _STRONGEST = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
 
 
 @dataclass(frozen=True)
-class Warp(Stored):
+class Warp(Stored, type_id="gp-warp"):
     """log(1 + bend y) / bend, on the standardised target, and straight beyond `low` and `high`."""
 
     centre: float
@@ -24,7 +24,7 @@ class Warp(Stored):
 
     @classmethod
     def straight(cls, y: Floats) -> Self:
-        centre, scale = float(np.median(y)), spread(y)
+        centre, scale = float(np.median(y)), robust_std(y)
         low, high = (np.quantile(y, [0.01, 0.99]) - centre) / scale
         return cls(centre, scale, float(low), float(high))
 

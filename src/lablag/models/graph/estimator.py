@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
-from lablag.arrays import Flags, Floats, evenly
+from lablag._utils.arrays import Flags, Floats, evenly
 from lablag.models.base import WindowRegressor, chosen_settings
 from lablag.models.graph.network import GraphNetwork, squared_error
 from lablag.models.graph.predictor import GraphPredictor

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.graph.network import GraphNetwork
 from lablag.models.inference import InBlocks, network_input, with_weights
 from lablag.models.predictors import LinearPredictor, Predictor
 
 
 @dataclass
-class GraphPredictor(Predictor):
+class GraphPredictor(Predictor, type_id="graph-predictor"):
     """The network corrects a linear fit."""
 
     start: LinearPredictor

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from lablag.arrays import Floats, evenly
+from lablag._utils.arrays import Floats, evenly
 from lablag.flowsheet.description import Flowsheet
 from lablag.flowsheet.wiring import CONNECTIONS, Wiring, wire
 from lablag.models.base import as_windows

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.flowsheet.wiring import Wiring
 from lablag.models.inference import uniform_weights
 

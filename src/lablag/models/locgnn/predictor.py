@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.flowsheet.wiring import BlockWiring, Wiring
 from lablag.models.inference import InBlocks, network_input, with_weights
 from lablag.models.locgnn.network import BlockNetwork, with_late
 from lablag.models.predictors import Predictor
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 
 def balance_terms(block: BlockWiring, series: Floats, duties: Floats) -> Floats:
@@ -27,10 +27,8 @@ def at_every_step(terms: Floats, gains: Floats) -> Floats:
 
 
 @dataclass
-class PlantPredictor(Stored):
+class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
     """All duties at once. The network corrects each block's linear energy balance, which is 0 without a start."""
-
-    saved_once = True
 
     wiring: Wiring
     mean: Floats  # (tags,)
@@ -86,7 +84,7 @@ class PlantPredictor(Stored):
 
 
 @dataclass
-class DutyPredictor(Predictor):
+class DutyPredictor(Predictor, type_id="duty-predictor"):
     """One of a plant's duties, on its target's internal scale."""
 
     plant: PlantPredictor

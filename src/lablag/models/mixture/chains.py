@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 
 MOST_R_HAT, FEWEST_EFFECTIVE = 1.03, 100
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from lablag.arrays import Floats, Ints, nearest_grade
+from lablag._utils.arrays import Floats, Ints, nearest_grade
 from lablag.models.base import as_windows, with_steps
 from lablag.models.mixture.regressor import StudentTMixtureRegressor
 from lablag.models.mixture.variational import Variational

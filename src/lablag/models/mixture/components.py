@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from lablag.arrays import Floats
-from lablag.stored import Stored
+from lablag._utils.arrays import Floats
+from lablag.storage.stored import Stored
 
 BLUR = 3e-4  # a variance added to each standardised input, so that no component can collapse onto repeated values
 _LOG_2_PI_E = float(np.log(2 * np.pi) + 1)
@@ -45,7 +45,7 @@ def remoteness(x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Components(Stored):
+class Components(Stored, type_id="mixture-components"):
     """Each array starts with (components,), or with (draws, components) for draws from the posterior."""
 
     log_weights: Floats

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from lablag.arrays import Floats, evenly, spread
+from lablag._utils.arrays import Floats, evenly, robust_std
 from lablag.models.linear import Ridge
 from lablag.models.mixture.predictor import Projection
 from lablag.models.mixture.structure import clusters
@@ -25,7 +25,7 @@ def learn_projection(windows: Floats, y: Floats, most: int, random: np.random.Ge
     groups = map(np.flatnonzero, (~np.isnan(y), np.isnan(y)))
     rows = np.concatenate([one[evenly(len(one), _MOST_TO_LEARN_FROM)] for one in groups])
     table, y = flat(windows[rows]), y[rows]
-    centre, scale = np.median(table, axis=0), np.array([spread(column) for column in table.T])
+    centre, scale = np.median(table, axis=0), np.array([robust_std(column) for column in table.T])
     standard, labels = ((table - centre) / scale).clip(-6, 6), int((~np.isnan(y)).sum())
     weights: Floats = np.eye(min(table.shape[1], _MOST_KEPT_WHOLE))
     flattery: Floats = np.zeros(labels)
@@ -33,7 +33,7 @@ def learn_projection(windows: Floats, y: Floats, most: int, random: np.random.Ge
         count = int(np.clip(labels // _LABELS_A_FEATURE, min(3, most), most))
         weights, flattery = _reduction(standard.reshape(len(table), *windows.shape[1:]), y, count, random)
     features = (table - centre) / scale @ weights
-    scales = np.array([spread(column) for column in features.T])
+    scales = np.array([robust_std(column) for column in features.T])
     middles = np.median(features, axis=0)
     unit = (features - middles) / scales
     unit = unit[np.abs(unit).max(axis=1) <= max(1e3, np.median(np.abs(unit).max(axis=1)))]
@@ -93,7 +93,7 @@ def _pursuit(table: Floats, y: Floats, index: Floats, regimes: Floats, most: int
         design, weights = np.column_stack([index, by_regime.reshape(len(y), -1)]), np.ones(len(y))
         for _ in range(3):  # Huber's fit, since a row in the wrong regime is far off
             left = y - design @ np.linalg.lstsq(design.T * weights @ design, weights * y @ design)[0]
-            weights = np.minimum(1.5 * spread(left) / (np.abs(left) + 1e-12), 1)
+            weights = np.minimum(1.5 * robust_std(left) / (np.abs(left) + 1e-12), 1)
         gains = (((regimes.T * left * weights) @ table) ** 2 / variances).sum(axis=0)
         if len(picks) == most or gains.max() < (_REGIMES + 2 * np.log(table.shape[1])) * (left * weights).var() + 1e-9:
             return float(np.abs(left).mean()), picks

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, softmax, stdtr
 
-from lablag.arrays import Flags, Floats
+from lablag._utils.arrays import Flags, Floats
 from lablag.models.mixture.components import Components, remoteness, with_ones
 from lablag.models.predictors import Predictor, flat
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 _FARTHEST = 1e6  # standard deviations
 _ROWS_AT_ONCE = 1024
@@ -19,7 +19,7 @@ _MEMORY = 300  # results of one mode that its regression rests on
 
 
 @dataclass(frozen=True)
-class Projection(Stored):
+class Projection(Stored, type_id="mixture-projection"):
     centre: Floats  # (steps * tags,)
     weights: Floats  # (steps * tags, features)
     offsets: Floats
@@ -64,7 +64,7 @@ class Regressions(NamedTuple):
 
 
 @dataclass
-class MixturePredictor(Predictor):
+class MixturePredictor(Predictor, type_id="mixture-predictor"):
     projection: Projection
     middle: float  # the target is standardised by these
     unit: float

@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from lablag.arrays import Flags, Floats, Ints, evenly, spread
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
+from lablag._utils.threads import one_blas_thread
 from lablag.models.base import WindowRegressor, as_windows, with_steps
 from lablag.models.mixture.components import Components
 from lablag.models.mixture.coordinates import Frame, components_at
@@ -19,7 +20,6 @@ from lablag.models.mixture.features import learn_projection
 from lablag.models.mixture.predictor import MixturePredictor, PredictiveDistribution
 from lablag.models.mixture.structure import fit_variational
 from lablag.models.mixture.variational import Data, Variational
-from lablag.threads import one_blas_thread
 
 _KEPT_DRAWS = 48
 _UNKNOWN_NOISE = 5.0  # spreads of the target
@@ -78,7 +78,7 @@ class StudentTMixtureRegressor(WindowRegressor):
         self._check_settings()
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         labelled = ~np.isnan(y)
-        middle, unit, levels = float(np.median(y[labelled])), spread(y[labelled]), np.unique(y[labelled])
+        middle, unit, levels = float(np.median(y[labelled])), robust_std(y[labelled]), np.unique(y[labelled])
         resolution = np.diff(levels).min() / unit if 1 < len(levels) < labelled.sum() / 2 else 0.0
         y = ((y - middle) / unit).clip(-1e6, 1e6)
         with one_blas_thread():

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from blackjax.mcmc import hmc
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
+from lablag._utils.threads import thread_map
 from lablag.models.compilation import compilation_cache
 from lablag.models.mixture.chains import describe_chains
-from lablag.threads import side_by_side
 
 WANTED_ACCEPTANCE = 0.7
 _BLOCK = 25  # the most transitions in one compiled call
@@ -125,7 +125,7 @@ class Sampler:
             )
             return [list(map(np.asarray, _advance(self.posterior, *shared, *call))) for call in calls]
 
-        parts = side_by_side(advance, np.array_split(np.arange(len(starts)), min(len(starts), 4)))
+        parts = thread_map(advance, np.array_split(np.arange(len(starts)), min(len(starts), 4)))
         *by_turn, gradient = (
             np.array(column, float) for column in zip(*(one for part in parts for one in part), strict=True)
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
-from lablag.arrays import Floats, evenly
+from lablag._utils.arrays import Floats, evenly
 from lablag.models.mixture.variational import Data, Variational
 
 _MOST_ROWS = 4000  # labelled, and as many unlabelled, to compare on

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, multigammaln
 
-from lablag.arrays import Floats, Ints
+from lablag._utils.arrays import Floats, Ints
 from lablag.models.mixture.components import BLUR, Components, log_student, remoteness, with_ones
 
 CONCENTRATION, MEAN_WEIGHT, NOISE_SHAPE = 1.0, 0.01, 1.0  # of the Dirichlet, Normal and Gamma priors

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from lablag.arrays import Floats, evenly
+from lablag._utils.arrays import Floats, evenly
 from lablag.models.base import as_windows, with_steps
 from lablag.models.inference import input_scaling, named_weights, network_input
 from lablag.models.predictors import flat

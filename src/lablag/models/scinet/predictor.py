@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag.arrays import Floats
+from lablag._utils.arrays import Floats
 from lablag.models.inference import InBlocks, network_input, with_weights
 from lablag.models.predictors import Predictor, TreePredictor
 from lablag.models.scinet.network import SCINet
-from lablag.stored import Stored
+from lablag.storage.stored import Stored
 
 
 @dataclass
-class Encoding(Stored):
+class Encoding(Stored, type_id="scinet-encoding"):
     """A trained dynamic feature extractor, with the scaling of its inputs."""
 
     mean: Floats  # (tags,)
@@ -39,7 +39,7 @@ class Encoding(Stored):
 
 
 @dataclass
-class EncodedTreePredictor(Predictor):
+class EncodedTreePredictor(Predictor, type_id="encoded-tree-predictor"):
     encoding: Encoding
     trees: TreePredictor
 

@@ -1,0 +1,160 @@
+"""Everything that is particular to Dask. The scheduler sees only bytes, so it needs no lablag of its own."""
+
+import asyncio
+import hashlib
+import operator
+import pickle
+import pkgutil
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import cloudpickle  # type: ignore[import-untyped]
+import dask.config
+import distributed
+from distributed.comm.addressing import get_address_host_port
+
+from lablag import __version__
+from lablag._utils.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FIRST_WAIT = 5  # seconds, for the scheduler and then for a worker
+_LATER_WAIT = 120  # seconds, for a worker once all are lost: long enough for a restart
+_POLL = 1  # seconds
+
+_dask: Any = distributed  # most of it is untyped
+
+
+class Connection:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._sent: tuple[bytes, Any] = b"", None  # the latest work's digest and future
+        self._client = _connect(address)
+        try:
+            with self._watching_the_scheduler():
+                self._threads(_FIRST_WAIT)
+                self._check_versions()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._client.close()
+
+    def map(self, work: Callable[[bytes], R], items: Iterable[T], if_lost: Callable[[T], R] | None) -> Iterator[R]:
+        """`work` is given each item as its pickle."""
+        shared, items = self._send(work), iter(items)
+        queue: deque[tuple[T, Any]] = deque()
+        try:
+            while True:
+                with self._watching_the_scheduler():
+                    # Dask blames a worker's death on every task that waits there, so submit only what can start.
+                    running = [future for _, future in queue if not future.done()]
+                    for item in islice(items, max(self._threads(_LATER_WAIT) - len(running), 0)):
+                        running.append(self._submit(operator.call, shared, cloudpickle.dumps(item)))
+                        queue.append((item, running[-1]))
+                    if not queue:
+                        return
+                    if not queue[0][1].done():
+                        with self._client.as_current(), suppress(TimeoutError):
+                            _dask.wait(running or [queue[0][1]], _POLL, "FIRST_COMPLETED")
+                        continue
+                yield self._result(*queue.popleft(), if_lost)
+        finally:
+            for _, future in queue:
+                self._release(future)
+
+    def _send(self, work: Callable[[bytes], R]) -> Any:
+        """As a task, which the scheduler keeps and can run again. Scattered data would die with its worker."""
+        packed = cloudpickle.dumps(work)
+        if (digest := hashlib.sha256(packed).digest()) != self._sent[0]:
+            with self._watching_the_scheduler():
+                self._sent = digest, self._submit(pickle.loads, packed)
+        return self._sent[1]
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+            return self._client.submit(function, *arguments, key=f"lablag-{function.__name__}-{uuid4().hex}")
+
+    def _result(self, item: T, future: Any, if_lost: Callable[[T], R] | None) -> R:
+        try:
+            with self._watching_the_scheduler():
+                if (error := future.exception()) is None:
+                    return future.result()
+                if isinstance(error, ImportError):  # perhaps on a worker that joined after the first check
+                    self._check_versions()
+        finally:
+            self._release(future)
+        if not isinstance(error, _dask.KilledWorker):
+            raise error
+        if if_lost:
+            return if_lost(item)
+        raise InputError(
+            f"One worker after another at {self._address} died on the same piece of work. The usual cause is too "
+            "little memory: see their logs, and give each more."
+        ) from error
+
+    def _release(self, future: Any) -> None:
+        """The cluster then drops its result, or never starts it."""
+        if self._client.status == "running":
+            future.release()
+
+    def _threads(self, patience: float) -> int:
+        end = time.monotonic() + patience
+        while not (threads := sum(self._client.nthreads().values())):
+            if time.monotonic() > end:
+                raise InputError(
+                    f"The scheduler at {self._address} has no workers. Start some with: dask worker {self._address}"
+                )
+            time.sleep(_POLL / 10)
+        return threads
+
+    def _check_versions(self) -> None:
+        for worker, version in self._client.run(pkgutil.resolve_name, "lablag:__version__", on_error="return").items():
+            if version != __version__ and not isinstance(version, OSError):  # one that has just died does not count
+                has = f"lablag {version}" if isinstance(version, str) else "no lablag"
+                raise InputError(f"The worker {worker} has {has}. Install lablag {__version__} on every worker.")
+
+    @contextmanager
+    def _watching_the_scheduler(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise InputError(
+                f"The connection to the scheduler at {self._address} was lost. Check that it runs, and try again."
+            ) from error
+
+
+async def _probe(address: str) -> None:
+    """Dask's own client waits for ever on a port that accepts and says nothing, as its dashboard's does."""
+    async with _dask.rpc(address, connection_args=_dask.Security().get_connection_args("client")) as other:
+        if (kind := (await asyncio.wait_for(other.identity(), _FIRST_WAIT))["type"]) != "Scheduler":
+            raise OSError(f"it is a {kind}")
+
+
+def _connect(address: str) -> Any:
+    try:
+        host, port = get_address_host_port(address)
+    except (ValueError, TypeError, AttributeError, NotImplementedError):
+        host, port = "", 0
+    if not (host and 0 < port < 2**16):
+        raise InputError(f"{address!r} is not a scheduler's address. Write it as tcp://HOST:8786 or tls://HOST:8786.")
+    try:
+        with ThreadPoolExecutor(1) as apart:  # a notebook's thread has an event loop already
+            apart.submit(asyncio.run, _probe(address)).result()
+        return _dask.Client(address, timeout=_FIRST_WAIT, set_as_default=False)
+    except Exception as error:  # whatever else listens there may answer anything
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({cause}). Check that it runs, that the port is not its "
+            "dashboard's and, for tls://, the certificates in Dask's configuration."
+        ) from error

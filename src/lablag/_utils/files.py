@@ -1,0 +1,47 @@
+"""Write a file whole or not at all, keep its cells from being formulas, and read a file of settings."""
+
+import os
+import tomllib
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from lablag._utils.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """An open file that takes the place of `path` only once the block has ended well."""
+    final = Path(path).resolve()
+    # A device or pipe, such as /dev/stdout, must be written to and never renamed over.
+    in_place = Path(path).exists() and not Path(path).is_file()
+    draft = Path(path) if in_place else final.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            if not in_place:
+                file.flush()
+                os.fsync(file.fileno())
+        if not in_place:
+            draft.replace(final)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another place.") from error
+    finally:
+        if not in_place and draft.exists():
+            draft.unlink()
+
+
+def without_formula(cell: Any) -> Any:
+    """A spreadsheet would run a name such as =A1 as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}). Mend that place.") from error

@@ -1,0 +1,60 @@
+"""Run independent pieces of work here or, given a scheduler's address, on a Dask cluster. The code is the same."""
+
+import pickle
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeVar
+
+from lablag import __version__
+from lablag._utils.errors import InputError
+from lablag._utils.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from lablag._utils.dask_connection import Connection
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_connection: ContextVar["Connection | None"] = ContextVar("connection", default=None)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Inside this, folds, trials and tag scores run on the Dask scheduler at that address. None changes nothing."""
+    if scheduler is None:
+        yield
+        return
+    if not find_spec("distributed"):
+        raise InputError('A scheduler needs Dask. In lablag\'s folder, run: pip install ".[dask]"')
+    from lablag._utils.dask_connection import Connection
+
+    with closing(Connection(scheduler)) as connection:
+        token = _connection.set(connection)
+        try:
+            yield
+        finally:
+            _connection.reset(token)
+
+
+def cluster_map(
+    work: Callable[[T], R], items: Iterable[T], if_lost: Callable[[T], R] | None = None
+) -> Generator[R, None, None]:
+    """The results in order. An item is drawn only when there is room for it: here, when its result is asked for.
+
+    `work` travels once, so it should hold what is large. It and the items must pickle. `if_lost` answers for an item
+    whose workers keep dying, which is otherwise an error.
+    """
+    if (connection := _connection.get()) is None:
+        yield from map(work, items)
+    else:
+        yield from connection.map(partial(_on_a_worker, __version__, work), items, if_lost)
+
+
+def _on_a_worker(version: str, work: Callable[[T], R], item: bytes) -> R:
+    if version != __version__:
+        raise ImportError(f"this worker has lablag {__version__}")
+    with one_blas_thread(with_scipy=True):
+        return work(pickle.loads(item))

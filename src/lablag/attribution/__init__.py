@@ -1,1 +1,0 @@
-"""What a model's answer owes to each of its inputs."""

@@ -1,0 +1,1 @@
+"""The live demo: a simulated column behind an OPC UA server."""

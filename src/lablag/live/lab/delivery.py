@@ -1,0 +1,129 @@
+"""Journal one message of lab results, with a notice of each revision and the reason for each result left unused."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from lablag._utils.errors import InputError
+from lablag.engine.target import Target
+from lablag.journal.entries import Notice, Result
+from lablag.live.lab import wording
+from lablag.live.lab.results import NewResult, as_number, check_name, check_text, find_target
+from lablag.live.lab.revisions import ANALYZER, FILE, FIT, OPERATOR, Meaning, author, channel, is_same, meaning_of
+from lablag.live.runner import Runner
+
+if TYPE_CHECKING:
+    from lablag.live.service import Service
+
+_MOST_NOTES = 100  # in a reply
+
+
+def next_chance(runner: Runner, earliest: int, history: list[Result]) -> int:
+    """After the sensor's last step, and after every earlier entry for the sample."""
+    return max(runner.clock + 1, earliest, *(one.effective + 1 for one in history if one.effective is not None))
+
+
+def entry_of_the_fit(runner: Runner, target: str, sampled: int) -> Result:
+    """A sample's result in the sensor's fit, as the journal would hold it. It has no value if there is none."""
+    value, reported = runner.fit_results[target].value(sampled), sampled + runner.targets[target].delay
+    return Result(runner.name, target, sampled, value, reported, None, time.time_ns(), FIT, "", "")
+
+
+@dataclass
+class Delivery:
+    """It must be used within one transaction of the journal."""
+
+    service: "Service"
+    runner: Runner
+    source: str
+    redelivered: bool
+    entries: list[Result] = field(default_factory=list)  # those that now stand, or stood
+    notes: list[str] = field(default_factory=list)  # for the sender
+
+    def take(self, results: Sequence[NewResult]) -> None:
+        targets = [find_target(new.target, self.runner.targets) for new in results]
+        samples = [(target.name, new.sampled) for target, new in zip(targets, results, strict=True)]
+        last = {sample: place for place, sample in enumerate(samples)}
+        for place, (new, target) in enumerate(zip(results, targets, strict=True)):
+            self._check(new)
+            value = as_number(new.value, target)
+            # Only a message's last entry for a sample can bring an earlier value back, so it may be sent twice.
+            resent = self.redelivered or place != last[samples[place]]
+            if not resent and channel(self.source) == FILE:
+                resent = not self.service.journal.record_file_row(self.runner.name, self.source, *samples[place], value)
+            self._take(new._replace(who=new.who.strip(), comment=new.comment.strip()), value, target, resent)
+
+    def _check(self, new: NewResult) -> None:
+        check_text(new.who, new.comment)
+        if new.who or self.source == OPERATOR:
+            check_name(new.who)
+        if new.reported is not None and new.reported < new.sampled:
+            raise InputError("A result's report time is before its sample time. Check that they are not swapped.")
+
+    def _take(self, new: NewResult, value: float | None, target: Target, resent: bool) -> None:
+        journal, runner = self.service.journal, self.runner
+        history = self.service.lab.words(runner.name, target.name, new.sampled)
+        now = max(self.service.now(), new.sampled, *(one.reported + 1 for one in history))
+        reported = now if new.reported is None or (history and self.source == OPERATOR) else new.reported
+        times = reported, None, time.time_ns()
+        entry = Result(runner.name, target.name, new.sampled, value, *times, self.source, new.who, new.comment)
+        if value in runner.missing[target.name]:
+            why = wording.missing_code(entry, target, self._when(entry))
+            if self.source == OPERATOR:
+                raise InputError(why)
+            self._tell(why, resent)
+            return
+        if not history:
+            fitted = entry_of_the_fit(runner, target.name, new.sampled)
+            if fitted.value is not None and not is_same(value, fitted.value):
+                journal.add(
+                    history := [fitted._replace(reported=min(fitted.reported, reported), arrived=entry.arrived)]
+                )
+        elif channel(self.source) == channel((standing := author(history)).source) == FILE:
+            # A journal of an earlier lablag does not know which files were read before the one that stands.
+            resent = resent or not journal.has_file_row(runner.name, standing.source, target.name, new.sampled)
+        match meaning := meaning_of(new, value, self.source, history, resent):
+            case Meaning.NEW:
+                self._enter(self._scheduled(entry, new.reported or new.sampled, history), meaning, target, history)
+            case Meaning.COMMENT:  # it keeps the value's report time, so that it outranks no correction on its way
+                self._enter(entry._replace(reported=history[-1].reported), meaning, target, history)
+            case Meaning.REPEAT | Meaning.OUTDATED | Meaning.OVERRULED:
+                journal.add([entry] if meaning is Meaning.OUTDATED else [])
+                self._tell(wording.unused(entry, meaning, target, self._when(entry)), resent)
+
+    def _scheduled(self, entry: Result, earliest: int, history: list[Result]) -> Result:
+        """With the time at which the sensor takes it in. A withdrawal does not wait for a freeze to end."""
+        runner, is_value = self.runner, entry.value is not None
+        waits = is_value and runner.state.frozen_after is not None
+        reasons = {
+            wording.METERED: bool(runner.sensor.settings.flowsheet),
+            wording.FROZEN: waits,
+            wording.NOT_COVERED: is_value and not runner.covers(entry.target, entry.sampled),
+        }
+        if why := next(filter(reasons.get, reasons), None):
+            self._note(f"{entry.target} sampled at {self._when(entry)} is recorded, but {why}.")
+        return entry if waits else entry._replace(effective=next_chance(runner, earliest, history))
+
+    def _enter(self, entry: Result, meaning: Meaning, target: Target, history: list[Result]) -> None:
+        self.service.journal.add([entry])
+        self.entries.append(entry)
+        if history:
+            before = history[-1] if meaning is Meaning.COMMENT else author(history)
+            self._notice(*wording.revision(before, entry, meaning, target, self._when(entry)), entry.who)
+
+    def _tell(self, why: str, resent: bool) -> None:
+        """A broker or a file gets no reply, so a notice says it too, once."""
+        self._note(why)
+        if not (resent or self.source == ANALYZER or self.service.journal.has_notice(self.runner.name, why)):
+            self._notice("not used", why, "")
+
+    def _note(self, text: str) -> None:
+        if len(self.notes) < _MOST_NOTES:
+            self.notes.append(text)
+
+    def _notice(self, kind: str, text: str, who: str) -> None:
+        self.service.journal.add([Notice(self.runner.name, self.service.now(), kind, text, who)])
+
+    def _when(self, entry: Result) -> str:
+        return self.service.clock.format(entry.sampled)

@@ -1,0 +1,146 @@
+"""Take lab results from a folder into which a lab's system drops its exports."""
+
+import copy
+import re
+from contextlib import suppress
+from itertools import pairwise
+from math import isnan
+from pathlib import Path
+
+from lablag._utils.errors import InputError, some
+from lablag.journal.store import JournalError
+from lablag.live.lab.results import NewResult, as_number
+from lablag.live.service import Service
+from lablag.options.settings import nanoseconds
+from lablag.readers import Reading
+from lablag.readers.conventions import Conventions
+from lablag.readers.lab.results import LabTable
+from lablag.readers.reading import Resume
+from lablag.readers.timestamps.dates import MixedOrdersError
+from lablag.timeline.clock import DAY
+from lablag.timeline.readings import grade_word
+
+_MOST_BAD_ROWS = 200  # each costs another reading of the file
+_MOST_TOLD = 10
+
+
+class LabFolder:
+    """Files are left where they are. Reading one again does no harm, since repeats are ignored."""
+
+    def __init__(self, service: Service, sensor: str) -> None:
+        self.service, self.sensor = service, sensor
+        self._seen: dict[Path, tuple[int, int]] = {}
+        self._done: dict[Path, tuple[int, int]] = {}
+
+    def look(self) -> None:
+        folder, name = self.service.config.sensors[self.sensor].lab_folder, f"lab folder of {self.sensor}"
+        if folder is None or self.sensor not in self.service.runners:
+            return
+        try:
+            paths, seen = [path for path in folder.iterdir() if not path.name.startswith((".", "~"))], {}
+        except OSError as error:
+            self.service.links.report(name, f"{folder} cannot be read ({error.strerror})")
+            return
+        self.service.links.report(name, None)
+        for path in paths:
+            with suppress(OSError):
+                if path.is_file():
+                    seen[path] = (status := path.stat()).st_mtime_ns, status.st_size
+        # A file that has changed since the last look may still be being written.
+        ready = [path for path in seen if seen[path] == self._seen.get(path) != self._done.get(path)]
+        self._seen, self._done = seen, {path: mark for path, mark in self._done.items() if path in seen}
+        for path in sorted(ready, key=seen.__getitem__):
+            try:
+                self._read(path)
+            except InputError as error:
+                self.service.notice(self.sensor, "lab file", str(error))
+            except JournalError:
+                return
+            self._done[path] = seen[path]
+
+    def _read(self, path: Path) -> None:
+        service, runner = self.service, self.service.runner(self.sensor)
+        table, faults = self._readable_rows(path)
+        found = [
+            NewResult(
+                sampled,
+                None if isnan(value) else grade_word(value, runner.targets[target].grades) or value,
+                target,
+                reported,
+            )
+            for target, events in table.results.items()
+            for sampled, reported, value in zip(
+                *(one.tolist() for one in (events.sampled, events.reported, events.values)), strict=True
+            )
+        ]
+        delay, source = nanoseconds(runner.sensor.settings.lab_delay), f"file {path.name}"
+        with service.lock:
+            taken = [one for one in found if not service.clock.is_in_the_future(one.sampled)]
+            results = [one._replace(reported=self._report_time(one, delay)) for one in taken if one.value is not None]
+            service.lab.post(self.sensor, results, source)
+            marks = (self._withdrawal(one, table, delay) for one in taken if one.value is None)
+            if withdrawals := list(filter(None, marks)):
+                service.lab.post(self.sensor, withdrawals, source)
+        if future := len(found) - len(taken):
+            faults.append(f"{path}: {future} result(s) lie in the future, and were left. Correct their times.")
+        if faults:
+            raise InputError(some(faults, _MOST_TOLD, " ") + " The other rows were used.")
+
+    def _readable_rows(self, path: Path) -> tuple[LabTable, list[str]]:
+        """The file's results, read as the fit's were, and what is wrong with each row that had to be left out."""
+        sensor = self.service.runner(self.sensor).sensor
+        settings = sensor.settings.model_copy(update={"timezone": self.service.config.timezone})
+        targets = {name: settings.grades.get(name, []) for name in settings.target}
+        places = re.compile(rf"{re.escape(str(path))}(?:[/,].*?)??, (?:line|row) \d+")
+        left_out: set[str] = set()
+        faults: list[str] = []
+        while True:
+            conventions = Conventions(**copy.deepcopy(sensor.fitted.conventions))
+            order = conventions.date_order.get("lab", "")
+            if faults and order:  # the rows that would show another order may be those that were left out
+                settings = settings.model_copy(update={"date_order": order})
+            reading = Reading(settings, targets, conventions, Resume(0, None, sensor.fitted.zone), left_out=left_out)
+            try:
+                table = reading.read(None, path).lab_table(
+                    nanoseconds(settings.lab_delay), stamped_at_report=settings.stamped_at == "report"
+                )
+                return table, faults + [note for note in reading.notes if note.endswith("not read.")]
+            except InputError as error:
+                blamed = error.refusals.get(order, "") if isinstance(error, MixedOrdersError) else str(error)
+                if not (rows := set(places.findall(blamed)) - left_out) or len(faults) == _MOST_BAD_ROWS:
+                    raise InputError(f"{error} No row of the file was used.") from error
+                left_out |= rows
+                faults.append(str(error))
+
+    def _withdrawal(self, new: NewResult, table: LabTable, delay: int) -> NewResult | None:
+        """None unless the rejected rows are about the value that stands. An old export must not undo a retest."""
+        assert new.target
+        target, reported = self.service.runner(self.sensor).targets[new.target], self._report_time(new, delay)
+        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+            return new._replace(reported=reported)
+        standing, values = earlier[-1], []
+        for text in table.rejected[new.target, new.sampled]:
+            with suppress(InputError):
+                values.append(as_number(text, target) or 0)
+        if standing.value is None or (values and not min(values) <= standing.value <= max(values)):
+            return None
+        if reported is not None and reported > standing.reported:
+            return new._replace(reported=reported)
+        known = any(
+            after.value is None and (before.value == standing.value or not values)
+            for before, after in pairwise([earlier[0], *earlier])
+        )
+        return None if known else new._replace(reported=standing.reported + 1)
+
+    def _report_time(self, new: NewResult, delay: int) -> int | None:
+        """No later than the file's arrival. None where it is too rough to be ranked against an earlier word."""
+        assert new.target and new.reported is not None
+        clock, reported = self.service.clock, new.reported
+        if self.service.config.clock == "wall":
+            reported = min(reported, max(clock.now(), new.sampled))
+        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+            return reported
+        # A report that has only a date is read as that day's last second.
+        same_day = 0 <= reported - earlier[-1].reported < DAY and "T23:59:59" in clock.format(reported)
+        retest = earlier[-1].value is None and reported == earlier[-1].reported - 1  # see `_withdrawal`
+        return None if reported < new.reported or reported == new.sampled + delay or same_day or retest else reported

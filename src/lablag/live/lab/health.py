@@ -1,0 +1,76 @@
+"""Notice when a sensor in service has gone wrong, from what it published as its latest samples were taken."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats
+from lablag.engine.intervals import normal_multiple
+from lablag.engine.outliers import WILD_DEVIATIONS
+from lablag.engine.target import Target
+from lablag.evaluation.baselines import Baselines
+from lablag.evaluation.scoresheet import Scoresheet
+from lablag.evaluation.verdict import BASELINES
+from lablag.journal.store import ALWAYS, Journal
+from lablag.timeline.results import LabResults
+
+_LATEST, _FEWEST = 40, 15  # results
+_CHANCE = 0.005  # it is asked again at every result, so each test must be strict
+
+
+def judge(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
+    """How the latest results find a sensor: the one rule's figures against the lab alone, coverage, and `warnings`."""
+    results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
+    distrusted = _lone_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
+    distrusted &= not target.grades
+    scored = ~np.isnan(estimate) & (np.arange(len(results)) >= len(results) - _LATEST)
+    found: dict[str, Any] = {"results": int((scored & ~distrusted).sum()), "distrusted": int(distrusted[scored].sum())}
+    found |= {"error_ratio": None, "coverage": None, "outcome": None, "against": {}, "warnings": {}}
+    if found["results"] < _FEWEST:
+        return found
+    baselines = Baselines(results, distrusted, scored, len(target.grades)).from_lab()
+    sheet = Scoresheet(results.values, distrusted, {"sensor": estimate, **baselines}, bool(target.grades))
+    if (count := int(sheet.rows.sum())) < _FEWEST:
+        return found | {"results": count}
+    judged, coverage = sheet.judge("sensor"), sheet.coverage(lower, upper)
+    against = judged["against"]
+    if judged["outcome"] == "worse":
+        rival = next(name for name, one in against.items() if one["outcome"] == "worse")
+        found["warnings"]["accuracy"] = (
+            f"{target.name} no longer beats {BASELINES[rival]}: over {count} results its error is "
+            f"{min(against[rival]['ratio'] - 1, 99):.0%} higher. Check its tags, or refit."
+        )
+    inside, share = round(coverage * count), target.coverage
+    chance = sum(math.comb(count, hits) * share**hits * (1 - share) ** (count - hits) for hits in range(inside + 1))
+    if chance < _CHANCE:
+        found["warnings"]["coverage"] = (
+            f"The {100 * share:g}% interval of {target.name} held only {inside} of the last {count} results."
+        )
+    return found | {
+        "results": count,
+        "error_ratio": against["last_result"]["ratio"],
+        "coverage": coverage,
+        "outcome": judged["outcome"],
+        "against": against,
+    }
+
+
+def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
+    """The latest results in order of sampling; and the estimate and its bounds at each, or NaN if it was bad."""
+    samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, 2 * _LATEST)  # the older half starts the running mean
+    standing = sorted(
+        (words[0].sampled, words[0].reported, words[-1].value) for words in samples if words[-1].value is not None
+    )
+    results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
+    shown = np.full((len(results), 3), np.nan)
+    for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:
+        for one in journal.estimates(sensor, target, time - gap, time, 1):
+            shown[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
+    return results, shown.T
+
+
+def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
+    """The results to distrust. The engine cannot say, since it has not yet seen the newest, or any while frozen."""
+    far = np.pad(np.abs(errors) > WILD_DEVIATIONS * deviations, 1)
+    return far[1:-1] & ~far[:-2] & ~far[2:]

@@ -1,0 +1,81 @@
+"""Decide what a lab result means, given its sample's earlier entries. Senders repeat and correct themselves."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import takewhile
+
+from lablag.journal.entries import Result
+from lablag.live.lab.results import NewResult
+
+OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE = "operator", "analyzer", "fit", "http", "mqtt", "file"
+"""The sources of results. That of a lab file is followed by a space and the file's name."""
+
+
+class Meaning(Enum):
+    NEW = auto()  # a first result, a correction or a withdrawal
+    COMMENT = auto()  # the value that stands, with another name or comment
+    KNOWN = auto()  # it adds nothing to what stands
+    REPEAT = auto()  # it has come before, and has been replaced since
+    OUTDATED = auto()  # it was reported before the entry that stands
+    OVERRULED = auto()  # an operator rejected or corrected this value
+
+
+def channel(source: str) -> str:
+    """The way by which a result came. All files of a lab folder are one."""
+    return source.partition(" ")[0]
+
+
+def is_same(value: float | None, other: float | None) -> bool:
+    """Whether two values agree, but for the last digits that a spreadsheet may change."""
+    return value is other if value is None or other is None else math.isclose(value, other, rel_tol=1e-12)
+
+
+def author(history: Sequence[Result]) -> Result:
+    """The entry that brought the value that stands. Any after it only comment on it."""
+    return list(takewhile(lambda one: is_same(one.value, history[-1].value), reversed(history)))[-1]
+
+
+def overruled(history: Sequence[Result]) -> list[float]:
+    """The values that an operator has replaced, and that no operator has entered again."""
+    values: list[float] = []
+    for place, entry in enumerate(history):
+        if entry.source == OPERATOR:
+            replaced = [one.value for one in history[:place] if one.arrived <= entry.arrived][-1:]
+            values = [one for one in (*values, *replaced) if one is not None and not is_same(one, entry.value)]
+    return values
+
+
+def meaning_of(new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool) -> Meaning:
+    """`value` is the new result's as a number, and `resent` says that this very message may have come before."""
+
+    def adds_nothing_to(entry: Result) -> bool:
+        return is_same(value, entry.value) and new.who in ("", entry.who) and new.comment in ("", entry.comment)
+
+    if not history:
+        return Meaning.NEW
+    standing, is_repeat = history[-1], any(map(adds_nothing_to, history))
+    order = 0 if new.reported is None else new.reported - standing.reported
+    if is_same(value, standing.value):
+        is_old = (
+            is_repeat and source != OPERATOR and (resent or order < 0 or channel(source) != channel(standing.source))
+        )
+        return Meaning.KNOWN if is_old or adds_nothing_to(standing) else Meaning.COMMENT
+    if source == OPERATOR:
+        return Meaning.NEW
+    if any(is_same(value, one) for one in overruled(history)):
+        return Meaning.OVERRULED
+    if order < 0:
+        return Meaning.REPEAT if is_repeat else Meaning.OUTDATED
+    if order > 0 or not is_repeat:
+        return Meaning.NEW
+    return Meaning.NEW if not resent and _may_come_back(value, source, author(history)) else Meaning.REPEAT
+
+
+def _may_come_back(value: float | None, source: str, standing: Result) -> bool:
+    """Whether an earlier entry that comes again, with no later report time, is its sender's change of mind."""
+    if channel(source) != channel(standing.source):
+        return False
+    if standing.value is None:  # a broker's queue and an old export may still hold a withdrawn value
+        return channel(source) not in (MQTT, FILE)
+    return value is not None or source != MQTT  # a withdrawal does not say which value it was meant for

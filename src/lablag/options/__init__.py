@@ -1,0 +1,1 @@
+"""The options of a sensor and of reading files."""

@@ -1,0 +1,119 @@
+"""From checked readings to what models see: scaled channels, with failed tags rebuilt from the others."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
+from lablag.preprocessing.checks import CheckedReadings
+from lablag.storage.stored import Stored
+from lablag.timeline.readings import Tag
+
+_KNEE = 6.0  # standard deviations; the scale is linear up to here, and never passes twice this
+_MOST_TO_LEARN_FROM = 20_000
+_SHRINKAGE = 0.02
+
+
+@dataclass(frozen=True)
+class Channels(Stored, type_id="channels"):
+    """A number is one channel, and a category one for each level. Each array has one entry a channel."""
+
+    tag: Ints
+    level: Floats  # NaN for a number
+    centre: Floats
+    scale: Floats
+    mean: Floats  # after scaling
+    precision: Floats  # (channels, channels)
+    memory: Floats  # nanoseconds for which the last good reading still says something
+    farthest: float  # squared Mahalanobis distance at the edge of the training data
+
+    @classmethod
+    def learn(cls, tags: tuple[Tag, ...], checked: CheckedReadings, running: Flags, period: int) -> Self:
+        """From the steps at which the plant was `running`."""
+        rows = np.flatnonzero(running[1:]) + 1
+        rows = rows[evenly(len(rows), _MOST_TO_LEARN_FROM)]
+        layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
+        tag, level = np.array([place for place, _ in layout]), np.array([level for _, level in layout], float)
+        raw, earlier = (_expand(checked.last_good[at], tag, level) for at in (rows, rows - 1))
+        raw[checked.faults[rows][:, tag] > 0] = np.nan
+        centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T
+        scaled, scaled_earlier = (_soft_clip((values - centre) / scale) for values in (raw, earlier))
+
+        counts = np.maximum((~np.isnan(scaled)).sum(axis=0), 1)
+        mean = np.nansum(scaled, axis=0) / counts
+        departures = np.nan_to_num(scaled - mean)
+        covariance = departures.T @ departures / np.sqrt(np.outer(counts, counts))
+        variance = covariance.diagonal() + 1e-3
+        precision = np.linalg.inv(covariance + np.diag(variance * (_SHRINKAGE + len(tag) / len(rows))))
+        # One minus the autocorrelation at one step.
+        forgetting = np.nansum((scaled - scaled_earlier) ** 2, axis=0) / counts / (2 * variance)
+        memory = period / forgetting.clip(1e-3, 1)
+        farthest = float(np.quantile(((departures @ precision) * departures).sum(axis=1), 0.998))
+        return cls(tag, level, centre, scale, mean, precision, memory, farthest)
+
+    def __len__(self) -> int:
+        return len(self.tag)
+
+    def scaled(self, readings: Floats) -> Floats:
+        """(steps, tags) -> (steps, channels)."""
+        return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
+
+    def fill(self, checked: CheckedReadings) -> tuple[Floats, Floats]:
+        """Each channel's value, and the variance of that value where it had to be guessed. Both (steps, channels).
+
+        A failed channel starts from its last good reading and fades to what the working ones imply.
+        """
+        values = self.scaled(checked.last_good)
+        doubt = np.zeros(values.shape)
+        failed: Flags = checked.faults[:, self.tag] > 0
+        for rows in rows_by_pattern(failed):
+            lost, cells = failed[rows[0]], np.ix_(rows, failed[rows[0]])
+            covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
+            gains = covariance @ self.precision[np.ix_(lost, ~lost)]
+            implied = self.mean[lost] - (values[np.ix_(rows, ~lost)] - self.mean[~lost]) @ gains.T
+            # The last reading fades faster the better the others can stand in for it.
+            fading = checked.age[rows][:, self.tag[lost]] / (self.memory[lost] * covariance.diagonal().clip(max=1))
+            kept = np.where(np.isnan(values[cells]), 0, np.exp(-fading))
+            values[cells] = kept * np.nan_to_num(values[cells]) + (1 - kept) * implied
+            doubt[cells] = covariance.diagonal() * (1 - kept**2)
+        return values, doubt
+
+    def oddest(self, values: Floats) -> tuple[Ints, Ints]:
+        """The steps that are far from how the tags moved together in training, and the tag most at odds in each."""
+        departures = values - self.mean
+        pull = departures @ self.precision
+        rows = (np.vecdot(pull, departures) > 3 * self.farthest).nonzero()[0]
+        return rows, self.tag[(pull[rows] ** 2 / self.precision.diagonal()).argmax(axis=1)] if len(rows) else rows
+
+
+def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
+    """The rows that are not all zero, in groups of equal rows."""
+    if not np.count_nonzero(cells):
+        return []
+    rows = np.flatnonzero(cells.any(axis=1))
+    if len(rows) == 1:
+        return [rows]
+    packed = np.ascontiguousarray(cells[rows])
+    pattern = np.unique(packed.view(f"V{packed[0].nbytes}").ravel(), return_inverse=True)[1]
+    order = np.argsort(pattern, kind="stable")
+    return np.split(rows[order], np.flatnonzero(np.diff(pattern[order])) + 1)
+
+
+def _expand(readings: Floats, tag: Ints, level: Floats) -> Floats:
+    values = readings[:, tag]
+    return np.where(np.isnan(level) | np.isnan(values), values, values == level)
+
+
+def _centre_and_scale(column: Floats) -> tuple[float, float]:
+    values = column[~np.isnan(column)]
+    if not len(values):
+        return 0.0, 1.0
+    # A tag that mostly rests has a narrow middle, which would squash its real moves.
+    low, high = np.quantile(values, [0.02, 0.98])
+    return float(np.median(values)), max(robust_std(values), (high - low) / 8)
+
+
+def _soft_clip(values: Floats) -> Floats:
+    inside = values.clip(-_KNEE, _KNEE)
+    return inside + _KNEE * np.tanh((values - inside) / _KNEE)

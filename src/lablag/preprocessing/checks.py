@@ -1,0 +1,159 @@
+"""Judge each reading as it arrives: missing, stale, frozen, spiking or far out of range."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lablag._utils.arrays import Flags, Floats, Ints, Times
+from lablag.options.settings import Settings
+from lablag.preprocessing.limits import TagLimits
+from lablag.storage.stored import Stored
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.readings import Readings
+from lablag.timeline.steps import Sampling
+
+FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
+
+_BLOCK_CELLS = 20_000
+_TOGETHER = 3  # this many tags moving at once is the process, not an instrument
+
+
+class Fault(IntEnum):
+    NONE = 0
+    MISSING = 1
+    STALE = 2
+    FROZEN = 3
+    SPIKING = 4
+    OUT_OF_RANGE = 5
+
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class CheckedReadings:
+    """Each array is (steps, tags)."""
+
+    last_good: Floats  # NaN until there has been one
+    age: Ints  # of that reading, in nanoseconds
+    faults: Ints
+
+    @property
+    def working(self) -> Flags:
+        """The steps at which at least half of the tags work, not counting any that have not yet begun to report."""
+        begun = ~np.isnan(self.last_good)
+        return 2 * (self.faults == 0).sum(axis=1) >= np.maximum(begun.sum(axis=1), 1)
+
+    def __getitem__(self, rows: slice) -> "CheckedReadings":
+        return CheckedReadings(self.last_good[rows], self.age[rows], self.faults[rows])
+
+    def beside(self, other: "CheckedReadings") -> "CheckedReadings":
+        return CheckedReadings(
+            *(np.hstack(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def counts(self, names: list[str]) -> FaultCounts:
+        steps = {fault.words: (self.faults == fault).sum(axis=0) for fault in Fault if fault}
+        found = ({words: int(count[tag]) for words, count in steps.items() if count[tag]} for tag in range(len(names)))
+        return {name: faults for name, faults in zip(names, found, strict=True) if faults}
+
+
+@dataclass
+class InputChecks(Stored, type_id="input-checks"):
+    """The limits, and what one block must remember for the next. Each array has one entry a tag."""
+
+    limits: TagLimits
+    gap: int
+    reading: Floats
+    read_at: Times
+    repeats: Ints
+    jumped: Flags
+    strayed: Flags  # it is more than its whole range outside that range
+    leapt: Flags  # and got there by a jump
+    good: Floats
+    good_at: Times
+
+    @classmethod
+    def start(cls, limits: TagLimits, gap: int) -> Self:
+        count = len(limits.low)
+        nothing, never = np.full(count, np.nan), np.full(count, LONG_AGO)
+        no = np.zeros(count, bool)
+        return cls(limits, gap, nothing, never, np.zeros(count, np.int64), no, no, no, nothing, never)
+
+    @classmethod
+    def learn(cls, steps: Readings, sampling: Sampling, settings: Settings) -> Self:
+        limits = TagLimits.learn(steps, sampling, settings.stale_after, settings.frozen_after)
+        if settings.flowsheet:  # operators step its handles across much of their range, and other tags follow at once
+            limits = replace(limits, jump=np.maximum(limits.jump, limits.high - limits.low))
+        return cls.start(limits, sampling.gap)
+
+    def push(self, times: Times, values: Floats) -> CheckedReadings:
+        """In blocks that stay in the processor's cache."""
+        if len(times) <= (size := _BLOCK_CELLS // values.shape[1] + 1):
+            return self._push(times, values.astype(float))
+        whole = CheckedReadings(*(np.empty(values.shape, kind) for kind in (float, np.int64, np.int8)))
+        for rows in (slice(start, start + size) for start in range(0, len(times), size)):
+            part = self._push(times[rows], np.ascontiguousarray(values[rows], float))
+            whole.last_good[rows], whole.age[rows], whole.faults[rows] = part.last_good, part.age, part.faults
+        return whole
+
+    def _push(self, times: Times, values: Floats) -> CheckedReadings:
+        limits, now = self.limits, times[:, None]
+        present = ~np.isnan(values)
+        latest = _latest(present)
+        reading, read_at = _carried(self.reading, values, latest), _carried(self.read_at, now, latest)
+        change = np.abs(values - reading[:-1])
+
+        counted = present.cumsum(axis=0) + self.repeats
+        repeats = counted - np.maximum.accumulate(np.where(present & (change != 0), counted, 0))
+        if np.count_nonzero(frozen := repeats >= limits.frozen_after):
+            # A large table is read in single precision, and its resting values must match those of a small one.
+            frozen &= (values[:, None].astype(np.float32) != limits.rests_on.astype(np.float32)).all(axis=1)
+
+        faults = frozen * np.int8(Fault.FROZEN.value)
+        jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
+        outside = (values < limits.remote[0]) | (values > limits.remote[1])
+        if np.count_nonzero(jumps | outside | self.jumped | self.strayed):
+            self._mark_leaps(faults, jumps, outside, latest)
+        faults[(values < limits.floor) | (values > limits.ceiling)] = Fault.OUT_OF_RANGE.value
+
+        latest_good = _latest(present & (faults == 0))
+        good, good_at = _carried(self.good, values, latest_good)[1:], _carried(self.good_at, now, latest_good)[1:]
+        age = now - good_at
+        if latest is not None:
+            lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))
+            faults += lapsed * np.where(limits.stale_after > 0, Fault.STALE.value, Fault.MISSING.value).astype(np.int8)
+
+        self.reading, self.read_at, self.repeats = reading[-1], read_at[-1], repeats[-1]
+        self.good, self.good_at = good[-1], good_at[-1]
+        return CheckedReadings(good, age, faults)
+
+    def _mark_leaps(self, faults: Ints, jumps: Flags, outside: Flags, latest: Ints | None) -> None:
+        # The reading after a jump is believed, whether it comes back or confirms a step.
+        jumped = _carried(self.jumped, jumps, latest)
+        lone = jumps & (jumps.sum(axis=1, keepdims=True) < _TOGETHER)
+        spiking = lone & ~jumped[:-1]
+        # A process may wander far from its range, but one tag that leaps out of it alone has failed.
+        strayed = _carried(self.strayed, outside, latest)
+        leapt = _carried(self.leapt, lone, _latest(outside & ~strayed[:-1]))
+        faults[outside & leapt[1:]], faults[spiking] = Fault.OUT_OF_RANGE.value, Fault.SPIKING.value
+        self.jumped, self.strayed, self.leapt = jumped[-1], strayed[-1], leapt[-1]
+
+
+def _latest(flags: Flags) -> Ints | None:
+    """For the carried row and each of the block's: the flat place of the last flagged cell so far. None if all are."""
+    if np.count_nonzero(flags) == flags.size:
+        return None
+    places = np.arange(flags.size + flags.shape[1]).reshape(-1, flags.shape[1])
+    places[1:] *= flags
+    return np.maximum.accumulate(places)
+
+
+def _carried(carry: NDArray[Any], block: NDArray[Any], latest: Ints | None) -> NDArray[Any]:
+    rows = np.empty((len(block) + 1, len(carry)), carry.dtype)
+    rows[0], rows[1:] = carry, block
+    return rows if latest is None else rows.take(latest)

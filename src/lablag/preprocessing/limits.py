@@ -1,0 +1,135 @@
+"""What is normal for each tag, learned from its own history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lablag._utils.arrays import Floats, Times, robust_std
+from lablag._utils.threads import thread_map
+from lablag.storage.stored import Stored
+from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.steps import Sampling
+
+Durations = Mapping[str, pd.Timedelta]
+
+_REST_VALUES = 4
+_WORTH_THREADS = 20_000  # steps
+_DROPOUT = 12.0  # spreads
+_LONG_RUN = 10  # readings
+_FEWEST_FOR_A_RHYTHM = 30  # readings; a tag with fewer is stored only when it changes
+
+
+@dataclass(frozen=True)
+class TagLimits(Stored, type_id="tag-limits"):
+    """One entry a tag in each array."""
+
+    stale_after: Floats  # nanoseconds that a reading is held; 0 for a tag that belongs on every row
+    frozen_after: Floats  # repeats of one value
+    rests_on: Floats  # (_REST_VALUES, tags): values that it may keep for any time
+    jump: Floats  # a larger change from one reading to the next is a spike
+    low: Floats  # the range seen in training
+    high: Floats
+    floor: Floats  # beyond these a reading is taken for a failed instrument
+    ceiling: Floats
+
+    @cached_property
+    def remote(self) -> tuple[Floats, Floats]:
+        """Its whole range beyond each end of that range."""
+        return 2 * self.low - self.high, 2 * self.high - self.low
+
+    @classmethod
+    def learn(cls, steps: Readings, sampling: Sampling, stale_after: Durations, frozen_after: Durations) -> Self:
+        """The two mappings hold the limits that the user set, by tag."""
+
+        def learn_tag(place: int) -> dict[str, float | Floats]:
+            tag, column = steps.tags[place], steps.values[:, place]
+            return _learn_tag(tag, steps.times, column, sampling, stale_after.get(tag.name), frozen_after.get(tag.name))
+
+        each = thread_map(learn_tag, range(len(steps.tags)), worthwhile=len(steps) > _WORTH_THREADS)
+        return cls(**{name: np.array([limits[name] for limits in each], float).T for name in each[0]})
+
+
+def _learn_tag(
+    tag: Tag, times: Times, column: Floats, sampling: Sampling, stale: pd.Timedelta | None, frozen: pd.Timedelta | None
+) -> dict[str, float | Floats]:
+    present = ~np.isnan(column)
+    readings, pauses = column[present].astype(float), np.diff(times[present])
+    starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
+    run_lengths = np.diff(starts, append=len(readings))
+    rests = bool(tag.levels) or run_lengths[run_lengths >= _LONG_RUN].sum() > 0.4 * len(readings)
+
+    frozen_after, rests_on = _frozen_limits(readings[starts], run_lengths, rests=rests)
+    if frozen is not None:
+        frozen_after = max(1.0, frozen.value / float(np.median(pauses) if len(pauses) else sampling.period))
+        rests_on = np.full(_REST_VALUES, np.nan)
+    stale_after = _stale_limit(present, pauses, sampling) if stale is None else stale.value
+    shared = {"stale_after": stale_after, "frozen_after": frozen_after, "rests_on": rests_on}
+    if tag.levels:
+        highest = readings.max()
+        return shared | {"jump": np.inf, "low": 0, "high": highest, "floor": 0, "ceiling": highest}
+
+    believable = readings if rests else _without_codes(readings)
+    least, most = (-np.inf, np.inf) if rests else _dropout_limits(believable)
+    believable = believable[(least <= believable) & (believable <= most)]
+    low, high = np.quantile(believable, [0.002, 0.998])
+    low, high = (low, high) if low < high else (believable.min(), believable.max())
+    changes = np.abs(np.diff(believable))
+    jump = (
+        np.inf
+        if rests or not changes.any()
+        else max(4 * np.quantile(changes[changes > 0], 0.97), 2 * robust_std(believable))
+    )
+    # A set point's few moves say little about how far it may go.
+    margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
+    return shared | {
+        "jump": jump,
+        "low": low,
+        "high": high,
+        "floor": max(low - margin, least),
+        "ceiling": min(high + margin, most),
+    }
+
+
+def _stale_limit(present: np.ndarray, pauses: Times, sampling: Sampling) -> float:
+    if present.sum() > 1 and (present[1:] & present[:-1]).sum() > 0.9 * (present.sum() - 1):
+        return 0.0
+    return np.inf if present.sum() < _FEWEST_FOR_A_RHYTHM else max(3 * np.quantile(pauses, 0.98), 3 * sampling.period)
+
+
+def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) -> tuple[float, Floats]:
+    """A nearby zero, a range end or a value where the tag has often stayed is a closed valve or a limit."""
+    long = run_lengths >= _LONG_RUN
+    values, stays = np.unique(run_values[long], return_counts=True)
+    habitual = (stays >= 3) | np.isin(values, [run_values.min(), run_values.max()])
+    near_zero = min(abs(run_values.min()), abs(run_values.max())) <= np.ptp(run_values)
+    rests_on = np.concatenate(
+        [[0.0] if near_zero else [], values[habitual][np.argsort(-stays[habitual])], np.full(_REST_VALUES, np.nan)]
+    )
+    rests_on = rests_on[:_REST_VALUES]
+    others = run_lengths[~np.isin(run_values, rests_on)]
+    if rests and (not len(others) or others[others >= _LONG_RUN].sum() > 0.4 * others.sum()):
+        return np.inf, rests_on
+    # The few longest runs may be faults themselves.
+    usual = np.quantile(others, 0.995, method="lower") if len(others) else 1
+    return max(_LONG_RUN + 2.0, 4.0 * usual), rests_on
+
+
+def _dropout_limits(readings: Floats) -> tuple[float, float]:
+    """A tag that runs far from zero and falls most of the way there has died, or its unit has shut down."""
+    centre = float(np.median(readings))
+    edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * robust_std(readings))
+    return (-np.inf, np.inf) if edge <= 0 else (edge, np.inf) if centre > 0 else (-np.inf, -edge)
+
+
+def _without_codes(readings: Floats) -> Floats:
+    """Leave out a marker such as -9999: one exact value, absurdly far from the rest."""
+    ends = np.array([readings.min(), readings.max()])
+    for end in ends[ends != 0]:
+        rest = readings[readings != end]
+        if len(rest) > len(readings) / 2 and np.ptp(rest) and np.abs(rest - end).min() > 20 * robust_std(rest):
+            readings = rest
+    return readings

@@ -1,0 +1,198 @@
+"""Decide what a sensor may learn from, and refuse data that cannot give an honest one."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lablag._utils.arrays import varies
+from lablag._utils.errors import InputError
+from lablag.flowsheet.description import Flowsheet
+from lablag.options.settings import Settings
+from lablag.preprocessing.sources import Sources, column_results, is_held, unknown_target
+from lablag.preprocessing.tag_choice import check_names, choose_tags
+from lablag.readers.interpolation import interpolated_stretches
+from lablag.timeline.clock import format_duration, format_time
+from lablag.timeline.conditions import RunConditions, outside
+from lablag.timeline.readings import EMPTY, Readings, why_unusable
+from lablag.timeline.results import LabResults
+from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.timeline.steps import Resampler, Sampling, covered, natural_period
+
+_LONGEST_DEAD_TIME = 20_000  # steps
+_FEWEST_OF_A_DUTY = 100
+
+
+@dataclass
+class TrainingData:
+    steps: Readings
+    now: int
+    results: dict[str, LabResults] = field(default_factory=dict)
+    held: dict[str, float | None] = field(default_factory=dict)  # for each target in the process table
+    interpolated: dict[str, LabResults] = field(default_factory=dict)  # the values that are no results
+    resampler: Resampler | None = None
+    conditions: RunConditions | None = None
+    dropped: dict[str, str] = field(default_factory=dict)  # tag: why
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling.of(self.steps.times)
+
+    @property
+    def usable_results(self) -> dict[str, LabResults]:
+        """As they stand at the end, and sampled while the process was on record."""
+        standing = {name: one.standing_at(self.now) for name, one in self.results.items()}
+        return {name: one[covered(one.sampled, self.steps.times, self.sampling)] for name, one in standing.items()}
+
+
+def prepare(sources: Sources, settings: Settings) -> TrainingData:
+    readings = sources.readings
+    if readings is None or len(readings) < FEWEST_RESULTS:
+        where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
+        raise InputError(f"{where} are too few. A sensor needs at least {FEWEST_RESULTS}; export a longer period.")
+    data = TrainingData(readings, int(readings.times[-1]), notes=list(readings.notes))
+    if settings.flowsheet:
+        _keep_flowsheet_tags(data, settings.flowsheet, settings)
+        return data
+    for name in settings.target:
+        _find_results(name, sources, readings, data, settings)
+    data.steps, data.dropped, kept_leaks = choose_tags(readings, sources.lab_columns, data.results, settings)
+    data.notes += kept_leaks
+    for name in settings.target:
+        if name not in (*settings.grades, *settings.not_interpolated):
+            _leave_out_interpolated(name, data)
+    _make_steps(data, settings)
+    _leave_out(data, settings)
+    for name, (_, high) in settings.dead_times.items():
+        if high.value > min(data.now - data.steps.times[0], _LONGEST_DEAD_TIME * data.sampling.period):
+            raise InputError(
+                f"The dead time of {name!r} is longer than the data, or than {_LONGEST_DEAD_TIME:,} steps."
+            )
+    for name in settings.target:
+        _check_results(name, data, sources.lab_source if name in sources.results else readings.source)
+    return data
+
+
+def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Settings) -> None:
+    readings = data.steps
+    sheet.check_tags([tag.name for tag in readings.tags if not tag.levels], readings.source)
+    check_names(readings, settings)
+    for name in set(settings.condition_tags) - set(sheet.inputs):
+        raise InputError(f"With a flowsheet, a condition must be on a tag of a block or stream, and {name!r} is none.")
+    data.steps = readings.only(list(sheet.mentions))
+    for tag, column in zip(data.steps.tags, data.steps.values.T, strict=True):
+        why = why_unusable(tag, column)
+        if why == EMPTY or (why and tag.name in sheet.duties):
+            raise InputError(
+                f"{readings.source}: the flowsheet's {sheet.mentions[tag.name]} needs {tag.name!r}, but {why}. "
+                "Export it again, or take it out of the flowsheet."
+            )
+        data.dropped |= {tag.name: why} if why else {}
+    _make_steps(data, settings)
+    _leave_out(data, settings)
+    for name in sheet.duties:
+        rows = ~np.isnan(column := data.steps.only([name]).values[:, 0])
+        data.results[name] = LabResults(data.steps.times[rows], data.steps.times[rows], column[rows])
+        if rows.sum() < _FEWEST_OF_A_DUTY:
+            raise InputError(
+                f"{readings.source}: the duty {name!r} has {rows.sum()} reading(s), and needs at least "
+                f"{_FEWEST_OF_A_DUTY}. Export a longer period."
+            )
+
+
+def _find_results(name: str, sources: Sources, readings: Readings, data: TrainingData, settings: Settings) -> None:
+    if name in sources.results:
+        data.results[name] = sources.results[name].without_withdrawn()
+        return
+    if name not in readings.names:
+        raise unknown_target(name, sources)
+    column = readings.only([name]).values[:, 0]
+    held = is_held(column) and name not in settings.grades  # a grade that repeats is still a result
+    data.results[name] = results = column_results(readings, name, np.nan if held else None, settings)
+    data.held[name] = float(results.values[-1]) if held else None
+    if held:
+        hint = " If it changes when the result arrives, give --stamped-at report." * (settings.stamped_at == "sample")
+        data.notes.append(
+            f"{name} is a held value: each of its {len(results):,} changes counts as one result, "
+            f"stamped at its {settings.stamped_at} time.{hint}"
+        )
+
+
+def _leave_out_interpolated(name: str, data: TrainingData) -> None:
+    """A value that was filled in between two results was never measured, and it leaks the later one."""
+    events = data.results[name]
+    book = events.standing_at(np.iinfo(np.int64).max)
+    book = book[np.argsort(book.sampled)]
+    filled = np.isin(events.sampled, book.sampled[interpolated_stretches(book.sampled, book.values)])
+    if filled.any():
+        data.results[name], data.interpolated[name] = events[~filled], events[filled]
+        data.notes.append(
+            f"{filled.sum():,} value(s) of {name} were interpolated between results, and are neither learned from nor "
+            "scored. If they were really measured, give --not-interpolated."
+        )
+
+
+def _make_steps(data: TrainingData, settings: Settings) -> None:
+    readings = data.steps
+    period = settings.period.value if settings.period else natural_period(readings)
+    if period:
+        data.resampler = Resampler.start(period, readings)
+        times, values = data.resampler.push(readings.times, readings.values, data.now)
+        data.steps = replace(readings, times=times, values=values)
+        data.notes.append(f"Readings are gathered into one step every {format_duration(period)}.")
+        if len(times) < FEWEST_RESULTS:
+            raise InputError(
+                f"{readings.source}: that period leaves only {len(times)} step(s). Give a shorter --period."
+            )
+
+
+def _leave_out(data: TrainingData, settings: Settings) -> None:
+    """Steps that are left out become gaps."""
+    if not (settings.skip or settings.keep_when):
+        return
+    steps = data.steps
+    kept = outside(settings.skip, steps.times, steps.zone)
+    if settings.keep_when:
+        data.conditions = RunConditions.of(settings.keep_when, steps.tags)
+        kept &= data.conditions.push(steps.values).all(axis=1)
+    if kept.sum() < FEWEST_RESULTS:
+        raise InputError(f"{steps.source}: --skip and --keep-when leave only {kept.sum()} step(s). Loosen them.")
+    data.steps = steps.rows(kept)
+    for name, results in data.results.items():
+        at_kept_steps = np.append(kept, True)[np.searchsorted(steps.times, results.sampled, "right") - 1]
+        unskipped = outside(settings.skip, results.sampled, steps.zone)
+        data.results[name] = results[(at_kept_steps | (results.sampled > data.now)) & unskipped]
+    data.notes.append(f"{(~kept).sum():,} of {len(kept):,} steps are left out by --skip or --keep-when.")
+
+
+def _check_results(name: str, data: TrainingData, source: str | None) -> None:
+    steps, everything = data.steps, data.results[name].collapsed()
+    matched = covered(everything.sampled, steps.times, data.sampling)
+    if len(everything) and not matched.any():
+        lab_span, process_span = (
+            " to ".join(format_time(time, steps.zone) for time in (times.min(), times.max()))
+            for times in (everything.sampled, steps.times)
+        )
+        raise InputError(
+            f"{source}: the results of {name!r} ({lab_span}) do not overlap the readings in {steps.source} "
+            f"({process_span}). Export both for the same period."
+        )
+    usable = everything[matched & (everything.reported <= data.now)]
+    if len(usable) < FEWEST_RESULTS:
+        raise InputError(
+            f"{source}: too few results. {len(usable)} of {name!r} were sampled and reported while the process was on "
+            f"record, and a sensor needs at least {FEWEST_RESULTS}. Export a longer period, and check any --lab-delay."
+        )
+    if not varies(usable.values):
+        raise InputError(
+            f"{source}: every result of {name!r} is the same, so there is nothing to estimate. Check the target's name."
+        )
+    if later := int((everything.sampled > data.now).sum()):
+        data.results[name] = data.results[name][data.results[name].sampled <= data.now]
+        data.notes.append(
+            f"{later:,} result(s) of {name} were sampled after the last reading, and are left for predict."
+        )
+    if unmatched := int((~matched & (everything.sampled <= data.now)).sum()):
+        data.notes.append(
+            f"{unmatched:,} result(s) of {name} were sampled before the readings begin or in a gap, and are not used."
+        )

@@ -1,0 +1,131 @@
+"""Read a sensor's files, and tell its targets from its tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats
+from lablag._utils.errors import InputError, suggest
+from lablag.options.settings import Settings
+from lablag.readers import Reading, Source
+from lablag.readers.conventions import Conventions
+from lablag.readers.lab.results import ASK_FOR_DELAY
+from lablag.readers.layouts.stretches import by_tag
+from lablag.readers.reading import Resume
+from lablag.readers.sources.journals import withdrawn_samples
+from lablag.readers.sources.opening import parts_of
+from lablag.readers.timestamps.dates import BLANK
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+
+_MOST_OF_A_FLAG = 5  # values
+
+
+@dataclass
+class Sources:
+    readings: Readings | None  # with any target's column still in it
+    results: dict[str, LabResults] = field(default_factory=dict)  # from the lab table, or with report times
+    lab_columns: Sequence[str] = ()
+    lab_source: str | None = None
+    zones: dict[str, str | None] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    notes: list[str] = field(default_factory=list)  # on how the files were read
+
+    def known_by(self, moment: int) -> "Sources":
+        results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
+        return replace(self, readings=self.readings and self.readings.between(None, moment), results=results)
+
+    def has_column(self, target: str) -> bool:
+        return self.readings is not None and target in self.readings.names
+
+
+def read_sources(
+    process: "Source | None",
+    lab: "Source | None",
+    settings: Settings,
+    conventions: Conventions | None = None,
+    resume: Resume | None = None,
+) -> Sources:
+    """A fitted sensor gives the `conventions` of its fit, and where to `resume`."""
+    targets = {name: settings.grades.get(name, []) for name in settings.target}
+    if settings.flowsheet:
+        if lab is not None:
+            raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
+        targets = {}
+    reading = Reading(settings, targets, conventions or Conventions(), resume).read(process, lab)
+    sources = Sources(None, conventions=reading.conventions)
+    delay, at_report = None if settings.lab_delay is None else settings.lab_delay.value, settings.stamped_at == "report"
+    if lab is not None or reading.lab:  # a journal brings its own results
+        table = reading.lab_table(delay, stamped_at_report=at_report)
+        sources = Sources(None, table.results, table.columns, table.source, table.zones, reading.conventions)
+    if process is not None:
+        sources.readings = reading.readings()
+        if len(sources.readings):
+            sources.zones = {sources.readings.source: sources.readings.zone} | sources.zones
+        in_process = [name for name in targets if name not in sources.results and sources.has_column(name)]
+        if resume is None:
+            _find_reported_targets(reading, sources.readings, in_process)
+        if reported := [name for name in in_process if name in reading.conventions.reported_targets]:
+            sources.results |= reading.process_results(reported, delay, stamped_at_report=at_report)
+            sources.lab_source = sources.lab_source or sources.readings.source
+    for name, withdrawn in withdrawn_samples(parts_of(process), targets).items():
+        if (results := sources.results.get(name)) is not None:
+            sources.results[name] = results[~np.isin(results.sampled, withdrawn)]
+    sources.notes = reading.notes
+    if resume is None:
+        tags = (tag for stretch in (*reading.process, *reading.lab) for tag in stretch.tags)
+        sources.conventions.units = {tag.name: tag.unit for tag in tags if tag.name in targets and tag.unit}
+    return sources
+
+
+def _find_reported_targets(reading: Reading, readings: Readings, targets: list[str]) -> None:
+    """Note which of the process table's `targets` have report times beside them."""
+    dated = by_tag([one for one in reading.process if one.reported is not None and (one.reported != BLANK).any()])
+    for name in filter(dated.__contains__, targets):
+        if not reading.targets[name] and is_held(readings.only([name]).values[:, 0]):
+            raise InputError(
+                f"{readings.source}: {name!r} is held from row to row, so it is not clear which sample a report time "
+                "belongs to. Give the results with --lab, a row for each, or remove the report times and give "
+                "--lab-delay."
+            )
+        reading.conventions.reported_targets[name] = True
+
+
+def unknown_target(name: str, sources: Sources) -> InputError:
+    places = dict.fromkeys([sources.lab_source, sources.readings.source if sources.readings else None])
+    files = " and ".join(filter(None, places))
+    columns = [*sources.lab_columns, *(sources.readings.names if sources.readings else ())]
+    hint = "" if sources.lab_source else " If the results are in another file, give it with --lab."
+    return InputError(f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}")
+
+
+def is_held(column: Floats) -> bool:
+    """Whether a column repeats each result until the next, as an analyzer's output does.
+
+    A flag repeats because it has few values. Its changes alone would only alternate, and teach nothing.
+    """
+    present = ~np.isnan(column)
+    return bool(
+        len(np.unique(column[present])) > _MOST_OF_A_FLAG
+        and (column[1:] == column[:-1]).sum() > 0.25 * present.sum()
+        and (present[1:] & present[:-1]).sum() > 0.5 * present.sum()
+    )
+
+
+def news(column: Floats, previous: float = np.nan) -> Flags:
+    """The rows at which a held column takes a new value."""
+    rows = np.flatnonzero(~np.isnan(column))
+    changed = np.zeros(len(column), bool)
+    changed[rows] = np.diff(column[rows], prepend=previous) != 0
+    return changed
+
+
+def column_results(readings: Readings, name: str, held_value: float | None, settings: Settings) -> LabResults:
+    """The results in a column of the process table. `held_value` is what a held column last showed; else None."""
+    if settings.lab_delay is None:
+        raise InputError(f"{readings.source}: {name!r} has no report times, but {ASK_FOR_DELAY}")
+    column = readings.only([name]).values[:, 0]
+    rows = ~np.isnan(column) if held_value is None else news(column, held_value)
+    sampled = readings.times[rows] - (settings.lab_delay.value if settings.stamped_at == "report" else 0)
+    return LabResults(sampled, sampled + settings.lab_delay.value, column[rows].astype(float))

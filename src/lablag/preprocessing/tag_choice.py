@@ -1,0 +1,98 @@
+"""Which columns become a sensor's tags, and why the others do not."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from lablag._utils.arrays import varies
+from lablag._utils.errors import InputError, suggest
+from lablag.options.settings import Settings
+from lablag.preprocessing.leaks import find_leaks
+from lablag.timeline.readings import Readings, why_unusable
+from lablag.timeline.results import LabResults
+
+MOST_CHANNELS = 3000
+_IN_LAB_FILE = "it is a column of the lab file"
+
+
+def choose_tags(
+    readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
+) -> tuple[Readings, dict[str, str], list[str]]:
+    """The tags to read, the reason for each one dropped, and a note on each leak that the user asked to keep."""
+    check_names(readings, settings)
+    needed = {*_check_formulas(readings, settings), *settings.condition_tags}
+    kept: list[str] = []
+    dropped: dict[str, str] = {}
+    for tag, column in zip(readings.tags, readings.values.T, strict=True):
+        name = tag.name
+        if name in settings.target:
+            dropped |= {name: "it is a target"} if name in lab_columns else {}
+        elif name not in needed and settings.leaves_out(name):
+            continue
+        elif name not in needed and (why := why_unusable(tag, column)):
+            dropped[name] = why
+        else:
+            kept.append(name)
+    leaks, notes = {name: _IN_LAB_FILE for name in kept if name in lab_columns}, []
+    for target, own in results.items():
+        leaks |= find_leaks(readings, kept, target, own)
+    for name, evidence in leaks.items():
+        why = f"it looks like a lab result that was not known at its stamp, since {evidence}"
+        if name in (*settings.tags, *settings.include):
+            notes.append(f"{name} is kept as asked, but {why}. The backtest may flatter.")
+        elif name in needed:
+            raise InputError(
+                f"{readings.source}: a formula or condition reads {name!r}, but {why}. Take it out of that, or name "
+                "it with --include if it is really known so early."
+            )
+        else:
+            kept.remove(name)
+            dropped[name] = f"{why} (name it with --include to keep it)"
+    chosen = readings.only(kept)
+    channels = sum(len(tag.levels) or 1 for tag in chosen.tags)
+    if not channels:
+        reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:3])
+        raise InputError(f"{readings.source}: no tag is left to estimate from.{reasons} Export tags that vary.")
+    if channels > MOST_CHANNELS:
+        raise InputError(
+            f"{readings.source}: {channels:,} tags are past the limit of {MOST_CHANNELS:,}. Choose some with --tag."
+        )
+    return chosen, dropped, notes
+
+
+def check_names(readings: Readings, settings: Settings) -> None:
+    for name in set(settings.include) & {*settings.exclude, *settings.target}:
+        raise InputError(f"{name!r} cannot be included, since it is excluded or a target. Take it out of one.")
+    tags = [*readings.names, *settings.derived]
+    numbers = [*(tag.name for tag in readings.tags if not tag.levels), *settings.derived]
+    allowed = dict.fromkeys(
+        ("tags", "exclude", "include", "stale_after", "frozen_after", "dead_times"), ("column", tags)
+    )
+    allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
+    for option, (kind, names) in allowed.items():
+        for name in set(getattr(settings, option)) - set(names):
+            raise InputError(
+                f"{readings.source}: option {option!r} names {name!r}, but there is no such {kind}. "
+                + suggest(name, names)
+            )
+
+
+def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
+    """The tags that formulas read."""
+    numbers = [tag.name for tag in readings.tags if not tag.levels and tag.name not in settings.target]
+    for formula in settings.formulas:
+        if formula.name in (*readings.names, *settings.target):
+            raise InputError(
+                f"{readings.source}: the derived tag {formula.name!r} has the name of a column. Give it another."
+            )
+        for name in set(formula.tags) - set(numbers):
+            raise InputError(
+                f"{readings.source}: the formula of {formula.name!r} reads {name!r}, which is not a numeric tag. "
+                + suggest(name, numbers)
+            )
+        held = pd.DataFrame(readings.only(formula.tags).values).ffill().to_numpy()
+        if not (formula.tags and varies(formula.evaluate(dict(zip(formula.tags, held.T, strict=True))))):
+            raise InputError(
+                f"{readings.source}: {formula.name!r} is constant or undefined on every row. Check its formula."
+            )
+    return {name for formula in settings.formulas for name in formula.tags}

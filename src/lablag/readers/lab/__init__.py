@@ -1,0 +1,1 @@
+"""Lab tables: report times, repeats, revisions and sample points."""

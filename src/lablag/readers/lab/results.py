@@ -1,0 +1,121 @@
+"""Lab results from their stretches: when each was reported, and what to make of repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lablag._utils.arrays import Times
+from lablag._utils.errors import InputError
+from lablag.options.settings import ReadingOptions
+from lablag.readers.interpolation import check_results
+from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.timestamps.dates import BLANK
+from lablag.timeline.clock import format_time
+from lablag.timeline.results import LabResults
+
+ASK_FOR_DELAY = (
+    "a result is unknown until it is reported, and a guess of zero would flatter every figure. Give --lab-delay "
+    "(such as 2h), or a column of report times in the lab file, named 'reported' or with --report-column."
+)
+_CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.5, 0.02  # repeats that differ by less tell the same, whichever of them stands
+
+
+@dataclass(frozen=True)
+class LabTable:
+    results: dict[str, LabResults]  # for each target that it holds
+    columns: list[str]  # all that it names
+    zones: dict[str, str | None]
+    source: str
+    rejected: dict[tuple[str, int], set[str]]  # by target and sample time: what the rows that withdraw it held
+
+
+def lab_results(
+    stretches: list[Stretch], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
+) -> tuple[dict[str, LabResults], list[str]]:
+    """Each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
+    results, notes = {}, []
+    for name, pieces in by_tag(stretches).items():
+        events, places = LabResults.none(), []
+        for stretch, column in pieces:
+            rows = np.flatnonzero(~np.isnan(stretch.values[:, column]))
+            sampled = _sample_times(stretch, delay, stamped_at_report)[rows]
+            reported = _report_times(stretch, rows, sampled, delay)
+            events = events.followed_by(LabResults(sampled, reported, stretch.values[rows, column].astype(float)))
+            places += [(stretch, row) for row in rows.tolist()]
+        repeats = options.repeats or pieces[0][0].repeats
+        results[name], count = _without_repeats(name, events, places, repeats, graded=name in graded)
+        if count:
+            rule = "the last stands" if repeats == "last" else "their mean is used"
+            notes.append(f"{name}: {count:,} sample(s) have several results reported at once, and {rule}.")
+        if name not in (*graded, *options.not_interpolated):
+            book = results[name].collapsed()
+            book = book[np.argsort(book.sampled)]
+            if check_results(name, book.sampled, book.values, pieces[0][0].source):
+                notes.append(f"{name} seems interpolated over a few minutes, so a backtest may flatter.")
+        for stretch, column in pieces:
+            if marked := stretch.withdrawn.get(column):
+                sampled = _sample_times(stretch, delay, stamped_at_report)[marked]
+                reported = _report_times(stretch, np.array(marked), sampled, delay or 0)
+                withdrawals = LabResults(sampled, reported, np.full(len(marked), np.nan))
+                results[name] = results[name].followed_by(withdrawals).in_report_order()
+    return results, notes
+
+
+def rejected_results(
+    stretches: list[Stretch], delay: int | None, *, stamped_at_report: bool
+) -> dict[tuple[str, int], set[str]]:
+    found: dict[tuple[str, int], set[str]] = {}
+    for stretch in stretches:
+        sampled = _sample_times(stretch, delay, stamped_at_report)
+        for column, held in stretch.rejected.items():
+            for row, text in held.items():
+                found.setdefault((stretch.tags[column].name, int(sampled[row])), set()).add(text)
+    return found
+
+
+def _sample_times(stretch: Stretch, delay: int | None, stamped_at_report: bool) -> Times:
+    late = (stamped_at_report or stretch.only_reported) and stretch.reported is None
+    return stretch.times - (delay or 0) * late
+
+
+def _report_times(stretch: Stretch, rows: Times, sampled: Times, delay: int | None) -> Times:
+    reported = np.full(len(rows), BLANK) if stretch.reported is None else stretch.reported[rows]
+    if (blank := reported == BLANK).any():
+        if delay is None:
+            where = stretch.source if stretch.reported is None else stretch.place(rows[blank.argmax()])
+            raise InputError(f"{where}: no report time is given, but {ASK_FOR_DELAY}")
+        reported = np.where(blank, sampled + delay, reported)
+    if (early := reported < sampled).any():
+        at = int(early.argmax())
+        raise InputError(
+            f"{stretch.place(rows[at])}: the report time {format_time(reported[at], stretch.zone)} is before the "
+            f"sample time {format_time(sampled[at], stretch.zone)}. Correct one, or check that they are not swapped."
+        )
+    return reported
+
+
+def _without_repeats(
+    name: str, events: LabResults, places: list[tuple[Stretch, int]], repeats: str | None, *, graded: bool
+) -> tuple[LabResults, int]:
+    """One event for each sample and report time, and how many of them had several values."""
+    if not len(events):
+        return events, 0
+    order = np.lexsort((events.sampled, events.reported))
+    events = events[order]
+    starts = np.flatnonzero(np.append(True, (np.diff(events.sampled) != 0) | (np.diff(events.reported) != 0)))
+    ends = np.append(starts[1:], len(events))
+    widths = np.maximum.reduceat(events.values, starts) - np.minimum.reduceat(events.values, starts)
+    means = np.add.reduceat(events.values, starts) / (ends - starts)
+    close = np.maximum(_CLOSE_TO_SPREAD * means.std(), _CLOSE_TO_SIZE * np.abs(means)) * (not graded)
+    # Where most samples have several results, they are replicates: no lab corrects that many.
+    routine = not graded and (widths > 0).sum() >= max(5, len(starts) / 2) and np.median(widths) < means.std()
+    if (unclear := widths > close).any() and not routine and (not repeats or (graded and repeats == "mean")):
+        start, end = starts[unclear.argmax()], ends[unclear.argmax()]
+        (stretch, row), (other, later) = places[order[start]], places[order[end - 1]]
+        raise InputError(
+            f"{other.place(later)}: the sample time {format_time(events.sampled[start], other.zone)} is repeated from "
+            f"{stretch.place(row)}, and {name!r} disagrees. Give --repeats last if the later row corrects the earlier, "
+            "or --repeats mean if the test was repeated. A correction may also have its own later report time."
+        )
+    values = np.where((widths > 0) & (repeats != "last"), means, events.values[ends - 1])
+    return LabResults(events.sampled[starts], events.reported[starts], values), int((widths > 0).sum())

@@ -1,0 +1,86 @@
+"""What a column, or a label of a long table, is called as a tag."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from lablag._utils.errors import InputError, listed
+from lablag.readers.conventions import Conventions
+from lablag.readers.layouts.headers import Heading
+from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.layouts.tables import Table
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.vocabulary import JOINER, plain
+from lablag.readers.timestamps.clocks import Clock
+from lablag.timeline.readings import Tag
+
+
+def column_tag(table: Table, targets: Collection[str], column: int, clock: Clock | None, *, lone: bool) -> Tag:
+    export = table.export
+    heading = export.header.headings[column]
+    name = heading.name
+    if name not in targets and export.grid.name and (not name or (lone and plain(name) in words.VALUE)):
+        stated, beside = export.header.tag, export.how["layout"] != "wide"
+        above_times = clock.name if clock and not words.is_time_name(clock.name) else ""
+        if beside:
+            name = heading.group or above_times or name
+        elif lone:
+            titled = heading.group if re.fullmatch(r"\S*[\d_.-]\S*", heading.group) else ""
+            name = stated.name or titled or export.grid.name
+            heading = Heading(name, heading.unit or stated.unit, stated.description)
+    elif plain(name) in words.VALUE and heading.group and name not in targets:
+        name = heading.group
+    return Tag(name or f"column_{column + 1}", (), heading.unit, heading.description * (heading.description != name))
+
+
+def tell_apart(table: Table, targets: Collection[str], stretches: list[Stretch]) -> None:
+    """Repeated names take the title above them or, failing that, a number."""
+    counts = Counter(tag.name for stretch in stretches for tag in stretch.tags)
+    if not (repeated := [name for name, count in counts.items() if count > 1]):
+        return
+    export, renamed = table.export, []
+    groups = {name: [one.group for one in export.header.headings if one.name == name] for name in repeated}
+    turns: Counter[str] = Counter()
+    for stretch in stretches:
+        for place, tag in enumerate(stretch.tags):
+            if tag.name in groups:
+                turn, titles = turns[tag.name], groups[tag.name]
+                turns[tag.name] += 1
+                titled = all(titles) and len(set(titles)) == counts[tag.name]
+                name = (
+                    f"{titles[turn]}{JOINER}{tag.name}" if titled else f"{tag.name} ({turn + 1})" if turn else tag.name
+                )
+                while name != tag.name and name in counts:
+                    name += "'"
+                stretch.tags[place] = replace(tag, name=name)
+                renamed.append(name)
+    if ambiguous := [name for name in repeated if name in targets]:
+        raise InputError(
+            f"{export.source}: more than one column is named {ambiguous[0]!r}, the target. Give each its own name."
+        )
+    export.note(f"repeated names are told apart as {listed(renamed, 8)}.")
+
+
+def targets_among(
+    table: Table, targets: Collection[str], conventions: Conventions, labels: list[tuple[str, ...]]
+) -> dict[tuple[str, ...], str]:
+    """A target may be named by its analysis alone, if only one sample point has that."""
+    found = {}
+    for target in targets:
+        whole = conventions.analyses.get(target, target)
+        matches = [parts for parts in labels if JOINER.join(parts) == whole]
+        matches = matches or [parts for parts in labels if len(parts) > 1 and plain("".join(parts)) == plain(whole)]
+        if not matches and whole == target:
+            matches = [parts for parts in labels if target in parts]
+        if len(matches) > 1:
+            raise InputError(
+                f"{table.export.source}: {target!r} may be {listed(map(JOINER.join, matches))}. "
+                "Give one of these as the target, or choose with --sample-point."
+            )
+        if matches:
+            found[matches[0]] = target
+            conventions.analyses[target] = JOINER.join(matches[0])
+        elif whole != target and (target,) in labels:
+            found[target,] = target
+    return found

@@ -1,0 +1,107 @@
+"""Quality columns. Each historian has its own codes, and 0 is good in some and bad in others."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats
+from lablag._utils.errors import InputError, listed
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.cells import Cells
+from lablag.readers.text.vocabulary import plain
+from lablag.timeline.readings import grade_key
+
+_OPC_GOOD = 0xC0
+_OPC_CODES = (*range(0, 33, 4), *range(64, 92), *range(192, 220))
+_OPC_UA_UNCERTAIN = 1 << 30
+_WONDERWARE_GOOD, _WONDERWARE_BAD = (0, 133), (1, 16)
+_PERCENTAGES = ("confidence", "conf", "percentgood")
+_ONE_IS_GOOD = ("validity", "valid", "isgood", "good")
+_FLAGS = {"true": "1", "false": "0"}
+_SUFFIX = re.compile("|".join(sorted(words.QUALITY, key=len, reverse=True)) + "|qc")
+
+
+def quality_word(name: str, tag: str = "") -> str | None:
+    """The "quality" in a column's name, if that is all of it or all that it adds to the name of a tag."""
+    name, tag = plain(name), re.sub("(value|pv|val)$", "", plain(tag))
+    rests = (name, name.removeprefix(tag), name.removesuffix(tag), re.sub(r"\d+$", "", name))
+    return next((rest for rest in rests if _SUFFIX.fullmatch(rest)), None)
+
+
+def quality_ending(name: str) -> tuple[str, str]:
+    """A plain name cut before the word for quality that ends it. That word is empty if there is none."""
+    ending = next((one for one in words.QUALITY if plain(name).endswith(one)), "")
+    return plain(name).removesuffix(ending), ending
+
+
+def holds_quality(cells: Cells, word: str) -> bool:
+    """In a wide table, where "status" may be a pump's and "quality" the product's, the cells must bear the name out."""
+    numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
+    texts = [plain(text) for text in cells.words.texts]
+    if len(numbers):
+        if word in _PERCENTAGES:
+            return bool(numbers.max() == 100)
+        all_bad = "qual" in word and not (numbers % 4).any()  # unlike a product's score of 80 to 90
+        opc = np.isin(numbers, _OPC_CODES).all() and (_OPC_GOOD in numbers or all_bad)
+        return bool(opc or (numbers.max() >= _OPC_UA_UNCERTAIN and not (numbers % 1024).any()))
+    known = [text for text in texts if words.GOOD_QUALITY.fullmatch(text) or words.BAD_QUALITY.fullmatch(text)]
+    return len(known) == len(texts) and any(text.startswith(("good", "gut", "bad")) or "qual" in word for text in known)
+
+
+def bad_rows(
+    cells: Cells, valued: Flags, name: str, good: Collection[str], seen: Collection[float], source: str
+) -> Flags:
+    """`good` are the codes that the user calls so, and `seen` the numbers in such columns of all the files."""
+    codes, texts = cells.labels()
+    if good:
+        keys = set(map(grade_key, good))
+        return np.array([bool(text) and grade_key(text) not in keys for text in texts])[codes]
+    used = np.bincount(codes[valued], minlength=len(texts)) > 0
+    word = quality_word(name) or quality_ending(name)[1]
+    numbers = np.array([_number(text) for text in texts])
+    verdicts = _judge_numbers(
+        numbers, np.array([*seen, *numbers[~np.isnan(numbers)]]), word, "true" in map(plain, texts)
+    )
+    for place, text in enumerate(texts):
+        if np.isnan(numbers[place]):
+            is_bad = words.BAD_QUALITY.fullmatch(plain(text)) or words.REJECTED.fullmatch(plain(text))
+            is_good = not plain(text) or words.GOOD_QUALITY.fullmatch(plain(text))
+            verdicts[place] = 1 if is_good else 0 if is_bad or words.means_no_value(text) else np.nan
+    if (unknown := used & np.isnan(verdicts)).any() and used.sum() > 1:
+        raise InputError(
+            f"{source}: the quality column {name!r} holds {listed(np.array(texts)[used].tolist(), 8)}, and it is not "
+            f"clear whether {texts[int(unknown.argmax())]!r} is good. Name each good one with --good-quality."
+        )
+    return (verdicts == 0)[codes]
+
+
+def _number(text: str) -> float:
+    text = _FLAGS.get(text.lower(), text)
+    return (
+        float(int(text, 0 if "x" in text else 10))
+        if re.fullmatch(r"-?[0-9]{1,18}|0x[0-9a-fA-F]{1,8}", text)
+        else (float(text) if re.fullmatch(r"[0-9]+\.[0-9]+", text) else np.nan)
+    )
+
+
+def _judge_numbers(codes: Floats, seen: Floats, word: str, flags: bool) -> Floats:
+    """1 for a good code, 0 for a bad one, and NaN where that cannot be told."""
+    whole = np.nan_to_num(codes).astype(np.int64)
+    if word in ("opcquality", "qualitydetail", "dataintegrity") or ((seen >= _OPC_GOOD) & (seen < 220)).any():
+        good = (whole & _OPC_GOOD == _OPC_GOOD) & (whole >= 0) & (whole < 1 << 16)
+        # A maker may add a high byte to a good code, but Ignition's 500 is no such thing: it means stale.
+        good &= (whole < 256) | np.isin(whole & 0xFF, _OPC_CODES)
+    elif (np.abs(seen) >= _OPC_UA_UNCERTAIN).any():
+        good = (codes >= 0) & (codes < _OPC_UA_UNCERTAIN)
+    elif word in _PERCENTAGES or (100 in seen and seen.max() == 100):
+        good = codes >= 50
+    elif word in _ONE_IS_GOOD or (flags and word != "questionable"):
+        good = codes == 1
+    elif word == "questionable" or word.startswith("iptrend") or (0 in seen and seen.max() == 0 and seen.min() < 0):
+        good = codes == 0  # as Aspen and PI have it
+    elif np.isin(seen, _WONDERWARE_GOOD + _WONDERWARE_BAD).all() and (seen > 1).any():
+        good = np.isin(codes, _WONDERWARE_GOOD)
+    else:
+        return np.full(len(codes), np.nan)
+    return good.astype(float)

@@ -1,0 +1,262 @@
+"""A table's body read block by block: stamps stay as written, and all else goes into one array of numbers."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lablag._utils.arrays import Flags, Floats, Ints
+from lablag.readers.layouts.headers import Header
+from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.limits import MOST_CELLS, check_size
+from lablag.readers.sources.files import naming_errors
+from lablag.readers.sources.grids import Block, Grid
+from lablag.readers.text.cells import LARGEST, NO_WORDS, Cells, Words
+from lablag.readers.text.numerals import matching, read_numbers
+from lablag.readers.text.vocabulary import EVENT_LOG, plain
+from lablag.readers.timestamps.clocks import Clock
+
+LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
+_PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
+_COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
+_MOST_THREADS = 4
+_HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
+
+
+@dataclass
+class Export:
+    """A file or sheet whose head has been understood, and the account of how it is read."""
+
+    grid: Grid
+    header: Header
+    clocks: list[Clock]
+    is_lab: bool
+    shares_a_file: bool = False
+    mark: str = "."
+    left_out: Collection[int] = ()  # lines that an earlier try could not read
+    how: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return self.grid.source
+
+    @property
+    def role(self) -> str:
+        return "lab" if self.is_lab else "process"
+
+    @property
+    def first_line(self) -> int:
+        return self.grid.head_lines[self.header.start]
+
+    @property
+    def value_columns(self) -> list[int]:
+        stamped = {column for clock in self.clocks for column in clock.columns}
+        return [column for column in range(len(self.header.headings)) if column not in stamped]
+
+    @property
+    def is_sheet_of_events(self) -> bool:
+        """By its own name or a column's."""
+        names = (self.grid.name, *(heading.name for heading in self.header.headings))
+        return bool(self.grid.workbook) and any(EVENT_LOG.search(plain(name)) for name in names)
+
+    def blocks(self) -> Any:
+        return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
+
+    def place(self, line: int | np.integer) -> str:
+        return f"{self.source}, {self.grid.row_word} {line}"
+
+    def note(self, text: str) -> None:
+        if (note := f"{self.source}: {text}") not in self.notes:
+            self.notes.append(note)
+
+
+@dataclass
+class Table:
+    export: Export
+    lines: Ints
+    stamps: dict[int, pa.Array]  # by column
+    slots: dict[int, int]  # each other column's place in `numbers`
+    numbers: Floats  # (rows, slots), each column in one piece
+    words: dict[int, Words]  # by column
+    ragged: dict[int, int]  # row: its count of cells
+    numbered: Flags  # the rows that hold a number
+    remarks: list[int] = field(default_factory=list)  # the rows that are only a remark
+    rejected: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row: what a rejected cell held
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def name(self, column: int) -> str:
+        return self.export.header.headings[column].name
+
+    def cells(self, column: int) -> Cells:
+        return Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
+
+    def place(self, row: int) -> str:
+        return self.export.place(self.lines[row])
+
+    def fill_from(self, column: int, spare: int) -> None:
+        """Some historians keep whole numbers, fractions and text each in a column of their own."""
+        own, other = self.cells(column), self.cells(spare)
+        filled = own.filled
+        own.numbers[~filled] = other.numbers[~filled]
+        self._add_words(column, other.words.without(filled))
+
+    def put_signs(self, column: int, signs: int) -> None:
+        """Some lab systems keep the < of "<0.5" in a column of its own."""
+        numbers, found = self.cells(column).numbers, self.cells(signs).words
+        limits = {
+            row: found.texts[code] + np.format_float_positional(numbers[row], trim="-").replace(".", self.export.mark)
+            for row, code in zip(found.rows.tolist(), found.codes.tolist(), strict=True)
+            if found.texts[code] in LIMIT_SIGNS and not np.isnan(numbers[row])
+        }
+        if limits:
+            rows = np.array(list(limits))
+            numbers[rows] = np.nan
+            self._add_words(column, Words.of([(rows, pa.array(limits.values()).dictionary_encode())]))
+
+    def _add_words(self, column: int, added: Words) -> None:
+        if len(added):
+            own = self.cells(column).words
+            rows = np.concatenate([own.rows, added.rows])
+            codes, order = np.concatenate([own.codes, added.codes + len(own.texts)]), np.argsort(rows)
+            self.words[column] = Words(rows[order], codes[order], own.texts + added.texts)
+
+
+@dataclass(frozen=True)
+class _Converted:
+    block: Block
+    numbers: Floats  # (columns, rows)
+    numbered: Flags
+    stamps: dict[int, pa.Array]
+    words: dict[int, tuple[Ints, pa.DictionaryArray]]
+    needs_double: bool
+
+
+def read_table(export: Export, *, single: bool) -> Table:
+    """With `single`, numbers are kept in single precision unless some column would lose by it."""
+    columns, width = export.value_columns, len(export.header.headings)
+    capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
+    if export.grid.rows * width > 2 * MOST_CELLS:
+        check_size(export.source, export.grid.rows, width)
+    # Memory that is never written costs nothing, so the array is made ample and not copied at the end.
+    numbers: Floats = np.empty((len(columns), capacity), np.float32 if single else np.float64)
+    stamps: dict[int, list[pa.Array]] = {column: [] for column in set(range(width)) - set(columns)}
+    words = defaultdict(list)
+    lines: list[Ints] = [np.empty(0, np.int64)]
+    numbered: list[Flags] = [np.empty(0, bool)]
+    ragged: dict[int, int] = {}
+    count, line = 0, export.first_line
+    with naming_errors(export.source), export.blocks() as blocks:
+        for part in _in_parallel(lambda block: _convert(block, columns, export.mark, single), blocks):
+            end = count + len(part.block.lines)
+            check_size(export.source, end, width)
+            kind = np.float64 if part.needs_double else numbers.dtype
+            if end > numbers.shape[1] or kind != numbers.dtype:
+                larger = np.empty((len(columns), numbers.shape[1] if end <= numbers.shape[1] else 2 * end), kind)
+                larger[:, :count] = numbers[:, :count]
+                numbers = larger
+            numbers[:, count:end] = part.numbers
+            for column, text in part.stamps.items():
+                stamps[column].append(text)
+            for column, (rows, text) in part.words.items():
+                words[column].append((rows + count, text))
+            lines.append(line + part.block.lines)
+            numbered.append(part.numbered)
+            ragged |= {count + row: cells for row, cells in part.block.ragged.items()}
+            count, line = end, line + part.block.span
+        whole = {
+            column: pa.chunked_array(parts or [pa.array([], pa.string()).dictionary_encode()]).combine_chunks()
+            for column, parts in stamps.items()
+        }
+    slots = {column: slot for slot, column in enumerate(columns)}
+    found = {column: Words.of(parts) for column, parts in words.items()}
+    body = numbers[:, :count].T
+    return Table(export, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
+
+
+def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callable[[], Block]]) -> Iterator[_Converted]:
+    """In order, with only a few blocks in memory. A table of one block starts no thread."""
+    if first := next(blocks, None):
+        yield convert(first())
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[_Converted]] = deque()
+        for parse in blocks:
+            waiting.append(pool.submit(lambda parse: convert(parse()), parse))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Converted:
+    count = len(block.lines)
+    numbers, texts = np.empty((len(columns), count)), []
+    words: dict[int, tuple[Ints, pa.DictionaryArray]] = {}
+    for slot, column in enumerate(columns):
+        cells = block.columns[column]
+        if cells.type == pa.string():
+            texts.append(slot)
+        else:
+            numbers[slot] = np.nan if pa.types.is_timestamp(cells.type) else cells.to_numpy(zero_copy_only=False)
+    at_once = _COLUMNS_AT_ONCE if len(texts) > _COLUMNS_AT_ONCE else 1
+    for first in range(0, len(texts), at_once):
+        slots = texts[first : first + at_once]
+        found, others = read_numbers(pa.concat_arrays([block.columns[columns[slot]] for slot in slots]), mark)
+        numbers[slots] = found.reshape(len(slots), count)
+        for slot, worded in zip(slots, () if others is None else others.reshape(len(slots), count), strict=False):
+            if len(rows := np.flatnonzero(worded)):
+                text = pc.utf8_trim_whitespace(block.columns[columns[slot]].take(rows))
+                words[columns[slot]] = rows, text.dictionary_encode()
+    low, high = _ends(numbers)
+    for slot in np.flatnonzero((low <= -LARGEST) | (high >= LARGEST)).tolist():
+        numbers[slot, np.abs(numbers[slot]) >= LARGEST] = np.nan
+        low[slot] = high[slot] = np.nan
+    stamps = {column: _as_stamps(block.columns[column]) for column in set(range(len(block.columns))) - set(columns)}
+    numbered = ~np.isnan(np.fmax.reduce(numbers, axis=0, initial=np.nan))
+    lean = Block([], block.lines, block.span, block.ragged)
+    return _Converted(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
+
+
+def _as_stamps(cells: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(cells.type):
+        return cells
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    if matching(text[:10], _PREFIXED_DATE).any():
+        text = pc.replace_substring_regex(text, _PREFIXED_DATE, r"\1")
+    return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
+
+
+def _ends(numbers: Floats) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
+
+
+def narrow(stretches: list[Stretch]) -> None:
+    """Put stretches in single precision, unless some tag would lose by it."""
+    if not any(_needs_double(one.values.T, *_ends(one.values.T)) for one in stretches):
+        for stretch in stretches:
+            stretch.values = stretch.values.astype(np.float32, copy=False)
+
+
+def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
+    """Whether single precision would blur some column's changes, as it does those of a large counter."""
+    rounding = np.maximum(np.abs(low), np.abs(high)) * np.finfo(np.float32).eps / 2
+    # The mean change is at least the range shared among the rows, which clears most columns at once.
+    cleared = (high <= low) | (rounding * numbers.shape[1] <= _HARMLESS_ROUNDING * (high - low))
+    for column in numbers[~cleared]:
+        values = column[~np.isnan(column)]
+        changes = np.abs(np.diff(values))
+        if (
+            changes.any()
+            and np.abs(values - values.astype(np.float32)).max() > _HARMLESS_ROUNDING * changes[changes > 0].mean()
+        ):
+            return True
+    return False

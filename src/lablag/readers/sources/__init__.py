@@ -1,0 +1,1 @@
+"""Files, DataFrames and journals, opened as grids of cells."""

@@ -1,0 +1,81 @@
+"""DataFrames and Parquet files, whose columns come with names and types."""
+
+import io
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from lablag.readers.limits import check_size
+from lablag.readers.sources.files import File
+from lablag.readers.sources.grids import Block, Grid, as_column, as_text
+from lablag.readers.text.vocabulary import is_time_name
+
+_HEAD_ROWS = 30
+_BLOCK_CELLS = 2_000_000
+
+
+def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
+    frame = _with_index(frame)
+    size = max(1, _BLOCK_CELLS // max(frame.shape[1], 1))
+    return _grid(
+        source, "", "DataFrame", frame, len(frame), lambda: (frame[at : at + size] for at in range(0, len(frame), size))
+    )
+
+
+def parquet_grid(file: File) -> Grid:
+    from pyarrow import parquet
+
+    def batches(size: int) -> Iterator[pd.DataFrame]:
+        with (
+            file.open() as stream,
+            parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read())) as table,
+        ):
+            check_size(file.source, table.metadata.num_rows, table.metadata.num_columns)
+            empty = _with_index(table.schema_arrow.empty_table().to_pandas())
+            empty.attrs["rows"] = table.metadata.num_rows
+            yield empty
+            yield from (_with_index(batch.to_pandas()) for batch in table.iter_batches(size))
+
+    reader = batches(_HEAD_ROWS)
+    empty = next(reader)
+    size = max(1, _BLOCK_CELLS // max(empty.shape[1], 1))
+    head = next(reader, empty)
+    return _grid(file.source, file.name.stem, "Parquet", head, empty.attrs["rows"], lambda: filter(len, batches(size)))
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    if (is_numeric_dtype(frame.index) and not is_time_name(str(frame.index.name))) or frame.index.name in frame:
+        return frame
+    return frame.reset_index(allow_duplicates=True)
+
+
+def _grid(
+    source: str, name: str, form: str, head: pd.DataFrame, rows: int, parts: Callable[[], Iterator[pd.DataFrame]]
+) -> Grid:
+    def block(part: pd.DataFrame) -> Block:
+        return Block([_column(cells) for _, cells in part.items()], np.arange(len(part)), len(part))
+
+    def blocks(_first_line: int, _width: int) -> Generator[Callable[[], Block]]:
+        yield from (partial(block, part) for part in parts())
+
+    cells = [list(map(as_text, row)) for row in head[:_HEAD_ROWS].to_numpy(object)]
+    names = [str(name).strip() for name in head.columns]
+    categories = frozenset(place for place, kind in enumerate(head.dtypes) if isinstance(kind, pd.CategoricalDtype))
+    return Grid(source, name, form, cells, range(1, _HEAD_ROWS + 2), rows, blocks, "", names, categories)
+
+
+def _column(cells: "pd.Series[Any]") -> pa.Array:
+    if is_datetime64_any_dtype(cells) or cells.dtype == np.int64:  # epoch nanoseconds do not fit a float
+        column = pa.array(cells)
+    elif is_numeric_dtype(cells):
+        column = pa.array(cells.to_numpy(float, na_value=np.nan), from_pandas=True)
+    elif isinstance(cells.dtype, pd.StringDtype):
+        column = pa.array(cells).cast(pa.string())
+    else:
+        column = as_column(cells.tolist())
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

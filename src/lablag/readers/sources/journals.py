@@ -1,0 +1,123 @@
+"""A live service's journal, as the process and lab tables that it amounts to."""
+
+import os
+from collections.abc import Collection
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lablag._utils.arrays import Times
+from lablag._utils.errors import InputError, listed, suggest
+from lablag.journal.store import ALWAYS, Journal, SensorEntry
+from lablag.timeline.clock import local_to_utc, to_index
+from lablag.timeline.readings import as_category, grade_word
+
+_MAGIC = b"SQLite format 3\0"
+
+
+def find_journal(part: object) -> tuple[Path, str | None] | None:
+    """Its path, and the sensor named after a #, if `part` is a journal."""
+    if isinstance(part, str | os.PathLike):
+        path, mark, sensor = os.fspath(part).rpartition("#")
+        for place, name in ((Path(part), None), *[(Path(path), sensor)] * bool(mark)):
+            # A pipe is left alone, since looking would use its first bytes up.
+            with suppress(OSError, ValueError):
+                if place.is_file():
+                    with place.open("rb") as file:
+                        return (place, name) if file.read(len(_MAGIC)) == _MAGIC else None
+    return None
+
+
+class JournalRecord(NamedTuple):
+    """One sensor's steps and results, on that sensor's clock."""
+
+    process: list[pd.DataFrame]
+    lab: list[pd.DataFrame]
+    entry: SensorEntry
+    plant_zone: str | None
+
+    def lead(self, local: Times) -> Times:
+        """How far its clock is ahead of these times of a local export: one without a zone ignores summer time.
+
+        Before its first step the readings come from exports too, so nothing moves.
+        """
+        if self.entry.zone or not self.plant_zone:
+            return np.zeros(len(local), np.int64)
+        own = local_to_utc(local, self.plant_zone) + self.entry.shift
+        return np.where(own >= self.process[0].index[0].value, own - local, 0)
+
+
+def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any], list[JournalRecord]]:
+    """The parts that are no journal, and the record in each that is."""
+    journals = list(map(find_journal, parts))
+    others = [part for part, found in zip(parts, journals, strict=True) if not found]
+    return others, [_read_journal(*found, targets) for found in journals if found]
+
+
+def withdrawn_samples(parts: list[Any], targets: Collection[str]) -> dict[str, Times]:
+    """For each target, the samples that stand withdrawn in a journal among the parts. An export may still have them."""
+    withdrawn = {target: np.empty(0, np.int64) for target in targets}
+    for path, name in filter(None, map(find_journal, parts)):
+        with closing(Journal(path, read_only=True)) as journal:
+            sensor = _choose_sensor(journal, name, targets)
+            for target, earlier in withdrawn.items():
+                samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1)
+                times = _sample_times(
+                    journal, sensor, [words[0].sampled for words in samples if words[-1].value is None]
+                )
+                withdrawn[target] = np.append(earlier, times.as_unit("ns").to_numpy("int64"))
+    return withdrawn
+
+
+def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str]) -> str:
+    entries, path = journal.sensors(), journal.path
+    fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
+    if sensor is None and len(fitting) != 1:
+        raise InputError(f"{path}: it holds the sensors {listed(fitting)}. Name one, as in {path}#NAME.")
+    if (sensor := sensor or fitting[0]) not in entries:
+        raise InputError(f"{path}: it holds no sensor {sensor!r}. {suggest(sensor, entries)}")
+    return sensor
+
+
+def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.DatetimeIndex:
+    """Results from before its first step go with exports, which are in local time."""
+    entry, plant_zone, utc = journal.sensors()[sensor], journal.timezone(), np.array(times, np.int64)
+    own = _on_its_clock(utc, entry)
+    if entry.zone or not plant_zone:
+        return own
+    return own.where(utc >= (journal.first_step(sensor) or ALWAYS), to_index(utc, plant_zone).tz_localize(None))
+
+
+def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
+    """A withdrawn sample is left out."""
+    with closing(Journal(path, read_only=True)) as journal:
+        sensor = _choose_sensor(journal, sensor, targets)
+        entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
+        for table in journal.steps(sensor):
+            columns: dict[str, Any] = {
+                tag.name: as_category(column, tag.levels) if tag.levels else column
+                for tag, column in zip(table.tags, table.values.T, strict=True)
+            }
+            process.append(pd.DataFrame(columns, _on_its_clock(table.times, entry)))
+        if not process:
+            raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
+
+        lab = []
+        for target in entry.grades.keys() & set(targets):
+            samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
+            results = [
+                one for words in samples if words[-1].value is not None for one in words if one.value is not None
+            ]
+            if results:
+                sampled = _sample_times(journal, sensor, [one.sampled for one in results])
+                waited = pd.to_timedelta([min(one.reported, one.effective or ALWAYS) - one.sampled for one in results])
+                values = [grade_word(one.value, grades) or one.value for one in results]
+                lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))
+    return JournalRecord(process, lab, entry, plant_zone)
+
+
+def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:
+    return to_index(np.array(times, np.int64) + entry.shift, entry.zone)

@@ -1,0 +1,65 @@
+"""The short way for a DataFrame of tags under an index of times, which a live sensor gets row by row."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from lablag.options.settings import ReadingOptions
+from lablag.readers.layouts.headers import Kind, kind_of
+from lablag.readers.layouts.quality import quality_ending, quality_word
+from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.cells import LARGEST, Words
+from lablag.readers.timestamps.dates import from_index
+from lablag.readers.timestamps.spellings import ANY_ORDER
+from lablag.readers.timestamps.stamps import as_times
+from lablag.timeline.readings import Tag
+
+
+def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fitted: bool) -> Stretch | None:
+    """None if it may need more. A `fitted` sensor knows its tags' units, and which of them hold words."""
+    if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
+        return None
+    names = tuple(str(name).strip() for name in frame.columns.tolist())
+    tags = _plain_tags(names, fitted)
+    if tags is None or options.time_column in names or options.tag_column in names or options.quality_column in names:
+        return None
+    kinds = frame.dtypes.tolist()
+    worded = [at for at, kind in enumerate(kinds) if not (isinstance(kind, np.dtype) and kind.kind in "fiub")]
+    found = {}
+    if not worded:
+        values = frame.to_numpy(float, copy=True)
+    elif fitted and len(frame) == 1:
+        cells = frame.to_numpy(object, copy=True)
+        for column in worded:
+            word, cells[0, column] = cells[0, column], np.nan
+            if not isinstance(word, str) or kind_of(word.strip()) != Kind.WORD:
+                return None
+            found[column] = Words(np.zeros(1, np.int64), np.zeros(1, np.int64), [word.strip()])
+        values = cells.astype(float)
+    else:
+        return None
+    if not -LARGEST < np.fmin.reduce(values, None, initial=0) <= np.fmax.reduce(values, None, initial=0) < LARGEST:
+        values[np.abs(values) >= LARGEST] = np.nan
+    stretch = Stretch(list(tags), values, np.arange(len(frame)) + 1, "the process table", words=found)
+    written = from_index(frame.index, stretch.place)
+    stamps = as_times(written, written.clocks[ANY_ORDER], options.timezone, stretch.place)
+    stretch.times, stretch.zone = stamps.times, stamps.zone
+    notes += [f"{stretch.source}: {note}" for note in stamps.notes]
+    return stretch
+
+
+@lru_cache(maxsize=64)
+def _plain_tags(names: tuple[str, ...], fitted: bool) -> tuple[Tag, ...] | None:
+    """If these columns can only be tags."""
+    plain = set(map(words.plain, names))
+    for name, before in zip(names, ("", *names), strict=False):
+        own = words.plain(name)
+        owner, ending = quality_ending(name)
+        judges = quality_word(name, before) or (ending and owner in plain)
+        if not name or judges or own in (*words.TAG, *words.VALUE) or words.is_time_name(name):
+            return None
+        if name.endswith(("]", ")")) and not fitted:
+            return None
+    return tuple(map(Tag, names)) if len(set(names)) == len(names) else None

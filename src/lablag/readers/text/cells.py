@@ -1,0 +1,87 @@
+"""A column's cells: numbers, and the words that stand among them."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from lablag._utils.arrays import Flags, Floats, Ints
+from lablag.readers.text.vocabulary import evenly_spaced
+from lablag.timeline.readings import label
+
+LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
+
+
+@dataclass(frozen=True)
+class Words:
+    rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # increasing
+    codes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # places in `texts`
+    texts: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, parts: list[tuple[Ints, pa.DictionaryArray]]) -> Self:
+        encoded = pa.chunked_array([words for _, words in parts]).combine_chunks()
+        rows = np.concatenate([rows for rows, _ in parts])
+        return cls(rows, np.asarray(encoded.indices), encoded.dictionary.to_pylist())
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def at(self, rows: Ints | slice) -> Self:
+        """Those in `rows`, which are then counted from 0. A slice starts at the top."""
+        if not len(self):
+            return self
+        if isinstance(rows, slice):
+            places = np.flatnonzero(self.rows < rows.stop)
+            kept = self.rows[places]
+        else:
+            places = np.searchsorted(self.rows, rows).clip(max=len(self) - 1)
+            kept = np.flatnonzero(self.rows[places] == rows)
+            places = places[kept]
+        used, codes = np.unique(self.codes[places], return_inverse=True)
+        return type(self)(kept, codes, [self.texts[code] for code in used])
+
+    def without(self, dropped: Flags) -> Self:
+        """`dropped` has a flag for each row of the column."""
+        kept = ~dropped[self.rows]
+        used, codes = np.unique(self.codes[kept], return_inverse=True)
+        return type(self)(self.rows[kept], codes, [self.texts[code] for code in used])
+
+    def first_row(self, code: int) -> int:
+        return int(self.rows[(self.codes == code).argmax()])
+
+
+NO_WORDS = Words()
+
+
+@dataclass(frozen=True)
+class Cells:
+    numbers: Floats  # NaN where a cell is empty or a word
+    words: Words = NO_WORDS
+
+    @property
+    def filled(self) -> Flags:
+        filled = ~np.isnan(self.numbers)
+        filled[self.words.rows] = True
+        return filled
+
+    def at(self, rows: Ints) -> Self:
+        return self if len(rows) == len(self.numbers) else type(self)(self.numbers[rows], self.words.at(rows))
+
+    def labels(self) -> tuple[Ints, list[str]]:
+        """Every cell as text: its place in the list, whose last entry is that of an empty cell."""
+        numeric = ~np.isnan(self.numbers)
+        seen, places = np.unique(self.numbers[numeric], return_inverse=True)
+        # Through its text, so that single precision's 0.1 is not spelled 0.100000001.
+        texts = [*self.words.texts, *(label(float(str(number))) for number in seen), ""]
+        codes = np.full(len(self.numbers), len(texts) - 1, np.int32)
+        codes[numeric], codes[self.words.rows] = len(self.words.texts) + places, self.words.codes
+        return codes, texts
+
+    def names(self) -> tuple[Ints, list[str]]:
+        """As `labels`, but cells that look the same are the same."""
+        codes, texts = self.labels()
+        places: dict[str, int] = {}
+        merged = np.array([places.setdefault(evenly_spaced(text), len(places)) for text in texts], np.int32)
+        return merged[codes], list(places)

@@ -1,0 +1,154 @@
+"""What the words among a tag's readings are: a lack of a value, a limit of detection, a category or a grade."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError, listed, suggest
+from lablag.options.settings import ReadingOptions
+from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.text.numerals import MARK_NAMES, is_number, read_numbers
+from lablag.readers.text.vocabulary import is_unit, means_no_value
+from lablag.timeline.readings import grade_key
+
+Targets = Mapping[str, Sequence[str]]
+"""Each one's name, and its grades if it has any."""
+Pieces = list[tuple[Stretch, int]]
+
+_MOST_NUMERIC_LEVELS = 12
+_STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
+_FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
+_DRESSED = re.compile(r"(?P<side>[<>≤≥]?)=? ?(?P<number>[-+]?[\d.,]*\d) ?(?P<unit>\D.{0,20})?")
+_BRACKETED = re.compile(r"^\(([\d.,]*\d)\)$")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type digits and signs
+_BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
+
+
+def settle_kinds(stretches: list[Stretch], targets: Targets, options: ReadingOptions) -> list[str]:
+    """Turn every word into a number or a level, alike in all of a tag's stretches. Returns notes."""
+    notes: list[str] = []
+    missing = set(map(grade_key, options.missing))
+    for name, pieces in by_tag(stretches).items():
+        declared = any(name in stretch.categories for stretch, _ in pieces)
+        if targets.get(name):
+            for stretch, column in pieces:
+                _read_grades(stretch, column, targets[name], missing)
+        elif declared or any(stretch.words.get(column) for stretch, column in pieces):
+            notes += _read_words(name, pieces, missing, options, declared=declared, is_target=name in targets)
+    for stretch in stretches:
+        stretch.words = {}
+    return notes
+
+
+def _read_grades(stretch: Stretch, column: int, grades: Sequence[str], missing: set[str]) -> None:
+    """Each one's place in `grades`, from 1."""
+    codes, texts = stretch.cells(column).labels()
+    places = dict.fromkeys(missing, np.nan) | {grade_key(grade): 1.0 + at for at, grade in enumerate(grades)}
+    for code, text in enumerate(texts):
+        if grade_key(text) not in places and not means_no_value(text):
+            raise InputError(
+                f"{stretch.place(int((codes == code).argmax()))}: {text[:40]!r} is not a grade of "
+                f"{stretch.tags[column].name!r}. {suggest(text, grades)} Correct it, or add it to --grades."
+            )
+    stretch.values[:, column] = np.array([places.get(grade_key(text), np.nan) for text in texts])[codes]
+
+
+def _as_number(word: str, mark: str, below_limit: str) -> tuple[float, str, str] | None:
+    """The value of a word such as True, <0.5 or 81 °C, with its side of a limit and its unit."""
+    if word.lower() in _FLAGS:
+        return _FLAGS[word.lower()], "", ""
+    found = _DRESSED.fullmatch(word.translate(_FULL_WIDTH))
+    if not found or (found["unit"] and not is_unit(found["unit"])):
+        return None
+    if found["unit"] and not found["side"] and found["unit"].isalpha() and " " not in word:
+        return None  # a name such as 2A
+    number = float(read_numbers(pa.array([found["number"]]), mark)[0][0])
+    if np.isnan(number):
+        return None
+    below = found["side"] in ("<", "≤") and (number > 0 or below_limit == "missing")
+    return number * _BELOW_LIMIT[below_limit] if below else number, found["side"], found["unit"] or ""
+
+
+def _read_words(
+    name: str, pieces: Pieces, missing: set[str], options: ReadingOptions, *, declared: bool, is_target: bool
+) -> list[str]:
+    counts: dict[str, int] = {}
+    dressed: dict[str, tuple[float, str, str]] = {}
+    firsts: dict[str, tuple[Stretch, int, int]] = {}
+    for stretch, column in pieces:
+        words = stretch.cells(column).words
+        for code, count in enumerate(np.bincount(words.codes, minlength=len(words.texts)).tolist()):
+            word = words.texts[code]
+            counts[word] = counts.get(word, 0) + count
+            firsts.setdefault(word, (stretch, column, code))
+            # Brackets are an accountant's minus, but a lab may mean a doubtful result.
+            signed = word if is_target else _BRACKETED.sub(r"-\1", word)
+            if number := _as_number(signed, stretch.mark, options.below_limit):
+                dressed[word] = number
+
+    def place(word: str) -> str:
+        stretch, column, code = firsts[word]
+        return stretch.place(stretch.words[column].first_row(code))
+
+    lacking = {word for word in counts if means_no_value(word) or word.casefold() in missing}
+    units = {unit for _, _, unit in dressed.values() if unit}
+    dressed = {word: one for word, one in dressed.items() if word not in lacking and (len(units) < 2 or not one[2])}
+    others = [word for word in counts if word not in lacking and word not in dressed]
+    numbers = [stretch.values[:, column] for stretch, column in pieces]
+    count = sum(int((~np.isnan(column)).sum()) for column in numbers) + sum(counts[word] for word in dressed)
+    for word in filter(is_number, others) if count or all(map(is_number, others)) else ():
+        raise InputError(
+            f"{place(word)}: {word!r} in column {name!r} is no number with a decimal "
+            f"{MARK_NAMES[firsts[word][0].mark]}, as the others have. Write all one way, or give --decimal."
+        )
+    if is_target and others:
+        raise InputError(
+            f"{place(others[0])}: the result {others[0][:40]!r} for {name!r} is not a number. Replace it with one, or "
+            "give it to --missing. If it is a grade, give their order with --grades."
+        )
+    # PI writes "Shutdown" among any tag's numbers, but among words it may be a state.
+    few = sum(counts[word] for word in others if word != "Shutdown" or not count) <= _STRAY_WORDS * count
+    if not is_target and (declared or not (few or _many_values(numbers, len(dressed)))):
+        _read_levels(pieces, lacking)
+        return []
+    for stretch, column in pieces:
+        words = stretch.cells(column).words
+        values = np.array([dressed[word][0] if word in dressed else np.nan for word in words.texts])
+        stretch.values[words.rows, column] = values[words.codes]
+        if len(units) == 1:
+            stretch.tags[column] = replace(stretch.tags[column], unit=stretch.tags[column].unit or min(units))
+    notes = []
+    if lost := [word for word in counts if word not in dressed]:
+        notes.append(
+            f"{name}: {sum(map(counts.__getitem__, lost)):,} cell(s) such as {listed(lost, 3)} count as missing."
+        )
+    if negatives := list(filter(_BRACKETED.fullmatch, dressed)):
+        notes.append(f"{name}: numbers in brackets, such as {negatives[0]!r}, count as negative.")
+    if limits := [word for word, (_, side, _) in dressed.items() if side]:
+        notes.append(
+            f"{name}: {sum(map(counts.__getitem__, limits)):,} result(s) lie beyond a limit. "
+            f"{limits[0]!r} counts as {dressed[limits[0]][0]:g}; see --below-limit.".replace("as nan", "as missing")
+        )
+    return notes
+
+
+def _many_values(columns: list[Floats], more: int) -> bool:
+    numbers = np.concatenate(columns)
+    return len(np.unique(numbers[~np.isnan(numbers)])) + more > _MOST_NUMERIC_LEVELS
+
+
+def _read_levels(pieces: Pieces, lacking: set[str]) -> None:
+    levels: dict[str, int] = {}
+    for stretch, column in pieces:
+        codes, texts = stretch.cells(column).labels()
+        used, firsts = np.unique(codes, return_index=True)
+        for code in used[np.argsort(firsts)]:
+            if texts[code] and texts[code] not in lacking:
+                levels.setdefault(texts[code], len(levels))
+        stretch.values[:, column] = np.array([levels.get(text, np.nan) for text in texts])[codes]
+    for stretch, column in pieces:
+        stretch.tags[column] = replace(stretch.tags[column], levels=tuple(levels))

@@ -1,0 +1,1 @@
+"""From dates and times as they are written to points in time."""

@@ -1,0 +1,285 @@
+"""Which columns hold times, and what each is the time of."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
+
+import numpy as np
+import pyarrow as pa
+
+from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
+from lablag.options.settings import ReadingOptions
+from lablag.readers.layouts.headers import Header
+from lablag.readers.sources.grids import Grid
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.cells import LARGEST
+from lablag.readers.text.numerals import is_number
+from lablag.readers.text.vocabulary import is_time_name, plain
+from lablag.readers.timestamps.dates import number_form, read_written
+from lablag.readers.timestamps.spellings import has_time_of_day, is_date, is_time_of_day
+from lablag.timeline.clock import DAY
+
+_SAMPLE_ROWS = 200
+_LONGEST_WAIT = 30  # days from a sample to its report
+_IN_THE_LAB = "receiv|login|logged|eingang"
+_REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
+
+
+@dataclass(frozen=True)
+class Clock:
+    column: int
+    name: str
+    time_of_day: int | None = None  # the column that completes a column of dates
+    milliseconds: int | None = None
+    half_of_day: int | None = None  # the column of AM and PM
+    dates_only: bool = False
+    counts: bool = False  # it is named as a time, but holds plain numbers such as minutes from the start
+    empty: bool = False
+    parts: tuple[int, ...] = ()  # the columns of month, day and so on, if its own holds only the year
+
+    @property
+    def columns(self) -> list[int]:
+        parts = (self.column, *self.parts, self.time_of_day, self.milliseconds, self.half_of_day)
+        return [column for column in parts if column is not None]
+
+
+def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clock]:
+    rows = grid.head[header.start : header.start + _SAMPLE_ROWS]
+    names = [heading.name for heading in header.headings]
+    clocks: dict[int, Clock] = {}
+    times_of_day = []
+    filled = [[row[column] for row in rows if column < len(row) and row[column]] for column in range(len(names))]
+    if split := _split_date(names, filled):
+        clocks[split.column] = split
+    for column, (name, cells) in enumerate(zip(names, filled, strict=True)):
+        if split and column in split.columns:
+            continue
+        chosen = name in (options.time_column, options.report_column)
+        named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(plain(name)))
+        after_dates = any(one.dates_only and column - 1 in one.columns for one in clocks.values())
+        if words.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
+            continue
+        clock = Clock(column, name)
+        if not cells:
+            if named or (words.REPORTED.search(plain(name)) and words.TIME_WORD.search(plain(name))):
+                clocks[column] = replace(clock, empty=True)
+        elif _mostly(cells, is_number):
+            numbers = np.array([_number(cell) for cell in cells])
+            timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
+            form = _form(numbers)
+            event = words.EVENT_TIME.fullmatch(plain(name)) or (
+                words.TIME_WORD.search(plain(name)) and words.REPORTED.search(plain(name))
+            )
+            if form and (timely or event or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
+                whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
+                clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
+            elif after_dates and (timely or plain(name) in words.HOUR):
+                times_of_day.append(column)
+            elif named and plain(name) != "data" and not _REPORT_NAMES.fullmatch(plain(name)):
+                clocks[column] = replace(clock, counts=not chosen or bool(options.period))
+        elif _mostly(cells, is_time_of_day) and (after_dates or ":" in cells[0] or not _all_dates(cells)):
+            times_of_day.append(column)
+        elif _mostly(cells, is_date):
+            clocks[column] = replace(clock, dates_only=not any(map(has_time_of_day, cells)))
+        elif named and (chosen or plain(name) != "data"):
+            # It may have a prefix, or else is refused with its place.
+            clocks[column] = replace(clock, dates_only=not any(":" in cell for cell in cells))
+    if clocks and all(words.REPORTED.search(plain(one.name)) for one in clocks.values()):
+        for column in _shortly_before(rows, min(clocks), len(names)):
+            clocks.setdefault(column, Clock(column, names[column]))
+    for column in times_of_day:
+        dates = [one for one in clocks.values() if one.dates_only]
+        if dates:
+            nearest = min(dates, key=lambda one: abs(one.column + 0.1 - column))
+            clocks[nearest.column] = replace(nearest, time_of_day=column, dates_only=False)
+        elif is_time_name(names[column]) or not clocks:
+            clocks[column] = Clock(column, names[column], counts=bool(options.period or clocks))
+    for clock in list(clocks.values()):
+        after = max(clock.columns) + 1
+        if after < len(names) and after not in clocks and plain(names[after]) in words.MILLISECONDS:
+            clocks[clock.column] = replace(clock, milliseconds=after)
+        halves = [row[after] for row in rows if after < min(len(row), len(names)) and row[after]]
+        # A shift may be called AM or PM too, beside a date or a clock of 24 hours.
+        if halves and _mostly(halves, lambda cell: plain(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
+            clocks[clock.column] = replace(clock, half_of_day=after)
+    return sorted(clocks.values(), key=lambda clock: clock.column)
+
+
+def _split_date(names: list[str], filled: list[list[str]]) -> Clock | None:
+    """Columns of year, month, day and perhaps more. Beside whole stamps they are only tags."""
+    found = (next((at for at, name in enumerate(names) if plain(name) in usual), -1) for usual in words.DATE_PARTS)
+    columns = list(takewhile(lambda at: at >= 0 and filled[at] and ":" not in filled[at][0], found))
+    if len(columns) < 3 or not re.fullmatch(r"(19|20|21)?\d\d", filled[columns[0]][0]):
+        return None
+    if any(cells and _holds_stamps(name, cells, first=True) for name, cells in zip(names, filled, strict=True)):
+        return None
+    return Clock(columns[0], names[columns[0]], dates_only=len(columns) == 3, parts=tuple(columns[1:]))
+
+
+def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator[int]:
+    """The columns that, read as stamps, lie just before the report times: sample times under some other name."""
+    rows = [row for row in rows if len(row) >= width and row[reports]]
+
+    def times(column: int) -> list[Floats]:
+        try:
+            written = read_written(pa.array([row[column] or None for row in rows], pa.string()), "", str)
+        except InputError:
+            return []
+        return [written.times(order) / DAY for order in written.clocks]
+
+    reported = times(reports) if rows else []
+    for column in range(width):
+        waits = (late - early for late in reported for early in times(column))
+        if any(((wait > -1) & (wait < _LONGEST_WAIT)).mean() > 0.8 for wait in waits):
+            yield column
+
+
+def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_dates: bool) -> bool:
+    """Whether a column with a name such as dT or TS holds readings. `filled` has each column's first cells."""
+    name, cells = plain(names[column]), filled[column]
+    numeric = bool(cells) and _mostly(cells, is_number)
+    if cells and not numeric and (_mostly(cells, is_date) or _mostly(cells, is_time_of_day)):
+        return False
+    if after_dates and name in ("tid", "temps"):  # the time of day, in Swedish and French
+        return False
+    others = [
+        re.sub(r"\d\d?$", "", plain(other))
+        for at, (other, some) in enumerate(zip(names, filled, strict=True))
+        if at != column and some and _holds_stamps(other, some, first=at == 0)
+    ]
+    numbers = np.array([_number(cell) for cell in cells])
+    form = _form(numbers) if numeric else None
+    if numeric and not form:  # with no other clock, it may count the minutes from the start
+        return bool(others) or not (np.diff(numbers) > 0).all()
+    if not others or re.sub(r"\d\d?$", "", name) in others:
+        return False
+    # Many a tag lies among Excel's serials, but hardly any among the epoch numbers.
+    return form in (None, "Excel serials") or name not in ("ts", "dt")
+
+
+def _holds_stamps(name: str, cells: list[str], *, first: bool) -> bool:
+    if not _mostly(cells, is_number):
+        return _mostly(cells, is_date)
+    named = is_time_name(name) and (first or not words.may_be_a_tag(name))
+    return named and bool(_form(np.array([_number(cell) for cell in cells])))
+
+
+def _form(numbers: Floats) -> str | None:
+    return None if np.isnan(numbers).all() else number_form(np.nanmedian(numbers, keepdims=True))
+
+
+def _twelve_hours(rows: list[list[str]], column: int) -> bool:
+    found = (re.search(r"(?:^| )(\d\d?)(?::\d\d)+$", row[column]) for row in rows if column < len(row))
+    hours = [int(one[1]) for one in found if one]
+    return bool(hours) and 1 <= min(hours) <= max(hours) <= 12
+
+
+def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
+    """Of the first few and the last, so that neither a footer nor one bad cell decides."""
+    some = cells[:8] + cells[8:][-2:]
+    return 2 * sum(map(test, some)) >= len(some) or (test is is_date and is_date(some[0]))
+
+
+def _ticks_along(numbers: Floats, form: str, name: str, column: int) -> bool:
+    """Whether numbers that could be stamps are: they run one way under no name, or evenly in the first column."""
+    steps = np.diff(numbers[~np.isnan(numbers)]) * (86_400 if form == "Excel serials" else 1)
+    if not len(steps) or abs(np.sign(steps).mean()) < 0.8:
+        return False
+    even = (np.abs(steps - np.median(steps)) < 1).mean() > 0.9 and round(abs(np.median(steps))) % 30 == 0
+    return name in ("", "index") or bool(
+        column == 0 and len(steps) > 3 and even and (numbers[0] > 1e8 or abs(steps[0]) < 86_000)
+    )
+
+
+def _all_dates(cells: list[str]) -> bool:
+    """Whether text such as 10.03.04 is dates, and not times of day."""
+    return all(is_date(cell) and ".00" not in cell for cell in cells[:10])
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(np.clip(float(cell.replace(",", ".")), -LARGEST, LARGEST))
+    except ValueError:
+        return np.nan
+
+
+def sample_and_report(
+    clocks: list[Clock], names: list[str], options: ReadingOptions
+) -> tuple[Clock | None, Clock | None]:
+    """The clock of the rows, and that of a lab's reports. A lone clock of reports is both."""
+
+    def called(clock: Clock, name: str | None) -> bool:
+        return any(names[column] == name for column in clock.columns)
+
+    def tells_of_reports(clock: Clock) -> bool:
+        name = plain(clock.name)
+        return bool(words.REPORTED.search(name)) and not called(clock, options.time_column)
+
+    def merit(clock: Clock) -> tuple[bool, ...]:
+        name = plain(clock.name)
+        sampled = bool(words.SAMPLED.search(name)) and not re.search(_IN_THE_LAB, name)
+        ended = bool(words.ENDED.search(name))  # an average is known only at the end of its interval
+        usual = is_time_name(clock.name) and not clock.dates_only
+        return called(clock, options.time_column), not clock.empty, sampled, usual, not clock.dates_only, ended
+
+    real = [clock for clock in clocks if not clock.counts]
+    reports = [clock for clock in real if called(clock, options.report_column)] or list(filter(tells_of_reports, real))
+    # A result is known outside the lab only once it is reported or released, which comes after its entry.
+    report = max(
+        reports,
+        key=lambda one: (bool(re.search("report|authori|approv|releas", plain(one.name))), one.column),
+        default=None,
+    )
+    return max((clock for clock in real if clock not in reports), key=merit, default=report), report
+
+
+def thread_map(
+    clocks: list[Clock], names: list[str], values: list[int], options: ReadingOptions
+) -> list[tuple[Clock | None, Clock | None, list[int]]] | None:
+    """The sample clock, report clock and columns of each part, if the table is several small ones in a row."""
+    clocks = [clock for clock in clocks if not clock.counts]
+    sampled, reported = sample_and_report(clocks, names, options)
+    if sampled is None or not values or (options.time_column in names and names.count(sampled.name) == 1):
+        return None
+
+    def rest(clock: Clock) -> str:
+        return re.sub(r"\d", "", plain(clock.name))
+
+    namesakes = [clock for clock in clocks if rest(clock) == rest(sampled)]
+    others = [clock for clock in clocks if not reported or rest(clock) != rest(reported)]
+    recurs = len(namesakes) > 1 and all(names.count(one.name) > 1 for one in others if one not in namesakes)
+    leaders = namesakes if recurs else others
+    if len(leaders) < 2:
+        return None
+    used = sorted([*values, *(column for clock in clocks for column in clock.columns)])
+    gaps = sorted(set(range(used[0], used[-1])) - set(used))
+    leading = set(names[: leaders[0].column]) - {""}  # such as a sample's number, which each part has before its time
+    trailing = values[0] < leaders[0].column and values[-1] < leaders[-1].column  # each value stands before its time
+    starts, parted = [0], True
+    for before, clock in pairwise(leaders):
+        start = before.column + 1 if trailing else clock.column
+        while start - 1 > before.column and names[start - 1] in leading:
+            start -= 1
+        gap = [at for at in gaps if before.column < at < clock.column]
+        starts.append(gap[-1] if gap else start)
+        parted &= bool(gap) and not re.search(_IN_THE_LAB + "|analy|test", plain(clock.name))
+    parts = [
+        (clock, [at for at in values if start <= at < end], [one for one in clocks if start <= one.column < end])
+        for clock, (start, end) in zip(leaders, pairwise([*starts, len(names)]), strict=True)
+    ]
+    groups = [(clock, columns) for clock, columns, _ in parts if columns]
+    if len(groups) < 2:
+        return None
+
+    def is_own(clock: Clock, columns: list[int]) -> bool:
+        rest = re.sub(r"\d+$", "", words.TIME_WORD.sub("", plain(clock.name)))
+        return is_time_name(clock.name) or rest in plain(names[columns[0]])
+
+    alike = len({len(columns) for _, columns in groups}) == 1 and (
+        not any(names[column] for column in values) or len(groups) > 2
+    )
+    if not (recurs or parted or alike or all(is_own(*group) for group in groups[1:])):
+        return None
+    return [(*sample_and_report(own, names, options), columns) for _, columns, own in parts if columns]

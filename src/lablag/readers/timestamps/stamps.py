@@ -1,0 +1,146 @@
+"""From the clock on the wall to times: zones, summer time, and midnights that carry the wrong day."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lablag._utils.arrays import Flags, Ints, Times
+from lablag._utils.errors import InputError
+from lablag.readers.timestamps.dates import BLANK, Written, from_index, read_written
+from lablag.readers.timestamps.spellings import ANY_ORDER, Place
+from lablag.timeline.clock import DAY, HOUR, format_time, to_index
+
+_GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
+_CHANGING_MONTHS = (3, 4, 10, 11)  # in which summer time ends, north or south
+
+
+@dataclass(frozen=True)
+class Stamps:
+    times: Times  # BLANK where the cell is empty
+    zone: str | None
+    notes: tuple[str, ...] = ()
+
+
+def as_times(written: Written, clock: Times, timezone: str | None, place: Place, *, in_turn: bool = True) -> Stamps:
+    """`clock` is what `written` shows in one tag's rows. Unless they are `in_turn`, their order tells nothing."""
+    if written.zone or written.in_utc:
+        return Stamps(clock, timezone or written.zone)
+    if not in_turn:
+        return _localized(clock, timezone, place, in_turn=False) if timezone else Stamps(clock, None)
+    pauses = np.diff(clock)
+    if (pauses > 0).all() and not timezone:
+        return Stamps(clock, None)
+    turn = -1 if (pauses < 0).sum() > (pauses > 0).sum() else 1
+    rows, clock = np.arange(len(clock))[::turn], clock[::turn]
+
+    def turned(row: int) -> str:
+        return place(int(rows[row]))
+
+    _check_not_twelve_hours(clock, turned)
+    notes: tuple[str, ...] = ()
+    if len(late := _late_midnights(clock)):
+        clock = clock + DAY * np.isin(np.arange(len(clock)), late)
+        notes = ("midnight rows carry the date of the day that they end, and are moved to the next day.",)
+    if not timezone:
+        _check_no_repeated_hour(clock, turned)
+        return Stamps(clock[::turn], None, notes)
+    found = _localized(clock, timezone, turned, in_turn=True)
+    return Stamps(found.times[::turn], timezone, notes + found.notes)
+
+
+def _late_midnights(clock: Times) -> Ints:
+    """The rows at which time steps back to 00:00, where a day later would run on."""
+    pauses = np.diff(clock)
+    rows = np.flatnonzero((pauses < 0) & (pauses > -DAY) & (clock[1:] % DAY == 0)) + 1
+    if not len(rows) or (pauses < 0).sum() > 2 * len(rows) or not (pauses > 0).any():
+        return rows[:0]
+    following = np.append(clock, np.iinfo(np.int64).max)[rows + 1]
+    runs_on = clock[rows] + DAY - clock[rows - 1] <= 3 * np.median(pauses[pauses > 0])
+    ends_the_day = following > clock[rows] + DAY
+    return rows[ends_the_day] if (runs_on & ends_the_day).any() else rows[:0]
+
+
+def _check_not_twelve_hours(clock: Times, place: Place) -> None:
+    hours, pauses = clock % DAY // HOUR, np.diff(clock)
+    back = (pauses < 0) & (np.diff(clock // DAY) == 0) & (hours[:-1] == 12) & (hours[1:] == 1)
+    if back.any() and 1 <= hours.min() <= hours.max() <= 12 and (pauses < 0).sum() <= 2 * back.sum():
+        raise InputError(
+            f"{place(int(back.argmax()) + 1)}: the hour steps back from 12 to 1, as on a clock of 12 hours, but no "
+            "stamp says AM or PM. Export the times with these, or with 24 hours."
+        )
+
+
+def _check_no_repeated_hour(clock: Times, place: Place) -> None:
+    pauses = np.diff(clock)
+    rows = np.flatnonzero((pauses < 0) & (pauses >= -HOUR)) + 1
+    if not len(rows) or (pauses < 0).mean() > 0.2:
+        return
+    at = to_index(clock[rows], None)
+    if (changes := np.asarray((at.day_of_week == 6) & (at.hour < 4) & at.month.isin(_CHANGING_MONTHS))).any():
+        row = int(rows[changes.argmax()])
+        raise InputError(
+            f"{place(row)}: time steps back to {format_time(clock[row], None)}, and an hour is repeated, as when "
+            "summer time ends. Give the plant's --timezone, such as Europe/Berlin."
+        )
+
+
+def _localized(clock: Times, timezone: str, place: Place, *, in_turn: bool) -> Stamps:
+    index = to_index(clock, None)
+    one, other = (
+        index.tz_localize(timezone, ambiguous=np.full(len(clock), summer), nonexistent="NaT").to_numpy("datetime64[ns]")
+        for summer in (True, False)
+    )
+    early, late = np.minimum(one, other).view(np.int64), np.maximum(one, other).view(np.int64)
+    if (skipped := (early == BLANK) & (clock != BLANK)).any():
+        row = int(skipped.argmax())
+        raise InputError(
+            f"{place(row)}: the clocks of {timezone} skip {index[row]}, so that time is missing there. If the "
+            "stamps stay on winter time all year, give a fixed --timezone such as +01:00."
+        )
+    twice, notes = np.flatnonzero(early != late), []
+    for day in np.unique(clock[twice] // DAY):
+        rows = twice[clock[twice] // DAY == day]
+        first = _first_pass(clock[rows]) if in_turn else np.zeros(len(rows), bool)
+        late[rows[first]] = early[rows[first]]
+        if not first.any():
+            notes.append(
+                f"{index[rows[0]]} came twice in {timezone}, and the rows do not show which is meant. "
+                "The later is taken, which cannot leak the future."
+            )
+    return Stamps(late, timezone, tuple(notes))
+
+
+def _first_pass(clock: Times) -> Flags:
+    """Which stamps of a repeated hour came before the clocks went back."""
+    pauses = np.diff(clock)
+    for turns in (np.flatnonzero(pauses < 0), np.flatnonzero(pauses == 0)):
+        if len(turns) == 1:
+            return np.arange(len(clock)) <= turns[0]
+    return np.append(pauses == 0, False)  # the rows were sorted by the clock, so each stamp comes twice running
+
+
+def read_moment(time: str | datetime, timezone: str | None) -> Stamps:
+    """One time that the user gives, in a form that is not ambiguous."""
+
+    def place(_row: int) -> str:
+        return "the time given"
+
+    if isinstance(time, datetime | np.datetime64):
+        written = from_index(pd.DatetimeIndex([time]), place)
+    else:
+        written = read_written(pa.array([str(time)]), "time", place)
+    if ANY_ORDER not in written.clocks or written.times(ANY_ORDER)[0] == BLANK:
+        raise InputError(f"{time!r} is not a time that can be read. Write it year first, as in 2024-01-31 14:30.")
+    return as_times(written, written.times(ANY_ORDER), timezone, place)
+
+
+def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -> None:
+    """Stamps with a zone cannot be compared with stamps without one. `zones` maps a description to its zone."""
+    zoned, naive = ([source for source, zone in zones.items() if bool(zone) == has] for has in (True, False))
+    if zoned and naive:
+        raise InputError(
+            f"Mixed time zones: the times of {zoned[0]} have a zone, and those of {naive[0]} have none. {remedy}"
+        )

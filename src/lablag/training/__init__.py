@@ -1,0 +1,1 @@
+"""Training data in, an engine out; and the one walk-forward loop."""

@@ -1,0 +1,152 @@
+"""One target's training data, as each kind of model needs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly
+from lablag.engine.bias import BiasFilter, Residuals
+from lablag.engine.feedback import RECENT, latest_results
+from lablag.engine.members import with_lab_inputs
+from lablag.engine.outliers import wild_in_hindsight
+from lablag.engine.target import Target
+from lablag.engine.ungrading import IntervalCensoredRegression
+from lablag.models.predictors import LinearPredictor
+from lablag.models.registry import BANDS, MOST_TAGS
+from lablag.selection.screening import strongest_channels
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.results import LabResults
+from lablag.timeline.windows import History, LagSpec
+from lablag.training.knowledge import Knowledge, signed_gains
+
+MOST_LABELLED = 10_000
+_MOST_UNLABELLED = 2000
+_FARTHEST_LAG = 4096  # steps
+
+
+@dataclass
+class Examples:
+    history: History
+    target: Target
+    knowledge: Knowledge
+    results: LabResults  # those standing at the end of training, in report order
+    values: Floats  # on the internal scale, less the signed term
+    wild: Flags
+    rows: Ints  # the results that models are fitted to
+    signed: LinearPredictor | None = None
+    censored_fit: IntervalCensoredRegression | None = None
+    shared_lag_spec: LagSpec = field(init=False)  # that those two see
+    _windows: dict[LagSpec, Floats] = field(default_factory=dict)
+    _screens: dict[tuple[LagSpec, int, int], tuple[int, ...]] = field(default_factory=dict)
+    _trials: dict[tuple[LagSpec, bool], tuple[BiasFilter, float]] = field(default_factory=dict)
+
+    @classmethod
+    def gather(cls, history: History, target: Target, knowledge: Knowledge, results: LabResults) -> Self:
+        count = len(results)
+        values, wild, rows = target.transform(results.values), np.zeros(count, bool), evenly(count, MOST_LABELLED)
+        examples = cls(history, target, knowledge, results, values, wild, rows)
+        lag_spec = examples.lag_spec(BANDS, MOST_TAGS, signed_too=True)
+        examples.shared_lag_spec = lag_spec
+        if target.grades:  # no grade is far enough from the others to be a slip, so none is wild
+            examples.censored_fit = IntervalCensoredRegression.learn(
+                examples.windows(lag_spec), results.values[rows], len(target.grades)
+            )
+            windows = history.sample_windows(results.sampled, target.sample_window, lag_spec)
+            values[:] = target.transform(examples.censored_fit.values(windows, results.values))
+        else:
+            wild[rows] = wild_in_hindsight(values[rows], examples.windows(lag_spec))
+        if knowledge.signs.any():
+            gains = signed_gains(
+                examples.windows(lag_spec), examples.times, examples.labels, knowledge.signs[list(lag_spec.channels)]
+            )
+            examples.signed = gains
+            values -= gains.predict(history.sample_windows(results.sampled, target.sample_window, lag_spec))
+        return examples
+
+    @property
+    def labels(self) -> Floats:
+        return np.where(self.wild, np.nan, self.values)[self.rows]
+
+    @property
+    def origin(self) -> int:
+        return int(self.results.sampled[0])
+
+    @property
+    def times(self) -> Floats:
+        """Of the labels, in lab intervals from `origin`."""
+        return (self.results.sampled[self.rows] - self.origin) / self.target.interval
+
+    def windows(self, lag_spec: LagSpec) -> Floats:
+        if lag_spec not in self._windows:
+            sampled = self.results.sampled[self.rows]
+            self._windows[lag_spec] = self.history.sample_windows(sampled, self.target.sample_window, lag_spec)
+        return self._windows[lag_spec]
+
+    def lag_spec(
+        self,
+        edges: tuple[int, ...],
+        most: int,
+        kept: Sequence[int] = (),
+        *,
+        signed_too: bool = False,
+        seen: slice = slice(None),
+    ) -> LagSpec:
+        """The channels `kept`, the strongest others on the labels `seen` up to `most`, and any that the user named."""
+        # Readings far faster than the lab need bands that reach back as far as the sample before.
+        while edges[-1] >= BANDS[-1] and edges[-1] < min(
+            self.target.interval // self.history.sampling.period, _FARTHEST_LAG
+        ):
+            edges = (*edges, 2 * edges[-1])
+        everything = self.knowledge.lag_spec(edges, tuple(range(self.history.channels)), signed_too=signed_too)
+        if self.history.channels <= most:
+            return everything
+        channels = {*kept, *np.flatnonzero(self.knowledge.named).tolist()}
+        if most > len(kept):
+            rows = np.flatnonzero(~np.isnan(self.labels[seen]))
+            if (key := (everything, most, len(rows))) not in self._screens:
+                self._screens[key] = strongest_channels(
+                    self.windows(everything)[rows], self.labels[rows].clip(-5, 5), most
+                )
+            strongest = self._screens[key]
+            channels.update([channel for channel in strongest if channel not in kept][: most - len(kept)])
+        return self.knowledge.lag_spec(edges, tuple(sorted(channels)), signed_too=signed_too)
+
+    def _recent(self, times: Times, known_at_most: Ints | int) -> Floats:
+        """The latest results as the engine would have held them at each time."""
+        after, _ = latest_results(self.results.sampled, self.values, self.wild, np.zeros(RECENT), LONG_AGO)
+        known = np.minimum(np.searchsorted(self.results.reported, times, "right"), known_at_most)
+        return np.concatenate([np.zeros((1, RECENT)), after])[known]
+
+    def labelled(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[Floats, Floats]:
+        windows = self.windows(lag_spec)
+        if lab_inputs:
+            windows = with_lab_inputs(windows, self._recent(self.results.sampled[self.rows], self.rows))
+        return windows, self.labels
+
+    def with_unlabelled(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[Floats, Floats]:
+        """Labelled windows and a sample of all others, in time order."""
+        sampled = self.results.sampled[self.rows]
+        others = np.setdiff1d(np.arange(len(self.history)), self.history.step_at(sampled))
+        others = others[evenly(len(others), _MOST_UNLABELLED)]
+        windows, times = self.history.windows(others, lag_spec), self.history.times[others]
+        if lab_inputs:
+            windows = with_lab_inputs(windows, self._recent(times, len(self.results)))
+        order = np.argsort(np.concatenate([sampled, times]), kind="stable")
+        labelled, labels = self.labelled(lag_spec, lab_inputs=lab_inputs)
+        return np.concatenate([labelled, windows])[order], np.concatenate([labels, np.full(len(others), np.nan)])[order]
+
+    def trial(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[BiasFilter, float]:
+        """The bias filter that suits a quick ridge fit on results it has not seen, and the error of the pair."""
+        from lablag.models import Ridge
+
+        if (lag_spec, lab_inputs) not in self._trials:
+            (windows, labels), half = self.labelled(lag_spec, lab_inputs=lab_inputs), len(self.rows) // 2
+            missed = labels[half:] - Ridge().fit(windows[:half], labels[:half]).predict(windows[half:])
+            later = self.rows[half:]
+            misses = Residuals(self.results.sampled[later], missed, self.wild[later])
+            self._trials[lag_spec, lab_inputs] = BiasFilter.tuned(
+                misses, self.results.reported[later], self.target.interval
+            )
+        return self._trials[lag_spec, lab_inputs]

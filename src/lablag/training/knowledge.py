@@ -1,0 +1,100 @@
+"""The engineer's gain signs and dead times, as what the models may see and a term that they cannot undo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lablag._utils.arrays import Floats
+from lablag.models.predictors import LinearPredictor, flat
+from lablag.options.settings import Settings
+from lablag.timeline.readings import Tag
+from lablag.timeline.windows import LagSpec
+
+_ANY_LAG = 2**31
+_LATEST = 1000  # results that the signed gains are fitted to
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Each array has one entry a channel."""
+
+    names: list[str]  # of its tag
+    labels: list[str]  # the same, with the level if it is a category
+    earliest: np.ndarray  # the least and greatest dead time, in steps; the latter is -1 for a channel not to be used
+    longest: np.ndarray
+    latest: np.ndarray  # the last lag at which it may act: past its dead time, a response gets as long again to settle
+    signs: Floats  # 1, -1, or 0 where the gain is free
+    named: np.ndarray  # the user said something about it, so no screen may drop it
+    included: np.ndarray  # and no selection either
+    selected: list[int] | None = None  # the channels that a shortlist picked, if there was one
+
+    @classmethod
+    def of(cls, tags: Sequence[Tag], period: int, settings: Settings) -> Self:
+        names = [tag.name for tag in tags for _ in tag.levels or [""]]
+        earliest, longest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
+        latest = longest.copy()
+        for channel, name in enumerate(names):
+            if name in settings.dead_times:
+                low, high = settings.dead_times[name]
+                earliest[channel] = -(-low.value // period)
+                longest[channel] = max(earliest[channel], high.value // period)
+                latest[channel] = max(earliest[channel], 2 * high.value // period)
+            if name not in settings.derived and settings.leaves_out(name):
+                latest[channel] = longest[channel] = -1  # it is read only to derive another
+        signs = np.array([{"+": 1.0, "-": -1.0}.get(settings.signs.get(name, ""), 0.0) for name in names])
+        levels = (level for tag in tags for level in tag.levels or [""])
+        labels = [f"{name}={level}" if level else name for name, level in zip(names, levels, strict=True)]
+        named = np.isin(names, [*settings.signs, *settings.dead_times, *settings.derived, *settings.include])
+        return cls(
+            names, labels, earliest, longest, latest, signs, named & (latest >= 0), np.isin(names, settings.include)
+        )
+
+    def with_selection(self, dead_times: dict[str, int]) -> Self:
+        """Each selected tag's window starts at its dead time, in steps, so its sharpest bands lie where it acts."""
+        selected = [channel for name in dead_times for channel, own in enumerate(self.names) if own == name]
+        found = np.array([dead_times.get(name, 0) for name in self.names])
+        return replace(self, earliest=np.maximum(self.earliest, found), selected=selected)
+
+    @property
+    def is_bounded(self) -> np.ndarray:
+        return self.longest < _ANY_LAG
+
+    def lag_spec(self, edges: tuple[int, ...], channels: tuple[int, ...], *, signed_too: bool = False) -> LagSpec:
+        """A view that respects the dead times. Channels with a sign are blank in it, unless `signed_too`."""
+        at = list(channels)
+        bands = np.searchsorted(edges[:-1], (self.latest - self.earliest)[at], "right")
+        bands = bands * (signed_too | (self.signs[at] == 0))
+        if not self.earliest[at].any() and (bands == len(edges) - 1).all():
+            return LagSpec(edges, channels)
+        return LagSpec(edges, channels, tuple(self.earliest[at].tolist()), tuple(bands.tolist()))
+
+
+def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats) -> LinearPredictor:
+    """The linear effect of the tags with a sign, held to that sign at every lag.
+
+    It is the most probable one under a linear Gaussian process, in which the other tags and drift explain the rest.
+    """
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    from lablag.models.gp.estimator import GaussianProcess
+
+    kernel = GaussianProcess(curved=False, warped=False, smooth_lags=False).fit(windows, y, times).kernel_
+    latest = np.flatnonzero(~np.isnan(y))[-_LATEST:]
+    others = replace(kernel, weights=kernel.weights * (signs == 0))
+    points = others.points(others.standardise(windows[latest]), times[latest])
+    covariance = others.between(points, points)
+    np.fill_diagonal(covariance, others.variance(points))
+    factor = np.linalg.cholesky(covariance + 1)
+
+    prior = (np.sqrt(kernel.sizes["gains"]) * kernel.weights / kernel.scale * signs * windows.any(axis=0)).ravel()
+    free = np.flatnonzero(prior)
+    features = flat(windows[latest] - kernel.centre)[:, free] * prior[free]
+    system = np.vstack([solve_triangular(factor, features, lower=True), np.eye(len(free))])
+    wanted = np.concatenate([solve_triangular(factor, y[latest], lower=True), np.zeros(len(free))])
+    coefficients = np.zeros(len(prior))
+    if len(free):
+        coefficients[free] = nnls(system, wanted)[0] * prior[free]
+    return LinearPredictor(coefficients, -float(kernel.centre.ravel() @ coefficients))

@@ -1,0 +1,81 @@
+"""For a very large table: the few dozen tags that an engine is built on, and the dead times of those that matter.
+
+Checking and windowing every tag at every step would take most of a fit's time and memory, to no use.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from lablag._utils.arrays import Floats, Ints, evenly
+from lablag._utils.threads import thread_map
+from lablag._utils.workers import cluster_map
+from lablag.models.registry import MOST_TAGS
+from lablag.options.settings import Settings
+from lablag.selection.tag_scores import held, tag_score
+from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.results import LabResults
+from lablag.timeline.steps import Sampling, covered
+from lablag.training.knowledge import Knowledge
+
+MOST_CELLS = 4_000_000  # steps x tags; a table up to this size is used whole
+_ROUNDS, _NEW_IN_A_ROUND = 3, 20
+_MOST_SAMPLES, _MOST_LAGS = 1500, 256
+_TAGS_IN_A_TASK = 64
+_EARLY = 2  # steps; a tag's window starts so much before its dead time, which may be off by that
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    tags: list[str]
+    dead_times: dict[str, int] = field(default_factory=dict)  # in steps, of the tags that selection picked
+
+
+def is_large(steps: Readings) -> bool:
+    return steps.values.size > MOST_CELLS
+
+
+def shortlist(
+    steps: Readings, sampling: Sampling, results: LabResults, settings: Settings, most: int = MOST_TAGS
+) -> Shortlist:
+    """In rounds: score every tag against what is still unexplained, then select among the best so far."""
+    from lablag.selection.samples import standard_series, tamed
+    from lablag.training.selecting import longest_lag, select_channels
+
+    results = results[covered(results.sampled, steps.times, sampling)]
+    results = results[np.argsort(results.sampled)]
+    results, names = results[evenly(len(results), _MOST_SAMPLES)], steps.names
+    # Tags that the user named stay, and so do those that only formulas and conditions read.
+    named = {*settings.signs, *settings.dead_times, *settings.include, *settings.condition_tags}
+    named |= {name for formula in settings.formulas for name in formula.tags}
+    lags = evenly(longest_lag(sampling, settings) + 1, _MOST_LAGS)
+    rows = (np.searchsorted(steps.times, results.sampled[:, None] - lags * sampling.period, "right") - 1).clip(0)
+    tasks = [steps.values[:, start : start + _TAGS_IN_A_TASK] for start in range(0, len(names), _TAGS_IN_A_TASK)]
+    rankings: list[list[str]] = []
+    dead_times: dict[str, int] = {}
+    left = results.values
+    for _ in range(_ROUNDS if len(results) > 2 else 0):
+        score = partial(_scores, rows=rows[-len(left) :], left=tamed(left, float(np.median(left)), 3))
+        scores = np.concatenate(list(cluster_map(score, tasks)))
+        rankings.append([names[at] for at in np.argsort(-scores, kind="stable")])
+        # The best of so many tries reaches this by chance.
+        if dead_times and scores.max() * len(left) < 2 * np.log(len(names) * len(lags)):
+            break
+        new = [name for name in rankings[-1] if name not in dead_times][:_NEW_IN_A_ROUND]
+        tried = [name for name in names if name in {*named, *dead_times, *new}]
+        series = standard_series(np.array([held(steps.values[:, names.index(name)]) for name in tried]).T)
+        knowledge = Knowledge.of([Tag(name) for name in tried], sampling.period, settings)
+        found = select_channels(steps.times, series, sampling, knowledge, results.sampled, results.values, settings)
+        earlier, dead_times = dead_times, {tried[at]: max(lag - _EARLY, 0) for at, lag in found.first_lags.items()}
+        if dead_times.keys() <= earlier.keys():
+            break
+        left = found.unexplained
+    # The places left go to the next best of each round. The first round's can stand in for a tag that fails.
+    order = dict.fromkeys([*dead_times, *(name for row in zip(*rankings, strict=True) for name in row), *names])
+    kept = named.union(list(order)[: max(most, len(dead_times))])
+    return Shortlist([name for name in names if name in kept], dead_times)
+
+
+def _scores(table: Floats, rows: Ints, left: Floats) -> list[float]:
+    return thread_map(lambda column: tag_score(column, rows, left), list(table.T))
