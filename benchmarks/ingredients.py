@@ -45,7 +45,8 @@ def no_robustness() -> list:
     return [
         patch.multiple("lablag.models.gp.posterior", _SURPRISE=1e9, _SHIFT=1e9),
         patch.object(learning, "_SURPRISE", 1e9),
-        patch.multiple("lablag.engine.outliers", WILD_DEVIATIONS=1e9, _UPSET=1e9),
+        patch("lablag.engine.outliers.OUTLIER_DEVIATIONS", 1e9),
+        patch.multiple("lablag.training.outliers", OUTLIER_DEVIATIONS=1e9, _UPSET=1e9),
     ]
 
 

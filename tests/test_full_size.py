@@ -40,7 +40,7 @@ def test_ssci_xgboost_on_the_debutanizer(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_any_blocks_give_the_same_estimates_on_an_unruly_plant(seed, monkeypatch):
     """Ragged stamps, holes, wild results, and results that come late, out of order and corrected."""
-    monkeypatch.setattr("lablag.sensor.fitted.HORIZON_STEPS", 200)
+    monkeypatch.setattr("lablag.engine.core.HORIZON_STEPS", 200)
     random = np.random.default_rng(seed)
     process, lab, truth = linear_plant(steps=3000, every=int(random.integers(1, 8)), seed=seed)
     process = process.mask(random.random(process.shape) < 0.03)[random.random(len(process)) < 0.9]

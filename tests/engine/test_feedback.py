@@ -68,7 +68,7 @@ def test_a_wild_result_in_training_does_not_spoil_the_fit():
     lab = LAB.copy()
     lab.iloc[[20, 100]] *= 10
     sensor = fit_until(CUT, PROCESS, lab)
-    assert np.flatnonzero(sensor.fitted.backtests[0].wild).tolist() == [20, 100]
+    assert np.flatnonzero(sensor.fitted.backtests[0].outlier).tolist() == [20, 100]
     assert rmse(sensor.predict(NEW, lab).estimate, TRUTH) < 0.06
 
 
@@ -101,7 +101,7 @@ def test_a_late_result_counts_from_its_arrival_and_an_overdue_one_is_named(senso
 
 
 def test_state_is_bounded_and_the_horizon_does_not_depend_on_blocks(monkeypatch):
-    monkeypatch.setattr("lablag.sensor.fitted.HORIZON_STEPS", 300)
+    monkeypatch.setattr("lablag.engine.core.HORIZON_STEPS", 300)
     process, lab, _ = linear_plant(steps=9000)
     sensor = fit_until(CUT, process, lab)
     lab = lab.assign(reported=lab.index + HOUR)

@@ -118,5 +118,5 @@ def test_a_gap_is_a_gap_with_a_period_too():
     process, lab, _ = linear_plant()
     process = process.drop(process.index[np.r_[300:400, 1000:1050]])
     plain, gathered = (fit_until(800, process, lab, period=period) for period in (None, "10min"))
-    assert len(gathered.fitted.backtests[0].sampled) == len(plain.fitted.backtests[0].sampled)
+    assert len(gathered.fitted.backtests[0].results.sampled) == len(plain.fitted.backtests[0].results.sampled)
     assert "warming up" in gathered.predict(process.iloc[800:], lab).reason[process.index[900]]

@@ -194,7 +194,7 @@ def test_a_result_of_the_fit_can_be_rejected_for_good(tmp_path, then):
             Upkeep(service).start_sensors()
         service.post_rows(rows(NEW[5:10]))
         feedback = service.runners["y"].engine.estimators[0].feedback
-        assert np.isin([sampled.value, (sampled - HOUR).value], feedback["sampled"]).tolist() == [False, True]
+        assert np.isin([sampled.value, (sampled - HOUR).value], feedback.sampled).tolist() == [False, True]
 
 
 def test_a_result_of_the_fit_is_found_by_its_local_time_across_summer_time(tmp_path):
@@ -206,7 +206,7 @@ def test_a_result_of_the_fit_is_found_by_its_local_time_across_summer_time(tmp_p
         service.post_rows(rows(process[CUT : CUT + 5].tz_localize("Europe/Berlin")))
         assert standing(service)["earlier_values"] == [lab.y[sampled]]
         feedback = service.runners["y"].engine.estimators[0].feedback
-        assert set(lab.index[:90].as_unit("ns").asi8) - set(feedback["sampled"]) == {sampled.value}
+        assert set(lab.index[:90].as_unit("ns").asi8) - set(feedback.sampled) == {sampled.value}
 
 
 def test_a_late_or_repeated_reading_is_not_called_accepted(service):

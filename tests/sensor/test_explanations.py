@@ -139,7 +139,7 @@ def test_failed_tags_are_not_hidden():
 
 
 def test_steps_whose_windows_are_forgotten_are_refused(monkeypatch):
-    monkeypatch.setattr("lablag.sensor.fitted.HORIZON_STEPS", 60)
+    monkeypatch.setattr("lablag.engine.core.HORIZON_STEPS", 60)
     sensor = fit_until(400, PROCESS, LAB)
     estimates, oldest = sensor.update(PROCESS[400:], LAB).estimate, sensor.fitted.engine.history.times[0]
     with pytest.raises(lablag.InputError, match="cannot explain"):

@@ -26,7 +26,7 @@ def predict(
 ) -> None:
     """Replay new readings and lab results through a saved sensor."""
     from lablag._utils.files import replacing
-    from lablag.engine.estimates import STATUS_WORDS
+    from lablag.engine.status import STATUS_WORDS
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")

@@ -1,21 +1,40 @@
 """`lablag export`: the compact sensor nearest to a fitted one, and the accuracy that it gives up, from a backtest."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from lablag._utils.arrays import Floats, Ints
 from lablag._utils.errors import InputError
 from lablag.control.compact import Compact
 from lablag.control.fitting import fit_compact
-from lablag.control.record import record_of
+from lablag.control.record import ControllerRecord, record_of
 from lablag.evaluation.scoresheet import worst_outcome
 from lablag.evaluation.verdict import ratio_in_words, scoresheet, verdict_in_words
 from lablag.readers import Source
 from lablag.sensor import SoftSensor
 from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.training.walk_forward import Strategy, WalkForward
 
 MOST_TERMS = 12
+
+
+@dataclass(frozen=True)
+class CompactStrategy(Strategy[tuple[Compact, Ints], Floats]):
+    """Fits a compact sensor, with its columns of the record, and runs it through folds that are cut at rows."""
+
+    sensor: SoftSensor
+    place: int
+    record: ControllerRecord
+    max_tags: int
+
+    def train(self, until: int, *, final: bool) -> tuple[Compact, Ints]:
+        return fit_compact(self.sensor, self.place, self.record, until, self.max_tags)
+
+    def run(self, model: tuple[Compact, Ints], cut: int, end: int, *, scored: bool) -> Floats:
+        compact, columns = model
+        return compact.run(self.record.inputs[:end, columns], self.record.samples)[0][cut:]
 
 
 def export(
@@ -37,7 +56,7 @@ def export(
     if sensor.settings.flowsheet or name in sensor.settings.grades:
         raise InputError("Only a sensor of a numeric lab result can be exported, and not one of grades or duties.")
     record, backtest = record_of(sensor, place, process, lab), fitted.backtests[place]
-    samples, estimates = record.samples, np.full(len(backtest.sampled), np.nan)
+    samples = record.samples
     if len(samples.values) < FEWEST_RESULTS:
         raise InputError(
             f"Only {len(samples.values)} result(s) lie in the steps at hand. Give the files of the fit too."
@@ -47,14 +66,11 @@ def export(
     cuts = cuts[np.searchsorted(samples.known, cuts) >= FEWEST_RESULTS / 2]
     if not len(cuts) or cuts[0] > samples.known[len(samples.known) // 2]:
         cuts = np.append(samples.known[len(samples.known) // 2], cuts)
-    taken = np.searchsorted(record.times, backtest.sampled, "right") - 1
-    on_record = backtest.sampled - record.times[taken] <= fitted.engine.history.sampling.gap
-    for cut, end in zip(cuts.tolist(), [*cuts[1:].tolist(), len(record.times)], strict=True):
-        compact, columns = fit_compact(sensor, place, record, cut, max_tags)
-        run = compact.run(record.inputs[:end, columns], samples)[0]
-        ahead = (cut <= taken) & (taken < end) & on_record
-        estimates[ahead] = run[taken[ahead]]
-    compact, columns = fit_compact(sensor, place, record, len(record.times), max_tags)
+    taken = np.searchsorted(record.times, backtest.results.sampled, "right") - 1
+    walk = WalkForward(CompactStrategy(sensor, place, record, max_tags), cuts.tolist(), len(record.times))
+    run = np.concatenate([np.full(cuts[0], np.nan), *walk.folds()])
+    on_record = (taken >= 0) & (backtest.results.sampled - record.times[taken] <= fitted.engine.gap)
+    estimates, (compact, columns) = np.where(on_record, run[taken], np.nan), walk.final_fit()
     compact = replace(compact, bias=compact.run(record.inputs[:, columns], samples)[2])
 
     sheet = scoresheet(backtest, {"compact": estimates, "sensor": backtest.at_samples["estimate"]})

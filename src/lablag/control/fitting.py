@@ -12,7 +12,7 @@ from lablag.control.search import Choice, TermSearch
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import SECOND
-from lablag.training.knowledge import Knowledge
+from lablag.training.knowledge import ProcessKnowledge
 
 _LONGEST_DEAD_TIME = 128  # steps
 _MOST_RESULTS = 1500
@@ -30,7 +30,7 @@ def fit_compact(sensor: SoftSensor, place: int, record: ControllerRecord, cut: i
     if all(settings.leaves_out(tag.name) for tag in inputs.measured):
         # A controller gets no derived tags, so the tags that their formulas read stand in for them.
         settings = settings.model_copy(update={"tags": [], "exclude": []})
-    knowledge = Knowledge.of(inputs.measured, period, settings)
+    knowledge = ProcessKnowledge.of(inputs.measured, period, settings)
     usable = np.flatnonzero((knowledge.longest >= 0) & (table.std() > 0))
     centres, count = table.mean().to_numpy()[usable], int(np.searchsorted(record.samples.known, cut))
     rows, (taken, known, values) = slice(max(count - _MOST_RESULTS, 0), count), record.samples

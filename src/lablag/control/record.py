@@ -40,7 +40,7 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
     count = int((inputs.channels.tag < len(inputs.measured)).sum())  # a controller gets no derived tags
     if process is None:
         times, results = history.times, engine.estimators[place].inbox.heard
-        scaled = np.where(history.steps["working"][:, None], history.steps["values"][:, :count], np.nan)
+        scaled = np.where(history.steps.working[:, None], history.steps.values[:, :count], np.nan)
         values = scaled * inputs.channels.scale[:count] + inputs.channels.centre[:count]
     else:
         # The fit has already settled which tags the sensor has.
@@ -58,6 +58,6 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
         values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
         values[checked.faults[:, tag] > 0] = np.nan
     results = results.standing_at(int(times[-1]))
-    in_fit = results.sampled <= backtest.sampled[-1]
-    trusted = results[~in_fit | np.isin(results.sampled, backtest.sampled[~backtest.wild])]
+    in_fit = results.sampled <= backtest.results.sampled[-1]
+    trusted = results[~in_fit | np.isin(results.sampled, backtest.results.sampled[~backtest.outlier])]
     return ControllerRecord.of(times, values, trusted, inputs.sampling.period, inputs.sampling.gap)

@@ -20,7 +20,7 @@ from lablag.timeline.clock import format_time
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
 from lablag.timeline.windows import History, LagSpec
-from lablag.training.duties import MOST_ROWS
+from lablag.training.duty_strategy import MOST_ROWS
 
 NEVER_MOVED = "it never moved independently in the data"
 _FEWEST_READINGS = 20
@@ -72,7 +72,7 @@ class PlantModel(Stored, type_id="plant-model"):
             return None
         dependents = [name for name in columns if name not in (*drivers, *constants)]
         steps = steps.only([*drivers, *dependents])
-        checks = InputChecks.learn(steps, sampling, settings)
+        checks = InputChecks.learn(steps, sampling, settings, stepped=True)
         checked = checks.push(steps.times, steps.values)
         good = checked.last_good[:, : len(drivers)]
         edges = (*edges, *(round(edges[-1] * factor) for factor in _SETTLING))

@@ -109,10 +109,4 @@ class SteadyState:
         return np.hstack([drivers * plant.scale + plant.centre, dependents, constants])
 
     def _network(self, values: Floats) -> Floats:
-        inputs, estimators = self.engine.inputs, self.engine.estimators
-        channels = inputs.channels.scaled(values[:, [self.tags.index(tag.name) for tag in inputs.tags]])
-        windows, rows = (
-            [np.repeat(channels[:, None], len(estimators[0].lag_specs[0].edges) - 1, axis=1)],
-            np.zeros(len(values), int),
-        )
-        return np.column_stack([estimator.unlimited(windows, rows, rows) for estimator in estimators])
+        return self.engine.steady_estimates(values[:, [self.tags.index(tag.name) for tag in self.engine.tags]])

@@ -1,1 +1,1 @@
-"""One stateful object that turns events into estimates: input checks, lab feedback, blending and intervals."""
+"""What runs a fitted sensor: lab feedback, blending, intervals and status. Nothing here trains."""

@@ -1,7 +1,5 @@
 """Weights for the members, from the covariance of their recent errors out of sample."""
 
-from typing import Any
-
 import numpy as np
 
 from lablag._utils.arrays import Floats
@@ -12,20 +10,11 @@ _CAP = 4.0  # root mean squares
 _SHRINKAGE = 0.1
 
 
-def first_row(members: int) -> dict[str, Any]:
-    return {
-        "member estimates": np.full(members, np.nan),
-        "member variances": np.full(members, np.nan),
-        "error products": np.zeros((members, members)),
-        "errors counted": 0.0,
-        "weights": np.full(members, 1 / members),
-    }
-
-
 def absorb(feedback: FeedbackState, rows: slice) -> None:
-    products, counted, weights = feedback["error products"], feedback["errors counted"], feedback["weights"]
-    errors = feedback["value"][rows, None] - feedback["member estimates"][rows]
-    usable = ~feedback["wild"][rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
+    """Add the members' errors on these results to their fading covariance, and work out the weights again."""
+    products, counted, weights = feedback.error_products, feedback.error_count, feedback.weights
+    errors = feedback.value[rows, None] - feedback.member_means[rows]
+    usable = ~feedback.outlier[rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
     for column in (products, counted, weights):
         column[rows] = column[rows.start - 1]
     fading = 0.5 ** (1 / _HALF_LIFE)
@@ -39,7 +28,7 @@ def absorb(feedback: FeedbackState, rows: slice) -> None:
 
 
 def least_variance_weights(covariance: Floats, shrinkage: float) -> Floats:
-    """Weights, none negative and summing to 1, that minimise the blend's variance."""
+    """Find the weights, none negative and summing to 1, that minimise the blend's variance."""
     from scipy.linalg.lapack import dpotrf
     from scipy.optimize import nnls
 

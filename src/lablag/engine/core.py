@@ -1,77 +1,174 @@
-"""The engine itself. The backtest, `predict` and a live feed all run this one object."""
+"""The engine itself. The backtest, `predict` and the live service all run this one object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from lablag._utils.arrays import Floats, Times
-from lablag.engine.estimates import Estimates, Status
+import numpy as np
+from numpy.typing import NDArray
+
+from lablag._utils.arrays import Flags, Floats, Times
+from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
+from lablag.engine.status import Reason, reasons_in_words
+from lablag.engine.target import Target
+from lablag.preprocessing.channels import rows_by_pattern
 from lablag.preprocessing.inputs import InputPipeline
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.conditions import RunConditions
+from lablag.timeline.readings import Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Resampler
 from lablag.timeline.windows import History
 
-HORIZON_STEPS = 20_000
+HORIZON_STEPS = 20_000  # how far back a result can still be corrected
 _BLOCK_CELLS = 50_000  # steps x channels at a time, which bounds the memory that windows take
 _FORGET_EVERY = 64  # steps
 
 
 @dataclass
 class Engine(Stored, type_id="engine"):
+    """Turns readings and lab results into estimates, with one input pipeline and one estimator for each target."""
+
     inputs: InputPipeline
-    history: History
+    history: History = field(metadata=STATE)
     estimators: list[TargetEstimator]
-    clock: int  # everything up to here has been seen
+    clock: int = field(metadata=STATE)  # everything up to here has been seen
     resampler: Resampler | None = None
     conditions: RunConditions | None = None
 
-    def advance(
-        self, times: Times, readings: Floats, results: Sequence[LabResults], until: int | None = None
-    ) -> list[Estimates]:
-        """Take a block of events of any size, and give each tracker's estimates for the steps that it completes.
+    @property
+    def tags(self) -> tuple[Tag, ...]:
+        """The measured tags, in the order in which `advance` takes their readings."""
+        return self.inputs.measured
 
-        `times` rise from after `clock`, and `readings` is (times, inputs.measured). `results` has one entry a tracker;
-        each event waits until its report time. `until` is a clock tick: nothing else has arrived by then.
+    @property
+    def targets(self) -> dict[str, Target]:
+        """The targets by name."""
+        return {estimator.target.name: estimator.target for estimator in self.estimators}
+
+    @property
+    def period(self) -> int:
+        """The usual time between steps, in nanoseconds."""
+        return self.resampler.period if self.resampler else self.history.sampling.period
+
+    @property
+    def gap(self) -> int:
+        """The longest pause between steps that is no gap in the record, in nanoseconds."""
+        return self.history.sampling.gap
+
+    @property
+    def reach(self) -> int:
+        """How many periods the longest window reaches back."""
+        return max(estimator.reach for estimator in self.estimators)
+
+    @property
+    def last_step(self) -> int:
+        """The time of the newest step."""
+        return int(self.history.times[-1])
+
+    def estimator(self, target: str) -> TargetEstimator:
+        """Find the estimator of one target."""
+        return next(one for one in self.estimators if one.target.name == target)
+
+    def accept(self, target: str, events: LabResults) -> None:
+        """Take lab results, corrections and withdrawals. Each waits until its report time."""
+        if len(events):
+            self.estimator(target).inbox.accept(events, self.clock)
+
+    def pending(self, target: str) -> LabResults:
+        """Give the lab events that are still waiting for their report time."""
+        return self.estimator(target).inbox.pending
+
+    def covers(self, sampled: Times) -> Flags:
+        """Tell which samples were taken while the process was on record, and most of its tags were working."""
+        return self.history.covers(sampled)
+
+    def advance(
+        self, times: Times, readings: Floats, results: Sequence[LabResults] = (), until: int | None = None
+    ) -> list[Estimates]:
+        """Take a block of events of any size, and give each target's estimates for the steps that it completes.
+
+        `times` rise from after `clock`, and `readings` is (times, tags). `results`, if given, has one entry for each
+        target. `until` is a clock tick: nothing else has arrived by then.
         """
         if len(times) and times[0] <= self.clock:
             raise ValueError("Readings must be stamped after the engine's clock.")
         now = max(self.clock, int(times[-1]) if len(times) else self.clock, self.clock if until is None else until)
         if self.resampler:
             times, readings = self.resampler.push(times, readings, now)
-        barred: tuple[Times, list[str]] | None = None
+        runs: list[list[Estimates]] = [[] for _ in self.estimators]
         if self.conditions and not (kept := (holds := self.conditions.push(readings)).all(axis=1)).all():
-            barred = (
-                times[~kept],
-                [f"condition not met: {self.conditions.texts[at]}" for at in holds[~kept].argmin(axis=1)],
-            )
+            runs = [[blank] for blank in self.blank(times[~kept], Reason.CONDITION_NOT_MET)]
+            for [blank] in runs:
+                blank.failed_condition[:] = holds[~kept].argmin(axis=1)
             times, readings = times[kept], readings[kept]
-        for estimator, events in zip(self.estimators, results, strict=True):
-            if len(events):
-                estimator.inbox.accept(events, self.clock)
-        estimates: list[list[Estimates]] = [[] for _ in self.estimators]
+        for estimator, events in zip(self.estimators, results, strict=False):
+            self.accept(estimator.target.name, events)
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
-            block = self.inputs.push(times[start : start + size], readings[start : start + size])
-            self.history.append(block.times, block.values, block.status != Status.BAD.value)
-            self.clock = int(block.times[-1])
-            for estimator, parts in zip(self.estimators, estimates, strict=True):
-                parts += estimator.advance(self.history, block, self.clock)
-            if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(block.times):
+            steps = self.inputs.push(times[start : start + size], readings[start : start + size])
+            self.history.append(steps.times, steps.values, steps.working)
+            self.clock = int(steps.times[-1])
+            for estimator, parts in zip(self.estimators, runs, strict=True):
+                parts += estimator.advance(self.history, steps, self.clock)
+            if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
         if now > self.clock:
             self.clock = now
             for estimator in self.estimators:
                 estimator.advance(self.history, None, now)
-        runs = [
-            Estimates.joined(parts or [Estimates.none(len(estimator.target.grades))])
-            for estimator, parts in zip(self.estimators, estimates, strict=True)
+        return [Estimates.joined(parts) for parts in runs] if runs[0] else self.blank(times, Reason(0))
+
+    def blank(self, times: Times, reason: Reason) -> list[Estimates]:
+        """Give, for each target, steps that are bad and have no estimate."""
+        return [
+            Estimates.blank(times, reason, len(self.inputs.tags), len(one.target.grades)) for one in self.estimators
         ]
-        return [run.with_blanks(*barred) for run in runs] if barred else runs
+
+    def reasons_in_words(self, run: Estimates) -> NDArray[Any]:
+        """Spell out the reasons of each step. Steps that have the same reasons share one text."""
+        words = np.array([""], object).repeat(len(run.times))
+        if np.count_nonzero(run.reasons):
+            names, conditions = (
+                [tag.name for tag in self.inputs.tags],
+                self.conditions.texts if self.conditions else [""],
+            )
+            codes = np.column_stack([run.reasons.astype(np.int16), run.failed_condition.astype(np.int16), run.faults])
+            for rows in rows_by_pattern(codes):
+                reasons, condition = codes[rows[0], :2].tolist()
+                words[rows] = reasons_in_words(Reason(reasons), run.faults[rows[0]], names, conditions[condition])
+        return words
+
+    def steady_estimates(self, readings: Floats) -> Floats:
+        """Estimate each target, without feedback, for tags that have long stood at `readings` (rows, tags)."""
+        channels, first = self.inputs.channels.scaled(readings), np.zeros(len(readings), int)
+        windows = [np.repeat(channels[:, None], len(self.estimators[0].lag_specs[0].edges) - 1, axis=1)]
+        return np.column_stack([estimator.unclipped(windows, first, first) for estimator in self.estimators])
+
+    def skip_idle_periods(self, time: int) -> None:
+        """Go straight to the period of `time` if that is beyond the horizon, with no step for each period between."""
+        if (resampler := self.resampler) and time - resampler.next_step > HORIZON_STEPS * resampler.period:
+            resampler.next_step = -(-time // resampler.period) * resampler.period
+            resampler.times, resampler.values = resampler.times[:0], resampler.values[:0]
+
+    def allow_repeats(self, columns: list[int]) -> None:
+        """Never call these tags frozen if they were stored only on change, since their source will now repeat them."""
+        checks = self.inputs.checks[0]
+        checks.may_repeat[columns] |= checks.limits.stale_after[columns] > 0
+
+    def confirm_shifts(self) -> bool:
+        """Take an operator's word that the latest results are right. Tell whether any shift was waiting for it."""
+        return sum(estimator.confirm_shift() for estimator in self.estimators) > 0
+
+    def limit_memory(self) -> None:
+        """From now on, keep only what events within the horizon can need. During training, everything is kept."""
+        for estimator in self.estimators:
+            estimator.horizon_steps = HORIZON_STEPS
+            estimator.forget(self.history, self.clock)
+        self.forget()
 
     def forget(self) -> None:
+        """Drop the steps that no window can reach back to any more."""
         if len(self.history) > self.estimators[0].horizon_steps:
-            self.history.forget_before(
-                min(estimator.oldest_needed(self.history, self.clock) for estimator in self.estimators)
-            )
+            self.history.forget_before(min(one.oldest_needed(self.history, self.clock) for one in self.estimators))

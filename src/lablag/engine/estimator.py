@@ -1,69 +1,84 @@
-"""The lab side of the engine, for one target: results in; a blend's estimates and intervals out."""
+"""The lab's side of the engine, for one target: results in, and a blend's estimates and intervals out."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.threads import thread_map
 from lablag.engine import blend, intervals, shifts
-from lablag.engine.estimates import Estimates, Status
-from lablag.engine.feedback import FeedbackState, latest_results, state_at, state_before
-from lablag.engine.grades import Grading
+from lablag.engine.estimates import Estimates
+from lablag.engine.feedback import FeedbackState, latest_results
+from lablag.engine.grades import Grading, IntervalCensoredRegression
 from lablag.engine.inbox import Inbox
 from lablag.engine.members import Member
-from lablag.engine.outliers import first_wild, is_absurd
+from lablag.engine.outliers import first_outlier, is_absurd
+from lablag.engine.status import Reason, status_of
 from lablag.engine.target import Target
-from lablag.engine.ungrading import IntervalCensoredRegression
 from lablag.models.predictors import LinearPredictor
 from lablag.preprocessing.inputs import PreparedSteps
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
 from lablag.timeline.windows import History, LagSpec
 
+NO_HORIZON = 2**62
 _BATCH = 128  # results
-_LEAST_RECALLED = 0.2  # of the present variance
+_LEAST_BACKTEST_VARIANCE = 0.2  # of the present variance
 _WORTH_THREADS = 16  # rows
+_REASON_FLAGS = np.array(
+    [
+        *(Reason.TAG_FAULT, Reason.MOST_TAGS_FAILED, Reason.WARMING_UP, Reason.LAB_OVERDUE),
+        *(Reason.RESULT_DISTRUSTED, Reason.UNCONFIRMED_SHIFT, Reason.NO_NUMBER),
+    ]
+)
 
 
 @dataclass
 class TargetEstimator(Stored, type_id="target-estimator"):
+    """Estimates one target from windows of the process, with a blend of members that learn from each lab result."""
+
     target: Target
     lag_specs: list[LagSpec]
     members: list[Member]
-    signed: LinearPredictor | None  # the effect of tags with a given sign, through the last view
-    feedback: FeedbackState
+    feedback: FeedbackState = field(metadata=STATE)
+    inbox: Inbox = field(metadata=STATE)
     sensitivity: Floats  # (members, channels): how far an estimate moves when a channel does
-    horizon_steps: int
-    inbox: Inbox
-    censored_fit: IntervalCensoredRegression | None = None  # through the last view too
+    signed: LinearPredictor | None = None  # the effect of the tags with a given sign; it sees the last window
+    censored_fit: IntervalCensoredRegression | None = None  # for a graded target; it sees the last window too
     grading: Grading | None = None
-    revised_at: int = LONG_AGO  # when the latest correction or withdrawal came
+    horizon_steps: int = NO_HORIZON
+    revised_at: int = field(default=LONG_AGO, metadata=STATE)  # when the latest correction or withdrawal came
 
     @property
     def memory(self) -> int:
-        """How many ledger rows a state rests on."""
+        """How many rows of the feedback a state rests on."""
         return max(intervals.MEMORY, *(member.memory for member in self.members))
 
-    def advance(self, history: History, block: PreparedSteps | None, now: int) -> list[Estimates]:
-        """Absorb what was reported by `now`, and estimate the block, whose steps are the newest in `history`."""
+    @property
+    def reach(self) -> int:
+        """How many periods the longest window reaches back."""
+        return max(spec.reach for spec in self.lag_specs)
+
+    def advance(self, history: History, steps: PreparedSteps | None, now: int) -> list[Estimates]:
+        """Absorb what was reported by `now`, and estimate `steps`, which are the newest in `history`."""
         due = self.inbox.take(now)
         if count := len(due):
             due = due[history.covers(due.sampled) & (due.sampled >= self._horizon(history, due.reported))]
         estimates, done = [], 0
         while True:
-            # A step is estimated before any later event is applied, since a correction rewrites the ledger.
-            if block is not None:
-                stop = int(np.searchsorted(block.times, due.reported[0])) if len(due) else len(block.times)
+            # A step is estimated before any later event is applied, since a correction rewrites the feedback.
+            if steps is not None:
+                stop = int(np.searchsorted(steps.times, due.reported[0])) if len(due) else len(steps.times)
                 if stop > done:
-                    estimates.append(self._estimate(history, block, slice(done, stop)))
+                    estimates.append(self._estimate(history, steps, slice(done, stop)))
                     done = stop
             if not len(due):
                 break
             new = self._count_new(due[:_BATCH])
             if new:
-                self.replay(self.enter(history, due[:new]))
+                self.recompute(self.enter(history, due[:new]).start)
             else:
                 self._revise(int(due.sampled[0]), float(due.values[0]))
                 self.revised_at = int(due.reported[0])
@@ -72,116 +87,42 @@ class TargetEstimator(Stored, type_id="target-estimator"):
             self.forget(history, now)
         return estimates
 
-    def oldest_needed(self, history: History, now: int) -> int:
-        """The earliest time that a window may still reach back to."""
-        reach = max(lag_spec.reach for lag_spec in self.lag_specs) * history.sampling.period + history.sampling.gap
-        return int(self._horizon(history, np.array([now]))[0]) - self.target.sample_window - reach
-
-    def _horizon(self, history: History, arrivals: Times) -> Times:
-        """The earliest sample for which an event still counts, at each arrival time."""
-        step = history.step_at(arrivals) - self.horizon_steps
-        return np.minimum(np.where(step >= 0, history.times[step.clip(0)], LONG_AGO), arrivals - 5 * self.target.delay)
-
-    def _count_new(self, events: LabResults) -> int:
-        """How many events, from the first, are the first word on their samples."""
-        new = np.zeros(len(events) + 1, bool)
-        new[np.unique(events.sampled, return_index=True)[1]] = True
-        new[:-1] &= ~np.isnan(events.values)
-        if events.sampled.min() <= self.feedback["sampled"].max():
-            new[:-1] &= ~np.isin(events.sampled, self.feedback["sampled"])
-        return int(new.argmin())
-
-    def enter(self, history: History, results: LabResults) -> int:
-        """Write results into the ledger, each beside the process at its sample time. Gives the first new row."""
-        windows = [
-            history.sample_windows(results.sampled, self.target.sample_window, lag_spec) for lag_spec in self.lag_specs
-        ]
-        signed = self.signed_term(windows[-1])
-        row = {"sampled": results.sampled, "reported": results.reported, "signed": signed}
-        row |= {f"window {place}": window for place, window in enumerate(windows)}
-        self.feedback.append(len(results), row | {"value": self._transform(windows[-1], results.values) - signed})
-        return len(self.feedback) - len(results)
-
-    def _transform(self, windows: Floats, values: Floats) -> Floats:
-        return self.target.transform(self.censored_fit.values(windows, values) if self.censored_fit else values)
-
-    def signed_term(self, windows: Floats) -> Floats:
-        return self.signed.predict(windows) if self.signed else np.zeros(len(windows))
-
-    def _revise(self, sampled: int, value: float) -> None:
-        for row in np.flatnonzero(self.feedback["sampled"] == sampled).tolist():
-            window = self.feedback[f"window {len(self.lag_specs) - 1}"][row : row + 1]
-            if np.isnan(value):
-                self.feedback.remove(row)
-            elif self.feedback["value"][row] == (
-                transform := self._transform(window, np.array([value]))[0] - self.feedback["signed"][row]
-            ):
-                return
-            else:
-                self.feedback["value"][row] = transform
-                self.feedback["wild"][row] = self.feedback["confirmed"][row] = False
-            self.replay(row)
-
-    def confirm_shift(self) -> bool:
-        """Take an operator's word that the latest results are right. Gives whether a shift was waiting for it."""
-        if waiting := bool(self.feedback["unconfirmed"][-1]):
-            row = int(np.flatnonzero(~self.feedback["wild"])[-1])
-            self.feedback["confirmed"][row] = True
-            shifts.absorb(self.feedback, slice(row, len(self.feedback)))
-        return waiting
-
-    def replay(self, start: int) -> None:
-        """Compute the ledger's state from row `start` on."""
-        feedback = self.feedback
-        absurd = is_absurd(feedback["value"][start:]) & (not self.target.grades)
-        feedback["wild"][start:] = np.where(feedback["trained"][start:], feedback["wild"][start:], absurd)
-        while start < len(feedback):
-            rows = slice(start, min(start + _BATCH, len(feedback)))
-            self._absorb(rows)
-            # Wild results are rare, so take a whole batch on trust and go back if one turns up.
-            if (wild := None if self.target.grades else first_wild(feedback, rows)) is not None:
-                feedback["wild"][wild] = True
-            start = rows.stop if wild is None else wild
-
-    def _absorb(self, rows: slice) -> None:
-        feedback, last = self.feedback, rows.start - 1
-        feedback["recent"][rows], feedback["newest"][rows] = latest_results(
-            feedback["sampled"][rows],
-            feedback["value"][rows],
-            feedback["wild"][rows],
-            feedback["recent"][last],
-            feedback["newest"][last],
+    def _estimate(self, history: History, steps: PreparedSteps, rows: slice) -> Estimates:
+        """Estimate some of the newest steps, each from the state that held at its time."""
+        feedback, times, target = self.feedback, steps.times[rows], self.target
+        places = np.arange(rows.start, rows.stop) + len(history) - len(steps.times)
+        states = feedback.state_at(times)
+        windows = [history.windows(places, spec) for spec in self.lag_specs]
+        weights = feedback.weights[states]
+        estimate, model_deviation = intervals.blended(weights, *self.ask_members(windows, times, states))
+        estimate += self.signed_effect(windows[-1])
+        deviation = model_deviation * feedback.level[states]
+        imputation = np.vecdot((weights @ self.sensitivity) ** 2, steps.imputation_variance[rows])
+        half_width = np.sqrt(
+            (deviation * feedback.multiple[states]) ** 2 + imputation * intervals.normal_multiple(target.coverage) ** 2
         )
-        many = rows.stop - rows.start >= _WORTH_THREADS
-        thread_map(lambda member: member.absorb(feedback, rows), self.members, worthwhile=many)
-        live = ~feedback["trained"][rows]
-        if live.any():
-            at = np.arange(rows.start, rows.stop)[live]
-            windows = [feedback[f"window {place}"][at] for place in range(len(self.lag_specs))]
-            means, variances = self.ask_members(windows, feedback["sampled"][at], state_before(feedback, rows)[live])
-            feedback["member estimates"][at], feedback["member variances"][at] = means, variances
-        self._score(rows)
-
-    def _score(self, rows: slice) -> None:
-        blend.absorb(self.feedback, rows)
-        intervals.absorb(self.feedback, rows, self.target.coverage)
-        if not self.target.grades:
-            shifts.absorb(self.feedback, rows)
-
-    def recall(self, start: int, means: Floats, variances: Floats) -> None:
-        """Take what earlier models estimated, out of sample, for the training results in rows from `start`."""
-        feedback, last = self.feedback, len(self.feedback) - 1
-        latest = slice(max(start, last - _BATCH), last + 1)
-        windows = [feedback[f"window {place}"][latest] for place in range(len(self.lag_specs))]
-        own = self.ask_members(windows, feedback["sampled"][latest], state_before(feedback, latest))[1]
-        # A model fitted to a flat stretch was absurdly sure of itself, and would blow up the level of ours.
-        feedback["member variances"][start:] = np.maximum(variances, _LEAST_RECALLED * np.median(own, axis=0))
-        feedback["member estimates"][start:] = means - feedback["signed"][start:, None]
-        for row in range(start, last + 1, _BATCH):
-            self._score(slice(row, min(row + _BATCH, last + 1)))
+        reasons = _REASON_FLAGS @ [
+            steps.faults[rows].any(axis=1),
+            ~steps.working[rows],
+            steps.warming_up[rows],
+            times - feedback.newest[states] > target.overdue_after,
+            feedback.outlier[states],
+            feedback.unconfirmed[states],
+            ~np.isfinite(estimate + half_width),
+        ]
+        lower, estimate, upper = target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
+        graded: Floats = np.empty((len(times), 0))
+        if self.grading:
+            deviation = np.sqrt(deviation**2 + imputation) * target.scale
+            grade, lower, upper, probabilities = self.grading.decide(estimate, deviation, target.coverage)
+            estimate, graded = grade, np.column_stack([estimate, probabilities])
+        no_condition = np.zeros_like(reasons)
+        return Estimates(
+            times, estimate, lower, upper, status_of(reasons), reasons, steps.faults[rows], no_condition, graded
+        )
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
-        """Each member's mean and variance, both (rows, members), given a window through each view."""
+        """Give each member's mean and variance, both (rows, members), from a window for each lag specification."""
         answers = thread_map(
             lambda member: member.estimate(self.feedback, windows[member.lag_spec], times, states),
             self.members,
@@ -192,51 +133,135 @@ class TargetEstimator(Stored, type_id="target-estimator"):
             variances[:, np.logical_not(shaping)] = np.nan
         return means, variances
 
-    def unlimited(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
-        """The estimate alone, in the target's units, before any limit or grading."""
-        means = self.ask_members(windows, times, states)[0]
-        return self.target.inverse_transform(
-            np.vecdot(self.feedback["weights"][states], means) + self.signed_term(windows[-1])
-        )
+    def unclipped(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
+        """Give the estimate alone, in the target's units, before any limit or grading."""
+        blended = np.vecdot(self.feedback.weights[states], self.ask_members(windows, times, states)[0])
+        return self.target.inverse_transform(blended + self.signed_effect(windows[-1]))
 
-    def _estimate(self, history: History, block: PreparedSteps, rows: slice) -> Estimates:
-        feedback, times = self.feedback, block.times[rows]
-        steps = np.arange(rows.start, rows.stop) + len(history) - len(block.times)
-        states = state_at(feedback, times)
-        windows = [history.windows(steps, lag_spec) for lag_spec in self.lag_specs]
-        means, variances = self.ask_members(windows, times, states)
-        weights = feedback["weights"][states]
-        estimate, shape = intervals.blended(weights, means, variances)
-        estimate += self.signed_term(windows[-1])
-        deviation = shape * feedback["level"][states]
-        guessed = np.vecdot((weights @ self.sensitivity) ** 2, block.doubt[rows])
-        half_width = np.sqrt(
-            (deviation * feedback["multiple"][states]) ** 2
-            + guessed * intervals.normal_multiple(self.target.coverage) ** 2
-        )
+    def signed_effect(self, windows: Floats) -> Floats:
+        """Give the linear effect of the tags whose gain has a given sign."""
+        return self.signed.predict(windows) if self.signed else np.zeros(len(windows))
 
-        status, reasons = block.status[rows], block.reasons[rows]
-        overdue = times - feedback["newest"][states] > self.target.overdue_after
-        for flags, least, remark in (
-            (overdue, Status.UNCERTAIN, "lab result overdue"),
-            (feedback["wild"][states], Status.UNCERTAIN, "last lab result distrusted"),
-            (feedback["unconfirmed"][states], Status.UNCERTAIN, shifts.REASON),
-            (~np.isfinite(estimate + half_width), Status.BAD, "the model gave no number"),
-        ):
-            if np.count_nonzero(flags):
-                status, reasons = np.maximum(status, flags * least.value), reasons.copy()
-                reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
-        lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
-        if not self.grading:
-            return Estimates(times, estimate, lower, upper, status, reasons, np.empty((len(times), 0)))
-        deviation = np.sqrt(deviation**2 + guessed) * self.target.scale
-        grade, lower, upper, probabilities = self.grading.decide(estimate, deviation, self.target.coverage)
-        return Estimates(times, grade, lower, upper, status, reasons, np.column_stack([estimate, probabilities]))
+    def enter(self, history: History, results: LabResults) -> slice:
+        """Add results to the feedback, each beside the process at its sample time, and give their rows."""
+        feedback, rows = self.feedback, self.feedback.grow(len(results))
+        for column, spec in zip(feedback.windows, self.lag_specs, strict=True):
+            column[rows] = history.sample_windows(results.sampled, self.target.sample_window, spec)
+        feedback.sampled[rows], feedback.reported[rows] = results.sampled, results.reported
+        feedback.signed_effect[rows] = self.signed_effect(feedback.windows[-1][rows])
+        feedback.value[rows] = self._internal_values(rows, results.values)
+        return rows
+
+    def _internal_values(self, rows: slice, values: Floats) -> Floats:
+        """Put the results of these rows on the internal scale, less the signed effect."""
+        if self.censored_fit:
+            values = self.censored_fit.values(self.feedback.windows[-1][rows], values)
+        return self.target.transform(values) - self.feedback.signed_effect[rows]
+
+    def _count_new(self, events: LabResults) -> int:
+        """Count the events, from the first on, that are new results and not revisions."""
+        new = np.zeros(len(events) + 1, bool)
+        new[np.unique(events.sampled, return_index=True)[1]] = True
+        new[:-1] &= ~np.isnan(events.values)
+        if events.sampled.min() <= self.feedback.sampled.max():
+            new[:-1] &= ~np.isin(events.sampled, self.feedback.sampled)
+        return int(new.argmin())
+
+    def _revise(self, sampled: int, value: float) -> None:
+        """Correct one sample's result or, if `value` is NaN, withdraw it."""
+        feedback = self.feedback
+        for row in np.flatnonzero(feedback.sampled == sampled).tolist():
+            if np.isnan(value):
+                feedback.remove(row)
+            elif feedback.value[row] == (internal := self._internal_values(slice(row, row + 1), np.array([value]))[0]):
+                return
+            else:
+                feedback.value[row], feedback.outlier[row], feedback.confirmed[row] = internal, False, False
+            self.recompute(row)
+
+    def withdraw(self, sampled: int, arrival: int, clock: int) -> bool:
+        """Withdraw a sample's result at the time `arrival`. Tell whether there was one."""
+        on_its_way = self.inbox.pending.reported[self.inbox.pending.sampled == sampled][:1]
+        if is_known := bool(len(on_its_way) or sampled in self.feedback.sampled):
+            due = on_its_way.max(initial=arrival)  # a result that is still on its way is withdrawn as it arrives
+            self.inbox.accept(LabResults(np.array([sampled]), np.array([due]), np.array([np.nan])), clock)
+        return is_known
+
+    def confirm_shift(self) -> bool:
+        """Take an operator's word that the latest results are right. Tell whether a shift was waiting for it."""
+        if waiting := bool(self.feedback.unconfirmed[-1]):
+            row = int(np.flatnonzero(~self.feedback.outlier)[-1])
+            self.feedback.confirmed[row] = True
+            shifts.absorb(self.feedback, slice(row, len(self.feedback)))
+        return waiting
+
+    def reset(self, feedback: FeedbackState, clock: int) -> None:
+        """Go back to an earlier state of the feedback, and forget every lab event."""
+        self.feedback, self.members = copy.deepcopy((feedback, self.members))  # a copied member has no cache
+        self.inbox, self.revised_at = Inbox.after(LabResults.none(), 0), clock
+
+    def recompute(self, start: int) -> None:
+        """Compute the state of the feedback from row `start` on."""
+        feedback = self.feedback
+        absurd = is_absurd(feedback.value[start:]) & (not self.target.grades)
+        feedback.outlier[start:] = np.where(feedback.in_training[start:], feedback.outlier[start:], absurd)
+        while start < len(feedback):
+            rows = slice(start, min(start + _BATCH, len(feedback)))
+            self._absorb(rows)
+            # Outliers are rare, so take a whole batch on trust and go back if one turns up.
+            if (outlier := None if self.target.grades else first_outlier(feedback, rows)) is not None:
+                feedback.outlier[outlier] = True
+            start = rows.stop if outlier is None else outlier
+
+    def _absorb(self, rows: slice) -> None:
+        """Let the members learn from these results, and record what each had estimated for them."""
+        feedback, last = self.feedback, rows.start - 1
+        results = feedback.sampled[rows], feedback.value[rows], feedback.outlier[rows]
+        feedback.recent[rows], feedback.newest[rows] = latest_results(
+            *results, feedback.recent[last], feedback.newest[last]
+        )
+        many = rows.stop - rows.start >= _WORTH_THREADS
+        thread_map(lambda member: member.absorb(feedback, rows), self.members, worthwhile=many)
+        if (live := ~feedback.in_training[rows]).any():
+            at = np.arange(rows.start, rows.stop)[live]
+            feedback.member_means[at], feedback.member_variances[at] = self.ask_members(
+                [column[at] for column in feedback.windows], feedback.sampled[at], feedback.state_before(rows)[live]
+            )
+        self._learn_from_errors(rows)
+
+    def _learn_from_errors(self, rows: slice) -> None:
+        """Update the blend's weights, the interval and the watch on shifts."""
+        blend.absorb(self.feedback, rows)
+        intervals.absorb(self.feedback, rows, self.target.coverage)
+        if not self.target.grades:
+            shifts.absorb(self.feedback, rows)
+
+    def take_backtest_errors(self, means: Floats, variances: Floats) -> None:
+        """Learn weights and intervals from what earlier models estimated, out of sample, for the training results."""
+        feedback, count = self.feedback, len(self.feedback)
+        latest = slice(max(1, count - 1 - _BATCH), count)
+        windows = [column[latest] for column in feedback.windows]
+        own = self.ask_members(windows, feedback.sampled[latest], feedback.state_before(latest))[1]
+        # A model fitted to a flat stretch was absurdly sure of itself, and would blow up the level of ours.
+        feedback.member_variances[1:] = np.maximum(variances, _LEAST_BACKTEST_VARIANCE * np.median(own, axis=0))
+        feedback.member_means[1:] = means - feedback.signed_effect[1:, None]
+        for row in range(1, count, _BATCH):
+            self._learn_from_errors(slice(row, min(row + _BATCH, count)))
+
+    def _horizon(self, history: History, arrivals: Times) -> Times:
+        """Find the earliest sample for which an event still counts, at each arrival time."""
+        step = history.step_at(arrivals) - self.horizon_steps
+        return np.minimum(np.where(step >= 0, history.times[step.clip(0)], LONG_AGO), arrivals - 5 * self.target.delay)
+
+    def oldest_needed(self, history: History, now: int) -> int:
+        """Find the earliest time that a window may still reach back to."""
+        reach = self.reach * history.sampling.period + history.sampling.gap
+        return int(self._horizon(history, np.array([now]))[0]) - self.target.sample_window - reach
 
     def forget(self, history: History, now: int) -> None:
-        """Drop the ledger rows that no event within the horizon can need."""
-        horizon, sampled = self._horizon(history, np.array([now]))[0], self.feedback["sampled"]
+        """Drop the rows of the feedback that no event within the horizon can need."""
+        horizon, sampled = self._horizon(history, np.array([now]))[0], self.feedback.sampled
         revisable = np.append(sampled >= horizon, True).argmax()
-        needed = int(state_at(self.feedback, sampled[revisable:].min(initial=horizon)))
+        needed = int(self.feedback.state_at(sampled[revisable:].min(initial=horizon)))
         self.feedback.drop_oldest(min(needed, int(revisable) - 1) - self.memory)
         self.inbox.forget_before(horizon)

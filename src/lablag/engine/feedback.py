@@ -1,42 +1,139 @@
-"""One target's recent results in report order, each with the state that absorbing it left.
+"""The state of one target's lab feedback: its recent results in report order, each with the state that it left.
 
-Every stage of the feedback keeps its state in columns here, and row k of each depends only on rows up to k. So
-the state at any moment is a row, and a correction is: change one value, then compute the later rows again.
-Row 0 of a new ledger is no result; it holds the state before the first.
-
-sampled, reported   times
-signed              the effect of the tags whose gain has a given sign
-value               on the target's internal scale, less `signed`
-trained             the models were fitted to it, so its errors come from the backtest
-wild                distrusted: no model learns from it
-recent, newest      the latest trusted values, oldest first, and the last one's sample time
-window <n>          the process at the sample time, through the tracker's view n
+Row k of every column depends only on rows up to k. So the state at any moment is one row, a block of steps is estimated
+by looking rows up, and a correction changes one value and computes the later rows again.
 """
+
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag.timeline.columns import Columns
+from lablag.storage.stored import Stored
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.table import RollingTable
+from lablag.timeline.windows import LagSpec
 
-RECENT = 16
-
-FeedbackState = Columns
-
-
-def state_at(feedback: FeedbackState, times: Times) -> Ints:
-    """The row that holds the state at each time."""
-    return np.maximum(feedback["reported"].searchsorted(times, "right") - 1, 0)
+RECENT = 16  # how many of the latest results a model may have as inputs
 
 
-def state_before(feedback: FeedbackState, rows: slice) -> Ints:
-    """The row that held the state as each of `rows` was sampled. Even with no lab delay it is an earlier one."""
-    return np.minimum(state_at(feedback, feedback["sampled"][rows]), np.arange(rows.start, rows.stop) - 1)
+def _unused() -> Floats:
+    """Give a column of one row and no width."""
+    return np.empty((1, 0))
 
 
-def latest_results(sampled: Times, values: Floats, wild: Flags, recent: Floats, newest: int) -> tuple[Floats, Times]:
-    """`recent` and `newest` after each result. One that is overtaken by a later sample is not among the latest."""
-    newest_after = np.maximum.accumulate(np.concatenate([[newest], np.where(wild, newest, sampled)]))
+@dataclass
+class MemberState(Stored, type_id="member-state"):
+    """The columns that one member of a blend keeps for itself. Those that it has no use for have no width."""
+
+    bias: Floats = field(default_factory=_unused)  # (rows, 7): the Kalman state of a bias update
+    trust: Floats = field(default_factory=_unused)  # (rows, 3): how a Gaussian process weighed each result
+    mode_gains: Floats = field(default_factory=_unused)  # (rows, modes, features): a mixture's regression for each mode
+    mode_moments: Floats = field(default_factory=_unused)  # (rows, modes, features, features)
+    mode_noise_ratio: Floats = field(default_factory=_unused)  # (rows, modes): recent squared errors over the usual
+
+
+@dataclass
+class FeedbackState(RollingTable, type_id="feedback-state"):
+    """One row for each recent result of a target. Row 0 of a new table is no result, but the state before the first."""
+
+    # The result itself.
+    sampled: Times
+    reported: Times
+    value: Floats  # on the internal scale, less the signed effect
+    signed_effect: Floats  # of the tags whose gain has a given sign
+    windows: list[Floats]  # the process at the sample time, one array for each lag specification
+    in_training: Flags  # the models were fitted to it, so its errors come from the backtest
+    outlier: Flags  # it is distrusted, and no model learns from it
+    confirmed: Flags  # an operator vouched for it
+    # What the members know.
+    recent: Floats  # (rows, RECENT): the latest trusted values, oldest first
+    newest: Times  # the sample time of the last of those
+    members: list[MemberState]
+    # The blend.
+    member_means: Floats  # (rows, members): what each had estimated for the result
+    member_variances: Floats
+    error_products: Floats  # (rows, members, members): fading sums of products of their errors
+    error_count: Floats  # the fading count of those errors
+    weights: Floats  # (rows, members)
+    # The interval.
+    estimate: Floats  # what the blend had estimated for the result
+    model_deviation: Floats  # the standard deviation that the models gave that estimate
+    score: Floats  # the conformity score: the error over the deviation and the level of its time
+    mean_squares: Floats  # (rows, 2): a fast and a slow average of squared errors over their model deviation
+    level: Floats  # the factor by which recent errors scale the model deviation
+    scored: Ints  # how many results have a score
+    multiple: Floats  # the quantile of the scores that gives the wanted coverage
+    # Shifts beyond the known range.
+    lowest: Floats
+    highest: Floats
+    run_outside: Ints  # how many results in a row have lain outside that range, unexplained
+    deviation_before: Floats  # of the estimate, as that run began
+    unconfirmed: Flags  # the models have followed such a run, which is not yet confirmed
+
+    @classmethod
+    def start(cls, lag_specs: list[LagSpec], members: list[MemberState], multiple: float) -> Self:
+        """Give the state before any result. `multiple` is the interval's first half-width, in deviations."""
+
+        def row(value: Any, *shape: int) -> Any:
+            return np.full((1, *shape), value)
+
+        count = len(members)
+        return cls(
+            dropped=0,
+            sampled=row(LONG_AGO),
+            reported=row(LONG_AGO),
+            value=row(0.0),
+            signed_effect=row(0.0),
+            windows=[row(np.float32(0), len(spec.edges) - 1, len(spec.channels)) for spec in lag_specs],
+            in_training=row(True),
+            outlier=row(False),
+            confirmed=row(False),
+            recent=row(0.0, RECENT),
+            newest=row(LONG_AGO),
+            members=members,
+            member_means=row(np.nan, count),
+            member_variances=row(np.nan, count),
+            error_products=row(0.0, count, count),
+            error_count=row(0.0),
+            weights=row(1 / count, count),
+            estimate=row(np.nan),
+            model_deviation=row(np.nan),
+            score=row(np.nan),
+            mean_squares=row(1.0, 2),
+            level=row(1.0),
+            scored=row(0),
+            multiple=row(multiple),
+            lowest=row(np.inf),
+            highest=row(-np.inf),
+            run_outside=row(0),
+            deviation_before=row(0.0),
+            unconfirmed=row(False),
+        )
+
+    @property
+    def outlier_samples(self) -> Times:
+        """The sample times of the distrusted results."""
+        return self.sampled[self.outlier]
+
+    def state_at(self, times: Times) -> Ints:
+        """Find the row that holds the state at each time."""
+        return np.maximum(self.reported.searchsorted(times, "right") - 1, 0)
+
+    def state_before(self, rows: slice) -> Ints:
+        """Find the row that held the state as each of `rows` was sampled. It is always an earlier one."""
+        return np.minimum(self.state_at(self.sampled[rows]), np.arange(rows.start, rows.stop) - 1)
+
+    def deviations(self, rows: slice) -> Floats:
+        """Give the standard deviation that the estimate had as each of `rows` was sampled."""
+        return self.model_deviation[rows] * self.level[self.state_before(rows)]
+
+
+def latest_results(sampled: Times, values: Floats, outlier: Flags, recent: Floats, newest: int) -> tuple[Floats, Times]:
+    """Compute `recent` and `newest` after each result. A late result of an older sample is not among the latest."""
+    newest_after = np.maximum.accumulate(np.concatenate([[newest], np.where(outlier, newest, sampled)]))
     fresh = newest_after[1:] > newest_after[:-1]
     series = np.concatenate([recent, values[fresh]])
     return sliding_window_view(series, RECENT)[fresh.cumsum()], newest_after[1:]

@@ -1,4 +1,4 @@
-"""The last view of a graded target: from a continuous estimate to a grade, with probabilities.
+"""Graded targets: from a reported grade to the continuous value behind it, and from an estimate back to a grade.
 
 Grades count from 1 in their order, and every model estimates that number as it would any other.
 """
@@ -8,49 +8,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from lablag._utils.arrays import Floats, nearest_grade
+from lablag.models.predictors import LinearPredictor
 from lablag.storage.stored import Stored
 
-_FIRST_SOFTNESS = 0.7  # the logistic scale of an error, in deviations, before any has been seen
-_CUT_SPREAD, _SOFTNESS_SPREAD = 0.2, 1.0  # of the priors; the latter is on a log scale
 _LEAST_DEVIATION = 0.05  # grades
-_LATEST = 2000  # results
 
 
 @dataclass(frozen=True)
 class Grading(Stored, type_id="grading"):
-    """An ordered logit. Its cuts start half way between grades, and move to undo any shrinking toward the middle."""
+    """An ordered logit, whose cuts start half way between grades and move to undo any shrinking toward the middle."""
 
     cuts: Floats  # (grades - 1,)
     softness: float
     rounds: bool  # the paper's Eq. 38 picks the grade, in place of the likeliest
 
-    @classmethod
-    def learn(cls, count: int, values: Floats, deviations: Floats, grades: Floats, *, rounds: bool) -> "Grading":
-        """From estimates made out of sample, which are NaN where there is none, and the grades then reported."""
-        from scipy.optimize import minimize
-
-        rows = np.flatnonzero(~np.isnan(values + deviations))[-_LATEST:]
-        seen = np.arange(len(rows)), nearest_grade(grades[rows], count) - 1
-
-        def grading(draws: Floats) -> "Grading":
-            cuts = np.sort(np.arange(1.5, count) + _CUT_SPREAD * draws[1:])
-            return cls(cuts, _FIRST_SOFTNESS * float(np.exp(_SOFTNESS_SPREAD * draws[0])), rounds)
-
-        def loss(draws: Floats) -> float:
-            return float(
-                draws @ draws / 2
-                - np.log(grading(draws).probabilities(values[rows], deviations[rows])[seen] + 1e-3).sum()
-            )
-
-        return grading(minimize(loss, np.zeros(count), method="L-BFGS-B", bounds=[(-5, 5)] * count).x)
-
     def probabilities(self, values: Floats, deviations: Floats) -> Floats:
-        """(rows, grades)."""
+        """Give each grade's probability, as (rows, grades)."""
         scales = self.softness * np.maximum(deviations, _LEAST_DEVIATION)
         return np.diff((1 + np.tanh((self.cuts - values[:, None]) / scales[:, None] / 2)) / 2, prepend=0, append=1)
 
     def decide(self, values: Floats, deviations: Floats, coverage: float) -> tuple[Floats, Floats, Floats, Floats]:
-        """The grade; the lowest and highest of the fewest about it that hold `coverage`; and the probabilities."""
+        """Give the grade, the lowest and highest of the fewest about it that hold `coverage`, and the probabilities."""
         probabilities = self.probabilities(values, deviations)
         rows, count = np.arange(len(values)), probabilities.shape[1]
         grade = nearest_grade(values, count) if self.rounds else probabilities.argmax(axis=1) + 1
@@ -61,3 +39,33 @@ class Grading(Stored, type_id="grading"):
             lower, upper = lower - (short & (below > above)), upper + (short & (below <= above))
             held = held + short * np.maximum(below, above)
         return 1.0 * grade, 1.0 * lower, 1.0 * upper, probabilities
+
+
+@dataclass(frozen=True)
+class IntervalCensoredRegression(Stored, type_id="interval-censored-regression"):
+    """A linear fit to the intervals that grades stand for, of which the first and last are open.
+
+    Taken as its interval's middle, a grade's rounding would look like drift, and lab feedback would hold the estimate
+    back at every change of grade.
+    """
+
+    fit: LinearPredictor
+    deviation: float
+    count: int  # of grades
+
+    def values(self, windows: Floats, grades: Floats) -> Floats:
+        """Give the expected value within each grade's interval."""
+        from scipy.special import log_ndtr
+
+        expected, edges = self.fit.predict(windows), grade_edges(grades, self.count)
+        # Mirrored so that the interval lies in the lower tail, where the logs stay precise however far off it is.
+        side = np.where(grades > expected, -1.0, 1.0)
+        low, high = np.sort(side * (edges - expected) / self.deviation, axis=0)
+        log_mass = log_ndtr(high) + np.log1p(-np.exp(log_ndtr(low) - log_ndtr(high)))
+        at_low, at_high = np.exp(-(np.array([low, high]) ** 2) / 2 - log_mass) / np.sqrt(2 * np.pi)
+        return (expected + side * self.deviation * (at_low - at_high)).clip(edges[0] + 1e-3, edges[1] - 1e-3)
+
+
+def grade_edges(grades: Floats, count: int) -> Floats:
+    """Give the lower and upper end of each grade's interval, as (2, results)."""
+    return np.array([np.where(grades > 1, grades - 0.5, -np.inf), np.where(grades < count, grades + 0.5, np.inf)])

@@ -6,12 +6,11 @@ errors set its level, and a quantile of the errors so scaled sets the multiple t
 
 from functools import cache
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag.engine.feedback import FeedbackState, state_before
+from lablag.engine.feedback import FeedbackState
 
 MEMORY = 300  # results
 _FAST_GAIN, _SLOW_GAIN = 0.2, 0.01  # the level answers an upset at once, yet a calm spell does not shrink it for long
@@ -22,11 +21,12 @@ _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
 
 @cache
 def normal_multiple(coverage: float) -> float:
+    """Give the half-width, in standard deviations, of a normal interval with this coverage."""
     return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 def blended(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """The blend's estimate, and its deviation: the members' own variances, and how far they disagree.
+    """Give the blend's estimate and its deviation, from the members' own variances and from how far they disagree.
 
     A member with a variance of NaN has no say in the former, and one with no weight still has some.
     """
@@ -37,26 +37,21 @@ def blended(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, 
     return estimate, np.sqrt(own + np.vecdot(weights, (means - estimate[:, None]) ** 2))
 
 
-def first_row(coverage: float) -> dict[str, Any]:
-    unscored = dict.fromkeys(("estimate", "shape", "score"), np.nan)
-    return unscored | {"mean squares": np.ones(2), "level": 1.0, "scored": 0, "multiple": normal_multiple(coverage)}
-
-
 def absorb(feedback: FeedbackState, rows: slice, coverage: float) -> None:
     """Score the blend's estimate of each result, and update the level and the multiple."""
-    before = state_before(feedback, rows)
-    answers = feedback["member estimates"][rows], feedback["member variances"][rows]
-    feedback["estimate"][rows], feedback["shape"][rows] = blended(feedback["weights"][before], *answers)
-    sizes = np.abs(feedback["value"][rows] - feedback["estimate"][rows]) / feedback["shape"][rows]
+    before = feedback.state_before(rows)
+    answers = feedback.member_means[rows], feedback.member_variances[rows]
+    feedback.estimate[rows], feedback.model_deviation[rows] = blended(feedback.weights[before], *answers)
+    sizes = np.abs(feedback.value[rows] - feedback.estimate[rows]) / feedback.model_deviation[rows]
 
-    scores, normal = feedback["score"], normal_multiple(coverage)
-    state = [feedback[name] for name in ("mean squares", "level", "scored", "multiple")]
+    scores, normal = feedback.score, normal_multiple(coverage)
+    state = feedback.mean_squares, feedback.level, feedback.scored, feedback.multiple
     (fast, slow), level, count, multiple = (column[rows.start - 1].tolist() for column in state)
     for row, size, then in zip(range(rows.start, rows.stop), sizes.tolist(), before.tolist(), strict=True):
-        scores[row] = size / feedback["level"][then]
+        scores[row] = size / feedback.level[then]
         if not np.isnan(size):
             count += 1
-            if not feedback["wild"][row]:
+            if not feedback.outlier[row]:
                 square = min(size, _CAP * level) ** 2
                 fast += max(_FAST_GAIN, 1 / (count + 2)) * (square - fast)
                 slow += max(_SLOW_GAIN, 1 / (count + 2)) * (square - slow)

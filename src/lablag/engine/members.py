@@ -1,16 +1,19 @@
-"""The estimators that a blend is made of. Each joins a model to its own way of using lab results."""
+"""The members that a blend is made of. Each joins a model to its own way of using lab results."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag.engine.bias import BiasFilter, Residuals
-from lablag.engine.feedback import RECENT, FeedbackState, state_before
+from lablag.engine.feedback import RECENT, FeedbackState, MemberState
 from lablag.models.predictors import Predictor
 from lablag.storage.stored import Stored
+
+if TYPE_CHECKING:
+    from lablag.models.mixture.predictor import MixturePredictor
 
 _SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
 _SMOOTHING /= _SMOOTHING.sum()
@@ -18,12 +21,15 @@ _SMOOTHING /= _SMOOTHING.sum()
 
 @dataclass
 class Member(Stored, ABC):
+    """One model in a blend, with its way of learning from lab results."""
+
     name: str
-    lag_spec: int  # which of the tracker's views it sees
+    place: int  # in the blend, and so among the feedback's member states
+    lag_spec: int  # which of the estimator's windows it sees
 
     @property
     def memory(self) -> int:
-        """How many earlier ledger rows it needs in order to absorb a result."""
+        """How many earlier rows of the feedback it needs in order to absorb a result."""
         return 1
 
     @property
@@ -31,17 +37,16 @@ class Member(Stored, ABC):
         """Whether its variance says when a result is more or less certain."""
         return True
 
-    @abstractmethod
-    def first_row(self) -> dict[str, Any]:
-        """Its ledger columns, and their values before any result."""
+    def first_state(self) -> MemberState:
+        """Give its own columns as they stand before any result."""
+        return MemberState()
 
-    @abstractmethod
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
-        """Fill its columns in `rows`. These may be rows that it has seen before, with other values."""
+        """Fill its own columns in `rows`. These may be rows that it has seen before, with other values."""
 
     @abstractmethod
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        """The mean and variance of a result sampled at each time, knowing the ledger up to the row in `states`."""
+        """Give the mean and variance of a result sampled at each time, knowing the feedback up to the row `states`."""
 
 
 def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
@@ -52,53 +57,89 @@ def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
 
 
 @dataclass
-class CorrectedModel(Member, type_id="corrected-model"):
-    """A fixed model, and a bias update on what it misses."""
+class BiasCorrectedModel(Member, type_id="corrected-model"):
+    """A fixed model, with a bias update on its residuals."""
 
     predictor: Predictor
     lab_inputs: bool
     bias: BiasFilter
     usual_age: int  # of the newest known sample, just before the next is reported
 
-    def first_row(self) -> dict[str, Any]:
-        return {f"{self.name} bias": np.array(self.bias.start())}
+    def first_state(self) -> MemberState:
+        return MemberState(bias=np.array([self.bias.start()]))
 
     def inputs(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
-        return with_lab_inputs(windows, feedback["recent"][states]) if self.lab_inputs else windows
+        """Give what the model sees: the windows and, if it takes them, the latest results."""
+        return with_lab_inputs(windows, feedback.recent[states]) if self.lab_inputs else windows
 
     def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
+        """Give the model's own estimate, before the bias is added."""
         return self.predictor.predict(self.inputs(feedback, windows, states))
 
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
-        predicted = self._predict(feedback, feedback[f"window {self.lag_spec}"][rows], state_before(feedback, rows))
-        misses = Residuals(feedback["sampled"][rows], feedback["value"][rows] - predicted, feedback["wild"][rows])
-        states, last = feedback[f"{self.name} bias"], rows.start - 1
-        live = ~feedback["trained"][rows]
-        states[rows] = self.bias.run(tuple(states[last].tolist()), int(feedback["newest"][last]), misses, live)
+        predicted = self._predict(feedback, feedback.windows[self.lag_spec][rows], feedback.state_before(rows))
+        residuals = Residuals(feedback.sampled[rows], feedback.value[rows] - predicted, feedback.outlier[rows])
+        states, last = feedback.members[self.place].bias, rows.start - 1
+        live = ~feedback.in_training[rows]
+        states[rows] = self.bias.run(tuple(states[last].tolist()), int(feedback.newest[last]), residuals, live)
 
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        ages = times - feedback["newest"][states]
-        bias, variance = self.bias.forecast(feedback[f"{self.name} bias"][states], ages)
+        ages = times - feedback.newest[states]
+        bias, variance = self.bias.forecast(feedback.members[self.place].bias[states], ages)
         if self.lab_inputs:
-            # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own spread.
+            # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own variance.
             overdue = np.maximum(ages / self.usual_age - 1, 0)
             variance = variance + np.minimum(variance * overdue, 1.0)
         return self._predict(feedback, windows, states) + bias, variance
 
 
 @dataclass
-class FilteredLab(Member, type_id="filtered-lab"):
-    """The lab alone, smoothed. A blend leans on it when the tags say little."""
+class MultiModeModel(BiasCorrectedModel, type_id="modal-model"):
+    """A Student-t mixture in which each mode's regression takes in every result. A bias update does the rest."""
 
-    def first_row(self) -> dict[str, Any]:
-        return {}
+    predictor: "MixturePredictor"
+
+    def first_state(self) -> MemberState:
+        state = super().first_state()
+        state.mode_gains, state.mode_moments, state.mode_noise_ratio = (
+            np.array([part]) for part in self.predictor.regressions
+        )
+        return state
+
+    def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
+        gains = feedback.members[self.place].mode_gains[states]
+        return self.predictor.predict_with(self.inputs(feedback, windows, states), gains)
+
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        own = feedback.members[self.place]
+        columns = own.mode_gains, own.mode_moments, own.mode_noise_ratio
+        windows = self.inputs(feedback, feedback.windows[self.lag_spec][rows], feedback.state_before(rows))
+        new_values = np.where(feedback.outlier[rows] | feedback.in_training[rows], np.nan, feedback.value[rows])
+        before = type(self.predictor.regressions)(*(column[rows.start - 1] for column in columns))
+        states = self.predictor.absorb(before, windows, new_values)
+        for column, values in zip(columns, zip(*states, strict=True), strict=True):
+            column[rows] = values
+        super().absorb(feedback, rows)
+
+
+@dataclass
+class FilteredLab(Member, type_id="filtered-lab"):
+    """A moving average of the lab's results. A blend leans on it when the tags say little."""
 
     @property
     def shapes_interval(self) -> bool:
         return False
 
-    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
-        """The ledger already keeps the latest results."""
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        return feedback.recent[states] @ _SMOOTHING, np.ones(len(states))
+
+
+@dataclass
+class OpenLoopModel(Member, type_id="open-loop-model"):
+    """A fixed model with no feedback, whose errors in the backtest set its variance."""
+
+    predictor: Predictor
+    variance: float
 
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        return feedback["recent"][states] @ _SMOOTHING, np.ones(len(states))
+        return self.predictor.predict(windows), np.full(len(times), self.variance)

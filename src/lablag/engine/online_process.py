@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
-from lablag.engine.feedback import FeedbackState
+from lablag.engine.feedback import FeedbackState, MemberState
 from lablag.engine.members import Member
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.posterior import IGNORED, Posterior, Trust
@@ -20,9 +19,10 @@ _ROWS_AT_ONCE = 128  # so that a (rows, memory) array stays in the processor's c
 
 @dataclass
 class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
-    """When its memory is full it drops the oldest sixth and factorises afresh.
+    """A Gaussian process that conditions on each result as it arrives, within a sliding memory.
 
-    Which results a state rests on follows from its row number alone, so the factors are only a cache of the ledger.
+    When that is full it drops the oldest sixth and factorises afresh. Which results a state rests on follows from its
+    row number alone, so the factors are only a cache of the feedback.
     """
 
     kernel: Kernel
@@ -37,40 +37,42 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
     def memory(self) -> int:
         return self.capacity
 
-    def first_row(self) -> dict[str, Any]:
-        return {f"{self.name} trust": np.array([IGNORED, 0.0, 0.0])}
+    def first_state(self) -> MemberState:
+        return MemberState(trust=np.array([[IGNORED, 0.0, 0.0]]))
 
     def _oldest_row(self, row: int) -> int:
-        """The oldest row that a state rests on. Rows here count from the start of the ledger's life."""
+        """Find the oldest row that a state rests on. Rows here count from the first that the feedback ever had."""
         stride = self.capacity // 6
         offset = int(self.phase * stride)
         return max((row - self.capacity + offset) // stride * stride + stride - offset, 0)
 
     def _points(self, windows: Floats, times: Times) -> Points:
+        """Turn windows and their times into the kernel's inputs."""
         return self.kernel.points(self.kernel.standardise(windows), (times - self.origin) / self.interval)
 
     def _results(self, feedback: FeedbackState, rows: slice) -> tuple[Points, Floats]:
-        return self._points(feedback[f"window {self.lag_spec}"][rows], feedback["sampled"][rows]), self.warp.forward(
-            feedback["value"][rows]
+        """Give these results as the kernel's inputs and their transformed values."""
+        return self._points(feedback.windows[self.lag_spec][rows], feedback.sampled[rows]), self.warp.forward(
+            feedback.value[rows]
         )[0]
 
     def _posterior(self, feedback: FeedbackState, first: int, stop: int) -> Posterior:
-        """The posterior on rows from `first`, with at least those before `stop` in it."""
+        """Give the posterior on the rows from `first`, with at least those before `stop` in it."""
         if first not in self._posteriors:
             for oldest in sorted(self._posteriors)[:-1]:
                 del self._posteriors[oldest]
-            level = float(self.warp.forward(feedback["value"][first - feedback.dropped])[0])
+            level = float(self.warp.forward(feedback.value[first - feedback.dropped])[0])
             self._posteriors[first] = Posterior(self.kernel, self.capacity, 1 + min(level**2, 1e4))
         posterior = self._posteriors[first]
         for start in range(first + posterior.count, stop, _ROWS_AT_ONCE):
             rows = slice(start - feedback.dropped, min(start + _ROWS_AT_ONCE, stop) - feedback.dropped)
-            posterior.extend(*self._results(feedback, rows), Trust(*feedback[f"{self.name} trust"][rows].T))
+            posterior.extend(*self._results(feedback, rows), Trust(*feedback.members[self.place].trust[rows].T))
         return posterior
 
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         numbers, trusts = (
             range(rows.start + feedback.dropped, rows.stop + feedback.dropped),
-            feedback[f"{self.name} trust"],
+            feedback.members[self.place].trust,
         )
         for first, posterior in list(self._posteriors.items()):
             posterior.rewind(numbers[0] - first)
@@ -81,7 +83,7 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
             part = slice(own[0] - feedback.dropped, own[-1] + 1 - feedback.dropped)
             posterior = self._posterior(feedback, first, own[0])
             trust = posterior.judge_and_extend(
-                *self._results(feedback, part), feedback["wild"][part], trusts[part.start - 1, 2]
+                *self._results(feedback, part), feedback.outlier[part], trusts[part.start - 1, 2]
             )
             trusts[part] = np.column_stack([trust.extra_noise, trust.shift, trust.surprise])
         # Factorise the next window a part at a time, so that no one result has to wait for all of it.
@@ -99,7 +101,7 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
         return self.warp.moments(mean, variance)
 
     def _batches(self, states: Ints, dropped: int) -> Iterator[tuple[int, int, Ints | slice]]:
-        """Rows whose states rest on one window of results, after the first and last row of that window."""
+        """Group the rows whose states rest on one window of results, each with that window's first and last row."""
         distinct = sorted(set(states.tolist()))
         for first, group in groupby(distinct, lambda state: self._oldest_row(state + dropped)):
             own = list(group)
@@ -112,5 +114,5 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
 
     @property
     def shapes_interval(self) -> bool:
-        """The exact variance costs far more than a linear mean, so in a blend only the first process must give it."""
+        """Whether it gives its exact variance. That is costly, so of the linear ones only a first member does."""
         return not (self.phase and self.kernel.is_linear)

@@ -4,44 +4,28 @@ Two mistyped results in a row look just like a real shift, and the models follow
 more results or an operator confirm the shift, or until it agrees with the lab again inside the known range.
 """
 
-from typing import Any
+from lablag.engine.feedback import FeedbackState
 
-import numpy as np
-
-from lablag.engine.feedback import FeedbackState, state_before
-
-REASON = "unconfirmed shift in the lab results"
 _MARGIN = 0.1  # of the known range
 _UNEXPLAINED, _AGREES = 6.0, 4.0  # deviations of the estimate
 _CONFIRMING = 4  # results in a row
-_STATE = ("lowest", "highest", "run outside", "deviation before", "unconfirmed")
-
-
-def first_row() -> dict[str, Any]:
-    """The ledger's columns for this stage, before any result. An operator sets `confirmed`."""
-    return dict(zip(_STATE, (np.inf, -np.inf, 0, 0.0, False), strict=True)) | {"confirmed": False}
 
 
 def absorb(feedback: FeedbackState, rows: slice) -> None:
     """Follow the known range of the results, and whether the models have followed them out of it unconfirmed."""
-    columns = [feedback[name] for name in _STATE]
+    columns = feedback.lowest, feedback.highest, feedback.run_outside, feedback.deviation_before, feedback.unconfirmed
     lowest, highest, run, deviation_before, unconfirmed = (column[rows.start - 1].item() for column in columns)
-    values, errors = (
-        feedback["value"][rows] + feedback["signed"][rows],
-        feedback["value"][rows] - feedback["estimate"][rows],
-    )
-    deviations = feedback["shape"][rows] * feedback["level"][state_before(feedback, rows)]
-    results = (
-        one.tolist() for one in (values, errors, deviations, feedback["wild"][rows], feedback["confirmed"][rows])
-    )
+    values, errors = feedback.value[rows] + feedback.signed_effect[rows], feedback.value[rows] - feedback.estimate[rows]
+    flags = feedback.outlier[rows], feedback.confirmed[rows]
+    results = (one.tolist() for one in (values, errors, feedback.deviations(rows), *flags))
     states = []
-    for value, error, deviation, wild, confirmed in zip(*results, strict=True):
+    for value, error, deviation, outlier, confirmed in zip(*results, strict=True):
         margin = _MARGIN * max(highest - lowest, 0)
         outside = not lowest - margin <= value <= highest + margin
         if outside and not (run or unconfirmed):
             deviation_before = deviation
         run = run + 1 if outside and (run or unconfirmed or abs(error) > _UNEXPLAINED * deviation) else 0
-        if not wild:
+        if not outlier:
             if confirmed or run >= _CONFIRMING:
                 run, unconfirmed = 0, False
             elif run or abs(error) < _AGREES * deviation_before:

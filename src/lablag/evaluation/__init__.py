@@ -1,1 +1,1 @@
-"""How good a sensor is: forward backtests through the engine, and their scores."""
+"""How good a sensor is: backtests, baselines, the one rule for "better", and tuning."""

@@ -1,5 +1,6 @@
 """Whether tuning helped, judged on results that the search never saw."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ from lablag._utils.arrays import Floats
 from lablag._utils.threads import one_blas_thread
 from lablag._utils.workers import cluster_map
 from lablag.evaluation.scoresheet import Scoresheet
-from lablag.evaluation.trials import Scored, TuningData, fold_estimates, varied
+from lablag.evaluation.trials import TuningData, fold_scoresheets, varied
 from lablag.evaluation.verdict import ratio_in_words, unbeaten_in_words
 
 _OPENINGS = {
@@ -19,24 +20,23 @@ _OPENINGS = {
 
 
 def check_on_held_out(tuning_data: TuningData, choices: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each target's scores and verdict. The course's one scored fold is the held-out part."""
+    """Give each target's scores and verdict. The data's one scored fold is the held-out part."""
     runs = list(cluster_map(partial(_held_out_fold, tuning_data), [{}, choices] if choices else [{}]))
-    defaults, tuned = runs[0], runs[-1]
-    return {
-        name: _judge(one, tuned[name].estimate, graded=name in tuning_data.settings.grades, changed=bool(choices))
-        for name, one in defaults.items()
-    }
+    pairs = zip(tuning_data.settings.target, runs[0], runs[-1], strict=True)
+    return {name: _judge(defaults, tuned.runs["trial"], changed=bool(choices)) for name, defaults, tuned in pairs}
 
 
-def _held_out_fold(tuning_data: TuningData, choices: dict[str, Any]) -> dict[str, Scored]:
+def _held_out_fold(tuning_data: TuningData, choices: dict[str, Any]) -> list[Scoresheet]:
+    """Run some choices through the held-out part. The baselines run beside the defaults."""
     with one_blas_thread(with_scipy=True):
-        [fold] = fold_estimates(tuning_data, varied(tuning_data.settings, choices), baselines=not choices)
-    return fold
+        [sheets] = fold_scoresheets(tuning_data, varied(tuning_data.settings, choices), baselines=not choices)
+    return sheets
 
 
-def _judge(defaults: Scored, tuned: Floats, *, graded: bool, changed: bool) -> dict[str, Any]:
-    runs = {"tuned": tuned, "defaults": defaults.estimate, **defaults.baselines}
-    sheet = Scoresheet(defaults.measured, ~defaults.trusted, runs, graded)
+def _judge(defaults: Scoresheet, tuned: Floats, *, changed: bool) -> dict[str, Any]:
+    """Judge the tuned estimates of one target against the defaults and the baselines."""
+    baselines, graded = dict(defaults.runs), defaults.graded
+    sheet = replace(defaults, runs={"tuned": tuned, "defaults": baselines.pop("trial"), **baselines})
     judged = sheet.judge("tuned")
     return judged | {
         "verdict": _in_words(judged["against"], graded=graded, changed=changed),
@@ -47,6 +47,7 @@ def _judge(defaults: Scored, tuned: Floats, *, graded: bool, changed: bool) -> d
 
 
 def _in_words(against: dict[str, dict[str, Any]], *, graded: bool, changed: bool) -> str:
+    """Say whether tuning helped, with any bad news first."""
     size, outcome = ratio_in_words(against["defaults"]["ratio"]), against["defaults"]["outcome"]
     measure = "share of wrong grades" if graded else "error"
     sentences = [

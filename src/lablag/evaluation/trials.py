@@ -7,24 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats
+from lablag._utils.arrays import Flags
 from lablag._utils.threads import one_blas_thread
-from lablag.engine.estimates import Estimates, Status
-from lablag.evaluation.backtest import (
-    baseline_estimates,
-    baseline_settings,
-    fold_jobs,
-    published_at,
-    scorable,
-    walk_forward,
-)
-from lablag.evaluation.duty_backtest import duty_folds, duty_trainings, ridge_estimates
+from lablag.engine.status import Status
+from lablag.evaluation.backtest import baselines_of, model_baseline, published_at, strategy_for
+from lablag.evaluation.scoresheet import Scoresheet
 from lablag.options.settings import Settings
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
-from lablag.training.drafts import draft_engine
-from lablag.training.duties import believed_duties
+from lablag.training.engine_strategy import EngineStrategy, Fold
+from lablag.training.walk_forward import WalkForward
 
 Losses = list[list[float]]
 """For each fold and target, the sum of squared errors, or the count of wrong grades."""
@@ -42,84 +35,53 @@ class TuningData:
     settings: Settings  # the user's, which trials vary
 
     @cached_property
-    def judged(self) -> dict[str, tuple[LabResults, Flags]]:
-        """Each target's results that can be scored, and which are wild. Judged once, so all trials share them."""
-        no_model = baseline_settings(self.settings).model_copy(update={"method": "filtered-lab"})
-        jobs = fold_jobs(self.results, no_model)
-        engine = draft_engine(self.steps, self.sampling, jobs, self.now, final=False).engine
-        return {job.target: scorable(job, engine, place) for place, job in enumerate(jobs)}
+    def scorable(self) -> list[tuple[LabResults, Flags]]:
+        """Each target's results that can be scored, and which are outliers. All trials share this one judgement."""
+        return self.strategy(self.settings, with_baseline=False).scorable(self.now)
+
+    def strategy(self, settings: Settings, *, with_baseline: bool) -> EngineStrategy:
+        """Set up the training of one trial's settings on this data."""
+        return strategy_for(self.steps, self.sampling, self.results, settings, with_baseline=with_baseline)
 
 
-@dataclass(frozen=True)
-class Scored:
-    """One target's results in one fold, and what was published as each was sampled."""
-
-    measured: Floats
-    estimate: Floats
-    trusted: Flags
-    baselines: dict[str, Floats]  # named as in verdict.BASELINES; empty unless asked for
-
-
-def fold_estimates(
-    tuning_data: TuningData, settings: Settings, *, baselines: bool = False
-) -> Iterator[dict[str, Scored]]:
-    """Each scored fold in turn, trained only when asked for. All of tuning's estimates come from here."""
-    if settings.flowsheet:
-        yield from _duty_estimates(tuning_data, settings, baselines=baselines)
-        return
-    jobs = fold_jobs(tuning_data.results, settings)
-    rivals = fold_jobs(tuning_data.results, baseline_settings(settings)) if baselines else []
-    walk = walk_forward(tuning_data.steps, tuning_data.sampling, jobs + rivals, tuning_data.cuts, tuning_data.now)
-    earlier = [next(walk)] if len(tuning_data.cuts) > 1 else []
-    starts = tuning_data.cuts[len(earlier) :]
-    for start, end, latest in zip(starts, [*starts[1:], tuning_data.now], walk, strict=True):
-        # A sample taken before a fold's first step meets the last estimate of the fold before.
-        runs = [Estimates.joined(parts) for parts in zip(*earlier, latest, strict=True)]
-        earlier = [runs]
-        fold = {}
-        for place, job in enumerate(jobs):
-            results, wild = tuning_data.judged[job.target]
-            rows = (results.sampled > start) & (results.sampled <= end)
-            own = published_at(job.target, job.settings, results.sampled[rows], runs[place].times, runs[place].estimate)
-            usual = {}
-            if baselines:
-                usual = baseline_estimates(
-                    job, tuning_data.steps, [start], results, wild, rows, runs[len(jobs) + place]
-                )
-            usual = {name: run[rows] for name, run in usual.items()}
-            fold[job.target] = Scored(results.values[rows], own, ~wild[rows], usual)
-        yield fold
+def fold_scoresheets(data: TuningData, settings: Settings, *, baselines: bool = False) -> Iterator[list[Scoresheet]]:
+    """Give each target's scoresheet, whose first run is `trial`, for one scored fold after another."""
+    strategy = data.strategy(settings, with_baseline=baselines)
+    # Without feedback, and with no interval to score, a warm-up fold would serve nothing.
+    cuts = data.cuts if strategy.has_feedback else data.cuts[1:] or data.cuts
+    folds = []
+    for fold in WalkForward(strategy, cuts, data.now, warm_up=strategy.has_feedback, with_final_fit=False).folds():
+        folds.append(fold)  # a sample taken before a fold's first step meets the last estimate of the fold before
+        if fold.scored:
+            whole = Fold.joined(folds)
+            yield [_scoresheet(strategy, whole, fold.cut, place, *one) for place, one in enumerate(data.scorable)]
 
 
-def _duty_estimates(tuning_data: TuningData, settings: Settings, *, baselines: bool) -> Iterator[dict[str, Scored]]:
-    """With no feedback and no interval to score, a warm-up fold would serve nothing."""
-    steps, cuts = tuning_data.steps, tuning_data.cuts[1:] or tuning_data.cuts
-    measured, trusted = (
-        steps.only(settings.target).values,
-        ~np.isnan(believed_duties(steps, tuning_data.sampling, settings)),
-    )
-    trainings = duty_trainings(steps, tuning_data.sampling, settings, cuts)
-    for trained, runs, _ in duty_folds(steps, trainings, settings, cuts, tuning_data.now):
-        rows, fold = np.searchsorted(steps.times, runs[0].times), {}
-        ridges = ridge_estimates(trained, len(rows)) if baselines else np.empty(0)
-        for place, (name, run) in enumerate(zip(settings.target, runs, strict=True)):
-            kept = ~np.isnan(measured[rows, place]) & (run.status != Status.BAD)
-            usual = {"ridge": ridges[place][kept]} if baselines else {}
-            fold[name] = Scored(measured[rows[kept], place], run.estimate[kept], trusted[rows[kept], place], usual)
-        yield fold
+def _scoresheet(
+    strategy: EngineStrategy, whole: Fold, cut: int, place: int, results: LabResults, outlier: Flags
+) -> Scoresheet:
+    """Set one target's results after `cut` beside what was published as each was sampled."""
+    run, name = whole.estimates[place], strategy.settings.target[place]
+    rows = (results.sampled > cut) & (results.sampled <= whole.end)
+    rows &= ~np.isin(results.sampled, run.times[run.status == Status.BAD])
+    runs = {"trial": published_at(name, strategy.settings, results.sampled, run.times, run.estimate)}
+    baselines = baselines_of(strategy, name, results, outlier, rows)
+    if strategy.with_baseline:
+        runs |= baselines.from_lab() if strategy.has_feedback else {}
+        runs[strategy.baseline] = model_baseline(strategy, whole, place, [cut], baselines)
+    runs = {name: estimates[rows] for name, estimates in runs.items()}
+    return Scoresheet(results.values[rows], outlier[rows], runs, bool(baselines.grades))
 
 
 def score_trial(
     tuning_data: TuningData, settings: Settings, carry_on: Callable[[Losses], bool] = lambda _: True
 ) -> Losses:
-    """The losses on trusted results: a mistyped one would swamp every difference. `carry_on` is asked between folds."""
+    """Give a trial's losses on the trusted results of each fold. `carry_on` is asked between folds."""
     losses: Losses = []
     with one_blas_thread(with_scipy=True):
-        for fold in fold_estimates(tuning_data, settings):
-            errors = {name: (one.estimate - one.measured)[one.trusted] for name, one in fold.items()}
-            losses.append(
-                [float((one != 0 if name in settings.grades else one**2).sum()) for name, one in errors.items()]
-            )
+        for sheets in fold_scoresheets(tuning_data, settings):
+            errors = [(sheet.graded, (sheet.runs["trial"] - sheet.measured)[~sheet.distrusted]) for sheet in sheets]
+            losses.append([float((one != 0 if graded else one**2).sum()) for graded, one in errors])
             if not np.isfinite(losses[-1]).all():
                 raise ArithmeticError("its estimates are not finite")
             if len(losses) < len(tuning_data.cuts) - 1 and not carry_on(losses):
@@ -128,7 +90,7 @@ def score_trial(
 
 
 def relative_error(losses: Losses, defaults: Losses, settings: Settings) -> float:
-    """The geometric mean over targets of the error over that of the defaults, on the folds run so far."""
+    """Give a trial's error over that of the defaults on the folds run so far, as a geometric mean over targets."""
     graded = np.array([name in settings.grades for name in settings.target])
     own, usual = np.sum(losses, axis=0), np.sum(defaults[: len(losses)], axis=0)
     # With one more wrong grade each, a perfect run on one target does not zero the mean.
@@ -137,11 +99,12 @@ def relative_error(losses: Losses, defaults: Losses, settings: Settings) -> floa
 
 
 def with_choices(options: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
-    """A sensor's options with a trial's choices. Each is an option or else a setting of the model."""
+    """Lay a trial's choices over a sensor's options. Each is an option or else a setting of the model."""
     own = {name: value for name, value in choices.items() if name in Settings.model_fields}
     model = {**options.get("model", {}), **{name: value for name, value in choices.items() if name not in own}}
     return {**options, **own, **({"model": model} if model else {})}
 
 
 def varied(settings: Settings, choices: Mapping[str, Any]) -> Settings:
+    """Give the user's settings with a trial's choices."""
     return settings.model_copy(update=with_choices({"model": settings.model}, choices))

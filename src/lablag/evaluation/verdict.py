@@ -29,14 +29,13 @@ _NOTHING_GAINED, _TOO_GOOD = 0.95, 0.005  # of the error of the lab alone
 
 
 def scoresheet(backtest: Backtest, runs: dict[str, Any]) -> Scoresheet:
-    """`runs` of estimates at a backtest's samples, followed by its baselines."""
-    baselines = {name: backtest.at_samples[name] for name in BASELINES if name in backtest.at_samples}
-    return Scoresheet(backtest.measured, backtest.wild, runs | baselines, backtest.graded is not None)
+    """Set `runs` of estimates at a backtest's samples beside its baselines."""
+    return Scoresheet(backtest.results.values, backtest.outlier, runs | backtest.baselines, backtest.graded is not None)
 
 
 def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
-    """The scores and the verdict, as JSON."""
-    at, measured = backtest.at_samples, backtest.measured
+    """Give a backtest's scores and verdict, as JSON."""
+    at, measured = backtest.at_samples, backtest.results.values
     sheet = scoresheet(backtest, {"sensor": at["estimate"]})
     judged = sheet.judge("sensor")
     return {
@@ -61,7 +60,7 @@ def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
-    """One outcome and verdict for all of a plant's duties. Any loss to ridge comes first."""
+    """Give one outcome and verdict for all of a plant's duties. Any loss to ridge comes first."""
     ratio = float(np.exp(np.mean([np.log(one["against"]["ridge"]["ratio"]) for one in targets.values()])))
     lost = [name for name, one in targets.items() if one["outcome"] in ("worse", "same")]
     unclear = [name for name, one in targets.items() if one["outcome"] == "unclear"]
@@ -75,7 +74,7 @@ def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
 
 
 def _grade_scores(grades: Sequence[str], sheet: Scoresheet) -> dict[str, Any]:
-    """A confusion matrix has a row for each grade reported, and a column for each grade estimated."""
+    """Give each run's accuracy and confusion matrix, which has a row for each grade reported."""
     one_hot = np.eye(len(grades) + 1, dtype=int)[:, 1:]
     reported = one_hot[sheet.measured[sheet.rows].astype(int)].T
     return {
@@ -88,23 +87,25 @@ def _grade_scores(grades: Sequence[str], sheet: Scoresheet) -> dict[str, Any]:
 
 
 def _brief(chain: dict[str, Any]) -> dict[str, Any]:
+    """Give a sampler's diagnostics without their long histories."""
     return {name: value for name, value in chain.items() if not name.endswith("history")}
 
 
 def _selection(backtest: Backtest) -> dict[str, list[str]] | None:
+    """Name the selected tags and the members that see only those, if any do."""
     members = [name for name, learned in backtest.diagnostics.items() if learned.get("selected")]
     return {"tags": backtest.diagnostics[members[0]]["selected"], "members": members} if members else None
 
 
 def ratio_in_words(ratio: float) -> str:
-    """A ratio of two errors, in words that can follow "Its error is"."""
+    """Put a ratio of two errors in words that can follow "Its error is"."""
     if abs(ratio - 1) < SAME:
         return "about the same as"
     return "far above" if ratio > _FAR_WORSE else f"{abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'}"
 
 
 def unbeaten_in_words(subject: str, against: dict[str, dict[str, Any]]) -> list[str]:
-    """A sentence on the baselines that a run loses to, and one on those that it may beat only by luck."""
+    """Write a sentence on the baselines that a run loses to, and one on those that it may beat only by luck."""
     return [
         f"{subject} does not {verb} {_joined(titles, 'or')}."
         for verb, outcomes in (("beat", ("worse", "same")), ("clearly beat", ("unclear",)))
@@ -113,7 +114,7 @@ def unbeaten_in_words(subject: str, against: dict[str, dict[str, Any]]) -> list[
 
 
 def verdict_in_words(subject: str, sheet: Scoresheet, own: str, against: dict[str, dict[str, Any]]) -> str:
-    """How the run `own` stands against the baselines, bad news first."""
+    """Say how the run `own` stands against the baselines, with any bad news first."""
     names = [name for name in BASELINES if name in against]
     unbeaten = unbeaten_in_words(subject, against)
     sentences = unbeaten[:1] or [f"{subject} beats {'every baseline' if len(names) > 1 else BASELINES[names[0]]}."]
@@ -132,7 +133,7 @@ def verdict_in_words(subject: str, sheet: Scoresheet, own: str, against: dict[st
 
 
 def distrusted_in_words(judged: dict[str, Any]) -> str:
-    """What a table of scores leaves out. Empty if it leaves out nothing."""
+    """Say what a table of scores leaves out. It is empty if that is nothing."""
     if not (count := judged["distrusted"]):
         return ""
     return (
@@ -142,4 +143,5 @@ def distrusted_in_words(judged: dict[str, Any]) -> str:
 
 
 def _joined(parts: list[str], conjunction: str) -> str:
+    """Join words into a list, as a sentence would."""
     return f" {conjunction} ".join(parts) if len(parts) < 3 else f"{', '.join(parts[:-1])}, {conjunction} {parts[-1]}"

@@ -8,7 +8,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.preprocessing.checks import FaultCounts, InputChecks
+from lablag.preprocessing.checks import FaultCounts, InputChecks, count_faults
 from lablag.preprocessing.limits import TagLimits
 from lablag.preprocessing.shutdowns import find_shutdowns
 from lablag.readers import Reading, Source
@@ -23,7 +23,7 @@ _CHECKED_AT_ONCE = 5_000_000  # cells
 
 
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
-    """What `lablag inspect --json` prints, and the readings."""
+    """Read files, and give what `lablag inspect --json` prints, with the readings."""
     try:
         reading = Reading(options).read(files)
     except UntimedError:
@@ -34,7 +34,7 @@ def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any
 
 
 def inspect(readings: Readings) -> dict[str, Any]:
-    """Tags, period, the longest gaps and shutdowns, and suspect readings, as JSON."""
+    """Describe the tags, the period, the longest gaps and shutdowns, and the suspect readings, as JSON."""
     if len(readings) < 2:
         raise InputError(
             f"{readings.source}: {len(readings)} row(s) have no period to inspect. Export a longer stretch."
@@ -72,17 +72,16 @@ def inspect(readings: Readings) -> dict[str, Any]:
 
 
 def _faults(some: Readings, *, own_stamps: bool) -> FaultCounts:
+    """Count the faults that the input checks would find in some of a record's tags."""
     rows = ~np.isnan(some.values[:, 0]) if own_stamps else slice(None)
     some = replace(some, times=some.times[rows], values=some.values[rows].astype(float))
     sampling = Sampling.of(some.times)
-    return (
-        InputChecks.start(TagLimits.learn(some, sampling, {}, {}), sampling.gap)
-        .push(some.times, some.values)
-        .counts(some.names)
-    )
+    checks = InputChecks.start(TagLimits.learn(some, sampling, {}, {}), sampling.gap)
+    return count_faults(checks.push(some.times, some.values).faults, some.names)
 
 
 def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str]]:
+    """Describe the longest of some periods, in time order."""
     return [
         {
             "start": format_time(starts[at], zone),
@@ -94,6 +93,7 @@ def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str
 
 
 def _describe(tag: Tag, column: Floats) -> dict[str, Any]:
+    """Describe one tag's kind, unit and range."""
     values = column[~np.isnan(column)]
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist() if len(values) and not tag.levels else [None] * 3
     return {

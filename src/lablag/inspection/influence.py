@@ -14,6 +14,8 @@ _INDIVIDUALS, _LEVELS = 16, 11
 
 @dataclass(frozen=True)
 class Influence:
+    """One tag's Shapley values at recent training results, and the estimate's partial dependence on it."""
+
     tag: str
     contributions: Floats  # (results,), in the target's units
     readings: Floats  # (results,): at the lag that matters most, on the internal scale; NaN for a category
@@ -22,7 +24,7 @@ class Influence:
 
 
 def influences(reference: ReferenceModel, now: int) -> list[Influence]:
-    """Strongest first. Tags with no effect are left out."""
+    """Give the influence of each tag that has any, strongest first."""
     game, channels, lag_specs = reference.game(now), reference.inputs.channels, reference.estimator.lag_specs
     windows = [one[evenly(len(one), _ROWS)] for one in reference.windows]
     shares, individuals = (

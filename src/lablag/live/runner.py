@@ -1,6 +1,5 @@
 """One sensor in service: its engine, and what stands between that and the control room."""
 
-import copy
 import hashlib
 import math
 import sqlite3
@@ -15,19 +14,20 @@ import pandas as pd
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
 from lablag.engine.core import HORIZON_STEPS, Engine
-from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
-from lablag.engine.inbox import Inbox
-from lablag.journal.entries import NOT_A_NUMBER, Checkpoint, Estimate, Result
+from lablag.engine.estimates import Estimates
+from lablag.engine.status import STATUS_WORDS, Status
+from lablag.journal.entries import Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import Assembly
 from lablag.live.config import SensorConfig
 from lablag.live.lab.fit_results import FitResults
 from lablag.readers.text.missing_codes import codes_of
 from lablag.sensor import SoftSensor, load
+from lablag.sensor.fitted import FittedSensor
 from lablag.storage.archive import pack, unpack
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, grade_key
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag, grade_key
 from lablag.timeline.results import LabResults
 
 
@@ -40,18 +40,15 @@ class Output(Stored, type_id="service-output"):
     ramp_from: int = LONG_AGO
     ramp_pending: bool = False  # the next step follows a change that is to be ramped
 
-    def __post_init__(self) -> None:
-        self.offset = self.offset if math.isfinite(self.offset) else 0.0  # an earlier lablag could save a NaN
-
 
 @dataclass
 class State(Stored, type_id="service-state"):
     """What a checkpoint holds."""
 
     engine: Engine
-    outputs: dict[str, Output]
-    frozen_after: int | None = None  # the number of the last result before adaptation was frozen
-    reset_after: int = 0  # and of the last that a reset forgot
+    outputs: dict[str, Output] = field(metadata=STATE)
+    frozen_after: int | None = field(default=None, metadata=STATE)  # the last result before a freeze, by number
+    reset_after: int = field(default=0, metadata=STATE)  # and of the last that a reset forgot
 
 
 @dataclass
@@ -71,18 +68,12 @@ class Runner:
     latest: dict[str, Estimate] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        engine, resampler = self.engine, self.engine.resampler
-        self.sensor.fitted.engine = engine
-        self.targets = {estimator.target.name: estimator.target for estimator in engine.estimators}
-        period, phase = (
-            (resampler.period, 0) if resampler else (engine.history.sampling.period, int(engine.history.times[-1]))
-        )
-        self.missing = {tag.name: self._missing(tag.name, tag.levels) for tag in engine.inputs.measured}
+        self.sensor.fitted.engine = engine = self.engine
+        self.targets, resamples = engine.targets, engine.resampler is not None
+        self.missing = {tag.name: self._missing(tag.name, tag.levels) for tag in engine.tags}
         self.missing |= {name: self._missing(name, target.grades) for name, target in self.targets.items()}
-        self.assembly = Assembly(
-            engine.inputs.measured, period, phase - self.shift, resampler is not None, self.missing
-        )
-        self._nothing = [LabResults.none()] * len(self.targets)
+        phase = (0 if resamples else engine.last_step) - self.shift
+        self.assembly = Assembly(engine.tags, engine.period, phase, resamples, self.missing)
 
     def _missing(self, name: str, levels: Sequence[str]) -> frozenset[float | str]:
         """What stands for no value of a tag or target, as in the files of the fit."""
@@ -107,8 +98,7 @@ class Runner:
             shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
         state = State(sensor.fitted.engine, {target: Output() for target in sensor.settings.target})
         fit_results = {
-            estimator.target.name: FitResults.of(sensor.fitted, place, zone, shift, first_step)
-            for place, estimator in enumerate(state.engine.estimators)
+            target: FitResults.of(sensor.fitted, target, zone, shift, first_step) for target in sensor.settings.target
         }
         return cls(name, config, sensor, hashlib.sha256(content).hexdigest()[:12], shift, state, fit_results)
 
@@ -121,13 +111,39 @@ class Runner:
         return self.engine.clock - self.shift
 
     @property
+    def tags(self) -> tuple[Tag, ...]:
+        return self.engine.tags
+
+    @property
+    def gap(self) -> int:
+        """The longest pause between steps that is no gap, in nanoseconds."""
+        return self.engine.gap
+
+    @property
+    def reach(self) -> int:
+        """How far back its windows reach, in nanoseconds."""
+        return self.engine.reach * self.engine.period
+
+    @property
+    def last_step(self) -> int:
+        return self.engine.last_step - self.shift
+
+    def confirm_shift(self) -> bool:
+        """Take an operator's word for the latest results, and tell whether a shift was waiting for it."""
+        return self.engine.confirm_shifts()
+
+    def snapshot(self) -> FittedSensor:
+        """Copy the sensor as it stands, so that it can be explained while this one moves on."""
+        return self.sensor.fitted.moving_copy()
+
+    @property
     def entry(self) -> SensorEntry:
         grades = {name: list(target.grades) for name, target in self.targets.items()}
         return SensorEntry(self.sensor.fitted.zone, self.shift, grades)
 
     @property
     def stale_after(self) -> int:
-        return self.engine.history.sampling.gap if self.config.stale_after is None else self.config.stale_after.value
+        return self.gap if self.config.stale_after is None else self.config.stale_after.value
 
     def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
         """Itself as the journal left it, and the estimates on the way there. A new version keeps what was shown."""
@@ -172,7 +188,7 @@ class Runner:
     def replay(self, results: dict[int, Result], tables: list[Readings]) -> list[Estimate]:
         self.accept(results.values())
         self.last_result = max(results, default=self.last_result)
-        estimates, tags = [], self.engine.inputs.measured
+        estimates, tags = [], self.engine.tags
         for table in tables:
             if table.tags != tags:  # those of another version
                 absent = tuple(tag for tag in tags if tag.name not in table.names)
@@ -186,13 +202,13 @@ class Runner:
 
     def accept(self, results: Iterable[Result]) -> None:
         due = [one for one in results if one.effective is not None]
-        for estimator in self.engine.estimators:
-            own = [(one.sampled, one.effective, one.value) for one in due if one.target == estimator.target.name]
+        for target in self.targets:
+            own = [(one.sampled, one.effective, one.value) for one in due if one.target == target]
             if own and not self.sensor.settings.flowsheet:
                 sampled, effective, values = zip(*own, strict=True)
-                own_times = np.array([self._on_its_clock(estimator.target.name, one) for one in sampled])
+                own_times = np.array([self._on_its_clock(target, one) for one in sampled])
                 events = LabResults(own_times, np.add(effective, self.shift), np.array(values, float))
-                estimator.inbox.accept(events.in_report_order(), self.engine.clock)
+                self.engine.accept(target, events.in_report_order())
 
     def _on_its_clock(self, target: str, sampled: int) -> int:
         in_the_fit = self.fit_results[target].engine_time(sampled)
@@ -200,18 +216,13 @@ class Runner:
 
     def covers(self, target: str, sampled: int) -> bool:
         """Whether the engine holds, or may yet get, readings of that sample's time."""
-        return sampled > self.clock or bool(
-            self.engine.history.covers(np.array([self._on_its_clock(target, sampled)]))[0]
-        )
+        return sampled > self.clock or bool(self.engine.covers(np.array([self._on_its_clock(target, sampled)]))[0])
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
         engine, times = self.engine, times + self.shift
-        if (resampler := engine.resampler) and times[0] - resampler.next_step > HORIZON_STEPS * resampler.period:
-            # A sensor fitted long ago has no need of a step for each period since.
-            resampler.next_step = -(-int(times[0]) // resampler.period) * resampler.period
-            resampler.times, resampler.values = resampler.times[:0], resampler.values[:0]
-        arrivals = [estimator.inbox.pending.reported for estimator in engine.estimators]
-        runs, published = engine.advance(times, readings, self._nothing), time.time_ns()
+        engine.skip_idle_periods(int(times[0]))
+        arrivals = [engine.pending(target).reported for target in self.targets]
+        runs, published = engine.advance(times, readings), time.time_ns()
         self.unsaved += len(times)
         return [
             estimate
@@ -221,14 +232,12 @@ class Runner:
 
     def _shown(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
         output, ramp = self.state.outputs[target], self.config.ramp.value * (not self.targets[target].grades)
-        columns = run.times, run.estimate, run.lower, run.upper, run.status, run.reasons
+        columns = run.times, run.estimate, run.lower, run.upper, run.status, self.engine.reasons_in_words(run)
         taken = 0
         for step, estimate, lower, upper, status, reason in zip(*(column.tolist() for column in columns), strict=True):
             if ramp:
                 earlier, taken = taken, int(np.searchsorted(arrivals, step, "right"))
                 output.ramp_pending |= taken > earlier
-            if status != Status.BAD and not math.isfinite(estimate + lower + upper):
-                status, reason = Status.BAD, NOT_A_NUMBER
             if status != Status.BAD:
                 if ramp and output.ramp_pending and math.isfinite(output.held[0]):
                     output.offset, output.ramp_from = output.held[0] - estimate, step - self.assembly.period
@@ -245,17 +254,13 @@ class Runner:
 
     def trust_holds(self, tags: Iterable[str]) -> None:
         """A tag that was stored only when it changed will now repeat, which must not make it frozen."""
-        limits = self.engine.inputs.checks[0].limits
-        for column in (self.assembly.columns[tag] for tag in tags if tag in self.assembly.columns):
-            if limits.stale_after[column] > 0:
-                limits.frozen_after[column] = np.inf
+        self.engine.allow_repeats([self.assembly.columns[tag] for tag in tags if tag in self.assembly.columns])
 
     def reset(self, journal: Journal) -> None:
         """Forget every result since the fit."""
-        for estimator, feedback in zip(self.engine.estimators, self.sensor.fitted.training_feedback, strict=True):
-            estimator.feedback, estimator.members = copy.deepcopy((feedback, estimator.members))
-            estimator.inbox, estimator.revised_at = Inbox.after(LabResults.none(), 0), self.engine.clock
-            self.state.outputs[estimator.target.name].ramp_pending = True
+        self.sensor.fitted.reset_feedback()
+        for output in self.state.outputs.values():
+            output.ramp_pending = True
         self._revise_the_fit(journal)
 
     def _revise_the_fit(self, journal: Journal) -> None:

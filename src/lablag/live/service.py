@@ -72,7 +72,7 @@ class Service:
         with self.lock:
             with self.journal.writing():
                 self.journal.record_timezone(self.config.timezone)
-                runner.layout = self.journal.describe(runner.name, runner.entry, runner.engine.inputs.measured)
+                runner.layout = self.journal.describe(runner.name, runner.entry, runner.tags)
             if earlier := self.runners.get(runner.name):
                 runner.assembly.continue_from(earlier.assembly)
             else:
@@ -160,14 +160,8 @@ class Service:
         """From when a server's history would still help the sensors that read these tags."""
         with self.lock:
             runners = [runner for tag in tags for runner in self.readers.get(tag, ())]
-            reaches = [
-                max(spec.reach for one in runner.engine.estimators for spec in one.lag_specs) for runner in runners
-            ]
             now = self.clock.now() if self.config.clock == "wall" else LONG_AGO
-            starts = (
-                max(one.clock, now - reach * one.assembly.period) for one, reach in zip(runners, reaches, strict=True)
-            )
-            return min(starts, default=self.clock.now())
+            return min((max(one.clock, now - one.reach) for one in runners), default=self.clock.now())
 
     def tick(self) -> None:
         """Make the steps that have fallen due. Those that a full disk holds up wait for a later tick."""

@@ -115,7 +115,7 @@ class Upkeep:
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
-                unsaved = (runner.unsaved + 1) * runner.engine.history.sampling.gap
+                unsaved = (runner.unsaved + 1) * runner.gap
                 service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), service.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))

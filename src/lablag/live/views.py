@@ -1,9 +1,8 @@
 """What the service can be asked, as JSON with ISO 8601 times. A graded target's values are its grades' words."""
 
-import copy
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
@@ -170,8 +169,8 @@ def explanation(service: Service, sensor: str, target: str | None, at: int | Non
         name = find_target(target, runner.targets).name
         if name not in runner.latest:
             raise InputError(f"The sensor {sensor!r} has given no estimate yet, so there is nothing to explain.")
-        fitted = replace(runner.sensor.fitted, engine=copy.deepcopy(runner.engine))
-    at = int(fitted.engine.history.times[-1]) if at is None else at + runner.shift
+        fitted, last_step = runner.snapshot(), runner.last_step
+    at = (last_step if at is None else at) + runner.shift
     [found] = explain(
         fitted, Sources(None), runner.sensor.settings, name, [at], None if since is None else since + runner.shift
     )

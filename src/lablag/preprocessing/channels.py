@@ -17,7 +17,7 @@ _SHRINKAGE = 0.02
 
 @dataclass(frozen=True)
 class Channels(Stored, type_id="channels"):
-    """A number is one channel, and a category one for each level. Each array has one entry a channel."""
+    """The scaling and covariance of what models see. A number is one channel, and a category has one for each level."""
 
     tag: Ints
     level: Floats  # NaN for a number
@@ -26,11 +26,11 @@ class Channels(Stored, type_id="channels"):
     mean: Floats  # after scaling
     precision: Floats  # (channels, channels)
     memory: Floats  # nanoseconds for which the last good reading still says something
-    farthest: float  # squared Mahalanobis distance at the edge of the training data
+    edge_distance: float  # squared Mahalanobis distance at the edge of the training data
 
     @classmethod
     def learn(cls, tags: tuple[Tag, ...], checked: CheckedReadings, running: Flags, period: int) -> Self:
-        """From the steps at which the plant was `running`."""
+        """Learn scales and covariance from the steps at which the plant was `running`."""
         rows = np.flatnonzero(running[1:]) + 1
         rows = rows[evenly(len(rows), _MOST_TO_LEARN_FROM)]
         layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
@@ -49,23 +49,23 @@ class Channels(Stored, type_id="channels"):
         # One minus the autocorrelation at one step.
         forgetting = np.nansum((scaled - scaled_earlier) ** 2, axis=0) / counts / (2 * variance)
         memory = period / forgetting.clip(1e-3, 1)
-        farthest = float(np.quantile(((departures @ precision) * departures).sum(axis=1), 0.998))
-        return cls(tag, level, centre, scale, mean, precision, memory, farthest)
+        edge_distance = float(np.quantile(((departures @ precision) * departures).sum(axis=1), 0.998))
+        return cls(tag, level, centre, scale, mean, precision, memory, edge_distance)
 
     def __len__(self) -> int:
         return len(self.tag)
 
     def scaled(self, readings: Floats) -> Floats:
-        """(steps, tags) -> (steps, channels)."""
+        """Turn readings (steps, tags) into scaled channels (steps, channels)."""
         return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
 
-    def fill(self, checked: CheckedReadings) -> tuple[Floats, Floats]:
-        """Each channel's value, and the variance of that value where it had to be guessed. Both (steps, channels).
+    def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats]:
+        """Give each channel's value and its imputation variance, both (steps, channels).
 
         A failed channel starts from its last good reading and fades to what the working ones imply.
         """
         values = self.scaled(checked.last_good)
-        doubt = np.zeros(values.shape)
+        variances = np.zeros(values.shape)
         failed: Flags = checked.faults[:, self.tag] > 0
         for rows in rows_by_pattern(failed):
             lost, cells = failed[rows[0]], np.ix_(rows, failed[rows[0]])
@@ -76,19 +76,19 @@ class Channels(Stored, type_id="channels"):
             fading = checked.age[rows][:, self.tag[lost]] / (self.memory[lost] * covariance.diagonal().clip(max=1))
             kept = np.where(np.isnan(values[cells]), 0, np.exp(-fading))
             values[cells] = kept * np.nan_to_num(values[cells]) + (1 - kept) * implied
-            doubt[cells] = covariance.diagonal() * (1 - kept**2)
-        return values, doubt
+            variances[cells] = covariance.diagonal() * (1 - kept**2)
+        return values, variances
 
-    def oddest(self, values: Floats) -> tuple[Ints, Ints]:
-        """The steps that are far from how the tags moved together in training, and the tag most at odds in each."""
+    def far_from_training(self, values: Floats) -> tuple[Ints, Ints]:
+        """Find the steps whose Mahalanobis distance is far beyond training's, and the tag that adds most to each."""
         departures = values - self.mean
         pull = departures @ self.precision
-        rows = (np.vecdot(pull, departures) > 3 * self.farthest).nonzero()[0]
+        rows = (np.vecdot(pull, departures) > 3 * self.edge_distance).nonzero()[0]
         return rows, self.tag[(pull[rows] ** 2 / self.precision.diagonal()).argmax(axis=1)] if len(rows) else rows
 
 
 def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
-    """The rows that are not all zero, in groups of equal rows."""
+    """Group the rows that are not all zero into sets of equal rows."""
     if not np.count_nonzero(cells):
         return []
     rows = np.flatnonzero(cells.any(axis=1))
@@ -101,11 +101,13 @@ def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
 
 
 def _expand(readings: Floats, tag: Ints, level: Floats) -> Floats:
+    """Give each channel's reading, with a category as 1 at its level and 0 at the others."""
     values = readings[:, tag]
     return np.where(np.isnan(level) | np.isnan(values), values, values == level)
 
 
 def _centre_and_scale(column: Floats) -> tuple[float, float]:
+    """Give a channel's median and robust standard deviation."""
     values = column[~np.isnan(column)]
     if not len(values):
         return 0.0, 1.0
@@ -115,5 +117,6 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
 
 
 def _soft_clip(values: Floats) -> Floats:
+    """Leave scaled values as they are up to the knee, and squash those beyond it."""
     inside = values.clip(-_KNEE, _KNEE)
     return inside + _KNEE * np.tanh((values - inside) / _KNEE)

@@ -1,65 +1,67 @@
-"""The process side of the engine: readings in; channels, status and reasons out."""
+"""The process's side of the engine: readings in, and scaled channels with their faults out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
-from lablag._utils.errors import InputError, some
-from lablag.engine.estimates import Status
+from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
-from lablag.preprocessing.channels import Channels, rows_by_pattern
-from lablag.preprocessing.checks import CheckedReadings, Fault, InputChecks
+from lablag.preprocessing.channels import Channels
+from lablag.preprocessing.checks import CheckedReadings, Fault, FaultCounts, InputChecks, count_faults
 from lablag.preprocessing.shutdowns import running
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
+from lablag.timeline.windows import History
 
 _WARM_UP_STEPS = 8
 _RANGE_MARGIN = 0.25  # of a tag's range in training
 _FILLED_AT_ONCE = 4096  # steps
-_MOST_NAMED = 4
-_OUTSIDE = len(Fault)  # a remark on a tag that is still used
 
 
 @dataclass(frozen=True)
 class PreparedSteps:
-    """Steps as the models will see them."""
+    """A block of steps as the models will see them, with what the checks found."""
 
     times: Times
     values: Floats  # (steps, channels)
-    doubt: Floats  # (steps, channels): the variance of each value that had to be guessed
-    status: Ints
-    reasons: NDArray[Any]
+    imputation_variance: Floats  # (steps, channels): of each value that had to be imputed
+    faults: Ints  # (steps, tags)
+    working: Flags  # most tags were
+    warming_up: Flags  # after a gap
 
 
 @dataclass
 class InputPipeline(Stored, type_id="input-pipeline"):
+    """Validates readings, adds the derived tags, scales them, and imputes those that have failed."""
+
     measured: tuple[Tag, ...]
     formulas: tuple[Formula, ...]
     sampling: Sampling
     checks: list[InputChecks]  # of the measured tags, and then of the derived ones if there are any
     channels: Channels
-    last_step: int  # at which most tags worked
-    warm_at: int  # when the steps after the latest gap stop being uncertain
+    last_step: int = field(metadata=STATE)  # at which most tags worked
+    warm_at: int = field(metadata=STATE)  # when the steps after the latest gap stop being uncertain
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
+        """The measured tags, and then the derived ones."""
         return (*self.measured, *(Tag(formula.name, description=formula.text) for formula in self.formulas))
 
     @classmethod
     def learn(
-        cls, steps: Readings, sampling: Sampling, settings: Settings, sampled: Times
-    ) -> tuple[Self, Floats, CheckedReadings]:
-        """Inputs that have seen `steps`; those steps' channels; and what the checks made of them.
+        cls, steps: Readings, sampling: Sampling, settings: Settings, sampled: Times, *, stepped: bool = False
+    ) -> tuple[Self, History, Ints]:
+        """Learn a pipeline from `steps`, and give it with their history and their faults (steps, tags).
 
-        Limits and scales are learned outside shutdowns. The lab's sample times tell those from a low rate of work.
+        Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
+        `stepped` is as for `InputChecks.learn`.
         """
         normal = running(steps, sampled)
         columns = dict(zip(steps.names, steps.rows(normal).values.T, strict=True))
@@ -74,67 +76,63 @@ class InputPipeline(Stored, type_id="input-pipeline"):
                 "to learn from. Export tags that move, or start the files later."
             )
 
-        checks = [InputChecks.learn(steps.rows(normal), sampling, settings)]
+        checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
         checked = checks[0].push(steps.times, steps.values)
         formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[normal, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
             derived = replace(steps, values=_derive(formulas, steps.tags, checked), tags=tags[len(steps.tags) :])
-            checks.append(InputChecks.learn(derived.rows(normal), sampling, settings))
+            checks.append(InputChecks.learn(derived.rows(normal), sampling, settings, stepped=stepped))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
         channels, start = Channels.learn(tags, checked, normal, sampling.period), int(steps.times[0])
         inputs = cls(steps.tags, tuple(formulas), sampling, checks, channels, start, start)
         inputs._warming_up(steps.times, checked.working)
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
-        return inputs, np.concatenate([channels.fill(block)[0].astype(np.float32) for block in blocks]), checked
+        values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
+        working, faults = checked.working, checked.faults
+        del checked, blocks  # they are several times the size of the history
+        return inputs, History.of(sampling, steps.times, values, working), faults
 
     def push(self, times: Times, readings: Floats) -> PreparedSteps:
-        """`readings` is (times, measured)."""
+        """Check, derive, scale and impute the next `readings` (times, measured)."""
         checked = self.checks[0].push(times, readings)
         if self.formulas:
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
-        values, doubt = self.channels.fill(checked)
-        working = checked.working
-        warming_up = self._warming_up(times, working)
-        remarks: Ints = np.concatenate([self._remarks(checked, values), warming_up[:, None]], axis=1)
-        reasons, status = np.array([""], object).repeat(len(times)), np.zeros(len(times), int)
-        for rows in rows_by_pattern(remarks):
-            reasons[rows], status[rows] = self._in_words(remarks[rows[0]]), Status.UNCERTAIN.value
-        status[~working] = Status.BAD.value
-        return PreparedSteps(times, values, doubt, status, reasons)
+        (values, variances), working = self.channels.impute(checked), checked.working
+        return PreparedSteps(
+            times, values, variances, self._with_remarks(checked, values), working, self._warming_up(times, working)
+        )
+
+    def count_faults(self, faults: Ints) -> FaultCounts:
+        """Count each tag's steps with each kind of fault."""
+        return count_faults(faults, [tag.name for tag in self.tags])
 
     @cached_property
     def _training_region(self) -> tuple[Floats, Floats]:
+        """Each tag's lowest and highest familiar value."""
         low, high = np.concatenate([(checks.limits.low, checks.limits.high) for checks in self.checks], axis=1)
         margin = _RANGE_MARGIN * (high - low)
         return low - margin, high + margin
 
-    def _remarks(self, checked: CheckedReadings, values: Floats) -> Ints:
-        (low, high), (rows, oddest) = self._training_region, self.channels.oddest(values)
+    def _with_remarks(self, checked: CheckedReadings, values: Floats) -> Ints:
+        """Give the faults, with a remark on each working tag that lies outside the training region."""
+        (low, high), (rows, most_at_odds) = self._training_region, self.channels.far_from_training(values)
         outside = (checked.last_good < low) | (checked.last_good > high)
         if len(rows):
-            outside[rows, oddest] |= ~outside[rows].any(axis=1)
-        return np.where(checked.faults > 0, checked.faults, outside * np.int8(_OUTSIDE))
+            outside[rows, most_at_odds] |= ~outside[rows].any(axis=1)
+        return np.where(checked.faults > 0, checked.faults, outside * np.int8(Fault.OUTSIDE_THE_TRAINING_REGION.value))
 
     def _warming_up(self, times: Times, working: Flags) -> Flags:
+        """Flag the first steps after a gap, whose windows are not yet whole."""
         last_step = np.maximum.accumulate(np.concatenate([[self.last_step], np.where(working, times, self.last_step)]))
         resumed = working & (times - last_step[:-1] > self.sampling.gap)
         warm_at = np.maximum.accumulate(np.where(resumed, times + _WARM_UP_STEPS * self.sampling.period, self.warm_at))
         self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
         return times < warm_at
 
-    def _in_words(self, remarks: Ints) -> str:
-        parts = []
-        for remark in np.unique(remarks[:-1][remarks[:-1] > 0]):
-            tags = [self.tags[place].name for place in np.flatnonzero(remarks[:-1] == remark)]
-            words = "outside the training region" if remark == _OUTSIDE else Fault(remark).words
-            # The fault comes first, so that a tag's name can never start a spreadsheet formula.
-            parts.append(f"{words}: {some(tags, _MOST_NAMED)}")
-        return "; ".join(parts + ["warming up after a gap"] * int(remarks[-1]))
-
 
 def _derive(formulas: Sequence[Formula], measured: Sequence[Tag], checked: CheckedReadings) -> Floats:
-    """A derived tag is missing while a tag that it reads has failed."""
+    """Compute the derived tags. Each is missing while a tag that it reads has failed."""
     working = np.where(checked.faults > 0, np.nan, checked.last_good)
     columns = {tag.name: column for tag, column in zip(measured, working.T, strict=True)}
     return np.column_stack([formula.evaluate(columns) for formula in formulas])

@@ -18,14 +18,14 @@ Durations = Mapping[str, pd.Timedelta]
 
 _REST_VALUES = 4
 _WORTH_THREADS = 20_000  # steps
-_DROPOUT = 12.0  # spreads
+_DROPOUT = 12.0  # robust standard deviations
 _LONG_RUN = 10  # readings
 _FEWEST_FOR_A_RHYTHM = 30  # readings; a tag with fewer is stored only when it changes
 
 
 @dataclass(frozen=True)
 class TagLimits(Stored, type_id="tag-limits"):
-    """One entry a tag in each array."""
+    """The limits that readings are validated against. Each array has one entry for each tag."""
 
     stale_after: Floats  # nanoseconds that a reading is held; 0 for a tag that belongs on every row
     frozen_after: Floats  # repeats of one value
@@ -38,12 +38,12 @@ class TagLimits(Stored, type_id="tag-limits"):
 
     @cached_property
     def remote(self) -> tuple[Floats, Floats]:
-        """Its whole range beyond each end of that range."""
+        """The bounds that lie a tag's whole range beyond each end of that range."""
         return 2 * self.low - self.high, 2 * self.high - self.low
 
     @classmethod
     def learn(cls, steps: Readings, sampling: Sampling, stale_after: Durations, frozen_after: Durations) -> Self:
-        """The two mappings hold the limits that the user set, by tag."""
+        """Learn every tag's limits. The two mappings hold those that the user set, by tag."""
 
         def learn_tag(place: int) -> dict[str, float | Floats]:
             tag, column = steps.tags[place], steps.values[:, place]
@@ -56,6 +56,7 @@ class TagLimits(Stored, type_id="tag-limits"):
 def _learn_tag(
     tag: Tag, times: Times, column: Floats, sampling: Sampling, stale: pd.Timedelta | None, frozen: pd.Timedelta | None
 ) -> dict[str, float | Floats]:
+    """Learn one tag's limits, by the names of the fields of `TagLimits`."""
     present = ~np.isnan(column)
     readings, pauses = column[present].astype(float), np.diff(times[present])
     starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
@@ -95,13 +96,17 @@ def _learn_tag(
 
 
 def _stale_limit(present: np.ndarray, pauses: Times, sampling: Sampling) -> float:
+    """Find how long a tag's reading may be held, from its usual pauses."""
     if present.sum() > 1 and (present[1:] & present[:-1]).sum() > 0.9 * (present.sum() - 1):
         return 0.0
     return np.inf if present.sum() < _FEWEST_FOR_A_RHYTHM else max(3 * np.quantile(pauses, 0.98), 3 * sampling.period)
 
 
 def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) -> tuple[float, Floats]:
-    """A nearby zero, a range end or a value where the tag has often stayed is a closed valve or a limit."""
+    """Find how often a tag may repeat a value, and the values that it may rest on for any time.
+
+    A nearby zero, an end of its range or a value where it has often stayed is a closed valve or a limit.
+    """
     long = run_lengths >= _LONG_RUN
     values, stays = np.unique(run_values[long], return_counts=True)
     habitual = (stays >= 3) | np.isin(values, [run_values.min(), run_values.max()])
@@ -119,7 +124,7 @@ def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) 
 
 
 def _dropout_limits(readings: Floats) -> tuple[float, float]:
-    """A tag that runs far from zero and falls most of the way there has died, or its unit has shut down."""
+    """Find the bounds past which a tag that runs far from zero has died, or its unit has shut down."""
     centre = float(np.median(readings))
     edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * robust_std(readings))
     return (-np.inf, np.inf) if edge <= 0 else (edge, np.inf) if centre > 0 else (-np.inf, -edge)

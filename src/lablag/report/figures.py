@@ -65,8 +65,8 @@ def _markers(name: str, x: list[Any], y: Floats, colour: str, symbol: str = "cir
 def _scored(backtest: Backtest) -> tuple[Ints, Ints]:
     """The trusted and the wild results to draw."""
     scored = ~np.isnan(backtest.at_samples["estimate"])
-    trusted = np.flatnonzero(scored & ~backtest.wild)
-    return trusted[evenly(len(trusted), _MOST_MARKERS)], np.flatnonzero(scored & backtest.wild)
+    trusted = np.flatnonzero(scored & ~backtest.outlier)
+    return trusted[evenly(len(trusted), _MOST_MARKERS)], np.flatnonzero(scored & backtest.outlier)
 
 
 def _span(*series: Floats) -> tuple[float, float]:
@@ -97,7 +97,7 @@ def trend(
         band += [backtest.upper[run], backtest.lower[run][::-1], [np.nan]]
     trusted, wild = _scored(backtest)
     low, high = _span(
-        backtest.measured[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
+        backtest.results.values[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
     )
     shading = {"fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [
@@ -109,13 +109,15 @@ def trend(
             "mode": "lines",
             "line": {"color": BLUE, "width": 1.2},
         },
-        _markers(points, clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK),
+        _markers(points, clock(backtest.results.sampled[trusted], zone), backtest.results.values[trusted], INK),
     ]
     if len(wild):
         # Drawn at the edge, so that one slipped decimal point does not flatten the plot.
-        edge = backtest.measured[wild].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
-        hover = {"text": numbers(backtest.measured[wild]), "hovertemplate": "%{x}<br>%{text}"}
-        traces.append(_markers("Distrusted result", clock(backtest.sampled[wild], zone), edge, RED, "x") | hover)
+        edge = backtest.results.values[wild].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
+        hover = {"text": numbers(backtest.results.values[wild]), "hovertemplate": "%{x}<br>%{text}"}
+        traces.append(
+            _markers("Distrusted result", clock(backtest.results.sampled[wild], zone), edge, RED, "x") | hover
+        )
     axis: dict[str, Any] = {"range": [low, high], "zeroline": False}
     if grades:
         names = [escape(grade, quote=False) for grade in grades]
@@ -127,7 +129,7 @@ def trend(
 
 def parity(backtest: Backtest, target: str) -> Figure:
     rows, _ = _scored(backtest)
-    measured, estimate = backtest.measured[rows], backtest.at_samples["estimate"][rows]
+    measured, estimate = backtest.results.values[rows], backtest.at_samples["estimate"][rows]
     ends = list(_span(measured, estimate))
     diagonal = {"x": ends, "y": ends, "mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [diagonal, _markers("", numbers(measured), estimate, BLUE)]
@@ -137,9 +139,9 @@ def parity(backtest: Backtest, target: str) -> Figure:
 
 def residuals(backtest: Backtest, zone: str | None) -> Figure:
     rows, _ = _scored(backtest)
-    errors = (backtest.measured - backtest.at_samples["estimate"])[rows]
+    errors = (backtest.results.values - backtest.at_samples["estimate"])[rows]
     return figure(
-        [_markers("", clock(backtest.sampled[rows], zone), errors, BLUE)],
+        [_markers("", clock(backtest.results.sampled[rows], zone), errors, BLUE)],
         "",
         "Lab result minus estimate",
         showlegend=False,

@@ -20,7 +20,7 @@ from lablag.timeline.clock import format_time
 def render_plant(sensor: SoftSensor) -> bytes:
     fitted, summary, sheet = sensor.fitted, sensor.summary(), sensor.settings.flowsheet
     assert sheet is not None and fitted.record is not None
-    record, zone, gap = fitted.record, fitted.zone, fitted.engine.history.sampling.gap
+    record, zone, gap = fitted.record, fitted.zone, fitted.engine.gap
     learned = {
         name: one.diagnostics[sensor.settings.method] for name, one in zip(sheet.duties, fitted.backtests, strict=True)
     }

@@ -40,27 +40,26 @@ def render_report(sensor: SoftSensor) -> bytes:
 
 def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
     zone, target = sensor.fitted.zone, estimator.target
-    wild = np.flatnonzero(backtest.wild)
+    wild = np.flatnonzero(backtest.outlier)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
-        "trend": figures.trend(
-            backtest, title, zone, sensor.fitted.engine.history.sampling.gap, target.coverage, target.grades
-        ),
+        "trend": figures.trend(backtest, title, zone, sensor.fitted.engine.gap, target.coverage, target.grades),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
     return {
         "name": target.name,
         "nominal_coverage": f"{100 * target.coverage:g}%",
-        "results": len(backtest.sampled),
+        "results": len(backtest.results.sampled),
         "folds": len(backtest.cuts),
         "scored_from": format_time(backtest.cuts[0], zone),
         "interval": format_duration(target.interval),
         "delay": format_duration(target.delay),
         "wild_count": len(wild),
         "wild": [
-            (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
+            (format_time(backtest.results.sampled[row], zone), f"{backtest.results.values[row]:g}")
+            for row in wild[:_MOST_LISTED]
         ],
         "plots": plots,
         "influence": _influence(sensor, target.name),

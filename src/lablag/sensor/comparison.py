@@ -6,15 +6,16 @@ from datetime import timedelta
 from typing import Any
 
 from lablag._utils.errors import InputError
-from lablag.evaluation.backtest import Backtest, Progress
+from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.scoresheet import Scoresheet
-from lablag.evaluation.verdict import BASELINES, ROW_TITLES
+from lablag.evaluation.verdict import ROW_TITLES
 from lablag.models.registry import find_method
 from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
-from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.fitting import fit_sensor
+from lablag.training.walk_forward import Progress
 
 QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
 
@@ -45,9 +46,7 @@ def compare(
         if progress:
             progress(done, len(names), name)
         start = time.perf_counter()
-        backtests[name] = FittedSensor.train(
-            data, settings.model_copy(update={"method": name}), lambda *_: None
-        ).backtests
+        backtests[name] = fit_sensor(data, settings.model_copy(update={"method": name})).backtests
         seconds[name] = time.perf_counter() - start
     targets = {
         name: _table({method: own[place] for method, own in backtests.items()}, seconds)
@@ -60,8 +59,8 @@ def _table(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[st
     """Every method and baseline, best first."""
     first = next(iter(backtests.values()))
     runs = {name: one.at_samples["estimate"] for name, one in backtests.items()}
-    runs |= {ROW_TITLES[name]: first.at_samples[name] for name in BASELINES if name in first.at_samples}
-    sheet = Scoresheet(first.measured, first.wild, runs, first.graded is not None)
+    runs |= {ROW_TITLES[name]: run for name, run in first.baselines.items()}
+    sheet = Scoresheet(first.results.values, first.outlier, runs, first.graded is not None)
     order = sorted(runs, key=sheet.error)
     judged, table = {name: sheet.judge(name) for name in order}, []
     for name in order:

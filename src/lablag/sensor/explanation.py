@@ -10,7 +10,6 @@ from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import HORIZON_STEPS
-from lablag.engine.feedback import state_at
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.fitted import FittedSensor
@@ -23,7 +22,7 @@ _EVALUATIONS = 1024
 
 @dataclass(frozen=True)
 class Explanation:
-    """`base` and the terms add up to `estimate`, which for a graded target is its continuous value."""
+    """Why one estimate is what it is: `base` and the terms add up to it. A grade's is its continuous value."""
 
     target: str
     time: str
@@ -37,7 +36,7 @@ class Explanation:
     since: str | None = None
 
     def change_from(self, earlier: "Explanation") -> "Explanation":
-        """The base itself moves as the feedback of the last training results fades, which counts as feedback."""
+        """Explain the move from an earlier estimate. The base's drift, as old feedback fades, counts as feedback."""
         others = {name: self.others.get(name, 0) - earlier.others.get(name, 0) for name in self.others | earlier.others}
         others[FEEDBACK] = others.get(FEEDBACK, 0) + self.base - earlier.base
         tags = {name: share - earlier.tags[name] for name, share in self.tags.items()}
@@ -52,7 +51,7 @@ def explain(
     times: Sequence[int | None],
     since: int | None,
 ) -> list[Explanation]:
-    """Of the last step at or before each time; None is the last of all. `fitted` does not change."""
+    """Explain the last step at or before each time, where None is the last of all. `fitted` does not change."""
     place, readings = settings.target.index(target), sources.readings
     end = max(fitted.engine.clock, int(readings.times[-1]) if readings else fitted.engine.clock)
     moments, moving = [end if time is None else time for time in times], fitted
@@ -72,7 +71,7 @@ def explain(
 
 
 def _last_step(fitted: FittedSensor, sources: Sources, time: int) -> int:
-    """Stopping there keeps out any correction that came after the estimate was given."""
+    """Find the last step by `time`. Stopping there keeps out any correction that came after its estimate."""
     if resampler := fitted.engine.resampler:
         return time // resampler.period * resampler.period
     assert sources.readings is not None
@@ -82,16 +81,12 @@ def _last_step(fitted: FittedSensor, sources: Sources, time: int) -> int:
 def _explain_step(
     fitted: FittedSensor, moved: FittedSensor, place: int, moment: int, remarks: dict[int, Any]
 ) -> Explanation:
+    """Share one step's estimate out among the tags, the lab feedback and the limits."""
     history, estimator, inputs = moved.engine.history, moved.engine.estimators[place], moved.engine.inputs
     step = history.step_at(np.array([moment]))
     time, asked = int(history.times[step[0]]), format_time(moment, fitted.zone)
     # The oldest steps kept are there only so that later ones have whole windows.
-    first = (
-        history.times[0]
-        + bool(history.steps.dropped)
-        * max(lag_spec.reach for lag_spec in estimator.lag_specs)
-        * history.sampling.period
-    )
+    first = history.times[0] + bool(history.steps.dropped) * estimator.reach * history.sampling.period
     if history.steps.dropped and moment < first:
         raise InputError(
             f"A sensor keeps about {HORIZON_STEPS:,} steps, so this one cannot explain {asked}. Choose a time from "
@@ -113,17 +108,17 @@ def _explain_step(
         )
     else:
         times = np.array([time])
-        unlimited = float(estimator.unlimited(windows, times, state_at(estimator.feedback, times))[0])
-        estimate = float(np.clip(unlimited, *estimator.target.limits))
-        others = {FEEDBACK: unlimited - without} | (
-            {LIMITS: estimate - unlimited} if np.isfinite(estimator.target.limits).any() else {}
+        unclipped = float(estimator.unclipped(windows, times, estimator.feedback.state_at(times))[0])
+        estimate = float(np.clip(unclipped, *estimator.target.limits))
+        others = {FEEDBACK: unclipped - without} | (
+            {LIMITS: estimate - unclipped} if np.isfinite(estimator.target.limits).any() else {}
         )
-    values: Floats = history.steps["values"][step[0]] * inputs.channels.scale + inputs.channels.centre
+    values: Floats = history.steps.values[step[0]] * inputs.channels.scale + inputs.channels.centre
     readings: dict[str, Any] = {}
     for number, tag in enumerate(inputs.tags):
         own = values[inputs.channels.tag == number]
         readings[tag.name] = tag.levels[own.argmax()] if tag.levels else float(f"{own[0]:.6g}")
-    known = (None, "") if history.steps["working"][step[0]] else ("bad", "most tags had failed")
+    known = (None, "") if history.steps.working[step[0]] else ("bad", "most tags had failed")
     status, reason = remarks.get(time, known)
     tags = dict(zip(readings, shares[0].tolist(), strict=True))
     return Explanation(
@@ -132,6 +127,7 @@ def _explain_step(
 
 
 def _from_backtest(fitted: FittedSensor, place: int, time: int) -> float:
+    """Look up the backtest's estimate for a step of the training period."""
     backtest = fitted.backtests[place]
     if not len(rows := np.flatnonzero(backtest.times == time)):
         first = format_time(backtest.times[0], fitted.zone)
@@ -142,7 +138,7 @@ def _from_backtest(fitted: FittedSensor, place: int, time: int) -> float:
 
 
 def for_shap(explanations: Sequence[Explanation]) -> Any:
-    """A `shap.Explanation` with a row for each."""
+    """Turn explanations into one `shap.Explanation`, with a row for each."""
     import shap
 
     others = list({name: None for one in explanations for name in one.others})

@@ -9,7 +9,7 @@ import numpy as np
 
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.evaluation.backtest import Progress, published_at
+from lablag.evaluation.backtest import published_at
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import ratio_in_words
 from lablag.preprocessing.preparation import prepare
@@ -18,6 +18,7 @@ from lablag.sensor.replay import estimates_through
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
+from lablag.training.walk_forward import Progress
 
 _HELD_OUT = 0.4  # of the results that are new to the sensor in service
 _FEWEST_HELD_OUT = 12
@@ -45,7 +46,7 @@ def refit(
         # A moment earlier, so that with no lab delay neither is scored on a result that it has just been told.
         sampled = results.sampled - (results.reported == results.sampled)
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)
-        distrusted = np.isin(results.sampled, feedback["sampled"][feedback["wild"]])
+        distrusted = np.isin(results.sampled, feedback.outlier_samples)
         sheet = Scoresheet(results.values, distrusted, {"challenger": new, "present": old}, name in settings.grades)
         targets[name] = _judge(sheet)
     outcomes = {one["outcome"] for one in targets.values()}

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from lablag._utils.arrays import Times
 from lablag._utils.threads import one_blas_thread
-from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
+from lablag.engine.core import Engine
+from lablag.engine.estimates import Estimates
+from lablag.engine.status import STATUS_WORDS, Reason, Status
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources, column_results, unknown_target
@@ -22,20 +23,21 @@ _STATUS_WORDS = np.array(STATUS_WORDS, object)
 
 
 def replay(fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
-    """Move `fitted` on through the sources. Bad input is refused before anything changes."""
+    """Move `fitted` on through the sources, and give its estimates. Bad input is refused before anything changes."""
     zone = (sources.readings.zone if sources.readings is not None else None) or fitted.zone
-    return _table(estimates_through(fitted, sources, settings, until), settings, zone)
+    return _table(estimates_through(fitted, sources, settings, until), fitted.engine, zone)
 
 
 def estimates_through(
     fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None = None
 ) -> list[Estimates]:
+    """Move `fitted` on through the sources, and give each target's estimates as the engine has them."""
     engine, readings = fitted.engine, sources.readings
     check_clock(fitted, sources)
     if readings is None:
-        readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.inputs.measured))), engine.inputs.measured)
+        readings = Readings(np.empty(0, np.int64), np.empty((0, len(engine.tags))), engine.tags)
     new = readings.between(engine.clock, None)
-    values = new.as_tags(engine.inputs.measured)
+    values = new.as_tags(engine.tags)
     results, held = [], dict(fitted.held)
     for name in settings.target:
         if name in sources.results:
@@ -58,57 +60,58 @@ def estimates_through(
     with one_blas_thread():
         estimates = engine.advance(new.times, values, results, until)
     fitted.held = held
-    return [
-        Estimates.joined([_already_passed(passed, backtest, fitted.trained_until), run]) if len(passed) else run
-        for backtest, run in zip(fitted.backtests, estimates, strict=True)
-    ]
+    if not len(passed):
+        return estimates
+    blanks = engine.blank(passed, Reason.ALREADY_ESTIMATED)
+    for blank, backtest in zip(blanks, fitted.backtests, strict=True):
+        _fill_from_backtest(blank, backtest, fitted.trained_until)
+    return [Estimates.joined(parts) for parts in zip(blanks, estimates, strict=True)]
 
 
 def check_clock(fitted: FittedSensor, sources: Sources) -> None:
+    """Refuse tables that have a time zone if the fit had none, and the other way round."""
     remedy = "Give --timezone for the new files." if fitted.zone else "Write them without one, or fit with --timezone."
     check_same_clock({"the data that this sensor was fitted on": fitted.zone} | sources.zones, remedy)
 
 
-def _already_passed(times: Times, backtest: Backtest, trained_until: int) -> Estimates:
-    """Steps of the training period get the backtest's estimate, never one from a model that has seen them."""
-    step = np.searchsorted(backtest.times, times).clip(max=len(backtest.times) - 1)
-    found = backtest.times[step] == times
-    estimate, lower, upper = (
-        np.where(found, series[step], np.nan) for series in (backtest.estimate, backtest.lower, backtest.upper)
-    )
-    reasons = np.where(times <= trained_until, "training period", "already estimated").astype(object)
-    graded = (
-        np.empty((len(times), 0))
-        if backtest.graded is None
-        else np.where(found[:, None], backtest.graded[step], np.nan)
-    )
-    return Estimates(times, estimate, lower, upper, np.where(found, Status.UNCERTAIN, Status.BAD), reasons, graded)
+def _fill_from_backtest(blank: Estimates, backtest: Backtest, trained_until: int) -> None:
+    """Give steps of the training period the backtest's estimate, and never one from a model that has seen them."""
+    _, rows, steps = np.intersect1d(blank.times, backtest.times, assume_unique=True, return_indices=True)
+    blank.estimate[rows], blank.lower[rows] = backtest.estimate[steps], backtest.lower[steps]
+    blank.upper[rows], blank.status[rows] = backtest.upper[steps], Status.UNCERTAIN
+    blank.reasons[blank.times <= trained_until] = Reason.TRAINING_PERIOD
+    if backtest.graded is not None:
+        blank.graded[rows] = backtest.graded[steps]
 
 
-def _table(runs: list[Estimates], settings: Settings, zone: str | None) -> pd.DataFrame:
-    tables = [
-        _one_table(run, settings.grades.get(name, []), zone) for name, run in zip(settings.target, runs, strict=True)
-    ]
+def _table(runs: list[Estimates], engine: Engine, zone: str | None) -> pd.DataFrame:
+    """Lay out every target's estimates as the one table that `predict` gives."""
+    pairs = zip(runs, engine.targets.values(), strict=True)
+    tables = [_one_table(run, engine, list(target.grades), zone) for run, target in pairs]
     if len(tables) == 1:
         return tables[0]
-    for name, table in zip(settings.target, tables, strict=True):
+    for name, table in zip(engine.targets, tables, strict=True):
         table.insert(5, "target", name)
     return pd.concat(tables).sort_index(kind="stable")
 
 
-def _one_table(run: Estimates, grades: list[str], zone: str | None) -> pd.DataFrame:
+def _one_table(run: Estimates, engine: Engine, grades: list[str], zone: str | None) -> pd.DataFrame:
+    """Lay out one target's estimates, with its statuses, reasons and any grades in words."""
     columns: dict[str, Any] = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
     if grades:
         columns = {
             name: _as_given(grades).take(np.nan_to_num(places).astype(int) - 1, allow_fill=True)
             for name, places in columns.items()
         }
-    columns |= {"status": pd.array(_STATUS_WORDS[run.status], "str"), "reason": pd.array(run.reasons, "str")}
+    columns |= {
+        "status": pd.array(_STATUS_WORDS[run.status], "str"),
+        "reason": pd.array(engine.reasons_in_words(run), "str"),
+    }
     columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
     return pd.DataFrame(columns, to_index(run.times, zone))
 
 
 def _as_given(grades: list[str]) -> ExtensionArray:
-    """Numbers if they all are."""
+    """Give grades as the user wrote them: as numbers if they all are, and otherwise as text."""
     numbers = pd.to_numeric(pd.Series(grades), errors="coerce")
     return pd.array(grades, "str") if numbers.isna().any() else numbers.convert_dtypes().array

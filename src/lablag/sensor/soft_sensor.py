@@ -6,12 +6,10 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeAlias
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from lablag._utils.errors import InputError, suggest
-from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise
 from lablag.models.registry import find_method
 from lablag.options.settings import ReadingOptions, Settings
@@ -23,10 +21,11 @@ from lablag.readers.reading import Resume
 from lablag.readers.timestamps.stamps import check_same_clock, read_moment
 from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.fitting import fit_sensor
 from lablag.sensor.replay import replay
 from lablag.storage.archive import read_archive, write_archive
-from lablag.timeline.clock import format_duration, format_time
-from lablag.timeline.results import LabResults
+from lablag.timeline.clock import LONG_AGO, format_duration, format_time
+from lablag.training.walk_forward import Progress
 
 Moment: TypeAlias = str | datetime
 
@@ -69,8 +68,8 @@ class SoftSensor:
     @property
     def newest_samples(self) -> dict[str, str]:
         """For each target, the sample time of the newest result taken in."""
-        estimators = self.fitted.engine.estimators
-        return {one.target.name: format_time(one.feedback["sampled"].max(), self.fitted.zone) for one in estimators}
+        newest = {one.target.name: one.feedback.sampled.max() for one in self.fitted.engine.estimators}
+        return {name: format_time(time, self.fitted.zone) for name, time in newest.items() if time > LONG_AGO}
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest, then train on everything that was known by the last reading."""
@@ -79,7 +78,7 @@ class SoftSensor:
     def fit_to(self, sources: Sources, progress: Progress | None = None) -> Self:
         data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
         del sources  # a large table is not held twice
-        self._fitted = FittedSensor.train(data, self.settings, progress or (lambda *_: None))
+        self._fitted = fit_sensor(data, self.settings, progress)
         self._fitted.conventions = asdict(settled)
         return self
 
@@ -180,20 +179,11 @@ class SoftSensor:
         if target is not None and target not in self.settings.target:
             raise InputError(f"This sensor has no target {target!r}. {suggest(target, self.settings.target)}")
         time, arrival = self._moment(sampled), max(engine.clock + 1, engine.clock if at is None else self._moment(at))
-        holders = [
-            estimator
-            for estimator in engine.estimators
-            if target in (None, estimator.target.name)
-            and (time in estimator.feedback["sampled"] or time in estimator.inbox.pending.sampled)
-        ]
-        if not holders:
+        estimators = (one for one in engine.estimators if target in (None, one.target.name))
+        if not sum(one.withdraw(time, arrival, engine.clock) for one in estimators):
             raise InputError(
                 f"The sensor holds no result sampled at {sampled}. Check the time; an old one needs a new fit."
             )
-        for estimator in holders:
-            # A result that is still on its way is withdrawn as it arrives.
-            due = estimator.inbox.pending.reported[estimator.inbox.pending.sampled == time][:1].max(initial=arrival)
-            estimator.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
     def confirm_shift(self, target: str | None = None) -> None:
         """Confirm that the results behind the reason `unconfirmed shift in the lab results` are right.
@@ -204,7 +194,7 @@ class SoftSensor:
             The target whose shift is real. It may be left out if the sensor has only one.
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
-        if not engine.estimators[self.settings.target.index(name)].confirm_shift():
+        if not engine.estimator(name).confirm_shift():
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
     def _moment(self, time: str | datetime) -> int:
@@ -219,7 +209,7 @@ class SoftSensor:
             "method": self.settings.method,
             "trained_from": format_time(fitted.trained_from, fitted.zone),
             "trained_until": format_time(fitted.trained_until, fitted.zone),
-            "period": format_duration(fitted.engine.history.sampling.period),
+            "period": format_duration(fitted.engine.period),
             "tags": [tag.name for tag in fitted.engine.inputs.tags],
             "units": self.units,
             "descriptions": {tag.name: tag.description for tag in fitted.engine.inputs.measured if tag.description},

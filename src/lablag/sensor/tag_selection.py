@@ -17,8 +17,7 @@ from lablag.selection.classes import CLASSES
 from lablag.selection.gief import Selection
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import CONSTANT, EMPTY, Tag
-from lablag.timeline.windows import History
-from lablag.training.knowledge import Knowledge
+from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.selecting import select_channels
 from lablag.training.shortlist import is_large, shortlist
 
@@ -103,14 +102,13 @@ def select(
             f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
         )
     sampled = np.concatenate([one.sampled for one in data.usable_results.values()])
-    inputs, values, checked = InputPipeline.learn(data.steps, data.sampling, settings, sampled)
-    history = History.of(data.sampling, data.steps.times, values, checked.working)
-    knowledge = Knowledge.of(inputs.tags, data.sampling.period, settings)
+    inputs, history, _ = InputPipeline.learn(data.steps, data.sampling, settings, sampled)
+    knowledge = ProcessKnowledge.of(inputs.tags, data.sampling.period, settings)
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():
         results = events[history.covers(events.sampled)]
         found = select_channels(
-            history.times, values, data.sampling, knowledge, results.sampled, results.values, settings
+            history.times, history.steps.values, data.sampling, knowledge, results.sampled, results.values, settings
         )
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
             len(found.chosen) >= settings.max_tags

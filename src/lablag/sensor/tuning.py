@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from lablag._utils.errors import InputError, suggest
-from lablag.evaluation.backtest import Progress, choose_cuts
 from lablag.evaluation.held_out import check_on_held_out
 from lablag.evaluation.study import fingerprint, opened_study
 from lablag.evaluation.trials import TuningData, with_choices
@@ -25,6 +24,8 @@ from lablag.readers import Source
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time, parse_duration
 from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.training.lab_strategy import choose_cuts
+from lablag.training.walk_forward import Progress
 
 _BUDGET = "5min"
 _HELD_OUT = 0.25  # of the results

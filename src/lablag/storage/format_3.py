@@ -3,6 +3,7 @@
 Nothing here imports the types themselves, so it holds as it is when they change again.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,26 @@ _RENAMED = {
     "ungrading": "censored_fit",
     "followers": "dependents",
     "jolted": "ramp_pending",
+    "farthest": "edge_distance",
+    "wild": "outlier",
+}
+_COLUMNS = {
+    "signed": "signed_effect",
+    "trained": "in_training",
+    "wild": "outlier",
+    "member estimates": "member_means",
+    "member variances": "member_variances",
+    "error products": "error_products",
+    "errors counted": "error_count",
+    "shape": "model_deviation",
+    "mean squares": "mean_squares",
+}
+_MEMBER_COLUMNS = {
+    "bias": "bias",
+    "trust": "trust",
+    "gains": "mode_gains",
+    "moments": "mode_moments",
+    "unrest": "mode_noise_ratio",
 }
 
 
@@ -82,6 +103,7 @@ def read(content: Any, arrays: dict[str, Any]) -> Any:
 
 
 def _with_type_ids(tree: Any) -> Any:
+    """Name each object's type by its id, and its fields as they are now called."""
     match tree:
         case {"type": str(path), "fields": dict(fields)}:
             renamed = {_RENAMED.get(name, name): _with_type_ids(item) for name, item in fields.items()}
@@ -97,13 +119,109 @@ def _with_type_ids(tree: Any) -> Any:
 
 
 def _as_version_1(node: Node) -> Node:
-    if node.type_id == "target-estimator":
-        c = node.fields["feedback"].fields["arrays"]
-        t, n = np.where(c["wild"], np.nan, c["value"] + c["signed"]), len(c["wild"])
-        c |= {
-            "lowest": np.fmin.accumulate(np.append(np.inf, t))[1:],
-            "highest": np.fmax.accumulate(np.append(-np.inf, t))[1:],
-        }
-        c |= {"run outside": np.zeros(n, int), "deviation before": np.zeros(n)}
-        c |= {"unconfirmed": np.zeros(n, bool), "confirmed": np.zeros(n, bool)}
-    return node
+    """Give a node the fields that its type had at version 1."""
+    convert = _CONVERSIONS.get(node.type_id)
+    return Node(node.type_id, 1, convert(node.fields)) if convert else node
+
+
+def _history(old: Fields) -> Fields:
+    """Give the steps' columns their own type."""
+    columns = old["steps"].fields
+    arrays = columns["arrays"]
+    steps = {"times": arrays["time"], "values": arrays["values"], "working": arrays["working"]}
+    return old | {"steps": Node("step-table", 1, steps | {"dropped": columns["dropped"]})}
+
+
+def _estimator(old: Fields) -> Fields:
+    """Give the feedback's columns their own type, and each member its place among them."""
+    members = [Node(one.type_id, 1, one.fields | {"place": place}) for place, one in enumerate(old["members"])]
+    new = old | {"members": members, "feedback": _feedback(old["feedback"].fields, members)}
+    if _is_duty(members):
+        new["target"] = Node("target", 1, old["target"].fields | {"overdue_after": np.iinfo(np.int64).max})
+    return new
+
+
+def _is_duty(members: list[Node]) -> bool:
+    return members[0].type_id == "open-loop-model"
+
+
+def _feedback(table: Fields, members: list[Node]) -> Node:
+    """Turn columns under string keys into typed ones. Every trusted result so far counts as confirmed."""
+    # A duty's later rows were no results. They only carried its operating points.
+    old = {name: column[:1] if _is_duty(members) else column for name, column in table["arrays"].items()}
+    count, trusted = len(old["value"]), np.where(old["wild"], np.nan, old["value"] + old["signed"])
+    trusted[old["sampled"] == _LONG_AGO] = np.nan
+    states = [
+        {new: old.pop(f"{one.fields['name']} {key}", np.empty((count, 0))) for key, new in _MEMBER_COLUMNS.items()}
+        for one in members
+    ]
+    windows = [old.pop(f"window {place}") for place in range(sum(name.startswith("window ") for name in old))]
+    return Node(
+        "feedback-state",
+        1,
+        {_COLUMNS.get(name, name): column for name, column in old.items()}
+        | {
+            "dropped": table["dropped"],
+            "windows": windows,
+            "members": [Node("member-state", 1, state) for state in states],
+            "lowest": np.fmin.accumulate(np.append(np.inf, trusted))[1:],
+            "highest": np.fmax.accumulate(np.append(-np.inf, trusted))[1:],
+            "run_outside": np.zeros(count, np.int64),
+            "deviation_before": np.zeros(count),
+            "unconfirmed": np.zeros(count, bool),
+            "confirmed": np.zeros(count, bool),
+        },
+    )
+
+
+def _sensor(old: Fields) -> Fields:
+    """Fill in what earlier formats lacked, and give each backtest its results' report times."""
+    estimators = [one.fields for one in old["engine"].fields["estimators"]]
+    tables = [one.fields for one in old.get("training_feedback", [])]
+    is_duty = _is_duty(estimators[0]["members"])
+    feedback = [_feedback(table, one["members"]) for table, one in zip(tables, estimators, strict=False)]
+    return {"conventions": {}, "plant": None, "record": None, **old} | {
+        "training_feedback": feedback or [_feedback_after_training(one) for one in estimators],
+        "operating_points": tables[0]["arrays"]["window 0"][1:] if is_duty else None,
+        "backtests": [_backtest(one.fields, own) for one, own in zip(old["backtests"], estimators, strict=True)],
+    }
+
+
+def _feedback_after_training(estimator: Fields) -> Node:
+    """Copy the rows that training left, which format 1 did not keep. If they are gone, the present state stands in."""
+    feedback = estimator["feedback"].fields
+    memory = max(300, *(member.fields.get("capacity", 0) for member in estimator["members"]))
+    stop = int(feedback["in_training"].sum())
+    stop = len(feedback["value"]) if feedback["dropped"] and stop < memory else stop
+    start = max(stop - memory - 1, 0)
+
+    def rows_of(value: Any) -> Any:
+        if isinstance(value, Node):
+            return Node(value.type_id, 1, {name: rows_of(one) for name, one in value.fields.items()})
+        if isinstance(value, list):
+            return list(map(rows_of, value))
+        return value[start:stop].copy() if isinstance(value, np.ndarray) else value + start  # the count of dropped rows
+
+    return rows_of(estimator["feedback"])
+
+
+def _backtest(old: Fields, estimator: Fields) -> Node:
+    """Take report times from what the estimator still remembers, and otherwise from the target's usual delay."""
+    new: Fields = {"graded": None, **old}
+    sampled, values, heard = new.pop("sampled"), new.pop("measured"), estimator["inbox"].fields["heard"].fields
+    reported = sampled + estimator["target"].fields["delay"]
+    _, own, theirs = np.intersect1d(sampled, heard["sampled"], return_indices=True)
+    reported[own] = heard["reported"][theirs]
+    results = Node("lab-results", 1, {"sampled": sampled, "reported": reported, "values": values})
+    at_samples = {name: run for name, run in old["at_samples"].items() if name != "last_result"}
+    return Node("backtest", 1, new | {"results": results, "at_samples": at_samples})
+
+
+_CONVERSIONS: dict[str, Callable[[Fields], Fields]] = {
+    "history": _history,
+    "target-estimator": _estimator,
+    "sensor": _sensor,
+    "input-checks": lambda old: old | {"may_repeat": np.zeros(len(old["reading"]), bool)},
+    # A ramp that began from an estimate that was no number left an offset of NaN.
+    "service-output": lambda old: old | {"offset": old["offset"] if np.isfinite(old["offset"]) else 0.0},
+}

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Self
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError, suggest
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.readings import Tag, grade_key
 
 _TESTS = {
@@ -70,7 +70,7 @@ class RunConditions(Stored, type_id="run-conditions"):
     texts: tuple[str, ...]
     columns: tuple[int, ...]
     values: tuple[float, ...]  # for a category, the place of its level
-    holds: Flags  # at the last step
+    holds: Flags = field(metadata=STATE)  # at the last step
 
     @classmethod
     def of(cls, texts: Sequence[str], tags: Sequence[Tag]) -> Self:

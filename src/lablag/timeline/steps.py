@@ -1,14 +1,14 @@
 """The pace of a table, and gathering readings into one step a period."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError
-from lablag.storage.stored import Stored
+from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 
@@ -69,9 +69,9 @@ class Resampler(Stored, type_id="resampler"):
 
     period: int
     is_category: Flags  # (tags,)
-    next_step: int
-    times: Times  # readings of the period that is still open
-    values: Floats
+    next_step: int = field(metadata=STATE)
+    times: Times = field(metadata=STATE)  # readings of the period that is still open
+    values: Floats = field(metadata=STATE)
 
     @classmethod
     def start(cls, period: int, readings: Readings) -> Self:

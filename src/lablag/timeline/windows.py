@@ -1,19 +1,19 @@
 """The one way to window: each channel's mean over bands of lag, built only at the steps asked for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.storage.stored import Stored
-from lablag.timeline.columns import Columns
 from lablag.timeline.steps import Sampling, covered
+from lablag.timeline.table import RollingTable
 
 
 @dataclass(frozen=True)
 class LagSpec(Stored, type_id="lag-spec"):
-    """What a model sees. Band i covers lags from `edges[i]` up to `edges[i + 1]` periods; edges start 0, 1."""
+    """The channels and lags that a model sees. Band i covers the lags from `edges[i]` up to `edges[i + 1]` periods."""
 
     edges: tuple[int, ...]
     channels: tuple[int, ...]
@@ -22,63 +22,86 @@ class LagSpec(Stored, type_id="lag-spec"):
 
     @property
     def reach(self) -> int:
+        """How many periods its oldest band reaches back."""
         return self.edges[-1] + max(self.delays, default=0)
 
     @property
     def visible(self) -> Flags:
-        """(bands, channels), oldest band first."""
+        """Which (bands, channels) a model may see, oldest band first."""
         return np.arange(len(self.edges) - 1)[::-1, None] < (self.bands or [len(self.edges)] * len(self.channels))
 
 
 @dataclass
-class History(Stored, type_id="history"):
-    """Recent steps. A step stands for the time since the one before it, so a lag is a duration and not a row count.
+class StepTable(RollingTable, type_id="step-table"):
+    """The recent steps, as models see them."""
 
-    A window that reaches into a gap, or back before the first step, sees the step that ended the gap.
+    times: Times
+    values: Floats  # (steps, channels), in single precision
+    working: Flags  # most tags were working
+
+
+@dataclass
+class _Integrals(RollingTable):
+    """Each channel's running integral at each step, from which the mean over any band of lag follows."""
+
+    sums: Floats
+
+
+@dataclass
+class History(Stored, type_id="history"):
+    """The recent steps, from which windows are built.
+
+    A step stands for the time since the one before it, so a lag is a duration and not a count of rows. A window that
+    reaches into a gap, or back before the first step, sees the step that ended the gap.
     """
 
     sampling: Sampling
-    steps: Columns  # time, values (channels,), working: most tags were
+    steps: StepTable
     origin: Floats  # the running integral at the oldest step kept
-    _integrals: Columns = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._integrals = Columns({"sum": self.origin[None][: len(self.steps)]})
+        self._integrals = _Integrals(0, self.origin[None][: len(self.steps)])
         self._integrate()
 
     @classmethod
     def of(cls, sampling: Sampling, times: Times, values: Floats, working: Flags | bool = True) -> Self:
-        steps = Columns({"time": times[:0], "values": values[:0].astype(np.float32), "working": np.empty(0, bool)})
+        """Start a history with these steps."""
+        steps = StepTable(0, times[:0], values[:0].astype(np.float32), np.empty(0, bool))
         history = cls(sampling, steps, np.zeros(values.shape[1]))
         history.append(times, values, working)
         return history
 
     def __len__(self) -> int:
-        return len(self.steps)
+        return len(self.steps.times)
 
     @property
     def times(self) -> Times:
-        return self.steps["time"]
+        return self.steps.times
 
     @property
     def channels(self) -> int:
+        """How many channels a step has."""
         return len(self.origin)
 
     def append(self, times: Times, values: Floats, working: Flags | bool = True) -> None:
-        self.steps.append(len(times), {"time": times, "values": values, "working": working})
+        """Add steps after the newest."""
+        steps, rows = self.steps, self.steps.grow(len(times))
+        steps.times[rows], steps.values[rows], steps.working[rows] = times, values, working
         self._integrate()
 
     def _integrate(self) -> None:
-        """Sums run in step order, so they are the same to the last bit whatever the size of the blocks."""
+        """Extend the running integrals in step order, so that the size of a block changes no bit of them."""
         if not len(self):
             return
-        if not len(self._integrals):
-            self._integrals.append(1, {"sum": self.origin})
-        done = len(self._integrals)
-        areas = self.steps["values"][done - 1 :].astype(np.float64)
+        integrals = self._integrals
+        if not len(integrals.sums):
+            integrals.sums = self.origin[None]
+        done = len(integrals.sums)
+        areas = self.steps.values[done - 1 :].astype(np.float64)
         areas[1:] *= ((self.times[done:] - self.times[done - 1 : -1]) / self.sampling.period)[:, None]
-        areas[0] = self._integrals["sum"][-1]
-        self._integrals.append(len(areas) - 1, {"sum": areas.cumsum(axis=0)[1:]})
+        areas[0] = integrals.sums[-1]
+        rows = integrals.grow(len(areas) - 1)
+        integrals.sums[rows] = areas.cumsum(axis=0)[1:]
 
     def forget_before(self, time: int) -> None:
         """Drop the steps that no window reaching back to `time` needs."""
@@ -86,18 +109,18 @@ class History(Stored, type_id="history"):
         if count > 0:
             self.steps.drop_oldest(count)
             self._integrals.drop_oldest(count)
-            self.origin = self._integrals["sum"][0].copy()
+            self.origin = self._integrals.sums[0].copy()
 
     def step_at(self, times: Times | np.int64) -> Ints:
-        """The last step at or before each time, or -1."""
+        """Find the last step at or before each time, or -1."""
         return np.asarray(np.searchsorted(self.times, times, "right") - 1)
 
     def covers(self, sampled: Times) -> Flags:
-        """Which samples were taken while the process was on record, and most of its tags working."""
-        return covered(sampled, self.times, self.sampling) & self.steps["working"][self.step_at(sampled)]
+        """Tell which samples were taken while the process was on record, and most of its tags were working."""
+        return covered(sampled, self.times, self.sampling) & self.steps.working[self.step_at(sampled)]
 
     def windows(self, steps: Ints, lag_spec: LagSpec) -> Floats:
-        """(steps, bands, channels) in single precision, oldest band first. The last is the step's own reading."""
+        """Build windows (steps, bands, channels) in single precision. The last band is the step's own reading."""
         times, channels = self.times[steps], np.array(lag_spec.channels)
         if not lag_spec.delays:
             return self._band_means(times, lag_spec.edges, channels)
@@ -110,18 +133,19 @@ class History(Stored, type_id="history"):
         return windows * lag_spec.visible
 
     def _band_means(self, times: Times, edges: tuple[int, ...], channels: Ints) -> Floats:
+        """Give these channels' mean over each band of lag before each time."""
         lags = np.array(edges[::-1])
         bounds = times[:, None] - lags * self.sampling.period
         covering = self.times.searchsorted(bounds)
         cells = covering if len(channels) == self.channels else (covering[..., None], channels)
-        values, overshoot = self.steps["values"][cells], (self.times[covering] - bounds) / self.sampling.period
-        sums = self._integrals["sum"][cells] - values * overshoot[..., None]
+        values, overshoot = self.steps.values[cells], (self.times[covering] - bounds) / self.sampling.period
+        sums = self._integrals.sums[cells] - values * overshoot[..., None]
         values[:, -2] = values[:, -1]
         values[:, :-2] = (sums[:, 1:-1] - sums[:, :-2]) / (lags[:-2] - lags[1:-1])[:, None]
         return values[:, :-1]
 
     def sample_windows(self, sampled: Times, span: int, lag_spec: LagSpec) -> Floats:
-        """The process as each sample saw it: at its time or, for a composite, averaged over the `span` before."""
+        """Build the window that each sample saw: at its time or, for a composite, averaged over the `span` before."""
         last = self.step_at(sampled)
         windows = self.windows(last, lag_spec)
         if span:

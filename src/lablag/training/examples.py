@@ -9,17 +9,19 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly
 from lablag.engine.bias import BiasFilter, Residuals
 from lablag.engine.feedback import RECENT, latest_results
+from lablag.engine.grades import IntervalCensoredRegression
 from lablag.engine.members import with_lab_inputs
-from lablag.engine.outliers import wild_in_hindsight
 from lablag.engine.target import Target
-from lablag.engine.ungrading import IntervalCensoredRegression
 from lablag.models.predictors import LinearPredictor
 from lablag.models.registry import BANDS, MOST_TAGS
 from lablag.selection.screening import strongest_channels
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults
 from lablag.timeline.windows import History, LagSpec
-from lablag.training.knowledge import Knowledge, signed_gains
+from lablag.training.bias_tuning import tune_bias_filter
+from lablag.training.grades import fit_censored_regression
+from lablag.training.knowledge import ProcessKnowledge, signed_gains
+from lablag.training.outliers import training_outliers
 
 MOST_LABELLED = 10_000
 _MOST_UNLABELLED = 2000
@@ -28,35 +30,38 @@ _FARTHEST_LAG = 4096  # steps
 
 @dataclass
 class Examples:
+    """One target's training results beside the process, from which each member's training table is built."""
+
     history: History
     target: Target
-    knowledge: Knowledge
+    knowledge: ProcessKnowledge
     results: LabResults  # those standing at the end of training, in report order
-    values: Floats  # on the internal scale, less the signed term
-    wild: Flags
+    values: Floats  # on the internal scale, less the signed effect
+    outlier: Flags
     rows: Ints  # the results that models are fitted to
     signed: LinearPredictor | None = None
     censored_fit: IntervalCensoredRegression | None = None
-    shared_lag_spec: LagSpec = field(init=False)  # that those two see
+    shared_lag_spec: LagSpec = field(init=False)  # the windows that those two see
     _windows: dict[LagSpec, Floats] = field(default_factory=dict)
     _screens: dict[tuple[LagSpec, int, int], tuple[int, ...]] = field(default_factory=dict)
     _trials: dict[tuple[LagSpec, bool], tuple[BiasFilter, float]] = field(default_factory=dict)
 
     @classmethod
-    def gather(cls, history: History, target: Target, knowledge: Knowledge, results: LabResults) -> Self:
+    def gather(cls, history: History, target: Target, knowledge: ProcessKnowledge, results: LabResults) -> Self:
+        """Put results on the internal scale, find their outliers, and take out the effect of tags with a given sign."""
         count = len(results)
-        values, wild, rows = target.transform(results.values), np.zeros(count, bool), evenly(count, MOST_LABELLED)
-        examples = cls(history, target, knowledge, results, values, wild, rows)
+        values, outlier, rows = target.transform(results.values), np.zeros(count, bool), evenly(count, MOST_LABELLED)
+        examples = cls(history, target, knowledge, results, values, outlier, rows)
         lag_spec = examples.lag_spec(BANDS, MOST_TAGS, signed_too=True)
         examples.shared_lag_spec = lag_spec
-        if target.grades:  # no grade is far enough from the others to be a slip, so none is wild
-            examples.censored_fit = IntervalCensoredRegression.learn(
+        if target.grades:  # no grade is far enough from the others to be a slip, so none is an outlier
+            examples.censored_fit = fit_censored_regression(
                 examples.windows(lag_spec), results.values[rows], len(target.grades)
             )
             windows = history.sample_windows(results.sampled, target.sample_window, lag_spec)
             values[:] = target.transform(examples.censored_fit.values(windows, results.values))
         else:
-            wild[rows] = wild_in_hindsight(values[rows], examples.windows(lag_spec))
+            outlier[rows] = training_outliers(values[rows], examples.windows(lag_spec))
         if knowledge.signs.any():
             gains = signed_gains(
                 examples.windows(lag_spec), examples.times, examples.labels, knowledge.signs[list(lag_spec.channels)]
@@ -67,18 +72,21 @@ class Examples:
 
     @property
     def labels(self) -> Floats:
-        return np.where(self.wild, np.nan, self.values)[self.rows]
+        """The values that models are fitted to, with NaN for an outlier."""
+        return np.where(self.outlier, np.nan, self.values)[self.rows]
 
     @property
     def origin(self) -> int:
+        """The first sample's time, from which a Gaussian process counts."""
         return int(self.results.sampled[0])
 
     @property
     def times(self) -> Floats:
-        """Of the labels, in lab intervals from `origin`."""
+        """The sample times of the labels, in lab intervals from `origin`."""
         return (self.results.sampled[self.rows] - self.origin) / self.target.interval
 
     def windows(self, lag_spec: LagSpec) -> Floats:
+        """Build the labelled samples' windows, once for each lag specification."""
         if lag_spec not in self._windows:
             sampled = self.results.sampled[self.rows]
             self._windows[lag_spec] = self.history.sample_windows(sampled, self.target.sample_window, lag_spec)
@@ -93,7 +101,7 @@ class Examples:
         signed_too: bool = False,
         seen: slice = slice(None),
     ) -> LagSpec:
-        """The channels `kept`, the strongest others on the labels `seen` up to `most`, and any that the user named."""
+        """Choose channels: those `kept`, the strongest others on the labels `seen` up to `most`, and any named."""
         # Readings far faster than the lab need bands that reach back as far as the sample before.
         while edges[-1] >= BANDS[-1] and edges[-1] < min(
             self.target.interval // self.history.sampling.period, _FARTHEST_LAG
@@ -114,19 +122,20 @@ class Examples:
         return self.knowledge.lag_spec(edges, tuple(sorted(channels)), signed_too=signed_too)
 
     def _recent(self, times: Times, known_at_most: Ints | int) -> Floats:
-        """The latest results as the engine would have held them at each time."""
-        after, _ = latest_results(self.results.sampled, self.values, self.wild, np.zeros(RECENT), LONG_AGO)
+        """Give the latest results as the engine would have held them at each time."""
+        after, _ = latest_results(self.results.sampled, self.values, self.outlier, np.zeros(RECENT), LONG_AGO)
         known = np.minimum(np.searchsorted(self.results.reported, times, "right"), known_at_most)
         return np.concatenate([np.zeros((1, RECENT)), after])[known]
 
     def labelled(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[Floats, Floats]:
+        """Give the windows and labels to fit a model to."""
         windows = self.windows(lag_spec)
         if lab_inputs:
             windows = with_lab_inputs(windows, self._recent(self.results.sampled[self.rows], self.rows))
         return windows, self.labels
 
     def with_unlabelled(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[Floats, Floats]:
-        """Labelled windows and a sample of all others, in time order."""
+        """Give the labelled windows and a sample of all others, in time order."""
         sampled = self.results.sampled[self.rows]
         others = np.setdiff1d(np.arange(len(self.history)), self.history.step_at(sampled))
         others = others[evenly(len(others), _MOST_UNLABELLED)]
@@ -137,16 +146,16 @@ class Examples:
         labelled, labels = self.labelled(lag_spec, lab_inputs=lab_inputs)
         return np.concatenate([labelled, windows])[order], np.concatenate([labels, np.full(len(others), np.nan)])[order]
 
-    def trial(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[BiasFilter, float]:
-        """The bias filter that suits a quick ridge fit on results it has not seen, and the error of the pair."""
+    def ridge_trial(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[BiasFilter, float]:
+        """Fit ridge to the first half, and give the bias filter that suits it on the second, with their error."""
         from lablag.models import Ridge
 
         if (lag_spec, lab_inputs) not in self._trials:
             (windows, labels), half = self.labelled(lag_spec, lab_inputs=lab_inputs), len(self.rows) // 2
-            missed = labels[half:] - Ridge().fit(windows[:half], labels[:half]).predict(windows[half:])
+            errors = labels[half:] - Ridge().fit(windows[:half], labels[:half]).predict(windows[half:])
             later = self.rows[half:]
-            misses = Residuals(self.results.sampled[later], missed, self.wild[later])
-            self._trials[lag_spec, lab_inputs] = BiasFilter.tuned(
-                misses, self.results.reported[later], self.target.interval
+            residuals = Residuals(self.results.sampled[later], errors, self.outlier[later])
+            self._trials[lag_spec, lab_inputs] = tune_bias_filter(
+                residuals, self.results.reported[later], self.target.interval
             )
         return self._trials[lag_spec, lab_inputs]

@@ -1,4 +1,4 @@
-"""The engineer's gain signs and dead times, as what the models may see and a term that they cannot undo."""
+"""The engineer's gain signs and dead times, as limits on what models see and as a term that they cannot undo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ _LATEST = 1000  # results that the signed gains are fitted to
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """Each array has one entry a channel."""
+class ProcessKnowledge:
+    """What the user's options say of each channel: its dead time, its sign, and whether it must be kept."""
 
     names: list[str]  # of its tag
     labels: list[str]  # the same, with the level if it is a category
@@ -32,6 +32,7 @@ class Knowledge:
 
     @classmethod
     def of(cls, tags: Sequence[Tag], period: int, settings: Settings) -> Self:
+        """Spread the options that name tags over their channels."""
         names = [tag.name for tag in tags for _ in tag.levels or [""]]
         earliest, longest = np.zeros(len(names), int), np.full(len(names), _ANY_LAG)
         latest = longest.copy()
@@ -52,17 +53,18 @@ class Knowledge:
         )
 
     def with_selection(self, dead_times: dict[str, int]) -> Self:
-        """Each selected tag's window starts at its dead time, in steps, so its sharpest bands lie where it acts."""
+        """Start each selected tag's window at its dead time, in steps, so that its sharpest bands lie where it acts."""
         selected = [channel for name in dead_times for channel, own in enumerate(self.names) if own == name]
         found = np.array([dead_times.get(name, 0) for name in self.names])
         return replace(self, earliest=np.maximum(self.earliest, found), selected=selected)
 
     @property
     def is_bounded(self) -> np.ndarray:
+        """Which channels have a dead time that the user bounded."""
         return self.longest < _ANY_LAG
 
     def lag_spec(self, edges: tuple[int, ...], channels: tuple[int, ...], *, signed_too: bool = False) -> LagSpec:
-        """A view that respects the dead times. Channels with a sign are blank in it, unless `signed_too`."""
+        """Make a lag specification within the dead times. Signed channels are blank in it, unless `signed_too`."""
         at = list(channels)
         bands = np.searchsorted(edges[:-1], (self.latest - self.earliest)[at], "right")
         bands = bands * (signed_too | (self.signs[at] == 0))
@@ -72,7 +74,7 @@ class Knowledge:
 
 
 def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats) -> LinearPredictor:
-    """The linear effect of the tags with a sign, held to that sign at every lag.
+    """Fit the linear effect of the tags that have a sign, held to that sign at every lag.
 
     It is the most probable one under a linear Gaussian process, in which the other tags and drift explain the rest.
     """

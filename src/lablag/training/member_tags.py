@@ -18,11 +18,13 @@ _FEW = (2, 5, 12)  # channels
 
 @dataclass
 class MemberTags:
+    """Decides which tags each member sees, and runs each selection only once for all members."""
+
     examples: Examples
     settings: Settings
 
     def of(self, method: Method) -> tuple[LagSpec, list[str]]:
-        """Its view, and the tags selected if it sees no others."""
+        """Give a method's lag specification, and the selected tags if it sees no others."""
         examples, select = self.examples, self.settings.select
         screened = self._screened(method.most_tags)
         tries = method.selects == "by trial" or (method.selects == "if screened" and screened)
@@ -37,34 +39,38 @@ class MemberTags:
 
     @cached_property
     def _chosen(self) -> list[int]:
+        """The channels that selection picks on all the training results."""
         return self._select(slice(None))
 
     @cached_property
     def _selection_helps(self) -> bool:
-        """Select on the first half of the results, and compare quick fits on the second."""
+        """Whether tags selected on the first half of the results give a better quick fit on the second."""
         examples, first = self.examples, slice(len(self.examples.rows) // 2)
         if examples.history.channels < _FEWEST_TO_TRY:
             return False
         wide = examples.lag_spec(BANDS, MOST_TAGS, seen=first)
-        rival, lab_inputs = min((examples.trial(wide, lab_inputs=flag)[1], flag) for flag in (False, True))
+        rival, lab_inputs = min((examples.ridge_trial(wide, lab_inputs=flag)[1], flag) for flag in (False, True))
         share = _MUST_REACH * math.exp(-_LUCK * math.sqrt(4 / first.stop))
         if self._screened(MOST_TAGS):
             share = _MUST_REACH_IF_SCREENED
         else:
             # The fits are linear, so if no few tags of a quick linear screen get half way, the search is spared.
             few = (examples.lag_spec(BANDS, count, seen=first) for count in _FEW)
-            if all(examples.trial(lag_spec, lab_inputs=lab_inputs)[1] > rival * share**0.5 for lag_spec in few):
+            if all(examples.ridge_trial(lag_spec, lab_inputs=lab_inputs)[1] > rival * share**0.5 for lag_spec in few):
                 return False
         if not (chosen := self._select(first)):
             return False
         compact = examples.lag_spec(BANDS, 0, chosen)
-        return any(examples.trial(compact, lab_inputs=flag)[1] < rival * share for flag in (lab_inputs, not lab_inputs))
+        return any(
+            examples.ridge_trial(compact, lab_inputs=flag)[1] < rival * share for flag in (lab_inputs, not lab_inputs)
+        )
 
     def _screened(self, most_tags: int) -> bool:
-        """Whether some tags must go in any case, or a shortlist has already dropped some."""
+        """Tell whether some tags must go in any case, or a shortlist has already dropped some."""
         return self.examples.history.channels > most_tags or self.examples.knowledge.selected is not None
 
     def _select(self, seen: slice) -> list[int]:
+        """Run selection on some of the training results."""
         from lablag.training.selecting import select_channels
 
         examples = self.examples
@@ -72,5 +78,5 @@ class MemberTags:
             return examples.knowledge.selected
         sampled = examples.results.sampled[examples.rows[seen]]
         history = examples.history
-        process = history.times, history.steps["values"], history.sampling
+        process = history.times, history.steps.values, history.sampling
         return list(select_channels(*process, examples.knowledge, sampled, examples.labels[seen], self.settings).chosen)

@@ -9,13 +9,13 @@ import numpy as np
 
 from lablag._utils.errors import InputError
 from lablag._utils.threads import thread_map
-from lablag.engine.members import CorrectedModel, FilteredLab, Member
-from lablag.engine.modal import ModalModel
+from lablag.engine.members import BiasCorrectedModel, FilteredLab, Member, MultiModeModel
 from lablag.engine.online_process import OnlineGaussianProcess
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.registry import METHODS, Method, find_method
 from lablag.options.settings import Settings
 from lablag.timeline.windows import LagSpec
+from lablag.training.engine_strategy import Diagnostics
 from lablag.training.examples import Examples
 from lablag.training.member_tags import MemberTags
 
@@ -23,12 +23,11 @@ _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make
 _BRIEF_PRUNING = 3  # rounds, in a fold of the backtest
 _MODES_MUST_REACH = 0.6  # of the mean square error with one; a blend already copes with mild curvature
 
-Diagnostics = dict[str, dict[str, Any]]  # member: what the report shows of its training
-
 
 def fit_members(
     examples: Examples, settings: Settings, *, final: bool
 ) -> tuple[list[LagSpec], list[Member], Diagnostics]:
+    """Fit the members of a method, and give their lag specifications, the members and their diagnostics."""
     names = find_method(settings.method).members or (settings.method,)
     challengers = {name: METHODS[name].challenger for name in names if len(names) > 1 and METHODS[name].challenger}
     member_tags = MemberTags(examples, settings)
@@ -36,14 +35,15 @@ def fit_members(
     processes = [name for name in names if METHODS[name].feedback == "conditioning"]
 
     def fit(name: str) -> tuple[Member, dict[str, Any]]:
+        """Fit one member, or its challenger if the plant has modes, and give what its training found."""
         if name in challengers and (rival := fit(challengers[name]))[1]["forward_ratio"] < _MODES_MUST_REACH:
             return rival
         method, (lag_spec, selected), target = METHODS[name], seen[name], examples.target
         if method.feedback == "lab only":
-            return FilteredLab(name, 0), {}
+            return FilteredLab(name, 0, 0), {}
         lab_inputs = settings.lab_inputs if method.lab_inputs is None else method.lab_inputs
         if lab_inputs is None:
-            with_them, without = (examples.trial(lag_spec, lab_inputs=flag)[1] for flag in (True, False))
+            with_them, without = (examples.ridge_trial(lag_spec, lab_inputs=flag)[1] for flag in (True, False))
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
         data: Any = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(
             lag_spec, lab_inputs=lab_inputs
@@ -54,12 +54,12 @@ def fit_members(
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             member: Member = OnlineGaussianProcess(
-                name, 0, process.kernel, process.warp, process.memory, turn, examples.origin, target.interval
+                name, 0, 0, process.kernel, process.warp, process.memory, turn, examples.origin, target.interval
             )
         else:
-            kind: Any = ModalModel if method.feedback == "by mode" else CorrectedModel
-            bias = examples.trial(lag_spec, lab_inputs=lab_inputs)[0]
-            member = kind(name, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
+            kind: Any = MultiModeModel if method.feedback == "by mode" else BiasCorrectedModel
+            bias = examples.ridge_trial(lag_spec, lab_inputs=lab_inputs)[0]
+            member = kind(name, 0, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
         inputs = [examples.knowledge.labels[channel] for channel in lag_spec.channels] + [
             "(latest results)"
         ] * lab_inputs
@@ -75,13 +75,13 @@ def fit_members(
         warnings.filterwarnings("ignore", "The chain is poor")  # the notes and the report say so
         fitted = thread_map(fit, names)
     lag_specs = list(dict.fromkeys(seen[member.name][0] for member, _ in fitted))
-    for member, _ in fitted:
-        member.lag_spec = lag_specs.index(seen[member.name][0])
+    for place, (member, _) in enumerate(fitted):
+        member.place, member.lag_spec = place, lag_specs.index(seen[member.name][0])
     return lag_specs, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
 
 
 def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
-    """The method's model and, if it was pruned, the stages. `forced` tags are never pruned."""
+    """Fit a method's model, and give it with the stages of any pruning. `forced` channels are never pruned."""
     shortened = not final and (method.brief_alone or find_method(settings.method).members)
     chosen = {**(method.brief if shortened else {}), **settings.model}
     estimator = method.build(
@@ -98,7 +98,7 @@ def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *
 
 @contextmanager
 def blaming_model_settings(settings: Settings) -> Iterator[None]:
-    """A model that fails under settings that the user gave is bad input."""
+    """Turn the failure of a model into bad input, if the user gave its settings."""
     try:
         yield
     except (ValueError, TypeError, ArithmeticError, LookupError) as error:

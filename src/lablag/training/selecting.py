@@ -8,12 +8,13 @@ from lablag.selection.gief import Selection
 from lablag.selection.samples import SHARE_FOR_LAGS, Samples
 from lablag.timeline.clock import SECOND
 from lablag.timeline.steps import Sampling
-from lablag.training.knowledge import Knowledge
+from lablag.training.knowledge import ProcessKnowledge
 
 _LONGEST_STEPS, _LONGEST_TIME = 60, 4 * 3600 * SECOND  # a dead time may be as long as either
 
 
 def longest_lag(sampling: Sampling, settings: Settings) -> int:
+    """Give the longest dead time that selection searches, in steps."""
     longest = settings.max_dead_time
     return (
         max(_LONGEST_STEPS, _LONGEST_TIME // sampling.period) if longest is None else longest.value // sampling.period
@@ -24,12 +25,12 @@ def select_channels(
     times: Times,
     channels: Floats,
     sampling: Sampling,
-    knowledge: Knowledge,
+    knowledge: ProcessKnowledge,
     sampled: Times,
     values: Floats,
     settings: Settings,
 ) -> Selection:
-    """A value of NaN is a result not to be learned from."""
+    """Select the channels that matter to a target. A value of NaN is a result not to be learned from."""
     # A step fills every period since the one before it, as in a window. No lag needs the whole of a long gap.
     widths = np.rint(np.diff(times, prepend=times[0]) / sampling.period).astype(np.int64)
     bounded = knowledge.longest[knowledge.is_bounded]

@@ -17,7 +17,7 @@ from lablag.selection.tag_scores import held, tag_score
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling, covered
-from lablag.training.knowledge import Knowledge
+from lablag.training.knowledge import ProcessKnowledge
 
 MOST_CELLS = 4_000_000  # steps x tags; a table up to this size is used whole
 _ROUNDS, _NEW_IN_A_ROUND = 3, 20
@@ -28,18 +28,21 @@ _EARLY = 2  # steps; a tag's window starts so much before its dead time, which m
 
 @dataclass(frozen=True)
 class Shortlist:
+    """The tags of a large table that an engine is built on, and the dead times of those that were selected."""
+
     tags: list[str]
     dead_times: dict[str, int] = field(default_factory=dict)  # in steps, of the tags that selection picked
 
 
 def is_large(steps: Readings) -> bool:
+    """Tell whether a table has too many cells to check and window every tag."""
     return steps.values.size > MOST_CELLS
 
 
 def shortlist(
     steps: Readings, sampling: Sampling, results: LabResults, settings: Settings, most: int = MOST_TAGS
 ) -> Shortlist:
-    """In rounds: score every tag against what is still unexplained, then select among the best so far."""
+    """Shortlist tags in rounds: score each against what is still unexplained, then select among the best so far."""
     from lablag.selection.samples import standard_series, tamed
     from lablag.training.selecting import longest_lag, select_channels
 
@@ -65,7 +68,7 @@ def shortlist(
         new = [name for name in rankings[-1] if name not in dead_times][:_NEW_IN_A_ROUND]
         tried = [name for name in names if name in {*named, *dead_times, *new}]
         series = standard_series(np.array([held(steps.values[:, names.index(name)]) for name in tried]).T)
-        knowledge = Knowledge.of([Tag(name) for name in tried], sampling.period, settings)
+        knowledge = ProcessKnowledge.of([Tag(name) for name in tried], sampling.period, settings)
         found = select_channels(steps.times, series, sampling, knowledge, results.sampled, results.values, settings)
         earlier, dead_times = dead_times, {tried[at]: max(lag - _EARLY, 0) for at, lag in found.first_lags.items()}
         if dead_times.keys() <= earlier.keys():
@@ -78,4 +81,5 @@ def shortlist(
 
 
 def _scores(table: Floats, rows: Ints, left: Floats) -> list[float]:
+    """Score some columns against what is still unexplained."""
     return thread_map(lambda column: tag_score(column, rows, left), list(table.T))

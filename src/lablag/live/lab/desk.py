@@ -102,7 +102,7 @@ class LabDesk:
             check_name(who)
             if sensor in service.failures:
                 raise InputError(f"The sensor {sensor!r} has failed, and takes no acts until it runs again.")
-            if act == "confirm" and not sum(estimator.confirm_shift() for estimator in runner.engine.estimators):
+            if act == "confirm" and not runner.confirm_shift():
                 raise InputError(f"No shift in the results of {sensor!r} is waiting to be confirmed.")
             state = runner.state
             if act == "unfreeze" and state.frozen_after is not None:
@@ -134,7 +134,7 @@ class LabDesk:
     def judge(self, runner: Runner, targets: Iterable[str]) -> None:
         for target in targets:
             earlier = self.health.get((runner.name, target))
-            found = judge(self._journal, runner.name, runner.targets[target], runner.engine.history.sampling.gap)
+            found = judge(self._journal, runner.name, runner.targets[target], runner.gap)
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
                 self._service.notice(runner.name, kind, found["warnings"][kind])

@@ -8,7 +8,6 @@ import numpy as np
 from lablag._utils.arrays import Floats, Times
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import local_to_utc
-from lablag.timeline.results import LabResults
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,10 @@ class FitResults:
     values: Floats
 
     @classmethod
-    def of(cls, fitted: FittedSensor, place: int, zone: str, shift: int, first_step: int | None) -> Self:
+    def of(cls, fitted: FittedSensor, target: str, zone: str, shift: int, first_step: int | None) -> Self:
         """Without a zone, exports are in local time, and the journal from its `first_step` is `shift` ahead of UTC."""
-        backtest, not_yet_due = fitted.backtests[place], fitted.engine.estimators[place].inbox.pending
-        results = LabResults(backtest.sampled, backtest.sampled, backtest.measured).followed_by(not_yet_due).collapsed()
+        backtest = fitted.backtests[list(fitted.engine.targets).index(target)]
+        results = backtest.results.followed_by(fitted.engine.pending(target)).collapsed()
         is_metered = bool(fitted.settings.get("flowsheet"))  # its targets are then no lab results
         results = results[~np.isnan(results.values) & (not is_metered)]
         own = sampled = results.sampled

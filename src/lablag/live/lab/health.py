@@ -7,7 +7,7 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
 from lablag.engine.intervals import normal_multiple
-from lablag.engine.outliers import WILD_DEVIATIONS
+from lablag.engine.outliers import OUTLIER_DEVIATIONS
 from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
@@ -72,5 +72,5 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
 
 def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
     """The results to distrust. The engine cannot say, since it has not yet seen the newest, or any while frozen."""
-    far = np.pad(np.abs(errors) > WILD_DEVIATIONS * deviations, 1)
+    far = np.pad(np.abs(errors) > OUTLIER_DEVIATIONS * deviations, 1)
     return far[1:-1] & ~far[:-2] & ~far[2:]

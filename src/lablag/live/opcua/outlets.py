@@ -9,7 +9,7 @@ import numpy as np
 from asyncua import ua
 from asyncua.ua.status_codes import StatusCodes
 
-from lablag.engine.estimates import STATUS_WORDS
+from lablag.engine.status import STATUS_WORDS
 from lablag.live.opcua.history import to_moment
 
 _Type = ua.VariantType

@@ -11,7 +11,7 @@ from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from lablag._utils.errors import InputError
-from lablag.engine.estimates import STATUS_WORDS
+from lablag.engine.status import STATUS_WORDS
 from lablag.live.lab.results import find_target
 from lablag.live.opcua.outlets import Outlet, Shown
 from lablag.live.opcua.settings import Output, node_id

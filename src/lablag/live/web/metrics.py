@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from lablag.engine.estimates import STATUS_WORDS
+from lablag.engine.status import STATUS_WORDS
 from lablag.live.service import Service
 from lablag.timeline.clock import SECOND
 

@@ -1,0 +1,100 @@
+"""A whole fit, step by step. Start here to see how a sensor is made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lablag._utils.threads import one_blas_thread
+from lablag.energy.plant import PlantModel
+from lablag.energy.record import EnergyRecord
+from lablag.engine.core import Engine
+from lablag.engine.estimator import TargetEstimator
+from lablag.engine.members import MultiModeModel
+from lablag.evaluation.backtest import Backtest, collect_backtests, strategy_for
+from lablag.inspection.modes import describe_modes
+from lablag.inspection.step_responses import describe_responses
+from lablag.options.settings import Settings
+from lablag.preprocessing.preparation import TrainingData
+from lablag.sensor.fitted import FittedSensor
+from lablag.timeline.conditions import RunConditions
+from lablag.training.shortlist import is_large
+from lablag.training.walk_forward import Progress, WalkForward
+
+
+def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None = None) -> FittedSensor:
+    """Backtest and train a sensor on data that `prepare` has screened for leaks, resampled and checked."""
+    with one_blas_thread(with_scipy=True):
+        # 1. Choose how to train: a blend with lab feedback, or a network for a flowsheet's duties.
+        strategy = strategy_for(data.steps, data.sampling, data.results, settings, with_baseline=True)
+
+        # 2. Walk forward. Each fold learns input checks, tags and models from its own past, and runs on to the next.
+        walk = WalkForward(strategy, strategy.cuts(data.now), data.now, progress)
+        scored_folds = [fold for fold in walk.folds() if fold.scored]
+
+        # 3. Train on everything. The blend's weights and the intervals start from the folds' errors.
+        trained = walk.final_fit()
+        engine = trained.engine
+
+        # 4. Set the folds' estimates beside the results and the baselines.
+        backtests = collect_backtests(strategy, scored_folds, trained)
+
+        # 5. Describe what was learned: gains and modes or, for a flowsheet, how the plant follows its set points.
+        plant = record = None
+        if settings.flowsheet:
+            plant = PlantModel.learn(data.steps, data.sampling, settings, engine.estimators[0].lag_specs[0].edges)
+            record = EnergyRecord.of(data.steps, settings.flowsheet)
+        else:
+            backtests = [_described(*pair, engine) for pair in zip(backtests, engine.estimators, strict=True)]
+
+    # 6. Make the engine ready for raw readings and a long life.
+    _put_in_service(engine, data, settings)
+    return FittedSensor(
+        settings=settings.model_dump(),
+        conventions={},
+        zone=data.steps.zone,
+        trained_from=int(data.steps.times[0]),
+        trained_until=data.now,
+        engine=engine,
+        training_feedback=[one.feedback.newest_rows(one.memory + 1) for one in engine.estimators],
+        operating_points=trained.operating_points,
+        plant=plant,
+        held=data.held,
+        backtests=backtests,
+        dropped=data.dropped,
+        faults=trained.faults,
+        notes=data.notes + _notes_on_training(engine, backtests, data),
+        record=record,
+    )
+
+
+def _described(backtest: Backtest, estimator: TargetEstimator, engine: Engine) -> Backtest:
+    """Add the final sensor's step responses to a backtest, and the modes of any mixture in it."""
+    for member in estimator.members:
+        if isinstance(member, MultiModeModel):
+            backtest.diagnostics[member.name]["modes"] = describe_modes(engine, estimator, member)
+    return replace(backtest, responses=describe_responses(estimator, engine.inputs))
+
+
+def _put_in_service(engine: Engine, data: TrainingData, settings: Settings) -> None:
+    """Give an engine the resampling and run conditions that its training data went through, and bound its memory."""
+    for name, values in data.interpolated.items():
+        engine.estimator(name).inbox.ignore(values)
+    engine.limit_memory()
+    if resampler := data.resampler:
+        used = np.isin(data.steps.names, [tag.name for tag in engine.tags])
+        engine.resampler = replace(resampler, is_category=resampler.is_category[used], values=resampler.values[:, used])
+    if data.conditions:
+        engine.conditions = replace(RunConditions.of(settings.keep_when, engine.tags), holds=data.conditions.holds)
+
+
+def _notes_on_training(engine: Engine, backtests: list[Backtest], data: TrainingData) -> list[str]:
+    """Tell the user of a sampler that did not converge, and of a shortlist."""
+    notes = [
+        f"The chain for {name} is poor ({'; '.join(chain['problems'])}), so the variational fit is used."
+        for name, backtest in zip(engine.targets, backtests, strict=True)
+        for learned in backtest.diagnostics.values()
+        if (chain := learned.get("chain")) and not chain["converged"]
+    ]
+    if (kept := len(engine.tags)) < (count := len(data.steps.tags)) and is_large(data.steps):
+        notes.append(f"The table is large, so only the {kept} most telling of its {count:,} tags are used.")
+    return notes

@@ -1,0 +1,47 @@
+"""How far an estimator's members move when one channel is stepped, with the others held."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lablag._utils.arrays import Floats, evenly
+from lablag.engine.estimator import TargetEstimator
+from lablag.engine.members import Member
+from lablag.timeline.windows import LagSpec
+
+_OPERATING_POINTS, _LATEST = 8, 200  # so many of the latest results
+_STEP = 0.5  # of a channel's scale
+
+
+def sensitivity(estimator: TargetEstimator, channels: int) -> Floats:
+    """Give the root mean square move (members, channels) of each member's estimate for a lasting unit step."""
+    sizes = np.zeros((len(estimator.members) + 1, channels))
+    for row, (spec, moves) in zip(sizes, step_moves(estimator, settled_only=True), strict=False):
+        row[list(spec.channels)] = np.sqrt((moves**2).mean(axis=(1, 2)))
+    return sizes[:-1] + sizes[-1]
+
+
+def step_moves(estimator: TargetEstimator, *, settled_only: bool) -> Iterator[tuple[LagSpec, Floats]]:
+    """Give, for each member and then for the signed effect, its move for each unit of a step in each channel.
+
+    The moves are (channels, ages, operating points). An age is how many bands of lag the step has reached.
+    """
+    feedback, last = estimator.feedback, len(estimator.feedback) - 1
+    parts: list[Member | None] = [*estimator.members, *[None] * (estimator.signed is not None)]
+    for member in parts:
+        place = member.lag_spec if member else -1
+        spec, points = (
+            estimator.lag_specs[place],
+            feedback.windows[place][last - evenly(min(last, _LATEST), _OPERATING_POINTS)],
+        )
+        bands, channels = points.shape[1:]
+        ages = np.array([0, bands]) if settled_only else np.arange(bands + 1)
+        reached = (np.arange(bands)[::-1] < ages[:, None])[:, :, None] * spec.visible
+        moves = []
+        for channel in np.eye(channels, dtype=np.float32):
+            windows = (points + _STEP * (reached * channel)[:, None]).reshape(-1, bands, channels)
+            times, states = np.full(len(windows), feedback.reported[last]), np.full(len(windows), last)
+            means = member.estimate(feedback, windows, times, states)[0] if member else estimator.signed_effect(windows)
+            means = np.reshape(means, (len(ages), -1))
+            moves.append((means[1:] - means[0]) / _STEP)
+        yield spec, np.array(moves)

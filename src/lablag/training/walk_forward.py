@@ -1,0 +1,69 @@
+"""The one walk-forward loop: train at each cut on what was known by then, and run on to the next."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Generic, TypeAlias, TypeVar
+
+from lablag._utils.workers import cluster_map
+
+Model = TypeVar("Model")
+Run = TypeVar("Run")
+
+Progress: TypeAlias = Callable[[int, int, str], None]
+"""A callback that gets the stages done, the number of stages, and the name of the one that starts now."""
+
+
+class Strategy(ABC, Generic[Model, Run]):
+    """How one kind of model is trained, calibrated and run through a fold."""
+
+    @abstractmethod
+    def train(self, until: int, *, final: bool) -> Model:
+        """Train on what was known by `until`. It needs no earlier fold, so a cluster may train all at once."""
+
+    def calibrate(self, model: Model) -> Model:
+        """Give a trained model what the earlier folds have shown of its errors."""
+        return model
+
+    @abstractmethod
+    def run(self, model: Model, cut: int, end: int, *, scored: bool) -> Run:
+        """Run a model from its cut to the next, and keep its errors for the later folds."""
+
+
+class WalkForward(Generic[Model, Run]):
+    """One walk of a strategy through the data. A model is trained only when it is asked for, unless on a cluster.
+
+    The first of several `cuts` starts a warm-up fold, which only supplies errors, unless `warm_up` is off.
+    """
+
+    def __init__(
+        self,
+        strategy: Strategy[Model, Run],
+        cuts: Sequence[int],
+        until: int,
+        progress: Progress | None = None,
+        *,
+        warm_up: bool = True,
+        with_final_fit: bool = True,
+    ) -> None:
+        self._strategy, self._cuts, self._until, self._progress = strategy, cuts, until, progress or (lambda *_: None)
+        self._first_scored = int(warm_up and len(cuts) > 1)
+        tasks = [(cut, False) for cut in cuts] + [(until, True)] * with_final_fit
+        self._models = map(strategy.calibrate, cluster_map(partial(_train, strategy), tasks))
+
+    def folds(self) -> Iterator[Run]:
+        """Run the folds in turn."""
+        count = len(self._cuts)
+        for fold, (cut, end) in enumerate(zip(self._cuts, [*self._cuts[1:], self._until], strict=True)):
+            self._progress(fold, count + 1, f"Backtest fold {fold} of {count - 1}" if fold else "Warm-up fold")
+            yield self._strategy.run(next(self._models), cut, end, scored=fold >= self._first_scored)
+
+    def final_fit(self) -> Model:
+        """Give the model that is trained on everything, once all folds have run."""
+        self._progress(len(self._cuts), len(self._cuts) + 1, "Final fit")
+        return next(self._models)
+
+
+def _train(strategy: Strategy[Model, Run], task: tuple[int, bool]) -> Model:
+    """Train one model of a walk, here or on a worker."""
+    return strategy.train(task[0], final=task[1])
