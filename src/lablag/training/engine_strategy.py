@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -85,4 +85,6 @@ class EngineStrategy(Strategy[TrainedEngine, Fold]):
     def run(self, model: TrainedEngine, cut: int, end: int, *, scored: bool) -> Fold:
         ahead = self.steps.between(cut, end)
         runs = model.engine.advance(ahead.times, ahead.as_tags(model.engine.tags), until=end)
-        return Fold(cut, end, scored, runs[: len(self.results)], self._record(model, runs, ahead, scored=scored))
+        # Folds may have different tags, so their faults are left behind.
+        own = [replace(run, faults=np.empty((len(ahead), 0), np.int8)) for run in runs[: len(self.results)]]
+        return Fold(cut, end, scored, own, self._record(model, runs, ahead, scored=scored))
