@@ -22,7 +22,7 @@ from lablag._utils.errors import InputError
 from lablag._utils.workers import cluster_map
 from lablag.evaluation.expected_improvement import ExpectedImprovementSampler
 from lablag.evaluation.trials import Losses, TuningData, relative_error, score_trial, varied
-from lablag.models.registry import SearchRange, Space, find_method
+from lablag.models.registry import SearchRange, Space, find_method, method_name
 from lablag.options.settings import Settings
 
 SAMPLERS = ("tpe", "ei")
@@ -41,7 +41,7 @@ def free_space(settings: Settings) -> Space:
     whole = find_method(settings.method).search
     if not (space := {name: kind for name, kind in whole.items() if name not in fixed}):
         remedy = f"Leave one of {', '.join(whole)} unset." if whole else "Choose another with --method."
-        raise InputError(f"The method {settings.method!r} has nothing left to search. {remedy}")
+        raise InputError(f"The method {method_name(settings.method)!r} has nothing left to search. {remedy}")
     return space
 
 

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -54,3 +54,17 @@ class TreePredictor(Predictor, type_id="tree-predictor"):
     def predict(self, windows: Floats) -> Floats:
         correction = self.booster.inplace_predict(flat(windows).astype(np.float32), validate_features=False)
         return self.start.predict(windows) + self.unit * correction.astype(np.float64)
+
+
+@dataclass
+class ExternalPredictor(Predictor, type_id="external-predictor"):
+    """A user's own fitted scikit-learn regressor, which sees each window as one flat row."""
+
+    estimator: Any
+
+    def predict(self, windows: Floats) -> Floats:
+        return np.asarray(self.estimator.predict(flat(windows).astype(np.float64)), float).reshape(len(windows))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share it between copies of a sensor, since it never changes and may be large."""
+        return self

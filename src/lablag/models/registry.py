@@ -6,6 +6,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from lablag._utils.errors import InputError, suggest
+from lablag._utils.plugins import registered_methods
+from lablag.storage.estimators import is_estimator
 
 if TYPE_CHECKING:
     from lablag.models.base import WindowRegressor
@@ -22,7 +24,7 @@ need to, until there are more tags than it can be shown. Pruning is VSL-STGCN's 
 
 @dataclass(frozen=True)
 class SearchRange:
-    """A range for `tune` to search. Whole ends mean whole numbers."""
+    """A range of a setting for `tune` to search. Whole ends mean whole numbers."""
 
     low: float
     high: float
@@ -55,6 +57,8 @@ _PROCESS: Space = {
 
 @dataclass(frozen=True)
 class Method:
+    """One line of the table of methods: a model, the lags and tags that it sees, and how it uses lab results."""
+
     summary: str
     model: str = ""  # its module in lablag.models, and its class
     settings: Mapping[str, Any] = field(default_factory=dict)  # of that class
@@ -72,17 +76,31 @@ class Method:
     challenger: str = ""  # in a blend, a line of several modes that takes this one's place where the plant has them
     listed: bool = True  # False for a line that exists to be blended
     search: Space = field(default_factory=dict)  # what `tune` tries
+    regressor: Any = None  # a user's own estimator, in place of `model`
 
     def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
-        module, _, name = self.model.rpartition(".")
-        model = getattr(import_module(f"lablag.models.{module}"), name)(**self.settings)
+        """Make the model, with `settings` over the method's own, and seeded unless those say otherwise."""
+        from sklearn.base import clone
+
+        from lablag.models.base import WindowRegressor
+        from lablag.models.external import ExternalRegressor
+
+        if self.regressor is None:
+            module, _, name = self.model.rpartition(".")
+            model = getattr(import_module(f"lablag.models.{module}"), name)(**self.settings)
+        else:
+            model = clone(self.regressor)
         known = model.get_params()
         for name in settings.keys() - known.keys():
             raise InputError(f"The model has no setting {name!r}. {suggest(name, known)}")
-        return model.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(settings))
+        unseeded = (name for name in known if self.regressor is None or known[name] is None)
+        seeds = {name: seed for name in unseeded if name.rpartition("__")[2] == "random_state"}
+        model.set_params(**seeds | dict(settings))
+        return model if self.regressor is None or isinstance(model, WindowRegressor) else ExternalRegressor(model)
 
 
 def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **settings: Any) -> Method:
+    """Make the line of a Gaussian process."""
     tiny, brief = {"steps": 8, "memory": 72}, {"steps": 30, "block": 256}
     return Method(
         summary,
@@ -194,7 +212,19 @@ LISTED = [name for name, method in METHODS.items() if method.listed]
 LAB_METHODS = [name for name in LISTED if METHODS[name].feedback != "none"]
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. {suggest(name, LISTED)}")
-    return METHODS[name]
+def find_method(method: Any) -> Method:
+    """Find a method by its name, also among those that other packages register, or make one of a user's regressor."""
+    if isinstance(method, str):
+        if method in METHODS:
+            return METHODS[method]
+        if method not in registered_methods():
+            raise InputError(f"There is no method {method!r}. {suggest(method, [*LISTED, *registered_methods()])}")
+        method = registered_methods()[method].load()()
+    if not is_estimator(method):
+        raise InputError(f"Option 'method': give a method's name or a scikit-learn regressor, not {method!r:.80}.")
+    return Method(f"the regressor {type(method).__name__}", regressor=method, search=_INPUTS)
+
+
+def method_name(method: Any) -> str:
+    """Give a method's name. That of a user's regressor is its class's, and that of a pipeline is its last step's."""
+    return method if isinstance(method, str) else type(getattr(method, "steps", [("", method)])[-1][1]).__name__

@@ -3,7 +3,8 @@
 import json
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO, TypeVar
 
@@ -12,7 +13,8 @@ from safetensors import numpy as safetensors
 from lablag import __version__
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.storage.encoding import Encoder, Node, map_nodes
+from lablag.storage.encoding import ESTIMATOR, Encoder, Node, map_nodes
+from lablag.storage.estimators import NotOpenedError, load_estimator
 from lablag.storage.migrations import migrated
 from lablag.storage.stored import Stored, stored_type
 
@@ -44,12 +46,14 @@ def pack(content: Stored) -> bytes:
     return file.getvalue()
 
 
-def unpack(packed: bytes, where: str) -> Any:
+def unpack(packed: bytes, where: str, trust: Collection[str] = ()) -> Any:
     """Open the bytes that `pack` gave. `where` names them in an error."""
-    return read_archive(where, lambda content: content, BytesIO(packed))
+    return read_archive(where, lambda content: content, trust, BytesIO(packed))
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T], file: BinaryIO | None = None) -> T:
+def read_archive(
+    path: str | os.PathLike[str], build: Callable[[Any], T], trust: Collection[str] = (), file: BinaryIO | None = None
+) -> T:
     """Open a file, and let `build` turn its content into what is wanted. If that fails, the file is damaged."""
     try:
         with zipfile.ZipFile(file or path) as archive:
@@ -58,9 +62,11 @@ def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T], file: 
             document = json.loads(archive.read(_DOCUMENT))
             if document["format"] > FORMAT:
                 raise NewerFormatError(f"in format {document['format']}")
-            return build(map_nodes(migrated(document, safetensors.load(archive.read(_ARRAYS))), _built))
+            return build(map_nodes(migrated(document, safetensors.load(archive.read(_ARRAYS))), partial(_built, trust)))
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error
+    except NotOpenedError as error:
+        raise InputError(f"{path}: {error}") from None
     except NewerFormatError as error:
         raise InputError(
             f"{path}: it was saved {error} by a newer lablag, which lablag {__version__} cannot read. "
@@ -73,7 +79,10 @@ def read_archive(path: str | os.PathLike[str], build: Callable[[Any], T], file: 
         ) from error
 
 
-def _built(node: Node) -> Stored:
+def _built(trust: Collection[str], node: Node) -> Any:
+    """Make the object that a node describes."""
+    if node.type_id == ESTIMATOR:
+        return load_estimator(node.fields["skops"], trust)
     kind = stored_type(node.type_id)
     if node.version > kind.type_version:
         raise NewerFormatError(f"with version {node.version} of {node.type_id!r}")

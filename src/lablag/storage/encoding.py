@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from lablag.storage.estimators import dump_estimator, is_estimator
 from lablag.storage.stored import Stored, saved_fields
+
+ESTIMATOR = "scikit-learn-estimator"  # the id of any estimator of the user's own
 
 
 @dataclass(eq=False)
@@ -49,6 +52,12 @@ class Encoder:
             return {"float": str(plain)}
         if plain is None or isinstance(plain, bool | int | float | str):
             return plain
+        if is_estimator(value):
+            return {
+                "type": ESTIMATOR,
+                "version": 1,
+                "fields": {"skops": self._encode(dump_estimator(value), part, path)},
+            }
         raise TypeError(f"{path} is a {type(value).__name__}, which cannot be saved")
 
     def _encode_stored(self, value: Stored, part: str, path: str) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import dataclasses
 from importlib import import_module
 from typing import Any, ClassVar
 
+from lablag._utils.plugins import registered_methods
+
 STATE = {"part": "state"}
 """Metadata of a field that changes as a sensor runs. Fields without such a mark are the model."""
 
@@ -24,7 +26,7 @@ class Stored:
     saved once, however many objects hold it.
 
     The `init` fields are the whole content, and all else is a cache. A field holds None, a bool, number, string or
-    bytes, an array, another `Stored`, or a list, tuple or dict of these.
+    bytes, an array, a scikit-learn estimator, another `Stored`, or a list, tuple or dict of these.
     """
 
     type_id: ClassVar[str]
@@ -50,7 +52,7 @@ def saved_fields(stored: Any) -> list[dataclasses.Field[Any]]:
 
 def stored_type(type_id: str) -> type[Stored]:
     """Find the class that has an id. A file can name nothing else, so opening one runs no code from it."""
-    for module in _LATE_MODULES:
+    for module in () if type_id in _types else (*_LATE_MODULES, *(one.module for one in registered_methods().values())):
         if type_id not in _types:
             import_module(module)
     if type_id not in _types:

@@ -28,6 +28,13 @@ _MOST_UNLABELLED = 2000
 _FARTHEST_LAG = 4096  # steps
 
 
+def widened(edges: tuple[int, ...], steps_between_samples: int) -> tuple[int, ...]:
+    """Add wider bands of lag until they reach back to the sample before, where readings are far faster than the lab."""
+    while BANDS[-1] <= edges[-1] < min(steps_between_samples, _FARTHEST_LAG):
+        edges = (*edges, 2 * edges[-1])
+    return edges
+
+
 @dataclass
 class Examples:
     """One target's training results beside the process, from which each member's training table is built."""
@@ -102,11 +109,7 @@ class Examples:
         seen: slice = slice(None),
     ) -> LagSpec:
         """Choose channels: those `kept`, the strongest others on the labels `seen` up to `most`, and any named."""
-        # Readings far faster than the lab need bands that reach back as far as the sample before.
-        while edges[-1] >= BANDS[-1] and edges[-1] < min(
-            self.target.interval // self.history.sampling.period, _FARTHEST_LAG
-        ):
-            edges = (*edges, 2 * edges[-1])
+        edges = widened(edges, self.target.interval // self.history.sampling.period)
         everything = self.knowledge.lag_spec(edges, tuple(range(self.history.channels)), signed_too=signed_too)
         if self.history.channels <= most:
             return everything

@@ -12,7 +12,7 @@ from lablag._utils.threads import thread_map
 from lablag.engine.members import BiasCorrectedModel, FilteredLab, Member, MultiModeModel
 from lablag.engine.online_process import OnlineGaussianProcess
 from lablag.models.gp.posterior import ProcessPredictor
-from lablag.models.registry import METHODS, Method, find_method
+from lablag.models.registry import METHODS, Method, find_method, method_name
 from lablag.options.settings import Settings
 from lablag.timeline.windows import LagSpec
 from lablag.training.engine_strategy import Diagnostics
@@ -28,17 +28,20 @@ def fit_members(
     examples: Examples, settings: Settings, *, final: bool
 ) -> tuple[list[LagSpec], list[Member], Diagnostics]:
     """Fit the members of a method, and give their lag specifications, the members and their diagnostics."""
-    names = find_method(settings.method).members or (settings.method,)
-    challengers = {name: METHODS[name].challenger for name in names if len(names) > 1 and METHODS[name].challenger}
+    chosen = find_method(settings.method)
+    methods = {name: METHODS[name] for name in chosen.members} or {method_name(settings.method): chosen}
+    names = list(methods)
+    challengers = {name: METHODS[name].challenger for name in chosen.members if METHODS[name].challenger}
+    methods |= {name: METHODS[name] for name in challengers.values()}
     member_tags = MemberTags(examples, settings)
-    seen = {name: member_tags.of(METHODS[name]) for name in (*names, *challengers.values())}
-    processes = [name for name in names if METHODS[name].feedback == "conditioning"]
+    seen = {name: member_tags.of(method) for name, method in methods.items()}
+    processes = [name for name in names if methods[name].feedback == "conditioning"]
 
     def fit(name: str) -> tuple[Member, dict[str, Any]]:
         """Fit one member, or its challenger if the plant has modes, and give what its training found."""
         if name in challengers and (rival := fit(challengers[name]))[1]["forward_ratio"] < _MODES_MUST_REACH:
             return rival
-        method, (lag_spec, selected), target = METHODS[name], seen[name], examples.target
+        method, (lag_spec, selected), target = methods[name], seen[name], examples.target
         if method.feedback == "lab only":
             return FilteredLab(name, 0, 0), {}
         lab_inputs = settings.lab_inputs if method.lab_inputs is None else method.lab_inputs
