@@ -27,7 +27,7 @@ _CLIP = 6.0  # robust standard deviations of a tag
 
 @dataclass(frozen=True)
 class Baselines:
-    """The baselines of one target, each as its estimate at every sample, or NaN where it has none."""
+    """Works out one target's baselines, each as its estimate at every sample, or NaN where it has none."""
 
     results: LabResults  # as last corrected, in order of sampling
     distrusted: Flags
@@ -35,7 +35,7 @@ class Baselines:
     grades: int = 0  # how many, if the target is graded
 
     def from_lab(self) -> dict[str, Floats]:
-        """The last result, and the best exponentially weighted mean of the results."""
+        """Give the two baselines that need no tag: the last result, and the best running mean of the results."""
         values = self.results.values
         trusted = replace(self.results, reported=self._reported)[self._trusted]
         if self.grades:  # the commonest recent grade is wrong less often than the mean grade
@@ -47,7 +47,7 @@ class Baselines:
         return {"last_result": last, "running_mean": self._best(means)}
 
     def pls(self, steps: Readings, cuts: Sequence[int], on_strongest_tags: Floats) -> Floats:
-        """The best of PLS on all tags, refitted at each cut, and of the engine's PLS on its strongest tags."""
+        """Give the best of PLS on all tags, refitted at each cut, and of the engine's PLS on its strongest tags."""
         numbers = [column for tag, column in zip(steps.tags, steps.values.T, strict=True) if not tag.levels]
         folds = (np.searchsorted(cuts, self.results.sampled) - 1).clip(0)
         at = np.arange(len(folds)), folds
@@ -65,7 +65,7 @@ class Baselines:
         return self._best(candidates)
 
     def _predicted_by_pls(self, columns: list[Floats], rows: Ints, cuts: Sequence[int]) -> Floats:
-        """(samples, cuts). Tags are read one at a time, because all of them at every sample may not fit in memory."""
+        """Give each cut's PLS prediction at every sample, reading one tag at a time so that memory stays small."""
         from lablag.models import PartialLeastSquares
 
         fitted = self._trusted[evenly(len(self._trusted), _MOST_FITTED)]
@@ -81,6 +81,7 @@ class Baselines:
 
     @cached_property
     def _reported(self) -> Times:
+        """When each result became known, which is never at the very moment of its sampling."""
         return self.results.known_after_sampling().reported
 
     @cached_property
@@ -90,13 +91,13 @@ class Baselines:
         return order[~self.distrusted[order]]
 
     def _running_means(self, table: Floats) -> Iterable[Floats]:
-        """For each half-life, every column's mean over the trusted results that were reported by each sample."""
+        """Give, for each half-life, every column's mean over the trusted results reported by each sample."""
         known = np.searchsorted(self._reported[self._trusted], self.results.sampled, "right")
         frame, nothing = pd.DataFrame(table[self._trusted]), np.full((1, table.shape[1]), np.nan)
         return (np.vstack([nothing, frame.ewm(halflife=life).mean()])[known] for life in _HALF_LIVES)
 
     def _best(self, candidates: list[Floats]) -> Floats:
-        """The one with the least error, of those that estimate every result that the first does."""
+        """Pick the candidate with the least error, of those that estimate every result that the first does."""
         first, *others = (np.where(self.scored, one, np.nan) for one in candidates)
         whole = [first, *(one for one in others if not (np.isnan(one) & ~np.isnan(first)).any())]
         runs = {str(place): one for place, one in enumerate(whole)}
@@ -105,7 +106,7 @@ class Baselines:
 
 
 def _standardised(column: Floats, rows: Ints) -> Floats:
-    """A tag's readings at `rows`, with a missing one held and an outlier cut down."""
+    """Standardise a tag's readings at `rows`, with a missing one held and an outlier cut down."""
     values = held(column)[rows].astype(float)
     if not len(present := values[~np.isnan(values)]):
         return np.zeros(rows.shape)

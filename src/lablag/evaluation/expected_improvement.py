@@ -22,15 +22,16 @@ _ROUGHNESS = 0.01  # of the scores' variance: trees and networks answer small ch
 
 
 def expected_improvement(mean: Floats, deviation: Floats, best: float) -> Floats:
-    """E[max(best - f, 0)] for a normal f."""
+    """Give E[max(best - f, 0)] for a normally distributed score f."""
     gain, deviation = best - mean, np.maximum(deviation, 1e-12)
     return gain * norm.cdf(gain / deviation) + deviation * norm.pdf(gain / deviation)
 
 
 class ExpectedImprovementSampler(RandomSampler):
-    """Minimises. It draws at random until `startup` trials have a score, which for a pruned one is its last.
+    """An Optuna sampler that proposes the settings with the highest expected improvement under a Gaussian process.
 
-    A running trial is taken to score as predicted, so that those of one batch do not all try the same place.
+    It draws at random until `startup` trials have a score, which for a pruned one is its last. A running trial is taken
+    to score as predicted, so that those of one batch do not all try the same place.
     """
 
     def __init__(self, space: dict[str, BaseDistribution], seed: int, startup: int) -> None:
@@ -69,7 +70,10 @@ class ExpectedImprovementSampler(RandomSampler):
 
         shape = _CANDIDATES, len(search_space)
         drawn = np.vstack([self._random.random(shape), self._random.normal(seen[scores.argmin()], _NEARBY, shape)])
-        values = {name: _outward(kind, drawn[:, at].clip(0, 1)) for at, (name, kind) in enumerate(search_space.items())}
+        values = {
+            name: _inverse_transform(kind, drawn[:, at].clip(0, 1))
+            for at, (name, kind) in enumerate(search_space.items())
+        }
         candidates = np.column_stack([_transform(search_space[name], column) for name, column in values.items()])
         mean, deviation = surrogate.predict(candidates, return_std=True)
         is_new = cdist(candidates, seen).min(axis=1) > 1e-6
@@ -78,14 +82,15 @@ class ExpectedImprovementSampler(RandomSampler):
 
 
 def _transform(kind: Any, values: list[Any]) -> Floats:
-    """Places from 0 to 1. Choices count as ordered, as sizes and either-or are."""
+    """Map a setting's values to places from 0 to 1. Choices count as ordered, as sizes and either-or are."""
     if isinstance(kind, CategoricalDistribution):
         return (np.array([kind.choices.index(value) for value in values]) + 0.5) / len(kind.choices)
     warp = np.log if kind.log else np.asarray
     return (warp(values) - warp(kind.low)) / (warp(kind.high) - warp(kind.low))
 
 
-def _outward(kind: Any, places: Floats) -> list[Any]:
+def _inverse_transform(kind: Any, places: Floats) -> list[Any]:
+    """Map places from 0 to 1 back to a setting's values."""
     if isinstance(kind, CategoricalDistribution):
         return [kind.choices[min(int(place * len(kind.choices)), len(kind.choices) - 1)] for place in places]
     values = kind.low * (kind.high / kind.low) ** places if kind.log else kind.low + places * (kind.high - kind.low)

@@ -1,4 +1,4 @@
-"""Errors of a run of estimates, and whether one run is really better than another."""
+"""The errors of a run of estimates, and how sure a ratio of two errors is."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from lablag._utils.arrays import Floats
 
 
 def scores(measured: Floats, estimate: Floats) -> dict[str, float | None]:
-    """RMSE, MAE, R² and MAPE (in percent). R² of a constant and MAPE with a zero are undefined, and None."""
+    """Give RMSE, MAE, R² and MAPE in percent. R² of a constant and MAPE with a zero are undefined, and None."""
     errors = estimate - measured
     return {
         "rmse": rmse(measured, estimate),
@@ -17,11 +17,12 @@ def scores(measured: Floats, estimate: Floats) -> dict[str, float | None]:
 
 
 def rmse(measured: Floats, estimate: Floats) -> float:
+    """Give the root mean square error."""
     return float(np.sqrt(((estimate - measured) ** 2).mean()))
 
 
 def error_ratio_range(measured: Floats, estimate: Floats, rival: Floats, draws: int = 1000) -> tuple[float, float]:
-    """A 90% range for the ratio of two RMSEs, by a bootstrap of blocks, since neighbouring errors are alike."""
+    """Give a 90% range for the ratio of two RMSEs, by a bootstrap of blocks, since neighbouring errors are alike."""
     count = len(measured)
     length = max(2, round(np.sqrt(count)))
     squares = np.stack([estimate - measured, rival - measured]) ** 2
@@ -34,7 +35,7 @@ def error_ratio_range(measured: Floats, estimate: Floats, rival: Floats, draws: 
 
 
 def format_score(value: float | None) -> str:
-    """Three significant digits, with an exponent only for the very large or small."""
+    """Write a score with three significant digits, and an exponent only if it is very large or small."""
     if value is None:
         return "n/a"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}"

@@ -30,6 +30,7 @@ class Scoresheet:
 
     @cached_property
     def _answered(self) -> Flags:
+        """The results that every run estimated."""
         return ~np.isnan(np.sum(list(self.runs.values()), axis=0))
 
     @cached_property
@@ -39,24 +40,24 @@ class Scoresheet:
         return trusted if trusted.sum() >= _FEWEST_TRUSTED else self._answered
 
     def error(self, name: str) -> float:
-        """The figure that runs are ranked by: the RMSE, or the share of wrong grades."""
+        """Give the figure that runs are ranked by: the RMSE, or the share of wrong grades."""
         measured, run = self.measured[self.rows], self.runs[name][self.rows]
         return float(np.mean(run != measured)) if self.graded else rmse(measured, run)
 
     def scores(self, name: str) -> dict[str, float | None]:
-        """One run's RMSE, MAE, R² and MAPE."""
+        """Give one run's RMSE, MAE, R² and MAPE."""
         return scores(self.measured[self.rows], self.runs[name][self.rows])
 
     def accuracy(self, name: str) -> float | None:
-        """The share of grades that one run got right. None if the target is a number."""
+        """Give the share of grades that one run got right, or None if the target is a number."""
         return 1 - self.error(name) if self.graded else None
 
     def coverage(self, lower: Floats, upper: Floats) -> float:
-        """The share of the scored results that an interval held."""
+        """Give the share of the scored results that an interval held."""
         return float(((lower <= self.measured) & (self.measured <= upper))[self.rows].mean())
 
     def compare(self, own: str, rival: str) -> dict[str, Any]:
-        """The ratio of two runs' errors, its 90% range, and the outcome in a word.
+        """Give the ratio of two runs' errors, its 90% range, and the outcome in a word.
 
         A run is better only if the whole range lies below 1, so that luck is an unlikely cause.
         """
@@ -70,7 +71,7 @@ class Scoresheet:
         return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
 
     def judge(self, own: str) -> dict[str, Any]:
-        """One run against all the others, with the figures that the outcome rests on, as JSON."""
+        """Judge one run against all the others, and give the outcome with the figures that it rests on, as JSON."""
         against = {name: self.compare(own, name) for name in self.runs if name != own}
         everything, left_out = self._answered, int(self._answered.sum() - self.rows.sum())
         return {
@@ -84,5 +85,5 @@ class Scoresheet:
 
 
 def worst_outcome(outcomes: Iterable[str]) -> str:
-    """A run is better only if it beats every rival."""
+    """Pick the least favourable outcome, since a run is better only if it beats every rival."""
     return min(outcomes, key=OUTCOMES.index)

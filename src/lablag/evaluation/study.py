@@ -20,7 +20,7 @@ _LINE_START = b'{"op_code"'
 
 
 def fingerprint(tuning_data: TuningData, *more: Any) -> str:
-    """Equal only for searches whose trials may stand side by side."""
+    """Hash the data and options of a search, so that only trials of the same search stand side by side."""
     steps, encoder = tuning_data.steps, Encoder()
     tree = encoder.content(
         [steps.times, steps.values, steps.tags, tuning_data.results, tuning_data.settings.model_dump()]
@@ -33,7 +33,7 @@ def fingerprint(tuning_data: TuningData, *more: Any) -> str:
 
 @contextmanager
 def opened_study(path: Path | None, name: str) -> Iterator[tuple[optuna.Study, bool]]:
-    """The study of that name, new if need be, and whether the journal holds others. No path keeps it in memory."""
+    """Open or create the study of that name, and tell whether the journal holds others. No path keeps it in memory."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -45,6 +45,7 @@ def opened_study(path: Path | None, name: str) -> Iterator[tuple[optuna.Study, b
 
 
 def _journal(path: Path) -> JournalStorage:
+    """Open a search's journal on disk, less any half line that a kill left."""
     try:
         with path.open("a+b") as file:
             file.seek(0)

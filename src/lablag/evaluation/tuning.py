@@ -36,7 +36,7 @@ Outcome = dict[str, Any]
 
 
 def free_space(settings: Settings) -> Space:
-    """The method's space, without what the user has fixed."""
+    """Give the settings to search: the method's own, without those that the user has fixed."""
     fixed = {*settings.model, *settings.model_dump(exclude_unset=True, exclude_none=True)}
     whole = find_method(settings.method).search
     if not (space := {name: kind for name, kind in whole.items() if name not in fixed}):
@@ -46,6 +46,8 @@ def free_space(settings: Settings) -> Space:
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:
+    """Turn a search space into Optuna's distributions."""
+
     def distribution(kind: SearchRange | tuple[bool | int, ...]) -> BaseDistribution:
         if not isinstance(kind, SearchRange):
             return CategoricalDistribution(kind)
@@ -57,7 +59,7 @@ def distributions(space: Space) -> dict[str, BaseDistribution]:
 
 
 def batch_of(number: int) -> range:
-    """The defaults, then the random trials, then batches that grow with what is known."""
+    """Find a trial's batch: the defaults, then the random trials, then batches that grow with what is known."""
     batch = range(1) if not number else range(1, _STARTUP + 1)
     while number not in batch:
         batch = range(batch.stop, batch.stop + min(max(batch.stop // 4, _SMALLEST_BATCH), _LARGEST_BATCH))
@@ -66,7 +68,7 @@ def batch_of(number: int) -> range:
 
 @dataclass(frozen=True)
 class Trial:
-    """All that a trial needs besides the course."""
+    """One choice of settings to try, with what it is compared to and how long it may take."""
 
     choices: dict[str, Any]
     defaults: Losses  # empty if these are the defaults
@@ -74,11 +76,12 @@ class Trial:
     seconds: float  # that it may take; not a deadline, since a worker's clock is its own
 
     def outcome(self, state: str, losses: Losses, score: float | None = None, error: str | None = None) -> Outcome:
+        """Describe how this trial ended."""
         return {"settings": self.choices, "state": state, "score": score, "losses": losses, "error": error}
 
 
 def run_trial(tuning_data: TuningData, trial: Trial) -> Outcome:
-    """Its state is "late" if time ran out first. The defaults always run to the end."""
+    """Run a trial through the folds until it ends, is pruned or is late. The defaults always run to the end."""
     start, state, best = time.monotonic(), "complete", math.inf
 
     def score(losses: Losses) -> float:
@@ -104,12 +107,16 @@ def run_trial(tuning_data: TuningData, trial: Trial) -> Outcome:
 
 
 def _lost(trial: Trial) -> Outcome:
+    """Give the outcome of a trial whose workers kept dying."""
     return trial.outcome("failed", [], error="one worker after another died on it") | {"seconds": 0.0}
 
 
 @dataclass
 class SettingsSearch:
-    """All its state is in the study. A trial counts once it has an outcome, so one cut short is simply run again."""
+    """A search of a method's settings, whose whole state is in an Optuna study.
+
+    A trial counts once it has an outcome, so one that was cut short is simply run again.
+    """
 
     study: optuna.Study
     tuning_data: TuningData
@@ -119,17 +126,17 @@ class SettingsSearch:
 
     @property
     def trials(self) -> list[Outcome]:
-        """The first is the defaults."""
+        """The outcomes of the trials that have ended, of which the first is the defaults."""
         ended = (one for one in self.study.get_trials(deepcopy=False) if one.state.is_finished())
         return [one.user_attrs["outcome"] for one in ended if "outcome" in one.user_attrs]
 
     @property
     def best(self) -> Outcome:
-        """Of equals the earliest, so the defaults stand unless beaten."""
+        """The complete trial with the lowest score. The earliest of equals wins, so a tie keeps the defaults."""
         return min((one for one in self.trials if one["state"] == "complete"), key=lambda one: one["score"])
 
     def untried(self, chosen: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
-        """What is left of a finite space besides those choices; None of any other."""
+        """List the points of a finite space that are not among `chosen`. Any other space gives None."""
         axes: list[Any] = []
         for kind in self.space.values():
             if not isinstance(kind, CategoricalDistribution | IntDistribution):
@@ -141,7 +148,7 @@ class SettingsSearch:
         return [dict(zip(self.space, point, strict=True)) for point in itertools.product(*axes) if point not in tried]
 
     def run(self, most: int | None) -> Generator[Outcome, None, None]:
-        """Each further trial in order, once the study has it. It ends at `most`, or at a trial that is late."""
+        """Run further trials in order, and give each once the study has it. It ends at `most`, or at a late trial."""
         while True:
             done = self.trials
             batch = batch_of(len(done))
@@ -158,6 +165,7 @@ class SettingsSearch:
                 yield outcome
 
     def _choose(self, known: list[Outcome], numbers: range) -> list[dict[str, Any]]:
+        """Choose the settings of a batch of trials, from the outcomes that were known as it began."""
         if not known:
             return [{}]  # no choices: the defaults
         study, chosen = optuna.create_study(), [one["settings"] for one in known]
@@ -176,6 +184,7 @@ class SettingsSearch:
         return chosen[len(known) :]
 
     def _medians(self, known: list[Outcome]) -> list[float]:
+        """Give the complete trials' median score after each fold, which a trial must reach or be pruned."""
         if len(complete := [one["losses"] for one in known if one["state"] == "complete"]) < _STARTUP:
             return []
         return [
@@ -186,6 +195,7 @@ class SettingsSearch:
         ]
 
     def _frozen(self, outcome: Outcome) -> FrozenTrial:
+        """Turn an outcome into Optuna's record of a finished trial."""
         return optuna.trial.create_trial(
             state=_STATES[outcome["state"]],
             value=outcome["score"],
@@ -196,6 +206,7 @@ class SettingsSearch:
         )
 
     def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        """Make the sampler that proposes one trial."""
         if self.sampler == "ei":
             return ExpectedImprovementSampler(self.space, seed, _STARTUP)
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):

@@ -24,6 +24,8 @@ _FEWEST_OF_A_DUTY = 100
 
 @dataclass
 class TrainingData:
+    """The steps and results that a fit may learn from, with a record of what was left out and why."""
+
     steps: Readings
     now: int
     results: dict[str, LabResults] = field(default_factory=dict)
@@ -36,16 +38,18 @@ class TrainingData:
 
     @property
     def sampling(self) -> Sampling:
+        """The usual period of the steps, and the pause that counts as a gap."""
         return Sampling.of(self.steps.times)
 
     @property
     def usable_results(self) -> dict[str, LabResults]:
-        """As they stand at the end, and sampled while the process was on record."""
+        """The results as they stand at the end, if they were sampled while the process was on record."""
         standing = {name: one.standing_at(self.now) for name, one in self.results.items()}
         return {name: one[covered(one.sampled, self.steps.times, self.sampling)] for name, one in standing.items()}
 
 
 def prepare(sources: Sources, settings: Settings) -> TrainingData:
+    """Find the targets' results, drop useless and leaking tags, resample, and apply the user's exclusions."""
     readings = sources.readings
     if readings is None or len(readings) < FEWEST_RESULTS:
         where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
@@ -74,6 +78,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
 
 
 def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Settings) -> None:
+    """Keep only the tags that a flowsheet names, and take its duties' readings as the targets."""
     readings = data.steps
     sheet.check_tags([tag.name for tag in readings.tags if not tag.levels], readings.source)
     check_names(readings, settings)
@@ -101,6 +106,7 @@ def _keep_flowsheet_tags(data: TrainingData, sheet: Flowsheet, settings: Setting
 
 
 def _find_results(name: str, sources: Sources, readings: Readings, data: TrainingData, settings: Settings) -> None:
+    """Take one target's results from the lab table, or else from its column of the process table."""
     if name in sources.results:
         data.results[name] = sources.results[name].without_withdrawn()
         return
@@ -119,7 +125,7 @@ def _find_results(name: str, sources: Sources, readings: Readings, data: Trainin
 
 
 def _leave_out_interpolated(name: str, data: TrainingData) -> None:
-    """A value that was filled in between two results was never measured, and it leaks the later one."""
+    """Set aside the values that were filled in between two results, since each leaks the later one."""
     events = data.results[name]
     book = events.standing_at(np.iinfo(np.int64).max)
     book = book[np.argsort(book.sampled)]
@@ -133,6 +139,7 @@ def _leave_out_interpolated(name: str, data: TrainingData) -> None:
 
 
 def _make_steps(data: TrainingData, settings: Settings) -> None:
+    """Resample the readings to one step a period, if a period was given or the tags have stamps of their own."""
     readings = data.steps
     period = settings.period.value if settings.period else natural_period(readings)
     if period:
@@ -147,7 +154,7 @@ def _make_steps(data: TrainingData, settings: Settings) -> None:
 
 
 def _leave_out(data: TrainingData, settings: Settings) -> None:
-    """Steps that are left out become gaps."""
+    """Turn the steps that `skip` and `keep_when` leave out into gaps, and drop their results."""
     if not (settings.skip or settings.keep_when):
         return
     steps = data.steps
@@ -166,6 +173,7 @@ def _leave_out(data: TrainingData, settings: Settings) -> None:
 
 
 def _check_results(name: str, data: TrainingData, source: str | None) -> None:
+    """Refuse a target with too few usable results, and note those that the fit cannot use."""
     steps, everything = data.steps, data.results[name].collapsed()
     matched = covered(everything.sampled, steps.times, data.sampling)
     if len(everything) and not matched.any():

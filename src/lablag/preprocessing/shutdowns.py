@@ -13,7 +13,7 @@ _STILL_SAMPLED = 0.3  # of the lab's usual rate
 
 
 def find_shutdowns(readings: Readings, sampled: Times | None = None) -> list[slice]:
-    """The runs of rows in which many tags stand far below their usual level together, with the ramps at each end.
+    """Find the runs of rows in which many tags stand far below their usual level together, with their ramps.
 
     A run in which the lab went on taking the samples `sampled` is a mode of operation, unless most of the tags that
     fell lost three quarters of their level.
@@ -34,7 +34,7 @@ def find_shutdowns(readings: Readings, sampled: Times | None = None) -> list[sli
 
 
 def running(readings: Readings, sampled: Times) -> Flags:
-    """Which rows lie outside every shutdown."""
+    """Flag the rows that lie outside every shutdown."""
     rows = np.ones(len(readings), bool)
     for shutdown in find_shutdowns(readings, sampled):
         rows[shutdown] = False
@@ -42,7 +42,7 @@ def running(readings: Readings, sampled: Times) -> Flags:
 
 
 def _count_fallen(readings: Readings) -> tuple[Floats, Floats, int]:
-    """On each row, how many tags have fallen and how many of those have collapsed; and how many were watched."""
+    """Count, on each row, the tags that have fallen and those that have collapsed; and count the tags watched."""
     counts, witnesses = np.zeros((2, len(readings)), np.float32), 0
     numeric = [column for column, tag in enumerate(readings.tags) if not tag.levels]
     for column in (readings.values[:, numeric[at]] for at in evenly(len(numeric), _WITNESSES)):

@@ -18,7 +18,7 @@ _IN_LAB_FILE = "it is a column of the lab file"
 def choose_tags(
     readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
 ) -> tuple[Readings, dict[str, str], list[str]]:
-    """The tags to read, the reason for each one dropped, and a note on each leak that the user asked to keep."""
+    """Choose the tags to read, and give the reason for each one dropped and a note on each leak that was kept."""
     check_names(readings, settings)
     needed = {*_check_formulas(readings, settings), *settings.condition_tags}
     kept: list[str] = []
@@ -61,6 +61,7 @@ def choose_tags(
 
 
 def check_names(readings: Readings, settings: Settings) -> None:
+    """Refuse an option that names a tag or target that does not exist."""
     for name in set(settings.include) & {*settings.exclude, *settings.target}:
         raise InputError(f"{name!r} cannot be included, since it is excluded or a target. Take it out of one.")
     tags = [*readings.names, *settings.derived]
@@ -78,7 +79,7 @@ def check_names(readings: Readings, settings: Settings) -> None:
 
 
 def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
-    """The tags that formulas read."""
+    """Refuse a formula that cannot be evaluated, and give the tags that the formulas read."""
     numbers = [tag.name for tag in readings.tags if not tag.levels and tag.name not in settings.target]
     for formula in settings.formulas:
         if formula.name in (*readings.names, *settings.target):

@@ -1,0 +1,51 @@
+"""Find the tags that were made from the lab's results, and show a result before it was reported.
+
+Such a tag makes a backtest look perfect, and is late in service. A true analyzer knows the quality early too,
+but it does not know the lab's measurement error, and it follows the process between samples, whenever those are taken.
+Each test here looks for one of those two signs, and none depends on how the copy was made.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lablag._utils.arrays import Floats, robust_std
+from lablag.preprocessing.leaks.copies import CopyTests
+from lablag.preprocessing.leaks.lab_cycle import FEWEST
+from lablag.preprocessing.leaks.synchrony import SynchronyTests
+from lablag.selection.tag_scores import held
+from lablag.timeline.readings import Readings
+from lablag.timeline.results import LabResults
+
+_TYPO = 6.0  # robust standard deviations
+
+
+def find_leaks(readings: Readings, names: list[str], target: str, results: LabResults) -> dict[str, str]:
+    """Find which of the tags `names` leak a target's results, each with the evidence in words."""
+    results = results.collapsed().known_after_sampling()
+    on_record = (readings.times[0] <= results.sampled) & (results.sampled <= readings.times[-1])
+    results = results[on_record & ~np.isnan(results.values)]
+    if len(results) < FEWEST:
+        return {}
+    results = results[np.argsort(results.sampled)]
+    cycle = readings.times, replace(results, values=_without_typos(results.values)), target
+    copies, synchrony, chosen = CopyTests(*cycle), SynchronyTests(*cycle), readings.only(names)
+    found, at_samples = {}, {}
+    for tag, column in zip(chosen.tags, chosen.values.T, strict=True):
+        evidence = None
+        if not tag.levels:
+            at_samples[tag.name] = (values := held(column))[copies.rows].astype(float)
+            evidence = copies.exact_copy(values) or synchrony.moves_in_step(values) or copies.redrawn(column)
+        if evidence := evidence or synchrony.changes_only_at_samples(column):
+            found[tag.name] = evidence
+    if numeric := list(at_samples):
+        products = copies.products(np.column_stack(list(at_samples.values())), numeric)
+        found = dict(products) | dict(synchrony.sister_results(readings, numeric)) | found
+    return found
+
+
+def _without_typos(values: Floats) -> Floats:
+    """Replace each far outlier by the median around it, since the lab file may hold a slip that the copy lacks."""
+    usual = np.median(sliding_window_view(np.pad(values, 2, mode="reflect"), 5), axis=1)
+    return np.where(np.abs(values - usual) > _TYPO * robust_std(values), usual, values)
