@@ -16,11 +16,12 @@ from jax import Array
 
 from lablag._utils.arrays import Floats
 from lablag.models.inference import InBlocks
+from lablag.models.linear import linear_start
 from lablag.models.predictors import flat
 from lablag.models.scinet.network import SCINet
 from lablag.models.ssci_xgboost import PRESETS
 from lablag.models.training import Loss, Schedule, train
-from lablag.models.trees import grow_trees, linear_start
+from lablag.models.trees import grow_trees
 
 LSTM_UNITS = 100
 DEBUTANIZER_DELAY = 4

@@ -53,9 +53,8 @@ def _same_stretch(values: Floats) -> Ints:
     if len(values) > _STRETCH:
         hashes, width = pd.util.hash_array(values), 1
         while width < _STRETCH:
-            hashes = hashes[:-width] * np.uint64(0x9E3779B97F4A7C15) + (
-                hashes[width:] ^ hashes[width:] >> np.uint64(29)
-            )
+            later = hashes[width:] ^ hashes[width:] >> np.uint64(29)
+            hashes = hashes[:-width] * np.uint64(0x9E3779B97F4A7C15) + later
             width *= 2
         changes = np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
         starts = np.flatnonzero(changes[_STRETCH - 1 :] - changes[: 1 - _STRETCH] >= _FEWEST_CHANGES)

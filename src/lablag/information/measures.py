@@ -55,9 +55,8 @@ def mutual_information(
     argument overrides that, for all of a variable's columns or as a list with an entry for each.
     """
     own = read_variable(x, "x", discrete_x)
-    return max(
-        float(raw_scores([own], *read_others(y, given, discrete_y, discrete_given, len(own)), check_k(k))[0]), 0.0
-    )
+    other, condition = read_others(y, given, discrete_y, discrete_given, len(own))
+    return max(float(raw_scores([own], other, condition, check_k(k))[0]), 0.0)
 
 
 def mutual_information_scores(

@@ -93,12 +93,8 @@ def _sweep(
             if distances[own, turn] >= widest:
                 break
             other = nearest[own, turn]
-            low_y, high_y, low_z, high_z = (
-                boxes[other, 0, 0],
-                boxes[other, 1, 0],
-                boxes[other, 0, 1],
-                boxes[other, 1, 1],
-            )
+            low_y, high_y = boxes[other, 0, 0], boxes[other, 1, 0]
+            low_z, high_z = boxes[other, 0, 1], boxes[other, 1, 1]
             count, widest = 0, 0.0
             for at in range(size):
                 y, z = queries[at, 1], queries[at, 2]

@@ -48,7 +48,27 @@ def with_steps(windows: Floats, steps: int) -> Floats:
     return np.pad(windows[:, -steps:], ((0, 0), (max(0, steps - windows.shape[1]), 0), (0, 0)), mode="edge")
 
 
-class WindowRegressor(RegressorMixin, BaseEstimator, ABC):
+class WindowEstimator(BaseEstimator):
+    """The base of estimators that take windows of shape (samples, steps, tags).
+
+    Subclasses declare their parameters as dataclass fields, with `eq=False` and `repr=False` so that estimators stay
+    hashable and print as scikit-learn's do. A subclass's `fit` sets `n_steps_` last, which marks it as fitted.
+    """
+
+    n_steps_: int
+
+    def _windows(self, X: ArrayLike) -> Floats:
+        """Check X against the training data, and give its windows the number of steps that those had."""
+        check_is_fitted(self, "n_steps_")
+        return with_steps(as_windows(self, X, reset=False), self.n_steps_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class WindowRegressor(RegressorMixin, WindowEstimator, ABC):
     """A regressor on (samples, steps, tags), with samples in time order. A NaN target marks an unlabelled row.
 
     After `fit`, `predictor_` is the trained model, and `diagnostics_` holds what the report shows of it, as JSON.
@@ -64,16 +84,11 @@ class WindowRegressor(RegressorMixin, BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         windows = as_windows(self, X, reset=True)
         target = as_target(self, y, windows)
-        self.n_steps_ = windows.shape[1]
         self.diagnostics_ = {}
         self.predictor_ = self._train(windows, target)
+        self.n_steps_ = windows.shape[1]
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "predictor_")
-        return self.predictor_.predict(with_steps(as_windows(self, X, reset=False), self.n_steps_))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
+        windows = self._windows(X)
+        return self.predictor_.predict(windows)

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
@@ -59,11 +60,11 @@ class _PathRegressor(WindowRegressor):
         return int(loss.argmin())
 
 
+@dataclass(eq=False, repr=False)
 class Ridge(_PathRegressor):
     """Ridge regression. `alpha` is the penalty for each row, on scaled data; None chooses it (see `setting_`)."""
 
-    def __init__(self, alpha: float | None = None) -> None:
-        self.alpha = alpha
+    alpha: float | None = None
 
     def _settings(self) -> Floats:
         return np.geomspace(100, 1e-6, 25) if self.alpha is None else np.array([self.alpha], float)
@@ -76,11 +77,11 @@ class Ridge(_PathRegressor):
         return x.T @ solved if wide else solved
 
 
+@dataclass(eq=False, repr=False)
 class Lasso(_PathRegressor):
     """The lasso. `alpha` is scikit-learn's penalty, on scaled data; None chooses it (see `setting_`)."""
 
-    def __init__(self, alpha: float | None = None) -> None:
-        self.alpha = alpha
+    alpha: float | None = None
 
     def _settings(self) -> Floats:
         return np.geomspace(0.5, 3e-4, 22) if self.alpha is None else np.array([self.alpha], float)
@@ -92,11 +93,11 @@ class Lasso(_PathRegressor):
             return lasso_path(x, y, alphas=settings, tol=1e-5, max_iter=200)[1]
 
 
+@dataclass(eq=False, repr=False)
 class PartialLeastSquares(_PathRegressor):
     """PLS with `n_components` latent variables; None chooses from 1 to 16 (see `setting_`)."""
 
-    def __init__(self, n_components: int | None = None) -> None:
-        self.n_components = n_components
+    n_components: int | None = None
 
     def _settings(self) -> Floats:
         return np.arange(1.0, 17) if self.n_components is None else np.array([self.n_components], float)
@@ -110,3 +111,11 @@ class PartialLeastSquares(_PathRegressor):
         sizes = np.linalg.norm(pls.x_scores_, axis=0)
         terms = np.where(sizes > 1e-7 * sizes[0], pls.x_rotations_ * pls.y_loadings_, 0.0)
         return terms.cumsum(axis=1)[:, np.minimum(settings.astype(int), rank) - 1]
+
+
+def linear_start(windows: Floats, y: Floats, *, enabled: bool) -> LinearPredictor:
+    """What the trees correct: a ridge fit, or only the mean."""
+    if not enabled:
+        return LinearPredictor(np.zeros(flat(windows).shape[1]), float(np.nanmean(y)))
+    ridge = Ridge().fit(windows, y)
+    return LinearPredictor(ridge.coef_, ridge.intercept_)

@@ -1,16 +1,18 @@
 """SSCI-XGBoost: SCINet learns features from all windows, and XGBoost learns the labelled ones from them."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor, chosen_settings
+from lablag.models.linear import linear_start
 from lablag.models.predictors import LinearPredictor, TreePredictor
 from lablag.models.scinet.encoder import SCINetEncoder
 from lablag.models.scinet.predictor import EncodedTreePredictor
-from lablag.models.trees import grow_trees, linear_start
+from lablag.models.trees import grow_trees
 
 _ENCODER = {"levels": 3, "expansion": 3, "kernel": 3, "batch_size": 32, "encoder_learning_rate": 0.01}
 # The paper leaves the rest of XGBoost's settings alone, so they are XGBoost's own defaults.
@@ -27,6 +29,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class SSCIXGBoost(WindowRegressor):
     """Semi-supervised XGBoost on a window and its SCINet code. A setting left at None comes from the preset.
 
@@ -43,43 +46,23 @@ class SSCIXGBoost(WindowRegressor):
     random_state : Seeds the encoder and the trees.
     """
 
-    def __init__(
-        self,
-        preset: str = "default",
-        levels: int | None = None,
-        expansion: int | None = None,
-        kernel: int | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        encoder_learning_rate: float | None = None,
-        max_windows: int | None = None,
-        n_estimators: int | None = None,
-        max_depth: int | None = None,
-        learning_rate: float | None = None,
-        subsample: float | None = None,
-        colsample_bytree: float | None = None,
-        min_child_weight: float | None = None,
-        max_bin: int | None = None,
-        linear_start: bool | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.preset = preset
-        self.levels = levels
-        self.expansion = expansion
-        self.kernel = kernel
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.encoder_learning_rate = encoder_learning_rate
-        self.max_windows = max_windows
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.min_child_weight = min_child_weight
-        self.max_bin = max_bin
-        self.linear_start = linear_start
-        self.random_state = random_state
+    preset: str = "default"
+    levels: int | None = None
+    expansion: int | None = None
+    kernel: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    encoder_learning_rate: float | None = None
+    max_windows: int | None = None
+    n_estimators: int | None = None
+    max_depth: int | None = None
+    learning_rate: float | None = None
+    subsample: float | None = None
+    colsample_bytree: float | None = None
+    min_child_weight: float | None = None
+    max_bin: int | None = None
+    linear_start: bool | None = None
+    random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> EncodedTreePredictor:
         self.settings_ = chosen_settings(self, PRESETS)

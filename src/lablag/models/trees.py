@@ -1,5 +1,6 @@
 """XGBoost's boosted trees and random forest, started from a linear fit because trees cannot extrapolate."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,8 @@ import xgboost
 
 from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
-from lablag.models.linear import Ridge
+from lablag.models.linear import linear_start
 from lablag.models.predictors import LinearPredictor, TreePredictor, flat
-
-
-def linear_start(windows: Floats, y: Floats, *, enabled: bool) -> LinearPredictor:
-    """What the trees correct: a ridge fit, or only the mean."""
-    if not enabled:
-        return LinearPredictor(np.zeros(flat(windows).shape[1]), float(np.nanmean(y)))
-    ridge = Ridge().fit(windows, y)
-    return LinearPredictor(ridge.coef_, ridge.intercept_)
 
 
 def grow_trees(
@@ -31,28 +24,18 @@ def grow_trees(
     return TreePredictor(start, bytes(booster.save_raw("ubj")), unit)
 
 
+@dataclass(eq=False, repr=False)
 class BoostedTrees(WindowRegressor):
     """Gradient-boosted trees. The settings have XGBoost's meanings."""
 
-    def __init__(
-        self,
-        n_estimators: int = 150,
-        max_depth: int = 3,
-        learning_rate: float = 0.04,
-        subsample: float = 0.7,
-        colsample_bytree: float = 0.4,
-        min_child_weight: float = 8,
-        linear_start: bool = True,
-        random_state: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.min_child_weight = min_child_weight
-        self.linear_start = linear_start
-        self.random_state = random_state
+    n_estimators: int = 150
+    max_depth: int = 3
+    learning_rate: float = 0.04
+    subsample: float = 0.7
+    colsample_bytree: float = 0.4
+    min_child_weight: float = 8
+    linear_start: bool = True
+    random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> TreePredictor:
         settings = self.get_params()
@@ -60,26 +43,17 @@ class BoostedTrees(WindowRegressor):
         return grow_trees(windows, y, start, settings.pop("n_estimators"), settings)
 
 
+@dataclass(eq=False, repr=False)
 class Forest(WindowRegressor):
     """A random forest, grown by XGBoost so that it can be saved without pickle."""
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        max_depth: int = 7,
-        subsample: float = 0.63,
-        colsample_bynode: float = 0.3,
-        min_child_weight: float = 5,
-        linear_start: bool = True,
-        random_state: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.subsample = subsample
-        self.colsample_bynode = colsample_bynode
-        self.min_child_weight = min_child_weight
-        self.linear_start = linear_start
-        self.random_state = random_state
+    n_estimators: int = 100
+    max_depth: int = 7
+    subsample: float = 0.63
+    colsample_bynode: float = 0.3
+    min_child_weight: float = 5
+    linear_start: bool = True
+    random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> TreePredictor:
         settings = self.get_params()

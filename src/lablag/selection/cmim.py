@@ -30,9 +30,8 @@ class CMIM(Generic[K]):
             parts = [] if given is None else [Variable.continuous(self._column(given))]
             self._references[given] = Reference(self._y, Variable.joined(parts, len(self._y)), self._k)
         if (candidate, given) not in self._known:
-            self._known[candidate, given] = self._references[given].information(
-                Variable.continuous(self._column(candidate))
-            )
+            x = Variable.continuous(self._column(candidate))
+            self._known[candidate, given] = self._references[given].information(x)
         return self._known[candidate, given]
 
     def best(self, candidates: Sequence[K], chosen: Sequence[K]) -> tuple[K, float]:
@@ -43,9 +42,8 @@ class CMIM(Generic[K]):
             negated, place, tried = heapq.heappop(leaders)
             if tried == len(conditions):
                 return candidates[place], -negated
-            heapq.heappush(
-                leaders, (max(negated, -self.information(candidates[place], conditions[tried])), place, tried + 1)
-            )
+            negated = max(negated, -self.information(candidates[place], conditions[tried]))
+            heapq.heappush(leaders, (negated, place, tried + 1))
 
     def ranking(self, candidates: Sequence[K], count: int, after: Sequence[K] = ()) -> dict[K, float]:
         """The first `count` picks in order, each with the score that it won by. Those in `after` are chosen already."""

@@ -37,11 +37,8 @@ def refined(model: Model, effect: Effect, stride: int) -> tuple[Effect, float]:
         for place in (0, 1, 0):
             one = effect.inputs[place]
             lags = range(one.lag - stride, one.lag + stride + 1, stride // 16 + 1) if stride > 1 else [one.lag]
-            effect = best_lag(
-                min([effect, *(moved(effect, place, one._replace(lag=lag)) for lag in lags)], key=loss),
-                place,
-                stride // 16 + 1,
-            )
+            effect = min([effect, *(moved(effect, place, one._replace(lag=lag)) for lag in lags)], key=loss)
+            effect = best_lag(effect, place, stride // 16 + 1)
     else:
         tag, lag, time_constant, _ = effect.inputs[0]
         plain = best_lag(moved(effect, 0, Input(tag, lag + round(time_constant / 2))), 0, max(stride, 2))

@@ -75,16 +75,8 @@ class Model:
         inverse = solve_triangular(root, np.eye(len(root)), lower=True)
         basis = (white @ inverse.T)[:, 1:]
         weights = white_y @ basis
-        return cls(
-            samples,
-            tuple(effects),
-            whitening,
-            y,
-            tuple(columns),
-            basis,
-            white_y - basis @ weights,
-            weights @ inverse[1:, 1:],
-        )
+        errors, coefficients = white_y - basis @ weights, weights @ inverse[1:, 1:]
+        return cls(samples, tuple(effects), whitening, y, tuple(columns), basis, errors, coefficients)
 
     def having(self, effects: Sequence[Effect]) -> Self:
         """Other effects under the same whitening, so that losses can be compared."""

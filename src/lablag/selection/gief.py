@@ -28,13 +28,7 @@ class Selection:
     _found: tuple[Search, Model] | None = field(default=None, repr=False)
 
     @classmethod
-    def of(
-        cls,
-        samples: Samples,
-        forced: Sequence[int],
-        false_discovery_rate: float,
-        most: int,
-    ) -> "Selection":
+    def of(cls, samples: Samples, forced: Sequence[int], false_discovery_rate: float, most: int) -> "Selection":
         if len(samples) < _FEWEST_SAMPLES or not (len(samples.tags) and samples.y.any()):
             return cls(samples, {tag: Input(tag, int(samples.earliest[tag])) for tag in forced})
         with one_blas_thread():
@@ -68,10 +62,8 @@ class Selection:
     @cached_property
     def scores(self) -> dict[int, float]:
         """The chosen tags in CMIM's order, each with its score in nats."""
-        return {
-            one.tag: max(score, 0.0)
-            for one, score in self._cmim.ranking(list(self.chosen.values()), len(self.chosen)).items()
-        }
+        ranking = self._cmim.ranking(list(self.chosen.values()), len(self.chosen))
+        return {one.tag: max(score, 0.0) for one, score in ranking.items()}
 
     @cached_property
     def associations(self) -> dict[int, Association]:

@@ -29,6 +29,7 @@ class Stage:
     predict: Callable[[Floats], Floats]  # from whole windows
 
 
+@dataclass(eq=False, repr=False)
 class ShapPruner(MetaEstimatorMixin, ColumnPicker):
     """Selects the tags that a model needs. Rows are in time order, and the newest ones validate.
 
@@ -46,19 +47,11 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
     include : The numbers of tags that are never dropped.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        threshold: float = 0.05,
-        rounds: int = 12,
-        validation_share: float = 0.2,
-        include: Sequence[int] = (),
-    ) -> None:
-        self.estimator = estimator
-        self.threshold = threshold
-        self.rounds = rounds
-        self.validation_share = validation_share
-        self.include = include
+    estimator: Any
+    threshold: float = 0.05
+    rounds: int = 12
+    validation_share: float = 0.2
+    include: Sequence[int] = ()
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
@@ -85,9 +78,8 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
                 importances = _importances(stages[-1], x[:cut])
             if kept.sum() == 1 or not (kept & ~forced).any() or min(errors[-_PATIENCE:]) > _SAME * min(errors):
                 break
-            weakest = np.argsort(np.where(kept & ~forced, importances, np.inf))[
-                : max(int(_DROPPED_SHARE * kept.sum()), 1)
-            ]
+            dropped = max(int(_DROPPED_SHARE * kept.sum()), 1)
+            weakest = np.argsort(np.where(kept & ~forced, importances, np.inf))[:dropped]
             kept = forced | (kept & ~np.isin(np.arange(len(kept)), weakest))
         best = stages[np.flatnonzero(np.array(errors) <= _SAME * min(errors))[-1]]
         self.stages_ = [

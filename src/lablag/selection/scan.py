@@ -75,9 +75,8 @@ class Scanner:
             (one @ sums[:, 0]) ** 2 / size - _ROUGH_COSTS[0] + 2 * np.log(SLOW_SHARE)
             for one, size in zip(self._filters, sizes.T[POWERS:], strict=True)
         ]
-        evidence = (np.array([(gains - _ROUGH_COSTS[:, None]).max(axis=1).T, *slow]) / 2 + self._prior).reshape(
-            -1, len(sizes)
-        )
+        evidence = np.array([(gains - _ROUGH_COSTS[:, None]).max(axis=1).T, *slow]) / 2 + self._prior
+        evidence = evidence.reshape(-1, len(sizes))
         shapes, places = np.divmod(evidence.argmax(axis=0), len(self.lags))
         spans = np.take(self._time_constants, shapes).tolist()
         return list(map(Input, range(len(sizes)), self.lags[places].tolist(), spans)), -evidence.max(axis=0)
@@ -122,14 +121,8 @@ def _sum_powers(series: Floats, steps: Ints, weights: Floats, lags: Ints) -> Flo
     """(lags, POWERS, tags): `weights @ powers(tag at that lag)`, many tags to an instruction."""
     sums = np.zeros((len(lags), POWERS, series.shape[1]), np.float32)
     for place in range(len(lags)):
-        one, two, three, four, five, six = (
-            sums[place, 0],
-            sums[place, 1],
-            sums[place, 2],
-            sums[place, 3],
-            sums[place, 4],
-            sums[place, 5],
-        )
+        one, two, three = sums[place, 0], sums[place, 1], sums[place, 2]
+        four, five, six = sums[place, 3], sums[place, 4], sums[place, 5]
         for sample in range(len(steps)):
             step, weight = uint64(max(steps[sample] - lags[place], 0)), weights[sample]
             for tag in range(series.shape[1]):

@@ -148,11 +148,8 @@ class Search:
             if tag != own.tag and samples.earliest[tag] + own.blur <= own.lag <= samples.latest[tag]
         ]
         rivals = [Effect((one,), effect.size) for one in inputs]
-        return [
-            one
-            for one in sorted(rivals, key=without.loss_with)[:1]
-            if 2 * without.log_p_of(one) < without.log_p_of(effect)
-        ]
+        best = sorted(rivals, key=without.loss_with)[:1]
+        return [one for one in best if 2 * without.log_p_of(one) < without.log_p_of(effect)]
 
 
 def main_inputs(model: Model) -> dict[int, Input]:

@@ -1,6 +1,7 @@
 """CMIM-GIEF as a scikit-learn selector."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from lablag.selection.picker import ColumnPicker
 from lablag.selection.samples import SHARE_FOR_LAGS, Samples, standard_series
 
 
+@dataclass(eq=False, repr=False)
 class GIEFSelector(ColumnPicker):
     """The compact set of columns that explain y, and their dead times.
 
@@ -38,25 +40,14 @@ class GIEFSelector(ColumnPicker):
     min_tags : If fewer pass the test, the next best make up this number, so that a pipeline's next step has columns.
     """
 
-    def __init__(
-        self,
-        max_lag: int = 60,
-        false_discovery_rate: float = 0.01,
-        max_tags: int = 30,
-        include: Sequence[str | int] = (),
-        exclude: Sequence[str | int] = (),
-        dead_times: Mapping[str | int, tuple[int, int]] | None = None,
-        ordered: bool = True,
-        min_tags: int = 0,
-    ) -> None:
-        self.max_lag = max_lag
-        self.false_discovery_rate = false_discovery_rate
-        self.max_tags = max_tags
-        self.include = include
-        self.exclude = exclude
-        self.dead_times = dead_times
-        self.ordered = ordered
-        self.min_tags = min_tags
+    max_lag: int = 60
+    false_discovery_rate: float = 0.01
+    max_tags: int = 30
+    include: Sequence[str | int] = ()
+    exclude: Sequence[str | int] = ()
+    dead_times: Mapping[str | int, tuple[int, int]] | None = None
+    ordered: bool = True
+    min_tags: int = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         check_scalar(self.max_lag, "max_lag", Integral, min_val=0)
@@ -92,13 +83,10 @@ class GIEFSelector(ColumnPicker):
         return self
 
     def _lags(self, table: Floats, longest: int) -> tuple[Any, Any]:
-        earliest, latest = (
-            np.zeros(table.shape[1], int),
-            np.full(table.shape[1], min(longest, len(table) // SHARE_FOR_LAGS)),
-        )
-        for place, (low, high) in zip(
-            self._places(list(self.dead_times or ())), (self.dead_times or {}).values(), strict=True
-        ):
+        earliest = np.zeros(table.shape[1], int)
+        latest = np.full(table.shape[1], min(longest, len(table) // SHARE_FOR_LAGS))
+        bounds = self.dead_times or {}
+        for place, (low, high) in zip(self._places(list(bounds)), bounds.values(), strict=True):
             if not 0 <= low <= high < len(table):
                 raise InputError(
                     f"A dead time from {low} to {high} steps must rise from 0 or more, and fit in the rows."

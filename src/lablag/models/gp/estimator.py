@@ -1,5 +1,6 @@
 """The Gaussian process as a scikit-learn estimator."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.warp import Warp
 
 
+@dataclass(eq=False, repr=False)
 class GaussianProcess(WindowRegressor):
     """A Gaussian process with a learned relevance for each tag and lag, and with terms that drift in time.
 
@@ -23,23 +25,13 @@ class GaussianProcess(WindowRegressor):
     `memory` rows. Alone it predicts the steady part; in a sensor it also follows each new result.
     """
 
-    def __init__(
-        self,
-        curved: bool = True,
-        warped: bool = True,
-        smooth_lags: bool = True,
-        baseline: bool = True,
-        steps: int = 80,
-        block: int = 400,
-        memory: int = 768,
-    ) -> None:
-        self.curved = curved
-        self.warped = warped
-        self.smooth_lags = smooth_lags
-        self.baseline = baseline
-        self.steps = steps
-        self.block = block
-        self.memory = memory
+    curved: bool = True
+    warped: bool = True
+    smooth_lags: bool = True
+    baseline: bool = True
+    steps: int = 80
+    block: int = 400
+    memory: int = 768
 
     def fit(self, X: ArrayLike, y: ArrayLike, times: ArrayLike | None = None) -> Self:
         """`times` are in usual intervals between labelled rows. By default those rows are evenly spaced."""

@@ -167,9 +167,8 @@ def _robust_likelihood(covariance: Floats, y: Floats) -> tuple[float, Floats, Fl
     surprises = np.flatnonzero(excess > 1)
     earlier = np.heaviside(surprises[:, None] - np.arange(len(y)), 0.5) * errors @ whitening
     own, solved = (errors - by_error)[surprises, None] * whitening[surprises], errors @ whitening
-    left, right = (
-        np.vstack(rows, dtype=covariance.dtype) for rows in ([solved, own, earlier], [-solved, earlier, own])
-    )
+    left = np.vstack([solved, own, earlier], dtype=covariance.dtype)
+    right = np.vstack([-solved, earlier, own], dtype=covariance.dtype)
     rounded = whitening.astype(covariance.dtype)
     return float(loss), (rounded.T @ rounded + left.T @ right) / 2, by_error @ whitening
 

@@ -77,11 +77,8 @@ class Posterior:
         covariance = self.kernel.between(points, points)
         np.fill_diagonal(covariance, self.kernel.variance(points))
         projected = self._project(points, count)
-        return (
-            projected,
-            covariance + self._levels[count] - projected @ projected.T,
-            y - projected @ self._errors[:count],
-        )
+        conditional = covariance + self._levels[count] - projected @ projected.T
+        return projected, conditional, y - projected @ self._errors[:count]
 
     def _project(self, points: Points, count: int) -> Floats:
         """(points, count): each point's covariance with the error that each result brought."""

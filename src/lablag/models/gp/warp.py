@@ -44,9 +44,8 @@ class Warp(Stored, type_id="gp-warp"):
     def backward(self, warped: Floats) -> Floats:
         if not self.bend:
             return self.centre + self.scale * warped
-        inside = warped.clip(
-            math.log1p(self.bend * self.low) / self.bend, math.log1p(self.bend * self.high) / self.bend
-        )
+        low, high = math.log1p(self.bend * self.low) / self.bend, math.log1p(self.bend * self.high) / self.bend
+        inside = warped.clip(low, high)
         standard = np.expm1(self.bend * inside) / self.bend
         return self.centre + self.scale * (standard + (warped - inside) * (1 + self.bend * standard))
 

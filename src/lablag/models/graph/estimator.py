@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -17,9 +17,9 @@ from lablag.models.base import WindowRegressor, chosen_settings
 from lablag.models.graph.network import GraphNetwork, squared_error
 from lablag.models.graph.predictor import GraphPredictor
 from lablag.models.inference import input_scaling, named_weights, network_input
-from lablag.models.linear import Ridge
+from lablag.models.linear import linear_start
 from lablag.models.predictors import LinearPredictor
-from lablag.models.training import Schedule, train
+from lablag.models.training import Schedule, Trained, train
 
 _PAPER = {"channels": 3, "blocks": 2, "epochs": 200, "batch_size": 256, "learning_rate": 0.001, "linear_start": False}
 _SMALL = {"graph_embedding": 10, "node_embedding": 6, "heads": 4, "kernel": 3}
@@ -35,6 +35,7 @@ _VALIDATION_SHARE = 0.15
 _LINKS_A_TAG = 1.5  # the strongest so many count as the graph's edges
 
 
+@dataclass(eq=False, repr=False)
 class VSLSTGCN(WindowRegressor):
     """A graph network over tags, whose graph is learned. A setting left at None comes from the preset.
 
@@ -53,35 +54,19 @@ class VSLSTGCN(WindowRegressor):
     random_state : Seeds the first weights and the order of the batches.
     """
 
-    def __init__(
-        self,
-        preset: str = "default",
-        graph_embedding: int | None = None,
-        node_embedding: int | None = None,
-        heads: int | None = None,
-        channels: int | None = None,
-        kernel: int | None = None,
-        blocks: int | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        linear_start: bool | None = None,
-        seeds: int = 1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.preset = preset
-        self.graph_embedding = graph_embedding
-        self.node_embedding = node_embedding
-        self.heads = heads
-        self.channels = channels
-        self.kernel = kernel
-        self.blocks = blocks
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.linear_start = linear_start
-        self.seeds = seeds
-        self.random_state = random_state
+    preset: str = "default"
+    graph_embedding: int | None = None
+    node_embedding: int | None = None
+    heads: int | None = None
+    channels: int | None = None
+    kernel: int | None = None
+    blocks: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    linear_start: bool | None = None
+    seeds: int = 1
+    random_state: int | None = 0
 
     def _train(self, windows: Floats, y: Floats) -> GraphPredictor:
         self.settings_ = chosen_settings(self, PRESETS)
@@ -91,9 +76,8 @@ class VSLSTGCN(WindowRegressor):
         build = {"steps": math.ceil(windows.shape[1] / stride) * stride, "tags": windows.shape[2], "seed": seed}
         build |= {name: self.settings_[name] for name in _SHAPES}
         start = LinearPredictor(np.zeros(windows[0].size), 0.0)
-        untrained = GraphPredictor(
-            start, *input_scaling(windows), 1.0, build, named_weights(GraphNetwork.initial(**build))
-        )
+        weights = named_weights(GraphNetwork.initial(**build))
+        untrained = GraphPredictor(start, *input_scaling(windows), 1.0, build, weights)
         return self._learn(untrained, windows, y, np.ones(windows.shape[2], bool), self.settings_["epochs"], last=True)
 
     def first_of_several(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -123,48 +107,43 @@ class VSLSTGCN(WindowRegressor):
             epochs, settings["batch_size"], settings["learning_rate"], validation_share=_VALIDATION_SHARE
         )
 
-        def fitted(network: GraphNetwork, schedule: Schedule, seed: int) -> Any:
-            return train(
-                eqx.tree_at(lambda one: one.kept, network, jax.device_put(kept)), squared_error, data, schedule, seed
-            )
+        def fitted(network: GraphNetwork, schedule: Schedule, seed: int) -> Trained[GraphNetwork]:
+            masked = eqx.tree_at(lambda one: one.kept, network, jax.device_put(kept))
+            return train(masked, squared_error, data, schedule, seed)
 
         trained = fitted(earlier.network, schedule, build["seed"])
         weights = named_weights(trained.network)
-        helps = not (settings["linear_start"] and trained.validation) or min(trained.validation) < np.mean(
-            data[1][seen:] ** 2
-        )
+        is_compared = settings["linear_start"] and trained.validation
+        helps = not is_compared or min(trained.validation) < np.mean(data[1][seen:] ** 2)
         if not helps:
             weights |= {name: 0 * weights[name] for name in ("output", "offset")}
         seeds = range(build["seed"] + 1, build["seed"] + self.seeds) if last else ()
         whole = replace(schedule, epochs=settings["epochs"])
         others = [fitted(GraphNetwork.initial(**build | {"seed": seed}), whole, seed).network for seed in seeds]
-        graphs = [
-            np.asarray(eqx.filter_jit(GraphNetwork.adjacency)(one), float) * kept[:, None]
-            for one in (trained.network, *others)
-        ]
-        self.adjacency_, self.stability_ = graphs[0], np.mean([strongest_links(one) for one in graphs], axis=0)
-        inside = np.ix_(kept, kept)
-        graph = {
-            "nodes": np.flatnonzero(kept).tolist(),
-            "adjacency": graphs[0][inside].round(4).tolist(),
-            "used": bool(helps),
-        }
-        graph |= {
-            "edges": np.argwhere(strongest_links(graphs[0])[inside]).tolist(),
-            "seeds": len(graphs),
-            "stability": self.stability_[inside].tolist(),
-        }
+        graph = self._record_graph([trained.network, *others], kept, used=bool(helps))
         self.diagnostics_ = {"curves": trained.curves, "graph": graph}
         self.graph_ = replace(earlier, start=self._start(windows, y, kept), unit=unit, weights=weights)
         return self.graph_
 
+    def _record_graph(self, networks: list[GraphNetwork], kept: Flags, *, used: bool) -> dict[str, Any]:
+        """Set `adjacency_` from the first network and `stability_` from all, and describe them for the report."""
+        graphs = [np.asarray(eqx.filter_jit(GraphNetwork.adjacency)(one), float) * kept[:, None] for one in networks]
+        self.adjacency_, self.stability_ = graphs[0], np.mean([strongest_links(one) for one in graphs], axis=0)
+        inside = np.ix_(kept, kept)
+        return {
+            "nodes": np.flatnonzero(kept).tolist(),
+            "adjacency": graphs[0][inside].round(4).tolist(),
+            "used": used,
+            "edges": np.argwhere(strongest_links(graphs[0])[inside]).tolist(),
+            "seeds": len(graphs),
+            "stability": self.stability_[inside].tolist(),
+        }
+
     def _start(self, windows: Floats, y: Floats, kept: Flags) -> LinearPredictor:
         coefficients = np.zeros(windows.shape[1:])
-        if not self.settings_["linear_start"]:
-            return LinearPredictor(coefficients.ravel(), float(y.mean()))
-        ridge = Ridge().fit(windows[..., kept], y)
-        coefficients[:, kept] = ridge.coef_.reshape(len(coefficients), -1)
-        return LinearPredictor(coefficients.ravel(), ridge.intercept_)
+        linear = linear_start(windows[..., kept], y, enabled=self.settings_["linear_start"])
+        coefficients[:, kept] = linear.coefficients.reshape(len(coefficients), -1)
+        return LinearPredictor(coefficients.ravel(), linear.intercept)
 
 
 def strongest_links(adjacency: Floats) -> Flags:

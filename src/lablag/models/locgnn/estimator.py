@@ -1,7 +1,7 @@
 """LOCGNN as a scikit-learn estimator with several outputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from lablag.models.training import Schedule, train
 MOST_WINDOWS = 4096
 
 
+@dataclass(eq=False, repr=False)
 class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """An LSTM for each block of a flowsheet. X is (samples, steps, tags) in time order, and y is (samples, duties).
 
@@ -40,29 +41,16 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
     random_state : Seeds the first weights and the order of the batches.
     """
 
-    def __init__(
-        self,
-        flowsheet: Any = None,
-        tags: Sequence[str] | None = None,
-        hidden: int = 16,
-        epochs: int = 60,
-        batch_size: int = 32,
-        learning_rate: float = 0.005,
-        penalty: float = 3e-3,
-        linear_start: bool = True,
-        without: str | Sequence[str] = (),
-        random_state: int = 0,
-    ) -> None:
-        self.flowsheet = flowsheet
-        self.tags = tags
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.penalty = penalty
-        self.linear_start = linear_start
-        self.without = without
-        self.random_state = random_state
+    flowsheet: Any = None
+    tags: Sequence[str] | None = None
+    hidden: int = 16
+    epochs: int = 60
+    batch_size: int = 32
+    learning_rate: float = 0.005
+    penalty: float = 3e-3
+    linear_start: bool = True
+    without: str | Sequence[str] = ()
+    random_state: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         check_scalar(self.hidden, "hidden", Integral, min_val=1, max_val=256)

@@ -64,10 +64,8 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
         """(samples, steps, tags) -> (samples, duties). Each duty's tracker asks in turn about the same windows."""
         last = self._last
         if last is None or not np.array_equal(last[0], windows):
-            last = self._last = (
-                windows.copy(),
-                self._run(*self.network_inputs(windows)) * self.duty_scale + self.duty_mean,
-            )
+            duties = self._run(*self.network_inputs(windows)) * self.duty_scale + self.duty_mean
+            last = self._last = windows.copy(), duties
         return last[1].copy()
 
     def direct_effects(self, windows: Floats) -> Floats:

@@ -34,10 +34,10 @@ def describe_chains(draws: Floats, divergences: int, *, settled: bool) -> dict[s
     # Chains may also agree on the centre and differ in spread.
     r_hat = np.maximum(r_hat, r_hat_and_effective_size(np.abs(draws - np.median(draws, axis=(0, 1))))[0])
     fewest = effective.min()
+    too_few = fewest < FEWEST_EFFECTIVE
     faults = {
         f"R-hat reached {r_hat.max():.2f}, and should be at most {MOST_R_HAT}": r_hat.max() > MOST_R_HAT,
-        f"the effective sample size fell to {fewest:.0f}, and should be at least {FEWEST_EFFECTIVE}": fewest
-        < FEWEST_EFFECTIVE,
+        f"the effective sample size fell to {fewest:.0f}, and should be at least {FEWEST_EFFECTIVE}": too_few,
         f"{divergences} transition(s) diverged": divergences > 0,
         "the variational distribution had not settled": not settled,
     }

@@ -1,18 +1,18 @@
 """The mixture as a scikit-learn classifier of grades: a regression on each grade's place in their order."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from lablag._utils.arrays import Floats, Ints, nearest_grade
-from lablag.models.base import as_windows, with_steps
+from lablag.models.base import WindowEstimator, as_windows
 from lablag.models.mixture.regressor import StudentTMixtureRegressor
 from lablag.models.mixture.variational import Variational
 
@@ -34,7 +34,8 @@ class _GradeRegressor(StudentTMixtureRegressor):
         return fit
 
 
-class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class StudentTMixtureClassifier(ClassifierMixin, WindowEstimator):
     """Grades, as numbers or words, from a `StudentTMixtureRegressor`, which is `regressor_` after `fit`.
 
     A missing label marks an unlabelled row.
@@ -46,31 +47,17 @@ class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
     The others are the regressor's.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        order: Sequence[Any] | None = None,
-        rule: str = "likeliest",
-        max_components: int = 12,
-        inference: str = "auto",
-        degrees_of_freedom: float | None = None,
-        max_features: int = 8,
-        chains: int = 4,
-        draws: int = 500,
-        tolerance: float = 0.1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.rule = rule
-        self.max_components = max_components
-        self.inference = inference
-        self.degrees_of_freedom = degrees_of_freedom
-        self.max_features = max_features
-        self.chains = chains
-        self.draws = draws
-        self.tolerance = tolerance
-        self.random_state = random_state
+    n_components: int | None = None
+    order: Sequence[Any] | None = None
+    rule: str = "likeliest"
+    max_components: int = 12
+    inference: str = "auto"
+    degrees_of_freedom: float | None = None
+    max_features: int = 8
+    chains: int = 4
+    draws: int = 500
+    tolerance: float = 0.1
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         windows, settings = as_windows(self, X, reset=True), self.get_params()
@@ -94,6 +81,7 @@ class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
         places[labelled] = 1 + ranked.get_indexer(pd.Index(given))
         self.regressor_ = _GradeRegressor(**settings).fit(windows, places)
         self.n_components_, self.chain_ = self.regressor_.n_components_, self.regressor_.chain_
+        self.n_steps_ = windows.shape[1]
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -107,27 +95,16 @@ class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         if self.rule == "round":
-            values = self._regressor.predict(self._windows(X))
+            windows = self._windows(X)
+            values = self.regressor_.predict(windows)
             return self.classes_[np.argsort(self._places)][nearest_grade(values, len(self.classes_)) - 1]
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def predict_mode(self, X: ArrayLike) -> Ints:
-        return self._regressor.predict_mode(self._windows(X))
+        windows = self._windows(X)
+        return self.regressor_.predict_mode(windows)
 
     def unusualness(self, X: ArrayLike) -> Floats:
-        return self._regressor.unusualness(self._windows(X))
-
-    @property
-    def _regressor(self) -> StudentTMixtureRegressor:
-        check_is_fitted(self, "regressor_")
-        return self.regressor_
-
-    def _windows(self, X: ArrayLike) -> Floats:
-        steps = self._regressor.n_steps_
-        return with_steps(as_windows(self, X, reset=False), steps)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
+        windows = self._windows(X)
+        return self.regressor_.unusualness(windows)

@@ -24,10 +24,8 @@ def log_student(squared: Any, freedom: Any, dimensions: int, xp: Any = np) -> An
     # The ratio of gamma functions, by Stirling's series four steps up. As a difference of two logs it would be
     # rounding noise for large degrees of freedom in single precision, and a sampler would be drawn there.
     own, half = freedom / 2, dimensions / 2
-    steps, ends = (
-        own[..., None] + np.arange(4, dtype=np.float32),
-        1 / (own[..., None] + np.array([4, 4 + half], np.float32)),
-    )
+    steps = own[..., None] + np.arange(4, dtype=np.float32)
+    ends = 1 / (own[..., None] + np.array([4, 4 + half], np.float32))
     series = (ends * (1 / 12 - ends**2 * (1 / 360 - ends**2 / 1260)) * np.array([-1, 1], np.float32)).sum(axis=-1)
     constant = (own + half + 3.5) * xp.log1p(half / (own + 4)) + half * (xp.log1p(4 / own) - _LOG_2_PI_E)
     constant += series - xp.log1p(half / steps).sum(axis=-1)

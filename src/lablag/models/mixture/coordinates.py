@@ -29,10 +29,8 @@ class Frame(NamedTuple):
     def about(cls, fit: Variational) -> "Frame":
         own, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)
-        tails = (
-            np.column_stack([fit.counts, 2 * fit.noise_shapes])
-            / (2 + np.column_stack([own.freedom, own.noise_freedom])) ** 2
-        )
+        freedom = np.column_stack([own.freedom, own.noise_freedom])
+        tails = np.column_stack([fit.counts, 2 * fit.noise_shapes]) / (2 + freedom) ** 2
         precisions = [
             (CONCENTRATION + fit.counts)[:, None],
             4 * fit.noise_shapes[:, None],
@@ -41,19 +39,8 @@ class Frame(NamedTuple):
             np.ones(own.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        excess = np.log(np.column_stack([own.freedom, own.noise_freedom]) - 1)
-        inverse = np.linalg.inv(own.roots)
-        return cls(
-            own.log_weights,
-            own.means,
-            own.roots,
-            inverse,
-            own.gains,
-            fit.gain_roots,
-            own.noise,
-            excess,
-            np.hstack(precisions) ** -0.5,
-        )
+        inverse, excess, units = np.linalg.inv(own.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
+        return cls(own.log_weights, own.means, own.roots, inverse, own.gains, fit.gain_roots, own.noise, excess, units)
 
 
 class Moves(NamedTuple):
@@ -74,11 +61,10 @@ def moves(frame: Frame, point: Any, xp: Any = np) -> Moves:
     rows, columns = np.triu_indices(features)
     shift, gains, entries = xp.split(scaled[..., 4:], [features, 2 * features + 1], axis=-1)
     # Products with constants in place of indexing, whose gradient is slow.
-    log_stretch = entries @ (np.eye(features, dtype=np.float32)[rows] * (rows == columns)[:, None])
+    identity = np.eye(features, dtype=np.float32)
+    log_stretch = entries @ (identity[rows] * (rows == columns)[:, None])
     placing = np.eye(features**2, dtype=np.float32)[rows * features + columns] * (rows != columns)[:, None]
-    stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * np.eye(
-        features, dtype=np.float32
-    )
+    stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * identity
     return Moves(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
 
 

@@ -67,9 +67,8 @@ class Posterior(NamedTuple):
 
         # Each prior with the Jacobian of its coordinates.
         priors = CONCENTRATION * own.log_weights.sum()
-        priors += (move.log_stretch @ np.arange(features + 3, 3, -1, dtype=np.float32)).sum() - (
-            own.roots**2 @ prior.scatter
-        ).sum() / 2
+        exponents = np.arange(features + 3, 3, -1, dtype=np.float32)
+        priors += (move.log_stretch @ exponents).sum() - (own.roots**2 @ prior.scatter).sum() / 2
         priors -= MEAN_WEIGHT * ((own.roots * own.means[:, None]).sum(axis=2) ** 2).sum() / 2
         priors -= ((own.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
         priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / own.noise**2).sum()

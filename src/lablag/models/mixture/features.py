@@ -67,10 +67,8 @@ def _reduction(windows: Floats, y: Floats, count: int, random: np.random.Generat
     index, flattery = _ridge_index(windows[labelled], y)
 
     def trial(step: int) -> tuple[float, list[int], Floats]:
-        readings, axes = (
-            windows[:, step] - windows[:, step].mean(axis=0),
-            np.zeros((steps, tags, min(tags, count // 2))),
-        )
+        readings = windows[:, step] - windows[:, step].mean(axis=0)
+        axes = np.zeros((steps, tags, min(tags, count // 2)))
         axes[step] = np.linalg.eigh(readings.T @ readings)[1][:, ::-1][:, : axes.shape[2]]
         regimes = np.eye(_REGIMES)[clusters(readings @ axes[step], _REGIMES, random)][labelled]
         return *_pursuit(table, y, table @ index - flattery, regimes, count - 1 - min(axes.shape[2], count // 4)), axes

@@ -100,10 +100,8 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
         draws, x = self.draws, self.projection(windows)
         variances = np.maximum(draws.noise**2 - unrounded * self.rounding, 0.05 * draws.noise**2)
         scales = self.unit * np.sqrt(variances[..., None] * remoteness(x))
-        weights, centres = (
-            self._in_parts(draws.gates, windows) / len(variances),
-            self.middle + self.unit * draws.gains @ with_ones(x),
-        )
+        weights = self._in_parts(draws.gates, windows) / len(variances)
+        centres = self.middle + self.unit * draws.gains @ with_ones(x)
         terms = (weights, centres, scales, draws.noise_freedom[..., None])
         return PredictiveDistribution(*(one.reshape(variances.size, -1) for one in terms))
 
@@ -112,9 +110,8 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
 
     def _in_parts(self, work: Callable[[Floats], Floats], windows: Floats) -> Floats:
         starts = range(0, max(len(windows), 1), _ROWS_AT_ONCE)
-        return np.concatenate(
-            [work(self.projection(windows[start : start + _ROWS_AT_ONCE])) for start in starts], axis=-1
-        )
+        parts = [work(self.projection(windows[start : start + _ROWS_AT_ONCE])) for start in starts]
+        return np.concatenate(parts, axis=-1)
 
     @property
     def regressions(self) -> Regressions:
@@ -123,9 +120,8 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
     def predict_with(self, windows: Floats, gains: Floats) -> Floats:
         """With each row's own `gains`, (rows, components, features + 1), as they stood at its time."""
         x = self.projection(windows)
-        return self.middle + self.unit * np.einsum(
-            "kn,nkd,dn->n", self._mode_gates(self.centre, x), gains, with_ones(x)
-        )
+        gates = self._mode_gates(self.centre, x)
+        return self.middle + self.unit * np.einsum("kn,nkd,dn->n", gates, gains, with_ones(x))
 
     def absorb(self, state: Regressions, windows: Floats, y: Floats) -> list[Regressions]:
         """The state after each new result, by one variational step on it alone. A y of NaN changes nothing.

@@ -1,7 +1,7 @@
 """The mixture as a scikit-learn regressor."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
 from lablag._utils.threads import one_blas_thread
-from lablag.models.base import WindowRegressor, as_windows, with_steps
+from lablag.models.base import WindowRegressor
 from lablag.models.mixture.components import Components
 from lablag.models.mixture.coordinates import Frame, components_at
 from lablag.models.mixture.features import learn_projection
@@ -30,6 +30,7 @@ _FEWEST_TO_SAMPLE = 50  # labelled rows
 _SMALL, _RECOGNISED = 0.25, 0.35  # a component's share, and the chance that the inputs alone give it on its own rows
 
 
+@dataclass(eq=False, repr=False)
 class StudentTMixtureRegressor(WindowRegressor):
     """A Student-t mixture over the inputs, with a linear regression and Student-t noise in each component.
 
@@ -50,29 +51,16 @@ class StudentTMixtureRegressor(WindowRegressor):
     random_state : Seeds the starts and the sampler.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        max_components: int = 8,
-        forward: bool = False,
-        inference: str = "auto",
-        degrees_of_freedom: float | None = None,
-        max_features: int = 8,
-        chains: int = 4,
-        draws: int = 500,
-        tolerance: float = 0.1,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_components = max_components
-        self.forward = forward
-        self.inference = inference
-        self.degrees_of_freedom = degrees_of_freedom
-        self.max_features = max_features
-        self.chains = chains
-        self.draws = draws
-        self.tolerance = tolerance
-        self.random_state = random_state
+    n_components: int | None = None
+    max_components: int = 8
+    forward: bool = False
+    inference: str = "auto"
+    degrees_of_freedom: float | None = None
+    max_features: int = 8
+    chains: int = 4
+    draws: int = 500
+    tolerance: float = 0.1
+    random_state: int | None = 0
 
     def _train(self, windows: Floats, y: Floats) -> MixturePredictor:
         self._check_settings()
@@ -83,9 +71,8 @@ class StudentTMixtureRegressor(WindowRegressor):
         y = ((y - middle) / unit).clip(-1e6, 1e6)
         with one_blas_thread():
             projection, x = learn_projection(windows, y, self.max_features, random)
-            data = Data(
-                np.concatenate([x[labelled], x[~labelled]]), y[labelled], _ROUNDING * min(resolution, 1.5) ** 2 + 1e-9
-            )
+            rounding = _ROUNDING * min(resolution, 1.5) ** 2 + 1e-9
+            data = Data(np.concatenate([x[labelled], x[~labelled]]), y[labelled], rounding)
             fit = fit_variational(
                 data, self.n_components, self.max_components, self.degrees_of_freedom, random, forward=self.forward
             )
@@ -134,9 +121,8 @@ class StudentTMixtureRegressor(WindowRegressor):
             from lablag.models.mixture.density import Posterior
             from lablag.models.mixture.sampling import Sampler
 
-            draws, self.chain_ = Sampler(Posterior.of(fit), shape[0] * shape[1], random).sample(
-                self.chains, self.draws, self.tolerance
-            )
+            sampler = Sampler(Posterior.of(fit), shape[0] * shape[1], random)
+            draws, self.chain_ = sampler.sample(self.chains, self.draws, self.tolerance)
             if self.chain_["converged"]:
                 draws = draws.reshape(-1, *shape)
                 kept = draws[evenly(len(draws), _KEPT_DRAWS)]
@@ -154,9 +140,8 @@ class StudentTMixtureRegressor(WindowRegressor):
         check_consistent_length(windows, target)
         gains, moments, _ = old.absorb(old.regressions, windows, np.where(np.isinf(target), np.nan, target))[-1]
         draws = replace(old.draws, gains=old.draws.gains + gains - old.centre.gains)
-        self.predictor_ = self.mixture_ = replace(
-            old, centre=replace(old.centre, gains=gains), draws=draws, moments=moments
-        )
+        centre = replace(old.centre, gains=gains)
+        self.predictor_ = self.mixture_ = replace(old, centre=centre, draws=draws, moments=moments)
         return self
 
     def predict_distribution(self, X: ArrayLike) -> PredictiveDistribution:
@@ -176,10 +161,6 @@ class StudentTMixtureRegressor(WindowRegressor):
         """From 0 to 1: the share of the row's mode that is more usual than the row."""
         windows = self._windows(X)
         return self.mixture_.unusualness(windows)
-
-    def _windows(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "mixture_")
-        return with_steps(as_windows(self, X, reset=False), self.n_steps_)
 
 
 def _unsure_without_labels(components: Components, fit: Variational) -> Components:

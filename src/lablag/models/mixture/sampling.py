@@ -54,9 +54,8 @@ def _advance(posterior: Any, centre: Any, root: Any, start: Any, step: Any, leap
     # The first transition has a step of 0, and only evaluates the start. So the density is compiled once, not twice.
     first = hmc.HMCState(start, np.float32(-1e30), jnp.zeros_like(start))
     points, numbers = jnp.zeros((len(step), len(start)), start.dtype), jnp.zeros_like(step)
-    *run, gradients = jax.lax.fori_loop(
-        0, count + 1, transition, (first, (points, numbers, numbers, numbers > 0, points))
-    )[1]
+    empty = points, numbers, numbers, numbers > 0, points
+    *run, gradients = jax.lax.fori_loop(0, count + 1, transition, (first, empty))[1]
     return *run, gradients[0]
 
 
@@ -109,10 +108,8 @@ class Sampler:
 
     def _run(self, starts: Floats, count: int) -> Run:
         """`count` transitions from each start. Each array of the result has a row for each."""
-        shape, shared = (
-            (len(starts), _BLOCK + 1),
-            jax.device_put((self.centre.astype(np.float32), self.root.astype(np.float32))),
-        )
+        shape = len(starts), _BLOCK + 1
+        shared = jax.device_put((self.centre.astype(np.float32), self.root.astype(np.float32)))
         steps = (self.step * self.random.uniform(*_JITTER, shape)).astype(np.float32)
         leaps = np.rint(self.leaps * self.random.uniform(0.7, 1.3, shape)).astype(np.int32).clip(1)
         steps[:, 0], leaps[:, 0] = 0, 1
@@ -126,9 +123,8 @@ class Sampler:
             return [list(map(np.asarray, _advance(self.posterior, *shared, *call))) for call in calls]
 
         parts = thread_map(advance, np.array_split(np.arange(len(starts)), min(len(starts), 4)))
-        *by_turn, gradient = (
-            np.array(column, float) for column in zip(*(one for part in parts for one in part), strict=True)
-        )
+        columns = zip(*(one for part in parts for one in part), strict=True)
+        *by_turn, gradient = (np.array(column, float) for column in columns)
         points, logs, acceptance, divergent = (column[:, : count + 1] for column in by_turn)
         return Run(points, logs, np.nan_to_num(acceptance[:, 1:]), divergent[:, 1:], np.nan_to_num(gradient))
 
@@ -146,9 +142,8 @@ class Sampler:
             run = self._run(np.concatenate([half, -half]), _TRANSITIONS)
             self._adapt(run, 1.0)
             first, last = run.points[:, 0], run.points[:, -1]
-            f_first, f_last = np.nan_to_num(
-                run.log_densities + (run.points**2).sum(axis=2) / 2, nan=-1e6, neginf=-1e6
-            ).T[[0, -1]]
+            f = run.log_densities + (run.points**2).sum(axis=2) / 2  # log p - log q, up to a constant
+            f_first, f_last = np.nan_to_num(f, nan=-1e6, neginf=-1e6).T[[0, -1]]
             estimate = float(np.mean(f_last - f_first))
             self.divergence.append(
                 estimate if turn < 2 else _SMOOTHING * self.divergence[-1] + (1 - _SMOOTHING) * estimate

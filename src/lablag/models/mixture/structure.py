@@ -32,12 +32,10 @@ def fit_variational(
         fits = fits[: 1 + np.argmax(list(map(_evidence, fits)))]
         best = _best_forward(fits) if forward and len(fits) > 1 else fits[-1]
         best = _without_empty(best)
+    elif components == 1:
+        best = fits[0]
     else:
-        best = (
-            fits[0]
-            if components == 1
-            else max((_best_start(fits[0], None, components, random) for _ in range(2)), key=_evidence)
-        )
+        best = max((_best_start(fits[0], None, components, random) for _ in range(2)), key=_evidence)
     if len(sample.x) < len(data.x):
         best = replace(best, data=data, responsibilities=_responsibilities(best, data), bounds=[])
     return best.run(int(np.clip(6e7 / (len(data.x) * len(best.responsibilities)), 20, 500)), _FINE)
@@ -90,18 +88,15 @@ def clusters(points: Floats, count: int, random: np.random.Generator) -> np.ndar
 
 def _responsibilities(fit: Variational, data: Data) -> Floats:
     """For rows that the fit has not seen."""
-    return fit.components.responsibilities(
-        data.x, np.append(data.y, np.full(len(data.x) - len(data.y), np.nan)), data.rounding
-    )
+    y = np.append(data.y, np.full(len(data.x) - len(data.y), np.nan))
+    return fit.components.responsibilities(data.x, y, data.rounding)
 
 
 def _without_empty(fit: Variational) -> Variational:
     kept = fit.responsibilities[(fit.counts > 1) | (fit.counts == fit.counts.max())]
-    return (
-        fit
-        if len(kept) == len(fit.counts)
-        else replace(fit, responsibilities=kept / kept.sum(axis=0), bounds=[]).run(8, _ROUGH)
-    )
+    if len(kept) == len(fit.counts):
+        return fit
+    return replace(fit, responsibilities=kept / kept.sum(axis=0), bounds=[]).run(8, _ROUGH)
 
 
 def _best_forward(fits: list[Variational]) -> Variational:
@@ -116,9 +111,8 @@ def _best_forward(fits: list[Variational]) -> Variational:
 def _forward_error(fit: Variational) -> float:
     data, cut = fit.data, 2 * len(fit.data.y) // 3
     earlier, later = data.some(np.arange(cut), np.arange(0)), slice(cut, len(data.y))
-    own = (
-        replace(fit, data=earlier, responsibilities=fit.responsibilities[:, :cut], bounds=[]).run(20, _ROUGH).components
-    )
+    refit = replace(fit, data=earlier, responsibilities=fit.responsibilities[:, :cut], bounds=[])
+    own = refit.run(20, _ROUGH).components
     errors = data.y[later] - (own.gates(data.x[later]) * (own.gains @ data.design[:, later])).sum(axis=0)
     # Lab feedback takes care of a slow offset.
     errors = errors[1:] - np.convolve(errors, 0.3 * 0.7 ** np.arange(20))[: len(errors) - 1]

@@ -93,12 +93,10 @@ class Variational:
 
         design = data.design[:, :labelled]
         self.gain_moments = np.array([(design * weights) @ design.T for weights in self._target_weights])
-        self.gain_roots = _inverse_roots(
-            self.precision[:, None, None] * self.gain_moments + np.diag(1 / prior.gain_variances)
-        )
-        pull = (
-            self.precision[:, None] * ((self._target_weights * data.y) @ design.T) + prior.gains / prior.gain_variances
-        )
+        gain_precisions = self.precision[:, None, None] * self.gain_moments + np.diag(1 / prior.gain_variances)
+        self.gain_roots = _inverse_roots(gain_precisions)
+        cross_moments = (self._target_weights * data.y) @ design.T
+        pull = self.precision[:, None] * cross_moments + prior.gains / prior.gain_variances
         self.gains = (self.gain_roots @ (self.gain_roots.mT @ pull[..., None]))[..., 0]
         self._squares = (data.y - self.gains @ design) ** 2 + _sizes(self.gain_roots.mT, design) + data.rounding
         self.noise_shapes = NOISE_SHAPE + self.responsibilities[:, :labelled].sum(axis=1) / 2
@@ -141,19 +139,18 @@ class Variational:
         nudge = _NUDGES[len(self.bounds) % len(_NUDGES)]
         tried = 1 + (freedom - 1) * np.exp(nudge * np.array([[0], [-1], [1]]))
         logs = log_student(squared, tried, dimensions)
-        gains = np.einsum("tkn,kn->tk", logs, self.responsibilities[:, : squared.shape[1]]) + log_freedom_prior(
-            np.log(tried - 1)
-        )
-        best = gains.argmax(axis=0), np.arange(len(freedom))
+        likelihoods = np.einsum("tkn,kn->tk", logs, self.responsibilities[:, : squared.shape[1]])
+        best = (likelihoods + log_freedom_prior(np.log(tried - 1))).argmax(axis=0), np.arange(len(freedom))
         return tried[best], logs[best]
 
     def _log_determinants(self) -> Floats:
         """E[log |Lambda|]."""
         features, freedom = self.means.shape[1], self.wishart_freedom[:, None]
-        terms = digamma((freedom - np.arange(features)) / 2) + np.log(
-            2 * self.roots.diagonal(axis1=1, axis2=2) ** 2 / freedom
-        )
-        return terms.sum(axis=1)
+        return (digamma((freedom - np.arange(features)) / 2) + self._log_scales()).sum(axis=1)
+
+    def _log_scales(self) -> Floats:
+        """Give the terms, one for each feature, of log |2W|, where W is a component's Wishart scale matrix."""
+        return np.log(2 * self.roots.diagonal(axis1=1, axis2=2) ** 2 / self.wishart_freedom[:, None])
 
     def _divergence(self) -> float:
         """KL of the parameters' posterior from their prior."""
@@ -164,11 +161,9 @@ class Variational:
         )
         weights += self.counts @ (digamma(alphas) - digamma(alphas.sum()))
         ratio = MEAN_WEIGHT / self.mean_weights
-        means = features * (ratio - 1 - np.log(ratio)) + MEAN_WEIGHT * ((self.roots @ self.means[..., None]) ** 2).sum(
-            axis=(1, 2)
-        )
-        log_scales = np.log(2 * self.roots.diagonal(axis1=1, axis2=2) ** 2 / freedom[:, None]).sum(axis=1)
-        wishart = self.counts * self._log_determinants() - freedom * (log_scales + features)
+        squared_means = ((self.roots @ self.means[..., None]) ** 2).sum(axis=(1, 2))
+        means = features * (ratio - 1 - np.log(ratio)) + MEAN_WEIGHT * squared_means
+        wishart = self.counts * self._log_determinants() - freedom * (self._log_scales().sum(axis=1) + features)
         wishart += (self.roots**2).sum(axis=1) @ prior.scatter - first * np.log(prior.scatter / 2).sum()
         wishart += 2 * (multigammaln(first / 2, features) - multigammaln(freedom / 2, features))
         gains = ((self.gains - prior.gains) ** 2 + (self.gain_roots**2).sum(axis=2)) / prior.gain_variances - 1
@@ -176,11 +171,8 @@ class Variational:
         shapes, rates = self.noise_shapes, self.noise_shapes / self.precision
         noise = (shapes - NOISE_SHAPE) * digamma(shapes) - gammaln(shapes) + gammaln(NOISE_SHAPE)
         noise += NOISE_SHAPE * np.log(rates / prior.noise_rate) + shapes * (prior.noise_rate / rates - 1)
-        tails = (
-            0
-            if self.fixed_freedom
-            else log_freedom_prior(np.log(np.append(self.freedom, self.noise_freedom) - 1)).sum()
-        )
+        learned = np.append(self.freedom, self.noise_freedom)
+        tails = 0 if self.fixed_freedom else log_freedom_prior(np.log(learned - 1)).sum()
         return float(weights + (means.sum() + wishart.sum() + gains.sum()) / 2 + noise.sum() - tails)
 
     @property

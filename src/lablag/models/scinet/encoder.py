@@ -1,16 +1,16 @@
 """SCINet's autoencoder as a scikit-learn transformer."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state, check_scalar
 
 from lablag._utils.arrays import Floats, evenly
-from lablag.models.base import as_windows, with_steps
+from lablag.models.base import WindowEstimator, as_windows
 from lablag.models.inference import input_scaling, named_weights, network_input
 from lablag.models.predictors import flat
 from lablag.models.scinet.network import SCINet, reconstruction_error
@@ -18,7 +18,8 @@ from lablag.models.scinet.predictor import Encoding
 from lablag.models.training import Schedule, train
 
 
-class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WindowEstimator):
     """Learns dynamic features of windows (samples, steps, tags), given in time order, without labels.
 
     A window is padded at its old end to a multiple of 2**levels steps. Its code has that many steps for each tag,
@@ -36,33 +37,22 @@ class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     random_state : Seeds the first weights and the order of the batches.
     """
 
-    def __init__(
-        self,
-        levels: int = 3,
-        expansion: int = 3,
-        kernel: int = 3,
-        epochs: int = 100,
-        batch_size: int = 32,
-        learning_rate: float = 0.01,
-        max_windows: int = 20_000,
-        random_state: int | None = 0,
-    ) -> None:
-        self.levels = levels
-        self.expansion = expansion
-        self.kernel = kernel
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.max_windows = max_windows
-        self.random_state = random_state
+    levels: int = 3
+    expansion: int = 3
+    kernel: int = 3
+    epochs: int = 100
+    batch_size: int = 32
+    learning_rate: float = 0.01
+    max_windows: int = 20_000
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         for name in ("levels", "expansion", "kernel", "max_windows"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         schedule = Schedule(self.epochs, self.batch_size, self.learning_rate)
         windows = as_windows(self, X, reset=True)
-        self.n_steps_, tags = windows.shape[1:]
-        steps = math.ceil(self.n_steps_ / 2**self.levels) * 2**self.levels
+        given_steps, tags = windows.shape[1:]
+        steps = math.ceil(given_steps / 2**self.levels) * 2**self.levels
         windows = windows[evenly(len(windows), self.max_windows)]
 
         mean, scale = input_scaling(windows)
@@ -75,13 +65,9 @@ class SCINetEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.encoding_ = Encoding(mean, scale, build, named_weights(trained.network))
         self.curves_ = trained.curves
         self._n_features_out = steps * tags
+        self.n_steps_ = given_steps
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "encoding_")
-        return flat(self.encoding_(with_steps(as_windows(self, X, reset=False), self.n_steps_)))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
+        windows = self._windows(X)
+        return flat(self.encoding_(windows))
