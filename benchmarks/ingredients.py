@@ -43,8 +43,8 @@ def process_settings(**settings: object) -> list:
 
 def no_robustness() -> list:
     return [
-        patch.multiple("lablag.models.gp.posterior", _SURPRISE=1e9, _SHIFT=1e9),
-        patch.object(learning, "_SURPRISE", 1e9),
+        patch.multiple("lablag.models.gp.posterior", _OUTLIER_DEVIATIONS=1e9, _SHIFT_DEVIATIONS=1e9),
+        patch.object(learning, "_OUTLIER_DEVIATIONS", 1e9),
         patch.multiple("lablag.engine.outliers", WILD_DEVIATIONS=1e9, _UPSET=1e9),
     ]
 
@@ -57,14 +57,14 @@ CHANGES = {
     ],
     "gp alone": partial(members, "gp"),
     **{f"no {name} member": partial(without_member, name) for name in methods.METHODS["auto"].members},
-    "no steps in level": lambda: [patch("lablag.models.gp.posterior._SHIFT", 1e9)],
+    "no steps in level": lambda: [patch("lablag.models.gp.posterior._SHIFT_DEVIATIONS", 1e9)],
     "no robustness": no_robustness,
     "no bias terms": partial(without_terms, "slow bias", "fast bias", "smooth bias"),
     "no drift of gains": partial(without_terms, "slow drift of gains", "fast drift of gains"),
     "no local gains": partial(without_terms, "local gains"),
     "no learned transform": partial(process_settings, warped=False),
     "no smooth lags": partial(process_settings, smooth_lags=False),
-    "no relevance of tags and lags": lambda: [patch.dict(learning._SPREADS, tag=0.0, band=0.0, decay=0.0)],
+    "no relevance of tags and lags": lambda: [patch.dict(learning._PRIOR_STDS, tag=0.0, band=0.0, decay=0.0)],
     "no slow baseline": partial(process_settings, baseline=False),
 }
 
@@ -78,7 +78,7 @@ def rmse(case: Case, change: str, cache: str) -> float:
     with ExitStack() as stack:
         for one in CHANGES[change]():
             stack.enter_context(one)
-        priors = (kernel.TERMS, learning._SPREADS, learning._SURPRISE)
+        priors = (kernel.TERMS, learning._PRIOR_STDS, learning._OUTLIER_DEVIATIONS)
         stack.enter_context(
             patch.object(estimator, "learn", partial(Memory(cache, verbose=0).cache(learn), repr(priors)))
         )

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lablag.models.inference import InBlocks, input_scaling, network_input, uniform_weights
+from lablag.models.inference import FixedBatchRunner, input_scaling, network_input, uniform_weights
 from lablag.models.locgnn.network import lstm
 from lablag.models.training import Schedule, train
 
@@ -108,5 +108,5 @@ def fit_peer(kind: str, windows, duties, seed: int, epochs: int, rate: float, pe
     for x, y in [*filter(None, [pretraining]), (windows, duties)]:
         rows = network_input(x, *scaling, x.shape[1]), (y - y.mean(axis=0)) / size, np.full(len(x), penalty)
         network = train(network, loss, rows, Schedule(epochs, 32, rate), seed).network
-    run = InBlocks(Peer.__call__, network)
+    run = FixedBatchRunner(Peer.__call__, network)
     return lambda x: run(network_input(x, *scaling, x.shape[1])) * size + level

@@ -17,15 +17,15 @@ import torch
 from torch import Tensor, nn
 
 from lablag._utils.arrays import Floats
-from lablag.models.inference import InBlocks
-from lablag.models.scinet.network import Modules, SCINet, reconstruction_error
+from lablag.models.inference import FixedBatchRunner
+from lablag.models.scinet.network import ConvolutionModules, SCINet, reconstruction_error
 from lablag.models.training import Schedule, train
 
 STEPS, LEVELS, EXPANSION, KERNEL, RATE = 16, 3, 3, 3, 0.01  # the paper's Table 2
 WINDOWS = 2048
 
 
-def plain_module(modules: Modules, block: int, half: int) -> nn.Sequential:
+def plain_module(modules: ConvolutionModules, block: int, half: int) -> nn.Sequential:
     """One convolution module, holding a copy of lablag's weights."""
     convolutions = []
     for ours in (modules.widen, modules.narrow):
@@ -83,7 +83,7 @@ def plain_steps(plain: PlainSCINet, adam: torch.optim.Adam, batches: list[Tensor
 def check_equal(network: SCINet, batch: Floats) -> None:
     """The same outputs, and the same losses over five steps of Adam, which needs the same gradients."""
     plain = PlainSCINet(network)
-    ours = np.asarray(network.decode(InBlocks(SCINet.encode, network)(batch)))  # type: ignore[arg-type]
+    ours = np.asarray(network.decode(FixedBatchRunner(SCINet.encode, network)(batch)))  # type: ignore[arg-type]
     np.testing.assert_allclose(ours, plain(torch.tensor(batch)).detach().numpy(), atol=1e-4)
     theirs = plain_steps(plain, torch.optim.Adam(plain.parameters(), RATE), [torch.tensor(batch)] * 5)
     trained = train(network, reconstruction_error, (batch,), Schedule(5, len(batch), RATE, validation_share=0))
@@ -127,7 +127,7 @@ def main() -> None:
         theirs, ours = step_times(network, windows, batch_size, options.turns)
         print(f"| {batch_size} | {theirs * 1e3:.1f} | {ours * 1e3:.2f} | {theirs / ours:.1f}x |", flush=True)
 
-    encode = InBlocks(SCINet.encode, network)
+    encode = FixedBatchRunner(SCINet.encode, network)
     alone = np.median([seconds(partial(encode, windows[row : row + 1])) for row in range(200)])
     in_bulk = min(seconds(partial(encode, windows)) for _ in range(options.turns)) / len(windows)
     print(f"\nEncoding: {alone * 1e3:.2f} ms for one window alone, {in_bulk * 1e6:.1f} µs each in bulk.")

@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from lablag._utils.arrays import Floats
-from lablag.models.inference import InBlocks
+from lablag.models.inference import FixedBatchRunner
 from lablag.models.linear import linear_start
 from lablag.models.predictors import flat
 from lablag.models.scinet.network import SCINet
@@ -65,7 +65,7 @@ def absolute_error(network: Callable[[Array], Array], batch: tuple[Array, ...], 
 
 
 def run(network: Any, rows: Floats) -> Floats:
-    return InBlocks(type(network).__call__, network)(rows)
+    return FixedBatchRunner(type(network).__call__, network)(rows)
 
 
 class Dense(eqx.Module):
@@ -168,7 +168,7 @@ def slstm(task: Task, seed: int) -> Floats:
     windows = task.windows.copy()
     windows[..., -1] = np.concatenate([task.windows[:, unreported:, -1], recent], axis=1)
     network = task.supervise(LSTM.initial(windows.shape[2], seed), squared_error, windows, task.y, seed=seed)
-    return InBlocks(LSTM.on_own_estimates, network)(windows[task.test_start :])
+    return FixedBatchRunner(LSTM.on_own_estimates, network)(windows[task.test_start :])
 
 
 class SupervisedSCINet(eqx.Module):

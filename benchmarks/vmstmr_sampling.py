@@ -16,10 +16,10 @@ from vmstmr_data import simulation
 from lablag._utils.threads import thread_map
 from lablag.models import StudentTMixtureRegressor
 from lablag.models.mixture.chains import r_hat_and_effective_size
-from lablag.models.mixture.density import Posterior
-from lablag.models.mixture.sampling import Sampler
+from lablag.models.mixture.density import LogPosterior
+from lablag.models.mixture.sampling import HamiltonianSampler
 from lablag.models.mixture.structure import fit_variational
-from lablag.models.mixture.variational import Data
+from lablag.models.mixture.variational import MixtureData
 
 WARM_UP = 500
 WALKS = {
@@ -36,7 +36,7 @@ print(StudentTMixtureClassifier().fit(x, z).chain_["converged"], round(time.perf
 """
 
 
-def nuts(posterior: Posterior, size: int, draws: int, *, dense: bool):
+def nuts(posterior: LogPosterior, size: int, draws: int, *, dense: bool):
     """From the same start and in the same coordinates as ours, which already suit it."""
     kernel = NUTS(potential_fn=lambda point: -posterior.log_density(point), dense_mass=dense, step_size=0.2)
 
@@ -51,7 +51,7 @@ def nuts(posterior: Posterior, size: int, draws: int, *, dense: bool):
     return partial(on_both_cores, chain)
 
 
-def nuts_as_usual(posterior: Posterior, size: int):
+def nuts_as_usual(posterior: LogPosterior, size: int):
     """Through NumPyro's MCMC class with its defaults, on parameters that no variational fit has scaled."""
     units = posterior.frame.units.ravel()
     chains = MCMC(
@@ -75,7 +75,7 @@ def on_both_cores(chain, seed: int) -> np.ndarray:
     return np.array(thread_map(lambda key: np.asarray(chain(key)), keys))
 
 
-def walk(posterior: Posterior, sampler: Sampler, noise):
+def walk(posterior: LogPosterior, sampler: HamiltonianSampler, noise):
     """With the covariance that the alternation found, and the scale that is best for a normal posterior."""
     root = (2.38 / np.sqrt(sampler.size) * sampler.root).astype("f")
     algorithm = additive_step_random_walk(posterior.log_density, lambda key, point: root @ noise(key, point.shape))
@@ -94,12 +94,12 @@ def walk(posterior: Posterior, sampler: Sampler, noise):
 def main() -> None:
     jax.config.update("jax_enable_compilation_cache", False)
     x, _, y = simulation(1200, np.random.default_rng(0))
-    data = Data((x - x.mean(axis=0)) / x.std(axis=0), (y - y.mean()) / y.std(), 0.0)
-    posterior = Posterior.of(fit_variational(data, 3, 3, None, np.random.default_rng(0), forward=False))
+    data = MixtureData((x - x.mean(axis=0)) / x.std(axis=0), (y - y.mean()) / y.std(), 0.0)
+    posterior = LogPosterior.of(fit_variational(data, 3, 3, None, np.random.default_rng(0), forward=False))
     size, samplers = posterior.frame.units.size, []
 
     def own(seed: int, draws: int = 1000) -> np.ndarray:
-        samplers.append(Sampler(posterior, size, np.random.default_rng(seed)))
+        samplers.append(HamiltonianSampler(posterior, size, np.random.default_rng(seed)))
         return samplers[-1].sample(4, draws, 0.1)[0]
 
     print("| Sampler | Effective size | With compilation, s | A second | Again, s | A second | R-hat |")

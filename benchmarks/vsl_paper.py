@@ -54,8 +54,8 @@ def trial(name: str, seed: int, batch: int, rate: float) -> list[dict]:
     start, ends = time.perf_counter(), []
 
     class TimedPruner(ShapPruner):
-        def _trained(self, *arguments, **options):
-            stage = super()._trained(*arguments, **options)
+        def _train_stage(self, *arguments, **options):
+            stage = super()._train_stage(*arguments, **options)
             ends.append(time.perf_counter())
             return stage
 

@@ -16,9 +16,9 @@ from sklearn.metrics import mutual_info_score
 
 from lablag import InputError
 from lablag.information import conditional_entropy, entropy, mutual_information, mutual_information_scores
-from lablag.information.axis import Axis
+from lablag.information.axis import SortedAxis
 from lablag.information.counting import count_within
-from lablag.information.nearest import Cells
+from lablag.information.nearest import CellIndex
 
 N, NOISE = 8000, 0.04
 A, B, C, D = np.random.default_rng(0).normal(size=(4, N))
@@ -90,8 +90,8 @@ def test_the_kernels_find_what_a_tree_finds(rows, dimensions, k, clustered):
     random, k = np.random.default_rng(rows), min(k, rows - 1)
     points = random.standard_t(2, (rows, dimensions))
     points = points.round() + 1e-6 * random.random(points.shape) if clustered else points
-    axes, tree = [Axis.of(column) for column in points.T], KDTree(points)
-    radii = Cells.of(axes[1:], rows, k).radii(axes[0], k)
+    axes, tree = [SortedAxis.of(column) for column in points.T], KDTree(points)
+    radii = CellIndex.of(axes[1:], rows, k).radii(axes[0], k)
     np.testing.assert_array_equal(radii, tree.query(points, k + 1, p=np.inf)[0][:, -1])
     expected = tree.query_ball_point(points, np.nextafter(3 * radii, 0), p=np.inf, return_length=True)
     np.testing.assert_array_equal(count_within(axes, [axis.span(3 * radii) for axis in axes]), expected)
@@ -191,8 +191,8 @@ def test_units_change_nothing(scale, shift, digits):
 
 
 def test_a_few_wild_values_hide_little():
-    wild = np.where(U < 0.002, -9999, np.where(U > 0.999, 1e30, A))
-    assert mutual_information(wild, A + B / 2) == pytest.approx(np.log(5) / 2, abs=NOISE)
+    with_outliers = np.where(U < 0.002, -9999, np.where(U > 0.999, 1e30, A))
+    assert mutual_information(with_outliers, A + B / 2) == pytest.approx(np.log(5) / 2, abs=NOISE)
 
 
 def test_types_come_from_the_dtype_and_can_be_overridden():

@@ -7,14 +7,14 @@ from sklearn.gaussian_process.kernels import DotProduct, Matern
 
 from lablag.models import GaussianProcess
 from lablag.models.gp.kernel import TERMS
-from lablag.models.gp.learning import Family, loss_and_gradient
+from lablag.models.gp.learning import KernelFamily, loss_and_gradient
 from lablag.models.gp.posterior import Posterior, Trust
 from lablag.models.gp.warp import Warp
 
 RANDOM = np.random.default_rng(0)
 WINDOWS, TIMES = RANDOM.normal(size=(40, 6, 3)), RANDOM.exponential(size=40).cumsum()
 Y = np.exp(0.4 * WINDOWS[:, -1, 0] + 0.2 * RANDOM.normal(size=40))
-FAMILY = Family(
+FAMILY = KernelFamily(
     np.zeros((6, 3)), np.ones((6, 3)), Warp.straight(Y), tuple(TERMS), warps=True, smooth_lags=True, baseline=True
 )
 DRAWS = {name: 0.4 * RANDOM.normal(size=np.shape(zero)) for name, zero in FAMILY.start().items()}
@@ -38,8 +38,8 @@ def reference_covariance():
     return total
 
 
-def test_without_surprises_the_loss_is_the_marginal_likelihood(monkeypatch):
-    monkeypatch.setattr("lablag.models.gp.learning._SURPRISE", 100.0)
+def test_without_outliers_the_loss_is_the_marginal_likelihood(monkeypatch):
+    monkeypatch.setattr("lablag.models.gp.learning._OUTLIER_DEVIATIONS", 100.0)
     warped, slope = FAMILY.warp(float(DRAWS["bend"])).forward(Y)
     expected = (
         -multivariate_normal(cov=reference_covariance()).logpdf(warped) - 20 * np.log(2 * np.pi) - np.log(slope).sum()

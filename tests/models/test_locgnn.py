@@ -111,5 +111,5 @@ def test_gains_and_their_errors_are_right_under_drift():
         y = x @ [1, -0.5, 0.3] + 0.03 * random.normal(size=600).cumsum() + 0.1 * random.normal(size=600)
         fit = EvidenceFit.of(x, y, [np.arange(3)], drifting=True)
         assert fit.coefficients == pytest.approx([1, -0.5, 0.3], abs=0.04)
-        scores.append((fit.coefficients - [1, -0.5, 0.3]) / fit.errors(200, 600, random).std(axis=0))
+        scores.append((fit.coefficients - [1, -0.5, 0.3]) / fit.draw_errors(200, 600, random).std(axis=0))
     assert 0.75 < np.std(scores) < 1.35

@@ -10,12 +10,12 @@ from helpers import autoregressive
 from lablag._utils.arrays import nearest_grade
 from lablag.models import StudentTMixtureClassifier, StudentTMixtureRegressor
 from lablag.models.mixture.chains import describe_chains, r_hat_and_effective_size
-from lablag.models.mixture.components import BLUR, log_student
-from lablag.models.mixture.coordinates import Frame, components_at
-from lablag.models.mixture.density import Posterior
-from lablag.models.mixture.sampling import Sampler
+from lablag.models.mixture.components import INPUT_VARIANCE_FLOOR, log_student
+from lablag.models.mixture.coordinates import Reparameterisation, components_at
+from lablag.models.mixture.density import LogPosterior
+from lablag.models.mixture.sampling import HamiltonianSampler
 from lablag.models.mixture.structure import fit_variational
-from lablag.models.mixture.variational import MEAN_WEIGHT, NOISE_SHAPE, Data
+from lablag.models.mixture.variational import MEAN_WEIGHT, NOISE_SHAPE, MixtureData
 
 # The paper's Table 2.
 MEANS = np.array([[-3.5, 1.0], [2.5, 3.5], [2.0, -2.0]])
@@ -76,10 +76,10 @@ def test_the_posterior_of_one_normal_component_is_the_conjugate_one():
     random = np.random.default_rng(0)
     x = random.normal(size=(20, 2)) @ [[1, 0.6], [0, 0.7]]
     y, design = x @ [1.0, -0.5] + 0.3 * random.normal(size=20), np.c_[x, np.ones(20)]
-    fit = fit_variational(Data(x, y, 0.0), 1, 1, 1e6, random, forward=False)
+    fit = fit_variational(MixtureData(x, y, 0.0), 1, 1, 1e6, random, forward=False)
     fit.prior = fit.prior._replace(gain_variances=np.full(3, 1e6))
-    prior, frame = fit.prior, Frame.about(fit)
-    draws, account = Sampler(Posterior.of(fit), frame.units.size, random).sample(4, 2000, 0.1)
+    prior, frame = fit.prior, Reparameterisation.about(fit)
+    draws, account = HamiltonianSampler(LogPosterior.of(fit), frame.units.size, random).sample(4, 2000, 0.1)
     found = components_at(frame, draws.reshape(-1, 1, frame.units.size))[:, 0]
     assert account["r_hat"] < 1.02 and 0.6 < account["acceptance"] < 0.8
 
@@ -89,7 +89,7 @@ def test_the_posterior_of_one_normal_component_is_the_conjugate_one():
 
     weight, freedom = MEAN_WEIGHT + 20, 4 + 20
     mean = x.sum(axis=0) / weight
-    scatter = np.diag(prior.scatter + 20 * BLUR) + x.T @ x - weight * np.outer(mean, mean)
+    scatter = np.diag(prior.scatter + 20 * INPUT_VARIANCE_FLOOR) + x.T @ x - weight * np.outer(mean, mean)
     wishart = stats.wishart(freedom, np.linalg.inv(scatter))
     agrees(found.roots.mT @ found.roots, wishart.mean(), np.sqrt(wishart.var()))
     agrees(found.means, mean, np.sqrt(scatter.diagonal() / weight / (freedom - 3)))
@@ -109,7 +109,7 @@ class Elsewhere:
 
 
 def test_the_chain_pulls_the_variational_distribution_to_the_posterior():
-    sampler = Sampler(Elsewhere(), 4, np.random.default_rng(0))
+    sampler = HamiltonianSampler(Elsewhere(), 4, np.random.default_rng(0))
     account = sampler.sample(4, 300, 0.05)[1]
     history = account["divergence_history"]
     assert account["converged"] and history[0] > 10 and history[-1] < 0.5
@@ -154,10 +154,10 @@ def test_outliers_in_the_inputs(components):
     assert np.median(model.unusualness(np.full((1, 2), 300.0))) > 0.99 > np.quantile(model.unusualness(new), 0.9)
 
 
-@pytest.mark.parametrize("wild", [lambda y: y + 40, lambda y: 10 * y, lambda y: 0 * y - 9999])
-def test_outliers_in_the_target(wild):
+@pytest.mark.parametrize("corrupt", [lambda y: y + 40, lambda y: 10 * y, lambda y: 0 * y - 9999])
+def test_outliers_in_the_target(corrupt):
     (x, _, y), (new, _, truth) = table_2(900, apart=3), table_2(1000, seed=1, apart=3)
-    y[::12] = wild(y[::12])
+    y[::12] = corrupt(y[::12])
     assert rmse(variational().fit(x, y), new, truth) < 0.55
 
 

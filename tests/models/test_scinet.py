@@ -5,7 +5,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from lablag.models import Ridge, SCINetEncoder
-from lablag.models.inference import BLOCK_ROWS, InBlocks, named_weights, with_weights
+from lablag.models.inference import BLOCK_ROWS, FixedBatchRunner, named_weights, with_weights
 from lablag.models.scinet.network import SCINet, reconstruction_error
 
 TINY = {"levels": 1, "expansion": 2, "epochs": 3}
@@ -50,7 +50,9 @@ def test_batched_tree_equals_the_recursion(steps, tags, levels, expansion, kerne
     network = SCINet.initial(steps, tags, levels, expansion, kernel, seed=0)
     windows = np.random.default_rng(1).normal(size=(3, steps, tags))
     expected = [recursion(network.tree, window) + window for window in windows]
-    np.testing.assert_allclose(InBlocks(SCINet.encode, network)(windows), expected, atol=2e-5)  # single precision
+    np.testing.assert_allclose(
+        FixedBatchRunner(SCINet.encode, network)(windows), expected, atol=2e-5
+    )  # single precision
 
 
 def test_the_papers_tree_has_33152_weights():
@@ -64,14 +66,14 @@ def test_silent_modules_give_twice_the_window():
     zeros = {name: 0 * array for name, array in named_weights(network).items()}
     silent = with_weights(network, zeros | {"decoder": np.eye(16, dtype=np.float32)})
     windows = waves(5, 16, 8).astype(np.float32)
-    np.testing.assert_array_equal(InBlocks(SCINet.encode, silent)(windows), 2 * windows)
-    errors = InBlocks(lambda network, block: reconstruction_error(network, (block,), None), silent)(windows)
+    np.testing.assert_array_equal(FixedBatchRunner(SCINet.encode, silent)(windows), 2 * windows)
+    errors = FixedBatchRunner(lambda network, block: reconstruction_error(network, (block,), None), silent)(windows)
     np.testing.assert_allclose(errors, np.abs(windows).mean(axis=(1, 2)), rtol=1e-5)
 
 
 @pytest.mark.parametrize("tags", [8, 13])
 def test_a_code_is_the_same_to_the_bit_in_any_company_and_any_place(tags):
-    encode = InBlocks(SCINet.encode, SCINet.initial(16, tags, 3, 3, 3, seed=0))
+    encode = FixedBatchRunner(SCINet.encode, SCINet.initial(16, tags, 3, 3, 3, seed=0))
     windows = np.random.default_rng(0).normal(size=(2 * BLOCK_ROWS + 5, 16, tags))
     alone = np.concatenate([encode(window[None]) for window in windows])
     for shift in range(BLOCK_ROWS):

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pytest
 
-from lablag.models.inference import BLOCK_ROWS, InBlocks, named_weights, with_weights
+from lablag.models.inference import BLOCK_ROWS, FixedBatchRunner, named_weights, with_weights
 from lablag.models.training import Schedule, train
 
 SLOPES = np.array([2.0, -1.0, 0.5])
@@ -122,7 +122,7 @@ def test_refuses_what_cannot_be_trained():
 def test_blocks_give_one_output_for_each_row(count):
     x, y = rows(count)
     line = with_weights(flat_line(), {"slopes": SLOPES.astype(np.float32)})
-    np.testing.assert_allclose(InBlocks(Line.__call__, line)(x), y, atol=1e-5, strict=False)
+    np.testing.assert_allclose(FixedBatchRunner(Line.__call__, line)(x), y, atol=1e-5, strict=False)
 
 
 def test_weights_of_another_build_are_refused():

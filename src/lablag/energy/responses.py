@@ -51,7 +51,7 @@ class Responses(Stored, type_id="plant-responses"):
     intercepts: Floats
     errors: Floats  # (DRAWS, drivers + pairs, followers): how far the steady coefficients may be off
     misfits: Floats  # (DRAWS, followers): what the model's form may miss, for a move of one deviation
-    drift: Floats  # (4, followers): kept, noise and surprise, as in EvidenceFit; and the deviation of an error
+    drift: Floats  # (4, followers): ar, ma and innovation_std, as in EvidenceFit; and the deviation of an error
     bands: int
 
     @classmethod
@@ -77,8 +77,8 @@ class Responses(Stored, type_id="plant-responses"):
             y = np.log(dependents[:, place]) if logged[place] else dependents[:, place]
             found = EvidenceFit.of(x, y, groupings, drifting=True)
             deviation = robust_std((y - x @ found.coefficients)[found.rows])
-            errors = found.errors(DRAWS, len(y), np.random.default_rng(place)) @ settled
-            return found.coefficients, found.intercept, errors, [found.kept, found.noise, found.surprise, deviation]
+            errors = found.draw_errors(DRAWS, len(y), np.random.default_rng(place)) @ settled
+            return found.coefficients, found.intercept, errors, [found.ar, found.ma, found.innovation_std, deviation]
 
         coefficients, intercepts, errors, drift = (
             np.stack(part, axis=-1) for part in zip(*thread_map(fit, range(len(logged))), strict=True)

@@ -1,4 +1,4 @@
-"""One continuous column, sorted, so that counting its neighbours is two searches."""
+"""Count neighbours along one continuous column, by two binary searches in its sorted values."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -12,7 +12,7 @@ from lablag._utils.compiled import kernel
 _BATCH = 128  # searches that advance together
 
 
-class Span(NamedTuple):
+class RankInterval(NamedTuple):
     """For each row, the ranks that lie strictly within its radius: from `first` up to `stop`, its own included."""
 
     first: Ints
@@ -21,29 +21,35 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Axis:
+class SortedAxis:
+    """One continuous column, with the order that sorts it."""
+
     values: Floats
     order: Ints
 
     @classmethod
     def of(cls, values: Floats) -> Self:
+        """Sort a column."""
         return cls(np.ascontiguousarray(values), values.argsort())
 
-    def span(self, radii: Floats) -> Span:
+    def span(self, radii: Floats) -> RankInterval:
+        """Find for each row the interval of ranks that lie within its radius."""
         span = np.empty((3, len(radii)), np.uint32)
         _search(self.values, self.order, radii, span)
-        return Span(*span)
+        return RankInterval(*span)
 
 
 @kernel
-def negative(value: float) -> np.int64:
-    """All bits set if it is, else none. The compiler would turn a comparison into a branch, and mispredict it."""
+def sign_mask(value: float) -> np.int64:
+    """Give all bits set for a negative value and none otherwise, without the branch that a comparison would need."""
     return np.float64(value).view(np.int64) >> 63
 
 
 @kernel
 def _search(values: Floats, order: Ints, radii: Floats, span: Ints) -> None:
-    """Binary searches outward from each value, a batch at a time so that none waits for memory or a branch.
+    """Fill `span` with each row's interval of ranks, by binary searches outward from its value.
+
+    The searches advance a batch at a time, so that none waits for memory or a branch.
 
     They compare differences, as the search for the radius did, so the neighbour that set it is never counted.
     """
@@ -68,8 +74,8 @@ def _search(values: Floats, order: Ints, radii: Floats, span: Ints) -> None:
         while step:
             for at in range(size):
                 below, above = max(low[at] - step, 0), min(high[at] + step, count + 1)
-                low[at] -= step & negative(own[at] - ordered[uint64(below)] - reach[at])
-                high[at] += step & negative(ordered[uint64(above)] - own[at] - reach[at])
+                low[at] -= step & sign_mask(own[at] - ordered[uint64(below)] - reach[at])
+                high[at] += step & sign_mask(ordered[uint64(above)] - own[at] - reach[at])
             step //= 2
         for at in range(size):
             row = uint64(order[start + at])

@@ -1,4 +1,4 @@
-"""How many rows lie within each row's radius on several axes at once. It works on ranks alone."""
+"""Count the rows within each row's radius on several axes at once, from their ranks alone."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,13 @@ from numba import uint64
 
 from lablag._utils.arrays import Ints
 from lablag._utils.compiled import kernel
-from lablag.information.axis import Axis, Span
+from lablag.information.axis import RankInterval, SortedAxis
 
 _WORD, _GROUP = 6, 5  # a word holds 2**6 ranks, and a group 2**5 words
 
 
-def count_within(axes: Sequence[Axis], spans: Sequence[Span]) -> Ints:
+def count_within(axes: Sequence[SortedAxis], spans: Sequence[RankInterval]) -> Ints:
+    """Count for each row the rows that lie within its interval of ranks on every axis, itself included."""
     if len(axes) == 1:
         return spans[0].size
     counts = np.zeros(len(axes[0].order), np.uint32)
@@ -27,8 +28,8 @@ def count_within(axes: Sequence[Axis], spans: Sequence[Span]) -> Ints:
 
 
 @kernel
-def _ones(word: np.uint64) -> np.uint64:
-    """The compiler turns this into one instruction."""
+def _popcount(word: np.uint64) -> np.uint64:
+    """Count the bits that are set in a word. The compiler turns this into one instruction."""
     count = uint64(0)
     while word:
         word &= word - uint64(1)
@@ -40,7 +41,11 @@ def _ones(word: np.uint64) -> np.uint64:
 def _count_in_rectangles(
     across: Ints, up: Ints, left: Ints, right: Ints, bottom: Ints, top: Ints, counts: Ints
 ) -> None:
-    """Sweep across, marking each row's rank up. A count is the marks between two ranks at its right, less its left."""
+    """Count the rows in each row's rectangle of ranks on two axes, by one sweep over a bit set.
+
+    The sweep goes across, and marks each row's rank up. A count is the marks between the rectangle's bottom and top
+    when the sweep reaches its right side, less those at its left.
+    """
     count, one = len(counts), uint64(1)
     rank, ends = np.empty(count, np.uint32), np.zeros(count + 3, np.uint32)
     for row in range(count):
@@ -74,14 +79,17 @@ def _count_in_rectangles(
         between = 0
         for sign, bound in ((1, uint64(top[own])), (-1, uint64(bottom[own]))):
             word = bound >> uint64(_WORD)
-            partial = np.int32(_ones(words[word] & ((one << (bound & uint64(63))) - one)))
+            partial = np.int32(_popcount(words[word] & ((one << (bound & uint64(63))) - one)))
             between += sign * (before_group[word >> uint64(_GROUP)] + before_word[word] + partial)
         counts[own] += (2 * is_right - 1) * between
 
 
 @kernel
 def _count_in_boxes(ranks: Ints, spans: Ints, counts: Ints) -> None:
-    """Test every row in the first axis's span, many to an instruction. `ranks` are on the others, in its order."""
+    """Count the rows in each row's box of ranks on three or more axes, testing all in its first interval.
+
+    `ranks` holds the ranks on the other axes, in the order of the first.
+    """
     inside = np.empty(len(counts), np.uint8)
     for row in range(len(counts)):
         first, stop = spans[0, 0, row], spans[0, 1, row]

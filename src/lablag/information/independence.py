@@ -12,25 +12,48 @@ from scipy.special import bdtr, bdtrc
 from lablag._utils.arrays import Floats, Ints
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread, thread_map
-from lablag.information.copies import copied_rows
-from lablag.information.kraskov import Reference
-from lablag.information.measures import raw_scores, read_others
-from lablag.information.remainders import designs, remainder, standard_columns
+from lablag.information.duplicates import duplicate_rows
+from lablag.information.kraskov import KraskovEstimator
+from lablag.information.measures import raw_scores, read_y_and_condition
+from lablag.information.residuals import candidate_designs, standard_columns, standardised_residual
 from lablag.information.variables import Discrete, Variable, read_variable
 
 _LOOKS = (19, 49, 99, 199, 399, 999)  # surrogates drawn by each look at the count
 _RISK = 1e-4  # at each look, that drawing all of them would give the other answer
 _FEWEST_ROWS = 8
 _FEWEST_KEPT = 50
-_ALIKE = 0.7  # autocorrelation
+_MAX_AUTOCORRELATION = 0.7  # autocorrelation
 _SWAPPED = 4  # the fewest rows in a group
 
 
 @dataclass(frozen=True)
 class Independence:
-    p_value: float  # small if there is a dependence; never below 1 / (1 + surrogates)
-    dependent: bool  # whether p_value is at most alpha
-    information: float  # as `mutual_information` gives it
+    """The result of `independence_test`.
+
+    Attributes
+    ----------
+    p_value : float
+        The p-value, which is small if there is a dependence. It is never below 1 / (1 + surrogates).
+    dependent : bool
+        Whether the p-value is at most `alpha`.
+    information : float
+        The mutual information, in nats, as `mutual_information` gives it.
+    surrogates : int
+        The number of surrogates that were drawn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.information import independence_test
+    >>> x, z, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> result = independence_test(x, x + noise)
+    >>> result.dependent, result.p_value, result.surrogates
+    (True, 0.005, 199)
+    """
+
+    p_value: float
+    dependent: bool
+    information: float
     surrogates: int
 
 
@@ -46,92 +69,144 @@ def independence_test(
     discrete_y: Discrete = None,
     discrete_given: Discrete = None,
 ) -> Independence:
-    """Test whether X and Y are independent, or independent given a condition. Inputs are as for `mutual_information`.
+    """Test whether X and Y are independent, or independent given a condition.
 
-    Surrogates rotate X in time, which keeps its autocorrelation. With a condition, X and Y are first replaced by
-    what it leaves of them, so that rotating keeps their links to it. `ordered=False` shuffles instead: use it only
-    for independent rows that were sorted. Drawing stops once it is clear on which side of `alpha` the p-value lies.
+    Surrogates rotate X in time, which keeps its autocorrelation. With a condition, X and Y are first replaced by their
+    residuals on it, so that rotating keeps their links to it. Drawing stops once it is clear on which side of `alpha`
+    the p-value lies.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (rows,) or (rows, columns)
+        The two variables. Rows are paired by position, and those with a missing value are left out.
+    given : array-like of shape (rows,) or (rows, columns), optional
+        The condition.
+    seed : int or None, default=0
+        The seed of the surrogates.
+    alpha : float, default=0.05
+        The significance level, from 0.002 to below 1.
+    ordered : bool, default=True
+        Whether the rows are in time order. False shuffles them: use it only for independent rows that were sorted.
+    discrete_x, discrete_y, discrete_given : bool or sequence of bool, optional
+        Which columns of each variable are discrete: one answer for all, or one for each. By default floats are
+        continuous, and text, booleans, categories and integers with up to 32 values are discrete.
+
+    Returns
+    -------
+    Independence
+        The p-value, the verdict, the mutual information and the number of surrogates.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.information import independence_test
+    >>> x, z, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> independence_test(x + z, noise + z).dependent
+    True
+    >>> independence_test(x + z, noise + z, given=z).dependent
+    False
     """
     if not 0.002 <= alpha < 1:
         raise InputError(f"alpha must be from 0.002, the least that {_LOOKS[-1]} surrogates can show, to 1.")
     own = read_variable(x, "x", discrete_x)
-    other, condition = read_others(y, given, discrete_y, discrete_given, len(own))
+    other, condition = read_y_and_condition(y, given, discrete_y, discrete_given, len(own))
     information = max(float(raw_scores([own], other, condition, 3)[0]), 0.0)
     rows, random = np.flatnonzero(~(own.missing | other.missing | condition.missing)), np.random.default_rng(seed)
-    rows = rows[~copied_rows(Variable.joined([own, other, condition], len(own))[rows])]
+    rows = rows[~duplicate_rows(Variable.joined([own, other, condition], len(own))[rows])]
     rows = rows if ordered else random.permutation(rows)
     own, other, condition = own[rows], other[rows], condition[rows]
-    if len(rows) < _FEWEST_ROWS or not (_columns(own) and _columns(other)):
+    if len(rows) < _FEWEST_ROWS or not (_varying_columns(own) and _varying_columns(other)):
         return Independence(1.0, False, 0.0, 0)
     with one_blas_thread():
-        test = _conditional if _columns(condition) else _plain
+        test = _conditional_test if _varying_columns(condition) else _marginal_test
         p_value, drawn = test(own, other, condition, random, alpha)
     return Independence(p_value, p_value <= alpha, information, drawn)
 
 
-def _plain(x: Variable, y: Variable, nothing: Variable, random: Generator, alpha: float) -> tuple[float, int]:
+def _marginal_test(
+    x: Variable, y: Variable, no_condition: Variable, random: Generator, alpha: float
+) -> tuple[float, int]:
+    """Test X against Y with surrogates that rotate X, and give the p-value and the number of surrogates."""
     x, rows = _ranked(x, random), np.arange(len(x))
-    reference = Reference(_ranked(y, random), nothing, _neighbours(len(x)))
-    return _sequentially(lambda shift: reference.information(x[rows - shift]), _shifts(len(x), random), alpha)
+    estimator = KraskovEstimator(_ranked(y, random), no_condition, _neighbours(len(x)))
+    return _sequential_p_value(lambda shift: estimator.information(x[rows - shift]), _shifts(len(x), random), alpha)
 
 
-def _conditional(x: Variable, y: Variable, given: Variable, random: Generator, alpha: float) -> tuple[float, int]:
-    """Rotating remainders copes with autocorrelation, and swapping X with what regression misses. Both must reject."""
-    functions = designs(given)
-    x_left, y_left = (
-        Variable(tuple(remainder(column, functions) for column in standard_columns(one, role)), None, one.missing)
+def _conditional_test(x: Variable, y: Variable, given: Variable, random: Generator, alpha: float) -> tuple[float, int]:
+    """Test X against Y given a condition, and give the p-value and the number of surrogates.
+
+    Rotating the residuals copes with autocorrelation, and a local permutation of X with what regression leaves of the
+    condition. Both tests must reject independence.
+    """
+    functions = candidate_designs(given)
+    x_residual, y_residual = (
+        Variable(
+            tuple(standardised_residual(column, functions) for column in standard_columns(one, role)), None, one.missing
+        )
         for role, one in enumerate((x, y))
     )
-    kept = np.arange(0, len(x), min(_stride(x_left), _stride(y_left)))
-    x, y, x_left, y_left, given = (_ranked(one, random) for one in (x, y, x_left, y_left, given))
-    of_left, of_own = (Reference(one[kept], given[kept], _neighbours(len(kept))) for one in (y_left, y))
+    kept = np.arange(0, len(x), min(_thinning_stride(x_residual), _thinning_stride(y_residual)))
+    x, y, x_residual, y_residual, given = (_ranked(one, random) for one in (x, y, x_residual, y_residual, given))
+    on_residuals, on_values = (
+        KraskovEstimator(one[kept], given[kept], _neighbours(len(kept))) for one in (y_residual, y)
+    )
     shifts = _shifts(len(x), random)
-    p_value, drawn = _sequentially(lambda shift: of_left.information(x_left[kept - shift]), shifts, alpha)
+    p_value, drawn = _sequential_p_value(
+        lambda shift: on_residuals.information(x_residual[kept - shift]), shifts, alpha
+    )
     if p_value > alpha:
         return p_value, drawn
-    groups = _alike(given[kept])
+    groups = _neighbour_groups(given[kept])
 
     def swapped(seed: int) -> float:
+        """Give the statistic with X permuted among rows of nearly the same condition, or as it is for seed 0."""
         rows, turns = np.empty_like(kept), np.random.default_rng(seed).random(len(kept)) * (seed > 0)
         rows[groups.argsort(kind="stable")] = kept[(groups + turns).argsort(kind="stable")]
-        return of_own.information(x[rows])
+        return on_values.information(x[rows])
 
-    second, more = _sequentially(swapped, random.integers(1, 2**62, _LOOKS[-1]), alpha)
+    second, more = _sequential_p_value(swapped, random.integers(1, 2**62, _LOOKS[-1]), alpha)
     return max(p_value, second), drawn + more
 
 
 def _neighbours(rows: int) -> int:
-    """More than an estimate wants: a test gains from less variance, and surrogates have the same bias."""
+    """Choose the number of neighbours for a test's statistic.
+
+    It is more than an estimate wants: a test gains from less variance, and surrogates have the same bias.
+    """
     return min(max(rows // 30, 3), 12)
 
 
 def _shifts(count: int, random: Generator) -> Ints:
+    """Give every rotation of a series but the null one, in random order."""
     return random.permutation(count - 1) + 1
 
 
-def _sequentially(statistic: Callable[[int], float], draws: Ints, alpha: float) -> tuple[float, int]:
-    """The p-value, and how many of `draws` it took. A draw of 0 leaves the data as they are."""
-    observed, drawn, beaten = statistic(0), 0, 0
+def _sequential_p_value(statistic: Callable[[int], float], draws: Ints, alpha: float) -> tuple[float, int]:
+    """Draw surrogates until the answer is clear, and give the p-value and how many of `draws` it took.
+
+    `statistic(0)` must be the statistic of the data as they are.
+    """
+    observed, drawn, exceeding = statistic(0), 0, 0
     for look in _LOOKS:
         values = np.array(thread_map(statistic, draws[drawn:look].tolist()))
-        drawn, beaten = drawn + len(values), beaten + int((values >= observed - 1e-12).sum())
-        if min(bdtr(beaten, drawn, alpha), bdtrc(beaten - 1, drawn, alpha)) < _RISK:
+        drawn, exceeding = drawn + len(values), exceeding + int((values >= observed - 1e-12).sum())
+        if min(bdtr(exceeding, drawn, alpha), bdtrc(exceeding - 1, drawn, alpha)) < _RISK:
             break
-    return (1 + beaten) / (1 + drawn), drawn
+    return (1 + exceeding) / (1 + drawn), drawn
 
 
-def _stride(variable: Variable) -> int:
-    """Rows closer than this are so alike that they would be each other's only neighbours."""
+def _thinning_stride(variable: Variable) -> int:
+    """Find the spacing at which rows are no longer so alike that they would be each other's only neighbours."""
     stride = 1
     while stride < len(variable) // _FEWEST_KEPT and any(
-        column[stride:] @ column[:-stride] > _ALIKE * (column @ column) for column in variable.numbers
+        column[stride:] @ column[:-stride] > _MAX_AUTOCORRELATION * (column @ column) for column in variable.numbers
     ):
         stride += 1 + stride // 8
     return stride
 
 
-def _alike(given: Variable) -> Ints:
-    """A group for each row: a few rows that have nearly the same condition."""
+def _neighbour_groups(given: Variable) -> Ints:
+    """Give each row the number of its group, which is a few rows that have nearly the same condition."""
     groups = np.zeros(len(given), np.int64) if given.classes is None else given.classes
     while given.numbers and np.bincount(groups).max() >= 2 * _SWAPPED:
         for column in given.numbers:
@@ -140,18 +215,19 @@ def _alike(given: Variable) -> Ints:
     return groups
 
 
-def _columns(variable: Variable) -> list[Any]:
-    """Those that vary."""
+def _varying_columns(variable: Variable) -> list[Any]:
+    """List the columns that are not constant."""
     return [column for column in variable.columns if np.ptp(column)]
 
 
-def _uniform(values: Floats | Ints, random: Generator) -> Floats:
-    """Ranks between 0 and 1, with ties in random order."""
+def _uniform_ranks(values: Floats | Ints, random: Generator) -> Floats:
+    """Give the values' ranks scaled to lie between 0 and 1, with ties in random order."""
     ranks = np.empty(len(values))
     ranks[np.lexsort((random.random(len(values)), values))] = np.arange(len(values)) + random.random(len(values))
     return ranks.clip(0.1, len(values) - 0.1) / len(values)
 
 
 def _ranked(variable: Variable, random: Generator) -> Variable:
-    numbers = tuple(_uniform(column, random) for column in variable.numbers if np.ptp(column))
+    """Replace a variable's continuous columns by their ranks, and drop the constant ones."""
+    numbers = tuple(_uniform_ranks(column, random) for column in variable.numbers if np.ptp(column))
     return Variable(numbers, variable.classes, variable.missing)

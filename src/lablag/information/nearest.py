@@ -1,4 +1,4 @@
-"""The distance from each row to its k-th nearest neighbour, in the maximum norm.
+"""Find the distance from each row to its k-th nearest neighbour, in the maximum norm.
 
 The axes that many searches share are cut into cells once. Each search then only orders the cells' rows along its
 own axis, and sweeps outward along it in the few cells that can hold a nearer neighbour.
@@ -13,14 +13,16 @@ from numba import uint64
 
 from lablag._utils.arrays import Floats, Ints
 from lablag._utils.compiled import kernel
-from lablag.information.axis import Axis, negative
+from lablag.information.axis import SortedAxis, sign_mask
 
 _MOST_CELLS = 2048
 _CELL_WIDTH = 1.5  # in usual diameters of a neighbourhood
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellIndex:
+    """An index for neighbour searches, which cuts the rows into cells of equal size along the shared axes."""
+
     points: Floats  # (rows, axes), with at least two axes
     cell: Ints  # of each row
     starts: Ints  # of each cell, in a layout with one spare slot at either end of each
@@ -29,7 +31,8 @@ class Cells:
     distances: Floats  # in that order
 
     @classmethod
-    def of(cls, axes: Sequence[Axis], count: int, k: int) -> Self:
+    def of(cls, axes: Sequence[SortedAxis], count: int, k: int) -> Self:
+        """Cut `count` rows into cells a little wider than a neighbourhood of k rows."""
         points, cell = np.zeros((count, max(len(axes), 2))), np.zeros(count, np.int16)
         wanted = min(((count / k) ** (1 / (len(axes) + 1)) / _CELL_WIDTH) ** len(axes), _MOST_CELLS)
         order: Ints = np.arange(count)
@@ -49,8 +52,11 @@ class Cells:
         padded = starts + 2 * np.arange(cells + 1)
         return cls(points, cell, padded, np.stack([low, high], 1), nearest, np.take_along_axis(apart, nearest, 1))
 
-    def radii(self, axis: Axis, k: int) -> Floats:
-        """In the space of these axes and one more. There must be more than k rows."""
+    def radii(self, axis: SortedAxis, k: int) -> Floats:
+        """Give each row's distance to its k-th nearest neighbour, in the space of these axes and one more.
+
+        There must be more than k rows.
+        """
         slots = self.starts[-1]
         laid, rows = np.zeros((slots, 1 + self.points.shape[1])), np.empty(slots, np.int64)
         _lay_out(axis.values, axis.order, self.points, self.cell, self.starts, laid, rows)
@@ -61,7 +67,7 @@ class Cells:
 
 @kernel
 def _lay_out(values: Floats, order: Ints, points: Floats, cell: Ints, starts: Ints, laid: Floats, rows: Ints) -> None:
-    """Each cell's rows in the order of `values`, between two infinite ends that stop a sweep."""
+    """Lay each cell's rows out in the order of `values`, between two infinite ends that stop a sweep."""
     last = starts.copy()
     for own in range(len(starts) - 1):
         laid[starts[own], 0], laid[starts[own + 1] - 1, 0] = -np.inf, np.inf
@@ -78,6 +84,7 @@ def _lay_out(values: Floats, order: Ints, points: Floats, cell: Ints, starts: In
 def _sweep(
     laid: Floats, rows: Ints, starts: Ints, boxes: Floats, nearest: Ints, distances: Floats, k: int, radii: Floats
 ) -> None:
+    """Fill `radii` by sweeping outward from each row, through its own cell and then those near enough to matter."""
     # Each row's k least distances so far, largest first, and then zeros. The first three are kept in registers,
     # as are the first three axes, so the loops over any others cost nothing in the usual case.
     room, axes, one = starts[1] + 1, laid.shape[1], uint64(1)
@@ -111,7 +118,7 @@ def _sweep(
             while left > 1:
                 half = uint64(left // 2)
                 for job in range(count):
-                    places[job] += half & uint64(negative(laid[places[job] + half, 0] - queries[waiting[job], 0]))
+                    places[job] += half & uint64(sign_mask(laid[places[job] + half, 0] - queries[waiting[job], 0]))
                 left -= left // 2
             for job in range(count):
                 query = waiting[job]

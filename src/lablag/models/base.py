@@ -1,4 +1,4 @@
-"""The scikit-learn face that all models share."""
+"""The base classes and input checks that make every model a scikit-learn estimator."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -14,7 +14,10 @@ from lablag.models.predictors import Predictor
 
 
 def as_windows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Floats:
-    """Check X and shape it (samples, steps, tags). A plain table is one step; `n_features_in_` counts tags."""
+    """Check X and give it the shape (samples, steps, tags), in which a plain table is one step.
+
+    The estimator's `n_features_in_` counts tags.
+    """
     if not hasattr(X, "shape"):
         X = np.asarray(X)
     if len(np.shape(X)) != 3:
@@ -25,7 +28,7 @@ def as_windows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Floats
 
 
 def as_target(estimator: BaseEstimator, y: ArrayLike | None, rows: Floats) -> Floats:
-    """Check y, in which NaN marks an unlabelled row."""
+    """Check y and give it as a vector, in which NaN marks an unlabelled row."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
     target = column_or_1d(y, dtype=np.float64, warn=True)
@@ -35,16 +38,16 @@ def as_target(estimator: BaseEstimator, y: ArrayLike | None, rows: Floats) -> Fl
     return target
 
 
-def chosen_settings(estimator: BaseEstimator, presets: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Those of its `preset`, but for any that are not None."""
+def resolve_preset(estimator: BaseEstimator, presets: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Give the settings of the estimator's `preset`, overridden by its parameters that are not None."""
     given = {name: value for name, value in estimator.get_params().items() if value is not None}
     if (preset := given.pop("preset", None)) not in presets:
         raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(presets)}")
     return presets[preset] | given
 
 
-def with_steps(windows: Floats, steps: int) -> Floats:
-    """The newest `steps` of each window. A short window is padded with its oldest step."""
+def pad_to_steps(windows: Floats, steps: int) -> Floats:
+    """Keep the newest `steps` steps of each window, and pad a shorter window with its oldest step."""
     return np.pad(windows[:, -steps:], ((0, 0), (max(0, steps - windows.shape[1]), 0), (0, 0)), mode="edge")
 
 
@@ -60,7 +63,7 @@ class WindowEstimator(BaseEstimator):
     def _windows(self, X: ArrayLike) -> Floats:
         """Check X against the training data, and give its windows the number of steps that those had."""
         check_is_fitted(self, "n_steps_")
-        return with_steps(as_windows(self, X, reset=False), self.n_steps_)
+        return pad_to_steps(as_windows(self, X, reset=False), self.n_steps_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,9 +72,18 @@ class WindowEstimator(BaseEstimator):
 
 
 class WindowRegressor(RegressorMixin, WindowEstimator, ABC):
-    """A regressor on (samples, steps, tags), with samples in time order. A NaN target marks an unlabelled row.
+    """The base of regressors on windows of readings, whose subclasses implement `_train`.
 
-    After `fit`, `predictor_` is the trained model, and `diagnostics_` holds what the report shows of it, as JSON.
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+    diagnostics_ : dict
+        What the report shows of the fit, as JSON.
+    n_features_in_ : int
+        The number of tags.
+    n_steps_ : int
+        The number of steps in a training window.
     """
 
     predictor_: Predictor
@@ -79,9 +91,33 @@ class WindowRegressor(RegressorMixin, WindowEstimator, ABC):
 
     @abstractmethod
     def _train(self, windows: Floats, y: Floats) -> Predictor:
-        """Learn from checked inputs. At least one row is labelled."""
+        """Train a predictor on checked windows and targets, of which at least one is labelled."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of readings in time order, each with its oldest step first. A plain table is one step.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import Ridge
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+        >>> y[::2] = np.nan
+        >>> Ridge().fit(X, y).n_steps_
+        4
+        """
         windows = as_windows(self, X, reset=True)
         target = as_target(self, y, windows)
         self.diagnostics_ = {}
@@ -90,5 +126,26 @@ class WindowRegressor(RegressorMixin, WindowEstimator, ABC):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """Predict the target for each window.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+
+        Returns
+        -------
+        ndarray of shape (samples,)
+            The predictions, in the target's units.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import Ridge
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+        >>> Ridge().fit(X, y).predict(X[:5]).shape
+        (5,)
+        """
         windows = self._windows(X)
         return self.predictor_.predict(windows)

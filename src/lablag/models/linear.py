@@ -19,15 +19,18 @@ _FEWEST_TO_VALIDATE = 12
 
 
 class _PathRegressor(WindowRegressor):
-    """Fits a whole path of settings at once, from the most cautious to the freest."""
+    """A linear model that fits a whole regularisation path, and picks a point on it by forward validation."""
 
     @abstractmethod
     def _settings(self) -> Floats:
-        """The candidates, or the one that the user gave."""
+        """List the settings to try, from the most regularised to the least, or only the one that the user gave."""
 
     @abstractmethod
     def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
-        """Coefficients (features, settings) for centred x and y. The last setting must be solved best."""
+        """Give the coefficients, of shape (features, settings), for centred x and y.
+
+        The last setting must be the one that is solved most precisely.
+        """
 
     def _train(self, windows: Floats, y: Floats) -> LinearPredictor:
         labelled = ~np.isnan(y)
@@ -37,19 +40,21 @@ class _PathRegressor(WindowRegressor):
         scale[scale <= 1e-12 * np.abs(x).max(axis=0)] = np.inf
         scaled = x / scale
         settings = self._settings()
-        best = self._validate(scaled, y, settings)
+        best = self._best_setting(scaled, y, settings)
         self.setting_ = settings[best].item()
         self.coef_ = self._centred_path(scaled, y, settings[: best + 1])[:, -1] / scale
         self.intercept_ = float(y.mean() - x.mean(axis=0) @ self.coef_)
         return LinearPredictor(self.coef_, self.intercept_)
 
     def _centred_path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        """Centre x, standardise y, and give the path's coefficients in the units of y."""
         x, unit = x - x.mean(axis=0), y.std()
         if np.ptp(y) == 0 or np.abs(x).max() < 1e-9:
             return np.zeros((x.shape[1], len(settings)))
         return self._path(x, (y - y.mean()) / unit, settings) * unit
 
-    def _validate(self, x: Floats, y: Floats, settings: Floats) -> int:
+    def _best_setting(self, x: Floats, y: Floats, settings: Floats) -> int:
+        """Give the index of the setting with the least error variance in forward validation."""
         if len(settings) == 1 or len(y) < _FEWEST_TO_VALIDATE:
             return len(settings) // 2
         loss = np.zeros(len(settings))
@@ -62,7 +67,32 @@ class _PathRegressor(WindowRegressor):
 
 @dataclass(eq=False, repr=False)
 class Ridge(_PathRegressor):
-    """Ridge regression. `alpha` is the penalty for each row, on scaled data; None chooses it (see `setting_`)."""
+    """Ridge regression, with its penalty chosen by forward validation.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty for each row, on standardised data. By default it is chosen from 1e-6 to 100.
+
+    Attributes
+    ----------
+    setting_ : float
+        The penalty in force.
+    coef_ : ndarray of shape (steps * tags,)
+        The coefficients, in the units of the data, with the oldest step first.
+    intercept_ : float
+        The intercept, in the target's units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import Ridge
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = Ridge().fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
+    """
 
     alpha: float | None = None
 
@@ -71,15 +101,40 @@ class Ridge(_PathRegressor):
 
     def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
         wide = x.shape[1] > len(x)
-        strengths, directions = np.linalg.eigh(x @ x.T if wide else x.T @ x)
-        shrunk = strengths.clip(1e-12)[:, None] + len(x) * settings
-        solved = directions @ ((directions.T @ (y if wide else x.T @ y))[:, None] / shrunk)
+        eigenvalues, eigenvectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
+        shrunk = eigenvalues.clip(1e-12)[:, None] + len(x) * settings
+        solved = eigenvectors @ ((eigenvectors.T @ (y if wide else x.T @ y))[:, None] / shrunk)
         return x.T @ solved if wide else solved
 
 
 @dataclass(eq=False, repr=False)
 class Lasso(_PathRegressor):
-    """The lasso. `alpha` is scikit-learn's penalty, on scaled data; None chooses it (see `setting_`)."""
+    """The lasso, with its penalty chosen by forward validation.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty as in scikit-learn's lasso, on standardised data. By default it is chosen from 3e-4 to 0.5.
+
+    Attributes
+    ----------
+    setting_ : float
+        The penalty in force.
+    coef_ : ndarray of shape (steps * tags,)
+        The coefficients, in the units of the data, with the oldest step first.
+    intercept_ : float
+        The intercept, in the target's units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import Lasso
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = Lasso().fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
+    """
 
     alpha: float | None = None
 
@@ -95,7 +150,32 @@ class Lasso(_PathRegressor):
 
 @dataclass(eq=False, repr=False)
 class PartialLeastSquares(_PathRegressor):
-    """PLS with `n_components` latent variables; None chooses from 1 to 16 (see `setting_`)."""
+    """Partial least squares regression, with its number of components chosen by forward validation.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of latent variables. By default it is chosen from 1 to 16.
+
+    Attributes
+    ----------
+    setting_ : float
+        The number of components in force.
+    coef_ : ndarray of shape (steps * tags,)
+        The coefficients, in the units of the data, with the oldest step first.
+    intercept_ : float
+        The intercept, in the target's units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import PartialLeastSquares
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = PartialLeastSquares().fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
+    """
 
     n_components: int | None = None
 
@@ -114,7 +194,7 @@ class PartialLeastSquares(_PathRegressor):
 
 
 def linear_start(windows: Floats, y: Floats, *, enabled: bool) -> LinearPredictor:
-    """What the trees correct: a ridge fit, or only the mean."""
+    """Fit the linear model that trees or a network then correct: ridge if `enabled`, and otherwise the mean."""
     if not enabled:
         return LinearPredictor(np.zeros(flat(windows).shape[1]), float(np.nanmean(y)))
     ridge = Ridge().fit(windows, y)

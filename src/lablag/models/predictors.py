@@ -1,4 +1,4 @@
-"""What is left of a model after training: all that a saved sensor keeps, and light to import."""
+"""Trained models as a saved sensor keeps them: arrays and a `predict` method, with no heavy import."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,20 +16,22 @@ if TYPE_CHECKING:
 
 
 class Predictor(Stored, ABC):
-    """A trained model. A row's prediction must not depend on which other rows come with it."""
+    """A trained model that can be saved. A row's prediction must not depend on the rows that come with it."""
 
     @abstractmethod
     def predict(self, windows: Floats) -> Floats:
-        """(samples, steps, tags), oldest step first -> (samples,)."""
+        """Give one prediction for each window of (samples, steps, tags), in which the oldest step is first."""
 
 
 def flat(windows: Floats) -> Floats:
-    """(samples, steps, tags) -> (samples, steps * tags)."""
+    """Flatten windows of shape (samples, steps, tags) into a table of shape (samples, steps * tags)."""
     return windows.reshape(len(windows), math.prod(windows.shape[1:]))
 
 
 @dataclass
 class LinearPredictor(Predictor, type_id="linear-predictor"):
+    """A trained linear model, with a coefficient for each step of each tag."""
+
     coefficients: Floats  # (steps * tags,)
     intercept: float
 
@@ -39,7 +41,7 @@ class LinearPredictor(Predictor, type_id="linear-predictor"):
 
 @dataclass
 class TreePredictor(Predictor, type_id="tree-predictor"):
-    """Trees that correct a linear fit."""
+    """A linear fit, together with XGBoost trees that were trained on its residuals."""
 
     start: LinearPredictor
     trees: bytes  # XGBoost's own binary JSON
@@ -47,6 +49,7 @@ class TreePredictor(Predictor, type_id="tree-predictor"):
 
     @cached_property
     def booster(self) -> "Booster":
+        """Load the trees into XGBoost, on first use."""
         from xgboost import Booster
 
         return Booster({"nthread": 1}, model_file=bytearray(self.trees))  # see lablag._utils.threads

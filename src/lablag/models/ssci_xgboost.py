@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag.models.base import WindowRegressor, chosen_settings
+from lablag.models.base import WindowRegressor, resolve_preset
 from lablag.models.linear import linear_start
 from lablag.models.predictors import LinearPredictor, TreePredictor
 from lablag.models.scinet.encoder import SCINetEncoder
@@ -31,19 +31,66 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(eq=False, repr=False)
 class SSCIXGBoost(WindowRegressor):
-    """Semi-supervised XGBoost on a window and its SCINet code. A setting left at None comes from the preset.
+    """Semi-supervised XGBoost on a window and its SCINet code.
 
-    After `fit`, `settings_` holds the settings in force, and `diagnostics_` the encoder's loss curves and the shares
-    of the trees' splits that fall on encoded and on raw features.
+    The encoder learns from all windows, and the trees from the labelled ones. A parameter left at None comes from the
+    preset, and the values below are those of the default preset.
 
     Parameters
     ----------
-    preset : "default", "paper-debutanizer" or "paper-sulfur".
-    levels, expansion, kernel, epochs, batch_size, max_windows : As in `SCINetEncoder`.
-    encoder_learning_rate : The encoder's `learning_rate`.
-    n_estimators, max_depth, learning_rate, subsample, colsample_bytree, min_child_weight, max_bin : As in XGBoost.
-    linear_start : Boost from a ridge fit of the raw window, since trees cannot extrapolate.
-    random_state : Seeds the encoder and the trees.
+    preset : {"default", "paper-debutanizer", "paper-sulfur"}, default="default"
+        The settings to start from. The last two are the paper's Tables 2 and 5.
+    levels : int, optional
+        The depth of the encoder's tree of even/odd splits (3).
+    expansion : int, optional
+        The number of hidden channels of a convolution module, for each tag (3).
+    kernel : int, optional
+        The width of a module's first convolution, in steps (3).
+    epochs : int, optional
+        The most passes of the encoder over the windows (15). With 0 it stays untrained.
+    batch_size : int, optional
+        The number of windows in a step of Adam (32).
+    encoder_learning_rate : float, optional
+        Adam's first learning rate (0.01).
+    max_windows : int, optional
+        The most windows that the encoder trains on (2048).
+    n_estimators : int, optional
+        The number of trees (100).
+    max_depth : int, optional
+        The greatest depth of a tree (2).
+    learning_rate : float, optional
+        The factor that shrinks each tree's output (0.03).
+    subsample : float, optional
+        The share of the rows that each tree sees (0.7).
+    colsample_bytree : float, optional
+        The share of the features that each tree sees (0.4).
+    min_child_weight : float, optional
+        The fewest rows in a leaf (8).
+    max_bin : int, optional
+        The most bins that a feature is cut into (64).
+    linear_start : bool, optional
+        Whether the trees correct a ridge fit of the raw window, since they cannot extrapolate (True).
+    random_state : int, default=0
+        The seed of the encoder and the trees.
+
+    Attributes
+    ----------
+    settings_ : dict
+        The settings in force.
+    diagnostics_ : dict
+        The encoder's loss "curves", and the "split_shares" of the trees that fall on encoded and on raw features.
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import SSCIXGBoost
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = SSCIXGBoost(levels=1, expansion=1, epochs=1, n_estimators=5).fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
     """
 
     preset: str = "default"
@@ -65,7 +112,7 @@ class SSCIXGBoost(WindowRegressor):
     random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> EncodedTreePredictor:
-        self.settings_ = chosen_settings(self, PRESETS)
+        self.settings_ = resolve_preset(self, PRESETS)
         settings = dict(self.settings_)
 
         encoder = SCINetEncoder(
@@ -77,7 +124,7 @@ class SSCIXGBoost(WindowRegressor):
 
         labelled = ~np.isnan(y)
         windows, y = windows[labelled], y[labelled]
-        features = encoder.encoding_.beside(windows)
+        features = encoder.encoding_.code_and_window(windows)
         encoded = features[0].size - windows[0].size
         linear = linear_start(windows, y, enabled=settings.pop("linear_start"))
         start = LinearPredictor(np.concatenate([np.zeros(encoded), linear.coefficients]), linear.intercept)
@@ -88,7 +135,10 @@ class SSCIXGBoost(WindowRegressor):
 
 
 def _split_shares(trees: TreePredictor, encoded: int) -> dict[str, float]:
-    """The paper's Figure 8 in two numbers. The first `encoded` features are the code. Both are 0 without a split."""
+    """Give the shares of the trees' splits that fall on encoded and on raw features (the paper's Figure 8).
+
+    The first `encoded` features are the code. Both shares are 0 if no tree has a split.
+    """
     splits = {"encoded": 0.0, "raw": 0.0}
     for feature, count in trees.booster.get_score(importance_type="weight").items():
         splits["encoded" if int(feature.removeprefix("f")) < encoded else "raw"] += float(np.sum(count))

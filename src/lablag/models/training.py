@@ -1,6 +1,6 @@
 """The one training loop for all networks.
 
-Compiled code sees only runs of batches of a fixed shape, and takes the learning rate and the seed as data. So one
+Compiled code sees only chunks of batches of a fixed shape, and takes the learning rate and the seed as data. So one
 compilation serves every fold of a backtest, whatever its rows, rate or epochs.
 """
 
@@ -27,13 +27,13 @@ Rows: TypeAlias = tuple[NDArray[Any], ...]
 Loss: TypeAlias = Callable[[Network, tuple[Array, ...], Array | None], Array]
 """(network, batch, key) -> the loss of each row. The key, for dropout and the like, is None in validation."""
 
-_ROWS_IN_A_RUN = 2048  # an epoch up to this size is one compiled call; a longer one is several
+_ROWS_IN_A_CHUNK = 2048  # an epoch up to this size is one compiled call; a longer one is several
 _ADAM = optax.flatten(optax.scale_by_adam())
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long and how fast to train. Of these, only `batch_size` shapes the compiled code."""
+    """The settings of a training run. Of these, only `batch_size` shapes the compiled code."""
 
     epochs: int = 100
     batch_size: int = 32
@@ -58,8 +58,8 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Trained(Generic[Network]):
-    """The network of the epoch with the lowest validation loss, and one value for each epoch run."""
+class TrainingResult(Generic[Network]):
+    """The network of the epoch with the lowest validation loss, with each epoch's losses and learning rate."""
 
     network: Network
     training: list[float]
@@ -68,10 +68,13 @@ class Trained(Generic[Network]):
 
     @property
     def curves(self) -> dict[str, list[float]]:
+        """Give the training and validation losses by epoch, as the report takes them."""
         return {"training": self.training, "validation": self.validation}
 
 
-def train(network: Network, loss: Loss[Network], rows: Rows, schedule: Schedule, seed: int = 0) -> Trained[Network]:
+def train(
+    network: Network, loss: Loss[Network], rows: Rows, schedule: Schedule, seed: int = 0
+) -> TrainingResult[Network]:
     """Minimise the mean of `loss` with Adam. Pass the same function object each time, or it is compiled again."""
     count = len(rows[0])
     if count == 0 or any(len(array) != count for array in rows):
@@ -87,35 +90,37 @@ def train(network: Network, loss: Loss[Network], rows: Rows, schedule: Schedule,
     rates: list[float] = []
 
     with compilation_cache():
-        moments = _no_moments(network)
+        moments = _initial_adam_state(network)
         for _ in range(schedule.epochs):
             total = 0.0
-            for run in _runs(rows, random.permutation(cut), schedule.batch_size):
-                noise = random.integers(2**32, dtype=np.uint32)
-                network, moments, summed = _descend(network, moments, loss, run, np.float32(rate), noise)
+            for chunk in _chunks(rows, random.permutation(cut), schedule.batch_size):
+                dropout_seed = random.integers(2**32, dtype=np.uint32)
+                network, moments, summed = _train_on_chunk(
+                    network, moments, loss, chunk, np.float32(rate), dropout_seed
+                )
                 total += float(summed)
             if not math.isfinite(total):
                 break
             training.append(total / cut)
             rates.append(rate)
             if cut < count:
-                held_out = _runs(rows, np.arange(cut, count), schedule.batch_size)
-                validation.append(sum(float(_summed_loss(network, loss, run)) for run in held_out) / (count - cut))
-            watched = (validation or training)[-1]
-            if watched < lowest:
-                best, lowest = network, watched
-            if stopping.runs_out(watched):
+                held_out = _chunks(rows, np.arange(cut, count), schedule.batch_size)
+                validation.append(sum(float(_summed_loss(network, loss, chunk)) for chunk in held_out) / (count - cut))
+            monitored = (validation or training)[-1]
+            if monitored < lowest:
+                best, lowest = network, monitored
+            if stopping.runs_out(monitored):
                 break
             if plateau.runs_out(training[-1]):
                 rate *= schedule.plateau_factor
     if schedule.epochs and lowest == math.inf:
         raise ValueError("the loss was never finite: check the inputs, or lower the learning rate")
-    return Trained(best, training, validation, rates)
+    return TrainingResult(best, training, validation, rates)
 
 
 @dataclass
 class _Patience:
-    """Counts the epochs since a loss last fell."""
+    """A count of the epochs since a loss last fell, for early stopping and for cutting the learning rate."""
 
     epochs: int
     tolerance: float
@@ -123,6 +128,7 @@ class _Patience:
     waited: int = 0
 
     def runs_out(self, loss: float) -> bool:
+        """Record an epoch's loss, and tell whether another `epochs` epochs have now passed without a fall."""
         if loss < self.to_beat:
             self.to_beat, self.waited = loss - self.tolerance * abs(loss), 0
             return False
@@ -130,56 +136,67 @@ class _Patience:
         return self.waited % self.epochs == 0
 
 
-class _Run(NamedTuple):
+class _Chunk(NamedTuple):
+    """A fixed number of padded batches, which one compiled call works through."""
+
     batches: tuple[Any, ...]  # each (batches, batch_size, ...)
-    real: Any  # (batches, batch_size): 1 for a row, 0 for padding
+    mask: Any  # (batches, batch_size): 1 for a row, 0 for padding
 
 
-def _runs(rows: Rows, order: Ints, batch_size: int) -> Iterator[_Run]:
-    shape = math.ceil(_ROWS_IN_A_RUN / batch_size), batch_size
+def _chunks(rows: Rows, order: Ints, batch_size: int) -> Iterator[_Chunk]:
+    """Cut the rows, taken in `order`, into chunks of one shape."""
+    shape = math.ceil(_ROWS_IN_A_CHUNK / batch_size), batch_size
     size = math.prod(shape)
     for start in range(0, len(order), size):
         chosen = order[start : start + size]
         # Padding repeats real rows: zeros might give a loss of NaN, which no weight of 0 would cancel.
         padded = np.resize(chosen, shape)
-        real: Floats = (np.arange(size) < len(chosen)).astype(np.float32).reshape(shape)
-        yield _Run(tuple(array[padded] for array in rows), real)
+        mask: Floats = (np.arange(size) < len(chosen)).astype(np.float32).reshape(shape)
+        yield _Chunk(tuple(array[padded] for array in rows), mask)
 
 
-def _no_moments(network: eqx.Module) -> Any:
-    """Adam's first state, made without compiling a program for each array of zeros."""
+def _initial_adam_state(network: eqx.Module) -> Any:
+    """Give Adam's first state, without compiling a program for each array of zeros."""
     shapes = jax.eval_shape(_ADAM.init, eqx.filter(network, eqx.is_inexact_array))
     return jax.tree.map(lambda leaf: jax.device_put(np.zeros(leaf.shape, leaf.dtype)), shapes)
 
 
 @eqx.filter_jit
-def _descend(
-    network: Network, moments: Any, loss: Loss[Network], run: _Run, rate: Any, noise: Any
+def _train_on_chunk(
+    network: Network, moments: Any, loss: Loss[Network], chunk: _Chunk, rate: Any, dropout_seed: Any
 ) -> tuple[Network, Any, Array]:
-    """One step of Adam for each batch that holds a row. Also returns the loss, summed over the rows."""
+    """Take an Adam step on each batch that holds a row, and give the network, Adam's state and the summed loss."""
     weights, fixed = eqx.partition(network, eqx.is_inexact_array)
 
-    def step(state: Any, run: _Run, key: Array) -> tuple[Any, Array]:
+    def step(state: Any, chunk: _Chunk, key: Array) -> tuple[Any, Array]:
+        """Take one Adam step on one batch."""
+
         def mean_loss(weights: Network) -> Array:
-            return (loss(eqx.combine(weights, fixed), run.batches, key) * run.real).sum() / run.real.sum()
+            return (loss(eqx.combine(weights, fixed), chunk.batches, key) * chunk.mask).sum() / chunk.mask.sum()
 
         weights, moments = state
         mean, gradient = jax.value_and_grad(mean_loss)(weights)
         direction, moments = _ADAM.update(gradient, moments)
         weights = jax.tree.map(lambda weight, move: weight - rate * move, weights, direction)
-        return (weights, moments), (mean * run.real.sum()).astype(jnp.float32)
+        return (weights, moments), (mean * chunk.mask.sum()).astype(jnp.float32)
 
-    def step_or_skip(state: Any, batch: tuple[_Run, Array]) -> tuple[Any, Array]:
-        return jax.lax.cond(batch[0].real[0] > 0, step, lambda state, *_: (state, jnp.float32(0)), state, *batch)
+    def step_or_skip(state: Any, batch: tuple[_Chunk, Array]) -> tuple[Any, Array]:
+        """Take a step, unless the batch is all padding."""
+        return jax.lax.cond(batch[0].mask[0] > 0, step, lambda state, *_: (state, jnp.float32(0)), state, *batch)
 
-    keys = jax.random.split(jax.random.key(noise), len(run.real))
-    (weights, moments), sums = jax.lax.scan(step_or_skip, (weights, moments), (run, keys))
+    keys = jax.random.split(jax.random.key(dropout_seed), len(chunk.mask))
+    (weights, moments), sums = jax.lax.scan(step_or_skip, (weights, moments), (chunk, keys))
     return eqx.combine(weights, fixed), moments, sums.sum()
 
 
 @eqx.filter_jit
-def _summed_loss(network: Network, loss: Loss[Network], run: _Run) -> Array:
-    def summed(run: _Run) -> Array:
-        return (loss(network, run.batches, None) * run.real).sum().astype(jnp.float32)
+def _summed_loss(network: Network, loss: Loss[Network], chunk: _Chunk) -> Array:
+    """Sum the loss over a chunk's rows, without training."""
 
-    return jax.lax.map(lambda run: jax.lax.cond(run.real[0] > 0, summed, lambda _: jnp.float32(0), run), run).sum()
+    def summed(chunk: _Chunk) -> Array:
+        """Sum the loss over one batch's rows."""
+        return (loss(network, chunk.batches, None) * chunk.mask).sum().astype(jnp.float32)
+
+    return jax.lax.map(
+        lambda chunk: jax.lax.cond(chunk.mask[0] > 0, summed, lambda _: jnp.float32(0), chunk), chunk
+    ).sum()

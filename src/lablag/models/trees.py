@@ -15,7 +15,7 @@ from lablag.models.predictors import LinearPredictor, TreePredictor, flat
 def grow_trees(
     windows: Floats, y: Floats, start: LinearPredictor, rounds: int, settings: dict[str, Any]
 ) -> TreePredictor:
-    """Grow trees, with XGBoost's `settings`, on what `start` leaves of the labelled rows."""
+    """Grow trees with XGBoost's `settings` on the residuals of `start`, using the labelled rows."""
     labelled = ~np.isnan(y)
     residuals = y[labelled] - start.predict(windows[labelled])
     unit = float(residuals.std()) or 1.0
@@ -26,7 +26,42 @@ def grow_trees(
 
 @dataclass(eq=False, repr=False)
 class BoostedTrees(WindowRegressor):
-    """Gradient-boosted trees. The settings have XGBoost's meanings."""
+    """XGBoost's gradient-boosted trees, trained on the residuals of a ridge fit.
+
+    Parameters
+    ----------
+    n_estimators : int, default=150
+        The number of trees.
+    max_depth : int, default=3
+        The greatest depth of a tree.
+    learning_rate : float, default=0.04
+        The factor that shrinks each tree's output.
+    subsample : float, default=0.7
+        The share of the rows that each tree sees.
+    colsample_bytree : float, default=0.4
+        The share of the features that each tree sees.
+    min_child_weight : float, default=8
+        The fewest rows in a leaf.
+    linear_start : bool, default=True
+        Whether the trees correct a ridge fit, since they cannot extrapolate. Otherwise they start from the mean.
+    random_state : int, default=0
+        The seed of the sampling of rows and features.
+
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import BoostedTrees
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = BoostedTrees(n_estimators=10).fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
+    """
 
     n_estimators: int = 150
     max_depth: int = 3
@@ -45,7 +80,42 @@ class BoostedTrees(WindowRegressor):
 
 @dataclass(eq=False, repr=False)
 class Forest(WindowRegressor):
-    """A random forest, grown by XGBoost so that it can be saved without pickle."""
+    """A random forest, trained on the residuals of a ridge fit.
+
+    XGBoost grows it, so that it can be saved without pickle.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_depth : int, default=7
+        The greatest depth of a tree.
+    subsample : float, default=0.63
+        The share of the rows that each tree sees.
+    colsample_bynode : float, default=0.3
+        The share of the features that each split chooses from.
+    min_child_weight : float, default=5
+        The fewest rows in a leaf.
+    linear_start : bool, default=True
+        Whether the trees correct a ridge fit, since they cannot extrapolate. Otherwise they start from the mean.
+    random_state : int, default=0
+        The seed of the sampling of rows and features.
+
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import Forest
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = Forest(n_estimators=10).fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
+    """
 
     n_estimators: int = 100
     max_depth: int = 7

@@ -1,4 +1,4 @@
-"""Which tags matter to a target, and how late they act."""
+"""Selectors that find which tags matter to a target, and how late they act."""
 
 from typing import TYPE_CHECKING
 

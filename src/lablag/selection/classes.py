@@ -1,4 +1,4 @@
-"""The paper's four classes of association with a target, and which chosen tag stands in for each one left out."""
+"""Sort tags into the GIEF paper's four classes of association, and find a stand-in for each redundant one."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -6,47 +6,56 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, evenly
-from lablag.selection.effects import Effect, Model
-from lablag.selection.samples import Input, powers
-from lablag.selection.search import Search, main_inputs
+from lablag.selection.effects import AdditiveModel, Effect
+from lablag.selection.samples import LaggedTag, powers
+from lablag.selection.search import StepwiseSearch, main_inputs
 
-Class: TypeAlias = Literal["strong", "interactive", "redundant", "irrelevant"]
-CLASSES: tuple[Class, ...] = ("strong", "interactive", "redundant", "irrelevant")
-_HOPELESS = 0.0  # a rough log p-value above this is not worth an exact test
-_SURE = 0.1  # of the false discovery rate: a chosen tag was picked for looking strong, so it must show more
+AssociationClass: TypeAlias = Literal["strong", "interactive", "redundant", "irrelevant"]
+CLASSES: tuple[AssociationClass, ...] = ("strong", "interactive", "redundant", "irrelevant")
+_SCREENING_LOG_P = 0.0  # a rough log p-value above this is not worth an exact test
+_MARGINAL_RATE_FACTOR = (
+    0.1  # of the false discovery rate: a chosen tag was picked for looking strong, so it must show more
+)
 _UNRELATED = 4.0  # standard errors of a correlation
 
 
 @dataclass(frozen=True)
 class Association:
-    kind: Class
+    """A tag's class of association with the target, with its lag and the chosen tag that stands in for it."""
+
+    kind: AssociationClass
     lag: int
     stand_in: int | None = None
 
 
-def differentiate(search: Search, model: Model) -> dict[int, Association]:
-    """A chosen tag is strong if it also tells of the target alone. Any other is redundant if it does.
+def differentiate_variables(search: StepwiseSearch, model: AdditiveModel) -> dict[int, Association]:
+    """Give every tag its class of association, as the paper's DifferentiateVariables does.
 
-    A tag that tells nothing alone is interactive if it tells something beside the chosen ones, and else irrelevant.
+    A tag that the target depends on marginally is strong if it is chosen, and otherwise redundant. Any other is
+    interactive if the target depends on it given the chosen tags, and otherwise irrelevant.
     """
-    chosen, empty = main_inputs(model), model.having([]).settled()
-    without = {tag: model.having([one for one in model.effects if tag not in one.tags]).settled() for tag in chosen}
+    chosen, empty = main_inputs(model), model.with_effects([]).reweighted()
+    without = {
+        tag: model.with_effects([one for one in model.effects if tag not in one.tags]).reweighted() for tag in chosen
+    }
     found: dict[int, Association] = {}
     for tag, own in chosen.items():
         if tag not in search.forced or search.is_significant(without[tag], Effect((own,))):
-            found[tag] = Association("strong" if _tells_alone(search, model, empty, own) else "interactive", own.lag)
+            found[tag] = Association(
+                "strong" if _is_marginally_dependent(search, model, empty, own) else "interactive", own.lag
+            )
     needed = {tag: chosen[tag] for tag in found}
 
     # Taking out the other chosen tags' effects shows a copy of a weak tag, which their noise would hide.
     others = np.setdiff1d(search.samples.tags, list(needed))
-    tests = [_test(search, without[tag], others, 2 * len(needed)) for tag in needed]
-    tests.append(_test(search, empty, others, 2))
+    tests = [_test_tags(search, without[tag], others, 2 * len(needed)) for tag in needed]
+    tests.append(_test_tags(search, empty, others, 2))
     logs = np.array([logs for _, logs in tests])
     ordered = np.sort(logs.min(axis=0))
     passes = [log <= search.limit(len(needed) + rank + 1) for rank, log in enumerate(ordered)]
     limit = ordered[passes].max(initial=-np.inf) if chosen else -np.inf
     # Where the search ran out of room, a tag left out may have no stand-in.
-    spare, beyond = _test(search, model, others, 1) if search.is_full(model) else ([], np.zeros(len(others)))
+    spare, beyond = _test_tags(search, model, others, 1) if search.is_full(model) else ([], np.zeros(len(others)))
     for place, tag in enumerate(others.tolist()):
         best, alone = int(logs[:, place].argmin()), logs[-1, place] <= limit
         # It lines up with a chosen tag at that tag's own lag, or at the one that it takes when that tag is gone.
@@ -57,22 +66,27 @@ def differentiate(search: Search, model: Model) -> dict[int, Association]:
         elif logs[best, place] > limit or not pairs:
             found[tag] = Association("irrelevant", chosen.get(tag, tests[best][0][tag]).lag)
         else:
-            own, stand_in = _most_alike(search, pairs)
+            own, stand_in = _most_correlated(search, pairs)
             alone |= stand_in.tag not in needed or found[stand_in.tag].kind != "interactive"
             found[tag] = Association("redundant" if alone else "interactive", own.lag, stand_in.tag)
     return found
 
 
-def _test(search: Search, model: Model, tags: Ints, tests: int) -> tuple[list[Input], Floats]:
-    """Every tag's best input, and the log p-values of `tags`, as one of so many `tests`."""
+def _test_tags(search: StepwiseSearch, model: AdditiveModel, tags: Ints, tests: int) -> tuple[list[LaggedTag], Floats]:
+    """Give every tag's best lag, and the log p-values of `tags`, with Bonferroni's correction for `tests` tests."""
     inputs, rough = search.scanner.scan(model)
-    logs, hopeful = np.zeros(len(tags)), rough[tags] < _HOPELESS
-    logs[hopeful] = search.scanner.test(model, [inputs[tag] for tag in tags[hopeful]]) + np.log(tests)
+    logs, screened = np.zeros(len(tags)), rough[tags] < _SCREENING_LOG_P
+    logs[screened] = search.scanner.test(model, [inputs[tag] for tag in tags[screened]]) + np.log(tests)
     return inputs, logs
 
 
-def _tells_alone(search: Search, model: Model, empty: Model, own: Input) -> bool:
-    """The effects of unrelated tags are only noise to this question, so it is also asked with them taken out."""
+def _is_marginally_dependent(
+    search: StepwiseSearch, model: AdditiveModel, empty: AdditiveModel, own: LaggedTag
+) -> bool:
+    """Tell whether the target depends on a chosen tag alone.
+
+    The effects of unrelated tags are only noise to this question, so it is also asked with them taken out.
+    """
     if not any(effect.tags == {own.tag} for effect in model.effects):
         return False
     changes = np.diff(Effect((own,), 2).columns(search.samples), axis=0)
@@ -83,13 +97,13 @@ def _tells_alone(search: Search, model: Model, empty: Model, own: Input) -> bool
         related = np.abs(other @ changes).max() * np.sqrt(len(other)) > _UNRELATED * np.linalg.norm(other)
         unrelated += [] if related or own.tag in effect.tags else [effect]
     return any(
-        one.log_p_of(Effect((own,))) <= np.log(search.rate * _SURE)
-        for one in (empty, model.having(unrelated).settled())
+        one.log_p_of(Effect((own,))) <= np.log(search.rate * _MARGINAL_RATE_FACTOR)
+        for one in (empty, model.with_effects(unrelated).reweighted())
     )
 
 
-def _most_alike(search: Search, pairs: list[tuple[Input, Input]]) -> tuple[Input, Input]:
-    """By correlation, of their values above all, and of their squares in case one follows the other's size."""
+def _most_correlated(search: StepwiseSearch, pairs: list[tuple[LaggedTag, LaggedTag]]) -> tuple[LaggedTag, LaggedTag]:
+    """Give the pair of lagged tags that correlate most, in their values or, at less weight, their squares."""
 
     rows = evenly(len(search.samples), 1000)
     sides = np.array([[search.samples.values(one)[rows] for one in side] for side in zip(*pairs, strict=True)])

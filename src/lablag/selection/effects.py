@@ -15,28 +15,30 @@ from scipy.special import fdtrc
 
 from lablag._utils.arrays import Floats
 from lablag._utils.splines import quantile_spline
-from lablag.selection.samples import Input, Samples, powers, tamed
+from lablag.selection.samples import LaggedTag, SelectionData, powers, winsorize
 from lablag.selection.whitening import Whitening
 
 # A test tries the first 1, 2, 4 and 6 powers, and splits its allowance for false alarms among them.
-ORDERS, SHARES = np.array([1, 2, 4, 6]), np.array([0.55, 0.25, 0.12, 0.08])
+ORDERS, ORDER_WEIGHTS = np.array([1, 2, 4, 6]), np.array([0.55, 0.25, 0.12, 0.08])
 _HUBER = 2.0  # times the third quartile of the errors' sizes: 2.3 standard deviations if they are normal
 _RIDGE = 1e-9
-_MOST_ROUNDS, _SETTLED = 8, 0.04
-_NOTHING_LEFT = 1e-9  # of the target's variance; an error below this is rounding
+_MOST_ROUNDS, _TOLERANCE = 8, 0.04
+_RESIDUAL_FLOOR = 1e-9  # of the target's variance; an error below this is rounding
 
 
 class Effect(NamedTuple):
-    """A curve of one input with `size` free numbers, or the product of two inputs."""
+    """One term of the additive model: a spline of one lagged tag, or a product of two, with `size` coefficients."""
 
-    inputs: tuple[Input, ...]
+    inputs: tuple[LaggedTag, ...]
     size: int = 1
 
     @property
     def tags(self) -> set[int]:
+        """Give the tags that the effect uses."""
         return {one.tag for one in self.inputs}
 
-    def columns(self, samples: Samples) -> Floats:
+    def columns(self, samples: SelectionData) -> Floats:
+        """Give the effect's columns of the design matrix, of shape (samples, size)."""
         values = [samples.values(one) for one in self.inputs]
         if len(values) == 1:
             return quantile_spline(values[0], self.size)(values[0]) if self.size > 1 else values[0][:, None]
@@ -46,58 +48,75 @@ class Effect(NamedTuple):
 
 
 def inverse_root(gram: Floats, floor: Floats) -> Floats:
-    """(..., columns, columns): turns columns into orthonormal ones, in order. One that adds nothing becomes 0."""
+    """Give the inverse Cholesky factor of each Gram matrix, which makes its columns orthonormal in order.
+
+    `floor` is added to the diagonal, so that a column that adds nothing becomes 0.
+    """
     return np.linalg.inv(np.linalg.cholesky(gram + floor[..., None] * np.eye(gram.shape[-1])))
 
 
 @dataclass(frozen=True)
-class Model:
-    samples: Samples
+class AdditiveModel:
+    """A fit of the target as a sum of effects, by least squares on whitened series."""
+
+    samples: SelectionData
     effects: tuple[Effect, ...]
     whitening: Whitening
-    y: Floats  # with wild values cut down
+    y: Floats  # with outliers clipped
     columns: tuple[Floats, ...]  # of each effect
-    basis: Floats  # (samples, free numbers): whitened and orthonormal
-    errors: Floats  # whitened
+    basis: Floats  # (samples, coefficients): whitened and orthonormal
+    residuals: Floats  # whitened
     coefficients: Floats
 
     @classmethod
-    def empty(cls, samples: Samples) -> Self:
-        return cls._solved(samples, (), Whitening.none(), samples.y, ()).settled()
+    def empty(cls, samples: SelectionData) -> Self:
+        """Fit the model that has no effects."""
+        return cls._solved(samples, (), Whitening.none(), samples.y, ()).reweighted()
 
     @classmethod
     def _solved(
-        cls, samples: Samples, effects: Sequence[Effect], whitening: Whitening, y: Floats, columns: Sequence[Floats]
+        cls,
+        samples: SelectionData,
+        effects: Sequence[Effect],
+        whitening: Whitening,
+        y: Floats,
+        columns: Sequence[Floats],
     ) -> Self:
+        """Fit the effects' coefficients under a given whitening."""
         white, white_y = whitening(np.column_stack([np.zeros(len(y)), *columns])), whitening(y)
         gram = white.T @ white
         root = np.linalg.cholesky(gram + np.diag(_RIDGE * (gram.diagonal() + 1)))
         inverse = solve_triangular(root, np.eye(len(root)), lower=True)
         basis = (white @ inverse.T)[:, 1:]
         weights = white_y @ basis
-        errors, coefficients = white_y - basis @ weights, weights @ inverse[1:, 1:]
-        return cls(samples, tuple(effects), whitening, y, tuple(columns), basis, errors, coefficients)
+        residuals, coefficients = white_y - basis @ weights, weights @ inverse[1:, 1:]
+        return cls(samples, tuple(effects), whitening, y, tuple(columns), basis, residuals, coefficients)
 
-    def having(self, effects: Sequence[Effect]) -> Self:
-        """Other effects under the same whitening, so that losses can be compared."""
+    def with_effects(self, effects: Sequence[Effect]) -> Self:
+        """Fit other effects under the same whitening, so that losses can be compared."""
         known = dict(zip(self.effects, self.columns, strict=True))
         columns = [known[effect] if effect in known else effect.columns(self.samples) for effect in effects]
         return self._solved(self.samples, effects, self.whitening, self.y, columns)
 
-    def settled(self) -> Self:
-        """With the whitening, and what counts as wild, learned from its own errors."""
+    def reweighted(self) -> Self:
+        """Refit until the whitening and the clipping of outliers agree with the model's own residuals."""
         model = self
         for _ in range(_MOST_ROUNDS):
             fitted = sum(model.contributions(), np.zeros(len(self.y)))
-            left: Floats = self.samples.y - fitted
-            left = left if self.samples.mostly_one_value else tamed(left, float((model.y - fitted).mean()), 2.5)
-            last, whitening = model.whitening, Whitening.learn(left)
-            model = self._solved(self.samples, self.effects, whitening, fitted + left, self.columns)
-            if np.abs(whitening.weights - last.weights).max() < _SETTLED:
+            raw_residuals: Floats = self.samples.y - fitted
+            raw_residuals = (
+                raw_residuals
+                if self.samples.mostly_one_value
+                else winsorize(raw_residuals, float((model.y - fitted).mean()), 2.5)
+            )
+            last, whitening = model.whitening, Whitening.learn(raw_residuals)
+            model = self._solved(self.samples, self.effects, whitening, fitted + raw_residuals, self.columns)
+            if np.abs(whitening.weights - last.weights).max() < _TOLERANCE:
                 break
         return model
 
     def contributions(self) -> list[Floats]:
+        """Give each effect's part of the fitted values."""
         ends = np.cumsum([columns.shape[1] for columns in self.columns], dtype=int)
         return [
             columns @ self.coefficients[end - columns.shape[1] : end]
@@ -106,31 +125,40 @@ class Model:
 
     @property
     def tags(self) -> list[int]:
+        """List the tags that the effects use, in order of first use."""
         return list(dict.fromkeys(one.tag for effect in self.effects for one in effect.inputs))
 
     @property
     def freedom(self) -> int:
+        """Give the residual degrees of freedom."""
         return len(self.y) - self.basis.shape[1] - np.count_nonzero(self.whitening.weights)
 
     @property
-    def unexplained(self) -> float:
-        return float(self.errors @ self.errors) + _NOTHING_LEFT * len(self.y)
+    def sum_of_squares(self) -> float:
+        """Give the sum of squares of the whitened residuals."""
+        return float(self.residuals @ self.residuals) + _RESIDUAL_FLOOR * len(self.y)
 
     @cached_property
-    def pull(self) -> Floats:
-        """The errors as tests see them. Upsets are cut down as in Huber's fit, or they would drown everything else."""
-        pull = self.errors
+    def robust_residuals(self) -> Floats:
+        """Give the residuals that tests use, clipped as in Huber's fit so that upsets do not drown the rest."""
+        robust_residuals = self.residuals
         for _ in range(0 if self.samples.mostly_one_value else 2):
-            pull = pull.clip(*np.multiply([-1, 1], _HUBER * np.quantile(np.abs(pull), 0.75) or np.inf))
-            pull = pull - pull.mean() - self.basis @ (pull @ self.basis)
-        return pull
+            robust_residuals = robust_residuals.clip(
+                *np.multiply([-1, 1], _HUBER * np.quantile(np.abs(robust_residuals), 0.75) or np.inf)
+            )
+            robust_residuals = robust_residuals - robust_residuals.mean() - self.basis @ (robust_residuals @ self.basis)
+        return robust_residuals
 
     @property
-    def total_pull(self) -> float:
-        return float(self.pull @ self.pull) + _NOTHING_LEFT * len(self.y)
+    def robust_sum_of_squares(self) -> float:
+        """Give the sum of squares of the robust residuals."""
+        return float(self.robust_residuals @ self.robust_residuals) + _RESIDUAL_FLOOR * len(self.y)
 
-    def _new_part(self, columns: Floats) -> Floats:
-        """(samples, candidates, columns) -> (candidates, columns, samples): white, orthonormal, beyond the basis."""
+    def _orthonormalise(self, columns: Floats) -> Floats:
+        """Whiten each candidate's columns, and make them orthonormal to the model's and to each other.
+
+        The argument is (samples, candidates, columns), and the result (candidates, columns, samples).
+        """
         white = self.whitening(columns)
         floor = 1e-7 * np.einsum("ncp,ncp->cp", white, white) + 1e-9
         flat = white.reshape(len(white), -1)
@@ -138,29 +166,34 @@ class Model:
         return inverse_root(new @ new.transpose(0, 2, 1), floor) @ new
 
     def loss_with(self, effect: Effect) -> float:
-        """Schwarz's criterion for this model and one more effect, less a constant."""
+        """Give Schwarz's criterion (BIC) for this model with one more effect, less a constant."""
         columns = effect.columns(self.samples)
-        gain = ((self._new_part(columns[:, None]) @ self.errors) ** 2).sum()
-        extra = sum(bool(one.time_constant or one.blur) for one in effect.inputs) * 2 + columns.shape[1]
+        gain = ((self._orthonormalise(columns[:, None]) @ self.residuals) ** 2).sum()
+        extra = sum(bool(one.time_constant or one.half_width) for one in effect.inputs) * 2 + columns.shape[1]
         count = len(self.y)
-        return float(count * np.log(max(self.unexplained - gain, 1e-12)) + extra * np.log(count))
+        return float(count * np.log(max(self.sum_of_squares - gain, 1e-12)) + extra * np.log(count))
 
     def log_p(self, columns: Floats) -> Floats:
-        """For (samples, candidates, columns): the log p-value that each candidate adds nothing to this model."""
+        """Give the score test's log p-value that each candidate adds nothing to this model.
+
+        `columns` has the shape (samples, candidates, columns).
+        """
         usable = (max(columns.shape[2], 1) >= ORDERS) & (max(self.freedom // 8, 1) >= ORDERS)
         orders, freedom = ORDERS[usable], np.maximum(self.freedom - ORDERS[usable], 1)
-        new = self._new_part(columns)
-        gains = ((new @ self.pull) ** 2).cumsum(axis=1)[:, orders - 1]
+        new = self._orthonormalise(columns)
+        gains = ((new @ self.robust_residuals) ** 2).cumsum(axis=1)[:, orders - 1]
         # Where the errors are large just where the candidate is, chance alone gives more than the usual gain.
         leverage = (new * new).cumsum(axis=1)[:, orders - 1]
-        inflation = np.maximum(leverage @ self.pull**2 / orders * len(self.y) / self.total_pull, 1)
-        ratio = gains / np.maximum(self.total_pull - gains, 1e-12) / inflation
+        inflation = np.maximum(
+            leverage @ self.robust_residuals**2 / orders * len(self.y) / self.robust_sum_of_squares, 1
+        )
+        ratio = gains / np.maximum(self.robust_sum_of_squares - gains, 1e-12) / inflation
         p = fdtrc(orders, freedom, ratio * freedom / orders)
         logs = np.where(p > 1e-300, np.log(np.maximum(p, 1e-300)), np.minimum(-freedom / 2 * np.log1p(ratio), -690))
-        return (logs - np.log(SHARES[usable])).min(axis=1)
+        return (logs - np.log(ORDER_WEIGHTS[usable])).min(axis=1)
 
     def log_p_of(self, effect: Effect) -> float:
-        """Of an effect at inputs that are already known."""
+        """Give the log p-value that an effect adds nothing, with no allowance for the search that found it."""
         if len(effect.inputs) == 1:
             return float(self.log_p(powers(self.samples.values(effect.inputs[0]))[:, None])[0])
         return float(self.log_p(effect._replace(size=4).columns(self.samples)[:, None])[0])

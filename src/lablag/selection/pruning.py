@@ -13,38 +13,67 @@ from sklearn.utils import check_scalar
 from lablag._utils.arrays import Flags, Floats, evenly
 from lablag._utils.shapley import Game
 from lablag.models.base import as_target, as_windows
-from lablag.selection.picker import ColumnPicker
+from lablag.selection.base import WindowSelector
 
 _ROWS_EXPLAINED, _EVALUATIONS = 64, 64
 _FEWEST_TO_VALIDATE = 5
 _PATIENCE = 2  # rounds that are clearly worse than the best
-_SAME = 1.02  # of the lowest error variance; so small a loss is worth a tag
+_TOLERATED_LOSS = 1.02  # of the lowest error variance; so small a loss is worth a tag
 _DROPPED_SHARE = 0.15  # of the tags left, in each round
 
 
 @dataclass(frozen=True)
-class Stage:
+class PruningStage:
+    """One model in the course of pruning, with the tags that it sees."""
+
     kept: Flags
     model: Any
     predict: Callable[[Floats], Floats]  # from whole windows
 
 
 @dataclass(eq=False, repr=False)
-class ShapPruner(MetaEstimatorMixin, ColumnPicker):
-    """Selects the tags that a model needs. Rows are in time order, and the newest ones validate.
+class ShapPruner(MetaEstimatorMixin, WindowSelector):
+    """A selector that keeps the tags that a model needs, by their Shapley values.
 
-    X is a table, or windows (samples, steps, tags) if the model takes those. A NaN in y is an unlabelled row. After
-    `fit`, `importances_` holds each tag's mean absolute Shapley value in the first model; `models_` each model tried;
-    `stages_` their tags and the deviation of their validation errors; and `estimator_` the last, trained on all rows.
+    These are the VSL-STGCN paper's three stages: train on all tags, keep the important ones, and then drop the weakest
+    while the error on the newest rows allows.
 
     Parameters
     ----------
-    estimator : Any regressor. One with `refitted`, as `VSLSTGCN` has, masks tags in place of dropping them, so it is
+    estimator : regressor
+        The model to prune. One with `refit_masked`, as `VSLSTGCN` has, masks tags in place of dropping them, so it is
         compiled once, and `estimator_` then takes every tag. Any other takes what `transform` gives.
-    threshold : The second stage keeps tags with this share of the largest importance, whatever the target's units.
-    rounds : The most retrainings in the third stage.
-    validation_share : Of the labelled rows. If that is fewer than 5, every tag is kept.
-    include : The numbers of tags that are never dropped.
+    threshold : float, default=0.05
+        The share of the largest importance that a tag needs to pass the second stage.
+    rounds : int, default=12
+        The most retrainings in the third stage.
+    validation_share : float, default=0.2
+        The share of the labelled rows, the newest, that validate. If they are fewer than 5, every tag is kept.
+    include : sequence of int, default=()
+        The numbers of the tags that are never dropped.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool of shape (tags,)
+        Which tags are kept.
+    importances_ : ndarray of shape (tags,)
+        Each tag's mean absolute Shapley value in the first model, in the target's units.
+    models_ : list
+        Each model that was tried.
+    stages_ : list of dict
+        The "tags" of each such model, and the standard deviation of its validation "error".
+    estimator_ : regressor
+        The model on the tags kept, trained on all rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import Ridge
+    >>> from lablag.selection import ShapPruner
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> pruner = ShapPruner(Ridge()).fit(X, 2 * X[:, -1, 0] - X[:, 0, 1] + 0.1 * np.sin(np.arange(200)))
+    >>> pruner.support_.tolist()
+    [True, True, False]
     """
 
     estimator: Any
@@ -54,6 +83,30 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
     include: Sequence[int] = ()
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Prune the tags, and train the model on those that are kept.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            A table in time order, or windows if the model takes those.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import Ridge
+        >>> from lablag.selection import ShapPruner
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> pruner = ShapPruner(Ridge()).fit(X, 2 * X[:, -1, 0] - X[:, 0, 1] + 0.1 * np.sin(np.arange(200)))
+        >>> [stage["tags"] for stage in pruner.stages_][:2]
+        [[0, 1, 2], [0, 1]]
+        """
         check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
         check_scalar(
             self.validation_share, "validation_share", Real, min_val=0, max_val=1, include_boundaries="neither"
@@ -66,47 +119,55 @@ class ShapPruner(MetaEstimatorMixin, ColumnPicker):
         x = (windows if len(np.shape(X)) == 3 else windows[:, 0])[~np.isnan(target)]
         target = target[~np.isnan(target)]
         cut = len(target) - int(len(target) * self.validation_share)
-        stages = [self._trained(None, x[:cut], target[:cut], np.ones(x.shape[-1], bool))]
+        stages = [self._train_stage(None, x[:cut], target[:cut], np.ones(x.shape[-1], bool))]
         self.importances_ = importances = _importances(stages[0], x[:cut])
-        errors = [_error(stages[0], x[cut:], target[cut:])]
+        errors = [_error_variance(stages[0], x[cut:], target[cut:])]
         forced = np.isin(np.arange(x.shape[-1]), self.include)
         kept = forced | (importances >= self.threshold * importances.max())
         for _ in range(1 + self.rounds if len(target) - cut >= _FEWEST_TO_VALIDATE else 0):
             if (kept != stages[-1].kept).any():
-                stages.append(self._trained(stages[-1], x[:cut], target[:cut], kept))
-                errors.append(_error(stages[-1], x[cut:], target[cut:]))
+                stages.append(self._train_stage(stages[-1], x[:cut], target[:cut], kept))
+                errors.append(_error_variance(stages[-1], x[cut:], target[cut:]))
                 importances = _importances(stages[-1], x[:cut])
-            if kept.sum() == 1 or not (kept & ~forced).any() or min(errors[-_PATIENCE:]) > _SAME * min(errors):
+            if (
+                kept.sum() == 1
+                or not (kept & ~forced).any()
+                or min(errors[-_PATIENCE:]) > _TOLERATED_LOSS * min(errors)
+            ):
                 break
             dropped = max(int(_DROPPED_SHARE * kept.sum()), 1)
             weakest = np.argsort(np.where(kept & ~forced, importances, np.inf))[:dropped]
             kept = forced | (kept & ~np.isin(np.arange(len(kept)), weakest))
-        best = stages[np.flatnonzero(np.array(errors) <= _SAME * min(errors))[-1]]
+        best = stages[np.flatnonzero(np.array(errors) <= _TOLERATED_LOSS * min(errors))[-1]]
         self.stages_ = [
             {"tags": np.flatnonzero(one.kept).tolist(), "error": error**0.5}
             for one, error in zip(stages, errors, strict=True)
         ]
         self.models_ = [one.model for one in stages]
-        self.support_, self.estimator_ = best.kept, self._trained(best, x, target, best.kept, last=True).model
+        self.support_, self.estimator_ = best.kept, self._train_stage(best, x, target, best.kept, last=True).model
         return self
 
-    def _trained(self, earlier: Stage | None, x: Floats, y: Floats, kept: Flags, *, last: bool = False) -> Stage:
-        if earlier and hasattr(earlier.model, "refitted"):
-            model = earlier.model.refitted(x.reshape(len(x), -1, len(kept)), y, kept, last=last)
-            return Stage(kept, model, model.predict)
+    def _train_stage(
+        self, earlier: PruningStage | None, x: Floats, y: Floats, kept: Flags, *, last: bool = False
+    ) -> PruningStage:
+        """Train a model on the tags `kept`, going on from the `earlier` stage if the model can mask tags."""
+        if earlier and hasattr(earlier.model, "refit_masked"):
+            model = earlier.model.refit_masked(x.reshape(len(x), -1, len(kept)), y, kept, last=last)
+            return PruningStage(kept, model, model.predict)
         model = clone(self.estimator)
-        if hasattr(model, "refitted"):
-            model = model.first_of_several(x, y)
+        if hasattr(model, "refit_masked"):
+            model = model.fit_first_stage(x, y)
         else:
             model.fit(x[..., kept], y)
-        return Stage(kept, model, lambda rows: model.predict(rows[..., kept]))
+        return PruningStage(kept, model, lambda rows: model.predict(rows[..., kept]))
 
 
-def _importances(stage: Stage, x: Floats) -> Floats:
-    """Only the tags kept play."""
+def _importances(stage: PruningStage, x: Floats) -> Floats:
+    """Give each tag's mean absolute Shapley value in a stage's model, which is 0 for a dropped tag."""
     tags = np.flatnonzero(stage.kept)
 
     def model(inputs: list[Floats]) -> Floats:
+        """Predict from the kept tags alone, with zeros in the places of the others."""
         rows = np.zeros((len(inputs[0]), *x.shape[1:]))
         rows[..., tags] = inputs[0]
         return stage.predict(rows)
@@ -115,6 +176,6 @@ def _importances(stage: Stage, x: Floats) -> Floats:
     return np.abs(game.shapley([x[evenly(len(x), _ROWS_EXPLAINED)][..., tags]], _EVALUATIONS)[0]).mean(axis=0)
 
 
-def _error(stage: Stage, x: Floats, y: Floats) -> float:
-    """Variance, not mean square: lab feedback removes a steady offset."""
+def _error_variance(stage: PruningStage, x: Floats, y: Floats) -> float:
+    """Give the variance of a stage's errors, and not their mean square, since lab feedback removes an offset."""
     return float(np.var(y - stage.predict(x))) if len(y) else 0.0

@@ -1,4 +1,4 @@
-"""What a selection is made from: tags on evenly spaced steps, and a target at some of those steps."""
+"""The data that selection works on: tags on evenly spaced steps, and a target at some of those steps."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,21 +12,24 @@ from lablag._utils.arrays import Floats, Ints, evenly
 MOST_SAMPLES = 6000
 _MOST_RANKED = 20_000  # values that a quantile is taken from
 POWERS = 6
-SLOW_SHARE = 0.15  # of a tag's allowance for false alarms, for each slow response that is tried
+SLOW_WEIGHT = 0.15  # of a tag's allowance for false alarms, for each slow response that is tried
 SHARE_FOR_LAGS = 5  # by default, the longest lag is at most this part of the record
 
 
-class Input(NamedTuple):
-    """A tag as the target feels it. All are in steps."""
+class LaggedTag(NamedTuple):
+    """A tag as it acts on the target: delayed by `lag`, and perhaps smoothed. All times are in steps."""
 
     tag: int
     lag: int
     time_constant: float = 0.0  # of a first-order response that starts at the lag
-    blur: int = 0  # the half-width of an average about the lag, which sees through an instrument's noise
+    half_width: int = 0  # of an average about the lag, which sees through an instrument's noise
 
 
 def powers(values: Floats, count: int = POWERS) -> Floats:
-    """(..., count): powers of the value, squashed into (-1, 1) so that its tails do not rule them."""
+    """Give the first `count` powers of the values on a new last axis, after squashing them into (-1, 1).
+
+    Squashing keeps the tails from ruling the higher powers.
+    """
     squashed = values / np.sqrt(4 + values * values)
     terms = [squashed]
     while len(terms) < count:
@@ -34,25 +37,27 @@ def powers(values: Floats, count: int = POWERS) -> Floats:
     return np.stack(terms, axis=-1)
 
 
-def tamed(values: Floats, centre: float, times: float) -> Floats:
-    """Cut down whatever is `times` farther from the centre than 95% of the values are."""
+def winsorize(values: Floats, centre: float, times: float) -> Floats:
+    """Clip the values at `times` the distance from the centre within which 95% of them lie."""
     limit = times * np.quantile(np.abs(values[evenly(len(values), _MOST_RANKED)] - centre), 0.95) or np.inf
     return values.clip(centre - limit, centre + limit)
 
 
 def standard_series(table: Floats) -> Floats:
-    """Each column on a scale of about 1, with wild readings cut down and missing ones at its middle."""
+    """Standardise each column in single precision, with outliers clipped and missing readings at the mean."""
     series = np.zeros(table.shape, np.float32)
     for place, column in enumerate(table.T):
         if (present := np.isfinite(column)).any():
             readings = column[present].astype(float)
-            readings = tamed(readings, float(np.median(readings[evenly(len(readings), _MOST_RANKED)])), 4)
+            readings = winsorize(readings, float(np.median(readings[evenly(len(readings), _MOST_RANKED)])), 4)
             series[present, place] = (readings - readings.mean()) / (readings.std() if np.ptp(readings) else np.inf)
     return series
 
 
 @dataclass
-class Samples:
+class SelectionData:
+    """The tags' series, the target's samples, and the range of lags that each tag may have."""
+
     series: Floats  # (steps, tags) in single precision, on a scale of about 1, with nothing missing
     steps: Ints  # of the samples, rising
     y: Floats
@@ -62,11 +67,11 @@ class Samples:
 
     @classmethod
     def of(cls, series: Floats, steps: Ints, y: Floats, earliest: Ints, latest: Ints) -> Self:
-        """Samples too early to have every lag are left out."""
+        """Sort, thin and standardise the samples, leaving out early ones that cannot have every lag."""
         order = np.argsort(steps, kind="stable")
         order = order[min(int((steps < latest.max()).sum()), len(steps) // SHARE_FOR_LAGS) :]
         order = order[evenly(len(order), MOST_SAMPLES)]
-        y = tamed(y[order], float(np.median(y[order])), 6)
+        y = winsorize(y[order], float(np.median(y[order])), 6)
         y = (y - y.mean()) / (y.std() or 1.0)
         return cls(np.require(series, np.float32, ["C", "W"]), steps[order].astype(np.int64), y, earliest, latest)
 
@@ -75,48 +80,52 @@ class Samples:
 
     @cached_property
     def mostly_one_value(self) -> bool:
-        """Such as an off-spec flag, whose rare other values are the signal and no upsets."""
+        """Tell whether the target mostly has one value, like an off-spec flag, whose others are no outliers."""
         return bool(np.unique(self.y, return_counts=True)[1].max() > 0.6 * len(self.y))
 
     @property
     def tags(self) -> Ints:
+        """Give the tags that may be selected."""
         return np.flatnonzero(self.earliest <= self.latest)
 
     def at(self, tags: Ints, lags: Ints) -> Floats:
-        """(samples, tags). Before the record begins, a tag stood at its first reading."""
+        """Give each tag's readings at its lag, as (samples, tags). Before the record, its first reading stands."""
         return self.series[np.maximum(self.steps[:, None] - lags, 0), tags].astype(np.float64)
 
-    def values(self, one: Input) -> Floats:
+    def values(self, one: LaggedTag) -> Floats:
+        """Give a lagged tag's value at each sample."""
         rows = np.maximum(self.steps - one.lag, 0)
-        if not (one.time_constant or one.blur):
+        if not (one.time_constant or one.half_width):
             return self.series[rows, one.tag].astype(np.float64)
-        key = one.tag, one.time_constant, one.blur
+        key = one.tag, one.time_constant, one.half_width
         if key not in self._smoothed:
             if len(self._smoothed) * len(self.series) > 20_000_000:
                 self._smoothed.clear()
             self._smoothed[key] = _smooth(self.series[:, one.tag].astype(np.float64), one)
         return self._smoothed[key][rows]
 
-    def are_copies(self, tag: int, other: int) -> bool:
+    def are_duplicates(self, tag: int, other: int) -> bool:
+        """Tell whether two tags have the same standardised series."""
         one, two = self.series[:, tag], self.series[:, other]
         return bool(abs(one[0] - two[0]) < 1e-5 and np.abs(one - two).max() < 1e-5)
 
     def log_prior(self, tags: Ints | int, lags: Ints | int) -> Floats:
-        """The share of a tag's allowance for false alarms that each lag gets. Short lags get most."""
+        """Give the log of the share of a tag's significance level that each lag gets. Short lags get most."""
         first, count = self.earliest[tags], np.maximum(self.latest[tags] - self.earliest[tags], 0) + 1
         extra = np.maximum(lags - first, 0)
         return np.log(np.log1p(1 / (extra + 1)) / np.log1p(count) / 2 + 1 / (2 * count))
 
-    def search_cost(self, one: Input) -> float:
-        """What to add to a log p-value, since any other lag or speed of response might have been found instead."""
+    def search_penalty(self, one: LaggedTag) -> float:
+        """Give the correction to a log p-value for the other lags and time constants that were searched."""
         return float(
-            -self.log_prior(one.tag, one.lag) - np.log(SLOW_SHARE if one.time_constant else 1 - 3 * SLOW_SHARE)
+            -self.log_prior(one.tag, one.lag) - np.log(SLOW_WEIGHT if one.time_constant else 1 - 3 * SLOW_WEIGHT)
         )
 
 
-def _smooth(column: Floats, one: Input) -> Floats:
-    if one.blur:
-        weights = np.bartlett(2 * one.blur + 3)[1:-1]
-        return np.convolve(np.pad(column, one.blur, "edge"), weights / weights.sum(), "valid")
-    kept = np.exp(-1 / one.time_constant)
-    return column[0] + lfilter([1 - kept], [1.0, -kept], column - column[0])
+def _smooth(column: Floats, one: LaggedTag) -> Floats:
+    """Smooth a series by the lagged tag's triangular average, or else by its first-order filter."""
+    if one.half_width:
+        weights = np.bartlett(2 * one.half_width + 3)[1:-1]
+        return np.convolve(np.pad(column, one.half_width, "edge"), weights / weights.sum(), "valid")
+    pole = np.exp(-1 / one.time_constant)
+    return column[0] + lfilter([1 - pole], [1.0, -pole], column - column[0])

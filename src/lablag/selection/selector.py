@@ -14,30 +14,60 @@ from sklearn.utils.validation import validate_data
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, suggest
 from lablag.models.base import as_target
+from lablag.selection.base import WindowSelector
 from lablag.selection.gief import Selection
-from lablag.selection.picker import ColumnPicker
-from lablag.selection.samples import SHARE_FOR_LAGS, Samples, standard_series
+from lablag.selection.samples import SHARE_FOR_LAGS, SelectionData, standard_series
 
 
 @dataclass(eq=False, repr=False)
-class GIEFSelector(ColumnPicker):
-    """The compact set of columns that explain y, and their dead times.
+class GIEFSelector(WindowSelector):
+    """A selector that finds the compact set of columns that explain y, and their dead times, by CMIM-GIEF.
 
-    Rows of X are evenly spaced steps in time order, or windows (samples, steps, tags). A NaN in X is a missing
-    reading, and one in y an unlabelled row. `transform` only picks columns, and shifts none.
-
-    After `fit`, each of these has an entry a column: `support_`; `dead_times_`, in steps; `scores_`, in nats and 0
-    unless chosen; `classes_`, the class of association or "" if excluded; and `stand_ins_`, a column's number or -1.
+    `transform` only picks columns, and shifts none.
 
     Parameters
     ----------
-    max_lag : The longest dead time, in steps; cut to a fifth of the rows.
-    false_discovery_rate : The share of the chosen columns that may be there by chance.
-    max_tags : The most that are chosen.
-    include, exclude : Columns, by name or number, that are chosen or left out whatever the data say.
-    ordered : False for independent rows, such as a table sorted by class. There are then no lags.
-    dead_times : Column -> (least, greatest) dead time, in steps.
-    min_tags : If fewer pass the test, the next best make up this number, so that a pipeline's next step has columns.
+    max_lag : int, default=60
+        The longest dead time, in steps. It is cut to a fifth of the rows.
+    false_discovery_rate : float, default=0.01
+        The share of the chosen columns that may be there by chance.
+    max_tags : int, default=30
+        The most columns to choose.
+    include : sequence of str or int, default=()
+        The columns, by name or number, that are chosen whatever the data say.
+    exclude : sequence of str or int, default=()
+        The columns, by name or number, that are never chosen.
+    dead_times : mapping, optional
+        The least and greatest dead time of some columns, in steps, such as ``{"steam": (2, 10)}``.
+    ordered : bool, default=True
+        Whether the rows are in time order. Give False for independent rows, such as a table sorted by class. There are
+        then no lags.
+    min_tags : int, default=0
+        The fewest columns to choose. If fewer pass the test, the next best make up this number, so that a pipeline's
+        next step has columns.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool of shape (tags,)
+        Which columns are chosen.
+    dead_times_ : ndarray of int of shape (tags,)
+        Each column's dead time, in steps, or 0 for an irrelevant one.
+    scores_ : ndarray of shape (tags,)
+        Each chosen column's CMIM score, in nats, and 0 for the others.
+    classes_ : ndarray of str of shape (tags,)
+        Each column's class of association: "strong", "interactive", "redundant", "irrelevant", or "" if excluded.
+    stand_ins_ : ndarray of int of shape (tags,)
+        The number of the chosen column that stands in for each, or -1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.selection import GIEFSelector
+    >>> X = np.random.default_rng(0).normal(size=(400, 4))
+    >>> y = np.roll(X[:, 2], 5) + 0.3 * np.random.default_rng(1).normal(size=400)
+    >>> selector = GIEFSelector(max_lag=10).fit(X, y)
+    >>> selector.support_.tolist(), selector.dead_times_.tolist()
+    ([False, False, True, False], [0, 0, 5, 0])
     """
 
     max_lag: int = 60
@@ -50,6 +80,35 @@ class GIEFSelector(ColumnPicker):
     min_tags: int = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Choose the columns, and find their dead times and classes of association.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, tags) or (samples, steps, tags)
+            Evenly spaced steps in time order, or windows of them. NaN is a missing reading.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        InputError
+            If `include`, `exclude` or `dead_times` names an unknown column, or cannot be met.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.selection import GIEFSelector
+        >>> X = np.random.default_rng(0).normal(size=(400, 4))
+        >>> y = np.roll(X[:, 2], 5) + 0.3 * np.random.default_rng(1).normal(size=400)
+        >>> selector = GIEFSelector(max_lag=10).fit(X, y)
+        >>> selector.classes_.tolist()
+        ['irrelevant', 'irrelevant', 'strong', 'irrelevant']
+        """
         check_scalar(self.max_lag, "max_lag", Integral, min_val=0)
         check_scalar(self.max_tags, "max_tags", Integral, min_val=1)
         check_scalar(self.min_tags, "min_tags", Integral, min_val=0, max_val=self.max_tags)
@@ -66,10 +125,12 @@ class GIEFSelector(ColumnPicker):
             rows = np.random.default_rng(0).permutation(len(table))
             table, target = table[rows], target[rows]
         labelled = np.flatnonzero(~np.isnan(target))
-        earliest, latest = self._lags(table, min(self.max_lag, window - 1) if window else self.max_lag * self.ordered)
+        earliest, latest = self._lag_bounds(
+            table, min(self.max_lag, window - 1) if window else self.max_lag * self.ordered
+        )
         series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy() if self.ordered else table)
-        samples = Samples.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
-        found = Selection.of(samples, self._places(self.include), self.false_discovery_rate, self.max_tags)
+        samples = SelectionData.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
+        found = Selection.of(samples, self._column_numbers(self.include), self.false_discovery_rate, self.max_tags)
         if len(found.chosen) < self.min_tags:
             found = Selection.of(samples, found.padded_to(self.min_tags), self.false_discovery_rate, self.max_tags)
         tags = range(self.n_features_in_)
@@ -82,22 +143,24 @@ class GIEFSelector(ColumnPicker):
         self.stand_ins_ = np.array([-1 if one is None or one.stand_in is None else one.stand_in for one in known])
         return self
 
-    def _lags(self, table: Floats, longest: int) -> tuple[Any, Any]:
+    def _lag_bounds(self, table: Floats, longest: int) -> tuple[Any, Any]:
+        """Give each column's least and greatest lag. An excluded column's greatest is -1."""
         earliest = np.zeros(table.shape[1], int)
         latest = np.full(table.shape[1], min(longest, len(table) // SHARE_FOR_LAGS))
         bounds = self.dead_times or {}
-        for place, (low, high) in zip(self._places(list(bounds)), bounds.values(), strict=True):
+        for place, (low, high) in zip(self._column_numbers(list(bounds)), bounds.values(), strict=True):
             if not 0 <= low <= high < len(table):
                 raise InputError(
                     f"A dead time from {low} to {high} steps must rise from 0 or more, and fit in the rows."
                 )
             earliest[place], latest[place] = low, high
-        if set(self._places(self.include)) & set(self._places(self.exclude)):
+        if set(self._column_numbers(self.include)) & set(self._column_numbers(self.exclude)):
             raise InputError("A column is in both `include` and `exclude`. Take it out of one.")
-        latest[self._places(self.exclude)] = -1
+        latest[self._column_numbers(self.exclude)] = -1
         return earliest, latest
 
-    def _places(self, columns: Sequence[str | int]) -> list[int]:
+    def _column_numbers(self, columns: Sequence[str | int]) -> list[int]:
+        """Turn columns' names or numbers into numbers, and refuse any that X does not have."""
         names = list(getattr(self, "feature_names_in_", ()))
         places: dict[str | int, int] = {
             key: place for place in range(self.n_features_in_) for key in (place, *names[place : place + 1])

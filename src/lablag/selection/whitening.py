@@ -1,4 +1,4 @@
-"""Take from each sample what the earlier ones foretell. Tests then hold on drifting series, and lags are sharp."""
+"""Take the autocorrelation out of series, so that tests hold on drifting ones and lags come out sharp."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,23 +22,26 @@ _NUMERATORS = np.array(
 )
 
 
-def with_past(values: Floats) -> Floats:
-    """(samples, ...) -> (5, samples, ...): the series that any whitening is a weighted sum of."""
+def past_terms(values: Floats) -> Floats:
+    """Give the five filtered series, on a new first axis, that any whitening is a weighted sum of."""
     return np.array([lfilter(numerator, _DENOMINATOR, values - values[0], axis=0) for numerator in _NUMERATORS])
 
 
 @dataclass(frozen=True)
 class Whitening:
+    """An autoregressive filter that takes from each sample what the earlier ones predict."""
+
     weights: Floats
 
     @classmethod
     def none(cls) -> Self:
+        """Give the filter that takes nothing out."""
         return cls(np.eye(len(_NUMERATORS))[0])
 
     @classmethod
     def learn(cls, errors: Floats) -> Self:
-        """An autoregression, whose order is set by Akaike's criterion."""
-        series = with_past(errors)
+        """Fit the filter to a model's errors, with its order chosen by Akaike's criterion."""
+        series = past_terms(errors)
         series -= series.mean(axis=1, keepdims=True)
         gram, count = series @ series.T, len(errors)
         gram += 1e-9 * (gram[0, 0] + 1e-12) * np.eye(len(gram))
@@ -50,12 +53,15 @@ class Whitening:
         return cls(np.pad(best, (0, len(gram) - len(best))))
 
     def __call__(self, values: Floats) -> Floats:
-        """Along the first axis, and centred."""
+        """Whiten the values along their first axis, and centre them."""
         white = lfilter(self.weights @ _NUMERATORS, _DENOMINATOR, values - values[0], axis=0)
         return white - white.mean(axis=0)
 
     def transposed(self, errors: Floats) -> Floats:
-        """w, such that `w @ values` is `errors @ self(values)` for centred errors."""
+        """Apply the filter's transpose, giving w such that `w @ values` is `errors @ self(values)`.
+
+        The errors must be centred.
+        """
         weights = lfilter(self.weights @ _NUMERATORS, _DENOMINATOR, errors[::-1])[::-1].copy()
         weights[0] -= weights.sum()
         return weights

@@ -5,7 +5,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, Times
 from lablag.options.settings import Settings
 from lablag.selection.gief import Selection
-from lablag.selection.samples import SHARE_FOR_LAGS, Samples
+from lablag.selection.samples import SHARE_FOR_LAGS, SelectionData
 from lablag.timeline.clock import SECOND
 from lablag.timeline.steps import Sampling
 from lablag.training.knowledge import Knowledge
@@ -41,7 +41,7 @@ def select_channels(
     latest = np.where(knowledge.is_bounded, knowledge.longest, steps)
     known = ~np.isnan(values)
     slots = widths.cumsum()[np.searchsorted(times, sampled[known], "right") - 1] - 1
-    samples = Samples.of(series, slots, values[known], knowledge.earliest, latest)
+    samples = SelectionData.of(series, slots, values[known], knowledge.earliest, latest)
     return Selection.of(
         samples, np.flatnonzero(knowledge.included).tolist(), settings.false_discovery_rate, settings.max_tags
     )

@@ -40,7 +40,7 @@ def shortlist(
     steps: Readings, sampling: Sampling, results: LabResults, settings: Settings, most: int = MOST_TAGS
 ) -> Shortlist:
     """In rounds: score every tag against what is still unexplained, then select among the best so far."""
-    from lablag.selection.samples import standard_series, tamed
+    from lablag.selection.samples import standard_series, winsorize
     from lablag.training.selecting import longest_lag, select_channels
 
     results = results[covered(results.sampled, steps.times, sampling)]
@@ -56,7 +56,7 @@ def shortlist(
     dead_times: dict[str, int] = {}
     left = results.values
     for _ in range(_ROUNDS if len(results) > 2 else 0):
-        score = partial(_scores, rows=rows[-len(left) :], left=tamed(left, float(np.median(left)), 3))
+        score = partial(_scores, rows=rows[-len(left) :], left=winsorize(left, float(np.median(left)), 3))
         scores = np.concatenate(list(cluster_map(score, tasks)))
         rankings.append([names[at] for at in np.argsort(-scores, kind="stable")])
         # The best of so many tries reaches this by chance.

@@ -1,6 +1,6 @@
-"""A linear process's mean, collapsed to a few coefficients, so that a step costs the same however many results it has.
+"""The posterior mean of a linear Gaussian process, in a form whose cost does not grow with the number of results.
 
-After the newest result every fading only fades further, and so splits into a part for the results and one for the step.
+After the newest result every term only decays further, so it splits into a factor for the results and one for the step.
 """
 
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ from typing import Self
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
-from lablag.models.gp.kernel import FORGOTTEN, TERMS, Kernel, Points
+from lablag.models.gp.kernel import MAX_AGE, TERMS, Kernel, Points
 
 
 @dataclass(frozen=True)
-class Collapsed:
-    """For each of several states, and each term of the kernel."""
+class CollapsedMean:
+    """The coefficients that give a linear process's posterior mean, for each of several states.
+
+    A state is the posterior after some number of results.
+    """
 
     newest: Floats  # (states,)
     rates: Floats  # (terms,): 1 / life, with the linear terms first
@@ -24,14 +27,14 @@ class Collapsed:
 
     @classmethod
     def of(cls, kernel: Kernel, results: Points, weights: Floats, levels: Floats, newest: Floats) -> Self:
-        """`weights` is (states, results)."""
+        """Sum the results into coefficients, given their dual `weights`, of shape (states, results)."""
         names = sorted(kernel.sizes, key=lambda name: TERMS[name].features != "linear")
         linear = sum(TERMS[name].features == "linear" for name in names)
         rates = np.array([1 / kernel.lives.get(name, np.inf) for name in names])
-        ages = ((newest[:, None] - results.times)[:, None] * rates[:, None]).clip(0, FORGOTTEN)
-        faded = np.exp(-ages) * weights[:, None] * np.array([kernel.sizes[name] for name in names])[:, None]
-        gains = faded[:, :linear].reshape(-1, len(results.times)) @ results.features
-        rest, ages = faded[:, linear:], ages[:, linear:]
+        ages = ((newest[:, None] - results.times)[:, None] * rates[:, None]).clip(0, MAX_AGE)
+        decayed = np.exp(-ages) * weights[:, None] * np.array([kernel.sizes[name] for name in names])[:, None]
+        gains = decayed[:, :linear].reshape(-1, len(results.times)) @ results.features
+        rest, ages = decayed[:, linear:], ages[:, linear:]
         total, first, second = rest.sum(axis=2), (rest * ages).sum(axis=2), (rest * ages * ages).sum(axis=2)
         smooth = np.array([TERMS[name].smooth for name in names[linear:]])
         offsets = np.array(
@@ -40,8 +43,9 @@ class Collapsed:
         return cls(newest, rates, gains.reshape(len(newest), linear, -1), offsets, weights @ levels)
 
     def mean(self, points: Points, states: Ints) -> Floats:
+        """Give the posterior mean at each point, from the state that `states` names for it."""
         linear = self.gains.shape[1]
-        ages = np.minimum((points.times - self.newest[states])[:, None] * self.rates, FORGOTTEN)
+        ages = np.minimum((points.times - self.newest[states])[:, None] * self.rates, MAX_AGE)
         constant, slope, curve = self.offsets[:, states]
         offsets = constant + ages[:, linear:] * (slope + ages[:, linear:] * curve)
         effects = np.vecdot(self.gains[states], points.features[:, None])

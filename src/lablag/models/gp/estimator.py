@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
 from lablag.models.gp.kernel import TERMS
-from lablag.models.gp.learning import Family, learn
+from lablag.models.gp.learning import KernelFamily, learn_hyperparameters
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.warp import Warp
 
@@ -18,11 +18,42 @@ from lablag.models.gp.warp import Warp
 class GaussianProcess(WindowRegressor):
     """A Gaussian process with a learned relevance for each tag and lag, and with terms that drift in time.
 
-    `curved` adds nonlinear terms. `warped` learns a transform of the target. `smooth_lags` expects neighbouring
-    lags to act alike. `baseline` takes a learned share of each tag's slow average off it.
+    Alone it predicts the steady part. In a sensor it also follows each new result.
 
-    Settings take `steps` Adam steps on blocks of `block` rows, and estimates rest on the latest
-    `memory` rows. Alone it predicts the steady part; in a sensor it also follows each new result.
+    Parameters
+    ----------
+    curved : bool, default=True
+        Whether the kernel has nonlinear terms.
+    warped : bool, default=True
+        Whether a logarithmic transform of the target is learned.
+    smooth_lags : bool, default=True
+        Whether the gains of neighbouring lags are expected to be alike.
+    baseline : bool, default=True
+        Whether a learned share of each tag's slow average is taken off it, which cancels an instrument's drift.
+    steps : int, default=80
+        The number of Adam steps that learn the hyperparameters. Up to twice as many are taken if the rows fill several
+        blocks.
+    block : int, default=400
+        The number of consecutive labelled rows in each such step, from 2 to 4096.
+    memory : int, default=768
+        The number of latest labelled rows that predictions rest on, from 16 to 4096.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The learned covariance function. Its `weights`, of shape (steps, tags), are the features' relevances.
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import GaussianProcess
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = GaussianProcess(curved=False, steps=20).fit(X[:150], y[:150])
+    >>> model.score(X[150:], y[150:]) > 0.9
+    True
     """
 
     curved: bool = True
@@ -34,7 +65,33 @@ class GaussianProcess(WindowRegressor):
     memory: int = 768
 
     def fit(self, X: ArrayLike, y: ArrayLike, times: ArrayLike | None = None) -> Self:
-        """`times` are in usual intervals between labelled rows. By default those rows are evenly spaced."""
+        """Learn the hyperparameters, and condition on the latest labelled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of readings in time order, each with its oldest step first. A plain table is one step.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+        times : array-like of shape (samples,), optional
+            Each row's time, in units of the usual interval between labelled rows. By default those rows are evenly
+            spaced.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import GaussianProcess
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+        >>> model = GaussianProcess(steps=2).fit(X, y, times=np.arange(200))
+        >>> model.kernel_.weights.shape
+        (4, 3)
+        """
         self._times = None if times is None else np.asarray(times, float)
         return super().fit(X, y)
 
@@ -48,9 +105,9 @@ class GaussianProcess(WindowRegressor):
         scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
         scale[scale <= 1e-12 * np.abs(windows).max(axis=0)] = 1.0
         terms = tuple(name for name, term in TERMS.items() if self.curved or term.features in ("none", "linear"))
-        family = Family(
+        family = KernelFamily(
             windows.mean(axis=0), scale, Warp.straight(y), terms, self.warped, self.smooth_lags, self.baseline
         )
-        self.kernel_, warp = learn(family, windows, times, y, self.steps, self.block)
+        self.kernel_, warp = learn_hyperparameters(family, windows, times, y, self.steps, self.block)
         latest = slice(-self.memory, None)
         return ProcessPredictor(self.kernel_, warp, self.memory, windows[latest], times[latest], y[latest])

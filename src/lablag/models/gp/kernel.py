@@ -1,4 +1,4 @@
-"""The kernel: a sum of terms, each a function of the features times a fading in time."""
+"""The covariance function: a sum of terms, each a function of the features times a decay in time."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,33 +10,37 @@ from lablag._utils.arrays import Floats
 from lablag.models.predictors import flat
 from lablag.storage.stored import Stored
 
-_FARTHEST = 15.0  # standard deviations of a feature
-FORGOTTEN = 40.0  # lives; beyond this an exponential would only make slow subnormal numbers
-_SLOW_BANDS = 2  # the oldest, which serve as a tag's baseline
-_JITTER = 5e-6  # of the prior variance; covers fadings computed in single precision
+_CLIP_DEVIATIONS = 15.0
+MAX_AGE = 40.0  # time scales; beyond this an exponential would only make slow subnormal numbers
+_BASELINE_BANDS = 2  # the oldest, which serve as a tag's baseline
+_JITTER = 5e-6  # of the prior variance; covers decays computed in single precision
 
 
-class Term(NamedTuple):
+class KernelTerm(NamedTuple):
+    """One term of the kernel: how it depends on the features and on time, with the medians of its priors."""
+
     features: Literal["none", "linear", "curved", "local"]  # local is linear times curved
     size: float  # the prior's median variance, for a target of variance 1
-    life: float = 0.0  # the prior's median, in lab intervals; 0 for a term that never fades
-    smooth: bool = False  # fades as a Matérn 5/2, not an exponential
+    life: float = 0.0  # the prior's median time scale, in lab intervals; 0 for a term that never decays
+    smooth: bool = False  # decays as a Matérn 5/2, not an exponential
 
 
 TERMS = {
-    "gains": Term("linear", 0.5),
-    "slow drift of gains": Term("linear", 0.05, 100),
-    "fast drift of gains": Term("linear", 0.01, 2),
-    "local gains": Term("local", 0.03),
-    "curvature": Term("curved", 0.15),
-    "slow bias": Term("none", 0.2, 150),
-    "fast bias": Term("none", 0.05, 2),
-    "smooth bias": Term("none", 0.03, 1.7, smooth=True),
+    "gains": KernelTerm("linear", 0.5),
+    "slow drift of gains": KernelTerm("linear", 0.05, 100),
+    "fast drift of gains": KernelTerm("linear", 0.01, 2),
+    "local gains": KernelTerm("local", 0.03),
+    "curvature": KernelTerm("curved", 0.15),
+    "slow bias": KernelTerm("none", 0.2, 150),
+    "fast bias": KernelTerm("none", 0.05, 2),
+    "smooth bias": KernelTerm("none", 0.03, 1.7, smooth=True),
 }
 
 
 @dataclass(frozen=True)
 class Points:
+    """The inputs of the kernel: each row's weighted features, their squared norm, and its time."""
+
     features: Floats  # (points, bands * tags)
     norms: Floats  # squared
     times: Floats  # in lab intervals
@@ -47,6 +51,11 @@ class Points:
 
 @dataclass(frozen=True)
 class Kernel(Stored, type_id="gp-kernel"):
+    """The Gaussian process's covariance function, with its learned hyperparameters.
+
+    `sizes` holds each term's variance, `lives` each decaying term's time scale, and `noise` the noise variance.
+    """
+
     centre: Floats  # (bands, tags)
     scale: Floats
     weights: Floats  # (bands, tags): the root of each feature's prior variance
@@ -58,36 +67,40 @@ class Kernel(Stored, type_id="gp-kernel"):
     noise: float
 
     def standardise(self, windows: Floats) -> Floats:
+        """Centre and scale the windows, and clip extreme values."""
         standard = windows - self.centre
         standard /= self.scale
-        return standard.clip(-_FARTHEST, _FARTHEST, out=standard)
+        return standard.clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS, out=standard)
 
     def points(self, standard: Floats, times: Floats) -> Points:
-        """They keep the precision of `standard`, and so does all that is worked out from them."""
+        """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`."""
         features = flat(band_mixing(len(self.weights), self.smoothness, standard.dtype) @ self.weighted(standard))
         return Points(features, np.vecdot(features, features), times)
 
     def weighted(self, standard: Floats) -> Floats:
+        """Take each tag's baseline off standardised windows, and multiply each feature by its relevance."""
         weighted = self._less_baseline.astype(standard.dtype, copy=False) @ standard
         weighted *= self.weights.astype(standard.dtype, copy=False)
         return weighted
 
     @cached_property
     def _less_baseline(self) -> Floats:
-        return np.eye(len(self.weights)) - np.float64(self.baseline) * slow_shares(len(self.weights))
+        """Give the matrix that takes a share of a tag's slow average off each of its bands."""
+        return np.eye(len(self.weights)) - np.float64(self.baseline) * baseline_weights(len(self.weights))
 
     def between(self, a: Points, b: Points) -> Floats:
-        """(a, b) covariances, without noise."""
+        """Give the covariance of each point of `a` with each point of `b`, without noise."""
         gram = a.features @ b.features.T
-        return combine(gram, self.curvature(a, b, gram)[0], self.in_time(a, b)[0])
+        return combine_terms(gram, self.curvature(a, b, gram)[0], self.time_factors(a, b)[0])
 
     def variance(self, points: Points) -> Floats:
-        """Each point's prior variance, with noise."""
+        """Give each point's prior variance, with noise."""
         slope, least = self._variance_by_norm
         return slope * points.norms + least
 
     @cached_property
     def _variance_by_norm(self) -> tuple[float, float]:
+        """Give the slope and intercept of the prior variance, as a function of a point's squared norm."""
         slope = sum(size for name, size in self.sizes.items() if TERMS[name].features in ("linear", "local"))
         return slope * (1 + _JITTER), (sum(self.sizes.values()) - slope) * (1 + _JITTER) + self.noise
 
@@ -96,23 +109,26 @@ class Kernel(Stored, type_id="gp-kernel"):
         return "curvature" not in self.sizes
 
     def curvature(self, a: Points, b: Points, gram: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
-        """The Matérn 3/2 of the distance between features, and that distance in its own units."""
+        """Give the Matérn 3/2 correlation of the features and their scaled distance, or None twice if linear."""
         if self.is_linear:
             return None, None
         distance = gram * -2
         distance += a.norms[:, None]
         distance += b.norms
-        np.sqrt(distance.clip(0, (FORGOTTEN * self.reach) ** 2 / 3, out=distance), out=distance)
+        np.sqrt(distance.clip(0, (MAX_AGE * self.reach) ** 2 / 3, out=distance), out=distance)
         distance *= 3**0.5 / self.reach
         curved = np.exp(-distance)
         curved *= 1 + distance
         return curved, distance
 
-    def in_time(self, a: Points, b: Points) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
-        """What multiplies each kind of feature term; and each fading term's own value and age in lives."""
-        rates, log_sizes = self._fadings
+    def time_factors(self, a: Points, b: Points) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
+        """Give the factor in time that multiplies each kind of feature term.
+
+        The second result holds each decaying term's own value and its age, as a multiple of its time scale.
+        """
+        rates, log_sizes = self._decay_parameters
         ages = np.abs((a.times[:, None] - b.times).astype(np.float32)) * rates
-        values = log_sizes - ages.clip(0, FORGOTTEN, out=ages)
+        values = log_sizes - ages.clip(0, MAX_AGE, out=ages)
         parts = dict(zip(self.lives, zip(np.exp(values, out=values), ages, strict=True), strict=True))
         factors: dict[str, Any] = {}
         for name, (value, age) in parts.items():
@@ -126,13 +142,14 @@ class Kernel(Stored, type_id="gp-kernel"):
         return factors, parts
 
     @cached_property
-    def _fadings(self) -> Floats:
-        """(2, fading terms, 1, 1): the rate of each, and the log of its size."""
+    def _decay_parameters(self) -> Floats:
+        """Give each decaying term's rate and log variance, in an array of shape (2, terms, 1, 1)."""
         pairs = [(1 / life, np.log(self.sizes[name])) for name, life in self.lives.items()]
         return np.array(pairs, np.float32).T[..., None, None]
 
 
-def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:
+def combine_terms(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:
+    """Sum the linear, constant, curved and local terms into a covariance matrix."""
     covariance = gram * factors["linear"]
     covariance += factors["none"]
     if curved is not None:
@@ -140,14 +157,14 @@ def combine(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> 
     return covariance
 
 
-def slow_shares(bands: int) -> Floats:
-    """Each band's weight in a tag's slow average. A window too short to have a slow part has none."""
-    return (np.arange(bands) < _SLOW_BANDS) * np.float32((bands > 2 * _SLOW_BANDS) / _SLOW_BANDS)
+def baseline_weights(bands: int) -> Floats:
+    """Give each band's weight in a tag's slow average. All are 0 if the window is too short to have one."""
+    return (np.arange(bands) < _BASELINE_BANDS) * np.float32((bands > 2 * _BASELINE_BANDS) / _BASELINE_BANDS)
 
 
 @lru_cache(maxsize=64)
 def band_mixing(bands: int, correlation: float, precision: np.dtype[Any]) -> Floats:
-    """R, such that R'R has `correlation` to the power of the distance between two bands."""
+    """Give the matrix R for which R'R is `correlation` to the power of the distance between two bands."""
     apart = np.arange(bands) - np.arange(bands)[:, None]
     mixing = np.where(apart >= 0, correlation ** np.abs(apart), 0.0)
     mixing[1:] *= np.sqrt(1 - correlation**2)

@@ -9,12 +9,12 @@ import numpy as np
 from lablag._utils.arrays import Floats, robust_std
 from lablag.storage.stored import Stored
 
-_STRONGEST = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
+_MAX_BEND = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
 
 
 @dataclass(frozen=True)
 class Warp(Stored, type_id="gp-warp"):
-    """log(1 + bend y) / bend, on the standardised target, and straight beyond `low` and `high`."""
+    """The transform log(1 + bend y) / bend of the standardised target, continued linearly past `low` and `high`."""
 
     centre: float
     scale: float
@@ -24,17 +24,18 @@ class Warp(Stored, type_id="gp-warp"):
 
     @classmethod
     def straight(cls, y: Floats) -> Self:
+        """Make the warp that only standardises y."""
         centre, scale = float(np.median(y)), robust_std(y)
         low, high = (np.quantile(y, [0.01, 0.99]) - centre) / scale
         return cls(centre, scale, float(low), float(high))
 
     def bent(self, amount: float) -> Self:
-        """A straight warp bent by `amount`, any real number: toward a floor if positive, a ceiling if negative."""
+        """Bend a straight warp by any real `amount`: toward a floor if positive, and a ceiling if negative."""
         edge = -self.low if amount > 0 else self.high
-        return replace(self, bend=_STRONGEST * float(np.tanh(amount)) / max(1, edge))
+        return replace(self, bend=_MAX_BEND * float(np.tanh(amount)) / max(1, edge))
 
     def forward(self, y: Floats) -> tuple[Floats, Floats]:
-        """The warped values, and the slope at each."""
+        """Give the warped values, and the slope of the warp at each."""
         standard = (y - self.centre) / self.scale
         inside = standard.clip(self.low, self.high)
         slope = 1 / (1 + self.bend * inside)
@@ -42,6 +43,7 @@ class Warp(Stored, type_id="gp-warp"):
         return curve + (standard - inside) * slope, slope
 
     def backward(self, warped: Floats) -> Floats:
+        """Turn warped values back into the target's units."""
         if not self.bend:
             return self.centre + self.scale * warped
         low, high = math.log1p(self.bend * self.low) / self.bend, math.log1p(self.bend * self.high) / self.bend
@@ -50,9 +52,9 @@ class Warp(Stored, type_id="gp-warp"):
         return self.centre + self.scale * (standard + (warped - inside) * (1 + self.bend * standard))
 
     def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """The target's mean and variance, from a normal distribution of the warped one, by three-point quadrature."""
+        """Give the target's mean and variance from those of the warped target, by three-point quadrature."""
         if not self.bend:
             return self.backward(mean), self.scale**2 * variance
-        reach = np.sqrt(3 * np.minimum(variance, 1))
-        low, middle, high = self.backward(np.array([mean - reach, mean, mean + reach]))
-        return (low + 4 * middle + high) / 6, ((high - low) / (2 * reach)) ** 2 * variance
+        offset = np.sqrt(3 * np.minimum(variance, 1))
+        low, middle, high = self.backward(np.array([mean - offset, mean, mean + offset]))
+        return (low + 4 * middle + high) / 6, ((high - low) / (2 * offset)) ** 2 * variance

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
 from lablag._utils.arrays import Flags, Floats, evenly
-from lablag.models.base import WindowRegressor, chosen_settings
+from lablag.models.base import WindowRegressor, resolve_preset
 from lablag.models.graph.network import GraphNetwork, squared_error
 from lablag.models.graph.predictor import GraphPredictor
 from lablag.models.inference import input_scaling, named_weights, network_input
 from lablag.models.linear import linear_start
 from lablag.models.predictors import LinearPredictor
-from lablag.models.training import Schedule, Trained, train
+from lablag.models.training import Schedule, TrainingResult, train
 
 _PAPER = {"channels": 3, "blocks": 2, "epochs": 200, "batch_size": 256, "learning_rate": 0.001, "linear_start": False}
 _SMALL = {"graph_embedding": 10, "node_embedding": 6, "heads": 4, "kernel": 3}
@@ -30,28 +30,70 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 _SHAPES = ("graph_embedding", "node_embedding", "heads", "channels", "kernel", "blocks")
 _MOST_WINDOWS = 5000
-_REFIT_SHARE = 5  # a refit starts from the last network, and gets this part of the epochs
+_REFIT_DIVISOR = 5  # a refit starts from the last network, and gets the epochs divided by this
 _VALIDATION_SHARE = 0.15
-_LINKS_A_TAG = 1.5  # the strongest so many count as the graph's edges
+_LINKS_PER_TAG = 1.5  # the strongest so many count as the graph's edges
 
 
 @dataclass(eq=False, repr=False)
 class VSLSTGCN(WindowRegressor):
-    """A graph network over tags, whose graph is learned. A setting left at None comes from the preset.
+    """A spatio-temporal graph network over the tags, which learns its own graph.
 
-    After `fit`, `adjacency_[i, j]` is how much tag i receives from tag j. `stability_` is the share of `seeds` in which
-    each link was among the strongest.
+    A parameter left at None comes from the preset, and the values below are those of the default preset. The paper's
+    three stages of pruning are `lablag.selection.ShapPruner`.
 
     Parameters
     ----------
-    preset : "default", which copes with a few hundred labels; "paper-hlt" (Table 2) or "paper-pd" (Table 5).
-    graph_embedding : Columns of the two tables that make the adjacency.
-    node_embedding, heads : Of the attention.
-    channels, kernel, blocks : Of the spatio-temporal blocks. A window is padded to a multiple of 2**blocks steps.
-    epochs, batch_size, learning_rate : Of Adam. The epoch that does best on the newest rows is kept.
-    linear_start : Learn only what a ridge fit misses.
-    seeds : Above 1, further networks are trained only to measure `stability_`.
-    random_state : Seeds the first weights and the order of the batches.
+    preset : {"default", "paper-hlt", "paper-pd"}, default="default"
+        The settings to start from. The default copes with a few hundred labels, and the others are the paper's Tables 2
+        and 5.
+    graph_embedding : int, optional
+        The number of columns of the two tables whose product makes the adjacency (10).
+    node_embedding : int, optional
+        The size of the summary of a tag's window that attention works on (6).
+    heads : int, optional
+        The number of attention heads (4).
+    channels : int, optional
+        The number of channels for each tag (3).
+    kernel : int, optional
+        The width of a convolution in time, in steps (3).
+    blocks : int, optional
+        The number of spatio-temporal blocks (2). A window is padded to a multiple of 2**blocks steps.
+    epochs : int, optional
+        The most passes over the windows (60). The epoch that does best on the newest rows is kept.
+    batch_size : int, optional
+        The number of windows in a step of Adam (32).
+    learning_rate : float, optional
+        Adam's first learning rate (0.003).
+    linear_start : bool, optional
+        Whether the network learns only the residuals of a ridge fit (True).
+    seeds : int, default=1
+        The number of networks to train. All but the first serve only to measure `stability_`.
+    random_state : int or None, default=0
+        The seed of the first weights and of the order of the batches.
+
+    Attributes
+    ----------
+    adjacency_ : ndarray of shape (tags, tags)
+        The learned graph, in which entry [i, j] is how much tag i receives from tag j.
+    stability_ : ndarray of shape (tags, tags)
+        The share of the `seeds` in which each link was among the strongest.
+    settings_ : dict
+        The settings in force.
+    diagnostics_ : dict
+        The loss "curves" and the "graph", as the report shows them.
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import VSLSTGCN
+    >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+    >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+    >>> model = VSLSTGCN(epochs=1, blocks=1, heads=1, channels=1).fit(X, y)
+    >>> model.adjacency_.shape
+    (3, 3)
     """
 
     preset: str = "default"
@@ -69,7 +111,7 @@ class VSLSTGCN(WindowRegressor):
     random_state: int | None = 0
 
     def _train(self, windows: Floats, y: Floats) -> GraphPredictor:
-        self.settings_ = chosen_settings(self, PRESETS)
+        self.settings_ = resolve_preset(self, PRESETS)
         for name in (*_SHAPES, "seeds"):
             check_scalar(self.settings_[name], name, Integral, min_val=1, max_val=6 if name == "blocks" else 256)
         stride, seed = 2 ** self.settings_["blocks"], int(check_random_state(self.random_state).randint(2**30))
@@ -78,51 +120,106 @@ class VSLSTGCN(WindowRegressor):
         start = LinearPredictor(np.zeros(windows[0].size), 0.0)
         weights = named_weights(GraphNetwork.initial(**build))
         untrained = GraphPredictor(start, *input_scaling(windows), 1.0, build, weights)
-        return self._learn(untrained, windows, y, np.ones(windows.shape[2], bool), self.settings_["epochs"], last=True)
+        return self._train_network(
+            untrained, windows, y, np.ones(windows.shape[2], bool), self.settings_["epochs"], last=True
+        )
 
-    def first_of_several(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit, but leave measuring the graph's stability to the last refit."""
+    def fit_first_stage(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit as the first stage of pruning, which leaves measuring `stability_` to the last refit.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of readings in time order, each with its oldest step first. A plain table is one step.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import VSLSTGCN
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+        >>> model = VSLSTGCN(epochs=0, blocks=1, heads=1, channels=1, seeds=3).fit_first_stage(X, y)
+        >>> model.diagnostics_["graph"]["seeds"]
+        1
+        """
         seeds = self.seeds
         return self.set_params(seeds=min(seeds, 1)).fit(X, y).set_params(seeds=seeds)
 
-    def refitted(self, windows: Floats, y: Floats, kept: Flags, *, last: bool) -> Self:
-        """A copy that sees only the tags `kept`, trained on from this one. It still takes whole windows."""
+    def refit_masked(self, windows: Floats, y: Floats, kept: Flags, *, last: bool) -> Self:
+        """Train a copy of this fitted model further, with all tags but those `kept` masked.
+
+        Parameters
+        ----------
+        windows : ndarray of shape (samples, steps, tags)
+            Windows of all the tags, in time order.
+        y : ndarray of shape (samples,)
+            The target. NaN marks an unlabelled row.
+        kept : ndarray of bool of shape (tags,)
+            The tags that the copy sees.
+        last : bool
+            Whether this is the last refit, which also measures `stability_` over the `seeds`.
+
+        Returns
+        -------
+        VSLSTGCN
+            The copy, which still takes windows of all the tags.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import VSLSTGCN
+        >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
+        >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
+        >>> model = VSLSTGCN(epochs=0, blocks=1, heads=1, channels=1).fit(X, y)
+        >>> pruned = model.refit_masked(X, y, np.array([True, True, False]), last=True)
+        >>> pruned.diagnostics_["graph"]["nodes"]
+        [0, 1]
+        """
         other = copy.copy(self)
-        epochs = math.ceil(self.settings_["epochs"] / _REFIT_SHARE)
-        other.predictor_ = other._learn(self.graph_, windows, y, kept, epochs, last=last)
+        epochs = math.ceil(self.settings_["epochs"] / _REFIT_DIVISOR)
+        other.predictor_ = other._train_network(self.graph_, windows, y, kept, epochs, last=last)
         return other
 
-    def _learn(
+    def _train_network(
         self, earlier: GraphPredictor, windows: Floats, y: Floats, kept: Flags, epochs: int, *, last: bool
     ) -> GraphPredictor:
+        """Train on from `earlier` with only the tags `kept`, and record the curves and the learned graph."""
         rows = np.flatnonzero(~np.isnan(y))
         rows = rows[evenly(len(rows), _MOST_WINDOWS)]
         windows, y, settings, build = windows[rows], y[rows], self.settings_, earlier.build
         # The rows that pick the epoch must be new to the linear fit too.
-        seen = len(y) - int(len(y) * _VALIDATION_SHARE)
-        left = y - self._start(windows[:seen], y[:seen], kept).predict(windows)
-        unit = (earlier.unit if earlier.weights["output"].any() else float(left.std())) or 1.0
-        data = network_input(windows, earlier.mean, earlier.scale, build["steps"]), left / unit
+        cut = len(y) - int(len(y) * _VALIDATION_SHARE)
+        residuals = y - self._linear_start(windows[:cut], y[:cut], kept).predict(windows)
+        unit = (earlier.unit if earlier.weights["output"].any() else float(residuals.std())) or 1.0
+        data = network_input(windows, earlier.mean, earlier.scale, build["steps"]), residuals / unit
         schedule = Schedule(
             epochs, settings["batch_size"], settings["learning_rate"], validation_share=_VALIDATION_SHARE
         )
 
-        def fitted(network: GraphNetwork, schedule: Schedule, seed: int) -> Trained[GraphNetwork]:
+        def train_masked(network: GraphNetwork, schedule: Schedule, seed: int) -> TrainingResult[GraphNetwork]:
+            """Train a network with the pruned tags masked."""
             masked = eqx.tree_at(lambda one: one.kept, network, jax.device_put(kept))
             return train(masked, squared_error, data, schedule, seed)
 
-        trained = fitted(earlier.network, schedule, build["seed"])
+        trained = train_masked(earlier.network, schedule, build["seed"])
         weights = named_weights(trained.network)
         is_compared = settings["linear_start"] and trained.validation
-        helps = not is_compared or min(trained.validation) < np.mean(data[1][seen:] ** 2)
-        if not helps:
+        beats_linear_start = not is_compared or min(trained.validation) < np.mean(data[1][cut:] ** 2)
+        if not beats_linear_start:
             weights |= {name: 0 * weights[name] for name in ("output", "offset")}
         seeds = range(build["seed"] + 1, build["seed"] + self.seeds) if last else ()
         whole = replace(schedule, epochs=settings["epochs"])
-        others = [fitted(GraphNetwork.initial(**build | {"seed": seed}), whole, seed).network for seed in seeds]
-        graph = self._record_graph([trained.network, *others], kept, used=bool(helps))
+        others = [train_masked(GraphNetwork.initial(**build | {"seed": seed}), whole, seed).network for seed in seeds]
+        graph = self._record_graph([trained.network, *others], kept, used=bool(beats_linear_start))
         self.diagnostics_ = {"curves": trained.curves, "graph": graph}
-        self.graph_ = replace(earlier, start=self._start(windows, y, kept), unit=unit, weights=weights)
+        self.graph_ = replace(earlier, start=self._linear_start(windows, y, kept), unit=unit, weights=weights)
         return self.graph_
 
     def _record_graph(self, networks: list[GraphNetwork], kept: Flags, *, used: bool) -> dict[str, Any]:
@@ -139,7 +236,8 @@ class VSLSTGCN(WindowRegressor):
             "stability": self.stability_[inside].tolist(),
         }
 
-    def _start(self, windows: Floats, y: Floats, kept: Flags) -> LinearPredictor:
+    def _linear_start(self, windows: Floats, y: Floats, kept: Flags) -> LinearPredictor:
+        """Fit the linear start on the tags `kept`, and give the other tags coefficients of 0."""
         coefficients = np.zeros(windows.shape[1:])
         linear = linear_start(windows[..., kept], y, enabled=self.settings_["linear_start"])
         coefficients[:, kept] = linear.coefficients.reshape(len(coefficients), -1)
@@ -147,7 +245,7 @@ class VSLSTGCN(WindowRegressor):
 
 
 def strongest_links(adjacency: Floats) -> Flags:
-    """Between different tags."""
+    """Mark the strongest links between different tags, which count as the graph's edges."""
     links = adjacency * (1 - np.eye(len(adjacency)))
-    count = math.ceil(_LINKS_A_TAG * adjacency.any(axis=1).sum())
+    count = math.ceil(_LINKS_PER_TAG * adjacency.any(axis=1).sum())
     return (links >= np.sort(links, axis=None)[-min(count, links.size)]) & (links > 0)

@@ -15,48 +15,53 @@ from jax import Array
 from lablag.models.inference import uniform_weights
 
 _LEAK = 0.2
-_ABSENT = -1e4  # the logit of a pruned tag
-_LOUDEST = 20.0  # an attention score; beyond this its exponential would overflow
+_PRUNED_LOGIT = -1e4
+_MAX_SCORE = 20.0  # beyond this an attention score's exponential would overflow
 
 
 def _banded(kernel: Array, steps: int) -> Array:
-    """(taps, inputs, outputs) -> (inputs * steps, outputs * steps). Causal: the oldest step stands for those before."""
+    """Lay a causal convolution's kernel out as a banded matrix, in which the oldest step stands for those before.
+
+    The kernel is (taps, inputs, outputs), and the matrix (inputs * steps, outputs * steps).
+    """
     taps, inputs, outputs = kernel.shape
     reads = np.eye(steps, dtype=np.float32)[(np.arange(steps) - np.arange(taps)[:, None]).clip(0)]
     return jnp.einsum("kio,kus->isou", kernel, reads).reshape(inputs * steps, outputs * steps)
 
 
-class Attention(eqx.Module):
-    """Multi-head graph attention (Eqs. 3 and 6-8). The heads share their values, and are averaged."""
+class GraphAttention(eqx.Module):
+    """The multi-head graph attention layer (Eqs. 3 and 6-8), whose heads share their values and are averaged."""
 
     scores: Array  # (2, heads, embedding): as a receiver and as a source
     values: Array  # (1, channels, channels)
 
     def weights(self, nodes: Array, adjacency: Array) -> Array:
-        """(embedding, tags, samples) -> (receivers, sources, samples).
+        """Give the attention weights (receivers, sources, samples) for node embeddings (embedding, tags, samples).
 
         They are proportional to the adjacency, so gradient reaches it; as a mask it would get none.
         """
-        receiver, source = jnp.einsum("rhe,ens->rhns", self.scores, nodes).clip(-_LOUDEST, _LOUDEST)
+        receiver, source = jnp.einsum("rhe,ens->rhns", self.scores, nodes).clip(-_MAX_SCORE, _MAX_SCORE)
 
         # Less a factor that the softmax cancels, exp(LeakyReLU(a + b)) is the larger of two products. That saves an
         # exponential for each pair of tags. One head at a time stays in the cache, and is ten times as fast.
         def add_head(total: Array, factors: tuple[Array, ...]) -> tuple[Array, None]:
+            """Add one head's normalised weights to the total."""
             steep, flat = factors[0][:, None] * factors[1], factors[2]
             head = jnp.where(steep > flat, steep, flat) * adjacency[:, :, None]
             return total + head * (1 / head.sum(axis=1, keepdims=True)), None
 
         factors = jnp.exp((1 - _LEAK) * receiver), jnp.exp(source), jnp.exp(_LEAK * source)
-        nothing = jnp.zeros((*adjacency.shape, nodes.shape[2]), nodes.dtype)
-        return jax.lax.scan(jax.checkpoint(add_head), nothing, factors)[0] / len(source)
+        no_weights = jnp.zeros((*adjacency.shape, nodes.shape[2]), nodes.dtype)
+        return jax.lax.scan(jax.checkpoint(add_head), no_weights, factors)[0] / len(source)
 
     def __call__(self, x: Array, nodes: Array, adjacency: Array) -> Array:
+        """Add to each tag what it gathers from the tags that it attends to."""
         gathered = jnp.einsum("ijs,jsf->isf", self.weights(nodes, adjacency), x.reshape(*nodes.shape[1:], -1))
         return x + jnp.tanh(gathered.reshape(x.shape) @ _banded(self.values, x.shape[1] // self.values.shape[1]))
 
 
-class Block(eqx.Module):
-    """A gated convolution in time and a graph convolution (Eq. 1), each with a residual; then pooling by two."""
+class SpatioTemporalBlock(eqx.Module):
+    """A block applies a gated convolution in time, a graph convolution (Eq. 1), and pooling by two."""
 
     temporal: Array  # (2, taps, channels, channels): the signal's and the gate's
     bias: Array  # (2, channels)
@@ -75,7 +80,10 @@ class Block(eqx.Module):
 
 
 class GraphNetwork(eqx.Module):
-    """On windows (samples, steps, tags). Two to the number of blocks must divide the steps."""
+    """The VSL-STGCN network, which maps windows (samples, steps, tags) to one output each.
+
+    The number of steps must be a multiple of 2**blocks.
+    """
 
     kept: Array  # (tags,) of booleans. Pruning changes this and no shape, so nothing is compiled again
     receivers: Array  # Psi_1, (tags, graph embedding)
@@ -83,8 +91,8 @@ class GraphNetwork(eqx.Module):
     summary: Array  # (embedding, steps): of a tag's window, for attention
     identity: Array  # (embedding, tags)
     gains: Array  # (2, tags, channels): each tag's own slope and offset into the channels
-    attention: Attention
-    blocks: tuple[Block, ...]
+    attention: GraphAttention
+    blocks: tuple[SpatioTemporalBlock, ...]
     output: Array  # (tags, channels * pooled steps)
     offset: Array
 
@@ -101,10 +109,11 @@ class GraphNetwork(eqx.Module):
         blocks: int,
         seed: int,
     ) -> Self:
-        """It starts at an output of 0, and with a nearly even graph, so that what structure there is was learned."""
+        """Make an untrained network, with an output of 0 and a nearly even graph, so that any structure is learned."""
         random, square = np.random.default_rng(seed), (channels, channels)
 
         def draw(fan_in: float, *shape: int) -> Array:
+            """Draw initial weights of this shape."""
             return uniform_weights(random, shape, fan_in)
 
         # Mostly positive, since a negative product gets no gradient through the ReLU.
@@ -117,9 +126,9 @@ class GraphNetwork(eqx.Module):
             draw(steps, node_embedding, steps),
             draw(4, node_embedding, tags),
             draw(1, 2, tags, channels),
-            Attention(draw(node_embedding, 2, heads, node_embedding), draw(channels, 1, *square)),
+            GraphAttention(draw(node_embedding, 2, heads, node_embedding), draw(channels, 1, *square)),
             tuple(
-                Block(
+                SpatioTemporalBlock(
                     draw(kernel * channels, 2, kernel, *square),
                     draw(kernel * channels, 2, channels),
                     draw(channels, 1, *square),
@@ -131,17 +140,18 @@ class GraphNetwork(eqx.Module):
         )
 
     def adjacency(self) -> Array:
-        """Eq. 5, over the tags kept."""
-        return jax.nn.softmax(jnp.where(self.kept, jax.nn.relu(self.receivers @ self.sources.T), _ABSENT), axis=1)
+        """Give the learned adjacency matrix (Eq. 5), in which pruned tags send nothing."""
+        return jax.nn.softmax(jnp.where(self.kept, jax.nn.relu(self.receivers @ self.sources.T), _PRUNED_LOGIT), axis=1)
 
     def embed(self, windows: Array) -> tuple[Array, Array]:
-        """Eq. 11: the series in channels, and each tag's embedding (embedding, tags, samples)."""
+        """Embed each tag's series in channels (Eq. 11), and give its node embedding (embedding, tags, samples)."""
         series = jnp.where(self.kept, windows, 0).transpose(2, 0, 1)
         slopes, offsets = jnp.repeat(self.gains, series.shape[2], axis=2)[:, :, None]
         nodes = jnp.tanh(jnp.einsum("et,nst->ens", self.summary, series) + self.identity[..., None])
         return (jnp.tile(series, self.gains.shape[2]) * slopes + offsets).reshape(-1, slopes.shape[2]), nodes
 
     def read_out(self, x: Array, adjacency: Array) -> Array:
+        """Run the spatio-temporal blocks and the linear output layer."""
         for block in self.blocks:
             x = block(x, adjacency)
         x = x.reshape(len(adjacency), -1, x.shape[1])
@@ -153,6 +163,6 @@ class GraphNetwork(eqx.Module):
 
 
 def squared_error(network: eqx.Module, batch: tuple[Array, ...], key: Array | None) -> Array:
-    """Eq. 9."""
+    """Give each row's squared error, which is the training loss (Eq. 9)."""
     windows, y = batch
     return (network(windows) - y) ** 2  # type: ignore[operator]

@@ -7,13 +7,13 @@ import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag.models.graph.network import GraphNetwork
-from lablag.models.inference import InBlocks, network_input, with_weights
+from lablag.models.inference import FixedBatchRunner, network_input, with_weights
 from lablag.models.predictors import LinearPredictor, Predictor
 
 
 @dataclass
 class GraphPredictor(Predictor, type_id="graph-predictor"):
-    """The network corrects a linear fit."""
+    """A trained VSL-STGCN: a linear fit, and the network that corrects it."""
 
     start: LinearPredictor
     mean: Floats  # (tags,)
@@ -24,11 +24,13 @@ class GraphPredictor(Predictor, type_id="graph-predictor"):
 
     @cached_property
     def network(self) -> GraphNetwork:
+        """Build the network from its saved weights, on first use."""
         return with_weights(GraphNetwork.initial(**self.build), self.weights)
 
     @cached_property
-    def _run(self) -> InBlocks:
-        return InBlocks(GraphNetwork.__call__, self.network)
+    def _run(self) -> FixedBatchRunner:
+        """Give the callable that runs the network in batches of one size."""
+        return FixedBatchRunner(GraphNetwork.__call__, self.network)
 
     def predict(self, windows: Floats) -> Floats:
         correction = self._run(network_input(windows, self.mean, self.scale, self.build["steps"]))

@@ -16,31 +16,38 @@ from lablag.flowsheet.wiring import Wiring
 from lablag.models.inference import uniform_weights
 
 
-def with_late(windows: Floats | Array) -> Floats | Array:
-    """(samples, steps, tags) -> the tags, and then the same one step late. The oldest step is repeated."""
-    late = windows[:, np.arange(-1, windows.shape[1] - 1).clip(0)]
-    return (jnp if isinstance(windows, Array) else np).concatenate([windows, late], axis=2)
+def with_delayed(windows: Floats | Array) -> Floats | Array:
+    """Append to the windows' tags the same tags one step late, as recycles need. The oldest step is repeated."""
+    delayed = windows[:, np.arange(-1, windows.shape[1] - 1).clip(0)]
+    return (jnp if isinstance(windows, Array) else np).concatenate([windows, delayed], axis=2)
 
 
 def lstm(gates: Array, inputs: Array) -> Array:
-    """Eqs. 15-20: (steps, inputs, samples) -> (steps, hidden, samples). The gates are input, forget, output, candidate.
+    """Run an LSTM (Eqs. 15-20) on (steps, inputs, samples), and give its states (steps, hidden, samples).
+
+    The rows of `gates` are the input, forget and output gates, and then the candidate.
 
     A sigmoid is written as a tanh, whose halved argument the weights absorb, so that all gates take one pass.
     """
 
     def step(state: tuple[Array, Array], now: Array) -> tuple[tuple[Array, Array], Array]:
-        admit, keep, show, candidate = jnp.split(jnp.tanh(gates @ jnp.concatenate([now, state[0]])), 4)
-        cell = (0.5 + 0.5 * keep) * state[1] + (0.5 + 0.5 * admit) * candidate
-        hidden = (0.5 + 0.5 * show) * jnp.tanh(cell)
+        """Advance the hidden and cell states by one step."""
+        input_gate, forget_gate, output_gate, candidate = jnp.split(
+            jnp.tanh(gates @ jnp.concatenate([now, state[0]])), 4
+        )
+        cell = (0.5 + 0.5 * forget_gate) * state[1] + (0.5 + 0.5 * input_gate) * candidate
+        hidden = (0.5 + 0.5 * output_gate) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
-    rest = jnp.zeros((len(gates) // 4, inputs.shape[2]), inputs.dtype)
+    at_rest = jnp.zeros((len(gates) // 4, inputs.shape[2]), inputs.dtype)
     # Working the gates out again on the way back is quicker than storing them.
-    lean = jax.checkpoint(step, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)
-    return jax.lax.scan(lean, (rest, rest), inputs)[1]
+    checkpointed = jax.checkpoint(step, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)
+    return jax.lax.scan(checkpointed, (at_rest, at_rest), inputs)[1]
 
 
 class BlockNetwork(eqx.Module):
+    """The LOCGNN network, which has an LSTM for each block of a flowsheet and is wired as the blocks are."""
+
     wiring: Wiring = eqx.field(static=True)
     gates: tuple[Array, ...]  # for each block: (4 * hidden, bias + inputs + links + hidden)
     dense: Array  # (duties, hidden)
@@ -48,7 +55,7 @@ class BlockNetwork(eqx.Module):
 
     @classmethod
     def initial(cls, wiring: Wiring, hidden: int, seed: int) -> Self:
-        """It starts at a correction of 0, with its forget gates mostly open."""
+        """Make an untrained network, whose correction is 0 and whose forget gates are mostly open."""
         random, gates = np.random.default_rng(seed), []
         for block in wiring.blocks:
             shape = 4 * hidden, 1 + len(block.inputs) + len(block.upstream) + hidden
@@ -58,8 +65,11 @@ class BlockNetwork(eqx.Module):
         return cls(wiring, *jax.device_put((tuple(gates), dense, dense[:, 0])))
 
     def __call__(self, windows: Array, start: Array, unit: Array) -> Array:
-        """The standardised duties (samples, duties): `start` (samples, steps, duties), corrected in steps of `unit`."""
-        series, duties = with_late(windows).transpose(2, 1, 0), list(start.transpose(2, 1, 0))
+        """Give the standardised duties (samples, duties), as the linear estimates plus the LSTMs' corrections.
+
+        `start` holds the linear estimates, of shape (samples, steps, duties), and `unit` scales the corrections.
+        """
+        series, duties = with_delayed(windows).transpose(2, 1, 0), list(start.transpose(2, 1, 0))
         for block, gates in zip(self.wiring.blocks, self.gates, strict=True):
             inputs = [*(series[tag] for tag in block.inputs), *(duties[duty] for duty in block.upstream)]
             hidden = lstm(gates, jnp.stack([jnp.ones_like(duties[0]), *inputs], axis=1))
@@ -70,7 +80,10 @@ class BlockNetwork(eqx.Module):
 
 
 def summed_loss(network: BlockNetwork, batch: tuple[Array, ...], key: Array | None) -> Array:
-    """Eq. 22, summed over the duties. Links stay attached, so the gradients aggregate as in Eq. 23."""
+    """Give each row's loss (Eq. 22), summed over the duties.
+
+    Links stay attached, so the gradients aggregate as in Eq. 23.
+    """
     windows, start, unit, duties, known, penalty = batch
     errors = known * (network(windows, start, unit) - duties) / unit
     decay = 0 if key is None else penalty * sum((weights**2).sum() for weights in (*network.gates, network.dense))

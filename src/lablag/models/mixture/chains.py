@@ -1,4 +1,4 @@
-"""Whether Markov chains can be trusted. In NumPy, since compiling the same in JAX takes longer than the sampling."""
+"""Convergence diagnostics of Markov chains, in NumPy because compiling them in JAX takes longer than the sampling."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ MOST_R_HAT, FEWEST_EFFECTIVE = 1.03, 100
 
 
 def r_hat_and_effective_size(draws: Floats) -> tuple[Floats, Floats]:
-    """For each coordinate of (chains, draws, coordinates): split R-hat and bulk effective sample size, on ranks."""
+    """Give each coordinate's split R-hat and bulk effective sample size, from the ranks of the draws.
+
+    `draws` has the shape (chains, draws, coordinates).
+    """
     from scipy.stats import rankdata
 
     length = draws.shape[1] // 2
@@ -30,6 +33,7 @@ def r_hat_and_effective_size(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def describe_chains(draws: Floats, divergences: int, *, settled: bool) -> dict[str, Any]:
+    """Give the chains' diagnostics as JSON: whether they converged, and the reasons if they did not."""
     r_hat, effective = r_hat_and_effective_size(draws)
     # Chains may also agree on the centre and differ in spread.
     r_hat = np.maximum(r_hat, r_hat_and_effective_size(np.abs(draws - np.median(draws, axis=(0, 1))))[0])
@@ -41,7 +45,7 @@ def describe_chains(draws: Floats, divergences: int, *, settled: bool) -> dict[s
         f"{divergences} transition(s) diverged": divergences > 0,
         "the variational distribution had not settled": not settled,
     }
-    problems = [words for words, found in faults.items() if found]
+    problems = [message for message, found in faults.items() if found]
     return {
         "converged": not problems,
         "problems": problems,

@@ -14,37 +14,47 @@ from scipy.special import softmax
 from lablag._utils.arrays import Floats
 from lablag.storage.stored import Stored
 
-BLUR = 3e-4  # a variance added to each standardised input, so that no component can collapse onto repeated values
+INPUT_VARIANCE_FLOOR = (
+    3e-4  # a variance added to each standardised input, so that no component can collapse onto repeated values
+)
 _LOG_2_PI_E = float(np.log(2 * np.pi) + 1)
-_FAR = 4.0  # standard deviations
+_REMOTE_DEVIATIONS = 4.0
 
 
 def log_student(squared: Any, freedom: Any, dimensions: int, xp: Any = np) -> Any:
-    """Eq. 2 without its determinant. `squared` is (..., rows) and `freedom` (...). NumPy or JAX."""
+    """Give the Student-t log density (Eq. 2) without its determinant, in NumPy or JAX as `xp` says.
+
+    `squared` holds squared Mahalanobis distances (..., rows), and `freedom` the degrees of freedom (...).
+    """
     # The ratio of gamma functions, by Stirling's series four steps up. As a difference of two logs it would be
     # rounding noise for large degrees of freedom in single precision, and a sampler would be drawn there.
-    own, half = freedom / 2, dimensions / 2
-    steps = own[..., None] + np.arange(4, dtype=np.float32)
-    ends = 1 / (own[..., None] + np.array([4, 4 + half], np.float32))
+    half_freedom, half = freedom / 2, dimensions / 2
+    steps = half_freedom[..., None] + np.arange(4, dtype=np.float32)
+    ends = 1 / (half_freedom[..., None] + np.array([4, 4 + half], np.float32))
     series = (ends * (1 / 12 - ends**2 * (1 / 360 - ends**2 / 1260)) * np.array([-1, 1], np.float32)).sum(axis=-1)
-    constant = (own + half + 3.5) * xp.log1p(half / (own + 4)) + half * (xp.log1p(4 / own) - _LOG_2_PI_E)
+    constant = (half_freedom + half + 3.5) * xp.log1p(half / (half_freedom + 4)) + half * (
+        xp.log1p(4 / half_freedom) - _LOG_2_PI_E
+    )
     constant += series - xp.log1p(half / steps).sum(axis=-1)
-    return constant[..., None] - (own + half)[..., None] * xp.log1p(squared * (1 / freedom)[..., None])
+    return constant[..., None] - (half_freedom + half)[..., None] * xp.log1p(squared * (1 / freedom)[..., None])
 
 
-def with_ones(x: Floats) -> Floats:
-    """(rows, features) -> (features + 1, rows)."""
+def design_matrix(x: Floats) -> Floats:
+    """Transpose inputs (rows, features) and add a row of ones for the intercept, giving (features + 1, rows)."""
     return np.vstack([x.T, np.ones(len(x))])
 
 
-def remoteness(x: Floats) -> Floats:
-    """c(x), for standardised inputs."""
-    return np.maximum(np.abs(x).max(axis=1, initial=0) / _FAR, 1) ** 2
+def noise_inflation(x: Floats) -> Floats:
+    """Give c(x), the factor by which the noise variance grows for standardised inputs far from the rest."""
+    return np.maximum(np.abs(x).max(axis=1, initial=0) / _REMOTE_DEVIATIONS, 1) ** 2
 
 
 @dataclass(frozen=True)
 class Components(Stored, type_id="mixture-components"):
-    """Each array starts with (components,), or with (draws, components) for draws from the posterior."""
+    """The parameters of the mixture's components: their weights, input densities and regressions.
+
+    Each array's shape starts with (components,), or with (draws, components) for draws from the posterior.
+    """
 
     log_weights: Floats
     means: Floats  # (..., features)
@@ -58,25 +68,30 @@ class Components(Stored, type_id="mixture-components"):
         return type(self)(*(getattr(self, one.name)[index] for one in fields(self)))
 
     def distances(self, x: Floats) -> Floats:
-        """Eq. 3: (..., rows)."""
+        """Give each row's squared Mahalanobis distance from each component (Eq. 3), as (..., rows)."""
         white = self.roots @ x.T - self.roots @ self.means[..., None]
-        return np.einsum("...dn,...dn->...n", white, white) + BLUR * (self.roots**2).sum(axis=(-2, -1))[..., None]
+        return (
+            np.einsum("...dn,...dn->...n", white, white)
+            + INPUT_VARIANCE_FLOOR * (self.roots**2).sum(axis=(-2, -1))[..., None]
+        )
 
     def log_joint(self, x: Floats) -> Floats:
-        """log p(z, x), the terms of Eq. 10: (..., rows)."""
+        """Give log p(z, x) for each component and row, the terms of Eq. 10, as (..., rows)."""
         determinant = np.log(np.diagonal(self.roots, axis1=-2, axis2=-1)).sum(axis=-1)
         return (self.log_weights + determinant)[..., None] + log_student(self.distances(x), self.freedom, x.shape[1])
 
     def gates(self, x: Floats) -> Floats:
-        """p(z | x). The target has no part in it, since it is not known when an estimate is needed."""
+        """Give p(z | x), each component's probability from the inputs alone, as an estimate needs."""
         return softmax(self.log_joint(x), axis=-2)
 
     def responsibilities(self, x: Floats, y: Floats, rounding: float) -> Floats:
-        """p(z | x, y), Eq. 17. A row whose y is NaN has only its inputs to go by."""
-        misses = ((y - self.gains @ with_ones(x)) ** 2 + rounding) / (self.noise[..., None] ** 2 * remoteness(x))
-        return self.given_target(self.log_joint(x), misses)
+        """Give p(z | x, y), each component's responsibility (Eq. 17). Where y is NaN, only x counts."""
+        scaled_squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / (
+            self.noise[..., None] ** 2 * noise_inflation(x)
+        )
+        return self.given_target(self.log_joint(x), scaled_squares)
 
-    def given_target(self, log_joint: Floats, misses: Floats) -> Floats:
-        """`misses` are squared errors over each component's squared scale."""
-        of_target = log_student(misses, self.noise_freedom, 1) - np.log(self.noise)[..., None]
-        return softmax(log_joint + np.where(np.isnan(misses), 0, of_target), axis=-2)
+    def given_target(self, log_joint: Floats, scaled_squares: Floats) -> Floats:
+        """Give p(z | x, y) from log p(z, x) and the squared residuals over each component's squared scale."""
+        of_target = log_student(scaled_squares, self.noise_freedom, 1) - np.log(self.noise)[..., None]
+        return softmax(log_joint + np.where(np.isnan(scaled_squares), 0, of_target), axis=-2)

@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lablag.models.mixture.components import Components
-from lablag.models.mixture.variational import CONCENTRATION, FREEDOM_SPREAD, Variational
+from lablag.models.mixture.variational import CONCENTRATION, FREEDOM_SPREAD, VariationalFit
 
 
-class Frame(NamedTuple):
-    """The fit's centre, and the size of one unit of each coordinate. Each array starts with (components,)."""
+class Reparameterisation(NamedTuple):
+    """The map from the sampler's coordinates to the mixture's parameters, centred on the variational fit.
+
+    It holds that centre and the size of one unit of each coordinate. Each array's shape starts with (components,).
+    """
 
     log_weights: Any
     means: Any
@@ -26,25 +29,36 @@ class Frame(NamedTuple):
     units: Any  # (components, coordinates)
 
     @classmethod
-    def about(cls, fit: Variational) -> "Frame":
-        own, features = fit.components, fit.means.shape[1]
+    def about(cls, fit: VariationalFit) -> "Reparameterisation":
+        """Centre the coordinates on a variational fit, and scale each by its posterior standard deviation."""
+        components, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)
-        freedom = np.column_stack([own.freedom, own.noise_freedom])
+        freedom = np.column_stack([components.freedom, components.noise_freedom])
         tails = np.column_stack([fit.counts, 2 * fit.noise_shapes]) / (2 + freedom) ** 2
         precisions = [
             (CONCENTRATION + fit.counts)[:, None],
             4 * fit.noise_shapes[:, None],
             np.full_like(tails, np.inf) if fit.fixed_freedom else tails + FREEDOM_SPREAD**-2,
             fit.mean_weights[:, None].repeat(features, axis=1),
-            np.ones(own.gains.shape),
+            np.ones(components.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        inverse, excess, units = np.linalg.inv(own.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
-        return cls(own.log_weights, own.means, own.roots, inverse, own.gains, fit.gain_roots, own.noise, excess, units)
+        inverse, excess, units = np.linalg.inv(components.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
+        return cls(
+            components.log_weights,
+            components.means,
+            components.roots,
+            inverse,
+            components.gains,
+            fit.gain_roots,
+            components.noise,
+            excess,
+            units,
+        )
 
 
-class Moves(NamedTuple):
-    """How far a point lies from the frame's centre, in the terms of each component's own shape."""
+class Displacement(NamedTuple):
+    """A point's offset from the variational fit, split by parameter and relative to each component's shape."""
 
     logits: Any
     log_noise: Any
@@ -55,8 +69,8 @@ class Moves(NamedTuple):
     stretch: Any  # upper triangular; it multiplies the root of the precision
 
 
-def moves(frame: Frame, point: Any, xp: Any = np) -> Moves:
-    """`point` is (..., components, coordinates)."""
+def displacement(frame: Reparameterisation, point: Any, xp: Any = np) -> Displacement:
+    """Split a point of shape (..., components, coordinates) into the offsets of each kind of parameter."""
     features, scaled = frame.means.shape[-1], point * frame.units
     rows, columns = np.triu_indices(features)
     shift, gains, entries = xp.split(scaled[..., 4:], [features, 2 * features + 1], axis=-1)
@@ -65,11 +79,12 @@ def moves(frame: Frame, point: Any, xp: Any = np) -> Moves:
     log_stretch = entries @ (identity[rows] * (rows == columns)[:, None])
     placing = np.eye(features**2, dtype=np.float32)[rows * features + columns] * (rows != columns)[:, None]
     stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * identity
-    return Moves(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
+    return Displacement(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
 
 
-def components_at(frame: Frame, point: Any, xp: Any = np) -> Components:
-    move = moves(frame, point, xp)
+def components_at(frame: Reparameterisation, point: Any, xp: Any = np) -> Components:
+    """Give the mixture's parameters at a point of the sampler's coordinates."""
+    move = displacement(frame, point, xp)
     logits, freedom = frame.log_weights + move.logits, 1 + xp.exp(frame.log_excess + move.log_excess)
     return Components(
         logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True)),

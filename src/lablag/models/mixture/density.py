@@ -8,38 +8,42 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import logsumexp
 
-from lablag.models.mixture.components import BLUR, log_student
-from lablag.models.mixture.coordinates import Frame, components_at, moves
+from lablag.models.mixture.components import INPUT_VARIANCE_FLOOR, log_student
+from lablag.models.mixture.coordinates import Reparameterisation, components_at, displacement
 from lablag.models.mixture.variational import (
     CONCENTRATION,
     MEAN_WEIGHT,
     NOISE_SHAPE,
-    Prior,
-    Variational,
+    MixturePrior,
+    VariationalFit,
     log_freedom_prior,
 )
 
 _ROW_BLOCK = 64  # rows are padded to a multiple, so that similar fits share compiled code
 
 
-class Posterior(NamedTuple):
-    """The rows as each component sees them from the frame's centre. Rows are on the last axis."""
+class LogPosterior(NamedTuple):
+    """The log posterior density that the sampler explores, with the data that it needs.
 
-    frame: Frame
-    prior: Prior
+    It holds the rows as each component of the variational fit standardises them. Rows are on the last axis.
+    """
+
+    frame: Reparameterisation
+    prior: MixturePrior
     white: Any  # (components, features, rows)
-    errors: Any  # (components, rows), over the noise
-    levers: Any  # (components, features + 1, rows): how those change with the gains' coordinates
+    residuals: Any  # (components, rows), over the noise
+    regressors: Any  # (components, features + 1, rows): how those change with the gains' coordinates
     rounding: Any  # (components, rows)
     labelled: Any  # (rows,): 1 or 0
     real: Any  # (rows,): 0 for padding
     baseline: Any  # (rows,): about each row's log density. Taking it off keeps the sum precise
 
     @classmethod
-    def of(cls, fit: Variational) -> "Posterior":
-        frame, data = Frame.about(fit), fit.data
+    def of(cls, fit: VariationalFit) -> "LogPosterior":
+        """Prepare the density about a variational fit, with its data in single precision on the device."""
+        frame, data = Reparameterisation.about(fit), fit.data
         labelled = np.arange(len(data.x)) < len(data.y)
-        scale = np.sqrt(data.nearness) * labelled / frame.noise[:, None]
+        scale = np.sqrt(data.inverse_inflation) * labelled / frame.noise[:, None]
         by_row = [
             frame.roots @ (data.x.T - frame.means[..., None]),
             (np.resize(data.y, len(data.x)) - frame.gains @ data.design) * scale,
@@ -53,25 +57,33 @@ class Posterior(NamedTuple):
         return jax.tree.map(lambda one: jax.device_put(np.asarray(one, np.float32)), cls(frame, fit.prior, *padded))
 
     def log_density(self, flat: Array) -> Array:
-        """Up to a constant."""
+        """Give the log posterior density at a flat vector of coordinates, up to a constant."""
         frame, prior, point = self.frame, self.prior, flat.reshape(self.frame.units.shape)
-        move, own, features = moves(frame, point, jnp), components_at(frame, point, jnp), frame.means.shape[1]
+        move, components, features = (
+            displacement(frame, point, jnp),
+            components_at(frame, point, jnp),
+            frame.means.shape[1],
+        )
         white = move.stretch @ (self.white - move.shift[..., None])
-        distances = (white * white).sum(axis=1) + BLUR * (own.roots**2).sum(axis=(1, 2))[:, None]
-        errors = self.errors - (move.gains[:, None] @ self.levers)[:, 0]
-        misses = (errors * errors + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
+        distances = (white * white).sum(axis=1) + INPUT_VARIANCE_FLOOR * (components.roots**2).sum(axis=(1, 2))[:, None]
+        residuals = self.residuals - (move.gains[:, None] @ self.regressors)[:, 0]
+        scaled_squares = (residuals * residuals + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
         determinants = (move.log_stretch + jnp.log(frame.roots.diagonal(axis1=1, axis2=2))).sum(axis=1)
-        logs = log_student(distances, own.freedom, features, jnp) + (own.log_weights + determinants)[:, None]
-        logs += self.labelled * (log_student(misses, own.noise_freedom, 1, jnp) - jnp.log(own.noise)[:, None])
+        logs = (
+            log_student(distances, components.freedom, features, jnp) + (components.log_weights + determinants)[:, None]
+        )
+        logs += self.labelled * (
+            log_student(scaled_squares, components.noise_freedom, 1, jnp) - jnp.log(components.noise)[:, None]
+        )
         rows = (self.real * (logsumexp(logs, axis=0) - self.baseline)).sum()
 
         # Each prior with the Jacobian of its coordinates.
-        priors = CONCENTRATION * own.log_weights.sum()
+        priors = CONCENTRATION * components.log_weights.sum()
         exponents = np.arange(features + 3, 3, -1, dtype=np.float32)
-        priors += (move.log_stretch @ exponents).sum() - (own.roots**2 @ prior.scatter).sum() / 2
-        priors -= MEAN_WEIGHT * ((own.roots * own.means[:, None]).sum(axis=2) ** 2).sum() / 2
-        priors -= ((own.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
-        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / own.noise**2).sum()
+        priors += (move.log_stretch @ exponents).sum() - (components.roots**2 @ prior.scatter).sum() / 2
+        priors -= MEAN_WEIGHT * ((components.roots * components.means[:, None]).sum(axis=2) ** 2).sum() / 2
+        priors -= ((components.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
+        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / components.noise**2).sum()
         priors += log_freedom_prior(frame.log_excess + move.log_excess).sum()
         # Shifting every logit, or moving a coordinate that is fixed, changes nothing. Those get a standard normal.
         idle = (point[:, 0] @ jnp.exp(frame.log_weights / 2)) ** 2 + ((frame.units == 0) * point**2).sum()

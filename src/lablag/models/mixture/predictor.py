@@ -8,29 +8,37 @@ import numpy as np
 from scipy.special import fdtrc, softmax, stdtr
 
 from lablag._utils.arrays import Flags, Floats
-from lablag.models.mixture.components import Components, remoteness, with_ones
+from lablag.models.mixture.components import Components, design_matrix, noise_inflation
 from lablag.models.predictors import Predictor, flat
 from lablag.storage.stored import Stored
 
-_FARTHEST = 1e6  # standard deviations
+_CLIP_DEVIATIONS = 1e6
 _ROWS_AT_ONCE = 1024
-_UNREST_GAIN = 0.05
+_VARIANCE_RATIO_GAIN = 0.05
 _MEMORY = 300  # results of one mode that its regression rests on
 
 
 @dataclass(frozen=True)
 class Projection(Stored, type_id="mixture-projection"):
+    """The linear map from windows to the mixture's standardised features."""
+
     centre: Floats  # (steps * tags,)
     weights: Floats  # (steps * tags, features)
     offsets: Floats
 
     def __call__(self, windows: Floats) -> Floats:
-        return ((flat(windows) - self.centre) @ self.weights - self.offsets).clip(-_FARTHEST, _FARTHEST)
+        return ((flat(windows) - self.centre) @ self.weights - self.offsets).clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS)
 
 
 @dataclass(frozen=True)
 class PredictiveDistribution:
-    """For each row, a mixture of Student-t distributions. Each array is (terms, rows)."""
+    """The distribution of a new result at each of several rows, which is a mixture of Student-t distributions.
+
+    Attributes
+    ----------
+    weights, centres, scales, freedom : ndarray of shape (terms, rows)
+        Each term's weight, location, scale and degrees of freedom. The last has one column for all rows.
+    """
 
     weights: Floats
     centres: Floats
@@ -38,9 +46,33 @@ class PredictiveDistribution:
     freedom: Floats
 
     def cdf(self, y: Floats | float) -> Floats:
+        """Give each row's probability of a result at or below y.
+
+        Parameters
+        ----------
+        y : float or ndarray of shape (rows,)
+            The limit, in the target's units.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The probabilities.
+        """
         return (self.weights * stdtr(self.freedom, (y - self.centres) / self.scales)).sum(axis=0)
 
     def quantile(self, share: float) -> Floats:
+        """Give the value that each row's result stays below with probability `share`.
+
+        Parameters
+        ----------
+        share : float
+            The probability, strictly between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The quantiles, in the target's units.
+        """
         if not 0 < share < 1:
             raise ValueError(f"a quantile's share must lie between 0 and 1, not {share}")
         # No Student-t with a degree of freedom or more has heavier tails than Cauchy's.
@@ -52,11 +84,26 @@ class PredictiveDistribution:
         return (low + high) / 2
 
     def interval(self, coverage: float = 0.9) -> tuple[Floats, Floats]:
+        """Give each row's central prediction interval.
+
+        Parameters
+        ----------
+        coverage : float, default=0.9
+            The probability that the interval holds the result.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (rows,)
+            The interval's ends, in the target's units.
+        """
         return self.quantile((1 - coverage) / 2), self.quantile((1 + coverage) / 2)
 
 
-class Regressions(NamedTuple):
-    """What new results change in each component. `moments` are the weighted ones of the inputs behind the gains."""
+class RegressionState(NamedTuple):
+    """The state of each component's regression, which new results update.
+
+    `moments` are the weighted second moments of the inputs that the gains rest on.
+    """
 
     gains: Floats  # (components, features + 1)
     moments: Floats  # (components, features + 1, features + 1)
@@ -65,84 +112,107 @@ class Regressions(NamedTuple):
 
 @dataclass
 class MixturePredictor(Predictor, type_id="mixture-predictor"):
+    """A trained Student-t mixture of regressions, with draws from its posterior."""
+
     projection: Projection
     middle: float  # the target is standardised by these
     unit: float
     rounding: float
     centre: Components  # at the posterior's mean
     draws: Components  # from the posterior. Predictions are averaged over them, and never parameters
-    moments: Floats  # as in Regressions
+    moments: Floats  # as in RegressionState
     gain_variances: Floats  # of the prior
-    is_mode: Flags  # False for a small component that the inputs cannot tell from the others: it holds wild results
+    is_mode: Flags  # False for a small component that the inputs cannot tell from the others: it holds outliers
 
     def predict(self, windows: Floats) -> Floats:
         def mean(x: Floats) -> Floats:
-            return (self._mode_gates(self.draws, x) * (self.draws.gains @ with_ones(x))).sum(axis=1).mean(axis=0)
+            """Average the gated regressions over the posterior's draws."""
+            return (self._mode_gates(self.draws, x) * (self.draws.gains @ design_matrix(x))).sum(axis=1).mean(axis=0)
 
-        return self.middle + self.unit * self._in_parts(mean, windows)
+        return self.middle + self.unit * self._in_batches(mean, windows)
 
     def mode_probabilities(self, windows: Floats) -> Floats:
-        """(rows, modes)."""
-        return self._in_parts(lambda x: self._mode_gates(self.draws, x).mean(axis=0)[self.is_mode], windows).T
+        """Give each mode's probability for each window, in the shape (rows, modes)."""
+        return self._in_batches(lambda x: self._mode_gates(self.draws, x).mean(axis=0)[self.is_mode], windows).T
 
     def unusualness(self, windows: Floats) -> Floats:
-        """The share of its likeliest mode that lies nearer to that mode's centre than the row does."""
+        """Give the share of each row's likeliest mode that lies nearer to that mode's centre than the row does."""
 
         def share(x: Floats) -> Floats:
+            """Give the distribution function of the Mahalanobis distance, at each row's distance."""
             mode = self._mode_gates(self.centre, x).argmax(axis=0)
             distances = self.centre.distances(x)[mode, np.arange(len(x))]
             return 1 - fdtrc(x.shape[1], self.centre.freedom[mode], distances / x.shape[1])
 
-        return self._in_parts(share, windows)
+        return self._in_batches(share, windows)
 
     def distribution(self, windows: Floats, *, unrounded: bool = False) -> PredictiveDistribution:
-        """`unrounded` takes out the variance that a coarse target's rounding accounts for."""
+        """Give the predictive distribution of a new result at each window.
+
+        `unrounded` takes out the variance that a coarse target's rounding accounts for.
+        """
         draws, x = self.draws, self.projection(windows)
         variances = np.maximum(draws.noise**2 - unrounded * self.rounding, 0.05 * draws.noise**2)
-        scales = self.unit * np.sqrt(variances[..., None] * remoteness(x))
-        weights = self._in_parts(draws.gates, windows) / len(variances)
-        centres = self.middle + self.unit * draws.gains @ with_ones(x)
+        scales = self.unit * np.sqrt(variances[..., None] * noise_inflation(x))
+        weights = self._in_batches(draws.gates, windows) / len(variances)
+        centres = self.middle + self.unit * draws.gains @ design_matrix(x)
         terms = (weights, centres, scales, draws.noise_freedom[..., None])
         return PredictiveDistribution(*(one.reshape(variances.size, -1) for one in terms))
 
     def _mode_gates(self, components: Components, x: Floats) -> Floats:
+        """Give p(z | x) among the components that are modes, and 0 for the others."""
         return softmax(np.where(self.is_mode[:, None], components.log_joint(x), -np.inf), axis=-2)
 
-    def _in_parts(self, work: Callable[[Floats], Floats], windows: Floats) -> Floats:
+    def _in_batches(self, function: Callable[[Floats], Floats], windows: Floats) -> Floats:
+        """Apply a function to the windows' features a batch at a time, to bound the memory used."""
         starts = range(0, max(len(windows), 1), _ROWS_AT_ONCE)
-        parts = [work(self.projection(windows[start : start + _ROWS_AT_ONCE])) for start in starts]
+        parts = [function(self.projection(windows[start : start + _ROWS_AT_ONCE])) for start in starts]
         return np.concatenate(parts, axis=-1)
 
     @property
-    def regressions(self) -> Regressions:
-        return Regressions(self.centre.gains, self.moments, np.ones(len(self.moments)))
+    def regressions(self) -> RegressionState:
+        """Give the state of the regressions at the end of training."""
+        return RegressionState(self.centre.gains, self.moments, np.ones(len(self.moments)))
 
     def predict_with(self, windows: Floats, gains: Floats) -> Floats:
-        """With each row's own `gains`, (rows, components, features + 1), as they stood at its time."""
+        """Predict with each row's own `gains` (rows, components, features + 1), as they stood at its time."""
         x = self.projection(windows)
         gates = self._mode_gates(self.centre, x)
-        return self.middle + self.unit * np.einsum("kn,nkd,dn->n", gates, gains, with_ones(x))
+        return self.middle + self.unit * np.einsum("kn,nkd,dn->n", gates, gains, design_matrix(x))
 
-    def absorb(self, state: Regressions, windows: Floats, y: Floats) -> list[Regressions]:
-        """The state after each new result, by one variational step on it alone. A y of NaN changes nothing.
+    def absorb(self, state: RegressionState, windows: Floats, y: Floats) -> list[RegressionState]:
+        """Give the state after each new result, by one variational step on it. A y of NaN changes nothing.
 
         The modes stay where they are. Each forgets only while it is active, so that a rare one keeps what it knew.
         """
-        own, x = self.centre, self.projection(windows)
-        prior, states = np.eye(len(self.gain_variances)) * own.noise[:, None, None] ** 2 / self.gain_variances, []
+        components, x = self.centre, self.projection(windows)
+        prior, states = (
+            np.eye(len(self.gain_variances)) * components.noise[:, None, None] ** 2 / self.gain_variances,
+            [],
+        )
         targets = ((y - self.middle) / self.unit).tolist()
-        for row, log_joint, remote, target in zip(
-            with_ones(x).T, own.log_joint(x).T, remoteness(x), targets, strict=True
+        for row, log_joint, inflation, target in zip(
+            design_matrix(x).T, components.log_joint(x).T, noise_inflation(x), targets, strict=True
         ):
             if target == target:
-                errors = target - state.gains @ row
-                misses = (errors**2 + self.rounding) / (own.noise**2 * remote * state.unrest)
-                shares = own.given_target((log_joint - np.log(state.unrest) / 2)[:, None], misses[:, None])[:, 0]
-                unrest = np.maximum(state.unrest * (1 + _UNREST_GAIN * shares * (np.minimum(misses, 9) - 1)), 1)
-                weights = shares * (own.noise_freedom + 1) / (own.noise_freedom + misses) / remote
-                kept = np.minimum(_MEMORY / (state.moments[:, -1, -1] + 1e-9), 1)
-                moments = state.moments * kept[:, None, None] + weights[:, None, None] * np.outer(row, row)
-                steps = np.linalg.solve(moments + prior, np.outer(weights * errors, row)[..., None])[..., 0]
-                state = Regressions(state.gains + steps, moments, unrest)
+                residuals = target - state.gains @ row
+                scaled_squares = (residuals**2 + self.rounding) / (components.noise**2 * inflation * state.unrest)
+                responsibilities = components.given_target(
+                    (log_joint - np.log(state.unrest) / 2)[:, None], scaled_squares[:, None]
+                )[:, 0]
+                unrest = np.maximum(
+                    state.unrest * (1 + _VARIANCE_RATIO_GAIN * responsibilities * (np.minimum(scaled_squares, 9) - 1)),
+                    1,
+                )
+                weights = (
+                    responsibilities
+                    * (components.noise_freedom + 1)
+                    / (components.noise_freedom + scaled_squares)
+                    / inflation
+                )
+                forgetting = np.minimum(_MEMORY / (state.moments[:, -1, -1] + 1e-9), 1)
+                moments = state.moments * forgetting[:, None, None] + weights[:, None, None] * np.outer(row, row)
+                steps = np.linalg.solve(moments + prior, np.outer(weights * residuals, row)[..., None])[..., 0]
+                state = RegressionState(state.gains + steps, moments, unrest)
             states.append(state)
         return states

@@ -15,14 +15,14 @@ from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
 from lablag._utils.threads import one_blas_thread
 from lablag.models.base import WindowRegressor
 from lablag.models.mixture.components import Components
-from lablag.models.mixture.coordinates import Frame, components_at
+from lablag.models.mixture.coordinates import Reparameterisation, components_at
 from lablag.models.mixture.features import learn_projection
 from lablag.models.mixture.predictor import MixturePredictor, PredictiveDistribution
 from lablag.models.mixture.structure import fit_variational
-from lablag.models.mixture.variational import Data, Variational
+from lablag.models.mixture.variational import MixtureData, VariationalFit
 
 _KEPT_DRAWS = 48
-_UNKNOWN_NOISE = 5.0  # spreads of the target
+_UNKNOWN_NOISE = 5.0  # robust standard deviations of the target
 _ROUNDING = 1 / 12  # the variance of rounding, in squared steps
 _MOST_COMPONENTS = 64
 _MOST_WORK = 4e6  # rows x components x (features + 4)^2, for which sampling takes about a minute
@@ -34,21 +34,57 @@ _SMALL, _RECOGNISED = 0.25, 0.35  # a component's share, and the chance that the
 class StudentTMixtureRegressor(WindowRegressor):
     """A Student-t mixture over the inputs, with a linear regression and Student-t noise in each component.
 
-    After `fit`, `n_components_` is the number of components and `bounds_` the variational bound by iteration.
-    `chain_` has the sampler's acceptance, effective sample size, R-hat, divergences and whether it converged, or is
-    None if it did not run. A poor chain gives a ConvergenceWarning, and the variational fit is kept in its place.
+    This is the VMSTMR model. If the sampler does not converge, `fit` gives a ConvergenceWarning and keeps the
+    variational fit.
 
     Parameters
     ----------
-    n_components : None chooses up to `max_components`, by the bound.
-    forward : With time series, keep only as many components as lower the error on later rows.
-    inference : "variational", "hmc" for the paper's alternation of both, or "auto", which is "hmc" unless the data
-        are too few to sample well or too many to sample in about a minute.
-    degrees_of_freedom : None learns them. A very large number gives a Gaussian mixture.
-    max_features : What windows, and tables of more than 32 columns or of too few rows, are reduced to.
-    chains, draws : Of the sampler; `draws` is for each chain.
-    tolerance : Of Eq. 33, as a share of the divergence, or in nats once that is below 1.
-    random_state : Seeds the starts and the sampler.
+    n_components : int, optional
+        The number of components. By default the variational bound chooses it.
+    max_components : int, default=8
+        The most components to choose, up to 64.
+    forward : bool, default=False
+        Whether to keep only as many components as lower the error on later rows, as time series need.
+    inference : {"auto", "hmc", "variational"}, default="auto"
+        "hmc" is the paper's alternation of variational Bayes and Hamiltonian Monte Carlo. "auto" is that too, unless
+        the data are too few to sample well or too many to sample in about a minute.
+    degrees_of_freedom : float, optional
+        The degrees of freedom of every Student-t distribution, above 1. By default they are learned. A very large
+        number gives a Gaussian mixture.
+    max_features : int, default=8
+        The most features that windows are reduced to, and tables of more than 32 columns or of too few rows.
+    chains : int, default=4
+        The number of the sampler's chains.
+    draws : int, default=500
+        The number of draws kept from each chain.
+    tolerance : float, default=0.1
+        The change at which the alternation stops (Eq. 33), as a share of the divergence, or in nats once that is below
+        1.
+    random_state : int or None, default=0
+        The seed of the starts and of the sampler.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of components.
+    chain_ : dict or None
+        The sampler's acceptance, effective sample size, R-hat, divergences and whether it converged, or None if it did
+        not run.
+    bounds_ : list of float
+        The variational bound by iteration, in nats.
+    predictor_ : Predictor
+        The trained model, which is all that a saved sensor keeps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lablag.models import StudentTMixtureRegressor
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> X[100:] += 8  # a second operating mode
+    >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+    >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+    >>> model.score(X, y) > 0.99
+    True
     """
 
     n_components: int | None = None
@@ -72,12 +108,12 @@ class StudentTMixtureRegressor(WindowRegressor):
         with one_blas_thread():
             projection, x = learn_projection(windows, y, self.max_features, random)
             rounding = _ROUNDING * min(resolution, 1.5) ** 2 + 1e-9
-            data = Data(np.concatenate([x[labelled], x[~labelled]]), y[labelled], rounding)
+            data = MixtureData(np.concatenate([x[labelled], x[~labelled]]), y[labelled], rounding)
             fit = fit_variational(
                 data, self.n_components, self.max_components, self.degrees_of_freedom, random, forward=self.forward
             )
-            fit = self._mended(fit)
-            frame, (centre, draws) = Frame.about(fit), self._posterior(fit, random)
+            fit = self._revise_fit(fit)
+            frame, (centre, draws) = Reparameterisation.about(fit), self._posterior_draws(fit, random)
         self.n_components_, self.bounds_ = len(fit.counts), fit.bounds
         self.diagnostics_ = {"chain": self.chain_, "features": x.shape[1], "forward_ratio": fit.forward_ratio}
         self.mixture_ = MixturePredictor(
@@ -85,18 +121,20 @@ class StudentTMixtureRegressor(WindowRegressor):
             middle,
             unit,
             data.rounding,
-            _unsure_without_labels(components_at(frame, centre), fit),
-            _unsure_without_labels(components_at(frame, draws), fit),
+            _widen_unlabelled_modes(components_at(frame, centre), fit),
+            _widen_unlabelled_modes(components_at(frame, draws), fit),
             fit.gain_moments,
             fit.prior.gain_variances,
-            _are_modes(fit),
+            _find_modes(fit),
         )
         return self.mixture_
 
-    def _mended(self, fit: Variational) -> Variational:
+    def _revise_fit(self, fit: VariationalFit) -> VariationalFit:
+        """Let a subclass change the variational fit before sampling begins."""
         return fit
 
     def _check_settings(self) -> None:
+        """Raise an error for a parameter of the wrong type or out of its range."""
         for name, least, most in [
             ("max_components", 1, _MOST_COMPONENTS),
             ("max_features", 2, 32),
@@ -112,16 +150,19 @@ class StudentTMixtureRegressor(WindowRegressor):
         if self.inference not in ("auto", "hmc", "variational"):
             raise ValueError(f"inference must be 'auto', 'hmc' or 'variational', not {self.inference!r}")
 
-    def _posterior(self, fit: Variational, random: np.random.Generator) -> tuple[Floats, Floats]:
-        """Its mean and a few draws, in the frame's coordinates."""
-        shape, (rows, features) = Frame.about(fit).units.shape, fit.data.x.shape
-        suits = len(fit.data.y) >= _FEWEST_TO_SAMPLE and rows * shape[0] * (features + 4) ** 2 <= _MOST_WORK
-        self.chain_: dict[str, Any] | None = None
-        if self.inference == "hmc" or (self.inference == "auto" and suits):
-            from lablag.models.mixture.density import Posterior
-            from lablag.models.mixture.sampling import Sampler
+    def _posterior_draws(self, fit: VariationalFit, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Give the posterior's mean and a few draws in the sampler's coordinates, and set `chain_`.
 
-            sampler = Sampler(Posterior.of(fit), shape[0] * shape[1], random)
+        They come from Hamiltonian Monte Carlo if that runs and converges, and otherwise from the variational fit.
+        """
+        shape, (rows, features) = Reparameterisation.about(fit).units.shape, fit.data.x.shape
+        can_sample = len(fit.data.y) >= _FEWEST_TO_SAMPLE and rows * shape[0] * (features + 4) ** 2 <= _MOST_WORK
+        self.chain_: dict[str, Any] | None = None
+        if self.inference == "hmc" or (self.inference == "auto" and can_sample):
+            from lablag.models.mixture.density import LogPosterior
+            from lablag.models.mixture.sampling import HamiltonianSampler
+
+            sampler = HamiltonianSampler(LogPosterior.of(fit), shape[0] * shape[1], random)
             draws, self.chain_ = sampler.sample(self.chains, self.draws, self.tolerance)
             if self.chain_["converged"]:
                 draws = draws.reshape(-1, *shape)
@@ -133,7 +174,32 @@ class StudentTMixtureRegressor(WindowRegressor):
         return np.zeros(shape), np.concatenate([half, -half])
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Take new results into each mode's regression, without a refit. The first call is a whole `fit`."""
+        """Update each mode's regression with new results, without a refit. The first call is a whole `fit`.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+        y : array-like of shape (samples,)
+            The target. NaN marks an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import StudentTMixtureRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> X[100:] += 8  # a second operating mode
+        >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+        >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+        >>> before = model.predict(X[:100]).mean()
+        >>> bool(model.partial_fit(X[:100], y[:100] + 1).predict(X[:100]).mean() > before)
+        True
+        """
         if not hasattr(self, "mixture_"):
             return self.fit(X, y)
         windows, target, old = self._windows(X), column_or_1d(y, dtype=np.float64), self.mixture_
@@ -145,32 +211,123 @@ class StudentTMixtureRegressor(WindowRegressor):
         return self
 
     def predict_distribution(self, X: ArrayLike) -> PredictiveDistribution:
-        """Of a new result at each row. It has `cdf(y)`, `quantile(share)` and `interval(coverage)`."""
+        """Give the distribution of a new result at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+
+        Returns
+        -------
+        PredictiveDistribution
+            An object with the methods `cdf(y)`, `quantile(share)` and `interval(coverage)`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import StudentTMixtureRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> X[100:] += 8  # a second operating mode
+        >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+        >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+        >>> lower, upper = model.predict_distribution(X[:3]).interval(0.9)
+        >>> (lower < upper).tolist()
+        [True, True, True]
+        """
         windows = self._windows(X)
         return self.mixture_.distribution(windows)
 
     def mode_probabilities(self, X: ArrayLike) -> Floats:
-        """(rows, modes), from the inputs alone."""
+        """Give each operating mode's probability, from the inputs alone.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+
+        Returns
+        -------
+        ndarray of shape (samples, modes)
+            The probabilities. A small component that only holds outliers is no mode.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import StudentTMixtureRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> X[100:] += 8  # a second operating mode
+        >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+        >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+        >>> model.mode_probabilities(X).shape
+        (200, 2)
+        """
         windows = self._windows(X)
         return self.mixture_.mode_probabilities(windows)
 
     def predict_mode(self, X: ArrayLike) -> Ints:
+        """Give each row's likeliest operating mode, from the inputs alone.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+
+        Returns
+        -------
+        ndarray of int of shape (samples,)
+            The modes, numbered from 0.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import StudentTMixtureRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> X[100:] += 8  # a second operating mode
+        >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+        >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+        >>> sorted(model.predict_mode([[0, 0], [8, 8]]).tolist())
+        [0, 1]
+        """
         return self.mode_probabilities(X).argmax(axis=1)
 
     def unusualness(self, X: ArrayLike) -> Floats:
-        """From 0 to 1: the share of the row's mode that is more usual than the row."""
+        """Measure how unusual each row's inputs are for its likeliest mode.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, steps, tags) or (samples, tags)
+            Windows of the tags that `fit` saw. One with too few steps is padded with its oldest step.
+
+        Returns
+        -------
+        ndarray of shape (samples,)
+            The share of the mode, from 0 to 1, that lies nearer to the mode's centre than the row does.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from lablag.models import StudentTMixtureRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> X[100:] += 8  # a second operating mode
+        >>> y = np.repeat([-1, 2], 100) * X[:, 0]
+        >>> model = StudentTMixtureRegressor(2, inference="variational").fit(X, y)
+        >>> (model.unusualness([[0, 0], [-9, 9]]) > 0.99).tolist()
+        [False, True]
+        """
         windows = self._windows(X)
         return self.mixture_.unusualness(windows)
 
 
-def _unsure_without_labels(components: Components, fit: Variational) -> Components:
-    """A mode seen only in unlabelled rows has its prior for a regression, which promises far too much."""
+def _widen_unlabelled_modes(components: Components, fit: VariationalFit) -> Components:
+    """Give very wide noise to each component with no labelled row, whose regression is only its prior."""
     unknown = fit.responsibilities[:, : len(fit.data.y)].sum(axis=1) < 1
     noise, freedom = np.where(unknown, _UNKNOWN_NOISE, components.noise), np.where(unknown, 1, components.noise_freedom)
     return replace(components, noise=noise, noise_freedom=freedom)
 
 
-def _are_modes(fit: Variational) -> Flags:
+def _find_modes(fit: VariationalFit) -> Flags:
+    """Mark the components that are operating modes: those that are large, or that the inputs alone identify."""
     shares = fit.counts / fit.counts.sum()
     recognised = (fit.components.gates(fit.data.x) * fit.responsibilities).sum(axis=1) / (fit.counts + 1e-9)
     return (shares >= min(_SMALL, shares.max())) | (recognised >= _RECOGNISED)

@@ -1,6 +1,6 @@
 """Hamiltonian Monte Carlo from the variational fit, alternating with updates of it (Eqs. 13-16 and 30-33).
 
-The variational distribution is here a normal one in the frame's coordinates. Its covariance is the mass matrix.
+The variational distribution is here a normal one in the sampler's coordinates. Its covariance is the mass matrix.
 """
 
 from dataclasses import dataclass, field
@@ -16,20 +16,25 @@ from lablag._utils.threads import thread_map
 from lablag.models.compilation import compilation_cache
 from lablag.models.mixture.chains import describe_chains
 
-WANTED_ACCEPTANCE = 0.7
+TARGET_ACCEPTANCE = 0.7
 _BLOCK = 25  # the most transitions in one compiled call
 _STARTS, _TRANSITIONS = 16, 3  # in each round of alternation
 _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 40
 _SMOOTHING = 0.8  # of the divergence, whose estimate is noisy
 _WARM_UP_BLOCKS = 5
-_PATH = 2.3  # in standard deviations. Nearer to pi, a path only mirrors its start, and says nothing new of the spread
-_MOST_LEAPS = 24
-_FLATTEST = 0.04  # curvature, beside the variational fit's
+_PATH_LENGTH = (
+    2.3  # in standard deviations. Nearer to pi, a path only mirrors its start, and says nothing new of the spread
+)
+_MOST_LEAPFROG_STEPS = 24
+_LEAST_CURVATURE = 0.04  # curvature, beside the variational fit's
 _JITTER = (0.7, 1.15)  # of the step size, so that a chain cannot stick where the curvature is high
 
 
-class Run(NamedTuple):
-    """In whitened coordinates. The first entry of `points` and `log_densities` is the start."""
+class Transitions(NamedTuple):
+    """The record of a few transitions of several chains, in whitened coordinates, with a row for each chain.
+
+    A chain's first entry in `points` and `log_densities` is its start.
+    """
 
     points: Floats
     log_densities: Floats
@@ -39,15 +44,21 @@ class Run(NamedTuple):
 
 
 @jax.jit
-def _advance(posterior: Any, centre: Any, root: Any, start: Any, step: Any, leaps: Any, count: Any, seed: Any) -> Any:
+def _run_chain(
+    posterior: Any, centre: Any, root: Any, start: Any, step: Any, leapfrog_steps: Any, count: Any, seed: Any
+) -> Any:
+    """Run `count` Hamiltonian transitions of one chain, and give the fields of `Transitions` for it."""
+
     def log_density(white: Any) -> Any:
+        """Give the log posterior density at a point in whitened coordinates."""
         return posterior.log_density(centre + root @ white)
 
     kernel, key, mass = hmc.build_kernel(), jax.random.key(seed), jnp.ones_like(start)
 
     def transition(turn: Any, carried: Any) -> Any:
+        """Make one transition, and write it into the record."""
         state, run = carried
-        state, info = kernel(jax.random.fold_in(key, turn), state, log_density, step[turn], mass, leaps[turn])
+        state, info = kernel(jax.random.fold_in(key, turn), state, log_density, step[turn], mass, leapfrog_steps[turn])
         entries = (state.position, state.logdensity, info.acceptance_rate, info.is_divergent, state.logdensity_grad)
         return state, tuple(column.at[turn].set(entry) for column, entry in zip(run, entries, strict=True))
 
@@ -60,8 +71,11 @@ def _advance(posterior: Any, centre: Any, root: Any, start: Any, step: Any, leap
 
 
 @dataclass
-class Sampler:
-    """`posterior` is a JAX tree with a method `log_density` of `size` coordinates."""
+class HamiltonianSampler:
+    """A Hamiltonian Monte Carlo sampler that first refines the variational distribution, as VMSTMR does.
+
+    `posterior` is a JAX tree with a method `log_density` of `size` coordinates.
+    """
 
     posterior: Any
     size: int
@@ -72,17 +86,18 @@ class Sampler:
     def __post_init__(self) -> None:
         self.centre: Floats = np.zeros(self.size)
         self.root: Floats = np.eye(self.size)
-        self.step, self.length, self.gradients = 1.8 * self.size**-0.25, _PATH, 0
+        self.step, self.length, self.gradients = 1.8 * self.size**-0.25, _PATH_LENGTH, 0
 
     @property
-    def leaps(self) -> int:
-        return int(np.clip(round(self.length / self.step / np.mean(_JITTER)), 1, _MOST_LEAPS))
+    def leapfrog_steps(self) -> int:
+        """Give the number of leapfrog steps that covers the path length at the present step size."""
+        return int(np.clip(round(self.length / self.step / np.mean(_JITTER)), 1, _MOST_LEAPFROG_STEPS))
 
     def sample(self, chains: int, draws: int, tolerance: float) -> tuple[Floats, dict[str, Any]]:
-        """(chains, draws, size), and an account of how far they can be trusted, as JSON."""
+        """Alternate, warm up and sample, and give the draws (chains, draws, size) with their diagnostics as JSON."""
         with compilation_cache():
             self._run(np.zeros((1, self.size)), 0)
-        self._take_curvature()
+        self._set_mass_from_curvature()
         settled = self._alternate(tolerance)
         points: Floats = 1.3 * self.random.normal(size=(chains, self.size))
         for block in range(_WARM_UP_BLOCKS):
@@ -95,48 +110,50 @@ class Sampler:
             self.acceptance.append(float(runs[-1].acceptance.mean()))
             points = runs[-1].points[:, -1]
         kept = self.centre + np.concatenate([run.points[:, 1:] for run in runs], axis=1)[:, :draws] @ self.root.T
-        account = describe_chains(kept, int(sum(run.divergent.sum() for run in runs)), settled=settled)
-        return kept, account | {
+        diagnostics = describe_chains(kept, int(sum(run.divergent.sum() for run in runs)), settled=settled)
+        return kept, diagnostics | {
             "acceptance": float(np.mean(self.acceptance[adapting:])),
             "step_size": self.step,
-            "leapfrog_steps": self.leaps,
+            "leapfrog_steps": self.leapfrog_steps,
             "gradients": self.gradients,
             "acceptance_history": self.acceptance,
             "adapting_for": adapting,
             "divergence_history": self.divergence,
         }
 
-    def _run(self, starts: Floats, count: int) -> Run:
-        """`count` transitions from each start. Each array of the result has a row for each."""
+    def _run(self, starts: Floats, count: int) -> Transitions:
+        """Run `count` transitions from each start, on several threads."""
         shape = len(starts), _BLOCK + 1
         shared = jax.device_put((self.centre.astype(np.float32), self.root.astype(np.float32)))
         steps = (self.step * self.random.uniform(*_JITTER, shape)).astype(np.float32)
-        leaps = np.rint(self.leaps * self.random.uniform(0.7, 1.3, shape)).astype(np.int32).clip(1)
-        steps[:, 0], leaps[:, 0] = 0, 1
+        leapfrog_steps = np.rint(self.leapfrog_steps * self.random.uniform(0.7, 1.3, shape)).astype(np.int32).clip(1)
+        steps[:, 0], leapfrog_steps[:, 0] = 0, 1
         seeds = self.random.integers(2**32, size=len(starts), dtype=np.uint32)
-        self.gradients += int(leaps[:, : count + 1].sum())
+        self.gradients += int(leapfrog_steps[:, : count + 1].sum())
 
         def advance(rows: Any) -> list[list[Floats]]:
+            """Run the chains with these numbers, one after another."""
             calls = (
-                (starts[row].astype(np.float32), steps[row], leaps[row], np.int32(count), seeds[row]) for row in rows
+                (starts[row].astype(np.float32), steps[row], leapfrog_steps[row], np.int32(count), seeds[row])
+                for row in rows
             )
-            return [list(map(np.asarray, _advance(self.posterior, *shared, *call))) for call in calls]
+            return [list(map(np.asarray, _run_chain(self.posterior, *shared, *call))) for call in calls]
 
         parts = thread_map(advance, np.array_split(np.arange(len(starts)), min(len(starts), 4)))
         columns = zip(*(one for part in parts for one in part), strict=True)
         *by_turn, gradient = (np.array(column, float) for column in columns)
         points, logs, acceptance, divergent = (column[:, : count + 1] for column in by_turn)
-        return Run(points, logs, np.nan_to_num(acceptance[:, 1:]), divergent[:, 1:], np.nan_to_num(gradient))
+        return Transitions(points, logs, np.nan_to_num(acceptance[:, 1:]), divergent[:, 1:], np.nan_to_num(gradient))
 
-    def _take_curvature(self) -> None:
-        """The variational fit ignores how parameters move together. The curvature at its centre does not."""
+    def _set_mass_from_curvature(self) -> None:
+        """Set the mass matrix from the posterior's curvature, which has the correlations that the fit ignores."""
         above, below = (self._run(way * 0.7 * np.eye(self.size), 0).first_gradient for way in (1, -1))
         curvature = (below - above) / 1.4
-        strengths, directions = np.linalg.eigh((curvature + curvature.T) / 2)
-        self.root = directions / np.sqrt(np.where(strengths > 0, strengths.clip(_FLATTEST), 0.25))
+        eigenvalues, eigenvectors = np.linalg.eigh((curvature + curvature.T) / 2)
+        self.root = eigenvectors / np.sqrt(np.where(eigenvalues > 0, eigenvalues.clip(_LEAST_CURVATURE), 0.25))
 
     def _alternate(self, tolerance: float) -> bool:
-        """Improve draws from q by a few transitions, and move q down the gradient of Eq. 16, until Eq. 33 holds."""
+        """Alternate transitions from q with steps of q down the gradient of Eq. 16, and tell if Eq. 33 was met."""
         for turn in range(_MOST_ROUNDS):
             half = self.random.normal(size=(_STARTS // 2, self.size))
             run = self._run(np.concatenate([half, -half]), _TRANSITIONS)
@@ -149,9 +166,9 @@ class Sampler:
                 estimate if turn < 2 else _SMOOTHING * self.divergence[-1] + (1 - _SMOOTHING) * estimate
             )
             # The bound's own gradient, the pull toward where the chains ended, and how the start sways that end.
-            surplus = (f_last - f_last.mean())[:, None]
-            by_centre = -run.first_gradient - last + surplus * first
-            by_log_scale = -run.first_gradient * first - last**2 + surplus * (first**2 - 1)
+            advantage = (f_last - f_last.mean())[:, None]
+            by_centre = -run.first_gradient - last + advantage * first
+            by_log_scale = -run.first_gradient * first - last**2 + advantage * (first**2 - 1)
             rate = 0.5 / (1 + turn / 3) / (1 + np.sqrt(f_last.var() / 2))
             self.centre = self.centre - self.root @ (rate * by_centre.mean(axis=0)).clip(-0.5, 0.5)
             self.root = self.root * np.exp(-(rate / 2 * by_log_scale.mean(axis=0)).clip(-0.2, 0.2))
@@ -160,11 +177,16 @@ class Sampler:
                 return True
         return False
 
-    def _adapt(self, run: Run, gain: float) -> None:
-        """The step by a tenth for each 0.1 that acceptance is off, as in the paper; the path if it gets nowhere."""
+    def _adapt(self, run: Transitions, gain: float) -> None:
+        """Adapt the step size toward the target acceptance, and lengthen the path if draws stay correlated.
+
+        The step changes by a tenth for each 0.1 that acceptance is off, as in the paper.
+        """
         self.acceptance.append(float(run.acceptance.mean()))
-        self.step *= float(np.exp(gain * (self.acceptance[-1] - WANTED_ACCEPTANCE)))
+        self.step *= float(np.exp(gain * (self.acceptance[-1] - TARGET_ACCEPTANCE)))
         if run.points.shape[1] > _BLOCK:
             scatter = run.points - run.points.mean(axis=(0, 1))
-            likeness = (scatter[:, 1:] * scatter[:, :-1]).mean(axis=(0, 1)) / ((scatter**2).mean(axis=(0, 1)) + 1e-12)
-            self.length *= 1.15 if likeness.max() > 0.75 else 1.0
+            autocorrelation = (scatter[:, 1:] * scatter[:, :-1]).mean(axis=(0, 1)) / (
+                (scatter**2).mean(axis=(0, 1)) + 1e-12
+            )
+            self.length *= 1.15 if autocorrelation.max() > 0.75 else 1.0

@@ -21,18 +21,20 @@ _LEAK = 0.01
 
 
 class Convolutions(eqx.Module):
-    """Unpadded convolutions along time, a separate one for each half of each block."""
+    """A layer of unpadded convolutions along time, with a separate one for each half of each block."""
 
     weight: Array  # (blocks, 2, outputs, kernel, inputs)
     bias: Array  # (blocks, 2, outputs)
 
     @classmethod
     def initial(cls, random: np.random.Generator, blocks: int, inputs: int, outputs: int, kernel: int) -> Self:
+        """Make the layer with random weights."""
         shape, fan_in = (blocks, 2, outputs, kernel, inputs), kernel * inputs
         return cls(uniform_weights(random, shape, fan_in), uniform_weights(random, shape[:3], fan_in))
 
     @property
     def kernel(self) -> int:
+        """Give the width of the kernel, in steps."""
         return self.weight.shape[3]
 
     def __call__(self, x: Array) -> Array:
@@ -50,14 +52,15 @@ class Convolutions(eqx.Module):
         return y + self.bias[..., None, None]
 
 
-class Modules(eqx.Module):
-    """Convolution modules: pad by replication, widen, leaky ReLU, narrow, tanh."""
+class ConvolutionModules(eqx.Module):
+    """The paper's convolution modules, which pad by replication, widen, apply leaky ReLU, narrow and apply tanh."""
 
     widen: Convolutions
     narrow: Convolutions
 
     @classmethod
     def initial(cls, random: np.random.Generator, blocks: int, tags: int, hidden: int, kernel: int) -> Self:
+        """Make the modules of `blocks` blocks, with random weights."""
         return cls(
             Convolutions.initial(random, blocks, tags, hidden, kernel),
             Convolutions.initial(random, blocks, hidden, tags, _SECOND_KERNEL),
@@ -70,14 +73,14 @@ class Modules(eqx.Module):
         return jnp.tanh(self.narrow(jax.nn.leaky_relu(self.widen(padded), _LEAK)))
 
 
-class Level(eqx.Module):
-    """The SCI-Blocks of one level of the tree."""
+class TreeLevel(eqx.Module):
+    """One level of SCINet's tree, whose SCI-Blocks each split a sequence into even and odd halves that interact."""
 
-    scaling: Modules  # phi reads the even half, psi the odd
-    update: Modules  # rho reads the even half, eta the odd
+    scaling: ConvolutionModules  # phi reads the even half, psi the odd
+    update: ConvolutionModules  # rho reads the even half, eta the odd
 
     def __call__(self, x: Array) -> Array:
-        """(blocks, tags, steps, samples) -> (2 * blocks, tags, steps / 2, samples)."""
+        """Split and update (blocks, tags, steps, samples), giving (2 * blocks, tags, steps / 2, samples)."""
         blocks, tags, steps, samples = x.shape
         halves = x.reshape(blocks, tags, steps // 2, 2, samples).transpose(0, 3, 1, 2, 4)
         # Reversing axis 1 hands each half what was made of the other.
@@ -88,23 +91,28 @@ class Level(eqx.Module):
 
 
 class SCINet(eqx.Module):
-    """The dynamic feature extractor, on windows (samples, steps, tags). 2**levels must divide the steps."""
+    """The autoencoder that extracts dynamic features from windows (samples, steps, tags).
 
-    tree: tuple[Level, ...]
+    The number of steps must be a multiple of 2**levels.
+    """
+
+    tree: tuple[TreeLevel, ...]
     decoder: Array  # (steps out, steps in), shared by all tags
 
     @classmethod
     def initial(cls, steps: int, tags: int, levels: int, expansion: int, kernel: int, seed: int) -> Self:
+        """Make an untrained network."""
         random = np.random.default_rng(seed)
 
-        def modules(level: int) -> Modules:
-            return Modules.initial(random, 2**level, tags, expansion * tags, kernel)
+        def modules(level: int) -> ConvolutionModules:
+            """Make the convolution modules of one level."""
+            return ConvolutionModules.initial(random, 2**level, tags, expansion * tags, kernel)
 
-        tree = tuple(Level(modules(level), modules(level)) for level in range(levels))
+        tree = tuple(TreeLevel(modules(level), modules(level)) for level in range(levels))
         return cls(tree, uniform_weights(random, (steps, steps), steps))
 
     def encode(self, windows: Array) -> Array:
-        """The hidden features hv, in the shape of the windows."""
+        """Give the code of the windows, which is the paper's hidden features hv and has the windows' shape."""
         x = windows.transpose(2, 1, 0)[None]
         for level in self.tree:
             x = level(x)
@@ -113,6 +121,7 @@ class SCINet(eqx.Module):
         return x[0].transpose(2, 1, 0) + windows
 
     def decode(self, code: Array) -> Array:
+        """Reconstruct windows from their code, by one linear map along time."""
         return jnp.einsum("ut,stc->suc", self.decoder, code)
 
 
@@ -124,6 +133,6 @@ def _interleave(x: Array) -> Array:
 
 
 def reconstruction_error(network: SCINet, batch: tuple[Array, ...], key: Array | None) -> Array:
-    """Eqs. 3, 6 and 7: the mean absolute error of each window."""
+    """Give the mean absolute error of each window's reconstruction (Eqs. 3, 6 and 7)."""
     (windows,) = batch
     return jnp.abs(network.decode(network.encode(windows)) - windows).mean(axis=(1, 2))

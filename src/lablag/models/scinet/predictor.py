@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag.models.inference import InBlocks, network_input, with_weights
+from lablag.models.inference import FixedBatchRunner, network_input, with_weights
 from lablag.models.predictors import Predictor, TreePredictor
 from lablag.models.scinet.network import SCINet
 from lablag.storage.stored import Stored
@@ -14,7 +14,7 @@ from lablag.storage.stored import Stored
 
 @dataclass
 class Encoding(Stored, type_id="scinet-encoding"):
-    """A trained dynamic feature extractor, with the scaling of its inputs."""
+    """A trained SCINet encoder, with the scaling of its inputs."""
 
     mean: Floats  # (tags,)
     scale: Floats  # (tags,)
@@ -23,25 +23,29 @@ class Encoding(Stored, type_id="scinet-encoding"):
 
     @cached_property
     def network(self) -> SCINet:
+        """Build the network from its saved weights, on first use."""
         return with_weights(SCINet.initial(**self.build), self.weights)
 
     @cached_property
-    def _encode(self) -> InBlocks:
-        return InBlocks(SCINet.encode, self.network)
+    def _encode(self) -> FixedBatchRunner:
+        """Give the callable that runs the encoder in batches of one size."""
+        return FixedBatchRunner(SCINet.encode, self.network)
 
     def __call__(self, windows: Floats) -> Floats:
-        """(samples, steps, tags) -> the code, (samples, the network's steps, tags)."""
+        """Give the code of each window, in the shape (samples, the network's steps, tags)."""
         return self._encode(network_input(windows, self.mean, self.scale, self.build["steps"])).astype(np.float64)
 
-    def beside(self, windows: Floats) -> Floats:
-        """What the trees see: the steps of the code, then those of the raw window."""
+    def code_and_window(self, windows: Floats) -> Floats:
+        """Give the trees' features: the steps of the code, followed by those of the raw window."""
         return np.concatenate([self(windows), windows], axis=1)
 
 
 @dataclass
 class EncodedTreePredictor(Predictor, type_id="encoded-tree-predictor"):
+    """A trained SSCI-XGBoost: the encoder, and trees that take its code together with the raw window."""
+
     encoding: Encoding
     trees: TreePredictor
 
     def predict(self, windows: Floats) -> Floats:
-        return self.trees.predict(self.encoding.beside(windows))
+        return self.trees.predict(self.encoding.code_and_window(windows))

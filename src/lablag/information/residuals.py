@@ -1,4 +1,4 @@
-"""What a condition leaves of a variable, so that it can be moved in time without breaking its link to the condition."""
+"""Regress a variable on a condition, so that its residuals can be moved in time without breaking that link."""
 
 import numpy as np
 
@@ -7,19 +7,22 @@ from lablag._utils.splines import quantile_spline
 from lablag.information.ties import dithered, scale_of
 from lablag.information.variables import Variable
 
-_FARTHEST = 6.0  # standard deviations
+_CLIP_DEVIATIONS = 6.0
 _LEAST_SCATTER = 0.2  # of the mean
 
 
 def standard_columns(variable: Variable, stream: int) -> list[Floats]:
-    """Classes become numbers, and rounding is undone."""
+    """Give a variable's varying columns standardised, with classes as numbers and with rounding undone."""
     columns = [column.astype(float) for column in variable.columns]
     spread = [dithered(column, stream + 3 * place) for place, column in enumerate(columns) if np.ptp(column)]
-    return [((column - (scale := scale_of(column))[0]) / scale[1]).clip(-_FARTHEST, _FARTHEST) for column in spread]
+    return [
+        ((column - (scale := scale_of(column))[0]) / scale[1]).clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS)
+        for column in spread
+    ]
 
 
-def designs(given: Variable) -> list[Floats]:
-    """Ever richer functions of the condition: none, straight, with products of pairs, and curved."""
+def candidate_designs(given: Variable) -> list[Floats]:
+    """List ever richer design matrices of the condition: constant, linear, with products, and with splines."""
     count, columns = len(given), standard_columns(Variable(given.numbers, None, given.missing), 2)
     straight = list(columns)
     if given.classes is not None:
@@ -32,29 +35,33 @@ def designs(given: Variable) -> list[Floats]:
     return [design for design in stacked if design.shape[1] <= max(count // 4, 2)]
 
 
-def remainder(column: Floats, designs: list[Floats]) -> Floats:
-    """The column less its mean given the condition, over its scatter given the condition.
+def standardised_residual(column: Floats, designs: list[Floats]) -> Floats:
+    """Give the column less its mean given the condition, over its scatter given the condition.
 
     For any value of the condition this is one to one, so conditional independence holds exactly when it did before.
     """
-    left = column - _plainest_fit(column, designs)
-    sizes = np.abs(left - left.mean())
-    return (left - left.mean()) / np.maximum(_plainest_fit(sizes, designs), _LEAST_SCATTER * sizes.mean() + 1e-12)
+    residuals = column - _best_fit(column, designs)
+    sizes = np.abs(residuals - residuals.mean())
+    return (residuals - residuals.mean()) / np.maximum(_best_fit(sizes, designs), _LEAST_SCATTER * sizes.mean() + 1e-12)
 
 
-def _plainest_fit(column: Floats, designs: list[Floats]) -> Floats:
-    """By Schwarz's criterion, with autocorrelated errors. A needless curve would plant the condition in both
-    remainders, and so a dependence between them."""
+def _best_fit(column: Floats, designs: list[Floats]) -> Floats:
+    """Give the fitted values of the design that is best by Schwarz's criterion, with AR(1) errors.
+
+    A needless curve would plant the condition in the residuals of both X and Y, and so a dependence between them.
+    """
     best, lowest, count = column, np.inf, len(column)
     for design in designs:
         fitted = design @ np.linalg.lstsq(design, column)[0]
         for _ in range(2):
-            left = column - fitted
-            kept = np.clip(left[1:] @ left[:-1] / (left @ left + 1e-300), 0, 0.995)
-            fitted = design @ np.linalg.lstsq(design[1:] - kept * design[:-1], column[1:] - kept * column[:-1])[0]
+            residuals = column - fitted
+            rho = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 0.995)
+            fitted = design @ np.linalg.lstsq(design[1:] - rho * design[:-1], column[1:] - rho * column[:-1])[0]
             fitted += (column - fitted).mean()
-        left = column - fitted
-        loss = count * np.log(np.mean((left[1:] - kept * left[:-1]) ** 2) + 1e-300) + design.shape[1] * np.log(count)
+        residuals = column - fitted
+        loss = count * np.log(np.mean((residuals[1:] - rho * residuals[:-1]) ** 2) + 1e-300) + design.shape[1] * np.log(
+            count
+        )
         if loss < lowest:
             best, lowest = fitted, loss
     return best

@@ -1,4 +1,4 @@
-"""Rows that repeat earlier ones, as where two exports overlap. A copy would be its original's nearest neighbour."""
+"""Find rows that repeat earlier ones, as where two exports overlap. Each would be its original's nearest neighbour."""
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ _DIFFERING = 0.05  # of the share of copies that would differ in another column 
 
 
 def has_ties(variable: Variable) -> bool:
-    """Whether every column repeats a value, as each must if a row is a copy."""
+    """Tell whether every continuous column repeats a value, as each must if a row is a duplicate."""
     return all((np.diff(np.sort(column)) == 0).any() for column in variable.numbers)
 
 
-def copied_rows(variable: Variable) -> Flags:
-    """Rows in which one column repeats itself beyond chance, if the other columns repeat with it.
+def duplicate_rows(variable: Variable) -> Flags:
+    """Mark the rows in which one column repeats itself beyond chance, if the other columns repeat with it.
 
     They are chosen by that column alone, so leaving them out cannot make independent columns dependent.
     """
@@ -27,19 +27,22 @@ def copied_rows(variable: Variable) -> Flags:
     if has_ties(variable):
         for find in (_same_fine_value, _same_stretch):
             for originals in map(find, variable.numbers):
-                copies = originals != rows
-                if copies.any() and all(_repeats(column, originals, copies) for column in variable.columns):
-                    return copies
+                duplicates = originals != rows
+                if duplicates.any() and all(
+                    _agrees_with_originals(column, originals, duplicates) for column in variable.columns
+                ):
+                    return duplicates
     return np.zeros(len(variable), bool)
 
 
-def _repeats(column: Floats | Ints, originals: Ints, copies: Flags) -> bool:
+def _agrees_with_originals(column: Floats | Ints, originals: Ints, duplicates: Flags) -> bool:
+    """Tell whether a column has its originals' values in the duplicate rows, far more often than by chance."""
     by_chance = 1 - ((np.bincount(pd.factorize(column)[0]) / len(column)) ** 2).sum()
-    return bool((column[copies] != column[originals[copies]]).mean() <= _DIFFERING * by_chance)
+    return bool((column[duplicates] != column[originals[duplicates]]).mean() <= _DIFFERING * by_chance)
 
 
 def _same_fine_value(values: Floats) -> Ints:
-    """Each row's original, or itself: the first with its value, if values have too many digits to meet by chance."""
+    """Give each row the first row with its value, if values have too many digits to meet by chance, or else itself."""
     gaps = np.diff(np.unique(values))
     if len(gaps) < MOST_INTEGER_CLASSES or np.median(gaps) < _FINE * np.quantile(gaps, 0.02):
         return np.arange(len(values))
@@ -48,7 +51,7 @@ def _same_fine_value(values: Floats) -> Ints:
 
 
 def _same_stretch(values: Floats) -> Ints:
-    """Each row's original, or itself: the first that ends the same stretch of changing values."""
+    """Give each row the first row that ends the same stretch of changing values, which may be itself."""
     originals = np.arange(len(values))
     if len(values) > _STRETCH:
         hashes, width = pd.util.hash_array(values), 1
