@@ -10,7 +10,7 @@ from helpers import autoregressive
 from lablag._utils.arrays import nearest_grade
 from lablag.models import StudentTMixtureClassifier, StudentTMixtureRegressor
 from lablag.models.mixture.chains import describe_chains, r_hat_and_effective_size
-from lablag.models.mixture.components import INPUT_VARIANCE_FLOOR, log_student
+from lablag.models.mixture.components import VARIANCE_FLOOR, log_student
 from lablag.models.mixture.coordinates import Reparameterisation, components_at
 from lablag.models.mixture.density import LogPosterior
 from lablag.models.mixture.sampling import HamiltonianSampler
@@ -89,7 +89,7 @@ def test_the_posterior_of_one_normal_component_is_the_conjugate_one():
 
     weight, freedom = MEAN_WEIGHT + 20, 4 + 20
     mean = x.sum(axis=0) / weight
-    scatter = np.diag(prior.scatter + 20 * INPUT_VARIANCE_FLOOR) + x.T @ x - weight * np.outer(mean, mean)
+    scatter = np.diag(prior.scatter + 20 * VARIANCE_FLOOR) + x.T @ x - weight * np.outer(mean, mean)
     wishart = stats.wishart(freedom, np.linalg.inv(scatter))
     agrees(found.roots.mT @ found.roots, wishart.mean(), np.sqrt(wishart.var()))
     agrees(found.means, mean, np.sqrt(scatter.diagonal() / weight / (freedom - 3)))

@@ -28,14 +28,12 @@ def duplicate_rows(variable: Variable) -> Flags:
         for find in (_same_fine_value, _same_stretch):
             for originals in map(find, variable.numbers):
                 duplicates = originals != rows
-                if duplicates.any() and all(
-                    _agrees_with_originals(column, originals, duplicates) for column in variable.columns
-                ):
+                if duplicates.any() and all(_agrees(column, originals, duplicates) for column in variable.columns):
                     return duplicates
     return np.zeros(len(variable), bool)
 
 
-def _agrees_with_originals(column: Floats | Ints, originals: Ints, duplicates: Flags) -> bool:
+def _agrees(column: Floats | Ints, originals: Ints, duplicates: Flags) -> bool:
     """Tell whether a column has its originals' values in the duplicate rows, far more often than by chance."""
     by_chance = 1 - ((np.bincount(pd.factorize(column)[0]) / len(column)) ** 2).sum()
     return bool((column[duplicates] != column[originals[duplicates]]).mean() <= _DIFFERING * by_chance)

@@ -123,13 +123,11 @@ def independence_test(
     return Independence(p_value, p_value <= alpha, information, drawn)
 
 
-def _marginal_test(
-    x: Variable, y: Variable, no_condition: Variable, random: Generator, alpha: float
-) -> tuple[float, int]:
+def _marginal_test(x: Variable, y: Variable, empty: Variable, random: Generator, alpha: float) -> tuple[float, int]:
     """Test X against Y with surrogates that rotate X, and give the p-value and the number of surrogates."""
     x, rows = _ranked(x, random), np.arange(len(x))
-    estimator = KraskovEstimator(_ranked(y, random), no_condition, _neighbours(len(x)))
-    return _sequential_p_value(lambda shift: estimator.information(x[rows - shift]), _shifts(len(x), random), alpha)
+    estimator = KraskovEstimator(_ranked(y, random), empty, _neighbours(len(x)))
+    return _surrogate_p_value(lambda shift: estimator.information(x[rows - shift]), _shifts(len(x), random), alpha)
 
 
 def _conditional_test(x: Variable, y: Variable, given: Variable, random: Generator, alpha: float) -> tuple[float, int]:
@@ -138,22 +136,14 @@ def _conditional_test(x: Variable, y: Variable, given: Variable, random: Generat
     Rotating the residuals copes with autocorrelation, and a local permutation of X with what regression leaves of the
     condition. Both tests must reject independence.
     """
-    functions = candidate_designs(given)
-    x_residual, y_residual = (
-        Variable(
-            tuple(standardised_residual(column, functions) for column in standard_columns(one, role)), None, one.missing
-        )
-        for role, one in enumerate((x, y))
-    )
+    designs = candidate_designs(given)
+    x_residual, y_residual = (_residuals(one, designs, role) for role, one in enumerate((x, y)))
     kept = np.arange(0, len(x), min(_thinning_stride(x_residual), _thinning_stride(y_residual)))
     x, y, x_residual, y_residual, given = (_ranked(one, random) for one in (x, y, x_residual, y_residual, given))
-    on_residuals, on_values = (
-        KraskovEstimator(one[kept], given[kept], _neighbours(len(kept))) for one in (y_residual, y)
-    )
+    k = _neighbours(len(kept))
+    on_residuals, on_values = (KraskovEstimator(one[kept], given[kept], k) for one in (y_residual, y))
     shifts = _shifts(len(x), random)
-    p_value, drawn = _sequential_p_value(
-        lambda shift: on_residuals.information(x_residual[kept - shift]), shifts, alpha
-    )
+    p_value, drawn = _surrogate_p_value(lambda lag: on_residuals.information(x_residual[kept - lag]), shifts, alpha)
     if p_value > alpha:
         return p_value, drawn
     groups = _neighbour_groups(given[kept])
@@ -164,8 +154,14 @@ def _conditional_test(x: Variable, y: Variable, given: Variable, random: Generat
         rows[groups.argsort(kind="stable")] = kept[(groups + turns).argsort(kind="stable")]
         return on_values.information(x[rows])
 
-    second, more = _sequential_p_value(swapped, random.integers(1, 2**62, _LOOKS[-1]), alpha)
+    second, more = _surrogate_p_value(swapped, random.integers(1, 2**62, _LOOKS[-1]), alpha)
     return max(p_value, second), drawn + more
+
+
+def _residuals(variable: Variable, designs: list[Floats], role: int) -> Variable:
+    """Give a variable's standardised residuals on the condition, whose design matrices are `designs`."""
+    columns = tuple(standardised_residual(column, designs) for column in standard_columns(variable, role))
+    return Variable(columns, None, variable.missing)
 
 
 def _neighbours(rows: int) -> int:
@@ -181,7 +177,7 @@ def _shifts(count: int, random: Generator) -> Ints:
     return random.permutation(count - 1) + 1
 
 
-def _sequential_p_value(statistic: Callable[[int], float], draws: Ints, alpha: float) -> tuple[float, int]:
+def _surrogate_p_value(statistic: Callable[[int], float], draws: Ints, alpha: float) -> tuple[float, int]:
     """Draw surrogates until the answer is clear, and give the p-value and how many of `draws` it took.
 
     `statistic(0)` must be the statistic of the data as they are.

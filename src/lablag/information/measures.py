@@ -81,9 +81,8 @@ def conditional_entropy(
     own = read_variable(x, "x", discrete)
     condition = read_variable(given, "given", discrete_given, len(own))
     rows = ~(own.missing | condition.missing)
-    difference = _entropy(own[rows], check_k(k)) - max(
-        raw_scores([own], condition, Variable.joined([], len(own)), k)[0], 0.0
-    )
+    information = raw_scores([own], condition, Variable.joined([], len(own)), check_k(k))[0]
+    difference = _entropy(own[rows], check_k(k)) - max(information, 0.0)
     return float(difference if own.numbers else max(difference, 0.0))
 
 
@@ -175,9 +174,8 @@ def mutual_information_scores(
     [True, False]
     """
     columns = read_columns(X, "X", discrete_x)
-    scores = raw_scores(columns, *read_y_and_condition(y, given, discrete_y, discrete_given, len(X)), check_k(k)).clip(
-        0
-    )
+    other, condition = read_y_and_condition(y, given, discrete_y, discrete_given, len(X))
+    scores = raw_scores(columns, other, condition, check_k(k)).clip(0)
     return pd.Series(scores, X.columns) if isinstance(X, pd.DataFrame) else scores
 
 

@@ -7,7 +7,7 @@ from lablag._utils.splines import quantile_spline
 from lablag.information.ties import dithered, scale_of
 from lablag.information.variables import Variable
 
-_CLIP_DEVIATIONS = 6.0
+_CLIP = 6.0  # standard deviations
 _LEAST_SCATTER = 0.2  # of the mean
 
 
@@ -15,10 +15,7 @@ def standard_columns(variable: Variable, stream: int) -> list[Floats]:
     """Give a variable's varying columns standardised, with classes as numbers and with rounding undone."""
     columns = [column.astype(float) for column in variable.columns]
     spread = [dithered(column, stream + 3 * place) for place, column in enumerate(columns) if np.ptp(column)]
-    return [
-        ((column - (scale := scale_of(column))[0]) / scale[1]).clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS)
-        for column in spread
-    ]
+    return [((column - (scale := scale_of(column))[0]) / scale[1]).clip(-_CLIP, _CLIP) for column in spread]
 
 
 def candidate_designs(given: Variable) -> list[Floats]:
@@ -59,9 +56,8 @@ def _best_fit(column: Floats, designs: list[Floats]) -> Floats:
             fitted = design @ np.linalg.lstsq(design[1:] - rho * design[:-1], column[1:] - rho * column[:-1])[0]
             fitted += (column - fitted).mean()
         residuals = column - fitted
-        loss = count * np.log(np.mean((residuals[1:] - rho * residuals[:-1]) ** 2) + 1e-300) + design.shape[1] * np.log(
-            count
-        )
+        variance = np.mean((residuals[1:] - rho * residuals[:-1]) ** 2)
+        loss = count * np.log(variance + 1e-300) + design.shape[1] * np.log(count)
         if loss < lowest:
             best, lowest = fitted, loss
     return best

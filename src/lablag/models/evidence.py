@@ -13,8 +13,8 @@ from lablag._utils.arrays import Floats, Ints, robust_std
 
 _PASSES, _UPDATES = 3, 4
 _LEAST_VARIANCE = 1e-8  # with that of y at 1
-_OUTLIER_DEVIATIONS = 6.0
-_BOOTSTRAP_BLOCKS = 40
+_CLIP = 6.0  # standard deviations; a larger error is an outlier
+_BLOCKS = 40  # of time, in the bootstrap
 # The (ar, ma) coefficients tried. Each pair describes an error that is a decaying disturbance plus white noise.
 _ARMA_MODELS = [
     (ar, ma)
@@ -65,14 +65,10 @@ class EvidenceFit:
                 mean, covariance = _normal_posterior(gram / variance, moments / variance, prior)
             if iteration < _PASSES - 1:
                 errors = y - x @ mean
-                errors = errors.clip(
-                    *np.median(errors) + np.array([-_OUTLIER_DEVIATIONS, _OUTLIER_DEVIATIONS]) * robust_std(errors)
-                )
+                errors = errors.clip(*np.median(errors) + np.array([-_CLIP, _CLIP]) * robust_std(errors))
                 winsorized = x @ mean + errors
-                ar, ma = min(
-                    _ARMA_MODELS if drifting else _ARMA_MODELS[:1],
-                    key=lambda pair: np.abs(whiten(errors, *pair)).mean(),
-                )
+                candidates = _ARMA_MODELS if drifting else _ARMA_MODELS[:1]
+                ar, ma = min(candidates, key=lambda pair: np.abs(whiten(errors, *pair)).mean())
         # The whitened rows say little of the level, which the plain ones give.
         intercept = level + unit * float(np.mean(winsorized - x[:, :-1] @ mean[:-1]) - centre @ mean[:-1])
         scores = white_x * ((white_y - white_x @ mean) / variance)[:, None]
@@ -85,9 +81,7 @@ class EvidenceFit:
         `rows` is the number of rows that the fit was given. Fits to the same rows flip the same blocks of time, so that
         their draws go together as their errors do.
         """
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, _BOOTSTRAP_BLOCKS))[
-            :, self.rows * _BOOTSTRAP_BLOCKS // rows
-        ]
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, _BLOCKS))[:, self.rows * _BLOCKS // rows]
         from_prior = random.normal(size=(count, len(self._prior))) / np.sqrt(self._prior)
         return ((signs @ self._scores + from_prior) @ self._covariance)[:, :-1]
 

@@ -43,9 +43,8 @@ def _weight_name(path: tuple[Any, ...]) -> str:
 
 def named_weights(network: eqx.Module) -> dict[str, Floats]:
     """Give the network's arrays by name, such as `tree.0.update.widen.bias`."""
-    return {
-        _weight_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(network) if eqx.is_array(leaf)
-    }
+    leaves = jax.tree.leaves_with_path(network)
+    return {_weight_name(path): np.array(leaf) for path, leaf in leaves if eqx.is_array(leaf)}
 
 
 def with_weights(network: Network, weights: dict[str, Floats]) -> Network:

@@ -33,6 +33,7 @@ class _PathRegressor(WindowRegressor):
         """
 
     def _train(self, windows: Floats, y: Floats) -> LinearPredictor:
+        """Scale the tags, choose a setting by forward validation, and fit it to all labelled rows."""
         labelled = ~np.isnan(y)
         x, y = flat(windows[labelled]), y[labelled]
         # One scale a tag: averages over long lags vary little, and scaling them up would only amplify drift.
@@ -100,6 +101,7 @@ class Ridge(_PathRegressor):
         return np.geomspace(100, 1e-6, 25) if self.alpha is None else np.array([self.alpha], float)
 
     def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        """Solve for every penalty from one eigendecomposition, of the smaller of the two Gram matrices."""
         wide = x.shape[1] > len(x)
         eigenvalues, eigenvectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
         shrunk = eigenvalues.clip(1e-12)[:, None] + len(x) * settings
@@ -142,6 +144,7 @@ class Lasso(_PathRegressor):
         return np.geomspace(0.5, 3e-4, 22) if self.alpha is None else np.array([self.alpha], float)
 
     def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        """Follow the lasso's path by coordinate descent."""
         with warnings.catch_warnings():
             # Neighbouring lags are nearly collinear, so the last digits of the gap close slowly and change nothing.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -183,6 +186,7 @@ class PartialLeastSquares(_PathRegressor):
         return np.arange(1.0, 17) if self.n_components is None else np.array([self.n_components], float)
 
     def _path(self, x: Floats, y: Floats, settings: Floats) -> Floats:
+        """Give the coefficients for every number of components, from one fit with the most."""
         rank = min(int(settings[-1]), x.shape[1], len(x) - 1)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.filterwarnings("ignore", "y residual is constant")

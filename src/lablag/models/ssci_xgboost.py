@@ -112,6 +112,7 @@ class SSCIXGBoost(WindowRegressor):
     random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> EncodedTreePredictor:
+        """Train the encoder on all windows (Section 4.2), and then the trees on the labelled ones (Section 4.3)."""
         self.settings_ = resolve_preset(self, PRESETS)
         settings = dict(self.settings_)
 

@@ -94,10 +94,8 @@ def train(
         for _ in range(schedule.epochs):
             total = 0.0
             for chunk in _chunks(rows, random.permutation(cut), schedule.batch_size):
-                dropout_seed = random.integers(2**32, dtype=np.uint32)
-                network, moments, summed = _train_on_chunk(
-                    network, moments, loss, chunk, np.float32(rate), dropout_seed
-                )
+                key_seed = random.integers(2**32, dtype=np.uint32)
+                network, moments, summed = _train_on_chunk(network, moments, loss, chunk, np.float32(rate), key_seed)
                 total += float(summed)
             if not math.isfinite(total):
                 break
@@ -163,7 +161,7 @@ def _initial_adam_state(network: eqx.Module) -> Any:
 
 @eqx.filter_jit
 def _train_on_chunk(
-    network: Network, moments: Any, loss: Loss[Network], chunk: _Chunk, rate: Any, dropout_seed: Any
+    network: Network, moments: Any, loss: Loss[Network], chunk: _Chunk, rate: Any, key_seed: Any
 ) -> tuple[Network, Any, Array]:
     """Take an Adam step on each batch that holds a row, and give the network, Adam's state and the summed loss."""
     weights, fixed = eqx.partition(network, eqx.is_inexact_array)
@@ -172,6 +170,7 @@ def _train_on_chunk(
         """Take one Adam step on one batch."""
 
         def mean_loss(weights: Network) -> Array:
+            """Give the batch's mean loss, leaving out the padding."""
             return (loss(eqx.combine(weights, fixed), chunk.batches, key) * chunk.mask).sum() / chunk.mask.sum()
 
         weights, moments = state
@@ -184,7 +183,7 @@ def _train_on_chunk(
         """Take a step, unless the batch is all padding."""
         return jax.lax.cond(batch[0].mask[0] > 0, step, lambda state, *_: (state, jnp.float32(0)), state, *batch)
 
-    keys = jax.random.split(jax.random.key(dropout_seed), len(chunk.mask))
+    keys = jax.random.split(jax.random.key(key_seed), len(chunk.mask))
     (weights, moments), sums = jax.lax.scan(step_or_skip, (weights, moments), (chunk, keys))
     return eqx.combine(weights, fixed), moments, sums.sum()
 
@@ -197,6 +196,8 @@ def _summed_loss(network: Network, loss: Loss[Network], chunk: _Chunk) -> Array:
         """Sum the loss over one batch's rows."""
         return (loss(network, chunk.batches, None) * chunk.mask).sum().astype(jnp.float32)
 
-    return jax.lax.map(
-        lambda chunk: jax.lax.cond(chunk.mask[0] > 0, summed, lambda _: jnp.float32(0), chunk), chunk
-    ).sum()
+    def summed_or_zero(chunk: _Chunk) -> Array:
+        """Sum the loss over one batch, unless it is all padding."""
+        return jax.lax.cond(chunk.mask[0] > 0, summed, lambda _: jnp.float32(0), chunk)
+
+    return jax.lax.map(summed_or_zero, chunk).sum()

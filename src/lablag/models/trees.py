@@ -73,6 +73,7 @@ class BoostedTrees(WindowRegressor):
     random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> TreePredictor:
+        """Fit the linear start, and boost trees on its residuals."""
         settings = self.get_params()
         start = linear_start(windows, y, enabled=settings.pop("linear_start"))
         return grow_trees(windows, y, start, settings.pop("n_estimators"), settings)
@@ -126,6 +127,7 @@ class Forest(WindowRegressor):
     random_state: int = 0
 
     def _train(self, windows: Floats, y: Floats) -> TreePredictor:
+        """Fit the linear start, and grow a forest on its residuals as one round of parallel trees."""
         settings = self.get_params()
         start = linear_start(windows, y, enabled=settings.pop("linear_start"))
         settings |= {"num_parallel_tree": settings.pop("n_estimators"), "learning_rate": 1.0, "reg_lambda": 1e-5}

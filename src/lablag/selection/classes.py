@@ -13,9 +13,7 @@ from lablag.selection.search import StepwiseSearch, main_inputs
 AssociationClass: TypeAlias = Literal["strong", "interactive", "redundant", "irrelevant"]
 CLASSES: tuple[AssociationClass, ...] = ("strong", "interactive", "redundant", "irrelevant")
 _SCREENING_LOG_P = 0.0  # a rough log p-value above this is not worth an exact test
-_MARGINAL_RATE_FACTOR = (
-    0.1  # of the false discovery rate: a chosen tag was picked for looking strong, so it must show more
-)
+_MARGINAL_RATE_FACTOR = 0.1  # a chosen tag was picked for looking strong, so it must pass a stricter test
 _UNRELATED = 4.0  # standard errors of a correlation
 
 
@@ -41,9 +39,8 @@ def differentiate_variables(search: StepwiseSearch, model: AdditiveModel) -> dic
     found: dict[int, Association] = {}
     for tag, own in chosen.items():
         if tag not in search.forced or search.is_significant(without[tag], Effect((own,))):
-            found[tag] = Association(
-                "strong" if _is_marginally_dependent(search, model, empty, own) else "interactive", own.lag
-            )
+            alone = _is_informative_alone(search, model, empty, own)
+            found[tag] = Association("strong" if alone else "interactive", own.lag)
     needed = {tag: chosen[tag] for tag in found}
 
     # Taking out the other chosen tags' effects shows a copy of a weak tag, which their noise would hide.
@@ -80,9 +77,7 @@ def _test_tags(search: StepwiseSearch, model: AdditiveModel, tags: Ints, tests: 
     return inputs, logs
 
 
-def _is_marginally_dependent(
-    search: StepwiseSearch, model: AdditiveModel, empty: AdditiveModel, own: LaggedTag
-) -> bool:
+def _is_informative_alone(search: StepwiseSearch, model: AdditiveModel, empty: AdditiveModel, own: LaggedTag) -> bool:
     """Tell whether the target depends on a chosen tag alone.
 
     The effects of unrelated tags are only noise to this question, so it is also asked with them taken out.

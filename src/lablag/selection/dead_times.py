@@ -9,10 +9,8 @@ from lablag.selection.samples import LaggedTag
 
 _CURVE_SIZES, _PRODUCT_SIZES = (1, 2, 4, 8, 14), (1, 2, 4)
 _HALF_WIDTHS = (1, 2, 4, 8)
-_FIRST_TIME_CONSTANT, _TIME_CONSTANT_RATIO = (
-    0.8,
-    1.45,
-)  # time constants tried, in steps, and the ratio of each to the one before
+_FIRST_TIME_CONSTANT = 0.8  # steps
+_TIME_CONSTANT_RATIO = 1.45  # of each that is tried to the one before
 
 
 def refine_effect(model: AdditiveModel, effect: Effect, stride: int) -> tuple[Effect, float]:
@@ -24,9 +22,8 @@ def refine_effect(model: AdditiveModel, effect: Effect, stride: int) -> tuple[Ef
 
     def moved(effect: Effect, place: int, one: LaggedTag) -> Effect:
         """Replace one of an effect's inputs, keeping its lag within bounds."""
-        one = one._replace(
-            lag=int(min(max(one.lag, samples.earliest[one.tag] + one.half_width), samples.latest[one.tag]))
-        )
+        lag = min(max(one.lag, samples.earliest[one.tag] + one.half_width), samples.latest[one.tag])
+        one = one._replace(lag=int(lag))
         return effect._replace(inputs=(*effect.inputs[:place], one, *effect.inputs[place + 1 :]))
 
     def best_lag(effect: Effect, place: int, step: int) -> Effect:

@@ -104,11 +104,8 @@ class AdditiveModel:
         for _ in range(_MOST_ROUNDS):
             fitted = sum(model.contributions(), np.zeros(len(self.y)))
             raw_residuals: Floats = self.samples.y - fitted
-            raw_residuals = (
-                raw_residuals
-                if self.samples.mostly_one_value
-                else winsorize(raw_residuals, float((model.y - fitted).mean()), 2.5)
-            )
+            if not self.samples.mostly_one_value:
+                raw_residuals = winsorize(raw_residuals, float((model.y - fitted).mean()), 2.5)
             last, whitening = model.whitening, Whitening.learn(raw_residuals)
             model = self._solved(self.samples, self.effects, whitening, fitted + raw_residuals, self.columns)
             if np.abs(whitening.weights - last.weights).max() < _TOLERANCE:
@@ -141,13 +138,11 @@ class AdditiveModel:
     @cached_property
     def robust_residuals(self) -> Floats:
         """Give the residuals that tests use, clipped as in Huber's fit so that upsets do not drown the rest."""
-        robust_residuals = self.residuals
+        clipped = self.residuals
         for _ in range(0 if self.samples.mostly_one_value else 2):
-            robust_residuals = robust_residuals.clip(
-                *np.multiply([-1, 1], _HUBER * np.quantile(np.abs(robust_residuals), 0.75) or np.inf)
-            )
-            robust_residuals = robust_residuals - robust_residuals.mean() - self.basis @ (robust_residuals @ self.basis)
-        return robust_residuals
+            clipped = clipped.clip(*np.multiply([-1, 1], _HUBER * np.quantile(np.abs(clipped), 0.75) or np.inf))
+            clipped = clipped - clipped.mean() - self.basis @ (clipped @ self.basis)
+        return clipped
 
     @property
     def robust_sum_of_squares(self) -> float:
@@ -184,10 +179,9 @@ class AdditiveModel:
         gains = ((new @ self.robust_residuals) ** 2).cumsum(axis=1)[:, orders - 1]
         # Where the errors are large just where the candidate is, chance alone gives more than the usual gain.
         leverage = (new * new).cumsum(axis=1)[:, orders - 1]
-        inflation = np.maximum(
-            leverage @ self.robust_residuals**2 / orders * len(self.y) / self.robust_sum_of_squares, 1
-        )
-        ratio = gains / np.maximum(self.robust_sum_of_squares - gains, 1e-12) / inflation
+        residuals, total = self.robust_residuals, self.robust_sum_of_squares
+        inflation = np.maximum(leverage @ residuals**2 / orders * len(self.y) / total, 1)
+        ratio = gains / np.maximum(total - gains, 1e-12) / inflation
         p = fdtrc(orders, freedom, ratio * freedom / orders)
         logs = np.where(p > 1e-300, np.log(np.maximum(p, 1e-300)), np.minimum(-freedom / 2 * np.log1p(ratio), -690))
         return (logs - np.log(ORDER_WEIGHTS[usable])).min(axis=1)

@@ -129,11 +129,8 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
                 stages.append(self._train_stage(stages[-1], x[:cut], target[:cut], kept))
                 errors.append(_error_variance(stages[-1], x[cut:], target[cut:]))
                 importances = _importances(stages[-1], x[:cut])
-            if (
-                kept.sum() == 1
-                or not (kept & ~forced).any()
-                or min(errors[-_PATIENCE:]) > _TOLERATED_LOSS * min(errors)
-            ):
+            is_worsening = min(errors[-_PATIENCE:]) > _TOLERATED_LOSS * min(errors)
+            if kept.sum() == 1 or not (kept & ~forced).any() or is_worsening:
                 break
             dropped = max(int(_DROPPED_SHARE * kept.sum()), 1)
             weakest = np.argsort(np.where(kept & ~forced, importances, np.inf))[:dropped]

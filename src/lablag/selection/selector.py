@@ -125,9 +125,8 @@ class GIEFSelector(WindowSelector):
             rows = np.random.default_rng(0).permutation(len(table))
             table, target = table[rows], target[rows]
         labelled = np.flatnonzero(~np.isnan(target))
-        earliest, latest = self._lag_bounds(
-            table, min(self.max_lag, window - 1) if window else self.max_lag * self.ordered
-        )
+        longest = min(self.max_lag, window - 1) if window else self.max_lag * self.ordered
+        earliest, latest = self._lag_bounds(table, longest)
         series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy() if self.ordered else table)
         samples = SelectionData.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
         found = Selection.of(samples, self._column_numbers(self.include), self.false_discovery_rate, self.max_tags)

@@ -5,7 +5,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, Ints, evenly, robust_std
 
 _WIDTHS = (1, 4, 16, 64)  # of the averages tried, in lags
-_CLIP_DEVIATIONS = 4.0
+_CLIP = 4.0  # robust standard deviations
 
 
 def held(column: Floats) -> Floats:
@@ -23,9 +23,7 @@ def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
     sample = values.ravel()[evenly(values.size, 4000)]
     if not len(sample := sample[~np.isnan(sample)]):
         return 0.0
-    values = np.nan_to_num(
-        ((values - np.median(sample)) / robust_std(sample)).clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS).astype(np.float32)
-    )
+    values = np.nan_to_num(((values - np.median(sample)) / robust_std(sample)).clip(-_CLIP, _CLIP).astype(np.float32))
     residuals = residuals - residuals.mean()
     autocorrelation = np.float32(np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 0.95))
     white_residuals = (residuals[1:] - autocorrelation * residuals[:-1]).astype(np.float32)

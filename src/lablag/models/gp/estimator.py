@@ -96,6 +96,7 @@ class GaussianProcess(WindowRegressor):
         return super().fit(X, y)
 
     def _train(self, windows: Floats, y: Floats) -> ProcessPredictor:
+        """Learn the kernel and warp from the labelled rows, and keep the latest rows to condition on."""
         if not (self.steps >= 0 and 2 <= self.block <= 4096 and 16 <= self.memory <= 4096):
             raise ValueError("steps must be 0 or more, block from 2 to 4096, and memory from 16 to 4096")
         labelled = ~np.isnan(y)

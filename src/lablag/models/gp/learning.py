@@ -31,7 +31,7 @@ _PRIOR_STDS = {
 _BAND_DECAY = 0.15  # older bands matter less, at a rate that is learned too
 _LEAST_NOISE = 1e-4
 _OUTLIER_DEVIATIONS = 2.8  # a larger error counts by its logarithm, so that upsets do not set the noise
-_DIFFERENCE_STEP = 1e-5
+_DELTA = 1e-5  # the step of a finite difference
 _LEARNING_RATE = 0.25
 
 
@@ -166,10 +166,8 @@ def loss_and_gradient(
         "noise": np.trace(by_covariance) * (kernel.noise - _LEAST_NOISE),
     }
     gradients = {name: gradient * _PRIOR_STDS.get(name, 1) for name, gradient in gradients.items()}
-    (up, up_slope), (down, down_slope) = (
-        family.warp(bend + delta).forward(y) for delta in (_DIFFERENCE_STEP, -_DIFFERENCE_STEP)
-    )
-    gradients["bend"] = (by_target @ (up - down) - np.log(up_slope / down_slope).sum()) / (2 * _DIFFERENCE_STEP)
+    (up, up_slope), (down, down_slope) = (family.warp(bend + delta).forward(y) for delta in (_DELTA, -_DELTA))
+    gradients["bend"] = (by_target @ (up - down) - np.log(up_slope / down_slope).sum()) / (2 * _DELTA)
     return loss - float(np.log(slope).sum()), gradients
 
 
@@ -178,9 +176,8 @@ def _robust_likelihood(covariance: Floats, y: Floats) -> tuple[float, Floats, Fl
     inverse_factor = dtrtri(np.linalg.cholesky((covariance + np.float64(1)).T).T)[0].T  # the 1 is the level's variance
     innovations = inverse_factor @ y
     excess = np.maximum(np.abs(innovations) / _OUTLIER_DEVIATIONS, 1)
-    loss = (
-        (innovations / excess) ** 2 / 2 + _OUTLIER_DEVIATIONS**2 * np.log(excess) - np.log(inverse_factor.diagonal())
-    ).sum()
+    losses = (innovations / excess) ** 2 / 2 + _OUTLIER_DEVIATIONS**2 * np.log(excess)
+    loss = (losses - np.log(inverse_factor.diagonal())).sum()
     by_innovation = innovations / excess**2
     # The reverse of the Cholesky factorisation: a normal likelihood's gradient, and two more ranks for each outlier.
     outliers = np.flatnonzero(excess > 1)
@@ -199,14 +196,12 @@ def _feature_gradients(kernel: Kernel, standard: Floats, by_features: Floats) ->
     by_weighted = band_mixing(bands, smoothness, standard.dtype).T @ by_features
     by_log_variance = np.einsum("nbt,nbt->bt", by_weighted, weighted) / 2
     by_log_variance -= kernel.weights**2 * by_log_variance.sum()
-    up, down = (
-        band_mixing(bands, smoothness + delta, np.dtype(float)) for delta in (_DIFFERENCE_STEP, -_DIFFERENCE_STEP)
-    )
+    up, down = (band_mixing(bands, smoothness + delta, np.dtype(float)) for delta in (_DELTA, -_DELTA))
     by_mixing = (by_features @ weighted.mT).sum(axis=0)
     by_baseline = -np.vdot(np.einsum("nbt,nt->bt", by_weighted, baseline_weights(bands) @ standard), kernel.weights)
     return {
         "tag": by_log_variance.sum(axis=0),
         "band": by_log_variance.sum(axis=1),
         "baseline": by_baseline * kernel.baseline * (1 - kernel.baseline),
-        "smoothness": np.vdot(by_mixing, up - down) / (2 * _DIFFERENCE_STEP) * smoothness * (1 - smoothness),
+        "smoothness": np.vdot(by_mixing, up - down) / (2 * _DELTA) * smoothness * (1 - smoothness),
     }

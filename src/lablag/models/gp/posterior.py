@@ -61,14 +61,10 @@ class Posterior:
         `outliers` teach nothing. `last_outlier` is the `surprise` of the result before these.
         """
         projected, covariance, residuals = self._condition_on_earlier(points, y)
-        trust, factor, conditional_residuals = (
-            Trust(*np.zeros((3, len(y)))),
-            np.zeros(covariance.shape),
-            residuals.copy(),
-        )
+        trust, factor, remaining = Trust(*np.zeros((3, len(y)))), np.zeros(covariance.shape), residuals.copy()
         for row in range(len(y)):
             column = covariance[row:, row] - factor[row:, :row] @ factor[row, :row] + trust.shift[:row].sum()
-            error, variance = float(conditional_residuals[row]), max(float(column[0]), self.kernel.noise / 2)
+            error, variance = float(remaining[row]), max(float(column[0]), self.kernel.noise / 2)
             is_outlier = error**2 > _OUTLIER_DEVIATIONS**2 * variance
             if outliers[row]:
                 trust.extra_noise[row], trust.surprise[row] = IGNORED * (1 + error**2), error
@@ -80,7 +76,7 @@ class Posterior:
             column[0] = variance + trust.extra_noise[row]
             column += trust.shift[row]
             factor[row:, row] = column / np.sqrt(column[0])
-            conditional_residuals[row:] -= factor[row:, row] * (error / factor[row, row])
+            remaining[row:] -= factor[row:, row] * (error / factor[row, row])
         self._store(points, projected, factor, residuals, trust)
         return trust
 

@@ -111,6 +111,7 @@ class VSLSTGCN(WindowRegressor):
     random_state: int | None = 0
 
     def _train(self, windows: Floats, y: Floats) -> GraphPredictor:
+        """Check the settings, and train a new network on every tag."""
         self.settings_ = resolve_preset(self, PRESETS)
         for name in (*_SHAPES, "seeds"):
             check_scalar(self.settings_[name], name, Integral, min_val=1, max_val=6 if name == "blocks" else 256)
@@ -120,9 +121,8 @@ class VSLSTGCN(WindowRegressor):
         start = LinearPredictor(np.zeros(windows[0].size), 0.0)
         weights = named_weights(GraphNetwork.initial(**build))
         untrained = GraphPredictor(start, *input_scaling(windows), 1.0, build, weights)
-        return self._train_network(
-            untrained, windows, y, np.ones(windows.shape[2], bool), self.settings_["epochs"], last=True
-        )
+        every_tag = np.ones(windows.shape[2], bool)
+        return self._train_network(untrained, windows, y, every_tag, self.settings_["epochs"], last=True)
 
     def fit_first_stage(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit as the first stage of pruning, which leaves measuring `stability_` to the last refit.

@@ -68,6 +68,7 @@ class SpatioTemporalBlock(eqx.Module):
     spatial: Array  # (1, channels, channels)
 
     def __call__(self, x: Array, adjacency: Array) -> Array:
+        """Mix the steps and then the tags, each with a residual connection, and halve the number of steps."""
         channels = self.bias.shape[1]
         steps = x.shape[1] // channels
         signal, gate = (
@@ -158,6 +159,7 @@ class GraphNetwork(eqx.Module):
         return (x * (self.output * self.kept[:, None])[:, None]).sum(axis=(0, 2)) + self.offset
 
     def __call__(self, windows: Array) -> Array:
+        """Embed the windows, apply attention on the learned graph, and read out one value for each."""
         adjacency = self.adjacency()
         return self.read_out(self.attention(*self.embed(windows), adjacency), adjacency)
 

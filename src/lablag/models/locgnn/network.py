@@ -32,9 +32,8 @@ def lstm(gates: Array, inputs: Array) -> Array:
 
     def step(state: tuple[Array, Array], now: Array) -> tuple[tuple[Array, Array], Array]:
         """Advance the hidden and cell states by one step."""
-        input_gate, forget_gate, output_gate, candidate = jnp.split(
-            jnp.tanh(gates @ jnp.concatenate([now, state[0]])), 4
-        )
+        activations = jnp.tanh(gates @ jnp.concatenate([now, state[0]]))
+        input_gate, forget_gate, output_gate, candidate = jnp.split(activations, 4)
         cell = (0.5 + 0.5 * forget_gate) * state[1] + (0.5 + 0.5 * input_gate) * candidate
         hidden = (0.5 + 0.5 * output_gate) * jnp.tanh(cell)
         return (hidden, cell), hidden

@@ -61,16 +61,14 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
         """Give the callable that runs the network in batches of one size."""
         return FixedBatchRunner(BlockNetwork.__call__, self.network)
 
-    def network_inputs(self, windows: Floats, perturbation: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
+    def network_inputs(self, windows: Floats, delta: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
         """Give the network's arguments: standardised windows, linear estimates of the duties, and their units.
 
-        `perturbation` is added to each standardised duty before the blocks downstream see it.
+        `delta` is added to each standardised duty before the blocks downstream see it.
         """
         x = network_input(windows, self.mean, self.scale, len(self.gains[0]))
-        series, start = (
-            np.asarray(with_delayed(x)),
-            np.zeros((*x.shape[:2], len(self.gains))) + self.intercepts + perturbation,
-        )
+        series = np.asarray(with_delayed(x))
+        start = np.zeros((*x.shape[:2], len(self.gains))) + self.intercepts + delta
         for block in self.wiring.blocks:
             terms = balance_terms(block, series, start)
             for duty in block.duties:
@@ -93,13 +91,11 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
 
         The result has the shape (duties, tags + duties).
         """
-        count, perturbation = len(self.gains), 0.1
+        count, delta = len(self.gains), 0.1
         base = self._run(*self.network_inputs(windows))
-        moved = [
-            self.network_inputs(windows + perturbation * tag) for tag in np.diag(np.nan_to_num(self.scale, posinf=0))
-        ]
-        moved += [self.network_inputs(windows, perturbation * duty) for duty in np.eye(count)]
-        total = np.stack([self._run(*inputs) - base for inputs in moved], axis=2) / perturbation
+        moved = [self.network_inputs(windows + delta * tag) for tag in np.diag(np.nan_to_num(self.scale, posinf=0))]
+        moved += [self.network_inputs(windows, delta * duty) for duty in np.eye(count)]
+        total = np.stack([self._run(*inputs) - base for inputs in moved], axis=2) / delta
         # What passes through the links is taken out of each total effect.
         inverse = np.linalg.inv(total[..., -count:])
         direct = np.concatenate([inverse @ total[..., :-count], np.eye(count) - inverse], axis=2)

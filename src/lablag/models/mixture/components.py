@@ -14,9 +14,7 @@ from scipy.special import softmax
 from lablag._utils.arrays import Floats
 from lablag.storage.stored import Stored
 
-INPUT_VARIANCE_FLOOR = (
-    3e-4  # a variance added to each standardised input, so that no component can collapse onto repeated values
-)
+VARIANCE_FLOOR = 3e-4  # added to each standardised input, so that no component can collapse onto repeated values
 _LOG_2_PI_E = float(np.log(2 * np.pi) + 1)
 _REMOTE_DEVIATIONS = 4.0
 
@@ -28,15 +26,15 @@ def log_student(squared: Any, freedom: Any, dimensions: int, xp: Any = np) -> An
     """
     # The ratio of gamma functions, by Stirling's series four steps up. As a difference of two logs it would be
     # rounding noise for large degrees of freedom in single precision, and a sampler would be drawn there.
-    half_freedom, half = freedom / 2, dimensions / 2
-    steps = half_freedom[..., None] + np.arange(4, dtype=np.float32)
-    ends = 1 / (half_freedom[..., None] + np.array([4, 4 + half], np.float32))
+    half_nu, half_d = freedom / 2, dimensions / 2
+    steps = half_nu[..., None] + np.arange(4, dtype=np.float32)
+    ends = 1 / (half_nu[..., None] + np.array([4, 4 + half_d], np.float32))
     series = (ends * (1 / 12 - ends**2 * (1 / 360 - ends**2 / 1260)) * np.array([-1, 1], np.float32)).sum(axis=-1)
-    constant = (half_freedom + half + 3.5) * xp.log1p(half / (half_freedom + 4)) + half * (
-        xp.log1p(4 / half_freedom) - _LOG_2_PI_E
+    constant = (half_nu + half_d + 3.5) * xp.log1p(half_d / (half_nu + 4)) + half_d * (
+        xp.log1p(4 / half_nu) - _LOG_2_PI_E
     )
-    constant += series - xp.log1p(half / steps).sum(axis=-1)
-    return constant[..., None] - (half_freedom + half)[..., None] * xp.log1p(squared * (1 / freedom)[..., None])
+    constant += series - xp.log1p(half_d / steps).sum(axis=-1)
+    return constant[..., None] - (half_nu + half_d)[..., None] * xp.log1p(squared * (1 / freedom)[..., None])
 
 
 def design_matrix(x: Floats) -> Floats:
@@ -65,6 +63,7 @@ class Components(Stored, type_id="mixture-components"):
     noise_freedom: Floats
 
     def __getitem__(self, index: Any) -> Self:
+        """Give the components, or the draws, that the index picks from every array's first axis."""
         return type(self)(*(getattr(self, one.name)[index] for one in fields(self)))
 
     def distances(self, x: Floats) -> Floats:
@@ -72,7 +71,7 @@ class Components(Stored, type_id="mixture-components"):
         white = self.roots @ x.T - self.roots @ self.means[..., None]
         return (
             np.einsum("...dn,...dn->...n", white, white)
-            + INPUT_VARIANCE_FLOOR * (self.roots**2).sum(axis=(-2, -1))[..., None]
+            + VARIANCE_FLOOR * (self.roots**2).sum(axis=(-2, -1))[..., None]
         )
 
     def log_joint(self, x: Floats) -> Floats:
@@ -86,12 +85,12 @@ class Components(Stored, type_id="mixture-components"):
 
     def responsibilities(self, x: Floats, y: Floats, rounding: float) -> Floats:
         """Give p(z | x, y), each component's responsibility (Eq. 17). Where y is NaN, only x counts."""
-        scaled_squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / (
+        squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / (
             self.noise[..., None] ** 2 * noise_inflation(x)
         )
-        return self.given_target(self.log_joint(x), scaled_squares)
+        return self.given_target(self.log_joint(x), squares)
 
-    def given_target(self, log_joint: Floats, scaled_squares: Floats) -> Floats:
+    def given_target(self, log_joint: Floats, squares: Floats) -> Floats:
         """Give p(z | x, y) from log p(z, x) and the squared residuals over each component's squared scale."""
-        of_target = log_student(scaled_squares, self.noise_freedom, 1) - np.log(self.noise)[..., None]
-        return softmax(log_joint + np.where(np.isnan(scaled_squares), 0, of_target), axis=-2)
+        of_target = log_student(squares, self.noise_freedom, 1) - np.log(self.noise)[..., None]
+        return softmax(log_joint + np.where(np.isnan(squares), 0, of_target), axis=-2)

@@ -31,27 +31,27 @@ class Reparameterisation(NamedTuple):
     @classmethod
     def about(cls, fit: VariationalFit) -> "Reparameterisation":
         """Centre the coordinates on a variational fit, and scale each by its posterior standard deviation."""
-        components, features = fit.components, fit.means.shape[1]
+        centre, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)
-        freedom = np.column_stack([components.freedom, components.noise_freedom])
+        freedom = np.column_stack([centre.freedom, centre.noise_freedom])
         tails = np.column_stack([fit.counts, 2 * fit.noise_shapes]) / (2 + freedom) ** 2
         precisions = [
             (CONCENTRATION + fit.counts)[:, None],
             4 * fit.noise_shapes[:, None],
             np.full_like(tails, np.inf) if fit.fixed_freedom else tails + FREEDOM_SPREAD**-2,
             fit.mean_weights[:, None].repeat(features, axis=1),
-            np.ones(components.gains.shape),
+            np.ones(centre.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        inverse, excess, units = np.linalg.inv(components.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
+        inverse, excess, units = np.linalg.inv(centre.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
         return cls(
-            components.log_weights,
-            components.means,
-            components.roots,
+            centre.log_weights,
+            centre.means,
+            centre.roots,
             inverse,
-            components.gains,
+            centre.gains,
             fit.gain_roots,
-            components.noise,
+            centre.noise,
             excess,
             units,
         )

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import logsumexp
 
-from lablag.models.mixture.components import INPUT_VARIANCE_FLOOR, log_student
+from lablag.models.mixture.components import VARIANCE_FLOOR, log_student
 from lablag.models.mixture.coordinates import Reparameterisation, components_at, displacement
 from lablag.models.mixture.variational import (
     CONCENTRATION,
@@ -59,31 +59,24 @@ class LogPosterior(NamedTuple):
     def log_density(self, flat: Array) -> Array:
         """Give the log posterior density at a flat vector of coordinates, up to a constant."""
         frame, prior, point = self.frame, self.prior, flat.reshape(self.frame.units.shape)
-        move, components, features = (
-            displacement(frame, point, jnp),
-            components_at(frame, point, jnp),
-            frame.means.shape[1],
-        )
+        move, mixture = displacement(frame, point, jnp), components_at(frame, point, jnp)
+        features = frame.means.shape[1]
         white = move.stretch @ (self.white - move.shift[..., None])
-        distances = (white * white).sum(axis=1) + INPUT_VARIANCE_FLOOR * (components.roots**2).sum(axis=(1, 2))[:, None]
+        distances = (white * white).sum(axis=1) + VARIANCE_FLOOR * (mixture.roots**2).sum(axis=(1, 2))[:, None]
         residuals = self.residuals - (move.gains[:, None] @ self.regressors)[:, 0]
-        scaled_squares = (residuals * residuals + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
+        squares = (residuals * residuals + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
         determinants = (move.log_stretch + jnp.log(frame.roots.diagonal(axis1=1, axis2=2))).sum(axis=1)
-        logs = (
-            log_student(distances, components.freedom, features, jnp) + (components.log_weights + determinants)[:, None]
-        )
-        logs += self.labelled * (
-            log_student(scaled_squares, components.noise_freedom, 1, jnp) - jnp.log(components.noise)[:, None]
-        )
+        logs = log_student(distances, mixture.freedom, features, jnp) + (mixture.log_weights + determinants)[:, None]
+        logs += self.labelled * (log_student(squares, mixture.noise_freedom, 1, jnp) - jnp.log(mixture.noise)[:, None])
         rows = (self.real * (logsumexp(logs, axis=0) - self.baseline)).sum()
 
         # Each prior with the Jacobian of its coordinates.
-        priors = CONCENTRATION * components.log_weights.sum()
+        priors = CONCENTRATION * mixture.log_weights.sum()
         exponents = np.arange(features + 3, 3, -1, dtype=np.float32)
-        priors += (move.log_stretch @ exponents).sum() - (components.roots**2 @ prior.scatter).sum() / 2
-        priors -= MEAN_WEIGHT * ((components.roots * components.means[:, None]).sum(axis=2) ** 2).sum() / 2
-        priors -= ((components.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
-        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / components.noise**2).sum()
+        priors += (move.log_stretch @ exponents).sum() - (mixture.roots**2 @ prior.scatter).sum() / 2
+        priors -= MEAN_WEIGHT * ((mixture.roots * mixture.means[:, None]).sum(axis=2) ** 2).sum() / 2
+        priors -= ((mixture.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
+        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / mixture.noise**2).sum()
         priors += log_freedom_prior(frame.log_excess + move.log_excess).sum()
         # Shifting every logit, or moving a coordinate that is fixed, changes nothing. Those get a standard normal.
         idle = (point[:, 0] @ jnp.exp(frame.log_weights / 2)) ** 2 + ((frame.units == 0) * point**2).sum()

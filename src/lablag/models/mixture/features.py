@@ -73,9 +73,8 @@ def _reduce_windows(windows: Floats, y: Floats, count: int, random: np.random.Ge
         axes = np.zeros((steps, tags, min(tags, count // 2)))
         axes[step] = np.linalg.eigh(readings.T @ readings)[1][:, ::-1][:, : axes.shape[2]]
         regimes = np.eye(_REGIMES)[k_means(readings @ axes[step], _REGIMES, random)][labelled]
-        return *_matching_pursuit(
-            table, y, table @ index - optimism, regimes, count - 1 - min(axes.shape[2], count // 4)
-        ), axes
+        most = count - 1 - min(axes.shape[2], count // 4)
+        return *_matching_pursuit(table, y, table @ index - optimism, regimes, most), axes
 
     # The target feels a change of mode as late as it feels the tags, so modes are also sought at those lags.
     newest = features_for_step(steps - 1)
@@ -100,9 +99,7 @@ def _matching_pursuit(table: Floats, y: Floats, index: Floats, regimes: Floats, 
             residuals = y - design @ np.linalg.lstsq(design.T * weights @ design, weights * y @ design)[0]
             weights = np.minimum(1.5 * robust_std(residuals) / (np.abs(residuals) + 1e-12), 1)
         gains = (((regimes.T * residuals * weights) @ table) ** 2 / variances).sum(axis=0)
-        if (
-            len(picks) == most
-            or gains.max() < (_REGIMES + 2 * np.log(table.shape[1])) * (residuals * weights).var() + 1e-9
-        ):
+        by_chance = (_REGIMES + 2 * np.log(table.shape[1])) * (residuals * weights).var() + 1e-9
+        if len(picks) == most or gains.max() < by_chance:
             return float(np.abs(residuals).mean()), picks
         picks.append(int(gains.argmax()))

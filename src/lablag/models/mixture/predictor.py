@@ -27,6 +27,7 @@ class Projection(Stored, type_id="mixture-projection"):
     offsets: Floats
 
     def __call__(self, windows: Floats) -> Floats:
+        """Give the features of each window, in the shape (rows, features)."""
         return ((flat(windows) - self.centre) @ self.weights - self.offsets).clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS)
 
 
@@ -125,6 +126,8 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
     is_mode: Flags  # False for a small component that the inputs cannot tell from the others: it holds outliers
 
     def predict(self, windows: Floats) -> Floats:
+        """Give the posterior mean of the target for each window."""
+
         def mean(x: Floats) -> Floats:
             """Average the gated regressions over the posterior's draws."""
             return (self._mode_gates(self.draws, x) * (self.draws.gains @ design_matrix(x))).sum(axis=1).mean(axis=0)
@@ -185,31 +188,21 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
 
         The modes stay where they are. Each forgets only while it is active, so that a rare one keeps what it knew.
         """
-        components, x = self.centre, self.projection(windows)
-        prior, states = (
-            np.eye(len(self.gain_variances)) * components.noise[:, None, None] ** 2 / self.gain_variances,
-            [],
-        )
+        centre, x = self.centre, self.projection(windows)
+        prior = np.eye(len(self.gain_variances)) * centre.noise[:, None, None] ** 2 / self.gain_variances
+        states = []
         targets = ((y - self.middle) / self.unit).tolist()
         for row, log_joint, inflation, target in zip(
-            design_matrix(x).T, components.log_joint(x).T, noise_inflation(x), targets, strict=True
+            design_matrix(x).T, centre.log_joint(x).T, noise_inflation(x), targets, strict=True
         ):
             if target == target:
                 residuals = target - state.gains @ row
-                scaled_squares = (residuals**2 + self.rounding) / (components.noise**2 * inflation * state.unrest)
-                responsibilities = components.given_target(
-                    (log_joint - np.log(state.unrest) / 2)[:, None], scaled_squares[:, None]
-                )[:, 0]
-                unrest = np.maximum(
-                    state.unrest * (1 + _VARIANCE_RATIO_GAIN * responsibilities * (np.minimum(scaled_squares, 9) - 1)),
-                    1,
-                )
-                weights = (
-                    responsibilities
-                    * (components.noise_freedom + 1)
-                    / (components.noise_freedom + scaled_squares)
-                    / inflation
-                )
+                squares = (residuals**2 + self.rounding) / (centre.noise**2 * inflation * state.unrest)
+                log_prior = log_joint - np.log(state.unrest) / 2
+                responsibilities = centre.given_target(log_prior[:, None], squares[:, None])[:, 0]
+                growth = 1 + _VARIANCE_RATIO_GAIN * responsibilities * (np.minimum(squares, 9) - 1)
+                unrest = np.maximum(state.unrest * growth, 1)
+                weights = responsibilities * (centre.noise_freedom + 1) / (centre.noise_freedom + squares) / inflation
                 forgetting = np.minimum(_MEMORY / (state.moments[:, -1, -1] + 1e-9), 1)
                 moments = state.moments * forgetting[:, None, None] + weights[:, None, None] * np.outer(row, row)
                 steps = np.linalg.solve(moments + prior, np.outer(weights * residuals, row)[..., None])[..., 0]

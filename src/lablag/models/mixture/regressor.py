@@ -99,6 +99,7 @@ class StudentTMixtureRegressor(WindowRegressor):
     random_state: int | None = 0
 
     def _train(self, windows: Floats, y: Floats) -> MixturePredictor:
+        """Reduce the windows to features, fit the mixture by variational Bayes, and draw from its posterior."""
         self._check_settings()
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         labelled = ~np.isnan(y)

@@ -22,11 +22,9 @@ _STARTS, _TRANSITIONS = 16, 3  # in each round of alternation
 _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 40
 _SMOOTHING = 0.8  # of the divergence, whose estimate is noisy
 _WARM_UP_BLOCKS = 5
-_PATH_LENGTH = (
-    2.3  # in standard deviations. Nearer to pi, a path only mirrors its start, and says nothing new of the spread
-)
+_PATH_LENGTH = 2.3  # standard deviations. Nearer to pi, a path only mirrors its start and says nothing of the spread
 _MOST_LEAPFROG_STEPS = 24
-_LEAST_CURVATURE = 0.04  # curvature, beside the variational fit's
+_LEAST_CURVATURE = 0.04  # relative to the variational fit's
 _JITTER = (0.7, 1.15)  # of the step size, so that a chain cannot stick where the curvature is high
 
 
@@ -186,7 +184,6 @@ class HamiltonianSampler:
         self.step *= float(np.exp(gain * (self.acceptance[-1] - TARGET_ACCEPTANCE)))
         if run.points.shape[1] > _BLOCK:
             scatter = run.points - run.points.mean(axis=(0, 1))
-            autocorrelation = (scatter[:, 1:] * scatter[:, :-1]).mean(axis=(0, 1)) / (
-                (scatter**2).mean(axis=(0, 1)) + 1e-12
-            )
+            autocovariance = (scatter[:, 1:] * scatter[:, :-1]).mean(axis=(0, 1))
+            autocorrelation = autocovariance / ((scatter**2).mean(axis=(0, 1)) + 1e-12)
             self.length *= 1.15 if autocorrelation.max() > 0.75 else 1.0

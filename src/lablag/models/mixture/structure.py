@@ -32,9 +32,8 @@ def fit_variational(
     `forward` keeps no more components than lower the error on the last labelled rows when fitted to the first.
     """
     sample = data.subset(evenly(len(data.y), _MOST_ROWS), evenly(len(data.x) - len(data.y), _MOST_ROWS))
-    fits = [
-        VariationalFit(sample, np.ones((1, len(sample.x))), np.zeros(data.x.shape[1] + 1), freedom).run(100, _ROUGH)
-    ]
+    single = VariationalFit(sample, np.ones((1, len(sample.x))), np.zeros(data.x.shape[1] + 1), freedom)
+    fits = [single.run(100, _ROUGH)]
     if components is None:
         for count in range(2, min(most, len(sample.y) // _FEWEST_ROWS) + 1):
             if count > 1 + _PATIENCE + np.argmax(list(map(_evidence, fits))):

@@ -12,13 +12,7 @@ import numpy as np
 from scipy.special import digamma, gammaln, multigammaln
 
 from lablag._utils.arrays import Floats, Ints
-from lablag.models.mixture.components import (
-    INPUT_VARIANCE_FLOOR,
-    Components,
-    design_matrix,
-    log_student,
-    noise_inflation,
-)
+from lablag.models.mixture.components import VARIANCE_FLOOR, Components, design_matrix, log_student, noise_inflation
 
 CONCENTRATION, MEAN_WEIGHT, NOISE_SHAPE = 1.0, 0.01, 1.0  # of the Dirichlet, Normal and Gamma priors
 FREEDOM_CENTRE, FREEDOM_SPREAD = 2.3, 1.2  # log(nu - 1) has a normal prior
@@ -46,9 +40,8 @@ class MixtureData:
 
     def subset(self, labelled: Ints, unlabelled: Ints) -> "MixtureData":
         """Give the data of some labelled and some unlabelled rows, each kind numbered from its own first row."""
-        return MixtureData(
-            self.x[np.concatenate([labelled, len(self.y) + unlabelled])], self.y[labelled], self.rounding
-        )
+        rows = np.concatenate([labelled, len(self.y) + unlabelled])
+        return MixtureData(self.x[rows], self.y[labelled], self.rounding)
 
 
 class MixturePrior(NamedTuple):
@@ -91,12 +84,11 @@ class VariationalFit:
 
     def run(self, iterations: int, tolerance: float) -> "VariationalFit":
         """Iterate the updates until a round of them gains less than `tolerance` nats a row, or `iterations` end."""
+        least_gain = tolerance * len(self.data.x)
         for _ in range(iterations):
             self._update_parameters()
             self._update_responsibilities()
-            if len(self.bounds) > 6 and self.bound - self.bounds[-1 - len(_FREEDOM_STEPS)] < tolerance * len(
-                self.data.x
-            ):
+            if len(self.bounds) > 6 and self.bound - self.bounds[-1 - len(_FREEDOM_STEPS)] < least_gain:
                 break
         return self
 
@@ -108,7 +100,7 @@ class VariationalFit:
         self.mean_weights, self.wishart_freedom = MEAN_WEIGHT + moments[:, -1, -1], features + 2 + self.counts
         self.means = moments[:, :-1, -1] / self.mean_weights[:, None]
         scatter = moments[:, :-1, :-1] - moments[:, :-1, -1:] * self.means[:, None]
-        scatter += np.eye(features) * (prior.scatter + INPUT_VARIANCE_FLOOR * moments[:, -1:, -1:])
+        scatter += np.eye(features) * (prior.scatter + VARIANCE_FLOOR * moments[:, -1:, -1:])
         self.roots = _inverse_roots(scatter / self.wishart_freedom[:, None, None]).mT
 
         design = data.design[:, :labelled]
@@ -133,13 +125,12 @@ class VariationalFit:
     def _update_responsibilities(self) -> None:
         """Update the degrees of freedom, the responsibilities and the rows' weights (the E step), and the bound."""
         data, features, labelled = self.data, self.data.x.shape[1], len(self.data.y)
-        distances = _squared_norms(
-            np.concatenate([self.roots, -self.roots @ self.means[..., None]], axis=2), data.design
-        )
-        distances += (features / self.mean_weights + INPUT_VARIANCE_FLOOR * (self.roots**2).sum(axis=(1, 2)))[:, None]
-        scaled_squares = self._squares * self.precision[:, None] * data.inverse_inflation[:labelled]
+        whitening = np.concatenate([self.roots, -self.roots @ self.means[..., None]], axis=2)
+        distances = _squared_norms(whitening, data.design)
+        distances += (features / self.mean_weights + VARIANCE_FLOOR * (self.roots**2).sum(axis=(1, 2)))[:, None]
+        squares = self._squares * self.precision[:, None] * data.inverse_inflation[:labelled]
         self.freedom, logs = self._update_freedom(self.freedom, distances, features)
-        self.noise_freedom, target_logs = self._update_freedom(self.noise_freedom, scaled_squares, 1)
+        self.noise_freedom, target_logs = self._update_freedom(self.noise_freedom, squares, 1)
         log_weights = digamma(CONCENTRATION + self.counts) - digamma((CONCENTRATION + self.counts).sum())
         log_precisions = np.log(self.precision / self.noise_shapes) + digamma(self.noise_shapes)
         logs += (log_weights + self._log_determinants() / 2)[:, None]
@@ -152,10 +143,7 @@ class VariationalFit:
         nu, nu_y = self.freedom[:, None], self.noise_freedom[:, None]
         self._input_weights = self.responsibilities * (nu + features) / (nu + distances)
         self._target_weights = (
-            self.responsibilities[:, :labelled]
-            * (nu_y + 1)
-            / (nu_y + scaled_squares)
-            * data.inverse_inflation[:labelled]
+            self.responsibilities[:, :labelled] * (nu_y + 1) / (nu_y + squares) * data.inverse_inflation[:labelled]
         )
 
     def _update_freedom(self, freedom: Floats, squared: Floats, dimensions: int) -> tuple[Floats, Floats]:

@@ -38,6 +38,7 @@ class Convolutions(eqx.Module):
         return self.weight.shape[3]
 
     def __call__(self, x: Array) -> Array:
+        """Convolve (blocks, 2, inputs, steps, samples) along its steps, which become fewer by `kernel` - 1."""
         blocks, _, outputs, kernel, inputs = self.weight.shape
         steps, modules = x.shape[3] - kernel + 1, 2 * blocks
         # Shifted copies cost more than the product, so they are made on the side with fewer channels.
@@ -67,6 +68,7 @@ class ConvolutionModules(eqx.Module):
         )
 
     def __call__(self, x: Array) -> Array:
+        """Apply each half's module, keeping the shape (blocks, 2, tags, steps, samples)."""
         padding = self.widen.kernel + self.narrow.kernel - 2
         before, after = padding // 2, padding - padding // 2
         padded = jnp.concatenate([x[..., :1, :]] * before + [x] + [x[..., -1:, :]] * after, axis=3)
