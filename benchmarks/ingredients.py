@@ -15,16 +15,17 @@ import pandas as pd
 from cases import Case, other_cuts, other_plants, suite
 from joblib import Memory, Parallel, delayed
 
-from lablag import SoftSensor, methods
+from lablag import SoftSensor
+from lablag.models import registry
 from lablag.models.gp import estimator, kernel, learning
 
 
 def members(*names: str) -> list:
-    return [patch.dict(methods.METHODS, auto=replace(methods.METHODS["auto"], members=names))]
+    return [patch.dict(registry.METHODS, auto=replace(registry.METHODS["auto"], members=names))]
 
 
 def without_member(name: str) -> list:
-    return members(*(member for member in methods.METHODS["auto"].members if member != name))
+    return members(*(member for member in registry.METHODS["auto"].members if member != name))
 
 
 def without_terms(*names: str) -> list:
@@ -32,10 +33,10 @@ def without_terms(*names: str) -> list:
 
 
 def process_settings(**settings: object) -> list:
-    lines = {name: method for name, method in methods.METHODS.items() if method.feedback == "conditioning"}
+    lines = {name: method for name, method in registry.METHODS.items() if method.feedback == "conditioning"}
     return [
         patch.dict(
-            methods.METHODS,
+            registry.METHODS,
             {name: replace(line, settings={**line.settings, **settings}) for name, line in lines.items()},
         )
     ]
@@ -54,10 +55,10 @@ CHANGES = {
     "the default": list,
     "PLS with bias update": lambda: [
         *members("pls"),
-        patch.dict(methods.METHODS, pls=replace(methods.METHODS["pls"], lab_inputs=False, selects="never")),
+        patch.dict(registry.METHODS, pls=replace(registry.METHODS["pls"], lab_inputs=False, selects="never")),
     ],
     "gp alone": partial(members, "gp"),
-    **{f"no {name} member": partial(without_member, name) for name in methods.METHODS["auto"].members},
+    **{f"no {name} member": partial(without_member, name) for name in registry.METHODS["auto"].members},
     "no steps in level": lambda: [patch("lablag.models.gp.posterior._SHIFT_DEVIATIONS", 1e9)],
     "no robustness": no_robustness,
     "no bias terms": partial(without_terms, "slow bias", "fast bias", "smooth bias"),
