@@ -135,7 +135,7 @@ COMPILE = """
 import pathlib, sys, jax, numpy, platformdirs
 from lablag.models import compilation
 platformdirs.user_cache_path = lambda *args, **kwargs: pathlib.Path(sys.argv[1])
-compilation._WORTH_KEEPING_S = 0
+compilation._MIN_COMPILE_TIME_S = 0
 with compilation.compilation_cache():
     assert jax.jit(lambda x: x + 1)(numpy.float32(1)) == 2
 """
