@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lablag.models.mixture.components import Components
-from lablag.models.mixture.variational import CONCENTRATION, FREEDOM_SPREAD, Variational
+from lablag.models.mixture.variational import CONCENTRATION, FREEDOM_SPREAD, VariationalFit
 
 
-class Frame(NamedTuple):
-    """The fit's centre, and the size of one unit of each coordinate. Each array starts with (components,)."""
+class Reparameterisation(NamedTuple):
+    """The map from the sampler's coordinates to the mixture's parameters, centred on the variational fit.
+
+    It holds that centre and the size of one unit of each coordinate. Each array's shape starts with (components,).
+    """
 
     log_weights: Any
     means: Any
@@ -26,38 +29,36 @@ class Frame(NamedTuple):
     units: Any  # (components, coordinates)
 
     @classmethod
-    def about(cls, fit: Variational) -> "Frame":
-        own, features = fit.components, fit.means.shape[1]
+    def about(cls, fit: VariationalFit) -> "Reparameterisation":
+        """Centre the coordinates on a variational fit, and scale each by its posterior standard deviation."""
+        centre, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)
-        tails = (
-            np.column_stack([fit.counts, 2 * fit.noise_shapes])
-            / (2 + np.column_stack([own.freedom, own.noise_freedom])) ** 2
-        )
+        freedom = np.column_stack([centre.freedom, centre.noise_freedom])
+        tails = np.column_stack([fit.counts, 2 * fit.noise_shapes]) / (2 + freedom) ** 2
         precisions = [
             (CONCENTRATION + fit.counts)[:, None],
             4 * fit.noise_shapes[:, None],
             np.full_like(tails, np.inf) if fit.fixed_freedom else tails + FREEDOM_SPREAD**-2,
             fit.mean_weights[:, None].repeat(features, axis=1),
-            np.ones(own.gains.shape),
+            np.ones(centre.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        excess = np.log(np.column_stack([own.freedom, own.noise_freedom]) - 1)
-        inverse = np.linalg.inv(own.roots)
+        inverse, excess, units = np.linalg.inv(centre.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
         return cls(
-            own.log_weights,
-            own.means,
-            own.roots,
+            centre.log_weights,
+            centre.means,
+            centre.roots,
             inverse,
-            own.gains,
+            centre.gains,
             fit.gain_roots,
-            own.noise,
+            centre.noise,
             excess,
-            np.hstack(precisions) ** -0.5,
+            units,
         )
 
 
-class Moves(NamedTuple):
-    """How far a point lies from the frame's centre, in the terms of each component's own shape."""
+class Displacement(NamedTuple):
+    """A point's offset from the variational fit, split by parameter and relative to each component's shape."""
 
     logits: Any
     log_noise: Any
@@ -68,22 +69,22 @@ class Moves(NamedTuple):
     stretch: Any  # upper triangular; it multiplies the root of the precision
 
 
-def moves(frame: Frame, point: Any, xp: Any = np) -> Moves:
-    """`point` is (..., components, coordinates)."""
+def displacement(frame: Reparameterisation, point: Any, xp: Any = np) -> Displacement:
+    """Split a point of shape (..., components, coordinates) into the offsets of each kind of parameter."""
     features, scaled = frame.means.shape[-1], point * frame.units
     rows, columns = np.triu_indices(features)
     shift, gains, entries = xp.split(scaled[..., 4:], [features, 2 * features + 1], axis=-1)
     # Products with constants in place of indexing, whose gradient is slow.
-    log_stretch = entries @ (np.eye(features, dtype=np.float32)[rows] * (rows == columns)[:, None])
+    identity = np.eye(features, dtype=np.float32)
+    log_stretch = entries @ (identity[rows] * (rows == columns)[:, None])
     placing = np.eye(features**2, dtype=np.float32)[rows * features + columns] * (rows != columns)[:, None]
-    stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * np.eye(
-        features, dtype=np.float32
-    )
-    return Moves(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
+    stretch = (entries @ placing).reshape(*shift.shape, features) + xp.exp(log_stretch)[..., None] * identity
+    return Displacement(scaled[..., 0], scaled[..., 1], scaled[..., 2:4], shift, gains, log_stretch, stretch)
 
 
-def components_at(frame: Frame, point: Any, xp: Any = np) -> Components:
-    move = moves(frame, point, xp)
+def components_at(frame: Reparameterisation, point: Any, xp: Any = np) -> Components:
+    """Give the mixture's parameters at a point of the sampler's coordinates."""
+    move = displacement(frame, point, xp)
     logits, freedom = frame.log_weights + move.logits, 1 + xp.exp(frame.log_excess + move.log_excess)
     return Components(
         logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True)),
