@@ -24,15 +24,19 @@ POINTS = KERNEL.points(WINDOWS, TIMES)
 
 def reference_covariance():
     """The same kernel from scikit-learn's parts, with the level's variance and noise."""
-    linear, curved = DotProduct(0)(POINTS.features), Matern(KERNEL.reach, nu=1.5)(POINTS.features)
-    total = 1 + KERNEL.noise * np.eye(40)
+    linear, curved = DotProduct(0)(POINTS.features), Matern(KERNEL.length_scale, nu=1.5)(POINTS.features)
+    total = 1 + KERNEL.noise_variance * np.eye(40)
     for name, term in TERMS.items():
         part = (
-            KERNEL.sizes[name]
+            KERNEL.variances[name]
             * {"none": 1, "linear": linear, "curved": curved, "local": linear * curved}[term.features]
         )
         if term.life:
-            fading = Matern(KERNEL.lives[name] * 5**0.5, nu=2.5) if term.smooth else Matern(KERNEL.lives[name], nu=0.5)
+            fading = (
+                Matern(KERNEL.time_scales[name] * 5**0.5, nu=2.5)
+                if term.smooth
+                else Matern(KERNEL.time_scales[name], nu=0.5)
+            )
             part = part * fading(TIMES[:, None])
         total = total + part
     return total
@@ -76,7 +80,8 @@ def test_one_factor_gives_the_posterior_after_every_number_of_results():
 
 def test_a_linear_process_collapses_to_the_same_mean():
     kernel = replace(
-        KERNEL, sizes={name: size for name, size in KERNEL.sizes.items() if TERMS[name].features in ("none", "linear")}
+        KERNEL,
+        variances={name: size for name, size in KERNEL.variances.items() if TERMS[name].features in ("none", "linear")},
     )
     posterior, known = Posterior(kernel, 30), np.array([30, 30, 4, 17, 17, 1, 29, 30, 8, 30])
     posterior.judge_and_extend(POINTS[:30], Y[:30] + 40 * (np.arange(30) > 12), np.arange(30) == 5, 0.0)
@@ -96,5 +101,5 @@ def test_it_finds_the_relevant_tag_and_lag_and_the_logarithm():
     windows = RANDOM.normal(size=(300, 6, 5))
     truth = np.exp(0.5 * windows[:, 3, 2])
     model = GaussianProcess(curved=False).fit(windows[:200], (truth * np.exp(0.03 * RANDOM.normal(size=300)))[:200])
-    assert np.unravel_index(model.kernel_.weights.argmax(), (6, 5)) == (3, 2)
+    assert np.unravel_index(model.kernel_.relevances.argmax(), (6, 5)) == (3, 2)
     assert np.median(np.abs(model.predict(windows[200:]) / truth[200:] - 1)) < 0.02

@@ -61,14 +61,16 @@ def test_known_parameters_are_recovered():
     x, z, y = table_2(6000, apart=2, freedom=5)
     model = variational().fit(x, y)
     mixture, modes = model.mixture_, model.predict_mode(2 * MEANS)
-    own, scale = mixture.centre[modes], 1 / mixture.projection.weights.diagonal()
+    own, scale = mixture.posterior_mean[modes], 1 / mixture.projection.weights.diagonal()
     assert model.n_components_ == 3 and (model.predict_mode(x) == modes[z - 1]).mean() > 0.99
     np.testing.assert_allclose(np.exp(own.log_weights), [0.3, 0.3, 0.4], atol=0.02)
     np.testing.assert_allclose(own.means * scale + mixture.projection.centre, 2 * MEANS, atol=0.15)
-    np.testing.assert_allclose(np.linalg.inv(own.roots.mT @ own.roots) * np.outer(scale, scale), COVARIANCES, atol=0.3)
-    np.testing.assert_allclose(own.gains[:, :2] * mixture.unit / scale, GAINS[:, :2], atol=0.04)
-    np.testing.assert_allclose(own.noise * mixture.unit, 0.5, atol=0.04)
-    assert np.allclose(own.freedom, 5, rtol=0.3) and own.noise_freedom.min() > 15
+    np.testing.assert_allclose(
+        np.linalg.inv(own.precision_factors.mT @ own.precision_factors) * np.outer(scale, scale), COVARIANCES, atol=0.3
+    )
+    np.testing.assert_allclose(own.gains[:, :2] * mixture.target_scale / scale, GAINS[:, :2], atol=0.04)
+    np.testing.assert_allclose(own.noise_scale * mixture.target_scale, 0.5, atol=0.04)
+    assert np.allclose(own.degrees_of_freedom, 5, rtol=0.3) and own.noise_freedom.min() > 15
 
 
 def test_the_posterior_of_one_normal_component_is_the_conjugate_one():
@@ -91,12 +93,12 @@ def test_the_posterior_of_one_normal_component_is_the_conjugate_one():
     mean = x.sum(axis=0) / weight
     scatter = np.diag(prior.scatter + 20 * VARIANCE_FLOOR) + x.T @ x - weight * np.outer(mean, mean)
     wishart = stats.wishart(freedom, np.linalg.inv(scatter))
-    agrees(found.roots.mT @ found.roots, wishart.mean(), np.sqrt(wishart.var()))
+    agrees(found.precision_factors.mT @ found.precision_factors, wishart.mean(), np.sqrt(wishart.var()))
     agrees(found.means, mean, np.sqrt(scatter.diagonal() / weight / (freedom - 3)))
     np.testing.assert_allclose(fit.roots[0].T @ fit.roots[0], wishart.mean(), rtol=0.01)
     gains, left = np.linalg.lstsq(design, y)[:2]
     shape, rate = NOISE_SHAPE + (20 - 3) / 2, prior.noise_rate + left[0] / 2
-    agrees(found.noise**-2, shape / rate, np.sqrt(shape) / rate)
+    agrees(found.noise_scale**-2, shape / rate, np.sqrt(shape) / rate)
     agrees(found.gains, gains, np.sqrt(np.linalg.inv(design.T @ design).diagonal() * rate / (shape - 1)))
 
 

@@ -45,7 +45,7 @@ class TreePredictor(Predictor, type_id="tree-predictor"):
 
     start: LinearPredictor
     trees: bytes  # XGBoost's own binary JSON
-    unit: float  # of the trees' output
+    output_scale: float  # of the trees' output
 
     @cached_property
     def booster(self) -> "Booster":
@@ -56,7 +56,7 @@ class TreePredictor(Predictor, type_id="tree-predictor"):
 
     def predict(self, windows: Floats) -> Floats:
         correction = self.booster.inplace_predict(flat(windows).astype(np.float32), validate_features=False)
-        return self.start.predict(windows) + self.unit * correction.astype(np.float64)
+        return self.start.predict(windows) + self.output_scale * correction.astype(np.float64)
 
 
 @dataclass

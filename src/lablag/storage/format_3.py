@@ -77,6 +77,26 @@ _RENAMED = {
     "farthest": "edge_distance",
     "wild": "outlier",
 }
+_RENAMED_IN = {
+    "gp-kernel": {
+        "reach": "length_scale",
+        "sizes": "variances",
+        "lives": "time_scales",
+        "noise": "noise_variance",
+        "weights": "relevances",
+    },
+    "mixture-predictor": {
+        "middle": "target_median",
+        "unit": "target_scale",
+        "centre": "posterior_mean",
+        "rounding": "rounding_variance",
+    },
+    "mixture-components": {"roots": "precision_factors", "freedom": "degrees_of_freedom", "noise": "noise_scale"},
+    "tree-predictor": {"unit": "output_scale"},
+    "graph-predictor": {"unit": "output_scale", "build": "architecture"},
+    "plant-predictor": {"unit": "output_scale"},
+    "scinet-encoding": {"build": "architecture"},
+}
 _COLUMNS = {
     "signed": "signed_effect",
     "trained": "in_training",
@@ -106,7 +126,8 @@ def _with_type_ids(tree: Any) -> Any:
     """Name each object's type by its id, and its fields as they are now called."""
     match tree:
         case {"type": str(path), "fields": dict(fields)}:
-            renamed = {_RENAMED.get(name, name): _with_type_ids(item) for name, item in fields.items()}
+            names = _RENAMED | _RENAMED_IN.get(_TYPE_IDS[path], {})
+            renamed = {names.get(name, name): _with_type_ids(item) for name, item in fields.items()}
             return {
                 "type": _TYPE_IDS[path],
                 "version": 1,

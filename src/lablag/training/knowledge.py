@@ -85,13 +85,15 @@ def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats) -> Li
 
     kernel = GaussianProcess(curved=False, warped=False, smooth_lags=False).fit(windows, y, times).kernel_
     latest = np.flatnonzero(~np.isnan(y))[-_LATEST:]
-    others = replace(kernel, weights=kernel.weights * (signs == 0))
+    others = replace(kernel, relevances=kernel.relevances * (signs == 0))
     points = others.points(others.standardise(windows[latest]), times[latest])
     covariance = others.between(points, points)
     np.fill_diagonal(covariance, others.variance(points))
     factor = np.linalg.cholesky(covariance + 1)
 
-    prior = (np.sqrt(kernel.sizes["gains"]) * kernel.weights / kernel.scale * signs * windows.any(axis=0)).ravel()
+    prior = (
+        np.sqrt(kernel.variances["gains"]) * kernel.relevances / kernel.scale * signs * windows.any(axis=0)
+    ).ravel()
     free = np.flatnonzero(prior)
     features = flat(windows[latest] - kernel.centre)[:, free] * prior[free]
     system = np.vstack([solve_triangular(factor, features, lower=True), np.eye(len(free))])

@@ -28,11 +28,11 @@ class CollapsedMean:
     @classmethod
     def of(cls, kernel: Kernel, results: Points, weights: Floats, levels: Floats, newest: Floats) -> Self:
         """Sum the results into coefficients, given their dual `weights`, of shape (states, results)."""
-        names = sorted(kernel.sizes, key=lambda name: TERMS[name].features != "linear")
+        names = sorted(kernel.variances, key=lambda name: TERMS[name].features != "linear")
         linear = sum(TERMS[name].features == "linear" for name in names)
-        rates = np.array([1 / kernel.lives.get(name, np.inf) for name in names])
+        rates = np.array([1 / kernel.time_scales.get(name, np.inf) for name in names])
         ages = ((newest[:, None] - results.times)[:, None] * rates[:, None]).clip(0, MAX_AGE)
-        decayed = np.exp(-ages) * weights[:, None] * np.array([kernel.sizes[name] for name in names])[:, None]
+        decayed = np.exp(-ages) * weights[:, None] * np.array([kernel.variances[name] for name in names])[:, None]
         gains = decayed[:, :linear].reshape(-1, len(results.times)) @ results.features
         rest, ages = decayed[:, linear:], ages[:, linear:]
         total, first, second = rest.sum(axis=2), (rest * ages).sum(axis=2), (rest * ages * ages).sum(axis=2)

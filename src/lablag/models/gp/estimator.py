@@ -89,7 +89,7 @@ class GaussianProcess(WindowRegressor):
         >>> X = np.random.default_rng(0).normal(size=(200, 4, 3))
         >>> y = 2 * X[:, -1, 0] - X[:, 0, 1]
         >>> model = GaussianProcess(steps=2).fit(X, y, times=np.arange(200))
-        >>> model.kernel_.weights.shape
+        >>> model.kernel_.relevances.shape
         (4, 3)
         """
         self._times = None if times is None else np.asarray(times, float)

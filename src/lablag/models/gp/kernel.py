@@ -53,18 +53,17 @@ class Points:
 class Kernel(Stored, type_id="gp-kernel"):
     """The Gaussian process's covariance function, with its learned hyperparameters.
 
-    `sizes` holds each term's variance, `lives` each decaying term's time scale, and `noise` the noise variance.
     """
 
     centre: Floats  # (bands, tags)
     scale: Floats
-    weights: Floats  # (bands, tags): the root of each feature's prior variance
+    relevances: Floats  # (bands, tags): the root of each feature's prior variance
     baseline: float  # the share of a tag's slow average that is taken off, which cancels an instrument's drift
     smoothness: float  # the prior correlation between the gains of neighbouring bands
-    reach: float  # the length scale of curvature
-    sizes: dict[str, float]
-    lives: dict[str, float]
-    noise: float
+    length_scale: float  # the length scale of curvature
+    variances: dict[str, float]
+    time_scales: dict[str, float]
+    noise_variance: float
 
     def standardise(self, windows: Floats) -> Floats:
         """Centre and scale the windows, and clip extreme values."""
@@ -74,19 +73,19 @@ class Kernel(Stored, type_id="gp-kernel"):
 
     def points(self, standard: Floats, times: Floats) -> Points:
         """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`."""
-        features = flat(band_mixing(len(self.weights), self.smoothness, standard.dtype) @ self.weighted(standard))
+        features = flat(band_mixing(len(self.relevances), self.smoothness, standard.dtype) @ self.weighted(standard))
         return Points(features, np.vecdot(features, features), times)
 
     def weighted(self, standard: Floats) -> Floats:
         """Take each tag's baseline off standardised windows, and multiply each feature by its relevance."""
         weighted = self._less_baseline.astype(standard.dtype, copy=False) @ standard
-        weighted *= self.weights.astype(standard.dtype, copy=False)
+        weighted *= self.relevances.astype(standard.dtype, copy=False)
         return weighted
 
     @cached_property
     def _less_baseline(self) -> Floats:
         """Give the matrix that takes a share of a tag's slow average off each of its bands."""
-        return np.eye(len(self.weights)) - np.float64(self.baseline) * baseline_weights(len(self.weights))
+        return np.eye(len(self.relevances)) - np.float64(self.baseline) * baseline_weights(len(self.relevances))
 
     def between(self, a: Points, b: Points) -> Floats:
         """Give the covariance of each point of `a` with each point of `b`, without noise."""
@@ -101,12 +100,12 @@ class Kernel(Stored, type_id="gp-kernel"):
     @cached_property
     def _variance_by_norm(self) -> tuple[float, float]:
         """Give the slope and intercept of the prior variance, as a function of a point's squared norm."""
-        slope = sum(size for name, size in self.sizes.items() if TERMS[name].features in ("linear", "local"))
-        return slope * (1 + _JITTER), (sum(self.sizes.values()) - slope) * (1 + _JITTER) + self.noise
+        slope = sum(size for name, size in self.variances.items() if TERMS[name].features in ("linear", "local"))
+        return slope * (1 + _JITTER), (sum(self.variances.values()) - slope) * (1 + _JITTER) + self.noise_variance
 
     @property
     def is_linear(self) -> bool:
-        return "curvature" not in self.sizes
+        return "curvature" not in self.variances
 
     def curvature(self, a: Points, b: Points, gram: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
         """Give the Matérn 3/2 correlation of the features and their scaled distance, or None twice if linear."""
@@ -115,8 +114,8 @@ class Kernel(Stored, type_id="gp-kernel"):
         distance = gram * -2
         distance += a.norms[:, None]
         distance += b.norms
-        np.sqrt(distance.clip(0, (MAX_AGE * self.reach) ** 2 / 3, out=distance), out=distance)
-        distance *= 3**0.5 / self.reach
+        np.sqrt(distance.clip(0, (MAX_AGE * self.length_scale) ** 2 / 3, out=distance), out=distance)
+        distance *= 3**0.5 / self.length_scale
         curved = np.exp(-distance)
         curved *= 1 + distance
         return curved, distance
@@ -129,14 +128,14 @@ class Kernel(Stored, type_id="gp-kernel"):
         rates, log_sizes = self._decay_parameters
         ages = np.abs((a.times[:, None] - b.times).astype(np.float32)) * rates
         values = log_sizes - ages.clip(0, MAX_AGE, out=ages)
-        parts = dict(zip(self.lives, zip(np.exp(values, out=values), ages, strict=True), strict=True))
+        parts = dict(zip(self.time_scales, zip(np.exp(values, out=values), ages, strict=True), strict=True))
         factors: dict[str, Any] = {}
         for name, (value, age) in parts.items():
             if TERMS[name].smooth:
                 value *= 1 + age * (1 + age * (1 / 3))
             kind = TERMS[name].features
             factors[kind] = factors[kind] + value if kind in factors else value
-        for name, size in self.sizes.items():
+        for name, size in self.variances.items():
             if name not in parts:
                 factors[TERMS[name].features] = factors.get(TERMS[name].features, 0) + a.norms.dtype.type(size)
         return factors, parts
@@ -144,7 +143,7 @@ class Kernel(Stored, type_id="gp-kernel"):
     @cached_property
     def _decay_parameters(self) -> Floats:
         """Give each decaying term's rate and log variance, in an array of shape (2, terms, 1, 1)."""
-        pairs = [(1 / life, np.log(self.sizes[name])) for name, life in self.lives.items()]
+        pairs = [(1 / life, np.log(self.variances[name])) for name, life in self.time_scales.items()]
         return np.array(pairs, np.float32).T[..., None, None]
 
 

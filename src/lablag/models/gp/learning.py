@@ -70,18 +70,18 @@ class KernelFamily:
         return Kernel(
             self.centre,
             self.scale,
-            weights=np.sqrt(variances / variances.sum()),
+            relevances=np.sqrt(variances / variances.sum()),
             baseline=float(expit(logs["baseline"] - 1.5)) * self.baseline,
             smoothness=float(expit(1 + parameters["smoothness"])) * self.smooth_lags,
-            reach=float(2 * np.exp(logs["reach"])),
-            sizes={
+            length_scale=float(2 * np.exp(logs["reach"])),
+            variances={
                 name: TERMS[name].size * float(np.exp(log)) for name, log in zip(self.terms, logs["size"], strict=True)
             },
-            lives={
+            time_scales={
                 name: TERMS[name].life * float(np.exp(log))
                 for name, log in zip(self.decaying_terms, logs["life"], strict=True)
             },
-            noise=float(0.05 * np.exp(logs["noise"]) + _LEAST_NOISE),
+            noise_variance=float(0.05 * np.exp(logs["noise"]) + _LEAST_NOISE),
         )
 
     def warp(self, bend: float) -> Warp:
@@ -131,7 +131,9 @@ def loss_and_gradient(
     factors, decays = kernel.time_factors(points, points)
     covariance = combine_terms(gram, curved, factors)
     # Rounding must not make it indefinite. A distance between far points is a difference of large numbers.
-    rounding = np.finfo(gram.dtype).eps * len(y) ** 0.5 * (4 + (curved is not None) * points.norms / kernel.reach**2)
+    rounding = (
+        np.finfo(gram.dtype).eps * len(y) ** 0.5 * (4 + (curved is not None) * points.norms / kernel.length_scale**2)
+    )
     np.fill_diagonal(covariance, kernel.variance(points) * (1 + rounding))
     warped, slope = family.warp(bend).forward(y)
     loss, by_covariance, by_target = _robust_likelihood(covariance, warped)
@@ -143,11 +145,11 @@ def loss_and_gradient(
         by_factor |= {"curved": by_covariance * curved, "local": by_factor["linear"] * curved}
         by_squared = by_covariance * (factors["curved"] + factors["local"] * gram) * curved / (-2 - 2 * distance)
         by_reach = -2 * float(np.vdot(by_squared * distance, distance))
-        by_squared *= 6 / kernel.reach**2
+        by_squared *= 6 / kernel.length_scale**2
         by_gram += by_factor["curved"] * factors["local"] - by_squared
         by_gram[np.diag_indices(len(y))] += by_squared.sum(axis=1)
     by_size, by_life = [], []
-    for name, size in kernel.sizes.items():
+    for name, size in kernel.variances.items():
         by_term = by_factor[TERMS[name].features]
         if name not in decays:
             by_size.append(size * by_term.sum())
@@ -163,7 +165,7 @@ def loss_and_gradient(
         "size": np.array(by_size),
         "life": np.array(by_life),
         "reach": np.array(by_reach),
-        "noise": np.trace(by_covariance) * (kernel.noise - _LEAST_NOISE),
+        "noise": np.trace(by_covariance) * (kernel.noise_variance - _LEAST_NOISE),
     }
     gradients = {name: gradient * _PRIOR_STDS.get(name, 1) for name, gradient in gradients.items()}
     (up, up_slope), (down, down_slope) = (family.warp(bend + delta).forward(y) for delta in (_DELTA, -_DELTA))
@@ -191,14 +193,14 @@ def _robust_likelihood(covariance: Floats, y: Floats) -> tuple[float, Floats, Fl
 
 def _feature_gradients(kernel: Kernel, standard: Floats, by_features: Floats) -> Hyperparameters:
     """Carry the gradient by the features back to the hyperparameters that shape them."""
-    bands, smoothness = len(kernel.weights), kernel.smoothness
+    bands, smoothness = len(kernel.relevances), kernel.smoothness
     weighted = kernel.weighted(standard)
     by_weighted = band_mixing(bands, smoothness, standard.dtype).T @ by_features
     by_log_variance = np.einsum("nbt,nbt->bt", by_weighted, weighted) / 2
-    by_log_variance -= kernel.weights**2 * by_log_variance.sum()
+    by_log_variance -= kernel.relevances**2 * by_log_variance.sum()
     up, down = (band_mixing(bands, smoothness + delta, np.dtype(float)) for delta in (_DELTA, -_DELTA))
     by_mixing = (by_features @ weighted.mT).sum(axis=0)
-    by_baseline = -np.vdot(np.einsum("nbt,nt->bt", by_weighted, baseline_weights(bands) @ standard), kernel.weights)
+    by_baseline = -np.vdot(np.einsum("nbt,nt->bt", by_weighted, baseline_weights(bands) @ standard), kernel.relevances)
     return {
         "tag": by_log_variance.sum(axis=0),
         "band": by_log_variance.sum(axis=1),

@@ -35,7 +35,7 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, capacity: int, level_variance: float = 1.0) -> None:
         self.kernel, self.count = kernel, 0
-        self._points = Points(np.zeros((capacity, kernel.weights.size)), np.zeros(capacity), np.zeros(capacity))
+        self._points = Points(np.zeros((capacity, kernel.relevances.size)), np.zeros(capacity), np.zeros(capacity))
         self._inverse_factor = np.zeros((capacity, capacity))
         self._innovations = np.zeros(capacity)
         self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
@@ -64,7 +64,7 @@ class Posterior:
         trust, factor, remaining = Trust(*np.zeros((3, len(y)))), np.zeros(covariance.shape), residuals.copy()
         for row in range(len(y)):
             column = covariance[row:, row] - factor[row:, :row] @ factor[row, :row] + trust.shift[:row].sum()
-            error, variance = float(remaining[row]), max(float(column[0]), self.kernel.noise / 2)
+            error, variance = float(remaining[row]), max(float(column[0]), self.kernel.noise_variance / 2)
             is_outlier = error**2 > _OUTLIER_DEVIATIONS**2 * variance
             if outliers[row]:
                 trust.extra_noise[row], trust.surprise[row] = IGNORED * (1 + error**2), error
@@ -119,7 +119,7 @@ class Posterior:
         if least < most:
             projected[:, least:] *= np.arange(least, most) < known[:, None]
         variance = self.kernel.variance(points) + self._levels[known] - np.vecdot(projected, projected)
-        return projected @ self._innovations[:most], np.maximum(variance, self.kernel.noise)
+        return projected @ self._innovations[:most], np.maximum(variance, self.kernel.noise_variance)
 
     def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
         """Give the mean that `predict` would, at less cost, with the variance of the latest innovations.

@@ -193,11 +193,11 @@ class VSLSTGCN(WindowRegressor):
         """Train on from `earlier` with only the tags `kept`, and record the curves and the learned graph."""
         rows = np.flatnonzero(~np.isnan(y))
         rows = rows[evenly(len(rows), _MOST_WINDOWS)]
-        windows, y, settings, build = windows[rows], y[rows], self.settings_, earlier.build
+        windows, y, settings, build = windows[rows], y[rows], self.settings_, earlier.architecture
         # The rows that pick the epoch must be new to the linear fit too.
         cut = len(y) - int(len(y) * _VALIDATION_SHARE)
         residuals = y - self._linear_start(windows[:cut], y[:cut], kept).predict(windows)
-        unit = (earlier.unit if earlier.weights["output"].any() else float(residuals.std())) or 1.0
+        unit = (earlier.output_scale if earlier.weights["output"].any() else float(residuals.std())) or 1.0
         data = network_input(windows, earlier.mean, earlier.scale, build["steps"]), residuals / unit
         schedule = Schedule(
             epochs, settings["batch_size"], settings["learning_rate"], validation_share=_VALIDATION_SHARE
@@ -219,7 +219,7 @@ class VSLSTGCN(WindowRegressor):
         others = [train_masked(GraphNetwork.initial(**build | {"seed": seed}), whole, seed).network for seed in seeds]
         graph = self._record_graph([trained.network, *others], kept, used=bool(beats_linear_start))
         self.diagnostics_ = {"curves": trained.curves, "graph": graph}
-        self.graph_ = replace(earlier, start=self._linear_start(windows, y, kept), unit=unit, weights=weights)
+        self.graph_ = replace(earlier, start=self._linear_start(windows, y, kept), output_scale=unit, weights=weights)
         return self.graph_
 
     def _record_graph(self, networks: list[GraphNetwork], kept: Flags, *, used: bool) -> dict[str, Any]:

@@ -18,14 +18,14 @@ class GraphPredictor(Predictor, type_id="graph-predictor"):
     start: LinearPredictor
     mean: Floats  # (tags,)
     scale: Floats
-    unit: float  # of the network's output
-    build: dict[str, int]  # the arguments of `GraphNetwork.initial`
+    output_scale: float  # of the network's output
+    architecture: dict[str, int]  # the arguments of `GraphNetwork.initial`
     weights: dict[str, Floats]
 
     @cached_property
     def network(self) -> GraphNetwork:
         """Build the network from its saved weights, on first use."""
-        return with_weights(GraphNetwork.initial(**self.build), self.weights)
+        return with_weights(GraphNetwork.initial(**self.architecture), self.weights)
 
     @cached_property
     def _run(self) -> FixedBatchRunner:
@@ -33,5 +33,5 @@ class GraphPredictor(Predictor, type_id="graph-predictor"):
         return FixedBatchRunner(GraphNetwork.__call__, self.network)
 
     def predict(self, windows: Floats) -> Floats:
-        correction = self._run(network_input(windows, self.mean, self.scale, self.build["steps"]))
-        return self.start.predict(windows) + self.unit * correction.astype(np.float64)
+        correction = self._run(network_input(windows, self.mean, self.scale, self.architecture["steps"]))
+        return self.start.predict(windows) + self.output_scale * correction.astype(np.float64)

@@ -141,7 +141,7 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         network = BlockNetwork.initial(wiring, self.hidden, self.random_state)
         data = x, start, np.tile(unit, (len(x), 1)), *targets
         trained = train(network, summed_loss, data, schedule, self.random_state)
-        self.predictor_ = replace(untrained, unit=unit, weights=named_weights(trained.network))
+        self.predictor_ = replace(untrained, output_scale=unit, weights=named_weights(trained.network))
         self.diagnostics_ = {"curves": trained.curves}
         return self
 

@@ -46,7 +46,7 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
     duty_scale: Floats
     gains: list[Floats]  # for each duty: (steps, its block's terms)
     intercepts: Floats
-    unit: Floats  # of the network's correction to each standardised duty
+    output_scale: Floats  # of the network's correction to each standardised duty
     hidden: int
     weights: dict[str, Floats]
     _last: tuple[Floats, Floats] | None = field(default=None, init=False, repr=False, compare=False)
@@ -73,7 +73,7 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
             terms = balance_terms(block, series, start)
             for duty in block.duties:
                 start[..., duty] += apply_lagged_gains(terms, self.gains[duty])
-        return x, start, np.tile(self.unit, (len(x), 1))
+        return x, start, np.tile(self.output_scale, (len(x), 1))
 
     def predict(self, windows: Floats) -> Floats:
         """Give the duties (samples, duties) for windows (samples, steps, tags).

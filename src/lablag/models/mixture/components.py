@@ -56,10 +56,10 @@ class Components(Stored, type_id="mixture-components"):
 
     log_weights: Floats
     means: Floats  # (..., features)
-    roots: Floats  # (..., features, features): upper triangular, with Lambda = R'R
-    freedom: Floats
+    precision_factors: Floats  # (..., features, features): upper triangular, with Lambda = R'R
+    degrees_of_freedom: Floats
     gains: Floats  # (..., features + 1): w, with the intercept last
-    noise: Floats  # s
+    noise_scale: Floats  # s
     noise_freedom: Floats
 
     def __getitem__(self, index: Any) -> Self:
@@ -68,16 +68,18 @@ class Components(Stored, type_id="mixture-components"):
 
     def distances(self, x: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance from each component (Eq. 3), as (..., rows)."""
-        white = self.roots @ x.T - self.roots @ self.means[..., None]
+        white = self.precision_factors @ x.T - self.precision_factors @ self.means[..., None]
         return (
             np.einsum("...dn,...dn->...n", white, white)
-            + VARIANCE_FLOOR * (self.roots**2).sum(axis=(-2, -1))[..., None]
+            + VARIANCE_FLOOR * (self.precision_factors**2).sum(axis=(-2, -1))[..., None]
         )
 
     def log_joint(self, x: Floats) -> Floats:
         """Give log p(z, x) for each component and row, the terms of Eq. 10, as (..., rows)."""
-        determinant = np.log(np.diagonal(self.roots, axis1=-2, axis2=-1)).sum(axis=-1)
-        return (self.log_weights + determinant)[..., None] + log_student(self.distances(x), self.freedom, x.shape[1])
+        determinant = np.log(np.diagonal(self.precision_factors, axis1=-2, axis2=-1)).sum(axis=-1)
+        return (self.log_weights + determinant)[..., None] + log_student(
+            self.distances(x), self.degrees_of_freedom, x.shape[1]
+        )
 
     def gates(self, x: Floats) -> Floats:
         """Give p(z | x), each component's probability from the inputs alone, as an estimate needs."""
@@ -86,11 +88,11 @@ class Components(Stored, type_id="mixture-components"):
     def responsibilities(self, x: Floats, y: Floats, rounding: float) -> Floats:
         """Give p(z | x, y), each component's responsibility (Eq. 17). Where y is NaN, only x counts."""
         squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / (
-            self.noise[..., None] ** 2 * noise_inflation(x)
+            self.noise_scale[..., None] ** 2 * noise_inflation(x)
         )
         return self.given_target(self.log_joint(x), squares)
 
     def given_target(self, log_joint: Floats, squares: Floats) -> Floats:
         """Give p(z | x, y) from log p(z, x) and the squared residuals over each component's squared scale."""
-        of_target = log_student(squares, self.noise_freedom, 1) - np.log(self.noise)[..., None]
+        of_target = log_student(squares, self.noise_freedom, 1) - np.log(self.noise_scale)[..., None]
         return softmax(log_joint + np.where(np.isnan(squares), 0, of_target), axis=-2)

@@ -33,7 +33,7 @@ class Reparameterisation(NamedTuple):
         """Centre the coordinates on a variational fit, and scale each by its posterior standard deviation."""
         centre, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)
-        freedom = np.column_stack([centre.freedom, centre.noise_freedom])
+        freedom = np.column_stack([centre.degrees_of_freedom, centre.noise_freedom])
         tails = np.column_stack([fit.counts, 2 * fit.noise_shapes]) / (2 + freedom) ** 2
         precisions = [
             (CONCENTRATION + fit.counts)[:, None],
@@ -43,15 +43,19 @@ class Reparameterisation(NamedTuple):
             np.ones(centre.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        inverse, excess, units = np.linalg.inv(centre.roots), np.log(freedom - 1), np.hstack(precisions) ** -0.5
+        inverse, excess, units = (
+            np.linalg.inv(centre.precision_factors),
+            np.log(freedom - 1),
+            np.hstack(precisions) ** -0.5,
+        )
         return cls(
             centre.log_weights,
             centre.means,
-            centre.roots,
+            centre.precision_factors,
             inverse,
             centre.gains,
             fit.gain_roots,
-            centre.noise,
+            centre.noise_scale,
             excess,
             units,
         )

@@ -62,21 +62,28 @@ class LogPosterior(NamedTuple):
         move, mixture = displacement(frame, point, jnp), components_at(frame, point, jnp)
         features = frame.means.shape[1]
         white = move.stretch @ (self.white - move.shift[..., None])
-        distances = (white * white).sum(axis=1) + VARIANCE_FLOOR * (mixture.roots**2).sum(axis=(1, 2))[:, None]
+        distances = (white * white).sum(axis=1) + VARIANCE_FLOOR * (mixture.precision_factors**2).sum(axis=(1, 2))[
+            :, None
+        ]
         residuals = self.residuals - (move.gains[:, None] @ self.regressors)[:, 0]
         squares = (residuals * residuals + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
         determinants = (move.log_stretch + jnp.log(frame.roots.diagonal(axis1=1, axis2=2))).sum(axis=1)
-        logs = log_student(distances, mixture.freedom, features, jnp) + (mixture.log_weights + determinants)[:, None]
-        logs += self.labelled * (log_student(squares, mixture.noise_freedom, 1, jnp) - jnp.log(mixture.noise)[:, None])
+        logs = (
+            log_student(distances, mixture.degrees_of_freedom, features, jnp)
+            + (mixture.log_weights + determinants)[:, None]
+        )
+        logs += self.labelled * (
+            log_student(squares, mixture.noise_freedom, 1, jnp) - jnp.log(mixture.noise_scale)[:, None]
+        )
         rows = (self.real * (logsumexp(logs, axis=0) - self.baseline)).sum()
 
         # Each prior with the Jacobian of its coordinates.
         priors = CONCENTRATION * mixture.log_weights.sum()
         exponents = np.arange(features + 3, 3, -1, dtype=np.float32)
-        priors += (move.log_stretch @ exponents).sum() - (mixture.roots**2 @ prior.scatter).sum() / 2
-        priors -= MEAN_WEIGHT * ((mixture.roots * mixture.means[:, None]).sum(axis=2) ** 2).sum() / 2
+        priors += (move.log_stretch @ exponents).sum() - (mixture.precision_factors**2 @ prior.scatter).sum() / 2
+        priors -= MEAN_WEIGHT * ((mixture.precision_factors * mixture.means[:, None]).sum(axis=2) ** 2).sum() / 2
         priors -= ((mixture.gains - prior.gains) ** 2 / prior.gain_variances).sum() / 2
-        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / mixture.noise**2).sum()
+        priors -= (2 * NOISE_SHAPE * move.log_noise + prior.noise_rate / mixture.noise_scale**2).sum()
         priors += log_freedom_prior(frame.log_excess + move.log_excess).sum()
         # Shifting every logit, or moving a coordinate that is fixed, changes nothing. Those get a standard normal.
         idle = (point[:, 0] @ jnp.exp(frame.log_weights / 2)) ** 2 + ((frame.units == 0) * point**2).sum()

@@ -116,10 +116,10 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
     """A trained Student-t mixture of regressions, with draws from its posterior."""
 
     projection: Projection
-    middle: float  # the target is standardised by these
-    unit: float
-    rounding: float
-    centre: Components  # at the posterior's mean
+    target_median: float  # the target is standardised by these
+    target_scale: float
+    rounding_variance: float
+    posterior_mean: Components  # at the posterior's mean
     draws: Components  # from the posterior. Predictions are averaged over them, and never parameters
     moments: Floats  # as in RegressionState
     gain_variances: Floats  # of the prior
@@ -132,7 +132,7 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
             """Average the gated regressions over the posterior's draws."""
             return (self._mode_gates(self.draws, x) * (self.draws.gains @ design_matrix(x))).sum(axis=1).mean(axis=0)
 
-        return self.middle + self.unit * self._in_batches(mean, windows)
+        return self.target_median + self.target_scale * self._in_batches(mean, windows)
 
     def mode_probabilities(self, windows: Floats) -> Floats:
         """Give each mode's probability for each window, in the shape (rows, modes)."""
@@ -143,9 +143,9 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
 
         def share(x: Floats) -> Floats:
             """Give the distribution function of the Mahalanobis distance, at each row's distance."""
-            mode = self._mode_gates(self.centre, x).argmax(axis=0)
-            distances = self.centre.distances(x)[mode, np.arange(len(x))]
-            return 1 - fdtrc(x.shape[1], self.centre.freedom[mode], distances / x.shape[1])
+            mode = self._mode_gates(self.posterior_mean, x).argmax(axis=0)
+            distances = self.posterior_mean.distances(x)[mode, np.arange(len(x))]
+            return 1 - fdtrc(x.shape[1], self.posterior_mean.degrees_of_freedom[mode], distances / x.shape[1])
 
         return self._in_batches(share, windows)
 
@@ -155,10 +155,10 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
         `unrounded` takes out the variance that a coarse target's rounding accounts for.
         """
         draws, x = self.draws, self.projection(windows)
-        variances = np.maximum(draws.noise**2 - unrounded * self.rounding, 0.05 * draws.noise**2)
-        scales = self.unit * np.sqrt(variances[..., None] * noise_inflation(x))
+        variances = np.maximum(draws.noise_scale**2 - unrounded * self.rounding_variance, 0.05 * draws.noise_scale**2)
+        scales = self.target_scale * np.sqrt(variances[..., None] * noise_inflation(x))
         weights = self._in_batches(draws.gates, windows) / len(variances)
-        centres = self.middle + self.unit * draws.gains @ design_matrix(x)
+        centres = self.target_median + self.target_scale * draws.gains @ design_matrix(x)
         terms = (weights, centres, scales, draws.noise_freedom[..., None])
         return PredictiveDistribution(*(one.reshape(variances.size, -1) for one in terms))
 
@@ -175,29 +175,29 @@ class MixturePredictor(Predictor, type_id="mixture-predictor"):
     @property
     def regressions(self) -> RegressionState:
         """Give the state of the regressions at the end of training."""
-        return RegressionState(self.centre.gains, self.moments, np.ones(len(self.moments)))
+        return RegressionState(self.posterior_mean.gains, self.moments, np.ones(len(self.moments)))
 
     def predict_with(self, windows: Floats, gains: Floats) -> Floats:
         """Predict with each row's own `gains` (rows, components, features + 1), as they stood at its time."""
         x = self.projection(windows)
-        gates = self._mode_gates(self.centre, x)
-        return self.middle + self.unit * np.einsum("kn,nkd,dn->n", gates, gains, design_matrix(x))
+        gates = self._mode_gates(self.posterior_mean, x)
+        return self.target_median + self.target_scale * np.einsum("kn,nkd,dn->n", gates, gains, design_matrix(x))
 
     def absorb(self, state: RegressionState, windows: Floats, y: Floats) -> list[RegressionState]:
         """Give the state after each new result, by one variational step on it. A y of NaN changes nothing.
 
         The modes stay where they are. Each forgets only while it is active, so that a rare one keeps what it knew.
         """
-        centre, x = self.centre, self.projection(windows)
-        prior = np.eye(len(self.gain_variances)) * centre.noise[:, None, None] ** 2 / self.gain_variances
+        centre, x = self.posterior_mean, self.projection(windows)
+        prior = np.eye(len(self.gain_variances)) * centre.noise_scale[:, None, None] ** 2 / self.gain_variances
         states = []
-        targets = ((y - self.middle) / self.unit).tolist()
+        targets = ((y - self.target_median) / self.target_scale).tolist()
         for row, log_joint, inflation, target in zip(
             design_matrix(x).T, centre.log_joint(x).T, noise_inflation(x), targets, strict=True
         ):
             if target == target:
                 residuals = target - state.gains @ row
-                squares = (residuals**2 + self.rounding) / (centre.noise**2 * inflation * state.unrest)
+                squares = (residuals**2 + self.rounding_variance) / (centre.noise_scale**2 * inflation * state.unrest)
                 log_prior = log_joint - np.log(state.unrest) / 2
                 responsibilities = centre.given_target(log_prior[:, None], squares[:, None])[:, 0]
                 growth = 1 + _VARIANCE_RATIO_GAIN * responsibilities * (np.minimum(squares, 9) - 1)

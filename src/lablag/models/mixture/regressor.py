@@ -206,9 +206,9 @@ class StudentTMixtureRegressor(WindowRegressor):
         windows, target, old = self._windows(X), column_or_1d(y, dtype=np.float64), self.mixture_
         check_consistent_length(windows, target)
         gains, moments, _ = old.absorb(old.regressions, windows, np.where(np.isinf(target), np.nan, target))[-1]
-        draws = replace(old.draws, gains=old.draws.gains + gains - old.centre.gains)
-        centre = replace(old.centre, gains=gains)
-        self.predictor_ = self.mixture_ = replace(old, centre=centre, draws=draws, moments=moments)
+        draws = replace(old.draws, gains=old.draws.gains + gains - old.posterior_mean.gains)
+        centre = replace(old.posterior_mean, gains=gains)
+        self.predictor_ = self.mixture_ = replace(old, posterior_mean=centre, draws=draws, moments=moments)
         return self
 
     def predict_distribution(self, X: ArrayLike) -> PredictiveDistribution:
@@ -323,8 +323,11 @@ class StudentTMixtureRegressor(WindowRegressor):
 def _widen_unlabelled_modes(components: Components, fit: VariationalFit) -> Components:
     """Give very wide noise to each component with no labelled row, whose regression is only its prior."""
     unknown = fit.responsibilities[:, : len(fit.data.y)].sum(axis=1) < 1
-    noise, freedom = np.where(unknown, _UNKNOWN_NOISE, components.noise), np.where(unknown, 1, components.noise_freedom)
-    return replace(components, noise=noise, noise_freedom=freedom)
+    noise, freedom = (
+        np.where(unknown, _UNKNOWN_NOISE, components.noise_scale),
+        np.where(unknown, 1, components.noise_freedom),
+    )
+    return replace(components, noise_scale=noise, noise_freedom=freedom)
 
 
 def _find_modes(fit: VariationalFit) -> Flags:

@@ -18,13 +18,13 @@ class Encoding(Stored, type_id="scinet-encoding"):
 
     mean: Floats  # (tags,)
     scale: Floats  # (tags,)
-    build: dict[str, int]  # the arguments of `SCINet.initial`
+    architecture: dict[str, int]  # the arguments of `SCINet.initial`
     weights: dict[str, Floats]
 
     @cached_property
     def network(self) -> SCINet:
         """Build the network from its saved weights, on first use."""
-        return with_weights(SCINet.initial(**self.build), self.weights)
+        return with_weights(SCINet.initial(**self.architecture), self.weights)
 
     @cached_property
     def _encode(self) -> FixedBatchRunner:
@@ -33,7 +33,9 @@ class Encoding(Stored, type_id="scinet-encoding"):
 
     def __call__(self, windows: Floats) -> Floats:
         """Give the code of each window, in the shape (samples, the network's steps, tags)."""
-        return self._encode(network_input(windows, self.mean, self.scale, self.build["steps"])).astype(np.float64)
+        return self._encode(network_input(windows, self.mean, self.scale, self.architecture["steps"])).astype(
+            np.float64
+        )
 
     def code_and_window(self, windows: Floats) -> Floats:
         """Give the trees' features: the steps of the code, followed by those of the raw window."""
