@@ -179,3 +179,25 @@ def test_the_shared_leaks_are_dropped(name):
     files = (SHARED / "exports/failing" / f"{name}.{part}.csv" for part in ("process", "lab"))
     settings = SoftSensor("Q", DELAY).settings
     assert list(prepare(read_sources(*files, settings), settings).dropped) == ["Q_hist"]
+
+
+@pytest.mark.parametrize("gain", [0.3, 0.5])
+def test_a_backdated_bias_is_found_under_the_noise_of_the_inferentials_inputs(gain):
+    plant = Plant(3, regular=True, results=60)
+    plant.process["a"] += plant.noise(0.5)
+    assert list(plant.dropped(plant.inferential(NO_TIME, gain))) == ["suspect"]
+    assert plant.dropped(plant.inferential(DELAY, gain)) == {}
+
+
+def test_a_copy_held_from_its_report_stays_when_reports_come_just_as_samples_are_taken():
+    plant, delay = Plant(0, regular=True), pd.Timedelta("8h")
+    assert plant.dropped(plant.held(shift=delay), lab_delay=delay) == {}
+    assert list(plant.dropped(plant.held(plant.sister()), lab_delay=delay)) == ["suspect"]
+
+
+def test_a_dense_targets_smoothed_or_noisy_duplicate_is_dropped_but_not_an_analyzer():
+    plant = Plant(0, regular=True, smooth=True)
+    y = (plant.truth + plant.noise(0.1)).round(3)
+    copies = {"smoothed": y.ewm(alpha=0.3).mean(), "noisy": y + plant.noise(0.01), "rounded": y.round(1)}
+    table = plant.process.assign(y=y, analyzer=plant.truth + plant.noise(0.01), **copies)
+    assert list(prepared(table, None).dropped) == list(copies)

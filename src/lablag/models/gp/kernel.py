@@ -51,9 +51,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Kernel(Stored, type_id="gp-kernel"):
-    """The Gaussian process's covariance function, with its learned hyperparameters.
-
-    """
+    """The Gaussian process's covariance function, with its learned hyperparameters."""
 
     centre: Floats  # (bands, tags)
     scale: Floats

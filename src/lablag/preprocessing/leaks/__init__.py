@@ -13,11 +13,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lablag._utils.arrays import Floats, robust_std
 from lablag.preprocessing.leaks.copies import CopyTests
 from lablag.preprocessing.leaks.lab_cycle import FEWEST
+from lablag.preprocessing.leaks.robust import robust_correlation
 from lablag.preprocessing.leaks.synchrony import SynchronyTests
 from lablag.selection.tag_scores import held
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
+_MOST_INPUTS = 60  # of an old inferential
 _TYPO = 6.0  # robust standard deviations
 
 
@@ -31,17 +33,25 @@ def find_leaks(readings: Readings, names: list[str], target: str, results: LabRe
     results = results[np.argsort(results.sampled)]
     cycle = readings.times, replace(results, values=_without_typos(results.values)), target
     copies, synchrony, chosen = CopyTests(*cycle), SynchronyTests(*cycle), readings.only(names)
-    found, at_samples = {}, {}
+    found, at_samples, at_results = {}, {}, copies.results.values[copies.places]
     for tag, column in zip(chosen.tags, chosen.values.T, strict=True):
         evidence = None
         if not tag.levels:
             at_samples[tag.name] = (values := held(column))[copies.rows].astype(float)
-            evidence = copies.exact_copy(values) or synchrony.moves_in_step(values) or copies.redrawn(column)
+            evidence = copies.exact_copy(values) or copies.filtered_copy(values)
+            evidence = evidence or synchrony.moves_in_step(values) or copies.redrawn(column)
         if evidence := evidence or synchrony.changes_only_at_samples(column):
             found[tag.name] = evidence
     if numeric := list(at_samples):
         products = copies.products(np.column_stack(list(at_samples.values())), numeric)
         found = dict(products) | dict(synchrony.sister_results(readings, numeric)) | found
+        # Only the tags that go most closely with the target are held in memory together.
+        likeness = {
+            name: abs(robust_correlation(at_samples[name], at_results)) for name in numeric if name not in found
+        }
+        closest = sorted(likeness, key=likeness.__getitem__, reverse=True)[:_MOST_INPUTS]
+        columns = {name: held(readings.only([name]).values[:, 0]) for name in closest}
+        found |= synchrony.backdated_inferential(columns, [name for name in closest if likeness[name] > 0.5])
     return found
 
 

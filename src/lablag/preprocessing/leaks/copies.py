@@ -12,6 +12,8 @@ from lablag.preprocessing.sources import news
 from lablag.readers.interpolation import flat_or_straight, last_digit
 from lablag.selection.tag_scores import held
 
+_PAST_RESULTS, _PAST_ROWS = 8, 6  # that are enough to undo a filter
+
 
 class CopyTests(LabCycle):
     """Finds the tags that repeat the results, or are only the results redrawn. Each test gives its evidence."""
@@ -42,17 +44,50 @@ class CopyTests(LabCycle):
                 return None  # no lab reports every digit: these results were worked out from the tag
             rounding = 0.55 * (last_digit(result) + abs(gain) * last_digit(tag))
             exactly = np.abs(errors) <= min(max(rounding, 1e-3 * change), 5e-3 * change)
-            rounded = np.abs(errors) <= min(rounding, 0.3 * change)
+            rounded = np.abs(errors) <= min(rounding, 0.3 * (robust_std(result) if self._is_dense else change))
             many_values = len(np.unique(result)) > FEW_VALUES
             if (share := exactly.mean()) >= (0.6 if many_values else 0.98) or (share := rounded.mean()) >= 0.98:
                 return f"before the report, it repeats {share:.0%} of the results of {self.target} to within rounding"
         return None
 
+    @property
+    def _is_dense(self) -> bool:
+        """Whether there are too few rows between samples to see how a tag moves there."""
+        return self.interval < 3 * self.period
+
+    def filtered_copy(self, values: Floats) -> str | None:
+        """Test whether a tag gives away a dense target's own noise, as a duplicate does even if it is smoothed."""
+        places = self.places[self.places >= _PAST_RESULTS]
+        if not self._is_dense or len(places) < 10 * FEWEST:
+            return None
+        results = self.results.values[places[:, None] - np.arange(_PAST_RESULTS + 1)]
+        shown = values[(self.row_at(self.results.sampled[places])[:, None] - np.arange(_PAST_ROWS)).clip(0)]
+        known = ~np.isnan(shown).any(axis=1) & (results[:, 0] != results[:, 1])
+        results, shown = results[known], shown[known].astype(float)
+        if len(results) < 10 * FEWEST or abs(robust_correlation(shown[:, 0], results[:, 0])) < 0.5:
+            return None
+        surprise, left = (
+            robust_std(trimmed_fit(table, results[:, 0], keep=0.8)[0])
+            for table in (results[:, 1:], np.hstack([results[:, 1:], shown]))
+        )
+        if left < max(0.01 * surprise, 0.3 * self._measurement_noise):
+            return f"it knows even the noise in the results of {self.target}, before they are reported"
+        return None
+
+    @cached_property
+    def _measurement_noise(self) -> float:
+        """The standard deviation of white noise on an otherwise smooth target, or 0 if it shows none."""
+        values = self.results.values
+        one_step, two_steps = (robust_std(values[lag:] - values[:-lag]) ** 2 / 2 for lag in (1, 2))
+        nugget = 2 * one_step - two_steps  # the variogram, drawn back to a lag of zero
+        is_clear = nugget > max(0.4, 8 / len(values) ** 0.5) * one_step
+        return nugget**0.5 if is_clear and nugget < 0.25 * robust_std(values) ** 2 else 0.0
+
     def _moves_freely(self, values: Floats) -> bool:
         """Tell whether there are rows between samples, and the tag is neither held nor interpolated on most."""
         rows = slice(self.rows[0], self.rows[0] + MOST_ROWS)
         still = flat_or_straight(self.times[rows], np.nan_to_num(values[rows]).astype(float))
-        return bool(self.interval >= 3 * self.period and still.mean() < 0.1)
+        return bool(not self._is_dense and still.mean() < 0.1)
 
     def products(self, at_samples: Floats, names: list[str]) -> Iterator[tuple[str, str]]:
         """Find the tags that are the result times another tag, such as a component's flow."""
@@ -66,15 +101,17 @@ class CopyTests(LabCycle):
         likeness = np.abs(scores[0].T @ scores[1]) / np.outer(*sizes)
         np.fill_diagonal(likeness, 0)
         for place, other in enumerate(likeness.argmax(axis=1).tolist()):
-            known = ~np.isnan(tags[:, place] + tags[:, other]) & (tags[:, other] != 0)
+            known = ~np.isnan(tags[:, place] + tags[:, other])
             if likeness[place, other] > 0.8 and known.sum() >= 2 * FEWEST:
-                errors = trimmed_fit((tags[known, place] / tags[known, other])[:, None], results[known], keep=0.6)[0]
-                if np.quantile(np.abs(errors), 0.6) < 5e-3 * np.median(np.abs(np.diff(results))):
+                factor = tags[known, place] / results[known]
+                errors = trimmed_fit(tags[known, other, None], factor, keep=0.6)[0] * results[known]
+                limit = 5e-3 * np.median(np.abs(np.diff(results))) * np.abs(factor)
+                if (np.abs(errors) < limit).mean() > 0.6:
                     yield names[place], f"at each sample it is the result of {self.target} times {names[other]}"
 
     def redrawn(self, column: Floats) -> str | None:
         """Test whether a tag, between samples too, is only the results held or joined by lines, shifted or smoothed."""
-        if self.interval < 3 * self.period:
+        if self._is_dense:
             return None
         rows, stamps = self._rows_between, None
         span = column[rows[0] : rows[-1] + 1]
@@ -120,7 +157,8 @@ class CopyTests(LabCycle):
     def _drawings(self, times: Times) -> tuple[Floats, Floats]:
         """Draw the results at `times` in many ways, along a last axis: those that wait for reports, and the others."""
         sampled, values, by_report = self.results.sampled, self.results.values, self.results.in_report_order()
-        shifts = np.unique(np.linspace(0, self.interval, 13).astype(np.int64) // self.period * self.period)
+        steps = np.linspace(0, self.interval, 13).astype(np.int64) // self.period
+        shifts = self.period * np.union1d(steps, np.arange(min(steps[-1], 8)))
 
         def hold(stamps: Times, series: Floats, at: Times, ahead: int = 0) -> Floats:
             return series[

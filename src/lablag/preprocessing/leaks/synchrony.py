@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, robust_std, runs_of
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, robust_std, runs_of
 from lablag.preprocessing.leaks.lab_cycle import FEW_VALUES, FEWEST, MOST_RESULTS, MOST_ROWS, NOTHING_ELSE, LabCycle
-from lablag.preprocessing.leaks.robust import trimmed_fit
+from lablag.preprocessing.leaks.robust import robust_correlation, trimmed_fit
 from lablag.preprocessing.sources import news
 from lablag.readers.interpolation import flat_or_straight
 from lablag.selection.tag_scores import held
@@ -15,8 +15,9 @@ from lablag.timeline.clock import format_duration
 from lablag.timeline.readings import Readings
 
 _MOST_OFFSETS = 48
-_STANDS_OUT = 1.5  # times the size of a tag's moves at all other times
-_CHANCE = 5.0  # standard errors
+_MOST_SUSPECTS = 3  # tags
+_STANDS_OUT = 1.2  # times the size of a tag's moves at all other times
+_LEAD, _CHANCE = 3.3, 5.0  # standard errors: of that lead, and of what the moves tell of a result
 _COULD_BE_A_CAUSE = 0.9  # of a result's variance; a move before the sample that explains less may have caused it
 
 
@@ -40,8 +41,12 @@ class SynchronyTests(LabCycle):
             if count >= 3
         ]
 
-    def moves_in_step(self, values: Floats) -> str | None:
-        """Test whether a tag jumps or bends at one moment of the lab's cycle, and so tells a result early."""
+    def moves_in_step(self, values: Floats, whole_tag: Floats | None = None) -> str | None:
+        """Test whether a tag jumps or bends at one moment of the lab's cycle, and so tells a result early.
+
+        If `values` is only a part of a tag, `whole_tag` is all of it.
+        """
+        tag = values if whole_tag is None else whole_tag
         for moments, rows in self._cycles:
             if len(whole := np.flatnonzero(~np.isnan(values[rows]).any(axis=1))) < FEWEST:
                 continue
@@ -50,8 +55,9 @@ class SynchronyTests(LabCycle):
                 moves = np.diff(paths, order, axis=1)[:, 2 - order :][:, : rows.shape[1] - 3]
                 if (peak := _peak(np.abs(moves))) is None:
                     continue
-                before, moment = paths[:, peak + 2 - order : peak + 2], moments[whole, peak + 2]
-                if (told := self._result_told(values, self.places[whole], before, moves[:, peak], moment)) is not None:
+                before = tag[rows[whole, peak + 2 - order : peak + 2]].astype(float)
+                moment = moments[whole, peak + 2]
+                if (told := self._result_told(tag, self.places[whole], before, moves[:, peak], moment)) is not None:
                     early = format_duration(int(np.median(self.results.reported[told] - moment)))
                     return (
                         f"it {verb} in step with the samples, and so gives each result of {self.target} {early} early"
@@ -59,6 +65,27 @@ class SynchronyTests(LabCycle):
                 if order == 2 and self._turns_on_results(paths[:, peak + 1], self.places[whole], moment):
                     return f"it bends at each sample of {self.target}, on the result itself"
         return None
+
+    def backdated_inferential(self, tags: dict[str, Floats], suspects: list[str]) -> dict[str, str]:
+        """Find the first of the `suspects` that is computed from other `tags`, if its bias moves in step with samples.
+
+        The noise of its inputs can hide those moves, so what the other tags explain is taken off first.
+        """
+        if not (self._cycles and suspects and len(tags) > 1):
+            return {}
+        rows, names = 1 + evenly(len(self.times) - 1, MOST_ROWS), list(tags)
+        moves = np.column_stack([values[rows] - values[rows - 1] for values in tags.values()]).astype(float)
+        moves = moves[~np.isnan(moves).any(axis=1)]
+        for name in suspects[: _MOST_SUSPECTS * (len(moves) > FEWEST * len(names))]:
+            place = names.index(name)
+            left, gains = trimmed_fit(np.delete(moves, place, axis=1), moves[:, place], keep=0.8)
+            if robust_std(left) < 0.5 * robust_std(moves[:, place]):
+                others = zip(gains, (tags[other] for other in names if other != name), strict=False)
+                bias = tags[name] - sum(gain * values for gain, values in others)
+                # Its inputs would show the same moves, so no later suspect is tried.
+                evidence = self.moves_in_step(bias, tags[name])
+                return {name: f"apart from what the other tags explain, {evidence}"} if evidence else {}
+        return {}
 
     def _turns_on_results(self, corners: Floats, places: Ints, moments: Times) -> bool:
         """Tell whether corners lie on the results, as those of lines that also join unknown samples still do."""
@@ -71,8 +98,8 @@ class SynchronyTests(LabCycle):
     def _result_told(self, values: Floats, places: Ints, before: Floats, moves: Floats, moments: Times) -> Ints | None:
         """Find the results that these moves tell most about, if they come before those results' reports."""
         results, best, told = self.results, 0.0, places
-        for shift in range(-min(self.delay // self.interval + 1, 8), 3):
-            at = (places + shift).clip(1, len(results) - 1)
+        nearby = (places + shift for shift in range(-min(self.delay // self.interval + 1, 8), 3))
+        for at in (one.clip(1, len(results) - 1) for one in (self._last_reported(moments), *nearby)):
             known = [*before.T, results.values[at - 1]]
             if np.median(moments - results.sampled[at]) > self.period:  # a bias update is the result less the tag then
                 known.append(np.nan_to_num(values[(self.row_at(results.sampled[at]) - 1).clip(0)]))
@@ -88,7 +115,7 @@ class SynchronyTests(LabCycle):
             ):
                 best, told = explained, at
         could_be_cause = np.median(moments - results.sampled[told]) < 0
-        needed = _COULD_BE_A_CAUSE if could_be_cause else min(max(0.3, _CHANCE**2 / len(places)), _COULD_BE_A_CAUSE)
+        needed = _COULD_BE_A_CAUSE if could_be_cause else min(max(0.1, _CHANCE**2 / len(places)), _COULD_BE_A_CAUSE)
         grace = np.minimum(self.period, results.reported[told] - results.sampled[told])
         return told if best > needed and np.median(results.reported[told] - grace - moments) >= 0 else None
 
@@ -110,15 +137,26 @@ class SynchronyTests(LabCycle):
         bends = present[~flat_or_straight(self.times[first + present], part[present].astype(float))][1:-1]
         for verb, rows in (("changes", first + np.flatnonzero(news(part))), ("bends", first + bends)):
             if max(FEWEST, samples / 4) <= len(rows) <= 3 * samples:
-                at_samples, at_reports = (np.isin(rows, near).mean() for near in (near_samples, near_reports))
-                # With a delay of under a row, a change on the row after the sample came with the report.
-                if at_samples > 0.9 and (verb == "bends" or at_reports < 0.9 or self._on_sample_rows(rows)):
+                at_samples, at_reports = (np.isin(rows, near).mean() > 0.9 for near in (near_samples, near_reports))
+                if verb == "changes" and at_reports and self._came_with_reports(column, rows):
+                    return None
+                if at_samples:
                     return f"it {verb} only when a sample of {self.target} is taken"
         return None
 
-    def _on_sample_rows(self, rows: Ints) -> bool:
-        """Tell whether most of these rows are samples' own rows."""
-        return bool(np.isin(rows, self.row_at(self.results.sampled)).mean() > 0.5)
+    def _came_with_reports(self, column: Floats, rows: Ints) -> bool:
+        """Tell whether changes on rows that are near both samples and reports belong to the reports."""
+        if np.isin(rows, self.row_at(self.results.sampled)).mean() <= 0.5:  # the delay is under a row
+            return True
+        reported, shown = self._last_reported(self.times[rows]), column[rows].astype(float)
+        is_earlier = np.median(self.times[rows] - self.results.sampled[reported]) > 0
+        likeness = robust_correlation(np.diff(shown), np.diff(self.results.values[reported]))
+        return bool(is_earlier and abs(likeness) > 0.7)
+
+    def _last_reported(self, times: Times) -> Ints:
+        """Find the result that was reported last by each time."""
+        order = np.argsort(self.results.reported, kind="stable")
+        return order[(np.searchsorted(self.results.reported[order], times, "right") - 1).clip(0)]
 
     def sister_results(self, readings: Readings, names: list[str]) -> Iterator[tuple[str, str]]:
         """Find the tags that are held or interpolated just where a dense target is, while most other tags move on."""
@@ -161,8 +199,11 @@ def _peak(sizes: Floats) -> int | None:
     peak = int(usual.argmax())
     apart = np.abs((np.arange(len(usual)) - peak + len(usual) // 2) % len(usual) - len(usual) // 2)
     others = np.flatnonzero(apart > min(1, len(usual) // 5))
-    # An analyzer's own cycle gives a peak at every update, so the rival is one of the largest and not the typical.
-    rival = others[np.argsort(usual[others])[-1 - len(others) // 24]]
-    lead = sizes[:, peak] - sizes[:, rival]
-    stands_out = usual[peak] > _STANDS_OUT * usual[rival] and lead.mean() > 3 * lead.std() / len(lead) ** 0.5
+    # An analyzer's own cycle gives a peak at every update, so the rival is the largest other offset. Each half of the
+    # results picks it for the other half, so that it is not the largest merely by chance.
+    rival = np.empty(len(sizes))
+    for half in (0, 1):
+        rival[half::2] = sizes[half::2, others[sizes[1 - half :: 2, others].mean(axis=0).argmax()]]
+    lead = sizes[:, peak] - rival
+    stands_out = usual[peak] > _STANDS_OUT * rival.mean() and lead.mean() > _LEAD * lead.std() / len(lead) ** 0.5
     return peak if stands_out else None
