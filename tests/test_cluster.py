@@ -17,13 +17,13 @@ import lablag
 from helpers import assert_same_estimates, linear_plant
 from lablag import InputError
 from lablag._utils.workers import cluster_map
-from lablag.cli import fleet, fleet_sensors
 from lablag.evaluation import tuning
 from lablag.models.registry import METHODS
 from lablag.options.settings import Settings
 from lablag.plants import simulate_dryer
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
+from lablag.sensor import fleets
 from lablag.training import shortlist
 
 distributed = pytest.importorskip("distributed")
@@ -168,7 +168,7 @@ def test_a_fleet_goes_on_past_its_failures(run, address):
 def test_a_crash_is_a_failed_sensor(run, monkeypatch, code, message):
     Path("y.toml").write_text(SETTINGS)
     crashed = subprocess.CompletedProcess([], code, "", "Traceback\nKeyError: 3\n")
-    monkeypatch.setattr(fleet_sensors.subprocess, "run", lambda *_, **__: crashed)
+    monkeypatch.setattr(fleets.subprocess, "run", lambda *_, **__: crashed)
     done = run("fleet", ".")
     assert done.code == 1 and message in done.out
 
@@ -195,7 +195,7 @@ def test_work_that_kills_every_worker_fails_alone(run, address, monkeypatch):
 
     for name in "abcd":
         Path(f"{name}.toml").write_text(SETTINGS)
-    monkeypatch.setattr(fleet, "fit_apart", fit)
+    monkeypatch.setattr(fleets, "fit_in_subprocess", fit)
     errors = [one["error"] for one in json.loads(run("fleet", ".", "--scheduler", address, "--json").out)["sensors"]]
     assert "died on it" in errors.pop(1) and errors == ["It ran."] * 3
     with lablag.cluster(address), pytest.raises(InputError, match="too little memory"):

@@ -40,7 +40,9 @@ def test_units_prices_and_efficiencies_are_converted():
 def test_a_saved_flowsheet_opens_with_a_unit_that_a_new_one_may_not_have():
     saved = Flowsheet.of(changed("blocks/quench/duties/0/unit", "kBtu/h")).model_dump()
     saved["blocks"]["quench"]["duties"][0]["unit"] = "MBtu/h"
-    assert Rates.of(Flowsheet.of(saved)).energy.any()
+    assert Rates.of(Flowsheet.model_validate(saved)).energy.any()
+    with pytest.raises(InputError, match="MBtu/h"):  # a user's is checked, even if it spells out every entry
+        Flowsheet.of(saved)
 
 
 @pytest.mark.parametrize("simulate", [simulate_vcm, simulate_dryer])

@@ -23,7 +23,32 @@ _connection: ContextVar["Connection | None"] = ContextVar("connection", default=
 
 @contextmanager
 def cluster(scheduler: str | None) -> Iterator[None]:
-    """Inside this, folds, trials and tag scores run on the Dask scheduler at that address. None changes nothing."""
+    """Run the folds, trials, tag scores and fleets inside this context on a Dask cluster.
+
+    Parameters
+    ----------
+    scheduler : str or None
+        The scheduler's address, such as "tcp://HOST:8786". With None, the work stays on this machine.
+
+    Yields
+    ------
+    None
+        The connection lasts until the block ends.
+
+    Raises
+    ------
+    InputError
+        If no scheduler answers, it has no workers, or they have another version of lablag.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> scheduler = None  # or the address of your site's
+    >>> with lablag.cluster(scheduler):
+    ...     sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1).fit(plant.process, plant.lab)
+    """
     if scheduler is None:
         yield
         return
@@ -37,6 +62,11 @@ def cluster(scheduler: str | None) -> Iterator[None]:
             yield
         finally:
             _connection.reset(token)
+
+
+def on_cluster() -> bool:
+    """Tell whether the caller is inside `cluster`, with a scheduler."""
+    return _connection.get() is not None
 
 
 def cluster_map(

@@ -3,67 +3,60 @@
 import atexit
 import gc
 import sys
+from typing import Any
 
-import typer
+import click
 
 from lablag import __version__
 from lablag._utils.errors import InputError
-from lablag.cli import (
-    backup,
-    compare,
-    convert,
-    demo,
-    explain,
-    export,
-    fit,
-    fleet,
-    inspect,
-    optimize,
-    predict,
-    refit,
-    select,
-    serve,
-    simulate,
-    tune,
-)
+from lablag.cli import advice, estimates, export, fitting, reading, service, simulation, studies
 from lablag.cli.output import note
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    demo.demo,
-    inspect.inspect,
-    convert.convert,
-    select.select,
-    fit.fit,
-    predict.predict,
-    explain.explain,
-    compare.compare,
-    tune.tune,
-    fleet.fleet,
-    optimize.optimize,
-    export.export,
-    serve.serve,
-    backup.backup,
-    refit.refit,
-    simulate.simulate,
-):
-    app.command()(command)
+_INTERRUPTED = 130  # the shell's exit code for Ctrl-C
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"lablag {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    """The commands, listed in the order in which a user meets them."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
 
 
-@app.callback()
-def _about(
-    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version and exit."),
-) -> None:
+@click.group(
+    cls=_Commands,
+    commands=[
+        simulation.demo,
+        reading.inspect,
+        reading.convert,
+        studies.select,
+        fitting.fit,
+        estimates.predict,
+        estimates.explain,
+        studies.compare,
+        studies.tune,
+        fitting.fleet,
+        advice.optimize,
+        export.export,
+        service.serve,
+        service.backup,
+        service.refit,
+        simulation.simulate,
+        fitting.schema,
+    ],
+)
+@click.version_option(__version__, message="lablag %(version)s", help="Print the version and exit.")
+def app() -> None:
     """Soft sensors: know your product's quality now, not when the lab reports."""
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command line. Bad input exits with code 2 and one message."""
     atexit.register(gc.freeze)  # collecting the libraries' objects on the way out would take a fifth of a second
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # a tag's name may not exist in the console's code page

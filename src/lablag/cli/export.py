@@ -1,48 +1,50 @@
-"""lablag export"""
+"""The command that writes a sensor for a control system: export."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
-from lablag.cli import arguments, options, places
+import lablag
+from lablag._utils.files import replacing
+from lablag.cli import places
+from lablag.cli.arguments import load_sensor
 from lablag.cli.output import note_data, print_json, print_scores, print_table, say
-from lablag.cli.reading import reads_files
+from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, Paths, command, option, output_file
 
 
-@reads_files
+@command(
+    SENSOR,
+    OPTIONAL_EXPORTS,
+    "lab",
+    output_file("The Structured Text. The sheet is written beside it.", "the sensor's name, .st"),
+    option("--target", "NAME", "One of the sensor's targets."),
+    option("--max-tags", "N", "The most inputs that it may have.", default=6),
+    "lab_delay",
+    JSON,
+    READING,
+)
 def export(
-    sensor: options.Sensor,
-    files: options.OptionalFiles = None,
-    lab: options.Lab = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "-o", "--output", metavar="FILE", help="The sheet is written beside it.  [default: the sensor's name, .st]"
-        ),
-    ] = None,
-    target: Annotated[str | None, Option(metavar="NAME", help="One of the sensor's targets.")] = None,
-    max_tags: Annotated[int, Option(metavar="N", help="The most inputs that it may have.")] = 6,
-    lab_delay: options.LabDelay = None,
-    as_json: options.AsJson = False,
+    sensor: Path,
+    files: Paths,
+    lab: Paths,
+    output: Path | None,
+    target: str | None,
+    max_tags: int,
+    as_json: bool,
     **reading: Any,
 ) -> None:
     """Write a compact sensor as Structured Text and a coefficient sheet."""
-    loaded = arguments.load_sensor(locals())
-
-    from lablag._utils.files import replacing
-    from lablag.control.exporting import export
     from lablag.control.writing import coefficient_sheet, structured_text
     from lablag.evaluation.verdict import ROW_TITLES
     from lablag.timeline.clock import format_seconds
 
+    loaded, inputs = load_sensor(sensor, reading), [sensor, *files, *lab]
     code = output or sensor.with_suffix(".st")
     sheet = code.parent / f"{code.stem}.coefficients.csv"
-    places.check_outputs([code], inputs := places.inputs_of(locals()))
+    places.check_outputs([code], inputs)
     # In a folder of exports, the sheet of an earlier run would pass for one.
     places.check_outputs([sheet], [path for path in inputs if not path.is_dir()])
-    compact, found = export(loaded, files or None, lab, target=target, max_tags=max_tags)
+    compact, found = lablag.export(loaded, files or None, lab or None, target=target, max_tags=max_tags)
     note_data(loaded.reading_notes, {})
     with replacing(code) as first, replacing(sheet) as second:
         first.write(structured_text(compact, found).encode("ascii"))

@@ -1,10 +1,10 @@
-"""Results go to standard output; progress and notes go to standard error."""
+"""Print results to standard output, and progress and notes to standard error."""
 
 import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,19 +15,22 @@ if TYPE_CHECKING:
 
 
 def printable(text: str) -> str:
-    """Users' names may hold control characters, which a terminal would obey."""
+    """Blank out control characters, which users' names may hold and a terminal would obey."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 def say(text: str = "") -> None:
+    """Print a line of the result to standard output."""
     print(printable(text))
 
 
 def note(text: str) -> None:
+    """Print a remark to standard error."""
     print(printable(text), file=sys.stderr)
 
 
 def note_data(notes: Sequence[str], dropped: dict[str, str]) -> None:
+    """Print the notes on the data, and why each dropped tag was dropped."""
     for remark in (*notes, *(f"Dropped {tag!r}: {why}." for tag, why in dropped.items())):
         note(remark)
 
@@ -37,7 +40,7 @@ def print_json(content: Any) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> None:
-    """`figures` are the columns to align right."""
+    """Print a table, with the columns numbered in `figures` aligned right."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -54,7 +57,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: S
 
 @contextmanager
 def progress() -> Iterator[Callable[[int, int, str], None]]:
-    """A bar on a terminal, and a line for each stage in a log."""
+    """Give a callback that shows progress: as a bar on a terminal, and as a line for each stage in a log."""
     if not sys.stderr.isatty():
         yield lambda done, total, stage: note(f"[{done + 1}/{total}] {stage}")
         return
@@ -70,11 +73,11 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
 
 def print_scores(
     heading: str,
-    judged: dict[str, Any],
+    judged: Mapping[str, Any],
     title: Callable[[str], str],
     accuracy: dict[str, float] | None = None,
 ) -> None:
-    """The figures that a verdict rests on."""
+    """Print the table of scores that a verdict rests on. `title` gives each row's name."""
     from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import distrusted_in_words
 
@@ -85,13 +88,13 @@ def print_scores(
         for row, share in zip(rows, accuracy.values(), strict=True):
             row.insert(1, f"{share:.1%}")
     print_table(header, rows, range(1, len(header)))
-    if left_out := distrusted_in_words(judged):
+    if left_out := distrusted_in_words(dict(judged)):
         say(left_out)
     say()
 
 
 def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
-    """A table indexed by time, with ISO 8601 stamps."""
+    """Write a table that is indexed by time as CSV, with ISO 8601 stamps."""
     import pandas as pd
 
     from lablag.timeline.clock import format_index
@@ -105,7 +108,7 @@ def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
 
 
 def log_to_standard_error() -> None:
-    """Only lablag's own log: a library's might show a secret."""
+    """Send lablag's own log to standard error, and silence the libraries' logs, which might show a secret."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.getLogger().addHandler(logging.NullHandler())

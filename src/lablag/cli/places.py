@@ -1,38 +1,23 @@
-"""Where a command writes, and that it replaces nothing of the user's there."""
+"""Check where a command writes, so that it replaces nothing of the user's."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.cli.arguments import read_settings_file
 from lablag.cli.output import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_INPUTS = ("sensor", "files", "lab", "settings", "flowsheet")
-
-
-def report_beside(sensor: Path) -> Path:
-    return sensor.parent / f"{sensor.stem}.html"
-
-
-def inputs_of(arguments: dict[str, Any]) -> list[Path]:
-    """The files and folders that a command's arguments and its settings file name."""
-    filed = read_settings_file(arguments["settings"]) if arguments.get("settings") else {}
-    named = [table.get(name) for table in (arguments, filed) for name in _INPUTS]
-    paths = [path for one in named for path in (one if isinstance(one, list) else [one])]
-    return [path for path in paths if isinstance(path, Path)]
-
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Fail before long work, not after it."""
+    """Check, before any long work, that each output can be written and replaces no input or other output."""
     if not (wanted := list(filter(None, outputs))):
         return
-    taken = {file.resolve() for path in inputs for file in _read_from(path)}
+    taken = {file.resolve() for path in inputs for file in _files_read(path)}
     for path in wanted:
         if path.is_dir():
             raise InputError(f"{path}: this is a folder. Give -o a file's name.")
@@ -43,8 +28,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         taken.add(path.resolve())
 
 
-def _read_from(path: Path) -> list[Path]:
-    """Of a folder only the tables are read, so a sensor or a page in it may be replaced."""
+def _files_read(path: Path) -> list[Path]:
+    """List the files that are read from a path. In a folder those are the tables, and not a sensor or a page."""
     from lablag.readers.sources.files import files_at
     from lablag.readers.sources.journals import find_journal
 
@@ -56,8 +41,8 @@ def _read_from(path: Path) -> list[Path]:
     return []
 
 
-def make_plant_folder(folder: Path, *names: str) -> None:
-    """For a simulation that will write these files. An earlier one is known by its truth.csv."""
+def make_simulation_folder(folder: Path, *names: str) -> None:
+    """Make a simulation's folder, and check that only an earlier simulation, known by its truth.csv, has `names`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -68,6 +53,7 @@ def make_plant_folder(folder: Path, *names: str) -> None:
 
 
 def write_tables(folder: Path, **tables: "pd.DataFrame") -> dict[str, Path]:
+    """Write each table as a CSV file of its name, and give the files' paths."""
     paths = {name: folder / f"{name}.csv" for name in tables}
     for name in sorted(tables, key=lambda name: name != "truth"):  # so that a run cut short can be repeated
         with replacing(paths[name]) as file:

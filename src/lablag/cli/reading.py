@@ -1,47 +1,95 @@
-"""The options that say how files are read, which every command that reads some takes."""
+"""The commands that only read exports: inspect and convert."""
 
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+import sys
+from pathlib import Path
+from typing import Any
 
-from typer import Option
+import lablag
+from lablag._utils.errors import InputError
+from lablag._utils.files import replacing
+from lablag.cli import places
+from lablag.cli.arguments import read_arguments, reading_only
+from lablag.cli.output import note_data, print_json, print_table, say
+from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, declared, output_file
+from lablag.options.settings import ReadingOptions
+from lablag.results import InspectedTag
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
-_ONE, _SEVERAL, _LINE = str | None, list[str] | None, int | None
-_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "timezone": (_ONE, "ZONE", "Of stamps that have none, such as Europe/Berlin."),
-    "date_order": (_ONE, "dmy|mdy|ymd", "Of dates such as 01/02/2024, if the files do not show it."),
-    "averages_stamped": (_ONE, "start|end", "Averages stamped at their start move to their end.  [default: end]"),
-    "decimal": (_ONE, "point|comma", "The decimal mark, if the files do not show it."),
-    "missing": (_SEVERAL, "CODE", "A number or word that means no value. May repeat. With 'none', none is guessed."),
-    "good_quality": (_SEVERAL, "CODE", "What a quality column shows for a good reading. May repeat."),
-    "below_limit": (_ONE, "half|limit|zero|missing", "What a result such as <0.5 counts as.  [default: half]"),
-    "repeats": (_ONE, "mean|last", "What to make of values that share a stamp and disagree."),
-    "not_interpolated": (_SEVERAL, "NAME", "These values were measured, though they lie on straight lines."),
-    "encoding": (_ONE, "NAME", "Of text files, such as cp1250, if names come out garbled."),
-    "sheet": (_SEVERAL, "NAME", "A sheet to read. May repeat.  [default: all that hold a table]"),
-    "lab_sheet": (_SEVERAL, "NAME", "The same for lab files."),
-    "header": (_LINE, "LINE", "The line or row of names, or 0 if there is none."),
-    "lab_header": (_LINE, "LINE", "The same for lab files."),
-    "time_column": (_ONE, "NAME", "The column of times."),
-    "report_column": (_ONE, "NAME", "The lab file's column of report times."),
-    "tag_column": (_ONE, "NAME", "A long table's column of tags or analyses."),
-    "value_column": (_ONE, "NAME", "A long table's column of values."),
-    "quality_column": (_ONE, "NAME", "The column of qualities."),
-    "sample_point": (_ONE, "NAME", "Read only this sample point of a lab table."),
-}
+_MOST_FILES = 10
+_ROW_PERIOD = declared("period", "The time between rows, in a table without times.")
 
 
-def reads_files(command: Command) -> Command:
-    """Show the reading options in place of a command's `**reading`, where it then gets them."""
-    signature = inspect.signature(command)
-    *own, _ = signature.parameters.values()
-    added = {name: Annotated[kind, Option(metavar=value, help=text)] for name, (kind, value, text) in _OPTIONS.items()}
-    parameters = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in added.items()
-    ]
-    command.__signature__ = signature.replace(parameters=[*own, *parameters])  # type: ignore[attr-defined]
-    command.__annotations__ |= added
-    return command
+@command(
+    OPTIONAL_EXPORTS,
+    output_file("Also draw tags, gaps and shutdowns on a page."),
+    SETTINGS,
+    _ROW_PERIOD,
+    JSON,
+    READING,
+)
+def inspect(output: Path | None, as_json: bool, **arguments: Any) -> None:
+    """Say how files are read, and list tags, period, gaps and suspect readings."""
+    chosen, inputs = read_arguments(arguments)
+    places.check_outputs([output], inputs)
+    found = lablag.inspect(chosen.files, page=output, **reading_only(chosen.options))
+    note_data(found["notes"], {})
+    if as_json:
+        print_json(found)
+        return
+    for file in found["files"][:_MOST_FILES]:
+        say(f"{file['file']}: {file['read_as']}\n")
+    if len(found["files"]) > _MOST_FILES:
+        say(f"And {len(found['files']) - _MOST_FILES:,} more, which --json and -o describe.\n")
+    say(f"{found['source']}: {found['rows']:,} rows from {found['start']} to {found['end']}")
+    sampling = "regular" if found["regular"] else "irregular"
+    say(f"Period: {found['period']}, {sampling}. Time zone: {found['timezone'] or 'none'}.\n")
+    print_table(
+        ["Tag", "Kind", "Readings", "Min", "Median", "Max", "Unit", "Suspect", "Description"],
+        [_tag_row(tag) for tag in found["tags"]],
+        range(2, 6),
+    )
+    longest = f", of which the {len(found['gaps'])} longest:" if found["gap_count"] > len(found["gaps"]) else ""
+    say(f"\nGaps: {found['gap_count'] or 'none'}{longest}")
+    for gap in found["gaps"]:
+        say(f"  {gap['start']} to {gap['end']} ({gap['length']})")
+    say(f"Likely shutdowns: {len(found['shutdowns']) or 'none'}")
+    for stop in found["shutdowns"]:
+        say(f"  {stop['start']} to {stop['end']} ({stop['length']})")
+    if output:
+        say(f"Wrote {output}")
+
+
+def _tag_row(tag: InspectedTag) -> list[str]:
+    """Give one tag's cells in the table that inspect prints."""
+    figures = ("" if value is None else f"{value:.5g}" for value in (tag["min"], tag["median"], tag["max"]))
+    suspect = tag["unusable"] or ", ".join(f"{count:,} {fault}" for fault, count in tag["suspect"].items())
+    return [tag["name"], tag["kind"], f"{tag['readings']:,}", *figures, tag["unit"], suspect, tag["description"]]
+
+
+@command(OPTIONAL_EXPORTS, output_file("The tidy CSV.", "standard output"), SETTINGS, _ROW_PERIOD, JSON, READING)
+def convert(output: Path | None, as_json: bool, **arguments: Any) -> None:
+    """Write the good readings of exports as time,tag,value."""
+    from lablag.readers import Reading
+    from lablag.readers.tidy import write_tidy
+
+    chosen, inputs = read_arguments(arguments)
+    options = ReadingOptions.checked(reading_only(chosen.options))
+    if as_json and not output:
+        raise InputError("With --json, give -o a file for the readings.")
+    if output and output.suffix.lower() in (".parquet", ".pq"):
+        raise InputError(f"{output}: convert writes only CSV. Give a name that ends in .csv.")
+    places.check_outputs([output], inputs)
+    found = Reading(options, exact=True).read(chosen.files)
+    found.interpolated()
+    note_data(found.notes, {})
+    if not output:
+        write_tidy(found, sys.stdout.buffer)
+        return
+    with replacing(output) as file:
+        counts = write_tidy(found, file)
+    if as_json:
+        total = sum(counts.values())
+        print_json(
+            {"output": str(output), "readings": total, "tags": counts, "files": found.accounts, "notes": found.notes}
+        )
+    else:
+        say(f"Wrote {sum(counts.values()):,} readings of {len(counts):,} tag(s) to {output}")

@@ -1,7 +1,6 @@
 """`lablag export`: the compact sensor nearest to a fitted one, and the accuracy that it gives up, from a backtest."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from lablag.control.record import record_of
 from lablag.evaluation.scoresheet import worst_outcome
 from lablag.evaluation.verdict import ratio_in_words, scoresheet, verdict_in_words
 from lablag.readers import Source
+from lablag.results import ExportResult
+from lablag.results.display import displayed
 from lablag.sensor import SoftSensor
 from lablag.timeline.splits import FEWEST_RESULTS
 
@@ -25,10 +26,39 @@ def export(
     *,
     target: str | None = None,
     max_tags: int = 6,
-) -> tuple[Compact, dict[str, Any]]:
-    """The compact sensor, and what `lablag export --json` prints.
+) -> tuple[Compact, ExportResult]:
+    """Fit a compact sensor that a control system can run, and backtest it beside the full one.
 
-    It is fitted to the steps that the sensor has kept or, for a longer record, to the tables of its fit.
+    Parameters
+    ----------
+    sensor : SoftSensor
+        A fitted sensor of a numeric lab result.
+    process : DataFrame, path or list of these, optional
+        The process readings of the fit. By default the steps that the sensor has kept are used, which may be fewer.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results that go with `process`.
+    target : str, optional
+        The target to export. It may be left out if the sensor has only one.
+    max_tags : int, default 6
+        The most inputs that the compact sensor may have, from 1 to 12.
+
+    Returns
+    -------
+    compact : Compact
+        The compact sensor: a few `terms`, each with a tag, a dead time, a filter and a gain.
+    found : ExportResult
+        The scores and the verdict, as `lablag export --json` prints them.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+    >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+    >>> compact, found = lablag.export(sensor, max_tags=3)
+    >>> found["target"], len(compact.terms) <= 3
+    ('C4', True)
     """
     name, fitted = sensor.settings.one_target(target, "export"), sensor.fitted
     if not 1 <= max_tags <= MOST_TERMS:
@@ -63,9 +93,10 @@ def export(
     judged = sheet.judge("compact")
     against = judged["against"]
     cost = f"Its error is {ratio_in_words(against['sensor']['ratio'])} that of the full one."
-    return compact, judged | {
+    found = judged | {
         "target": compact.target,
         "verdict": f"{verdict_in_words('The compact sensor', sheet, 'compact', against)} {cost}",
         "outcome": worst_outcome(one["outcome"] for rival, one in against.items() if rival != "sensor"),
         "conditions": list(sensor.settings.keep_when),
     }
+    return compact, displayed("export", found)

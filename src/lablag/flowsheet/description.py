@@ -27,7 +27,6 @@ from lablag.flowsheet.parts import (
 )
 
 MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_HANDLES = 60, 40, 20
-_UNNAMED = "The flowsheet"
 _SINGULAR = {"blocks": "block", "streams": "stream", "handles": "handle", "constraints": "constraint"}
 _SINGULAR |= {"utilities": "utility", "fuels": "fuel", "links": "link"}
 
@@ -50,7 +49,7 @@ class Flowsheet(Part):
         """From a TOML file's path, or its content as a dict."""
         if isinstance(given, str | os.PathLike):
             return cls._checked(read_toml(given), str(given))
-        return given if isinstance(given, cls) else cls._checked(given, _UNNAMED)
+        return given if isinstance(given, cls) else cls._checked(given, "The flowsheet")
 
     @classmethod
     def _checked(cls, table: object, source: str) -> Self:
@@ -62,9 +61,7 @@ class Flowsheet(Part):
             if len(path) > 1 and path[0] in _SINGULAR:
                 path[:2] = [f"{_SINGULAR[path[0]]} {path[1]!r}"]
             raise InputError(f"{source}, {', '.join(path)}: {cause}.") from None
-        # A saved sensor spells out every entry, and must open with the units that it was fitted with.
-        saved = source == _UNNAMED and sheet.model_fields_set == cls.model_fields.keys()
-        for fault in chain(() if saved else sheet._doubtful_units(), sheet._faults()):
+        for fault in chain(sheet._doubtful_units(), sheet._faults()):
             raise InputError(f"{source}, {fault}")
         return sheet
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from lablag._utils.errors import InputError, first_fault
 from lablag._utils.files import read_toml
-from lablag.options.settings import Duration, check_zone
+from lablag.options.values import Duration, check_zone
 
 M = TypeVar("M", bound=BaseModel)
 

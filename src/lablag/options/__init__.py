@@ -1,1 +1,1 @@
-"""The options of a sensor and of reading files."""
+"""The options of a sensor and of reading files, each declared once. Nothing here imports pandas until it is needed."""

@@ -1,166 +1,129 @@
-"""Every option of a sensor, checked once for the command line, settings files and Python alike."""
+"""Every option of a sensor, with its type, default and help.
 
-import math
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, Self
+The command line, settings files, the JSON schema, the manual's tables and `SoftSensor`'s signature all follow from
+these declarations. After changing one, run `python scripts/generate_options.py`.
+"""
 
-import pandas as pd
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
-    PlainSerializer,
+    NonNegativeInt,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 
 from lablag._utils.errors import InputError, suggest
 from lablag.flowsheet.description import Flowsheet
-from lablag.timeline.clock import parse_duration
-from lablag.timeline.conditions import parse_condition, parse_period
-from lablag.timeline.formulas import Formula
-from lablag.timeline.readings import MOST_LEVELS, grade_key
+from lablag.options.declaration import Option, OptionGroup
+from lablag.options.values import (
+    Codes,
+    Conditions,
+    DecimalMark,
+    Duration,
+    DurationRange,
+    Grades,
+    Names,
+    OpenRange,
+    Periods,
+    PositiveDuration,
+    TextEncoding,
+    Zone,
+    as_list,
+)
+
+if TYPE_CHECKING:
+    from lablag.timeline.formulas import Formula
 
 FLOWSHEET_METHOD = "locgnn"
 _NOT_FOR_DUTIES = ["tags", "exclude", "include", "select", "lab_inputs", "signs", "dead_times", "derived", "grades"]
 _NOT_FOR_DUTIES += ["sample_window"]
 
-
-def _names(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _distinct(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in names))
-
-
-def _positive(duration: pd.Timedelta) -> pd.Timedelta:
-    if not duration:
-        raise ValueError("must be longer than zero")
-    return duration
-
-
-def _ends(value: Any) -> Any:
-    if isinstance(value, str) and value.count(":") != 1:
-        raise ValueError("write its two ends as LOW:HIGH")
-    return value.split(":") if isinstance(value, str) else value
-
-
-def _open_ends(value: Any) -> Any:
-    """An end that is left out is no limit."""
-    ends = _ends(value)
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        return ends
-    return [none if end in (None, "") else end for end, none in zip(ends, (-math.inf, math.inf), strict=True)]
-
-
-def _ordered(ends: tuple[Any, Any]) -> tuple[Any, Any]:
-    if not ends[0] <= ends[1]:
-        raise ValueError("the lower end must come first")
-    if ends[0] == math.inf or ends[1] == -math.inf:
-        raise ValueError("it leaves no finite value")
-    return ends
-
-
-def _grade_names(value: Any) -> Any:
-    names = value.split(",") if isinstance(value, str) else value
-    return [str(name).strip() for name in names] if isinstance(names, Iterable) else names
-
-
-def _usable_grades(names: list[str]) -> list[str]:
-    if not 2 <= len(names) <= MOST_LEVELS or "" in names or len(set(map(grade_key, names))) < len(names):
-        raise ValueError(f"name from 2 to {MOST_LEVELS} different grades, lowest first, as in low,middle,high")
-    return names
-
-
-def _each(parse: Callable[[str], object]) -> AfterValidator:
-    """Check each text, and keep it as written."""
-    return AfterValidator(lambda texts: [text for text in texts if parse(text)])
-
-
-def check_zone(name: str) -> str:
-    try:
-        pd.Timestamp(0, tz=name)
-    except (KeyError, ValueError, OSError, IndexError):
-        raise InputError(f"{name!r} is not a time zone. Write, for example, Europe/Berlin, UTC or +01:00") from None
-    return name
-
-
-def _codes(value: Any) -> Any:
-    """Words or numbers, one or several."""
-    return [str(code) for code in (value if isinstance(value, list | tuple) else [value])]
-
-
-def _decimal_mark(value: Any) -> Any:
-    return {"point": ".", "comma": ","}.get(str(value), value)
-
-
-def _check_encoding(name: str) -> str:
-    try:
-        b"    ".decode(name)
-    except (LookupError, ValueError):
-        raise ValueError(f"{name!r} is not an encoding. Write, for example, utf-8, cp1250 or gbk") from None
-    return name
-
-
-Duration = Annotated[pd.Timedelta, BeforeValidator(parse_duration), PlainSerializer(str)]
-Names = Annotated[list[str], BeforeValidator(_names), AfterValidator(_distinct)]
-Codes = Annotated[list[str], BeforeValidator(_codes), AfterValidator(_distinct)]
-
-
-def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
-    """A flowsheet settles the method, the targets and the tags."""
-    given = options.get("flowsheet")
-    if given is None:
-        if options.get("method") == FLOWSHEET_METHOD:
-            raise InputError(f"The method {FLOWSHEET_METHOD!r} is built from a flowsheet. Give it with --flowsheet.")
-        if options.get("target") is None:
-            raise InputError("Name the quality to estimate with --target. `lablag inspect` lists a file's columns.")
-        return options
-    sheet = Flowsheet.of(given)
-    if options.get("method", "auto") not in ("auto", FLOWSHEET_METHOD):
-        raise InputError(f"A flowsheet serves only the method {FLOWSHEET_METHOD!r}. Leave out one or the other.")
-    if _names(options.get("target")) not in (None, list(sheet.duties)):
-        raise InputError("With a flowsheet, its duties are the targets. Leave out --target.")
-    for name in filter(options.get, _NOT_FOR_DUTIES):
-        raise InputError(
-            f"The option {name!r} does not go with a flowsheet, which says what each duty sees. Remove it."
-        )
-    return options | {"flowsheet": sheet, "method": FLOWSHEET_METHOD, "target": list(sheet.duties), "lab_delay": None}
+_sensor = partial(Option, OptionGroup.SENSOR)
+_data = partial(Option, OptionGroup.DATA)
+_selection = partial(Option, OptionGroup.SELECTION)
+_knowledge = partial(Option, OptionGroup.KNOWLEDGE)
+_reading = partial(Option, OptionGroup.READING)
 
 
 class ReadingOptions(BaseModel):
-    """How files are read. docs/options.md describes each field."""
+    """The options that say how files are read."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    period: Annotated[Duration, AfterValidator(_positive)] | None = None
-    timezone: Annotated[str, AfterValidator(check_zone)] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    averages_stamped: Literal["start", "end"] = "end"
-    decimal: Annotated[Literal[".", ","] | None, BeforeValidator(_decimal_mark)] = None
-    missing: Codes = []
-    good_quality: Codes = []
-    below_limit: Literal["half", "limit", "zero", "missing"] = "half"
-    repeats: Literal["mean", "last"] | None = None
-    not_interpolated: Names = []
-    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
-    sheet: Codes = []
-    lab_sheet: Codes = []
-    header: Annotated[int, Field(ge=0)] | None = None
-    lab_header: Annotated[int, Field(ge=0)] | None = None
-    time_column: str | None = None
-    report_column: str | None = None
-    tag_column: str | None = None
-    value_column: str | None = None
-    quality_column: str | None = None
-    sample_point: str | None = None
+    period: Annotated[
+        PositiveDuration | None,
+        _data(
+            "DURATION", "Gather readings into one step each period, or space rows that have no times.", example="5min"
+        ),
+    ] = None
+    timezone: Annotated[
+        Zone | None, _reading("ZONE", "The zone of stamps that have none, and of the output, such as Europe/Berlin.")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None,
+        _reading(
+            "dmy|mdy|ymd",
+            "How to read dates such as 01/02/24, if the files do not show it.",
+            details="A file that cannot be in that order is refused.",
+        ),
+    ] = None
+    averages_stamped: Annotated[
+        Literal["start", "end"],
+        _reading("start|end", "Where process averages are stamped. Those stamped at their start move to their end."),
+    ] = "end"
+    decimal: Annotated[
+        DecimalMark | None,
+        _reading(
+            "point|comma",
+            "The decimal mark, if the files do not show it.",
+            accepts='Literal["point", "comma", ".", ","]',
+        ),
+    ] = None
+    missing: Annotated[
+        Codes, _reading("CODE", "A number or word that means no value. With 'none', none is guessed.", example="-200")
+    ] = []
+    good_quality: Annotated[Codes, _reading("CODE", "What a quality column shows for a good reading.")] = []
+    below_limit: Annotated[
+        Literal["half", "limit", "zero", "missing"],
+        _reading("half|limit|zero|missing", "What a result such as <0.5 counts as."),
+    ] = "half"
+    repeats: Annotated[
+        Literal["mean", "last"] | None, _reading("mean|last", "What to make of values that share a stamp and disagree.")
+    ] = None
+    not_interpolated: Annotated[
+        Names, _reading("NAME", "A tag or target whose values were measured, though they lie on straight lines.")
+    ] = []
+    encoding: Annotated[
+        TextEncoding | None, _reading("NAME", "The encoding of text files, such as cp1250, if names come out garbled.")
+    ] = None
+    sheet: Annotated[
+        Codes, _reading("NAME", "A sheet of the process workbooks to read.", unset="all that hold a table")
+    ] = []
+    lab_sheet: Annotated[
+        Codes, _reading("NAME", "A sheet of the lab workbooks to read.", unset="all that hold a table")
+    ] = []
+    header: Annotated[
+        NonNegativeInt | None, _reading("LINE", "The line or row of names in process files, or 0 if there is none.")
+    ] = None
+    lab_header: Annotated[
+        NonNegativeInt | None, _reading("LINE", "The line or row of names in lab files, or 0 if there is none.")
+    ] = None
+    time_column: Annotated[str | None, _reading("NAME", "The column of times.")] = None
+    report_column: Annotated[str | None, _reading("NAME", "The lab file's column of report times.")] = None
+    tag_column: Annotated[str | None, _reading("NAME", "A long table's column of tags or analyses.")] = None
+    value_column: Annotated[str | None, _reading("NAME", "A long table's column of values.")] = None
+    quality_column: Annotated[str | None, _reading("NAME", "The column of qualities.")] = None
+    sample_point: Annotated[str | None, _reading("NAME", "Read only this sample point of a lab table.")] = None
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
+        """Check a user's options, and raise an `InputError` that names the first fault."""
         try:
             return cls.model_validate(options)
         except ValidationError as error:
@@ -176,49 +139,181 @@ class ReadingOptions(BaseModel):
 
 
 class Settings(ReadingOptions):
-    """docs/options.md describes each field."""
+    """All the options of a sensor, checked and in their standard form."""
 
-    target: Annotated[Names, Field(min_length=1)]
-    lab_delay: Duration | None = None
-    method: str = "auto"
-    model: dict[str, JsonValue] = {}
-    lab_inputs: bool | None = None
-    tags: Names = []
-    exclude: Names = []
-    include: Names = []
-    select: bool | None = None
-    max_dead_time: Duration | None = None
-    max_tags: Annotated[int, Field(ge=1, le=100)] = 30
-    false_discovery_rate: Annotated[float, Field(gt=0, lt=1)] = 0.01
-    skip: Annotated[Names, _each(parse_period)] = []
-    keep_when: Annotated[Names, _each(parse_condition)] = []
-    sample_window: Duration | None = None
-    stamped_at: Literal["sample", "report"] = "sample"
-    stale_after: dict[str, Duration] = {}
-    frozen_after: dict[str, Duration] = {}
-    signs: dict[str, Literal["+", "-"]] = {}
-    dead_times: dict[str, Annotated[tuple[Duration, Duration], BeforeValidator(_ends), AfterValidator(_ordered)]] = {}
-    limits: dict[str, Annotated[tuple[float, float], BeforeValidator(_open_ends), AfterValidator(_ordered)]] = {}
-    derived: dict[str, str] = {}
-    grades: dict[str, Annotated[list[str], BeforeValidator(_grade_names), AfterValidator(_usable_grades)]] = {}
-    grade_rule: Literal["likeliest", "round"] = "likeliest"
-    coverage: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
-    folds: Annotated[int, Field(ge=1, le=20)] = 3
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    flowsheet: Flowsheet | None = None
+    target: Annotated[Names, Field(min_length=1), _sensor("NAME", "The quality to estimate.")]
+    lab_delay: Annotated[
+        Duration | None,
+        _sensor(
+            "DURATION",
+            "The time from sample to report, such as 2h.",
+            details="It is needed wherever the lab file gives no report time.",
+        ),
+    ] = None
+    method: Annotated[str, _sensor("NAME", "The kind of model.", details="See [Methods](methods.md).")] = "auto"
+    model: Annotated[
+        dict[str, JsonValue],
+        _sensor(
+            "NAME=VALUE",
+            "A setting of the method's model.",
+            in_python='{"alpha": 0.1}',
+            details="`auto` takes none.",
+            example="preset=paper-debutanizer",
+        ),
+    ] = {}
+    lab_inputs: Annotated[
+        bool | None, _sensor("", "Give a model with a bias update the latest results too.", unset="if that helps")
+    ] = None
+    tags: Annotated[Names, _data("NAME", "Use only the tags so named.", flag="--tag")] = []
+    exclude: Annotated[Names, _data("NAME", "Leave a tag out.")] = []
+    include: Annotated[
+        Names,
+        _selection(
+            "NAME",
+            "Keep a tag, whatever selection says.",
+            details="It is kept even if it looks like [a leak](engine.md#leaks).",
+        ),
+    ] = []
+    select: Annotated[
+        bool | None,
+        _selection(
+            "",
+            "Use only the tags that selection finds.",
+            unset="if that helps",
+            details="[A trial](selection.md#in-fit) shows whether it does.",
+        ),
+    ] = None
+    max_dead_time: Annotated[
+        Duration | None, _selection("DURATION", "How far back selection looks.", unset="60 steps or 4h, if longer")
+    ] = None
+    max_tags: Annotated[int, Field(ge=1, le=100), _selection("N", "The most tags that selection picks.")] = 30
+    false_discovery_rate: Annotated[
+        float, Field(gt=0, lt=1), _selection("SHARE", "The share of selected tags that may be there by chance.")
+    ] = 0.01
+    skip: Annotated[
+        Periods,
+        _data(
+            "START..END",
+            "Leave a period's readings and results out of the fit.",
+            details="Both ends count, and may have a time of day.",
+            example="2024-03-01..2024-03-05",
+        ),
+    ] = []
+    keep_when: Annotated[
+        Conditions,
+        _data(
+            "CONDITION",
+            "Use only steps where a condition holds, such as 'feed > 80'.",
+            details="Write a tag, one of `< <= > >= == !=`, and a number or a category's word. All conditions must "
+            "hold. The sensor keeps them: later steps that fail are `bad`, with no estimate, and their "
+            "results are not used. Where the tag has no reading, its last one decides.",
+        ),
+    ] = []
+    sample_window: Annotated[
+        Duration | None, _data("DURATION", "A composite sample's span, which ends at its stamp.", example="8h")
+    ] = None
+    stamped_at: Annotated[
+        Literal["sample", "report"],
+        _data("sample|report", "What a result's only stamp marks.", details="Most analyzers stamp the report."),
+    ] = "sample"
+    stale_after: Annotated[
+        dict[str, Duration], _data("TAG=DURATION", "How long a tag's reading may be held.", in_python='{"feed": "1h"}')
+    ] = {}
+    frozen_after: Annotated[
+        dict[str, Duration], _data("TAG=DURATION", "How long a tag may repeat one value.", in_python='{"feed": "3h"}')
+    ] = {}
+    signs: Annotated[
+        dict[str, Literal["+", "-"]],
+        _knowledge(
+            "TAG=+|-",
+            "The sign of a tag's gain.",
+            in_python='{"steam": "-"}',
+            flag="--sign",
+            example="steam=-",
+            details="With other tags held, a rise in this one never moves the estimate the other way, at any lag. Its"
+            " effect is then linear, and fixed at `fit`. A tag derived from it is another tag, and needs a "
+            "sign of its own.",
+        ),
+    ] = {}
+    dead_times: Annotated[
+        dict[str, DurationRange],
+        _knowledge(
+            "TAG=LOW:HIGH",
+            "Bounds on a tag's dead time.",
+            in_python='{"steam": ("20min", "1h")}',
+            flag="--dead-time",
+            example="steam=20min:1h",
+            details="Selection searches only between them. The tag has no effect sooner than the first. Lag bands "
+            "that start later than twice the second are left out, which leaves the response as long again to "
+            "settle.",
+        ),
+    ] = {}
+    limits: Annotated[
+        dict[str, OpenRange],
+        _knowledge(
+            "TARGET=LOW:HIGH",
+            "Clip the estimate and its interval. An end may be empty.",
+            in_python='{"C4": (0, None)}',
+            example="C4=0:5",
+        ),
+    ] = {}
+    derived: Annotated[
+        dict[str, str],
+        _knowledge(
+            "NAME=FORMULA",
+            "A derived tag, such as ratio=steam/feed.",
+            in_python='{"ratio": "steam / feed"}',
+            flag="--derive",
+            details="It is missing while a tag that it reads has failed.",
+        ),
+    ] = {}
+    grades: Annotated[
+        dict[str, Grades],
+        _sensor(
+            "[TARGET=]A,B,C",
+            "The target is a grade. These are its grades, lowest first.",
+            in_python='["low", "high"]',
+            details="Without a target's name they serve every target. See [graded targets](formats.md#graded-targets).",
+            accepts="_GradeList | Mapping[str, _GradeList]",
+        ),
+    ] = {}
+    grade_rule: Annotated[
+        Literal["likeliest", "round"],
+        _sensor(
+            "likeliest|round",
+            "How a grade is picked.",
+            details="`round` rounds the continuous estimate, as the VMSTMR paper's Eq. 38 does.",
+        ),
+    ] = "likeliest"
+    coverage: Annotated[
+        float, Field(ge=0.5, le=0.999), _sensor("SHARE", "The share of results that the interval should hold.")
+    ] = 0.9
+    folds: Annotated[int, Field(ge=1, le=20), _sensor("N", "The number of scored folds in the backtest.")] = 3
+    seed: Annotated[int, Field(ge=0, lt=2**31), _sensor("N", "The seed of methods that draw at random.")] = 0
+    flowsheet: Annotated[
+        Flowsheet | None,
+        WithJsonSchema({"type": ["string", "object"]}),
+        _sensor(
+            "FILE",
+            "Blocks, streams and handles, for locgnn. Its duties are the targets.",
+            details="It needs no target or lab. See [Energy](energy.md).",
+            accepts="str | os.PathLike[str] | dict[str, Any] | Flowsheet",
+        ),
+    ] = None
 
     @model_validator(mode="before")
     @classmethod
     def _grades_of_every_target(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """Grades given without a target's name are those of each target."""
-        grades, targets = options.get("grades", {}), _names(options.get("target"))
+        """Assign the grades that were given without a target's name to each target."""
+        grades, targets = options.get("grades", {}), as_list(options.get("target"))
         grades = dict(grades) if isinstance(grades, dict) else {"": grades}
         if "" in grades and isinstance(targets, list | tuple):
             grades = dict.fromkeys((str(name).strip() for name in targets), grades.pop("")) | grades
         return options | {"grades": grades}
 
     @model_validator(mode="after")
-    def _grades_name_targets(self) -> Self:
+    def _check_graded_targets(self) -> Self:
+        """Check that only targets have grades, and that no graded target has limits."""
         for name in self.grades.keys() - set(self.target):
             raise ValueError(f"'grades' names {name!r}, which is no target. {suggest(name, self.target)[:-1]}")
         for name in self.grades.keys() & self.limits.keys():
@@ -226,26 +321,56 @@ class Settings(ReadingOptions):
         return self
 
     @property
-    def formulas(self) -> list[Formula]:
+    def formulas(self) -> "list[Formula]":
+        """The parsed formulas of the derived tags."""
+        from lablag.timeline.formulas import Formula
+
         return [Formula(name, text) for name, text in self.derived.items()]
 
     @property
     def condition_tags(self) -> list[str]:
+        """The tags that the conditions of `keep_when` read."""
+        from lablag.timeline.conditions import parse_condition
+
         return [parse_condition(text)[0] for text in self.keep_when]
 
     def one_target(self, name: str | None, verb: str) -> str:
-        """The one named, or else the only one."""
+        """Give the target so named, or else the only target. `verb` says in an error what it was wanted for."""
         if name not in self.target and (name is not None or len(self.target) > 1):
             raise InputError(f"Name one of this sensor's targets to {verb}. {suggest(name or '', self.target)}")
         return name or self.target[0]
 
     def leaves_out(self, tag: str) -> bool:
+        """Tell whether `tags` or `exclude` keeps a tag from the sensor."""
         return tag in self.exclude or tag not in (*(self.tags or [tag]), *self.include)
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
+        """Check a user's options, after reading the flowsheet if they name one."""
         return super().checked(_with_flowsheet(options))
 
 
-def nanoseconds(duration: pd.Timedelta | None) -> int:
+def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:
+    """Give the options with the method and targets that a flowsheet settles, and refuse any that contradict it."""
+    given = options.get("flowsheet")
+    if given is None:
+        if options.get("method") == FLOWSHEET_METHOD:
+            raise InputError(f"The method {FLOWSHEET_METHOD!r} is built from a flowsheet. Give it with --flowsheet.")
+        if options.get("target") is None:
+            raise InputError("Name the quality to estimate with --target. `lablag inspect` lists a file's columns.")
+        return options
+    sheet = Flowsheet.of(given)
+    if options.get("method", "auto") not in ("auto", FLOWSHEET_METHOD):
+        raise InputError(f"A flowsheet serves only the method {FLOWSHEET_METHOD!r}. Leave out one or the other.")
+    if as_list(options.get("target")) not in (None, list(sheet.duties)):
+        raise InputError("With a flowsheet, its duties are the targets. Leave out --target.")
+    for name in filter(options.get, _NOT_FOR_DUTIES):
+        raise InputError(
+            f"The option {name!r} does not go with a flowsheet, which says what each duty sees. Remove it."
+        )
+    return options | {"flowsheet": sheet, "method": FLOWSHEET_METHOD, "target": list(sheet.duties), "lab_delay": None}
+
+
+def nanoseconds(duration: Duration | None) -> int:
+    """Give a duration in nanoseconds, or 0 if it is unset."""
     return 0 if duration is None else duration.value

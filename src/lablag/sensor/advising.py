@@ -22,6 +22,7 @@ from lablag.timeline.steps import Resampler
 def advise_from(
     fitted: FittedSensor, sources: Sources, settings: Settings, objective: str, at: int | None, flowsheet: Any
 ) -> dict[str, Any]:
+    """Advise set points from the plant's state at the time `at`, or else at the last reading."""
     sheet, plant = settings.flowsheet, fitted.plant
     if sheet is None:
         raise InputError("This sensor has no flowsheet, so it cannot advise. Fit one with --flowsheet.")
@@ -32,7 +33,7 @@ def advise_from(
             else "The flowsheet has no handles, so there is nothing to advise on. Add some, and fit again."
         )
     if flowsheet is not None:
-        sheet = _same_plant(sheet, Flowsheet.of(flowsheet))
+        sheet = _check_same_plant(sheet, Flowsheet.of(flowsheet))
     check_clock(fitted, sources)
     assert sources.readings is not None
     steps = sources.readings.between(None, at)
@@ -48,7 +49,8 @@ def advise_from(
     return {"time": format_time(present.time, steps.zone)} | advice
 
 
-def _same_plant(fitted: Flowsheet, given: Flowsheet) -> Flowsheet:
+def _check_same_plant(fitted: Flowsheet, given: Flowsheet) -> Flowsheet:
+    """Check that a flowsheet differs from that of the fit only in limits, steps, prices and factors, and give it."""
     for entry in ("blocks", "streams", "links", "production", "disturbances"):
         if getattr(given, entry) != getattr(fitted, entry) or list(given.duties) != list(fitted.duties):
             raise InputError(f"The flowsheet's {entry} differ from those of the fit. Fit again with this flowsheet.")

@@ -14,6 +14,8 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
+from lablag.results import ComparisonResult
+from lablag.results.display import displayed
 from lablag.sensor.fitted import FittedSensor
 
 QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
@@ -28,8 +30,41 @@ def compare(
     method: str | Sequence[str] = QUICK_METHODS,
     progress: Progress | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """What `lablag compare --json` prints. Tables and `options` are as for `SoftSensor`, and serve every method."""
+) -> ComparisonResult:
+    """Backtest several methods on the same folds, and say how sure each difference is.
+
+    Parameters
+    ----------
+    process : DataFrame, path or list of these
+        The process readings: tables with times in the index or a column, exports, or folders of exports.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results, by sample time. Without them, the target is a column of `process`.
+    target : str or list of str
+        The qualities to estimate.
+    lab_delay : str or timedelta, optional
+        The time from sample to report, such as "2h". It is needed unless the lab's table has report times.
+    method : str or list of str, default ("auto", "gp", "pls", "lasso", "xgboost")
+        The methods to compare. A text may name several, with commas between them.
+    progress : callable, optional
+        It is called before each stage with the number of stages done, their total, and the stage's name.
+    **options
+        Any other options of `SoftSensor` but `model`. They serve every method.
+
+    Returns
+    -------
+    ComparisonResult
+        The dictionary that `lablag compare --json` prints: each target's methods and baselines, best first.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> options = {"target": "C4", "lab_delay": "2h", "select": False, "folds": 1}
+    >>> found = lablag.compare(plant.process, plant.lab, method=["pls", "lasso"], **options)
+    >>> sorted(one["method"] for one in found["targets"]["C4"]["methods"] if not one["baseline"])
+    ['lasso', 'pls']
+    """
     names = list(
         dict.fromkeys(name.strip() for name in (method if isinstance(method, str) else ",".join(method)).split(","))
     )
@@ -50,14 +85,14 @@ def compare(
         ).backtests
         seconds[name] = time.perf_counter() - start
     targets = {
-        name: _table({method: own[place] for method, own in backtests.items()}, seconds)
+        name: _rank_methods({method: own[place] for method, own in backtests.items()}, seconds)
         for place, name in enumerate(settings.target)
     }
-    return {"targets": targets, "dropped": data.dropped, "notes": data.notes}
+    return displayed("comparison", {"targets": targets, "dropped": data.dropped, "notes": data.notes})
 
 
-def _table(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[str, Any]:
-    """Every method and baseline, best first."""
+def _rank_methods(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[str, Any]:
+    """Score every method and baseline on one target's results, and list them best first."""
     first = next(iter(backtests.values()))
     runs = {name: one.at_samples["estimate"] for name, one in backtests.items()}
     runs |= {ROW_TITLES[name]: first.at_samples[name] for name in BASELINES if name in first.at_samples}

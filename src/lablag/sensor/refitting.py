@@ -14,6 +14,8 @@ from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import ratio_in_words
 from lablag.preprocessing.preparation import prepare
 from lablag.readers import Source
+from lablag.results import RefitResult
+from lablag.results.display import displayed
 from lablag.sensor.replay import estimates_through
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
@@ -25,16 +27,44 @@ _FEWEST_HELD_OUT = 12
 
 def refit(
     sensor: SoftSensor, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None
-) -> tuple[SoftSensor, dict[str, Any]]:
-    """The challenger, moved on to the end of the tables; and what `lablag refit --json` prints. `sensor` is unchanged.
+) -> tuple[SoftSensor, RefitResult]:
+    """Train a challenger with a sensor's options on newer data, and score both on results that neither learned from.
 
-    It has the same options, and learns from the tables up to their newest results, on which both are then scored.
+    Parameters
+    ----------
+    sensor : SoftSensor
+        The fitted sensor in service. It does not change.
+    process : DataFrame, path or list of these
+        The process readings: tables with times in the index or a column, exports, or folders of exports.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results, by sample time. Without them, the target is a column of `process`.
+        At least 24 results must be newer than the sensor. The newest 40% of those, and at least 12, are held out.
+    progress : callable, optional
+        It is called before each stage with the number of stages done, their total, and the stage's name.
+
+    Returns
+    -------
+    challenger : SoftSensor
+        The new sensor, moved on to the end of the tables.
+    found : RefitResult
+        The dictionary that `lablag refit --json` prints. `better` says whether the challenger should take over.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=16, faults=False)
+    >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+    >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+    >>> challenger, found = lablag.refit(sensor, plant.process, plant.lab)
+    >>> list(found["targets"]["C4"]["scores"])
+    ['challenger', 'present']
     """
     sources, settings = sensor.read(process, lab), sensor.settings
     data, seen = prepare(sources, settings), sensor.fitted.engine.clock
     final = data.usable_results
-    split = min(_split(name, one, seen) for name, one in final.items())
-    challenger = SoftSensor(**settings.model_dump()).fit_to(sources.known_by(split), progress)
+    split = min(_held_out_split(name, one, seen) for name, one in final.items())
+    challenger = SoftSensor(**dict(settings)).fit_to(sources.known_by(split), progress)
     runs = [estimates_through(one, sources, settings) for one in (sensor.fitted.moving_copy(), challenger.fitted)]
 
     targets = {}
@@ -47,13 +77,15 @@ def refit(
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)
         distrusted = np.isin(results.sampled, feedback["sampled"][feedback["wild"]])
         sheet = Scoresheet(results.values, distrusted, {"challenger": new, "present": old}, name in settings.grades)
-        targets[name] = _judge(sheet)
+        targets[name] = _judge_challenger(sheet)
     outcomes = {one["outcome"] for one in targets.values()}
     better = "better" in outcomes and "worse" not in outcomes
-    return challenger, {"better": better, "held_out_after": format_time(split, data.steps.zone), "targets": targets}
+    found = {"better": better, "held_out_after": format_time(split, data.steps.zone), "targets": targets}
+    return challenger, displayed("refit", found)
 
 
-def _split(name: str, results: LabResults, seen: int) -> int:
+def _held_out_split(name: str, results: LabResults, seen: int) -> int:
+    """Find the last time that the challenger may learn from, for a sensor that has run until `seen`."""
     new = np.sort(results.sampled[results.sampled > seen])
     if len(new) < 2 * _FEWEST_HELD_OUT:
         raise InputError(
@@ -63,7 +95,8 @@ def _split(name: str, results: LabResults, seen: int) -> int:
     return int(new[-max(math.ceil(_HELD_OUT * len(new)), _FEWEST_HELD_OUT)]) - 1
 
 
-def _judge(sheet: Scoresheet) -> dict[str, Any]:
+def _judge_challenger(sheet: Scoresheet) -> dict[str, Any]:
+    """Score the challenger against the present sensor, and put the outcome in words."""
     if sheet.rows.sum() < _FEWEST_HELD_OUT / 2:
         raise InputError("Too few of the newest results have an estimate from both sensors. Check the tables' end.")
     judged = sheet.judge("challenger")
@@ -74,18 +107,19 @@ def _judge(sheet: Scoresheet) -> dict[str, Any]:
 
 
 def previous_file(path: Path) -> Path:
+    """Give the path at which a promotion keeps the sensor that it replaced."""
     return path.with_name(f"{path.stem}.previous{path.suffix}")
 
 
 def promote(challenger: SoftSensor, path: str | os.PathLike[str]) -> None:
-    """Put it in the place of the file, which is kept beside it. A service that runs that file then takes it over."""
+    """Save the challenger over a sensor's file, and keep the old one beside it. A running service takes it over."""
     with replacing(previous_file(Path(path))) as file:
         file.write(Path(path).read_bytes())
     challenger.save(path)
 
 
 def undo_promotion(path: str | os.PathLike[str]) -> None:
-    """Swap the file and the one kept beside it. Neither is ever missing."""
+    """Swap a sensor's file with the one that its last promotion replaced. Neither is ever missing."""
     present, previous = Path(path), previous_file(Path(path))
     if not (present.is_file() and previous.is_file()):
         raise InputError(f"{previous}: there is no such file beside the sensor, so there is nothing to go back to.")

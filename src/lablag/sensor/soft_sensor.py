@@ -1,10 +1,10 @@
-"""The public face of a sensor."""
+"""The soft sensor that users hold, and the functions that fit one and open a saved one."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from pandas.api.types import is_list_like
 from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise
-from lablag.models.registry import find_method
+from lablag.flowsheet.description import Flowsheet
+from lablag.options.files import SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions, Settings
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import Sources, read_sources
@@ -21,43 +22,230 @@ from lablag.readers import Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.reading import Resume
 from lablag.readers.timestamps.stamps import check_same_clock, read_moment
+from lablag.results import AdviceResult, SensorSummary
+from lablag.results.display import displayed, render_view
 from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.parameters import SensorParameters
 from lablag.sensor.replay import replay
 from lablag.storage.archive import read_archive, write_archive
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.results import LabResults
 
 Moment: TypeAlias = str | datetime
+_GradeList: TypeAlias = str | Sequence[str | float]
 
 READING_OPTIONS = ("lab_delay", *(name for name in ReadingOptions.model_fields if name != "period"))
 
 
-class SoftSensor:
-    """A running estimate of one or more lab qualities.
+@dataclass(eq=False, repr=False)
+class SoftSensor(SensorParameters):
+    """A running estimate of one or more lab qualities, with an interval and a status.
 
-    `options` are those of `lablag fit`, with underscores: see docs/options.md. Tables are DataFrames with times
-    in the index or a column, or the paths of exports or their folders, or lists of either.
+    The options are those of `lablag fit`, and are checked at once. A duration is a `timedelta` or a text such as
+    "45min". `get_params`, `set_params` and `sklearn.base.clone` work as for scikit-learn's estimators.
+
+    Parameters
+    ----------
+    target : str or list of str
+        The qualities to estimate. With a `flowsheet`, leave it out.
+    lab_delay : str or timedelta, optional
+        The time from sample to report, such as "2h". It is needed unless the lab's table has report times.
+    method : str, default "auto"
+        The kind of model, such as "pls", "gp" or "xgboost". The default is a blend whose weights follow recent error.
+
+    Other Parameters
+    ----------------
+    model : dict, optional
+        A setting of the method's model. For example: {"alpha": 0.1}.
+    lab_inputs : bool, optional
+        Give a model with a bias update the latest results too. Default: if that helps.
+    grades : dict, optional
+        The target is a grade. These are its grades, lowest first. For example: ["low", "high"].
+    grade_rule : {"likeliest", "round"}, default "likeliest"
+        How a grade is picked.
+    coverage : float, default 0.9
+        The share of results that the interval should hold.
+    folds : int, default 3
+        The number of scored folds in the backtest.
+    seed : int, default 0
+        The seed of methods that draw at random.
+    flowsheet : path or dict, optional
+        Blocks, streams and handles, for locgnn. Its duties are the targets.
+    period : str or timedelta, optional
+        Gather readings into one step each period, or space rows that have no times.
+    tags : str or list, optional
+        Use only the tags so named.
+    exclude : str or list, optional
+        Leave a tag out.
+    skip : str or list, optional
+        Leave a period's readings and results out of the fit.
+    keep_when : str or list, optional
+        Use only steps where a condition holds, such as 'feed > 80'.
+    sample_window : str or timedelta, optional
+        A composite sample's span, which ends at its stamp.
+    stamped_at : {"sample", "report"}, default "sample"
+        What a result's only stamp marks.
+    stale_after : dict, optional
+        How long a tag's reading may be held. For example: {"feed": "1h"}.
+    frozen_after : dict, optional
+        How long a tag may repeat one value. For example: {"feed": "3h"}.
+    include : str or list, optional
+        Keep a tag, whatever selection says.
+    select : bool, optional
+        Use only the tags that selection finds. Default: if that helps.
+    max_dead_time : str or timedelta, optional
+        How far back selection looks. Default: 60 steps or 4h, if longer.
+    max_tags : int, default 30
+        The most tags that selection picks.
+    false_discovery_rate : float, default 0.01
+        The share of selected tags that may be there by chance.
+    signs : dict, optional
+        The sign of a tag's gain. For example: {"steam": "-"}.
+    dead_times : dict, optional
+        Bounds on a tag's dead time. For example: {"steam": ("20min", "1h")}.
+    limits : dict, optional
+        Clip the estimate and its interval. An end may be empty. For example: {"C4": (0, None)}.
+    derived : dict, optional
+        A derived tag, such as ratio=steam/feed. For example: {"ratio": "steam / feed"}.
+    timezone : str, optional
+        The zone of stamps that have none, and of the output, such as Europe/Berlin.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read dates such as 01/02/24, if the files do not show it.
+    averages_stamped : {"start", "end"}, default "end"
+        Where process averages are stamped. Those stamped at their start move to their end.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, if the files do not show it.
+    missing : str or list, optional
+        A number or word that means no value. With 'none', none is guessed.
+    good_quality : str or list, optional
+        What a quality column shows for a good reading.
+    below_limit : {"half", "limit", "zero", "missing"}, default "half"
+        What a result such as <0.5 counts as.
+    repeats : {"mean", "last"}, optional
+        What to make of values that share a stamp and disagree.
+    not_interpolated : str or list, optional
+        A tag or target whose values were measured, though they lie on straight lines.
+    encoding : str, optional
+        The encoding of text files, such as cp1250, if names come out garbled.
+    sheet : str or list, optional
+        A sheet of the process workbooks to read. Default: all that hold a table.
+    lab_sheet : str or list, optional
+        A sheet of the lab workbooks to read. Default: all that hold a table.
+    header : int, optional
+        The line or row of names in process files, or 0 if there is none.
+    lab_header : int, optional
+        The line or row of names in lab files, or 0 if there is none.
+    time_column : str, optional
+        The column of times.
+    report_column : str, optional
+        The lab file's column of report times.
+    tag_column : str, optional
+        A long table's column of tags or analyses.
+    value_column : str, optional
+        A long table's column of values.
+    quality_column : str, optional
+        The column of qualities.
+    sample_point : str, optional
+        Read only this sample point of a lab table.
+
+    Attributes
+    ----------
+    settings : Settings
+        The options in their checked form.
+    units : dict
+        The units of the targets and tags whose files gave one.
+    newest_samples : dict
+        The sample time of each target's newest result.
+    reading_notes : list of str
+        Notes on how the last tables were read.
+
+    Raises
+    ------
+    InputError
+        If an option is unknown or wrong.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+    >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+    >>> list(sensor.predict(plant.process["2026-01-11":], plant.lab).columns)
+    ['estimate', 'lower', 'upper', 'status', 'reason']
     """
 
-    def __init__(
-        self,
-        target: str | Sequence[str] | None = None,
-        lab_delay: str | timedelta | None = None,
-        method: str = "auto",
-        **options: Any,
-    ) -> None:
-        self.settings = Settings.checked({"target": target, "lab_delay": lab_delay, "method": method, **options})
-        if find_method(self.settings.method).members and self.settings.model:
-            raise InputError(
-                f"The method {method!r} is a blend, and takes no model settings. Choose one with --method."
-            )
+    target: str | Sequence[str] | None = None
+    lab_delay: str | timedelta | None = None
+    method: str = "auto"
+    _: KW_ONLY
+    # scripts/generate_options.py writes these fields, and "Other Parameters" above, from options/settings.py.
+    model: Mapping[str, Any] | None = None
+    lab_inputs: bool | None = None
+    grades: _GradeList | Mapping[str, _GradeList] | None = None
+    grade_rule: Literal["likeliest", "round"] = "likeliest"
+    coverage: float = 0.9
+    folds: int = 3
+    seed: int = 0
+    flowsheet: str | os.PathLike[str] | dict[str, Any] | Flowsheet | None = None
+    period: str | timedelta | None = None
+    tags: Sequence[str] | str | None = None
+    exclude: Sequence[str] | str | None = None
+    skip: Sequence[str] | str | None = None
+    keep_when: Sequence[str] | str | None = None
+    sample_window: str | timedelta | None = None
+    stamped_at: Literal["sample", "report"] = "sample"
+    stale_after: Mapping[str, str | timedelta] | None = None
+    frozen_after: Mapping[str, str | timedelta] | None = None
+    include: Sequence[str] | str | None = None
+    select: bool | None = None
+    max_dead_time: str | timedelta | None = None
+    max_tags: int = 30
+    false_discovery_rate: float = 0.01
+    signs: Mapping[str, Literal["+", "-"]] | None = None
+    dead_times: Mapping[str, Sequence[str | timedelta] | str] | None = None
+    limits: Mapping[str, Sequence[float | None] | str] | None = None
+    derived: Mapping[str, str] | None = None
+    timezone: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    averages_stamped: Literal["start", "end"] = "end"
+    decimal: Literal["point", "comma", ".", ","] | None = None
+    missing: Sequence[str | float] | str | float | None = None
+    good_quality: Sequence[str | float] | str | float | None = None
+    below_limit: Literal["half", "limit", "zero", "missing"] = "half"
+    repeats: Literal["mean", "last"] | None = None
+    not_interpolated: Sequence[str] | str | None = None
+    encoding: str | None = None
+    sheet: Sequence[str | float] | str | float | None = None
+    lab_sheet: Sequence[str | float] | str | float | None = None
+    header: int | None = None
+    lab_header: int | None = None
+    time_column: str | None = None
+    report_column: str | None = None
+    tag_column: str | None = None
+    value_column: str | None = None
+    quality_column: str | None = None
+    sample_point: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._fitted: FittedSensor | None = None
-        self.reading_notes: list[str] = []  # on how the last tables were read
+        self._fitted_settings: Settings | None = None
+        self.reading_notes: list[str] = []
 
     def __repr__(self) -> str:
-        options = self.settings.model_dump(exclude_defaults=True)
+        options = self._requested.model_dump(exclude_defaults=True)
         return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in options.items())})"
+
+    def _repr_html_(self) -> str:
+        options = self._requested.model_dump(exclude_defaults=True)
+        return render_view("sensor", options, self._fitted and self.summary())
+
+    @property
+    def settings(self) -> Settings:
+        """The checked options that the sensor was fitted with or, before a fit, will be."""
+        return self._fitted_settings or self._requested
 
     @property
     def fitted(self) -> FittedSensor:
@@ -68,29 +256,54 @@ class SoftSensor:
 
     @property
     def newest_samples(self) -> dict[str, str]:
-        """For each target, the sample time of the newest result taken in."""
+        """The sample time of the newest result that each target has taken in."""
         estimators = self.fitted.engine.estimators
         return {one.target.name: format_time(one.feedback["sampled"].max(), self.fitted.zone) for one in estimators}
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
-        """Backtest, then train on everything that was known by the last reading."""
-        return self.fit_to(read_sources(process, lab, self.settings), progress)
+        """Backtest the sensor, and then train it on everything that was known by the last reading.
+
+        Parameters
+        ----------
+        process : DataFrame, path or list of these
+            The process readings: tables with times in the index or a column, exports, or folders of exports.
+        lab : DataFrame, Series, path or list of these, optional
+            The lab results, by sample time. Without them, the target is a column of `process`.
+        progress : callable, optional
+            It is called before each stage with the number of stages done, their total, and the stage's name.
+
+        Returns
+        -------
+        SoftSensor
+            This sensor, which now stands at the last reading.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1).fit(plant.process, plant.lab)
+        >>> sensor.summary()["period"]
+        '5 min'
+        """
+        return self.fit_to(read_sources(process, lab, self._requested), progress)
 
     def fit_to(self, sources: Sources, progress: Progress | None = None) -> Self:
-        data, settled, self.reading_notes = prepare(sources, self.settings), sources.conventions, sources.notes
+        """Fit the sensor to tables that have been read already. `fit` and `refit` call this."""
+        data, settled, self.reading_notes = prepare(sources, self._requested), sources.conventions, sources.notes
         del sources  # a large table is not held twice
-        self._fitted = FittedSensor.train(data, self.settings, progress or (lambda *_: None))
-        self._fitted.conventions = asdict(settled)
+        self._fitted = FittedSensor.train(data, self._requested, progress or (lambda *_: None))
+        self._fitted.conventions, self._fitted_settings = asdict(settled), self._requested
         return self
 
     @property
     def units(self) -> dict[str, str]:
-        """Of the targets and tags whose files gave one."""
+        """The units of the targets and tags whose files gave one."""
         tags = {tag.name: tag.unit for tag in self.fitted.engine.inputs.tags if tag.unit}
         return tags | self.fitted.conventions.get("units", {})
 
     def read(self, process: "Source | None", lab: "Source | None") -> Sources:
-        """New tables, read as those of the fit were."""
+        """Read new tables as those of the fit were read. `predict` and its like call this."""
         fitted, engine = self.fitted, self.fitted.engine
         conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
         resume = Resume(
@@ -101,10 +314,32 @@ class SoftSensor:
         return sources
 
     def predict(self, process: Source, lab: "Source | None" = None) -> pd.DataFrame:
-        """Replay from where the sensor stands, without changing it.
+        """Estimate the targets over new readings, from where the sensor stands and without changing it.
 
-        One row a step, indexed by time: estimate, lower, upper, status and reason, and target if there are several.
-        A graded target's estimate and bounds are grades. It adds its continuous value, and p_<grade> for each.
+        Parameters
+        ----------
+        process : DataFrame, path or list of these
+            New process readings, which are read as those of the fit were.
+        lab : DataFrame, Series, path or list of these, optional
+            Lab results. Those that the sensor has already taken in are skipped.
+
+        Returns
+        -------
+        DataFrame
+            One row a step, indexed by time: `estimate`, `lower`, `upper`, `status` and `reason`, and `target` if there
+            are several. A graded target's estimate and bounds are grades. It adds its continuous value, and
+            `p_<grade>` for each grade. Rows of the training period have the backtest's estimate or none.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> estimates = sensor.predict(plant.process["2026-01-11":], plant.lab)
+        >>> str(estimates.index[0])
+        '2026-01-11 00:00:00'
         """
         sources = self.read(process, lab)
         return replay(self.fitted.moving_copy(), sources, self.settings, None)
@@ -112,13 +347,35 @@ class SoftSensor:
     def update(
         self, process: "Source | None" = None, lab: "Source | None" = None, *, until: str | datetime | None = None
     ) -> pd.DataFrame:
-        """Like `predict`, but the sensor moves on, so that the next call or a saved copy resumes from here.
+        """Estimate as `predict` does, and move the sensor on, so that the next call or a saved copy resumes from here.
 
-        A result may be given early: it waits for its report time. `until` says that no more readings will come
-        stamped at or before that time.
+        Parameters
+        ----------
+        process : DataFrame, path or list of these, optional
+            New process readings, which are read as those of the fit were.
+        lab : DataFrame, Series, path or list of these, optional
+            Lab results. Those that the sensor has already taken in are skipped.
+            A result may be given early: it waits for its report time.
+        until : str or datetime, optional
+            A time at or before which no more readings will be stamped.
+
+        Returns
+        -------
+        DataFrame
+            The estimates of the new steps, as from `predict`.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> len(sensor.update(plant.process.loc["2026-01-11"], plant.lab))
+        288
         """
         sources = self.read(process, lab)
-        return replay(self.fitted, sources, self.settings, None if until is None else self._moment(until))
+        return replay(self.fitted, sources, self.settings, None if until is None else self._parse_time(until))
 
     def explain(
         self,
@@ -129,10 +386,36 @@ class SoftSensor:
         since: Moment | None = None,
         target: str | None = None,
     ) -> Any:
-        """Why the estimate `at` a time is what it is or, with `since`, why it moved. The sensor does not change.
+        """Say why an estimate is what it is, or why it moved. The sensor does not change.
 
-        It gives a `shap.Explanation` whose base and values add up to the estimate, with a row for each time if `at` has
-        several. By default it explains the last step: of the tables, or with none, of what the sensor has seen.
+        Parameters
+        ----------
+        process : DataFrame, path or list of these, optional
+            New process readings, which are read as those of the fit were.
+        lab : DataFrame, Series, path or list of these, optional
+            Lab results. Those that the sensor has already taken in are skipped.
+        at : str, datetime or list of these, optional
+            The time to explain. By default it is the last step of the tables or, with none, that the sensor has seen.
+        since : str or datetime, optional
+            Explain the change since this time, and not the departure from the tags' usual levels.
+        target : str, optional
+            The target to explain. It may be left out if the sensor has only one.
+
+        Returns
+        -------
+        shap.Explanation
+            A base and values that add up to the estimate, with a row for each time if `at` has several.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> why = sensor.explain(plant.process["2026-01-11":], plant.lab)
+        >>> "steam_flow" in why.feature_names
+        True
         """
         found = for_shap(self.explanations(process, lab, at=at, since=since, target=target))
         return found if is_list_like(at) else found[0]
@@ -146,12 +429,42 @@ class SoftSensor:
         since: Moment | None = None,
         target: str | None = None,
     ) -> list[Explanation]:
-        """The same as plain data, one for each time, without importing shap."""
+        """Explain estimates as `explain` does, but as plain data and without importing shap.
+
+        Parameters
+        ----------
+        process : DataFrame, path or list of these, optional
+            New process readings, which are read as those of the fit were.
+        lab : DataFrame, Series, path or list of these, optional
+            Lab results. Those that the sensor has already taken in are skipped.
+        at : str, datetime or list of these, optional
+            The time to explain. By default it is the last step of the tables or, with none, that the sensor has seen.
+        since : str or datetime, optional
+            Explain the change since this time, and not the departure from the tags' usual levels.
+        target : str, optional
+            The target to explain. It may be left out if the sensor has only one.
+
+        Returns
+        -------
+        list of Explanation
+            One for each time, with its `estimate`, its `base`, and the shares of the `tags` and of `others`.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> [why] = sensor.explanations(at="2026-01-10 12:00")
+        >>> why.target, why.time
+        ('C4', '2026-01-10T12:00:00')
+        """
         name = self.settings.one_target(target, "explain")
         moments: Any = at if is_list_like(at) else [at]
         if not len(moments):
             raise InputError("Give at least one time to explain.")
-        first, *times = (None if time is None else self._moment(time) for time in (since, *moments))
+        first, *times = (None if time is None else self._parse_time(time) for time in (since, *moments))
         return explain(self.fitted, self.read(process, lab), self.settings, name, times, first)
 
     def optimize(
@@ -161,25 +474,69 @@ class SoftSensor:
         objective: str = "energy",
         at: Moment | None = None,
         flowsheet: "str | os.PathLike[str] | dict[str, Any] | None" = None,
-    ) -> dict[str, Any]:
-        """Set points that keep the production and lower the `objective`: energy, cost or co2e. See docs/energy.md.
+    ) -> AdviceResult:
+        """Advise set points that keep the production and use less energy. The sensor needs a flowsheet.
 
-        The present is the last step of the tables, or the last by `at`. A `flowsheet` given here may have other limits,
-        steps, prices and factors than that of the fit.
+        Parameters
+        ----------
+        process : DataFrame, path or list of these
+            The latest process readings.
+        objective : {"energy", "cost", "co2e"}, default "energy"
+            What to minimise.
+        at : str or datetime, optional
+            The present time. By default it is the last step of `process`.
+        flowsheet : path or dict, optional
+            The fit's flowsheet with other limits, steps, prices or emission factors.
+
+        Returns
+        -------
+        AdviceResult
+            The dictionary that `lablag optimize --json` prints: the moves, what they save and what prevents more.
+
+        Examples
+        --------
+        >>> import tomllib, lablag
+        >>> from lablag.plants import simulate_dryer
+        >>> plant = simulate_dryer(days=14)
+        >>> quick = {"model": {"epochs": 2, "hidden": 4}, "folds": 1}
+        >>> sensor = lablag.SoftSensor(flowsheet=tomllib.loads(plant.flowsheet), **quick).fit(plant.process)
+        >>> sensor.optimize(plant.process, objective="cost")["objective"]
+        'cost'
         """
         from lablag.sensor.advising import advise_from
 
         sources = self.read(process, None)
-        return advise_from(
-            self.fitted, sources, self.settings, objective, None if at is None else self._moment(at), flowsheet
-        )
+        now = None if at is None else self._parse_time(at)
+        return displayed("advice", advise_from(self.fitted, sources, self.settings, objective, now, flowsheet))
 
     def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
-        """Take back the result of one sample, for one target or all, from the time `at` or else from now."""
+        """Take back the lab result of one sample, so that later estimates do not rest on it.
+
+        Parameters
+        ----------
+        sampled : str or datetime
+            The sample's time.
+        at : str or datetime, optional
+            When the withdrawal takes effect. By default it is the next step.
+        target : str, optional
+            The target whose result is wrong. By default the sample's results are withdrawn for all targets.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> sensor.withdraw(sensor.newest_samples["C4"])
+        """
         engine = self.fitted.engine
         if target is not None and target not in self.settings.target:
             raise InputError(f"This sensor has no target {target!r}. {suggest(target, self.settings.target)}")
-        time, arrival = self._moment(sampled), max(engine.clock + 1, engine.clock if at is None else self._moment(at))
+        time, arrival = (
+            self._parse_time(sampled),
+            max(engine.clock + 1, engine.clock if at is None else self._parse_time(at)),
+        )
         holders = [
             estimator
             for estimator in engine.estimators
@@ -202,20 +559,53 @@ class SoftSensor:
         ----------
         target : str, optional
             The target whose shift is real. It may be left out if the sensor has only one.
+
+        Raises
+        ------
+        InputError
+            If no shift is waiting to be confirmed.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> latest = sensor.update(plant.process["2026-01-11":], plant.lab).iloc[-1]
+        >>> if latest["reason"] == "unconfirmed shift in the lab results":
+        ...     sensor.confirm_shift()
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
         if not engine.estimators[self.settings.target.index(name)].confirm_shift():
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
-    def _moment(self, time: str | datetime) -> int:
+    def _parse_time(self, time: str | datetime) -> int:
+        """Turn a user's time into nanoseconds on the sensor's clock."""
         stamps = read_moment(time, self.settings.timezone)
         check_same_clock({"this sensor": self.fitted.zone, repr(str(time)): stamps.zone})
         return int(stamps.times[0])
 
-    def summary(self) -> dict[str, Any]:
-        """The verdict, the backtest's scores and what was set aside, as `lablag fit --json` prints them."""
+    def summary(self) -> SensorSummary:
+        """Give the verdict, the backtest's scores and what was set aside.
+
+        Returns
+        -------
+        SensorSummary
+            The dictionary that `lablag fit --json` prints.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> list(sensor.summary()["targets"]["C4"]["scores"]["sensor"])
+        ['rmse', 'mae', 'r2', 'mape']
+        """
         fitted = self.fitted
-        return {
+        summary = {
             "method": self.settings.method,
             "trained_from": format_time(fitted.trained_from, fitted.zone),
             "trained_until": format_time(fitted.trained_until, fitted.zone),
@@ -232,28 +622,125 @@ class SoftSensor:
             "notes": list(fitted.notes),
             "plant": fitted.plant and {"held": dict(fitted.plant.held), "followers": fitted.plant.validation},
         }
+        return displayed("summary", summary)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the sensor and its present state. A file already there is replaced only by a whole new one."""
+        """Write the sensor and its present state to a file, which `load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, such as "c4.lablag". One that is already there is replaced only by a whole new one.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sensor.save(f"{folder}/c4.lablag")
+        """
         write_archive(path, self.fitted)
+
+
+def fit(
+    process: "Source | None" = None,
+    lab: "Source | None" = None,
+    *,
+    settings: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> SoftSensor:
+    """Fit a sensor from a settings file, from options, or from both, as `lablag fit` does.
+
+    Parameters
+    ----------
+    process : DataFrame, path or list of these, optional
+        The process readings. By default they are the settings file's `files`.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results. By default they are the settings file's `lab`.
+    settings : str or path-like, optional
+        A TOML file of options.
+    progress : callable, optional
+        It is called before each stage with the number of stages done, their total, and the stage's name.
+    **options
+        Any options of `SoftSensor`. They win over the settings file, entry by entry where an option is a table.
+
+    Returns
+    -------
+    SoftSensor
+        The fitted sensor. Nothing is written, not even the file's `output`: use `save` and `write_report`.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "c4.toml")
+    ...     _ = path.write_text('target = "C4"\\nlab_delay = "2h"\\nmethod = "pls"')
+    ...     sensor = lablag.fit(plant.process, plant.lab, settings=path, select=False, folds=1)
+    >>> sensor.summary()["method"]
+    'pls'
+    """
+    filed = SettingsFile() if settings is None else read_settings(settings)
+    sensor = SoftSensor(**filed.options_with(options))
+    return sensor.fit(filed.files if process is None else process, filed.lab if lab is None else lab, progress=progress)
 
 
 def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
     """Open a saved sensor. No code from the file is run.
 
-    If new tables are written differently from those it was fitted on, `reading` may give another `lab_delay`,
-    or any reading option but `period`.
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `SoftSensor.save` or `lablag fit` wrote.
+    **reading
+        Another `lab_delay`, or any reading option but `period`, if new tables are written differently from those that
+        the sensor was fitted on.
+
+    Returns
+    -------
+    SoftSensor
+        The sensor, in the state in which it was saved.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be opened, is damaged, or needs a newer lablag.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
+    >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sensor.save(f"{folder}/c4.lablag")
+    ...     opened = lablag.load(f"{folder}/c4.lablag")
+    >>> opened.newest_samples == sensor.newest_samples
+    True
     """
     for name in reading.keys() - READING_OPTIONS:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
     def build(fitted: FittedSensor) -> SoftSensor:
-        sensor = SoftSensor(**fitted.settings)
+        # The checks of a user's flowsheet may have grown since, and a sensor must open with what it was fitted with.
+        options = dict(fitted.settings)
+        if options.get("flowsheet"):
+            options["flowsheet"] = Flowsheet.model_validate(options["flowsheet"])
+        sensor = SoftSensor(**options)
         sensor._fitted = fitted
         return sensor
 
     sensor = read_archive(path, build)
     if reading:
-        sensor.settings = Settings.checked(sensor.settings.model_dump() | reading)
-        sensor.fitted.settings = sensor.settings.model_dump()
+        sensor.fitted.settings = sensor.set_params(**reading).settings.model_dump()
+    sensor._fitted_settings = sensor.settings
     return sensor

@@ -13,6 +13,8 @@ from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
+from lablag.results import SelectionSummary
+from lablag.results.display import displayed, render_view
 from lablag.selection.classes import CLASSES
 from lablag.selection.gief import Selection
 from lablag.timeline.clock import SECOND
@@ -27,7 +29,21 @@ _MOST_CLASSED = 100  # tags of a large table
 
 @dataclass(frozen=True)
 class TagSelection:
-    """One target's selection. A category counts as one tag, through whichever of its levels matters most."""
+    """The tags selected for one target, and the class of every other tag.
+
+    A category counts as one tag, through whichever of its levels matters most.
+
+    Attributes
+    ----------
+    target : str
+        The target's name.
+    period_s : float
+        The time between steps, in seconds.
+    dropped : dict
+        Why each such tag was not searched.
+    notes : list of str
+        Notes on the data.
+    """
 
     target: str
     period_s: float
@@ -37,9 +53,12 @@ class TagSelection:
     notes: list[str]
     tags: dict[str, Tag] = field(default_factory=dict)  # for their units and descriptions
 
+    def _repr_html_(self) -> str:
+        return render_view("selection", self.summary(), self.target)
+
     @property
     def channels(self) -> dict[str, int]:
-        """The chosen tags in order, and then the others by class."""
+        """The input channel that stands for each tag: the selected tags in order, and then the others by class."""
         associations = self.found.associations
         others = sorted(associations, key=lambda channel: CLASSES.index(associations[channel].kind))
         channels: dict[str, int] = {}
@@ -47,11 +66,17 @@ class TagSelection:
             channels.setdefault(self.channel_names[channel], channel)
         return channels
 
-    def summary(self) -> dict[str, Any]:
-        """What `lablag select --json` prints."""
+    def summary(self) -> SelectionSummary:
+        """Give the selected tags with their dead times, and every tag's class.
+
+        Returns
+        -------
+        SelectionSummary
+            The dictionary that `lablag select --json` prints.
+        """
         found, channels = self.found, self.channels
         known = {name: found.associations[channel] for name, channel in channels.items()}
-        return {
+        summary = {
             "selected": [
                 {
                     "tag": name,
@@ -68,9 +93,16 @@ class TagSelection:
                 name: self.channel_names[one.stand_in] for name, one in known.items() if one.stand_in is not None
             },
         }
+        return displayed("selection", summary)
 
     def table(self) -> pd.DataFrame:
-        """A row for each tag searched. `information` is what it tells alone, in nats."""
+        """Give the selection as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each tag searched. `information` is what the tag tells of the target alone, in nats.
+        """
         summary, channels = self.summary(), self.channels
         table = pd.DataFrame(summary["selected"], columns=["tag", "dead_time_s", "time_constant_s", "score"])
         table = table.set_index("tag").reindex(list(channels)).astype(float)
@@ -90,7 +122,35 @@ def select(
     lab_delay: str | timedelta | None = None,
     **options: Any,
 ) -> dict[str, TagSelection]:
-    """Each target's selection, from all the data. Tables and `options` are as for `SoftSensor`."""
+    """Find the few tags that matter to each target, and their dead times, from all the data.
+
+    Parameters
+    ----------
+    process : DataFrame, path or list of these
+        The process readings: tables with times in the index or a column, exports, or folders of exports.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results, by sample time. Without them, the target is a column of `process`.
+    target : str or list of str
+        The qualities to estimate.
+    lab_delay : str or timedelta, optional
+        The time from sample to report, such as "2h". It is needed only where results are stamped at their report.
+    **options
+        Any other options of `SoftSensor`, such as `max_tags`, `max_dead_time` and `false_discovery_rate`.
+
+    Returns
+    -------
+    dict of str to TagSelection
+        Each target's selection, whose `summary` and `table` give the findings.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> found = lablag.select(plant.process, plant.lab, target="C4", max_dead_time="1h", include="steam_flow")
+    >>> "steam_flow" in [one["tag"] for one in found["C4"].summary()["selected"]]
+    True
+    """
     # Only sample times matter here, so results need no report time.
     settings = Settings.checked({"target": target, "lab_delay": lab_delay or "0s", **options})
     data = prepare(read_sources(process, lab, settings), settings)
@@ -118,4 +178,4 @@ def select(
         selections[name] = TagSelection(
             name, data.sampling.period / SECOND, knowledge.names, found, data.dropped, notes, tags
         )
-    return selections
+    return displayed("selections", selections)

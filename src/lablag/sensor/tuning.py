@@ -22,7 +22,9 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import TrainingData, prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
-from lablag.sensor.soft_sensor import SoftSensor
+from lablag.results import TuningResult
+from lablag.results.display import displayed
+from lablag.sensor.parameters import checked_settings
 from lablag.timeline.clock import format_time, parse_duration
 from lablag.timeline.splits import FEWEST_RESULTS
 
@@ -45,21 +47,59 @@ def tune(
     study: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """What `lablag tune --json` prints, and `options`: those given, with the best found, ready for `SoftSensor`.
+) -> TuningResult:
+    """Search a method's settings on the older results, and judge the best on the newest quarter.
 
-    The search ends when `budget` is spent or it has `trials`, earlier runs' included. With neither it takes 5 minutes.
-    `study` is a file that keeps the search, so that a later call carries on. The rest is as for `SoftSensor`.
+    Parameters
+    ----------
+    process : DataFrame, path or list of these
+        The process readings: tables with times in the index or a column, exports, or folders of exports.
+    lab : DataFrame, Series, path or list of these, optional
+        The lab results, by sample time. Without them, the target is a column of `process`.
+    target : str or list of str
+        The qualities to estimate.
+    lab_delay : str or timedelta, optional
+        The time from sample to report, such as "2h". It is needed unless the lab's table has report times.
+    method : str, default "auto"
+        The method whose settings are searched.
+    budget : str or timedelta, optional
+        The time for this call. The default is 5 minutes, or no limit if `trials` is given.
+    trials : int, optional
+        Stop when the search has so many trials, counting those of earlier calls.
+    sampler : {"tpe", "ei"}, default "tpe"
+        How trials are chosen: by Parzen estimators, or by expected improvement on a Gaussian process.
+    study : str or path-like, optional
+        A file that keeps the search, so that a later call carries on.
+    progress : callable, optional
+        It is called before each stage with the number of stages done, their total, and the stage's name.
+    **options
+        Any other options of `SoftSensor`. Those given, and the entries of `model`, are fixed and not searched.
+
+    Returns
+    -------
+    TuningResult
+        The dictionary that `lablag tune --json` prints. Its `options` are those given, with the best found.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=12, faults=False)
+    >>> options = {"target": "C4", "lab_delay": "2h", "method": "pls", "select": False, "folds": 1}
+    >>> found = lablag.tune(plant.process, plant.lab, trials=2, **options)
+    >>> tuned = lablag.SoftSensor(**found["options"])
+    >>> len(found["trials"]), tuned.method
+    (2, 'pls')
     """
     start, progress = time.monotonic(), progress or (lambda *_: None)
-    seconds = _checked_limits(budget, trials, sampler)
+    seconds = _budget_in_seconds(budget, trials, sampler)
     given = {"target": target, "lab_delay": lab_delay, "method": method, **options}
     given = {name: value for name, value in given.items() if value is not None}
-    settings = SoftSensor(**given).settings
+    settings = checked_settings(given)
     space = free_space(settings)
     sources = read_sources(process, lab, settings)
     data = prepare(sources, settings)
-    split = _split(data)
+    split = _held_out_split(data)
     # Prepared anew, so that not even the choice of tags or of a period rests on the held-out part.
     older = prepare(sources.known_by(split), settings)
     tuning_data = _tuning_data(
@@ -71,7 +111,7 @@ def tune(
         search = SettingsSearch(record, tuning_data, distributions(space), sampler)
         resumed = len(search.trials)
         with closing(search.run(trials)) as outcomes:
-            stopped = _search(search, outcomes, trials, start, seconds, progress)
+            stopped = _run_trials(search, outcomes, trials, start, seconds, progress)
         tried, best = search.trials, search.best
     progress(len(tried), len(tried) + 1, "Checking on the held-out results")
     notes = list(data.notes)
@@ -81,7 +121,7 @@ def tune(
         notes.append(f"{study} holds a search with other data or options, so this one started afresh.")
     if failed := [one["error"] for one in tried if one["error"]]:
         notes.append(f"{len(failed)} trial(s) failed. The first: {failed[0]}")
-    return {
+    found = {
         "targets": check_on_held_out(whole, best["settings"]),
         "method": settings.method,
         "best": best["settings"],
@@ -103,10 +143,11 @@ def tune(
         "dropped": data.dropped,
         "notes": notes,
     }
+    return displayed("tuning", found)
 
 
-def _checked_limits(budget: str | timedelta | None, trials: int | None, sampler: str) -> float:
-    """The budget in seconds."""
+def _budget_in_seconds(budget: str | timedelta | None, trials: int | None, sampler: str) -> float:
+    """Check the options of the search, and give its time budget in seconds."""
     if sampler not in SAMPLERS:
         raise InputError(f"There is no sampler {sampler!r}. {suggest(str(sampler), SAMPLERS)}")
     if trials is not None and not (isinstance(trials, int) and trials >= 2):
@@ -122,8 +163,8 @@ def _checked_limits(budget: str | timedelta | None, trials: int | None, sampler:
     return seconds
 
 
-def _split(data: TrainingData) -> int:
-    """The last moment that the search knows of."""
+def _held_out_split(data: TrainingData) -> int:
+    """Find the last time that the search may see. Later results are held out."""
     usable = data.usable_results
     moment = min(one.reported[math.ceil((1 - _HELD_OUT) * len(one)) - 1] for one in usable.values())
     split = int(data.steps.times[min(data.steps.times.searchsorted(moment), len(data.steps) - 1)])
@@ -138,12 +179,13 @@ def _split(data: TrainingData) -> int:
 
 
 def _tuning_data(data: TrainingData, cuts: list[int], settings: Settings) -> TuningData:
+    """Gather what trials need, with folds that start at `cuts`."""
     # A target in the process table has results that are sampled by the last step but reported after it.
     results = {name: one[: one.count_by(data.now)] for name, one in data.results.items()}
     return TuningData(data.steps, data.sampling, results, data.now, cuts, settings)
 
 
-def _search(
+def _run_trials(
     search: SettingsSearch,
     outcomes: Iterator[Outcome],
     most: int | None,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from lablag._utils.errors import InputError
 from lablag.live.config import Place
 from lablag.live.login import Login
-from lablag.options.settings import Duration
+from lablag.options.values import Duration
 
 
 def _check_topic(topic: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from lablag.live.config import Place, Section
 from lablag.live.login import Login
-from lablag.options.settings import Duration
+from lablag.options.values import Duration
 
 _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")
 

@@ -1,45 +1,46 @@
-"""lablag optimize"""
+"""The command that advises set points: optimize."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
-from lablag.cli import arguments, options
+from lablag.cli.arguments import load_sensor
 from lablag.cli.output import note, print_json, print_table, say
-from lablag.cli.reading import reads_files
+from lablag.cli.parameters import EXPORTS, JSON, READING, SENSOR, Paths, command, option
+from lablag.results import AdviceResult, AdvisedSaving
 
 _TITLES = {"energy": "Fuel", "cost": "Cost", "co2e": "CO2e"}
 
 
-@reads_files
+@command(
+    SENSOR,
+    EXPORTS,
+    option("--objective", "energy|cost|co2e", "What to minimise.", default="energy"),
+    option("--at", "TIME", "The time that counts as the present.", "the last row"),
+    option("--flowsheet", "FILE", "The fit's flowsheet, with other limits, steps, prices or factors."),
+    JSON,
+    READING,
+)
 def optimize(
-    sensor: options.Sensor,
-    files: options.Files,
-    objective: Annotated[str, Option(metavar="energy|cost|co2e", help="What to minimise.")] = "energy",
-    at: Annotated[str | None, Option(metavar="TIME", help="The present.  [default: the last row]")] = None,
-    flowsheet: Annotated[
-        Path | None, Option(metavar="FILE", help="The fit's flowsheet, with other limits, steps, prices or factors.")
-    ] = None,
-    as_json: options.AsJson = False,
-    **reading: Any,
+    sensor: Path, files: Paths, objective: str, at: str | None, flowsheet: Path | None, as_json: bool, **reading: Any
 ) -> None:
     """Advise set points that make the same product with less energy."""
-    advice = arguments.load_sensor(locals()).optimize(files, objective=objective, at=at, flowsheet=flowsheet)
+    advice = load_sensor(sensor, reading).optimize(files, objective=objective, at=at, flowsheet=flowsheet)
     for remark in advice["notes"]:
         note(remark)
     if as_json:
         print_json(advice)
         return
     say(f"At {advice['time']}. {advice['verdict']}\n")
-    _print_tags(advice)
+    _print_moves(advice)
     if advice["binding"]:
         say(f"\nMore is prevented by {', '.join(advice['binding'])}.")
     if advice["outcome"] in ("saves", "restores"):
         _print_savings(advice)
 
 
-def _print_tags(advice: dict[str, Any]) -> None:
+def _print_moves(advice: Mapping[str, Any]) -> None:
+    """Print the handles' moves, and where the production and the constrained tags will settle."""
     objective, production = advice["objective"], advice["production"]
     header = [
         "Handle",
@@ -76,15 +77,16 @@ def _print_tags(advice: dict[str, Any]) -> None:
     print_table(["Once settled", "Present", "Advised", "Interval", ""], rows, range(1, 4))
 
 
-def _print_savings(advice: dict[str, Any]) -> None:
+def _print_savings(advice: AdviceResult) -> None:
+    """Print the savings of each block and of the whole plant, with their intervals."""
     from lablag.evaluation.metrics import format_score
 
-    def figures(one: dict[str, float]) -> str:
-        saving, lower, upper = (format_score(one[key]) for key in ("saving", "lower", "upper"))
+    def with_interval(one: AdvisedSaving) -> str:
+        saving, lower, upper = map(format_score, (one["saving"], one["lower"], one["upper"]))
         return f"{saving} ({lower} to {upper})" if one["present"] else ""
 
     parts = [*advice["blocks"].items(), ("Whole plant", advice["saving"])]
     header = ["Saving", *(f"{title}, {advice['units'][name]}" for name, title in _TITLES.items())]
     say()
-    print_table(header, [[part, *(figures(one[name]) for name in _TITLES)] for part, one in parts], range(1, 4))
+    print_table(header, [[part, *(with_interval(one[name]) for name in _TITLES)] for part, one in parts], range(1, 4))
     say("\nEmission factors: " + "; ".join(f"{fuel}: {source}" for fuel, source in advice["factors"].items()) + ".")

@@ -1,0 +1,127 @@
+"""The commands that give and explain a saved sensor's estimates: predict and explain."""
+
+import math
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lablag._utils.errors import InputError
+from lablag._utils.files import replacing
+from lablag.cli import places
+from lablag.cli.arguments import load_sensor
+from lablag.cli.output import (
+    note,
+    note_data,
+    print_json,
+    print_table,
+    say,
+    write_csv,
+)
+from lablag.cli.parameters import (
+    EXPORTS,
+    JSON,
+    OPTIONAL_EXPORTS,
+    READING,
+    SENSOR,
+    Paths,
+    command,
+    option,
+    output_file,
+)
+
+if TYPE_CHECKING:
+    from lablag.sensor.explanation import Explanation
+
+_MOST_LISTED = 12
+
+
+@command(SENSOR, EXPORTS, "lab", output_file("CSV or .parquet.", "standard output"), "lab_delay", JSON, READING)
+def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json: bool, **reading: Any) -> None:
+    """Replay new readings and lab results through a saved sensor."""
+    from lablag.engine.estimates import STATUS_WORDS
+
+    if as_json and not output:
+        raise InputError("With --json, give -o a file for the estimates.")
+    places.check_outputs([output], [sensor, *files, *lab])
+    loaded = load_sensor(sensor, reading)
+    known = loaded.newest_samples
+    estimates = loaded.update(files, lab or None)
+    note_data(loaded.reading_notes, {})
+    training = int((estimates["reason"] == "training period").sum())
+    if training:
+        note(f"{training:,} row(s) lie in the training period, and have the backtest's estimate or none.")
+    for name, newest in loaded.newest_samples.items():
+        if newest == known[name] and training < len(estimates) and not loaded.settings.flowsheet:
+            note(f"No new result of {name!r} corrects these estimates. Check that --lab has some for this period.")
+    if not output:
+        write_csv(estimates, sys.stdout.buffer)
+        return
+    with replacing(output) as file:
+        if output.suffix.lower() == ".parquet":
+            mixed = estimates.columns[estimates.dtypes == "object"]  # one target's words beside another's numbers
+            estimates.astype(dict.fromkeys(mixed, "str")).reset_index().to_parquet(file)
+        else:
+            write_csv(estimates, file)
+    later = estimates["status"][estimates["reason"] != "training period"]
+    counts = {status: int((later == status).sum()) for status in STATUS_WORDS}
+    if as_json:
+        print_json({"output": str(output), "rows": len(estimates), "training_period": training, "status": counts})
+    else:
+        print_table(
+            ["Status after training", "Rows"], [[status, f"{count:,}"] for status, count in counts.items()], [1]
+        )
+        say(f"Wrote {output}")
+
+
+@command(
+    SENSOR,
+    OPTIONAL_EXPORTS,
+    "lab",
+    option("--at", "TIME", "The estimate to explain.", "the last"),
+    option("--since", "TIME", "Explain its change since then."),
+    option("--target", "NAME", "One of the sensor's targets.", "all"),
+    "lab_delay",
+    JSON,
+    READING,
+)
+def explain(
+    sensor: Path,
+    files: Paths,
+    lab: Paths,
+    at: str | None,
+    since: str | None,
+    target: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Say why an estimate is what it is, or why it moved."""
+    loaded = load_sensor(sensor, reading)
+    names = [target] if target else loaded.settings.target
+    found = [loaded.explanations(files or None, lab or None, at=at, since=since, target=name)[0] for name in names]
+    note_data(loaded.reading_notes, {})
+    if as_json:
+        print_json(asdict(found[0]) if len(found) == 1 else {"targets": {one.target: asdict(one) for one in found}})
+        return
+    for one in found:
+        _print_explanation(one, graded=one.target in loaded.settings.grades)
+
+
+def _print_explanation(found: "Explanation", *, graded: bool) -> None:
+    """Print a table of the shares that add up to an estimate, largest first."""
+    sizes = [abs(found.estimate) / 1000, *map(abs, (found.tags | found.others).values())]
+    digits = min(max(2 - math.floor(math.log10(max(sizes) or 1)), 0), 15)
+    scale = " on the scale where the first grade is 1" * graded
+    say(f"{found.target} at {found.time} is {found.estimate:.{digits}f}{scale}.\n")
+    if found.reason:
+        say(f"Its status is {found.status} ({found.reason}). A failed tag's reading is what the others implied.\n")
+    tags = sorted(filter(found.tags.get, found.tags), key=lambda tag: -abs(found.tags[tag]))
+    terms = [(tag, str(found.readings[tag]), found.tags[tag]) for tag in tags[:_MOST_LISTED]]
+    if rest := tags[_MOST_LISTED:]:
+        terms.append((f"{len(rest)} other tag(s)", "", sum(found.tags[tag] for tag in rest)))
+    terms += [(name, "", share) for name, share in found.others.items()]
+    rows = [[name, reading, f"{share:+z.{digits}f}"] for name, reading, share in terms]
+    start = f"Estimate at {found.since}" if found.since else "With every tag at its usual level"
+    rows = [[start, "", f"{found.base:.{digits}f}"], *rows, ["Estimate", "", f"{found.estimate:.{digits}f}"]]
+    print_table(["", "Reading", found.target], rows, [1, 2])
+    say()

@@ -1,0 +1,105 @@
+"""The commands that run sensors live and keep them up: serve, backup and refit."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import lablag
+from lablag._utils.errors import InputError
+from lablag.cli import places
+from lablag.cli.arguments import load_sensor
+from lablag.cli.output import log_to_standard_error, note_data, print_json, print_scores, progress, say
+from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, Paths, argument, command, flag, output_file
+from lablag.options.files import report_beside
+
+
+@command(argument("settings", "FILE", "A TOML file of sensors and connections."))
+def serve(settings: Path) -> None:
+    """Run saved sensors live, with a dashboard."""
+    from lablag.live.config import PlantConfig
+    from lablag.live.serving import serve
+
+    log_to_standard_error()
+    with suppress(KeyboardInterrupt):
+        serve(PlantConfig.read(settings))
+
+
+@command(
+    argument("journal", "JOURNAL", "A service's journal, which may be in use."),
+    output_file("The copy.", required=True),
+    JSON,
+)
+def backup(journal: Path, output: Path, as_json: bool) -> None:
+    """Copy a journal safely, even while its service runs."""
+    places.check_outputs([output], [])
+    counts = lablag.backup(journal, output)
+    if as_json:
+        print_json({"output": str(output)} | counts)
+    else:
+        say(f"Wrote {output}, with {counts['results']:,} lab result(s) and {counts['steps']:,} step(s).")
+
+
+@command(
+    SENSOR,
+    OPTIONAL_EXPORTS,
+    "lab",
+    flag("--promote", "Put the challenger in the sensor's place if it is better."),
+    flag("--undo", "Put back the sensor that the last promotion replaced."),
+    output_file("Keep the challenger, whatever the verdict."),
+    "lab_delay",
+    JSON,
+    READING,
+)
+def refit(
+    sensor: Path,
+    files: Paths,
+    lab: Paths,
+    promote: bool,
+    undo: bool,
+    output: Path | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Train a challenger on newer data, and compare it with a saved sensor."""
+    from lablag.sensor import refitting
+
+    if undo:
+        if files or lab or promote or output:
+            raise InputError("--undo takes only the sensor. Leave the rest out.")
+        refitting.undo_promotion(sensor)
+        _write_report(sensor)
+        if as_json:
+            print_json({"sensor": str(sensor)})
+        else:
+            say(f"Swapped {sensor} and {refitting.previous_file(sensor)}")
+        return
+    written = [output] if output else []
+    if output and report_beside(output).resolve() not in (output.resolve(), report_beside(sensor).resolve()):
+        written.append(report_beside(output))
+    places.check_outputs(written, [sensor, *files, *lab])
+    present = load_sensor(sensor, reading)
+    with progress() as advance:
+        challenger, found = refitting.refit(present, files, lab or None, progress=advance)
+    note_data(present.reading_notes, {})
+    if output:
+        challenger.save(output)
+        if len(written) > 1:
+            _write_report(output)
+    if promoted := promote and found["better"]:
+        refitting.promote(challenger, sensor)
+        _write_report(sensor)
+    if as_json:
+        print_json(found | {"promoted": promoted})
+        return
+    for name, one in found["targets"].items():
+        say(f"{name}: {one['verdict']}\n")
+        print_scores(f"On {one['results_scored']:,} results new to both", one, str.capitalize)
+    if written:
+        say(f"Wrote {' and '.join(map(str, written))}")
+    kept = f"Promoted. The old sensor is {refitting.previous_file(sensor)}, and --undo puts it back."
+    say(kept if promoted else f"{sensor} is unchanged." + " --promote would replace it." * found["better"])
+
+
+def _write_report(sensor: Path) -> None:
+    """Write the report beside a sensor's file anew, so that it is that sensor's."""
+    lablag.write_report(lablag.load(sensor), report_beside(sensor))

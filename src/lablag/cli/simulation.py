@@ -1,0 +1,162 @@
+"""The commands that simulate a plant: demo and simulate."""
+
+from contextlib import suppress
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import lablag
+from lablag._utils.errors import InputError, suggest
+from lablag._utils.files import replacing
+from lablag.cli import places
+from lablag.cli.fitting import fit_and_report
+from lablag.cli.output import log_to_standard_error, note, print_json, print_table, progress, say
+from lablag.cli.parameters import JSON, argument, command, flag, option
+from lablag.options.files import SettingsFile, report_beside
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lablag.plants import EnergySimulation, Simulation
+
+_DAYS_FITTED, _DAYS = 50, 60
+
+
+@command(
+    option("-o --output", "DIR", "The folder to write.", default="lablag-demo"),
+    flag("--live", "Run the column behind an OPC UA server, with a dashboard."),
+    JSON,
+)
+def demo(output: Path, live: bool, as_json: bool) -> None:
+    """Simulate a column, fit a sensor to it, and write its report."""
+    from lablag.plants import simulate_column
+
+    if live and as_json:
+        raise InputError("--live runs until it is stopped, and prints no JSON. Leave out --json.")
+    note("Simulating a distillation column")
+    run = simulate_column(_DAYS)
+    cut = run.process.index[0] + (run.process.index[-1] - run.process.index[0]) * _DAYS_FITTED / _DAYS
+    if live:
+        with suppress(KeyboardInterrupt):
+            _demo_live(run, cut, output)
+        return
+    earlier = run.process.index <= cut
+    sensor = output / "sensor.lablag"
+    places.make_simulation_folder(output, "process.csv", "new_process.csv", "lab.csv", "estimates.csv")
+    places.check_outputs([sensor, report_beside(sensor)], [])
+    paths = places.write_tables(
+        output, process=run.process[earlier], new_process=run.process[~earlier], lab=run.lab, truth=run.truth
+    )
+    options = {"target": run.target, "lab_delay": run.lab_delay}
+    fit_and_report(SettingsFile(files=[paths["process"]], lab=[paths["lab"]], options=options), sensor, as_json=as_json)
+    paths |= places.write_tables(output, estimates=lablag.load(sensor).predict(paths["new_process"], paths["lab"]))
+    if not as_json:
+        say(f"\nOpen {report_beside(sensor)} in a browser. Ten later days were replayed as this would:")
+        say(f"  lablag predict {sensor} {paths['new_process']} --lab {paths['lab']} -o {paths['estimates']}")
+
+
+def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
+    """Fit the demo's sensor up to `cut`, unless the folder has it already, and serve it against the later days."""
+    from lablag.live.demo.service import run_demo
+
+    path, earlier = output / "sensor.lablag", run.process[run.process.index <= cut]
+    places.make_simulation_folder(output)
+    if not path.exists():
+        with progress() as advance:
+            lablag.SoftSensor(run.target, run.lab_delay).fit(earlier, run.lab, progress=advance).save(path)
+    sensor = lablag.load(path)
+    if sensor.settings.target != [run.target] or sensor.fitted.engine.clock != earlier.index[-1].value:
+        raise InputError(f"{path}: this is not the demo's sensor, and is left alone. Choose another folder with -o.")
+    log_to_standard_error()
+    run_demo(run, cut, output, note)
+
+
+@command(
+    argument("plant", "PLANT", "One of column, furnace, vcm and dryer.", type=str),
+    option("-o --output", "DIR", "The folder to write.", required=True),
+    option("--days", "N", "How long it runs. By default 60 days; 83 for vcm and 42 for dryer.", type=float),
+    option("--seed", "N", "Another seed gives another history.", type=click.IntRange(0), default=0),
+    option("--faults/--no-faults", "", "Add instrument faults and wrong results.", default=True),
+    option("--set moves", "TAG=VALUE", "Run vcm or dryer two more days with this set point.", multiple=True),
+    JSON,
+)
+def simulate(
+    plant: str, output: Path, days: float | None, seed: int, faults: bool, moves: tuple[str, ...], as_json: bool
+) -> None:
+    """Write a simulated plant whose truth is known."""
+    from lablag.plants import PLANTS, Simulation
+
+    if plant not in PLANTS:
+        raise InputError(f"There is no plant {plant!r}. {suggest(plant, PLANTS)}")
+    chosen: dict[str, object] = {} if days is None else {"days": days}
+    if moves:
+        if "set_points" not in signature(PLANTS[plant]).parameters:
+            raise InputError(f"The {plant} plant has no handles. Leave out --set, or simulate vcm or dryer.")
+        chosen["set_points"] = _parse_set_points(moves)
+    run = PLANTS[plant](seed=seed, faults=faults, **chosen)
+    if isinstance(run, Simulation):
+        _write_lab_plant(run, output, as_json)
+    else:
+        _write_flowsheet_plant(run, output, bool(moves), as_json)
+
+
+def _parse_set_points(moves: tuple[str, ...]) -> dict[str, float]:
+    """Parse TAG=VALUE entries into set points."""
+    set_points = {}
+    for move in moves:
+        tag, _, value = (part.strip() for part in move.partition("="))
+        if tag in set_points:
+            raise InputError(f"--set names {tag!r} twice. Give each handle one value.")
+        try:
+            set_points[tag] = float(value)
+        except ValueError:
+            raise InputError(f"--set {move!r} is not a tag and a number. Write it as TAG=VALUE.") from None
+    return set_points
+
+
+def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
+    """Write a plant that has lab results, and print the command that fits it."""
+    places.make_simulation_folder(output, "process.csv", "lab.csv")
+    paths = places.write_tables(output, process=run.process, lab=run.lab, truth=run.truth)
+    if as_json:
+        print_json(
+            {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}
+            | {name: str(path) for name, path in paths.items()}
+        )
+    else:
+        say(f"Wrote {', '.join(map(str, paths.values()))}. Next:")
+        say(
+            f"  lablag fit {paths['process']} --lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
+            + f" --grades {','.join(run.grades)}" * bool(run.grades)
+        )
+
+
+def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:
+    """Write a plant that has a flowsheet and, if set points were `tried`, print what they changed."""
+    places.make_simulation_folder(output, "process.csv", "flowsheet.toml")
+    paths = places.write_tables(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}
+    with replacing(paths["flowsheet"]) as file:
+        file.write(run.flowsheet.encode())
+    trial = _steady_states(run) if tried else {}
+    if as_json:
+        print_json({name: str(path) for name, path in paths.items()} | trial)
+        return
+    if trial:
+        before, after = trial["before"], trial["after"]
+        rows = [
+            (tag, f"{before[tag]:.3f}", f"{after[tag]:.3f}", f"{after[tag] / before[tag] - 1:+.2%}") for tag in before
+        ]
+        print_table(("True steady state", "Before", "After", "Change"), rows, figures=(1, 2, 3))
+        say()
+    say(f"Wrote {', '.join(map(str, paths.values()))}. Next:")
+    say(f"  lablag fit {paths['process']} --method locgnn --flowsheet {paths['flowsheet']} -o plant.lablag")
+
+
+def _steady_states(run: "EnergySimulation") -> dict[str, dict[str, float]]:
+    """Give the true steady duties, production and qualities, at the last recorded set points and at the new ones."""
+    from lablag.plants.operation import TRIAL_HOURS
+
+    states = {"before": run.steady_state(-TRIAL_HOURS - 1), "after": run.steady_state(-1)}
+    return {when: {tag: float(state[tag]) for tag in run.plant.outcomes} for when, state in states.items()}

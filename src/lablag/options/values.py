@@ -1,0 +1,154 @@
+"""The types of options' values: the forms in which a user may write each, and how it is checked.
+
+The checks import what they need when they run, so that the command line's help does not wait for pandas.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
+
+from lablag._utils.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import Timedelta
+else:
+    from datetime import timedelta as Timedelta  # the base class of pandas' own
+
+
+def as_list(value: Any) -> Any:
+    """Wrap a single name in a list."""
+    return [value] if isinstance(value, str) else value
+
+
+def _as_texts(value: Any) -> list[str]:
+    """Turn one or several words or numbers into a list of texts."""
+    return [str(code) for code in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _without_repeats(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in names))
+
+
+def _parse_duration(value: object) -> Timedelta:
+    from lablag.timeline.clock import parse_duration
+
+    return parse_duration(value)
+
+
+def _check_positive(duration: Timedelta) -> Timedelta:
+    if not duration:
+        raise ValueError("must be longer than zero")
+    return duration
+
+
+def _split_range(value: Any) -> Any:
+    """Split a text such as LOW:HIGH into its two ends."""
+    if isinstance(value, str) and value.count(":") != 1:
+        raise ValueError("write its two ends as LOW:HIGH")
+    return value.split(":") if isinstance(value, str) else value
+
+
+def _split_open_range(value: Any) -> Any:
+    """Split a range into its two ends, with infinity for an end that is left out."""
+    ends = _split_range(value)
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        return ends
+    return [none if end in (None, "") else end for end, none in zip(ends, (-math.inf, math.inf), strict=True)]
+
+
+def _check_range(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    if not ends[0] <= ends[1]:
+        raise ValueError("the lower end must come first")
+    if ends[0] == math.inf or ends[1] == -math.inf:
+        raise ValueError("it leaves no finite value")
+    return ends
+
+
+def _split_grades(value: Any) -> Any:
+    """Turn a text such as low,middle,high, or a list of words or numbers, into the grades' names."""
+    names = value.split(",") if isinstance(value, str) else value
+    return [str(name).strip() for name in names] if isinstance(names, Iterable) else names
+
+
+def _check_grades(names: list[str]) -> list[str]:
+    from lablag.timeline.readings import MOST_LEVELS, grade_key
+
+    if not 2 <= len(names) <= MOST_LEVELS or "" in names or len(set(map(grade_key, names))) < len(names):
+        raise ValueError(f"name from 2 to {MOST_LEVELS} different grades, lowest first, as in low,middle,high")
+    return names
+
+
+def _check_periods(texts: list[str]) -> list[str]:
+    """Check that each text is a period such as START..END, and keep it as written."""
+    from lablag.timeline.conditions import parse_period
+
+    return list(filter(parse_period, texts))
+
+
+def _check_conditions(texts: list[str]) -> list[str]:
+    """Check that each text is a condition such as "feed > 80", and keep it as written."""
+    from lablag.timeline.conditions import parse_condition
+
+    return list(filter(parse_condition, texts))
+
+
+def check_zone(name: str) -> str:
+    """Check that a name is that of a time zone, and give it back."""
+    import pandas as pd
+
+    try:
+        pd.Timestamp(0, tz=name)
+    except (KeyError, ValueError, OSError, IndexError):
+        raise InputError(f"{name!r} is not a time zone. Write, for example, Europe/Berlin, UTC or +01:00") from None
+    return name
+
+
+def _as_decimal_mark(value: Any) -> Any:
+    """Turn the words "point" and "comma" into those marks."""
+    return {"point": ".", "comma": ","}.get(str(value), value)
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"    ".decode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not an encoding. Write, for example, utf-8, cp1250 or gbk") from None
+    return name
+
+
+def list_schema(*item_types: str, **more: Any) -> WithJsonSchema:
+    """Describe, for the JSON schema, a list that may also be written as a single value."""
+    return WithJsonSchema({"type": ["array", *item_types], "items": {"type": list(item_types)}, **more})
+
+
+_PAIR = {"type": ["array", "string"], "minItems": 2, "maxItems": 2}
+_DURATION = {"type": "string", "x-format": "duration"}  # JSON Schema's own format of that name is ISO 8601's
+
+Duration = Annotated[Timedelta, PlainValidator(_parse_duration), PlainSerializer(str), WithJsonSchema(_DURATION)]
+PositiveDuration = Annotated[Duration, AfterValidator(_check_positive)]
+Names = Annotated[list[str], BeforeValidator(as_list), AfterValidator(_without_repeats), list_schema("string")]
+Codes = Annotated[
+    list[str], BeforeValidator(_as_texts), AfterValidator(_without_repeats), list_schema("string", "number")
+]
+Periods = Annotated[Names, AfterValidator(_check_periods)]
+Conditions = Annotated[Names, AfterValidator(_check_conditions)]
+Zone = Annotated[str, AfterValidator(check_zone)]
+TextEncoding = Annotated[str, AfterValidator(_check_encoding)]
+Grades = Annotated[list[str], BeforeValidator(_split_grades), AfterValidator(_check_grades), list_schema("string")]
+DecimalMark = Annotated[
+    Literal[".", ","], BeforeValidator(_as_decimal_mark), WithJsonSchema({"type": "string", "enum": ["point", "comma"]})
+]
+DurationRange = Annotated[
+    tuple[Duration, Duration],
+    BeforeValidator(_split_range),
+    AfterValidator(_check_range),
+    WithJsonSchema(_PAIR | {"items": _DURATION}),
+]
+OpenRange = Annotated[
+    tuple[float, float],
+    BeforeValidator(_split_open_range),
+    AfterValidator(_check_range),
+    WithJsonSchema(_PAIR | {"items": {"type": ["number", "null"]}}),
+]

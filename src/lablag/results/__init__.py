@@ -1,0 +1,344 @@
+"""The keys of the dictionaries that lablag's functions give, so that an editor can show and check them.
+
+Each result is a `dict` of plain values, and is what its command prints with `--json`. Times are ISO 8601 texts, and a
+key that ends in `_s` is in seconds.
+"""
+
+from typing import Any, Literal, TypedDict
+
+Standing = Literal["worse", "same", "unclear", "better"]
+"""How one error stands against another. It is better only if the whole 90% range of their ratio lies below 1."""
+
+
+class Scores(TypedDict):
+    """The errors of a run of estimates. R² of a constant and MAPE (in percent) with a zero are None."""
+
+    rmse: float
+    mae: float
+    r2: float | None
+    mape: float | None
+
+
+class RelativeError(TypedDict):
+    """One run's error divided by a rival's, with the 90% range of that ratio."""
+
+    ratio: float
+    range: list[float]
+    outcome: Standing
+
+
+class _Judged(TypedDict):
+    """The keys shared by every result that judges one run against its rivals."""
+
+    verdict: str
+    outcome: Standing
+    results_scored: int
+    distrusted: int  # results that the scores leave out
+    rmse_with_distrusted: float | None
+    against: dict[str, RelativeError]  # by rival
+
+
+class MemberSummary(TypedDict):
+    """One member's weight in the blend, and its own error in the backtest."""
+
+    weight: float
+    rmse: float | None
+
+
+class GradeSummary(TypedDict):
+    """The scores of a graded target. A confusion matrix has a row for each grade that the lab reported."""
+
+    order: list[str]
+    accuracy: dict[str, float]
+    confusion: dict[str, list[list[int]]]
+
+
+class TagResponse(TypedDict):
+    """How the estimate answers a step in one tag: its gain, and the times to 10% and 63% of it."""
+
+    tag: str
+    gain: float
+    effect: float
+    dead_time_s: float | None
+    response_time_s: float | None
+
+
+class TargetSummary(_Judged):
+    """One target's backtest, beside the baselines."""
+
+    scores: dict[str, Scores]  # of "sensor" and of each baseline
+    members: dict[str, MemberSummary]
+    grades: GradeSummary | None
+    chains: dict[str, dict[str, Any]]  # diagnostics of each member that was sampled by Monte Carlo
+    selection: dict[str, list[str]] | None  # the selected "tags", and the "members" that see only those
+    responses: list[TagResponse]
+    coverage: float  # the share of results that the interval held
+    interval_width: float
+
+
+class PlantSummary(TypedDict):
+    """Which handles advice will hold and why, and how well each dependent variable is modelled."""
+
+    held: dict[str, str]
+    followers: dict[str, dict[str, Any]]
+
+
+class SensorSummary(TypedDict):
+    """What `SoftSensor.summary` gives."""
+
+    method: str
+    trained_from: str
+    trained_until: str
+    period: str
+    tags: list[str]
+    units: dict[str, str]
+    descriptions: dict[str, str]
+    targets: dict[str, TargetSummary]
+    dropped: dict[str, str]  # why each such tag was left out
+    faults: dict[str, dict[str, int]]  # each tag's failed readings, by kind
+    notes: list[str]
+    plant: PlantSummary | None
+
+
+class ComparedMethod(Scores):
+    """The scores of one method or baseline in a comparison."""
+
+    method: str
+    baseline: bool
+    seconds: float | None
+    accuracy: float | None
+    coverage: float | None
+    against: dict[str, RelativeError]
+
+
+class TargetComparison(TypedDict):
+    """Every method and baseline for one target, best first."""
+
+    results_scored: int
+    left_out: int
+    folds: int
+    graded: bool
+    methods: list[ComparedMethod]
+
+
+class ComparisonResult(TypedDict):
+    """What `lablag.compare` gives."""
+
+    targets: dict[str, TargetComparison]
+    dropped: dict[str, str]
+    notes: list[str]
+
+
+class HeldOutScores(Scores):
+    """The errors on held-out results, with the share of right grades if the target is graded."""
+
+    accuracy: float | None
+
+
+class TargetTuning(_Judged):
+    """The tuned settings beside the defaults and the baselines, on one target's held-out results."""
+
+    scores: dict[str, HeldOutScores]
+    graded: bool
+
+
+class TuningTrial(TypedDict):
+    """One trial of a search. Its score is its error divided by that of the defaults."""
+
+    number: int
+    folds: int
+    settings: dict[str, Any]
+    state: Literal["complete", "pruned", "failed"]
+    score: float | None
+    error: str | None
+    seconds: float
+
+
+class TuningResult(TypedDict):
+    """What `lablag.tune` gives."""
+
+    targets: dict[str, TargetTuning]
+    method: str
+    best: dict[str, Any]
+    best_trial: int
+    options: dict[str, Any]  # those given, with the best found, ready for SoftSensor
+    held_out_after: str
+    sampler: str
+    space: dict[str, dict[str, Any]]
+    folds: int
+    trials: list[TuningTrial]
+    resumed: int
+    stopped: Literal["exhausted", "trials", "budget"]
+    seconds: float
+    dropped: dict[str, str]
+    notes: list[str]
+
+
+class TargetRefit(_Judged):
+    """The challenger beside the present sensor, on one target's newest results."""
+
+    scores: dict[str, Scores]  # of "challenger" and "present"
+    ratio: float
+    range: list[float]
+
+
+class RefitResult(TypedDict):
+    """What `lablag.refit` gives beside the challenger."""
+
+    better: bool
+    held_out_after: str
+    targets: dict[str, TargetRefit]
+
+
+class ExportResult(_Judged):
+    """What `lablag.export` gives beside the compact sensor."""
+
+    scores: dict[str, Scores]  # of "compact", "sensor" and each baseline
+    target: str
+    conditions: list[str]
+
+
+class HandleSensitivities(TypedDict):
+    """The changes that one unit of a handle makes alone, at the present set points."""
+
+    objective: float
+    production: float
+    constraints: dict[str, float]
+
+
+class HandleAdvice(TypedDict):
+    """The advised move of one handle, or why it is held."""
+
+    present: float
+    advised: float
+    move: float
+    held: str | None
+    sensitivities: HandleSensitivities | None
+
+
+class _Settled(TypedDict):
+    """A quantity at present and once the advice has settled, with an interval."""
+
+    present: float
+    advised: float
+    lower: float
+    upper: float
+
+
+class ProductionAdvice(_Settled):
+    """The production at present and with the advice."""
+
+    tag: str
+
+
+class ConstraintAdvice(_Settled):
+    """A constrained tag at present and with the advice."""
+
+    limits: list[float | None]
+    by_model: dict[str, float]
+    meter_disputed: bool
+
+
+class AdvisedSaving(_Settled):
+    """A saving of energy, cost or emissions. The interval is that of the saving."""
+
+    saving: float
+
+
+class AdviceResult(TypedDict):
+    """What `SoftSensor.optimize` gives."""
+
+    time: str
+    objective: str
+    outcome: Literal["saves", "restores", "no saving", "infeasible", "unsupported"]
+    verdict: str
+    coverage: float
+    handles: dict[str, HandleAdvice]
+    production: ProductionAdvice
+    constraints: dict[str, ConstraintAdvice]
+    binding: list[str]
+    infeasible: list[str]
+    saving: dict[str, AdvisedSaving]  # of "energy", "cost", "co2e" and each gas
+    blocks: dict[str, dict[str, AdvisedSaving]]
+    units: dict[str, str]
+    factors: dict[str, str]  # the source of each fuel's emission factors
+    notes: list[str]
+
+
+class SelectedTag(TypedDict):
+    """A selected tag, how late it acts, and the information in nats that it adds."""
+
+    tag: str
+    dead_time_s: float
+    time_constant_s: float
+    score: float
+
+
+class SelectionSummary(TypedDict):
+    """What `summary` gives for one target of `lablag.select`."""
+
+    selected: list[SelectedTag]
+    classes: dict[str, str]
+    stand_ins: dict[str, str]  # for a tag that was left out, the selected one that carries its information
+
+
+class InspectedPeriod(TypedDict):
+    """A gap in the record, or a likely shutdown."""
+
+    start: str
+    end: str
+    length: str
+
+
+class InspectedTag(TypedDict):
+    """One tag's kind and range, and how many of its readings the input checks distrust."""
+
+    name: str
+    kind: str
+    unit: str
+    description: str
+    readings: int
+    min: float | None
+    median: float | None
+    max: float | None
+    levels: list[str]
+    unusable: str | None
+    interpolated: bool
+    suspect: dict[str, int]
+
+
+class InspectionResult(TypedDict):
+    """What `lablag.inspect` gives."""
+
+    source: str
+    rows: int
+    start: str
+    end: str
+    timezone: str | None
+    period: str
+    period_s: float
+    regular: bool
+    gap_count: int
+    gaps: list[InspectedPeriod]
+    shutdowns: list[InspectedPeriod]
+    tags: list[InspectedTag]
+    notes: list[str]
+    files: list[dict[str, Any]]  # how each was read
+
+
+class FleetRow(TypedDict):
+    """What became of one settings file of a fleet, and the paths of its sensor and report."""
+
+    name: str
+    settings: str
+    sensor: str
+    report: str
+    outcome: Literal["fitted", "failed"]
+    verdict: str | None
+    error: str | None
+
+
+class FleetResult(TypedDict):
+    """What `lablag.fleet` gives."""
+
+    sensors: list[FleetRow]

@@ -1,0 +1,51 @@
+"""Show sensors and results in a notebook, as plain HTML tables that take the notebook's own style."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from lablag.evaluation.metrics import format_score
+from lablag.evaluation.verdict import ROW_TITLES, distrusted_in_words
+from lablag.timeline.clock import format_seconds
+
+_TITLES = {"compact": "Compact sensor", "tuned": "Tuned settings", "defaults": "Default settings"}
+_TITLES |= {"challenger": "Challenger", "present": "Present sensor"}
+
+
+class DisplayedResult(dict[str, Any]):
+    """A dictionary that a notebook shows as tables."""
+
+    view: str | None = None  # the macro in notebook.html that draws it
+
+    def _repr_html_(self) -> str | None:
+        return self.view and render_view(self.view, self)
+
+
+def displayed(view: str, content: Mapping[str, Any]) -> Any:
+    """Give `content` as a dictionary that a notebook draws with the macro `view`."""
+    result = DisplayedResult(content)
+    result.view = view
+    return result
+
+
+def render_view(view: str, *content: Any) -> str:
+    """Draw `content` with the macro `view`. All text in it is escaped."""
+    # The classes keep MathJax from reading two dollar signs in users' names as a formula.
+    return f'<div class="lablag tex2jax_ignore mathjax_ignore">{getattr(_macros(), view)(*content)}</div>'
+
+
+@cache
+def _macros() -> Any:
+    """Load the template whose macros are the views."""
+    from jinja2 import Environment, PackageLoader
+
+    environment = Environment(loader=PackageLoader("lablag.results", "."), autoescape=True, trim_blocks=True)
+    environment.filters |= {
+        "number": format_score,
+        "seconds": format_seconds,
+        "percent": lambda share: "" if share is None else f"{share:.0%}",
+        "change": lambda ratio: f"{ratio - 1:+.0%}",
+        "reading": lambda value: "" if value is None else f"{value:.5g}",
+        "distrusted": distrusted_in_words,
+    }
+    return environment.get_template("notebook.html", globals={"titles": ROW_TITLES | _TITLES}).module

@@ -1,0 +1,103 @@
+"""Hold a sensor's options as scikit-learn's estimators hold their parameters, without importing scikit-learn."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from lablag._utils.errors import InputError, suggest
+from lablag.models.registry import find_method
+from lablag.options.declaration import declared_options
+from lablag.options.settings import Settings
+
+OPTIONS = declared_options(Settings)
+
+
+def checked_settings(options: dict[str, Any]) -> Settings:
+    """Check a sensor's options, each alone and against its method."""
+    settings = Settings.checked(options)
+    if find_method(settings.method).members and settings.model:
+        raise InputError(
+            f"The method {settings.method!r} is a blend, and takes no model settings. Choose one with --method."
+        )
+    return settings
+
+
+def _check_names(options: dict[str, Any]) -> None:
+    for name in options:
+        if name not in OPTIONS:
+            raise InputError(f"There is no option {name!r}. {suggest(name, OPTIONS)}")
+
+
+class SensorParameters:
+    """The base of `SoftSensor`, which keeps each option as it was given and checks it whenever it is set."""
+
+    _requested: Settings  # the options in their checked form, which the next fit will use
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        """Refuse a misspelt option with the nearest name, where Python itself would raise a bare TypeError."""
+        _check_names(options)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        self.set_params()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OPTIONS and hasattr(self, "_requested"):
+            self.set_params(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give every option as it was given, as scikit-learn's estimators do.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Accepted for scikit-learn's sake. No option has parameters of its own.
+
+        Returns
+        -------
+        dict
+            The arguments with which `SoftSensor` builds an unfitted copy.
+
+        Examples
+        --------
+        >>> from lablag import SoftSensor
+        >>> SoftSensor("C4", "2h").get_params()["lab_delay"]
+        '2h'
+        """
+        return {name: getattr(self, name) for name in OPTIONS}
+
+    def set_params(self, **options: Any) -> Self:
+        """Change options for the next `fit`. Until then a fitted sensor runs on as it was fitted.
+
+        Parameters
+        ----------
+        **options
+            Any options of `SoftSensor`.
+
+        Returns
+        -------
+        SoftSensor
+            This sensor.
+
+        Raises
+        ------
+        InputError
+            If an option is unknown or wrong. Nothing is then changed.
+
+        Examples
+        --------
+        >>> from lablag import SoftSensor
+        >>> SoftSensor("C4").set_params(method="pls", folds=5)
+        SoftSensor(target=['C4'], method='pls', folds=5)
+        """
+        _check_names(options)
+        # Options are read again at each change, and an iterator can be read only once.
+        given = {
+            name: list(value) if isinstance(value, Iterator) else value
+            for name, value in (self.get_params(deep=False) | options).items()
+        }
+        changed = {name: value for name, value in given.items() if value is not OPTIONS[name].default}
+        self._requested = checked_settings(changed)
+        vars(self).update(given)
+        return self
