@@ -39,7 +39,7 @@ _MOST_LISTED = 12
 @command(SENSOR, EXPORTS, "lab", output_file("CSV or .parquet.", "standard output"), "lab_delay", JSON, READING)
 def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json: bool, **reading: Any) -> None:
     """Replay new readings and lab results through a saved sensor."""
-    from lablag.engine.estimates import STATUS_WORDS
+    from lablag.engine.status import STATUS_WORDS
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")

@@ -13,11 +13,11 @@ from typing import Self
 
 from lablag._utils.errors import InputError, listed
 from lablag._utils.workers import cluster_map, on_cluster
-from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise_duties
 from lablag.options.files import SettingsFile, read_settings, report_beside
 from lablag.results import FleetResult
 from lablag.results.display import displayed
+from lablag.training.walk_forward import Progress
 
 _FLOWSHEET_KEYS = {"blocks", "streams", "production"}
 

@@ -6,12 +6,10 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self, TypeAlias
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from lablag._utils.errors import InputError, suggest
-from lablag.evaluation.backtest import Progress
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.files import SettingsFile, read_settings
@@ -26,11 +24,12 @@ from lablag.results import AdviceResult, SensorSummary
 from lablag.results.display import displayed, render_view
 from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.fitting import fit_sensor
 from lablag.sensor.parameters import SensorParameters
 from lablag.sensor.replay import replay
 from lablag.storage.archive import read_archive, write_archive
-from lablag.timeline.clock import format_duration, format_time
-from lablag.timeline.results import LabResults
+from lablag.timeline.clock import LONG_AGO, format_duration, format_time
+from lablag.training.walk_forward import Progress
 
 Moment: TypeAlias = str | datetime
 _GradeList: TypeAlias = str | Sequence[str | float]
@@ -257,8 +256,8 @@ class SoftSensor(SensorParameters):
     @property
     def newest_samples(self) -> dict[str, str]:
         """The sample time of the newest result that each target has taken in."""
-        estimators = self.fitted.engine.estimators
-        return {one.target.name: format_time(one.feedback["sampled"].max(), self.fitted.zone) for one in estimators}
+        newest = {one.target.name: one.feedback.sampled.max() for one in self.fitted.engine.estimators}
+        return {name: format_time(time, self.fitted.zone) for name, time in newest.items() if time > LONG_AGO}
 
     def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
         """Backtest the sensor, and then train it on everything that was known by the last reading.
@@ -292,7 +291,7 @@ class SoftSensor(SensorParameters):
         """Fit the sensor to tables that have been read already. `fit` and `refit` call this."""
         data, settled, self.reading_notes = prepare(sources, self._requested), sources.conventions, sources.notes
         del sources  # a large table is not held twice
-        self._fitted = FittedSensor.train(data, self._requested, progress or (lambda *_: None))
+        self._fitted = fit_sensor(data, self._requested, progress)
         self._fitted.conventions, self._fitted_settings = asdict(settled), self._requested
         return self
 
@@ -533,24 +532,13 @@ class SoftSensor(SensorParameters):
         engine = self.fitted.engine
         if target is not None and target not in self.settings.target:
             raise InputError(f"This sensor has no target {target!r}. {suggest(target, self.settings.target)}")
-        time, arrival = (
-            self._parse_time(sampled),
-            max(engine.clock + 1, engine.clock if at is None else self._parse_time(at)),
-        )
-        holders = [
-            estimator
-            for estimator in engine.estimators
-            if target in (None, estimator.target.name)
-            and (time in estimator.feedback["sampled"] or time in estimator.inbox.pending.sampled)
-        ]
-        if not holders:
+        time = self._parse_time(sampled)
+        arrival = max(engine.clock + 1, engine.clock if at is None else self._parse_time(at))
+        estimators = (one for one in engine.estimators if target in (None, one.target.name))
+        if not sum(one.withdraw(time, arrival, engine.clock) for one in estimators):
             raise InputError(
                 f"The sensor holds no result sampled at {sampled}. Check the time; an old one needs a new fit."
             )
-        for estimator in holders:
-            # A result that is still on its way is withdrawn as it arrives.
-            due = estimator.inbox.pending.reported[estimator.inbox.pending.sampled == time][:1].max(initial=arrival)
-            estimator.inbox.accept(LabResults(np.array([time]), np.array([due]), np.array([np.nan])), engine.clock)
 
     def confirm_shift(self, target: str | None = None) -> None:
         """Confirm that the results behind the reason `unconfirmed shift in the lab results` are right.
@@ -577,7 +565,7 @@ class SoftSensor(SensorParameters):
         ...     sensor.confirm_shift()
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
-        if not engine.estimators[self.settings.target.index(name)].confirm_shift():
+        if not engine.estimator(name).confirm_shift():
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
     def _parse_time(self, time: str | datetime) -> int:
@@ -609,7 +597,7 @@ class SoftSensor(SensorParameters):
             "method": self.settings.method,
             "trained_from": format_time(fitted.trained_from, fitted.zone),
             "trained_until": format_time(fitted.trained_until, fitted.zone),
-            "period": format_duration(fitted.engine.history.sampling.period),
+            "period": format_duration(fitted.engine.period),
             "tags": [tag.name for tag in fitted.engine.inputs.tags],
             "units": self.units,
             "descriptions": {tag.name: tag.description for tag in fitted.engine.inputs.measured if tag.description},
