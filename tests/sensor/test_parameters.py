@@ -48,6 +48,15 @@ def test_options_are_kept_as_given():
     assert [clone(sensor).set_params(**one).settings.method for one in grid] == ["pls", "gp"]
 
 
+def test_a_subclass_may_take_arguments_of_its_own():
+    class Named(SoftSensor):
+        def __init__(self, owner, **options):
+            super().__init__(**options)
+            self.owner = owner
+
+    assert Named(owner="unit 3", target="y", folds=2).settings.folds == 2
+
+
 def test_an_iterator_of_names_outlasts_a_change_of_options():
     assert SoftSensor("y", exclude=iter(["c"])).set_params(folds=2).settings.exclude == ["c"]
 
@@ -84,7 +93,7 @@ def test_a_clone_of_a_loaded_sensor_is_unfitted_and_fits_alike(sensor, tmp_path)
     with pytest.raises(InputError, match="not fitted"):
         fresh.summary()
     assert fresh.settings.model_dump() == sensor.settings.model_dump()
-    assert fresh.fit(PROCESS[:450], LAB).summary()["targets"] == sensor.summary()["targets"]
+    assert fresh.fit(PROCESS[:450], LAB[:74]).summary()["targets"] == sensor.summary()["targets"]
     assert pickle.loads(pickle.dumps(sensor)).summary() == sensor.summary()
 
 

@@ -76,7 +76,7 @@ def found(tmp_path_factory):
         "graded tune": lablag.tune(PROCESS, GRADED, method="pls", trials=2, **QUICK, **GRADES),
         "refit": lablag.refit(sensor, PROCESS, LAB)[1],
         "export": lablag.export(sensor)[1],
-        "optimize": plant.optimize(simulate_dryer(days=4).process),
+        "optimize": plant.optimize(simulate_dryer(days=4, faults=False).process),
         "selections": selections,
         "selection": selections[TARGET],
         "select": selections[TARGET].summary(),

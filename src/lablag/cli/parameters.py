@@ -71,7 +71,7 @@ SENSOR_OPTIONS = _names_in(*(group for group in OptionGroup if group is not Opti
 BACKTEST = "tags exclude grades skip keep_when period sample_window stamped_at folds seed"
 
 EXPORTS = argument("files", "FILE...", DECLARED["files"].about.help, nargs=-1, required=True)
-OPTIONAL_EXPORTS = argument("files", "FILE...", DECLARED["files"].about.help, nargs=-1)
+OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].about.help, nargs=-1)
 SENSOR = argument("sensor", "SENSOR", "A file that `lablag fit` wrote.")
 SETTINGS = option("--settings", "FILE", "A TOML file of these options. The command line wins.")
 SCHEDULER = option("--scheduler", "ADDRESS", "The scheduler of a Dask cluster to work on.", "none")

@@ -153,6 +153,7 @@ class Settings(ReadingOptions):
     method: Annotated[str, _sensor("NAME", "The kind of model.", details="See [Methods](methods.md).")] = "auto"
     model: Annotated[
         dict[str, JsonValue],
+        WithJsonSchema({"type": "object", "additionalProperties": {}}),
         _sensor(
             "NAME=VALUE",
             "A setting of the method's model.",

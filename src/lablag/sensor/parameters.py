@@ -1,6 +1,7 @@
 """Hold a sensor's options as scikit-learn's estimators hold their parameters, without importing scikit-learn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from inspect import getfullargspec
 from typing import Any, Self
 
 from lablag._utils.errors import InputError, suggest
@@ -21,8 +22,9 @@ def checked_settings(options: dict[str, Any]) -> Settings:
     return settings
 
 
-def _check_names(options: dict[str, Any]) -> None:
-    for name in options:
+def _check_names(names: Iterable[str]) -> None:
+    """Check that each name is that of an option."""
+    for name in names:
         if name not in OPTIONS:
             raise InputError(f"There is no option {name!r}. {suggest(name, OPTIONS)}")
 
@@ -34,7 +36,8 @@ class SensorParameters:
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
         """Refuse a misspelt option with the nearest name, where Python itself would raise a bare TypeError."""
-        _check_names(options)
+        if not (spec := getfullargspec(cls.__init__)).varkw:
+            _check_names(options.keys() - {*spec.args, *spec.kwonlyargs})  # a subclass may have options of its own
         return super().__new__(cls)
 
     def __post_init__(self) -> None:

@@ -238,7 +238,9 @@ class SoftSensor(SensorParameters):
         return f"SoftSensor({', '.join(f'{name}={value!r}' for name, value in options.items())})"
 
     def _repr_html_(self) -> str:
-        options = self._requested.model_dump(exclude_defaults=True)
+        options = {name: getattr(self, name) for name in self._requested.model_dump(exclude_defaults=True)}
+        if sheet := self._requested.flowsheet:
+            options |= {"target": self._requested.target, "method": self._requested.method, "flowsheet": sheet.name}
         return render_view("sensor", options, self._fitted and self.summary())
 
     @property
@@ -496,7 +498,7 @@ class SoftSensor(SensorParameters):
         --------
         >>> import tomllib, lablag
         >>> from lablag.plants import simulate_dryer
-        >>> plant = simulate_dryer(days=14)
+        >>> plant = simulate_dryer(days=14, faults=False)
         >>> quick = {"model": {"epochs": 2, "hidden": 4}, "folds": 1}
         >>> sensor = lablag.SoftSensor(flowsheet=tomllib.loads(plant.flowsheet), **quick).fit(plant.process)
         >>> sensor.optimize(plant.process, objective="cost")["objective"]
