@@ -57,7 +57,7 @@ def manual_row(option: DeclaredOption) -> str:
     about = option.about
     typed = "FILE..." if option.name == "files" else f"{option.flag} {about.example or about.metavar}".strip()
     default = f"Default: {option.default_in_words}." if option.default_in_words else ""
-    meaning = " ".join(filter(None, [about.help, about.details, default, "May repeat." * option.may_repeat]))
+    meaning = " ".join(filter(None, [*option.docstring.split(), default, "May repeat." * option.may_repeat]))
     cells = ["`" + typed.replace("/--", "`, `--") + "`", f"`{option.name}`", meaning.replace("<0.5", "`<0.5`")]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
 
@@ -81,7 +81,7 @@ def generated() -> dict[Path, str]:
         about, own = option.about, schema[option.name]
         annotation = (about.accepts or python_type(own)) + " | None" * (option.default is None)
         fields += f"    {option.name}: {annotation} = {source(option.default)}\n"
-        text = about.help + f" Default: {about.unset}." * bool(about.unset)
+        text = option.help + f" Default: {about.unset}." * bool(about.unset)
         text += f" For example: {about.in_python}." * bool(about.in_python)
         entries += f"    {option.name} : {type_in_words(option, own)}\n"
         entries += textwrap.fill(text, 120, initial_indent=" " * 8, subsequent_indent=" " * 8) + "\n"

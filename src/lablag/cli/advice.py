@@ -82,6 +82,7 @@ def _print_savings(advice: AdviceResult) -> None:
     from lablag.evaluation.metrics import format_score
 
     def with_interval(one: AdvisedSaving) -> str:
+        """Format a saving with its interval, or as nothing if that part uses none."""
         saving, lower, upper = map(format_score, (one["saving"], one["lower"], one["upper"]))
         return f"{saving} ({lower} to {upper})" if one["present"] else ""
 

@@ -27,14 +27,16 @@ from lablag.cli.parameters import (
 )
 from lablag.options.files import SettingsFile, report_beside
 
-_OUTPUT = DECLARED["output"].about
+_OUTPUT = DECLARED["output"]
 
 
-@command(OPTIONAL_EXPORTS, "lab", output_file(_OUTPUT.help, _OUTPUT.unset), SETTINGS, SENSOR_OPTIONS, SCHEDULER, JSON)
+@command(
+    OPTIONAL_EXPORTS, "lab", output_file(_OUTPUT.help, _OUTPUT.about.unset), SETTINGS, SENSOR_OPTIONS, SCHEDULER, JSON
+)
 def fit(output: Path | None, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Backtest and train a soft sensor, and write it with its report."""
     chosen, inputs = read_arguments(arguments)
-    output = output or chosen.output or Path(_OUTPUT.unset)
+    output = output or chosen.output or Path(_OUTPUT.about.unset)
     places.check_outputs([output, report_beside(output)], inputs)
     with lablag.cluster(scheduler):
         fit_and_report(chosen, output, as_json=as_json)

@@ -57,7 +57,7 @@ def declared(name: str, help: str = "") -> click.Option:
     more: dict[str, Any] = {"multiple": True} if one.may_repeat else {"default": None}
     if one.kind in (int, float):
         more["type"] = one.kind
-    help = help or _HELP.get(name, one.about.help)
+    help = help or _HELP.get(name, one.help)
     return option(f"{one.flag} {name}", one.about.metavar, help, one.default_in_words, **more)
 
 
@@ -70,8 +70,8 @@ READING = _names_in(OptionGroup.READING)
 SENSOR_OPTIONS = _names_in(*(group for group in OptionGroup if group is not OptionGroup.FILES))
 BACKTEST = "tags exclude grades skip keep_when period sample_window stamped_at folds seed"
 
-EXPORTS = argument("files", "FILE...", DECLARED["files"].about.help, nargs=-1, required=True)
-OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].about.help, nargs=-1)
+EXPORTS = argument("files", "FILE...", DECLARED["files"].help, nargs=-1, required=True)
+OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].help, nargs=-1)
 SENSOR = argument("sensor", "SENSOR", "A file that `lablag fit` wrote.")
 SETTINGS = option("--settings", "FILE", "A TOML file of these options. The command line wins.")
 SCHEDULER = option("--scheduler", "ADDRESS", "The scheduler of a Dask cluster to work on.", "none")

@@ -21,13 +21,14 @@ class OptionGroup(StrEnum):
 
 @dataclass(frozen=True)
 class Option:
-    """The description of an option, which stands in the annotation of its field."""
+    """The mark, in a field's annotation, that declares it an option.
+
+    The first paragraph of the field's docstring is the option's help. A second, in Markdown, is for the manual alone.
+    """
 
     group: OptionGroup
-    metavar: str  # what stands for the value in the command line's help
-    help: str
+    metavar: str = ""  # what stands for the value in the command line's help
     unset: str = ""  # what happens without the option, where its default value does not say
-    details: str = ""  # further sentences for the manual, in Markdown
     example: str = ""  # a value, as typed on the command line
     in_python: str = ""  # a value, as written in Python, if it is a table
     flag: str = ""  # its spelling on the command line, if that does not follow from its name
@@ -42,6 +43,12 @@ class DeclaredOption:
     kind: Any  # such as int, list or dict
     default: Any  # None if it is unset or empty by default
     about: Option
+    docstring: str
+
+    @property
+    def help(self) -> str:
+        """The sentence or two that the command line and a form show."""
+        return self.docstring.partition("\n\n")[0]
 
     @property
     def flag(self) -> str:
@@ -68,6 +75,7 @@ def declared_options(model: type[BaseModel]) -> dict[str, DeclaredOption]:
             _plain_type(field.annotation),
             None if field.is_required() or field.default in ([], {}) else field.default,
             about,
+            field.description or "",
         )
         for name, field in model.model_fields.items()
         for about in field.metadata

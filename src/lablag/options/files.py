@@ -31,16 +31,20 @@ class SettingsFile(BaseModel):
         All other entries, ready for `SoftSensor`, which checks them.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
 
-    files: Annotated[_Paths, _files("FILE...", "Exports, or folders of them.")] = []
-    lab: Annotated[
-        _Paths | None,
-        _files("FILE", "Lab results, by sample time.", details="Without them, the target is a column of the exports."),
-    ] = None
-    output: Annotated[
-        Path | None, _files("FILE", "The sensor. Its report is written beside it.", unset="sensor.lablag", flag="-o")
-    ] = None
+    files: Annotated[_Paths, _files("FILE...")] = []
+    """Exports, or folders of them."""
+
+    lab: Annotated[_Paths | None, _files("FILE")] = None
+    """Lab results, by sample time.
+
+    Without them, the target is a column of the exports.
+    """
+
+    output: Annotated[Path | None, _files("FILE", unset="sensor.lablag", flag="-o")] = None
+    """The sensor. Its report is written beside it."""
+
     options: dict[str, Any] = {}
 
     def options_with(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Every option of a sensor, with its type, default and help.
+"""Every option of a sensor, with its type, its default and, as its docstring, its help.
 
 The command line, settings files, the JSON schema, the manual's tables and `SoftSensor`'s signature all follow from
 these declarations. After changing one, run `python scripts/generate_options.py`.
@@ -54,72 +54,75 @@ _reading = partial(Option, OptionGroup.READING)
 class ReadingOptions(BaseModel):
     """The options that say how files are read."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
 
-    period: Annotated[
-        PositiveDuration | None,
-        _data(
-            "DURATION", "Gather readings into one step each period, or space rows that have no times.", example="5min"
-        ),
-    ] = None
-    timezone: Annotated[
-        Zone | None, _reading("ZONE", "The zone of stamps that have none, and of the output, such as Europe/Berlin.")
-    ] = None
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None,
-        _reading(
-            "dmy|mdy|ymd",
-            "How to read dates such as 01/02/24, if the files do not show it.",
-            details="A file that cannot be in that order is refused.",
-        ),
-    ] = None
-    averages_stamped: Annotated[
-        Literal["start", "end"],
-        _reading("start|end", "Where process averages are stamped. Those stamped at their start move to their end."),
-    ] = "end"
-    decimal: Annotated[
-        DecimalMark | None,
-        _reading(
-            "point|comma",
-            "The decimal mark, if the files do not show it.",
-            accepts='Literal["point", "comma", ".", ","]',
-        ),
-    ] = None
-    missing: Annotated[
-        Codes, _reading("CODE", "A number or word that means no value. With 'none', none is guessed.", example="-200")
-    ] = []
-    good_quality: Annotated[Codes, _reading("CODE", "What a quality column shows for a good reading.")] = []
-    below_limit: Annotated[
-        Literal["half", "limit", "zero", "missing"],
-        _reading("half|limit|zero|missing", "What a result such as <0.5 counts as."),
-    ] = "half"
-    repeats: Annotated[
-        Literal["mean", "last"] | None, _reading("mean|last", "What to make of values that share a stamp and disagree.")
-    ] = None
-    not_interpolated: Annotated[
-        Names, _reading("NAME", "A tag or target whose values were measured, though they lie on straight lines.")
-    ] = []
-    encoding: Annotated[
-        TextEncoding | None, _reading("NAME", "The encoding of text files, such as cp1250, if names come out garbled.")
-    ] = None
-    sheet: Annotated[
-        Codes, _reading("NAME", "A sheet of the process workbooks to read.", unset="all that hold a table")
-    ] = []
-    lab_sheet: Annotated[
-        Codes, _reading("NAME", "A sheet of the lab workbooks to read.", unset="all that hold a table")
-    ] = []
-    header: Annotated[
-        NonNegativeInt | None, _reading("LINE", "The line or row of names in process files, or 0 if there is none.")
-    ] = None
-    lab_header: Annotated[
-        NonNegativeInt | None, _reading("LINE", "The line or row of names in lab files, or 0 if there is none.")
-    ] = None
-    time_column: Annotated[str | None, _reading("NAME", "The column of times.")] = None
-    report_column: Annotated[str | None, _reading("NAME", "The lab file's column of report times.")] = None
-    tag_column: Annotated[str | None, _reading("NAME", "A long table's column of tags or analyses.")] = None
-    value_column: Annotated[str | None, _reading("NAME", "A long table's column of values.")] = None
-    quality_column: Annotated[str | None, _reading("NAME", "The column of qualities.")] = None
-    sample_point: Annotated[str | None, _reading("NAME", "Read only this sample point of a lab table.")] = None
+    period: Annotated[PositiveDuration | None, _data("DURATION", example="5min")] = None
+    """Gather readings into one step each period, or space rows that have no times."""
+
+    timezone: Annotated[Zone | None, _reading("ZONE")] = None
+    """The zone of stamps that have none, and of the output, such as Europe/Berlin."""
+
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _reading("dmy|mdy|ymd")] = None
+    """How to read dates such as 01/02/24, if the files do not show it.
+
+    A file that cannot be in that order is refused.
+    """
+
+    averages_stamped: Annotated[Literal["start", "end"], _reading("start|end")] = "end"
+    """Where process averages are stamped. Those stamped at their start move to their end."""
+
+    decimal: Annotated[DecimalMark | None, _reading("point|comma", accepts='Literal["point", "comma", ".", ","]')] = (
+        None
+    )
+    """The decimal mark, if the files do not show it."""
+
+    missing: Annotated[Codes, _reading("CODE", example="-200")] = []
+    """A number or word that means no value. With 'none', none is guessed."""
+
+    good_quality: Annotated[Codes, _reading("CODE")] = []
+    """What a quality column shows for a good reading."""
+
+    below_limit: Annotated[Literal["half", "limit", "zero", "missing"], _reading("half|limit|zero|missing")] = "half"
+    """What a result such as <0.5 counts as."""
+
+    repeats: Annotated[Literal["mean", "last"] | None, _reading("mean|last")] = None
+    """What to make of values that share a stamp and disagree."""
+
+    not_interpolated: Annotated[Names, _reading("NAME")] = []
+    """A tag or target whose values were measured, though they lie on straight lines."""
+
+    encoding: Annotated[TextEncoding | None, _reading("NAME")] = None
+    """The encoding of text files, such as cp1250, if names come out garbled."""
+
+    sheet: Annotated[Codes, _reading("NAME", unset="all that hold a table")] = []
+    """A sheet of the process workbooks to read."""
+
+    lab_sheet: Annotated[Codes, _reading("NAME", unset="all that hold a table")] = []
+    """A sheet of the lab workbooks to read."""
+
+    header: Annotated[NonNegativeInt | None, _reading("LINE")] = None
+    """The line or row of names in process files, or 0 if there is none."""
+
+    lab_header: Annotated[NonNegativeInt | None, _reading("LINE")] = None
+    """The line or row of names in lab files, or 0 if there is none."""
+
+    time_column: Annotated[str | None, _reading("NAME")] = None
+    """The column of times."""
+
+    report_column: Annotated[str | None, _reading("NAME")] = None
+    """The lab file's column of report times."""
+
+    tag_column: Annotated[str | None, _reading("NAME")] = None
+    """A long table's column of tags or analyses."""
+
+    value_column: Annotated[str | None, _reading("NAME")] = None
+    """A long table's column of values."""
+
+    quality_column: Annotated[str | None, _reading("NAME")] = None
+    """The column of qualities."""
+
+    sample_point: Annotated[str | None, _reading("NAME")] = None
+    """Read only this sample point of a lab table."""
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
@@ -141,166 +144,158 @@ class ReadingOptions(BaseModel):
 class Settings(ReadingOptions):
     """All the options of a sensor, checked and in their standard form."""
 
-    target: Annotated[Names, Field(min_length=1), _sensor("NAME", "The quality to estimate.")]
-    lab_delay: Annotated[
-        Duration | None,
-        _sensor(
-            "DURATION",
-            "The time from sample to report, such as 2h.",
-            details="It is needed wherever the lab file gives no report time.",
-        ),
-    ] = None
-    method: Annotated[str, _sensor("NAME", "The kind of model.", details="See [Methods](methods.md).")] = "auto"
+    target: Annotated[Names, Field(min_length=1), _sensor("NAME")]
+    """The quality to estimate."""
+
+    lab_delay: Annotated[Duration | None, _sensor("DURATION")] = None
+    """The time from sample to report, such as 2h.
+
+    It is needed wherever the lab file gives no report time.
+    """
+
+    method: Annotated[str, _sensor("NAME")] = "auto"
+    """The kind of model.
+
+    See [Methods](methods.md).
+    """
+
     model: Annotated[
         dict[str, JsonValue],
         WithJsonSchema({"type": "object", "additionalProperties": {}}),
-        _sensor(
-            "NAME=VALUE",
-            "A setting of the method's model.",
-            in_python='{"alpha": 0.1}',
-            details="`auto` takes none.",
-            example="preset=paper-debutanizer",
-        ),
+        _sensor("NAME=VALUE", in_python='{"alpha": 0.1}', example="preset=paper-debutanizer"),
     ] = {}
-    lab_inputs: Annotated[
-        bool | None, _sensor("", "Give a model with a bias update the latest results too.", unset="if that helps")
-    ] = None
-    tags: Annotated[Names, _data("NAME", "Use only the tags so named.", flag="--tag")] = []
-    exclude: Annotated[Names, _data("NAME", "Leave a tag out.")] = []
-    include: Annotated[
-        Names,
-        _selection(
-            "NAME",
-            "Keep a tag, whatever selection says.",
-            details="It is kept even if it looks like [a leak](engine.md#leaks).",
-        ),
-    ] = []
-    select: Annotated[
-        bool | None,
-        _selection(
-            "",
-            "Use only the tags that selection finds.",
-            unset="if that helps",
-            details="[A trial](selection.md#in-fit) shows whether it does.",
-        ),
-    ] = None
-    max_dead_time: Annotated[
-        Duration | None, _selection("DURATION", "How far back selection looks.", unset="60 steps or 4h, if longer")
-    ] = None
-    max_tags: Annotated[int, Field(ge=1, le=100), _selection("N", "The most tags that selection picks.")] = 30
-    false_discovery_rate: Annotated[
-        float, Field(gt=0, lt=1), _selection("SHARE", "The share of selected tags that may be there by chance.")
-    ] = 0.01
-    skip: Annotated[
-        Periods,
-        _data(
-            "START..END",
-            "Leave a period's readings and results out of the fit.",
-            details="Both ends count, and may have a time of day.",
-            example="2024-03-01..2024-03-05",
-        ),
-    ] = []
-    keep_when: Annotated[
-        Conditions,
-        _data(
-            "CONDITION",
-            "Use only steps where a condition holds, such as 'feed > 80'.",
-            details="Write a tag, one of `< <= > >= == !=`, and a number or a category's word. All conditions must "
-            "hold. The sensor keeps them: later steps that fail are `bad`, with no estimate, and their "
-            "results are not used. Where the tag has no reading, its last one decides.",
-        ),
-    ] = []
-    sample_window: Annotated[
-        Duration | None, _data("DURATION", "A composite sample's span, which ends at its stamp.", example="8h")
-    ] = None
-    stamped_at: Annotated[
-        Literal["sample", "report"],
-        _data("sample|report", "What a result's only stamp marks.", details="Most analyzers stamp the report."),
-    ] = "sample"
-    stale_after: Annotated[
-        dict[str, Duration], _data("TAG=DURATION", "How long a tag's reading may be held.", in_python='{"feed": "1h"}')
-    ] = {}
-    frozen_after: Annotated[
-        dict[str, Duration], _data("TAG=DURATION", "How long a tag may repeat one value.", in_python='{"feed": "3h"}')
-    ] = {}
+    """A setting of the method's model.
+
+    `auto` takes none.
+    """
+
+    lab_inputs: Annotated[bool | None, _sensor(unset="if that helps")] = None
+    """Give a model with a bias update the latest results too."""
+
+    tags: Annotated[Names, _data("NAME", flag="--tag")] = []
+    """Use only the tags so named."""
+
+    exclude: Annotated[Names, _data("NAME")] = []
+    """Leave a tag out."""
+
+    include: Annotated[Names, _selection("NAME")] = []
+    """Keep a tag, whatever selection says.
+
+    It is kept even if it looks like [a leak](engine.md#leaks).
+    """
+
+    select: Annotated[bool | None, _selection(unset="if that helps")] = None
+    """Use only the tags that selection finds.
+
+    [A trial](selection.md#in-fit) shows whether it does.
+    """
+
+    max_dead_time: Annotated[Duration | None, _selection("DURATION", unset="60 steps or 4h, if longer")] = None
+    """How far back selection looks."""
+
+    max_tags: Annotated[int, Field(ge=1, le=100), _selection("N")] = 30
+    """The most tags that selection picks."""
+
+    false_discovery_rate: Annotated[float, Field(gt=0, lt=1), _selection("SHARE")] = 0.01
+    """The share of selected tags that may be there by chance."""
+
+    skip: Annotated[Periods, _data("START..END", example="2024-03-01..2024-03-05")] = []
+    """Leave a period's readings and results out of the fit.
+
+    Both ends count, and may have a time of day.
+    """
+
+    keep_when: Annotated[Conditions, _data("CONDITION")] = []
+    """Use only steps where a condition holds, such as 'feed > 80'.
+
+    Write a tag, one of `< <= > >= == !=`, and a number or a category's word. All conditions must hold. The sensor keeps
+    them: later steps that fail are `bad`, with no estimate, and their results are not used. Where the tag has no
+    reading, its last one decides.
+    """
+
+    sample_window: Annotated[Duration | None, _data("DURATION", example="8h")] = None
+    """A composite sample's span, which ends at its stamp."""
+
+    stamped_at: Annotated[Literal["sample", "report"], _data("sample|report")] = "sample"
+    """What a result's only stamp marks.
+
+    Most analyzers stamp the report.
+    """
+
+    stale_after: Annotated[dict[str, Duration], _data("TAG=DURATION", in_python='{"feed": "1h"}')] = {}
+    """How long a tag's reading may be held."""
+
+    frozen_after: Annotated[dict[str, Duration], _data("TAG=DURATION", in_python='{"feed": "3h"}')] = {}
+    """How long a tag may repeat one value."""
+
     signs: Annotated[
         dict[str, Literal["+", "-"]],
-        _knowledge(
-            "TAG=+|-",
-            "The sign of a tag's gain.",
-            in_python='{"steam": "-"}',
-            flag="--sign",
-            example="steam=-",
-            details="With other tags held, a rise in this one never moves the estimate the other way, at any lag. Its"
-            " effect is then linear, and fixed at `fit`. A tag derived from it is another tag, and needs a "
-            "sign of its own.",
-        ),
+        _knowledge("TAG=+|-", in_python='{"steam": "-"}', flag="--sign", example="steam=-"),
     ] = {}
+    """The sign of a tag's gain.
+
+    With other tags held, a rise in this one never moves the estimate the other way, at any lag. Its effect is then
+    linear, and fixed at `fit`. A tag derived from it is another tag, and needs a sign of its own.
+    """
+
     dead_times: Annotated[
         dict[str, DurationRange],
         _knowledge(
-            "TAG=LOW:HIGH",
-            "Bounds on a tag's dead time.",
-            in_python='{"steam": ("20min", "1h")}',
-            flag="--dead-time",
-            example="steam=20min:1h",
-            details="Selection searches only between them. The tag has no effect sooner than the first. Lag bands "
-            "that start later than twice the second are left out, which leaves the response as long again to "
-            "settle.",
+            "TAG=LOW:HIGH", in_python='{"steam": ("20min", "1h")}', flag="--dead-time", example="steam=20min:1h"
         ),
     ] = {}
+    """Bounds on a tag's dead time.
+
+    Selection searches only between them. The tag has no effect sooner than the first. Lag bands that start later than
+    twice the second are left out, which leaves the response as long again to settle.
+    """
+
     limits: Annotated[
-        dict[str, OpenRange],
-        _knowledge(
-            "TARGET=LOW:HIGH",
-            "Clip the estimate and its interval. An end may be empty.",
-            in_python='{"C4": (0, None)}',
-            example="C4=0:5",
-        ),
+        dict[str, OpenRange], _knowledge("TARGET=LOW:HIGH", in_python='{"C4": (0, None)}', example="C4=0:5")
     ] = {}
+    """Clip the estimate and its interval. An end may be empty."""
+
     derived: Annotated[
-        dict[str, str],
-        _knowledge(
-            "NAME=FORMULA",
-            "A derived tag, such as ratio=steam/feed.",
-            in_python='{"ratio": "steam / feed"}',
-            flag="--derive",
-            details="It is missing while a tag that it reads has failed.",
-        ),
+        dict[str, str], _knowledge("NAME=FORMULA", in_python='{"ratio": "steam / feed"}', flag="--derive")
     ] = {}
+    """A derived tag, such as ratio=steam/feed.
+
+    It is missing while a tag that it reads has failed.
+    """
+
     grades: Annotated[
         dict[str, Grades],
-        _sensor(
-            "[TARGET=]A,B,C",
-            "The target is a grade. These are its grades, lowest first.",
-            in_python='["low", "high"]',
-            details="Without a target's name they serve every target. See [graded targets](formats.md#graded-targets).",
-            accepts="_GradeList | Mapping[str, _GradeList]",
-        ),
+        _sensor("[TARGET=]A,B,C", in_python='["low", "high"]', accepts="_GradeList | Mapping[str, _GradeList]"),
     ] = {}
-    grade_rule: Annotated[
-        Literal["likeliest", "round"],
-        _sensor(
-            "likeliest|round",
-            "How a grade is picked.",
-            details="`round` rounds the continuous estimate, as the VMSTMR paper's Eq. 38 does.",
-        ),
-    ] = "likeliest"
-    coverage: Annotated[
-        float, Field(ge=0.5, le=0.999), _sensor("SHARE", "The share of results that the interval should hold.")
-    ] = 0.9
-    folds: Annotated[int, Field(ge=1, le=20), _sensor("N", "The number of scored folds in the backtest.")] = 3
-    seed: Annotated[int, Field(ge=0, lt=2**31), _sensor("N", "The seed of methods that draw at random.")] = 0
+    """The target is a grade. These are its grades, lowest first.
+
+    Without a target's name they serve every target. See [graded targets](formats.md#graded-targets).
+    """
+
+    grade_rule: Annotated[Literal["likeliest", "round"], _sensor("likeliest|round")] = "likeliest"
+    """How a grade is picked.
+
+    `round` rounds the continuous estimate, as the VMSTMR paper's Eq. 38 does.
+    """
+
+    coverage: Annotated[float, Field(ge=0.5, le=0.999), _sensor("SHARE")] = 0.9
+    """The share of results that the interval should hold."""
+
+    folds: Annotated[int, Field(ge=1, le=20), _sensor("N")] = 3
+    """The number of scored folds in the backtest."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**31), _sensor("N")] = 0
+    """The seed of methods that draw at random."""
+
     flowsheet: Annotated[
         Flowsheet | None,
         WithJsonSchema({"type": ["string", "object"]}),
-        _sensor(
-            "FILE",
-            "Blocks, streams and handles, for locgnn. Its duties are the targets.",
-            details="It needs no target or lab. See [Energy](energy.md).",
-            accepts="str | os.PathLike[str] | dict[str, Any] | Flowsheet",
-        ),
+        _sensor("FILE", accepts="str | os.PathLike[str] | dict[str, Any] | Flowsheet"),
     ] = None
+    """Blocks, streams and handles, for locgnn. Its duties are the targets.
+
+    It needs no target or lab. See [Energy](energy.md).
+    """
 
     @model_validator(mode="before")
     @classmethod

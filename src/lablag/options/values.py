@@ -28,6 +28,7 @@ def _as_texts(value: Any) -> list[str]:
 
 
 def _without_repeats(names: list[str]) -> list[str]:
+    """Strip spaces from the names, and keep the first of any that repeat."""
     return list(dict.fromkeys(name.strip() for name in names))
 
 
@@ -59,6 +60,7 @@ def _split_open_range(value: Any) -> Any:
 
 
 def _check_range(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Check that a range's ends are in order, and that it holds a finite value."""
     if not ends[0] <= ends[1]:
         raise ValueError("the lower end must come first")
     if ends[0] == math.inf or ends[1] == -math.inf:
@@ -73,6 +75,7 @@ def _split_grades(value: Any) -> Any:
 
 
 def _check_grades(names: list[str]) -> list[str]:
+    """Check that the grades are distinct, and neither too few nor too many."""
     from lablag.timeline.readings import MOST_LEVELS, grade_key
 
     if not 2 <= len(names) <= MOST_LEVELS or "" in names or len(set(map(grade_key, names))) < len(names):

@@ -44,6 +44,7 @@ class SensorParameters:
         self.set_params()
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Check an option that is assigned, as `set_params` does."""
         if name in OPTIONS and hasattr(self, "_requested"):
             self.set_params(**{name: value})
         else:

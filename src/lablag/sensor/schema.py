@@ -33,7 +33,7 @@ def options_schema() -> dict[str, Any]:
             entry = types[name].get("anyOf", [types[name]])[0]  # the other is null, for which one leaves the key out
             described = {
                 "title": name.replace("_", " ").capitalize(),
-                "description": option.about.help,
+                "description": option.help,
                 "default": option.default,
                 "x-unset": option.about.unset or None,
                 "x-group": option.about.group.value,

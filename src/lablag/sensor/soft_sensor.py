@@ -721,6 +721,7 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, READING_OPTIONS)}")
 
     def build(fitted: FittedSensor) -> SoftSensor:
+        """Build the sensor that holds a file's content."""
         # The checks of a user's flowsheet may have grown since, and a sensor must open with what it was fitted with.
         options = dict(fitted.settings)
         if options.get("flowsheet"):
