@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -82,6 +83,11 @@ def test_the_example_of_a_new_method_passes_the_contract(tmp_path):
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
+def test_the_generated_tables_and_signature_are_up_to_date():
+    for path, text in runpy.run_path(str(ROOT / "scripts/generate_options.py"))["generated"]().items():
+        assert path.read_text(encoding="utf-8") == text, "Run: python scripts/generate_options.py"
+
+
 def test_every_option_is_described():
     page = (ROOT / "docs/options.md").read_text(encoding="utf-8")
-    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+    assert [name for name in Settings.model_fields if f"| `{name}` |" not in page] == []

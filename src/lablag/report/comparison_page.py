@@ -1,6 +1,7 @@
 """The page that `lablag compare` writes."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from lablag.report.figures import BLUE, GREY, Figure, figure, upright
@@ -9,7 +10,7 @@ from lablag.report.page import ratio_cells, render, save, score_cells
 _LEVEL = {"ratio": 1.0, "range": [1.0, 1.0]}
 
 
-def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def write_comparison(found: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write what `lablag.compare` found as one HTML file that works offline."""
     targets = [
         one | {"name": name, "rows": comparison_rows(one), "plot": _ranges(one)}
@@ -19,7 +20,7 @@ def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> Non
     save(page, path)
 
 
-def comparison_rows(target: dict[str, Any]) -> list[list[str]]:
+def comparison_rows(target: Mapping[str, Any]) -> list[list[str]]:
     """A header, and then a row for each method."""
     best, graded = target["methods"][0]["method"], target["graded"]
     rows = [

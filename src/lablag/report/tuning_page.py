@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _MARKERS = {
 _SCORE = "Error over the defaults'"
 
 
-def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def write_tuning(found: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write what `lablag.tune` found as one HTML file that works offline."""
     trials, best = found["trials"], found["best_trial"]
     page = render(
@@ -46,7 +47,7 @@ def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
     save(page, path)
 
 
-def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
+def held_out_rows(target: Mapping[str, Any]) -> list[list[str]]:
     """A header, and then a row for the tuned settings, the defaults and each baseline."""
     graded, title = target["graded"], f"On {target['results_scored']:,} held-out results"
     rows = [[title, *["Accuracy"] * graded, "RMSE", "MAE", "R2", "Tuned beside it", "90% range"]]
@@ -56,7 +57,7 @@ def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def search_in_words(found: dict[str, Any]) -> str:
+def search_in_words(found: Mapping[str, Any]) -> str:
     trials, best = found["trials"], found["best_trial"]
     states = Counter(one["state"] for one in trials)
     counts = ", ".join(f"{states[state]} {state}" for state in _MARKERS if states[state])
