@@ -10,7 +10,7 @@ import httpx
 
 from lablag.live.service import Service
 from lablag.live.upkeep import running
-from lablag.live.web import Connection
+from lablag.live.web.connection import HttpConnection
 from plant_site import wait_until, write_site
 
 TOKEN = "a-token-only-for-these-tests"
@@ -25,7 +25,7 @@ class Site(NamedTuple):
 @contextmanager
 def listening(service):
     """Gives the address."""
-    connection, stopping = Connection(service), Event()
+    connection, stopping = HttpConnection(service), Event()
 
     async def serve():
         task = asyncio.create_task(connection.run())

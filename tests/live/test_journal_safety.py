@@ -123,7 +123,7 @@ def test_a_damaged_checkpoint_is_replayed_with_its_reset_and_freeze(tmp_path, st
     config = write_site(tmp_path)
     with running(config) as service:
         if is_of_an_earlier_lablag:
-            service.now = time.time_ns  # it stamped its acts by the wall clock
+            service.sensors.now = time.time_ns  # it stamped its acts by the wall clock
         service.lab.post("y", results(NEW_LAB[2:8] + 3), "test")
         service.post_rows(rows(NEW[:60]))
         service.lab.act("y", "reset", "Ann")

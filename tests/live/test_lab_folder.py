@@ -24,7 +24,7 @@ def site(tmp_path, monkeypatch):
 def drop(service, text):
     """Gives every word that the journal then holds."""
     (service.config.sensors["y"].lab_folder / "export.csv").write_text(text)
-    folder = LabFolder(service, "y")
+    folder = LabFolder(service.config.sensors["y"].lab_folder, "y", service.lab, service.links)
     folder.look()
     folder.look()
     return list(service.journal.results("y").values())
@@ -87,7 +87,7 @@ def test_a_sample_in_the_future_is_left_with_a_notice(site):
 
 def standing(service):
     samples = {one.sampled for one in service.journal.results("y").values()}
-    return [service.lab.words("y", "y", sampled)[-1].value for sampled in sorted(samples)]
+    return [service.journal.sample_history("y", "y", sampled)[-1].value for sampled in sorted(samples)]
 
 
 @pytest.mark.parametrize(("heading", "report"), [("", ""), ("reported,", f"{NOW - 3 * HOUR},")])

@@ -16,7 +16,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 import lablag
 from helpers import HOUR, assert_same_estimates
-from lablag.live.mqtt import Connection
+from lablag.live.mqtt.connection import MqttConnection
 from lablag.live.upkeep import running
 from plant_site import NEW, NEW_LAB, predicted, published, saved_sensor, wait_until, write_site
 
@@ -93,7 +93,7 @@ def results(lab, delay=HOUR):
 @pytest.mark.parametrize("name", CASES)
 def test_a_stream_with_duplicates_gives_what_predict_gives(broker, tmp_path, name):
     sensor, process, lab, delay = case(name)
-    with connected(Connection, broker.site(sensor)) as service:
+    with connected(MqttConnection, broker.site(sensor)) as service:
         is_up(service, *BOTH)
         for result in results(lab, delay) * 2:
             broker.send("lablag/results/y", result)
@@ -114,7 +114,7 @@ def test_single_tags_and_retained_and_bad_messages(broker, tmp_path):
     broker.send("plant/a", b"99", retain=True)
     broker.send("lablag/results/y", results(NEW_LAB[:1]), retain=True)
     site = broker.site(site={"lateness": "2s"}, tags={tag: f"plant/{tag}" for tag in ("a", "b")})
-    with connected(Connection, site) as service:
+    with connected(MqttConnection, site) as service:
         wait_until(lambda: service.counts["mqtt retained"] == 2 and service.counts["results"] == 1)
         bad = [b"{", b"\xff", b"[" * 5000, b" " * 2**20 + b"[]", {"time": "soon", "values": {}}, {"sampled": 1}]
         for content in bad:
@@ -138,7 +138,7 @@ def test_single_tags_and_retained_and_bad_messages(broker, tmp_path):
 
 def test_a_gateways_quality_and_time_are_honoured(broker):
     old = pd.Timestamp.now("UTC").floor("s") - 3 * HOUR
-    with connected(Connection, broker.site(site={"clock": "wall"}, tags={"a": "plant/a"})) as service:
+    with connected(MqttConnection, broker.site(site={"clock": "wall"}, tags={"a": "plant/a"})) as service:
         is_up(service, "mqtt")
         broker.send("plant/a", {"value": 0, "quality": "BAD", "timestamp": old.isoformat()})
         broker.send("plant/a", {"v": 5, "q": 0, "t": old.timestamp() + 1})
@@ -155,7 +155,7 @@ def test_acknowledgements_keep_the_order_of_arrival(broker, tmp_path):
     broker.stop()
     broker.start(f"log_dest file {(log := tmp_path / 'broker.log')}", "log_type debug")
     site = broker.site(site={"sensors": {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}})
-    with connected(Connection, site) as service:
+    with connected(MqttConnection, site) as service:
         is_up(service, *BOTH)
         for sensor, result in zip(("y", "later", "y"), results(NEW_LAB[:3]), strict=True):
             broker.send(f"lablag/results/{sensor}", result)
@@ -167,7 +167,7 @@ def test_acknowledgements_keep_the_order_of_arrival(broker, tmp_path):
 
 
 def test_a_restarted_broker_is_found_again(broker, tmp_path):
-    with connected(Connection, broker.site()) as service:
+    with connected(MqttConnection, broker.site()) as service:
         is_up(service, *BOTH)
         broker.send("lablag/rows", rows(NEW[:10]))
         wait_until(lambda: '"good"' in "".join(broker.payloads("status/y")))
@@ -179,7 +179,7 @@ def test_a_restarted_broker_is_found_again(broker, tmp_path):
         broker.send("lablag/rows", rows(NEW[10:20]))
         reaches(service, NEW.index[19])
         assert_same_estimates(published(service), predicted(tmp_path, NEW[:20], None))
-        service.fail("y", "a test")
+        service.recorder.fail("y", "a test")
         wait_until(lambda: json.loads(broker.payloads("status/y")[-1])["reason"].endswith("a test"))
     wait_until(lambda: broker.payloads("service")[-1] == "offline")
 
@@ -187,7 +187,7 @@ def test_a_restarted_broker_is_found_again(broker, tmp_path):
 def test_a_result_stays_with_the_broker_until_it_is_in_the_journal(broker, tmp_path):
     site = broker.site(site={"sensors": {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}})
     first, second = ([one | {"comment": "x" * 900} for one in results(part)] for part in (NEW_LAB[:30], NEW_LAB[30:]))
-    with connected(Connection, site) as service:
+    with connected(MqttConnection, site) as service:
         is_up(service, *BOTH)
         with service.lock:
             service.journal._database.execute("PRAGMA max_page_count = 1")
@@ -197,7 +197,7 @@ def test_a_result_stays_with_the_broker_until_it_is_in_the_journal(broker, tmp_p
     for _ in range(1100):  # more than the broker queues for one session
         broker.send("lablag/rows", [])
     broker.send("lablag/results/y", second)
-    with connected(Connection, site) as service:
+    with connected(MqttConnection, site) as service:
         wait_until(lambda: service.counts["results"] == len(NEW_LAB))
         (tmp_path / "new").write_bytes(saved_sensor())
         (tmp_path / "new").replace(tmp_path / "later.lablag")
@@ -205,7 +205,7 @@ def test_a_result_stays_with_the_broker_until_it_is_in_the_journal(broker, tmp_p
 
 
 def test_an_old_estimate_is_not_published_as_news(broker):
-    with connected(Connection, broker.site(site={"clock": "wall"})) as service:
+    with connected(MqttConnection, broker.site(site={"clock": "wall"})) as service:
         is_up(service, "mqtt")
         broker.send("lablag/rows", rows(NEW[:5]))
         wait_until(lambda: "stale" in "".join(broker.payloads("status/y")))
@@ -215,8 +215,9 @@ def test_an_old_estimate_is_not_published_as_news(broker):
 
 def test_a_killed_service_leaves_its_will_and_nothing_else(broker):
     script = (
-        "import asyncio, sys; from lablag.live import config, mqtt, upkeep\n"
-        "with upkeep.running(config.PlantConfig.read(sys.argv[1])) as one: asyncio.run(mqtt.Connection(one).run())"
+        "import asyncio, sys; from lablag.live import config, upkeep\n"
+        "from lablag.live.mqtt.connection import MqttConnection\n"
+        "with upkeep.running(config.PlantConfig.read(sys.argv[1])) as one: asyncio.run(MqttConnection(one).run())"
     )
     with subprocess.Popen([sys.executable, "-c", script, broker.site().source]) as process:
         try:
@@ -246,9 +247,9 @@ def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):
     (tmp_path / "password").write_text("wrong-word")
     login = {"port": port, "tls": True, "username": "ann", "password": {"file": "password"}}
     login |= {"certificate": "client.pem", "private_key": "client-key.pem", "private_key_password": {"env": "KEY"}}
-    with connected(Connection, broker.site(ca_certificate="other.pem", **login)) as service:
+    with connected(MqttConnection, broker.site(ca_certificate="other.pem", **login)) as service:
         wait_until(lambda: "CERTIFICATE_VERIFY_FAILED" in (service.links.faults.get("mqtt") or ""))
-    with connected(Connection, broker.site(ca_certificate="server.pem", **login)) as service:
+    with connected(MqttConnection, broker.site(ca_certificate="server.pem", **login)) as service:
         wait_until(lambda: "Not authorized" in (service.links.faults.get("mqtt") or ""))
         (tmp_path / "password").write_text("right-word")
         is_up(service, *BOTH)
@@ -269,5 +270,5 @@ def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):
 )
 def test_bad_settings_are_refused_before_any_connection(tmp_path, own, words):
     with running(Broker(tmp_path).site(**own)) as service, pytest.raises(lablag.InputError, match=words) as error:
-        Connection(service)
+        MqttConnection(service)
     assert "hidden" not in str(error.value)

@@ -13,7 +13,7 @@ import lablag
 from helpers import assert_same_estimates
 from lablag.journal.entries import Reading
 from lablag.live.demo.server import PlantServer
-from lablag.live.opcua import Connection
+from lablag.live.opcua.connection import OpcUaConnection
 from lablag.live.upkeep import running
 from plant_site import CUT, LAB, NEW, PROCESS, predicted, published, results, saved_sensor, wait_until, write_site
 
@@ -67,7 +67,7 @@ def test_a_stream_gives_what_predict_gives(plant, tmp_path, name):
     process.iloc[20:24, 0] = np.nan  # a bad status code
     process.iloc[30:34, 2] = process.iloc[30, 2]  # not resent
     plant.start(process[:1], history=False)
-    with connected(Connection, plant.site(sensor, process)) as service:
+    with connected(OpcUaConnection, plant.site(sensor, process)) as service:
         service.lab.post("y", results(lab, delay), "test")
         is_up(service, "opcua")
         for start in range(1, len(process), 100):
@@ -81,7 +81,7 @@ def test_a_restarted_server_is_found_again(plant, tmp_path, history):
     process = NEW[:120].copy()
     process.iloc[18:22, 2] = process.iloc[18, 2]  # it rests across the loss
     plant.start(process[:20])
-    with connected(Connection, plant.site()) as service:
+    with connected(OpcUaConnection, plant.site()) as service:
         reaches(service, process.index[19])
         [good] = service.current()
         plant.stop()
@@ -122,7 +122,7 @@ def test_on_the_wall_clock_an_outage_leaves_no_gap(plant, tmp_path):
     old = times[: CUT + 1]
     plant.start(process.loc[old], prepare=catch_up)
     site = plant.site((tmp_path / "fast").read_bytes(), site={"clock": "wall", "lateness": "3s"})
-    with connected(Connection, site) as service:
+    with connected(OpcUaConnection, site) as service:
         play(6)
         plant.stop()
         wait_until(lambda: service.current()[0].status == "bad")
@@ -149,7 +149,7 @@ def test_outputs_take_their_nodes_types_and_a_refusal_stops_nothing(plant):
     def values(*names):
         return [plant.read(name).Value.Value for name in names]
 
-    with connected(Connection, plant.site(write=write)) as service:
+    with connected(OpcUaConnection, plant.site(write=write)) as service:
         reaches(service, NEW.index[9])
         [one] = service.current()
         wait_until(lambda: values("e2", "s", "s2") == [one.estimate, 0, True])
@@ -163,7 +163,7 @@ def test_outputs_take_their_nodes_types_and_a_refusal_stops_nothing(plant):
         for words in ("s=c: BadNotWritable", "s=none: BadNodeIdUnknown", "s=wrong: its type, Guid"):
             wait_until(lambda words=words: words in (service.links.faults.get("opcua writes") or ""))
 
-        service.fail("y", "a test")
+        service.recorder.fail("y", "a test")
         wait_until(lambda: values("s", "s2", "s3") == [2, False, "bad"])
         assert plant.read("e").StatusCode.is_bad() and "a test" in values("why")[0].Text
         service.failures.clear()
@@ -191,7 +191,7 @@ def test_a_server_that_takes_no_quality_gets_only_good_values(plant):
 
     plant.start(NEW[:10], {"e": "Double"})
     plant.call(take_bare_values(plant.server.server))
-    with connected(Connection, plant.site(write=[{"sensor": "y", "estimate": address("e")}])) as service:
+    with connected(OpcUaConnection, plant.site(write=[{"sensor": "y", "estimate": address("e")}])) as service:
         reaches(service, NEW.index[9])
         wait_until(lambda: taken and "name a status node" in (service.links.faults.get("opcua writes") or ""))
     assert not refused[1]
@@ -228,7 +228,7 @@ def test_a_server_that_refuses_a_null_gets_a_typed_bad_value(plant):
     plant.start(NEW[:1] * np.nan, OUTPUTS)
     plant.call(plant.server.nodes["estimate"].write_value(0.0))
     refuse_writes(plant, refusal)
-    with connected(Connection, plant.site(write=WRITE)) as service:
+    with connected(OpcUaConnection, plant.site(write=WRITE)) as service:
         wait_until(lambda: plant.read("heartbeat").StatusCode.is_good())
         assert plant.read("estimate").StatusCode.is_bad() and not service.links.faults.get("opcua writes")
         plant.show(NEW[1:12])
@@ -253,7 +253,7 @@ def test_the_status_and_heartbeat_vouch_only_for_what_was_written(plant, role, c
     refused, written = set(), []
     plant.start(NEW[:10], OUTPUTS)
     refuse_writes(plant, refusal)
-    with connected(Connection, plant.site(write=WRITE)):
+    with connected(OpcUaConnection, plant.site(write=WRITE)):
         wait_until(lambda: plant.read("status").Value.Value == "good")
         refused.add(role)
         plant.show(NEW[10:11])
@@ -289,13 +289,13 @@ def test_a_conforming_historian_refills_and_its_faults_are_named(plant, tmp_path
 
     denied = set()
     plant.start(NEW[:30], prepare=conform)
-    with connected(Connection, plant.site()) as service:
+    with connected(OpcUaConnection, plant.site()) as service:
         reaches(service, NEW.index[29])
         assert_same_estimates(published(service), predicted(tmp_path, NEW[:30], None))
         assert not service.links.faults.get("opcua tags")
     denied.add("b")
     plant.show(NEW[30:40])
-    with connected(Connection, plant.site()) as service:
+    with connected(OpcUaConnection, plant.site()) as service:
         reaches(service, NEW.index[39])
         fault = wait_until(lambda: service.links.faults.get("opcua tags"))
         assert fault == f"b ({address('b')}): its history could not be read (BadUserAccessDenied)"
@@ -304,7 +304,7 @@ def test_a_conforming_historian_refills_and_its_faults_are_named(plant, tmp_path
 def test_a_last_usable_value_is_no_reading(plant):
     codes = {"a": "NoCommunicationLastUsableValue", "b": "LastUsableValue", "c": "InitialValue", "twin": "SubNormal"}
     plant.start(NEW[:5])
-    with connected(Connection, plant.site(accept_uncertain=True)) as service:
+    with connected(OpcUaConnection, plant.site(accept_uncertain=True)) as service:
         reaches(service, NEW.index[4])
         moment = NEW.index[5].tz_localize("UTC").to_pydatetime()
         for tag, name in codes.items():
@@ -327,7 +327,7 @@ def test_tags_are_sampled_by_the_period_even_if_the_server_sends_every_change(pl
 
     asked, period = {}, NEW.index[1] - NEW.index[0]
     plant.start(NEW[:1], prepare=listen)
-    with connected(Connection, plant.site()) as service:
+    with connected(OpcUaConnection, plant.site()) as service:
         reaches(service, NEW.index[0])
         assert {asked[tag].SamplingInterval for tag in NEW} == {60_000}
         plant.show(NEW[:4].resample(period / 200).interpolate()[1:])
@@ -351,7 +351,7 @@ def test_a_later_sensor_with_a_shorter_period_is_sampled_faster(plant, tmp_path)
     fast.fit(PROCESS[:CUT].set_axis(times), LAB[: CUT // 6].set_axis(times[3::6])).save(tmp_path / "new")
     plant.start(NEW[:5], prepare=listen)
     sensors = {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}
-    with connected(Connection, plant.site(site={"sensors": sensors})) as service:
+    with connected(OpcUaConnection, plant.site(site={"sensors": sensors})) as service:
         reaches(service, NEW.index[4])
         (tmp_path / "new").replace(tmp_path / "later.lablag")
         wait_until(lambda: len(asked) == NEW.shape[1])
@@ -363,7 +363,7 @@ def test_an_unknown_node_is_named_and_a_later_sensor_gets_its_tags(plant, tmp_pa
     tags = {tag: address(tag) for tag in NEW} | {"c": "ns=2;s=gone"}
     sensors = {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}
     with connected(
-        Connection, plant.site(saved_sensor(exclude=("a", "c")), site={"sensors": sensors}, tags=tags)
+        OpcUaConnection, plant.site(saved_sensor(exclude=("a", "c")), site={"sensors": sensors}, tags=tags)
     ) as service:
         reaches(service, NEW.index[9])
         (tmp_path / "new").write_bytes(saved_sensor())
@@ -382,7 +382,7 @@ def test_a_dead_subscription_on_a_live_connection_is_noticed(plant, caplog):
             await subscription.stop()
 
     plant.start(NEW[:5])
-    with connected(Connection, plant.site(timeout="2s")) as service:
+    with connected(OpcUaConnection, plant.site(timeout="2s")) as service:
         reaches(service, NEW.index[4])
         plant.call(silence(plant.server.server))
         plant.show(NEW[5:10])
@@ -410,11 +410,11 @@ def test_certificates_and_passwords(plant, tmp_path, monkeypatch, caplog):
     plant.start(NEW[:5], prepare=secure)
     login = {"username": "ann", "password": {"file": "password"}, "private_key_password": {"env": "KEY"}}
     login |= {"certificate": "client.pem", "private_key": "client-key.pem"}
-    with connected(Connection, plant.site(server_certificate="server.pem", **login)) as service:
+    with connected(OpcUaConnection, plant.site(server_certificate="server.pem", **login)) as service:
         wait_until(lambda: "BadUserAccessDenied" in (service.links.faults.get("opcua") or ""))
         (tmp_path / "password").write_text("right-word")
         reaches(service, NEW.index[4])
-    with connected(Connection, plant.site(server_certificate="other.pem", timeout="2s", **login)) as service:
+    with connected(OpcUaConnection, plant.site(server_certificate="other.pem", timeout="2s", **login)) as service:
         wait_until(lambda: service.links.faults.get("opcua"))
         assert not service.counts["readings"]
     assert "-word" not in caplog.text
@@ -436,5 +436,5 @@ def test_certificates_and_passwords(plant, tmp_path, monkeypatch, caplog):
 )
 def test_bad_settings_are_refused_before_any_connection(tmp_path, own, words):
     with running(Plant(None, tmp_path).site(**own)) as service, pytest.raises(lablag.InputError, match=words) as error:
-        Connection(service)
+        OpcUaConnection(service)
     assert "hidden" not in str(error.value)

@@ -110,7 +110,7 @@ def test_a_lab_folder_follows_its_newest_change_and_a_restart_changes_nothing(tm
 
     def after_a_restart():
         with running(config) as service:
-            watcher = LabFolder(service, "y")
+            watcher = LabFolder(service.config.sensors["y"].lab_folder, "y", service.lab, service.links)
             watcher.look()
             watcher.look()
             return standing(service)["value"], len(service.journal.results("y"))

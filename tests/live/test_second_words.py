@@ -12,7 +12,7 @@ from lablag.live.assembly import Assembly
 from lablag.live.lab.results import NewResult
 from lablag.live.runner import Runner
 from lablag.live.upkeep import Upkeep, running
-from lablag.timeline.readings import Tag
+from lablag.readers.text.values import ValueReader
 from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, predicted, published, results, rows, saved_sensor, write_site
 
 
@@ -50,7 +50,7 @@ def test_a_switch_between_zero_and_full_scale_has_no_missing_code():
 @pytest.mark.parametrize("every_reading", [False, True])
 @pytest.mark.parametrize(("held_by", "standing"), [(None, 1.0), ("dcs", 3.0)])
 def test_a_stamps_first_reading_stands_unless_a_server_holds_the_tag(every_reading, held_by, standing):
-    assembly = Assembly((Tag("a"),), 10, 0, every_reading, {"a": ()})
+    assembly = Assembly({"a": ValueReader()}, 10, 0, every_reading)
     for value in (1.0, 2.0, 3.0):
         assembly.add(Reading(15, "a", value, held_by))
     assert assembly.close(0, 20, {})[1][0].tolist() == [standing]

@@ -24,7 +24,7 @@ from web_site import TOKEN, serving
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates
 from lablag.live.upkeep import running
-from lablag.live.web import Connection
+from lablag.live.web.connection import HttpConnection
 from lablag.storage.archive import pack
 from plant_site import NEW, NEW_LAB, predicted, rows, wait_until, write_site
 
@@ -248,7 +248,7 @@ def test_tls(tmp_path):
 )
 def test_unsafe_settings_are_refused_before_it_listens(tmp_path, http, words):
     with running(write_site(tmp_path, http=http)) as service, pytest.raises(lablag.InputError, match=words) as error:
-        Connection(service)
+        HttpConnection(service)
     assert TOKEN not in str(error.value)
 
 

@@ -16,7 +16,7 @@ import lablag
 from lablag import InputError
 from lablag.options.settings import ReadingOptions
 from lablag.readers import Reading, read_lab, read_process, reading
-from lablag.readers.layouts import joining
+from lablag.readers.series import joining
 from lablag.readers.sources import delimited
 from lablag.timeline.steps import Resampler
 

@@ -1,7 +1,6 @@
 """Write and query a journal. Once `writing` has ended, what it wrote survives a kill or a loss of power."""
 
 import json
-import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +13,8 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
-from lablag.journal.entries import NOT_A_NUMBER, Adaptation, Checkpoint, Estimate, Notice, Reading, Result
+from lablag.journal.entries import Adaptation, Checkpoint, Estimate, Notice, Reading, Result
+from lablag.journal.migrations import migrate
 from lablag.journal.opening import connect, connect_to_read, sqlite_uri
 from lablag.timeline.readings import Readings, Tag
 
@@ -46,12 +46,6 @@ CREATE INDEX notices_by_sensor ON notices (sensor, time);
 CREATE TABLE checkpoints (sensor TEXT PRIMARY KEY, version TEXT, last_result INTEGER, state BLOB);
 COMMIT;
 """
-# Earlier journals of this format lack these tables, and earlier readers pass them over.
-_ADDED_TABLES = (
-    "adaptation (sensor TEXT PRIMARY KEY, frozen_after INTEGER, reset_after INTEGER)",
-    "file_rows (sensor TEXT, source TEXT, target TEXT, sampled INTEGER, value REAL, "
-    "PRIMARY KEY (sensor, source, target, sampled)) WITHOUT ROWID",
-)
 # A stamp's first reading and a step's first estimate stand for good.
 _TABLES = {Reading: "IGNORE INTO readings", Estimate: "IGNORE INTO estimates", Result: "ABORT INTO results"}
 _TABLES |= {Notice: "ABORT INTO notices", Checkpoint: "REPLACE INTO checkpoints", Adaptation: "REPLACE INTO adaptation"}
@@ -68,14 +62,6 @@ class SensorEntry(NamedTuple):
     grades: dict[str, list[str]]  # for every target
 
 
-def _never_good_without_a_number(estimate: Estimate) -> Estimate:
-    """An earlier lablag could publish such a one."""
-    numbers = estimate.estimate, estimate.lower, estimate.upper
-    if estimate.status == "bad" or all(one is not None and math.isfinite(one) for one in numbers):
-        return estimate
-    return estimate._replace(estimate=None, lower=None, upper=None, status="bad", reason=NOT_A_NUMBER)
-
-
 class Journal:
     """Not safe for threads: the service holds one lock round it."""
 
@@ -84,9 +70,8 @@ class Journal:
         try:
             with ExitStack() as on_failure:
                 on_failure.callback(self.close)
-                self._database = (
-                    connect_to_read(path, self._resources) if read_only else connect(path, "rwc", self._resources)
-                )
+                resources = self._resources
+                self._database = connect_to_read(path, resources) if read_only else connect(path, "rwc", resources)
                 self._prepare(read_only)
                 on_failure.pop_all()
         except (sqlite3.Error, OSError) as error:
@@ -109,19 +94,7 @@ class Journal:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
             )
             self._resources.callback(self._leave_one_file)
-            self._add_tables()
-
-    def _add_tables(self) -> None:
-        """Where `adaptation` is new it follows from the acts, which were then stamped on the clock of `arrived`."""
-        if self._rows("SELECT 1 FROM sqlite_master WHERE name = 'adaptation'"):
-            return
-        with self.writing():
-            for table in _ADDED_TABLES:
-                self._rows(f"CREATE TABLE {table}")
-            last = "SELECT coalesce(max(number), 0) FROM results WHERE arrived < time"
-            acts = f"SELECT sensor, kind, ({last}) FROM notices WHERE kind IN ('freeze', 'unfreeze', 'reset')"
-            for sensor, act, last_result in self._rows(f"{acts} ORDER BY rowid"):
-                self.add([self.adaptation(sensor).after(act, last_result)])
+        migrate(self._database, read_only=read_only)
 
     def _leave_one_file(self) -> None:
         """Without a write-ahead log, any program can read it from any place. A reader may prevent this."""
@@ -183,20 +156,17 @@ class Journal:
 
     def describe(self, sensor: str, entry: SensorEntry, tags: Sequence[Tag]) -> int:
         """Record a sensor's clock and targets. Gives the number under which steps of these tags are stored."""
-        self._rows(
-            "REPLACE INTO sensors VALUES (?, ?, ?, ?)", sensor, entry.zone, entry.shift, json.dumps(entry.grades)
-        )
+        grades = json.dumps(entry.grades)
+        self._rows("REPLACE INTO sensors VALUES (?, ?, ?, ?)", sensor, entry.zone, entry.shift, grades)
         self._rows("INSERT OR IGNORE INTO layouts (tags) VALUES (?)", layout := json.dumps(list(map(asdict, tags))))
         return int(self._rows("SELECT layout FROM layouts WHERE tags = ?", layout)[0][0])
 
     def record_timezone(self, timezone: str) -> None:
         """The plant's. A journal may lack this table, and older readers pass it over."""
-        self._rows("CREATE TABLE IF NOT EXISTS plant (timezone TEXT)")
         self._rows("REPLACE INTO plant (rowid, timezone) VALUES (1, ?)", timezone)
 
     def timezone(self) -> str | None:
-        has_one = self._rows("SELECT 1 FROM sqlite_master WHERE name = 'plant'")
-        return self._rows("SELECT timezone FROM plant")[0][0] if has_one else None
+        return self._rows("SELECT max(timezone) FROM plant")[0][0]
 
     def sensors(self) -> dict[str, SensorEntry]:
         rows = self._rows("SELECT * FROM sensors")
@@ -235,11 +205,8 @@ class Journal:
     def estimates(self, sensor: str, target: str, since: int, until: int, most: int) -> list[Estimate]:
         """The newest `most`, oldest first. Both ends count."""
         where = "sensor = ? AND target = ? AND time BETWEEN ? AND ?"
-        query = f"SELECT * FROM estimates WHERE {where} ORDER BY time DESC LIMIT ?"
-        return [
-            _never_good_without_a_number(Estimate._make(row))
-            for row in self._rows(query, sensor, target, since, until, most)[::-1]
-        ]
+        query = f"SELECT * FROM checked_estimates WHERE {where} ORDER BY time DESC LIMIT ?"
+        return list(map(Estimate._make, self._rows(query, sensor, target, since, until, most)[::-1]))
 
     def results(self, sensor: str, after: int = 0) -> dict[int, Result]:
         """By number, from the one after `after`."""
@@ -249,13 +216,18 @@ class Journal:
     def last_result(self) -> int:
         return int(self._rows("SELECT coalesce(max(number), 0) FROM results")[0][0])
 
-    def samples(self, sensor: str, target: str, since: int, until: int, most: int) -> list[list[Result]]:
+    def samples(
+        self, sensor: str, target: str, since: int = -ALWAYS, until: int = ALWAYS, most: int = -1
+    ) -> list[list[Result]]:
         """For the newest `most` samples, oldest first: every word on each, the one that stands last."""
         where = "FROM results WHERE sensor = ?1 AND target = ?2 AND sampled BETWEEN"
         oldest = f"SELECT min(sampled) FROM (SELECT DISTINCT sampled {where} ?3 AND ?4 ORDER BY sampled DESC LIMIT ?5)"
         query = f"SELECT {_RESULT} {where} ({oldest}) AND ?4 ORDER BY sampled, reported, number"
         results = map(Result._make, self._rows(query, sensor, target, since, until, most))
         return [list(group) for _, group in groupby(results, lambda result: result.sampled)]
+
+    def sample_history(self, sensor: str, target: str, sampled: int) -> list[Result]:
+        return next(iter(self.samples(sensor, target, sampled, sampled, 1)), [])
 
     def take_effect(self, times: Iterable[tuple[int, int]]) -> None:
         """Give waiting results their time. Each pair is that time and the result's number."""
@@ -289,6 +261,5 @@ class Journal:
 
     def _drop(self, table: str, where: str, before: int, *keys: str, most: int = _PRUNED_AT_ONCE) -> None:
         query = f"SELECT max(time) FROM (SELECT time FROM {table} WHERE {where} AND time < ? ORDER BY time LIMIT ?)"
-        self._rows(
-            f"DELETE FROM {table} WHERE {where} AND time <= ?", *keys, self._rows(query, *keys, before, most)[0][0]
-        )
+        [(newest,)] = self._rows(query, *keys, before, most)
+        self._rows(f"DELETE FROM {table} WHERE {where} AND time <= ?", *keys, newest)

@@ -2,59 +2,38 @@
 
 import math
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag.journal.entries import Reading, Value
-from lablag.readers.text.cells import LARGEST
+from lablag.readers.text.values import ValueReader
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, grade_key, label
 
 _MOST_STEPS = 20_000  # made at once; after a longer silence, the earliest are left as a gap
 
 
-def parse_number(value: float | str) -> float:
-    """NaN unless it is a plain, finite number. Python alone would read the slip `1_2` as 12."""
-    try:
-        number = math.nan if isinstance(value, str) and "_" in value else float(value)
-    except (ValueError, OverflowError):
-        return math.nan
-    return number if abs(number) < LARGEST else math.nan
-
-
-def encoded(tag: Tag, value: Value, missing: Collection[float | str]) -> float:
-    """As a table's cell would be read. `missing` holds its codes, or a category's words as `grade_key` spells them."""
-    if value is None or value != value:
-        return math.nan
-    if tag.levels:
-        word = value.strip() if isinstance(value, str) else label(value)
-        if word in tag.levels:
-            return float(tag.levels.index(word))
-        return math.nan if grade_key(word) in missing else UNKNOWN_LEVEL
-    if math.isnan(number := parse_number(value)):
-        return {"true": 1.0, "false": 0.0}.get(str(value).strip().casefold(), math.nan)
-    return math.nan if number in missing else number
+Row = tuple[int, Mapping[str, Value]]
+"""A time, and the values of several tags at that time."""
 
 
 @dataclass
 class Assembly:
     """A step each period, of each tag's last reading in it. One that a healthy connection holds counts again."""
 
-    tags: tuple[Tag, ...]
+    tags: Mapping[str, ValueReader]  # in the order of the engine's columns
     period: int
     phase: int  # the time of any one step
     every_reading: bool  # the engine takes the mean of each period itself
-    missing: Mapping[str, Collection[float | str]]  # by tag
     _waiting: deque[Reading] = field(default_factory=deque)
     _last: dict[str, Reading] = field(default_factory=dict)
     _closed: int = LONG_AGO
     _made: int = LONG_AGO  # the last step that was not a gap
 
     def __post_init__(self) -> None:
-        self.columns = {tag.name: place for place, tag in enumerate(self.tags)}
+        self.columns = {tag: place for place, tag in enumerate(self.tags)}
 
     def add(self, reading: Reading) -> None:
         self._waiting.append(reading)
@@ -74,10 +53,8 @@ class Assembly:
             self._sort()
             self._take(time)
         return [
-            encoded(tag, values[tag.name], self.missing[tag.name])
-            if tag.name in values
-            else self._standing(tag, time, confirmed)[0]
-            for tag in self.tags
+            reader.read(values[tag]) if tag in values else self._standing(tag, time, confirmed)[0]
+            for tag, reader in self.tags.items()
         ]
 
     def close(self, after: int, until: int, confirmed: Mapping[str, int]) -> tuple[Times, Floats]:
@@ -116,14 +93,13 @@ class Assembly:
                     self._last[reading.tag] = reading
         return taken
 
-    def _standing(self, tag: Tag, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
+    def _standing(self, tag: str, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
         """Its value at that time, and whether anything is known of it."""
-        if (last := self._last.get(tag.name)) is None:
+        if (last := self._last.get(tag)) is None:
             return math.nan, False
         fresh = last.time > time - self.period
         if fresh or (last.held_by is not None and confirmed.get(last.held_by, LONG_AGO) >= time):
-            value = encoded(tag, last.value, self.missing[tag.name])
-            return value, last.value is not None or (fresh and last.held_by is None)
+            return self.tags[tag].read(last.value), last.value is not None or (fresh and last.held_by is None)
         return math.nan, False
 
     def _spread_out(self, readings: list[Reading], step: int, rows: dict[int, list[float]]) -> None:
@@ -131,6 +107,5 @@ class Assembly:
         for column in {self.columns[one.tag] for one in readings}:
             rows[step][column] = math.nan
         for one in readings:
-            column = self.columns[one.tag]
-            value = encoded(self.tags[column], one.value, self.missing[one.tag])
-            rows.setdefault(one.time, [math.nan] * len(self.tags))[column] = value
+            row = rows.setdefault(one.time, [math.nan] * len(self.tags))
+            row[self.columns[one.tag]] = self.tags[one.tag].read(one.value)

@@ -16,14 +16,14 @@ _MOST_AHEAD = 300 * SECOND  # one stamp far in the future would shut out every r
 
 class PlantClock:
     def __init__(self, config: PlantConfig) -> None:
-        self._zone, self._follows_data = config.timezone, config.clock == "data"
+        self.zone, self.follows_data = config.timezone, config.clock == "data"
         self._lateness = config.lateness.value
         self._newest, self._heard = LONG_AGO, time.monotonic_ns()
         self._past: deque[tuple[int, int]] = deque([(0, LONG_AGO)])  # when it was asked, and what it said
 
     def now(self) -> int:
         """In a replay it runs on from the newest reading, so that silence still turns a sensor stale."""
-        return self._newest + time.monotonic_ns() - self._heard if self._follows_data else time.time_ns()
+        return self._newest + time.monotonic_ns() - self._heard if self.follows_data else time.time_ns()
 
     def hear(self, stamp: int) -> None:
         if stamp > self._newest:
@@ -37,7 +37,7 @@ class PlantClock:
         return self._past[0][1]
 
     def is_in_the_future(self, stamp: int) -> bool:
-        return not self._follows_data and stamp > time.time_ns() + _MOST_AHEAD
+        return not self.follows_data and stamp > time.time_ns() + _MOST_AHEAD
 
     def refuse_the_future(self, stamps: Iterable[int]) -> None:
         if self.is_in_the_future(newest := max(stamps, default=LONG_AGO)):
@@ -48,13 +48,13 @@ class PlantClock:
         try:
             stamp = pd.Timestamp(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
             if EARLIEST <= stamp.tz_localize(None) < LATEST:
-                return (stamp if stamp.tz else stamp.tz_localize(self._zone)).as_unit("ns").value
+                return (stamp if stamp.tz else stamp.tz_localize(self.zone)).as_unit("ns").value
         except (ValueError, OverflowError):
             pass
         raise InputError(
-            f"{str(moment)[:40]!r} is not one time between 1900 and 2150 in {self._zone}. Write it as "
+            f"{str(moment)[:40]!r} is not one time between 1900 and 2150 in {self.zone}. Write it as "
             "2026-01-31T14:30:00, and add its offset where summer time starts or ends."
         )
 
     def format(self, stamp: int) -> str:
-        return format_time(stamp, self._zone)
+        return format_time(stamp, self.zone)

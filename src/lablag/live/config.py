@@ -1,6 +1,7 @@
 """The service's settings file. docs/serving.md describes it. Each connection checks its own section."""
 
 import os
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -82,3 +83,29 @@ def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) 
         if first["type"] == "model_type" and first.get("ctx", {}).get("class_name") == Secret.__name__:
             cause = 'a secret must not stand in this file. Write { env = "NAME" } or { file = "path" }'
         raise InputError(f"{source}, {'.'.join(map(str, (*within, *first['loc'])))}: {cause}.") from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Login(Section):
+    username: str | None = None
+    password: Secret | None = None
+    allow_plain_password: bool = False
+    certificate: Place | None = None
+    private_key: Place | None = None
+    private_key_password: Secret | None = None
+
+    def check_login(self, host: str | None, *, encrypted: bool) -> None:
+        if self.password and not self.username:
+            raise ValueError("a password needs a username")
+        if self.private_key and not self.certificate:
+            raise ValueError("a private_key needs its certificate")
+        if self.password and not (encrypted or is_loopback(host or "") or self.allow_plain_password):
+            raise ValueError(
+                "the password could be read on its way. Encrypt the connection, or set allow_plain_password = true"
+            )

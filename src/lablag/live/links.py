@@ -1,22 +1,20 @@
 """How each connection is, and for how long the values that it has not resent still stand."""
 
 import logging
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from threading import RLock
 
 from lablag.journal.entries import Reading
+from lablag.live.clock import PlantClock
 from lablag.live.runner import Runner
 from lablag.timeline.clock import LONG_AGO
-
-if TYPE_CHECKING:
-    from lablag.live.service import Service
 
 log = logging.getLogger("lablag")
 
 
 class Links:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, by_tag: Mapping[str, list[Runner]], clock: PlantClock, lock: RLock) -> None:
+        self._by_tag, self._clock, self._lock = by_tag, clock, lock
         self.faults: dict[str, str | None] = {}  # None while it is healthy
         self.confirmed: dict[str, int] = {}  # the time up to which its unchanged values stand
         self._held: dict[str, dict[str, int]] = {}  # each of its tags, and the time of its last reading
@@ -34,7 +32,7 @@ class Links:
     def hold(self, reading: Reading) -> None:
         if reading.held_by:
             held = self._held.setdefault(reading.held_by, {})
-            for runner in self._service.readers[reading.tag] if reading.tag not in held else ():
+            for runner in self._by_tag[reading.tag] if reading.tag not in held else ():
                 runner.trust_holds([reading.tag])
             held[reading.tag] = max(reading.time, held.get(reading.tag, LONG_AGO))
 
@@ -45,14 +43,14 @@ class Links:
 
     def confirm(self, connection: str) -> None:
         """The connection has just proved healthy, so the values that it has not resent still stand."""
-        with self._service.lock:
-            self.confirmed[connection] = self._service.clock.now()
+        with self._lock:
+            self.confirmed[connection] = self._clock.now()
             self.report(connection, None)
 
     def report(self, connection: str, fault: str | None, tags: Iterable[str] = ()) -> None:
         """Say how a connection is, and name no secret in it. With a fault, the values that it held stand no longer,
         and a sensor that gets most of its tags from it, as those held or among `tags`, is bad at once."""
-        with self._service.lock:
+        with self._lock:
             if self.faults.get(connection, "") != fault:
                 log.log(logging.WARNING if fault else logging.INFO, "%s: %s", connection, fault or "connected")
             self.faults[connection] = fault
@@ -61,5 +59,5 @@ class Links:
             if fault and (held := self._held.get(connection)):
                 self._lost_at[connection] = lost = max(self.confirmed.get(connection, LONG_AGO), *held.values()) + 1
                 for tag in self._held.pop(connection):
-                    for runner in self._service.readers.get(tag, ()):
+                    for runner in self._by_tag.get(tag, ()):
                         runner.assembly.add(Reading(lost, tag, None, connection))

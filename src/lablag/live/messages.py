@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
 
 from lablag.journal.entries import Reading, Value
+from lablag.live.assembly import Row
 from lablag.live.clock import PlantClock
 from lablag.live.lab.results import NewResult
-from lablag.live.service import Row
 
 
 def first_error(errors: Sequence[Any]) -> str:

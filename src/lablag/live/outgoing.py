@@ -7,18 +7,16 @@ from typing import Any, NoReturn
 
 from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
-from lablag.live.service import Service
+from lablag.live.links import Links
 from lablag.live.tasks import race
+
+Session = Callable[[], Coroutine[Any, Any, None]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
 
 
 async def keep_connected(
-    service: Service,
-    name: str,
-    session: Callable[[], Coroutine[Any, Any, None]],
-    expected: type[Exception],
-    tags: Iterable[str] = (),
+    links: Links, name: str, session: Session, expected: type[Exception], tags: Iterable[str] = ()
 ) -> NoReturn:
     """Start a new session whenever one fails, and report why it did. `tags` are those that it brings."""
     pause = _FIRST_PAUSE_S
@@ -28,17 +26,17 @@ async def keep_connected(
             await race(session())
         except (OSError, InputError, JournalError, expected) as error:
             fault = "the server does not answer" if isinstance(error, TimeoutError) else str(error)[:300]
-            await asyncio.to_thread(service.links.report, name, fault or type(error).__name__, list(tags))
+            await asyncio.to_thread(links.report, name, fault or type(error).__name__, list(tags))
         except Exception as error:  # its text is not known to be free of secrets
-            await asyncio.to_thread(service.links.report, name, f"failed with {type(error).__name__}", list(tags))
+            await asyncio.to_thread(links.report, name, f"failed with {type(error).__name__}", list(tags))
         if time.monotonic() - started > 4 * _LONGEST_PAUSE_S:
             pause = _FIRST_PAUSE_S
         await asyncio.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE_S)
 
 
-async def report_troubles(service: Service, name: str, troubles: Iterable[str]) -> None:
+async def report_troubles(links: Links, name: str, troubles: Iterable[str]) -> None:
     """Those that stop nothing else. The name is not shown until there has been one."""
     fault = some(sorted(troubles), 10, "; ") or None
-    if fault != service.links.faults.get(name):
-        await asyncio.to_thread(service.links.report, name, fault)
+    if fault != links.faults.get(name):
+        await asyncio.to_thread(links.report, name, fault)

@@ -5,7 +5,7 @@ import hashlib
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -21,13 +21,14 @@ from lablag.journal.entries import NOT_A_NUMBER, Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import Assembly
 from lablag.live.config import SensorConfig
-from lablag.live.lab.fit_results import FitResults
-from lablag.readers.text.missing_codes import codes_of
+from lablag.live.fit_results import FitResults
+from lablag.readers.series.missing_codes import missing_values
+from lablag.readers.text.values import ValueReader
 from lablag.sensor import SoftSensor, load
 from lablag.storage.archive import pack, unpack
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, grade_key
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings
 from lablag.timeline.results import LabResults
 
 
@@ -77,17 +78,14 @@ class Runner:
         period, phase = (
             (resampler.period, 0) if resampler else (engine.history.sampling.period, int(engine.history.times[-1]))
         )
-        self.missing = {tag.name: self._missing(tag.name, tag.levels) for tag in engine.inputs.measured}
-        self.missing |= {name: self._missing(name, target.grades) for name, target in self.targets.items()}
-        self.assembly = Assembly(
-            engine.inputs.measured, period, phase - self.shift, resampler is not None, self.missing
-        )
+        tags = {tag.name: self._value_reader(tag.name, tag.levels) for tag in engine.inputs.measured}
+        self.target_readers = {name: self._value_reader(name) for name in self.targets}
+        self.assembly = Assembly(tags, period, phase - self.shift, resampler is not None)
         self._nothing = [LabResults.none()] * len(self.targets)
 
-    def _missing(self, name: str, levels: Sequence[str]) -> frozenset[float | str]:
-        """What stands for no value of a tag or target, as in the files of the fit."""
+    def _value_reader(self, name: str, levels: tuple[str, ...] = ()) -> ValueReader:
         settings, known = self.sensor.settings, self.sensor.fitted.conventions.get("missing_codes", {})
-        return frozenset(map(grade_key, settings.missing)) if levels else codes_of(name, settings, known)
+        return ValueReader(levels, missing_values(name, settings, known), settings.below_limit, name in self.targets)
 
     @classmethod
     def opened(

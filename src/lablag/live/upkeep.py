@@ -32,9 +32,8 @@ class Upkeep:
         self._held: dict[tuple[str, str], bool] = {}
         self._tried: dict[str, float] = {}
         self._held_up: set[str] = set()  # new versions that the journal had no room for
-        self._folders = {
-            name: LabFolder(service, name) for name, one in service.config.sensors.items() if one.lab_folder
-        }
+        folders = {name: one.lab_folder for name, one in service.config.sensors.items() if one.lab_folder}
+        self._folders = [LabFolder(path, name, service.lab, service.links) for name, path in folders.items()]
         self._pruned = time.monotonic()
 
     def start_sensors(self) -> None:
@@ -55,14 +54,15 @@ class Upkeep:
                     if not isinstance(error, InputError | JournalError):
                         log.exception("The sensor %s cannot start", name)
                     if name not in service.runners or name in service.failures:
-                        service.fail(name, str(error)[:300])
+                        service.recorder.fail(name, str(error)[:300])
                     elif isinstance(error, JournalError):
                         self._held_up.add(name)
-                        service.notice(name, "refused", f"Its new file waits, and will be tried again. {error}")
-                    else:
-                        service.notice(
-                            name, "refused", f"Its new file cannot be used, so the old version stays. {error}"
+                        service.recorder.notice(
+                            name, "refused", f"Its new file waits, and will be tried again. {error}"
                         )
+                    else:
+                        why = f"Its new file cannot be used, so the old version stays. {error}"
+                        service.recorder.notice(name, "refused", why)
 
     def _start(self, name: str) -> None:
         service, journal = self.service, self.service.journal
@@ -76,7 +76,7 @@ class Upkeep:
                 runner, estimates = runner.resumed(journal, warnings.append)
                 service.install(runner, estimates)
                 for warning in warnings:
-                    service.notice(name, "checkpoint", warning)
+                    service.recorder.notice(name, "checkpoint", warning)
                     runner.unsaved = max(runner.unsaved, _CHECKPOINT_ROWS)  # so that it is replaced at once
         elif runner.version != running.version:
             with service.lock:
@@ -92,7 +92,7 @@ class Upkeep:
                 runner.latest = {target: one for target, one in running.latest.items() if target in runner.targets}
                 self._save(runner)
                 service.install(runner, [])
-                service.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
+                service.recorder.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
 
     def _save(self, runner: Runner) -> None:
         with self.service.journal.writing():
@@ -116,7 +116,9 @@ class Upkeep:
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
                 unsaved = (runner.unsaved + 1) * runner.engine.history.sampling.gap
-                service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), service.now() - keep)
+                service.journal.prune(
+                    name, runner.targets, runner.clock - max(keep, unsaved), service.sensors.now() - keep
+                )
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 
@@ -127,13 +129,13 @@ class Upkeep:
             for one in service.current():
                 held = one.published > 0 and one != service.runners[one.sensor].latest[one.target]
                 if held and not self._held.get(one[:2]) and one.sensor not in service.failures:
-                    service.notice(one.sensor, "bad", f"{one.target} is held: {one.reason}")
+                    service.recorder.notice(one.sensor, "bad", f"{one.target} is held: {one.reason}")
                 self._held[one[:2]] = held
 
     def round(self) -> None:
         self.start_sensors()
         self.note_held_values()
-        for folder in self._folders.values():
+        for folder in self._folders:
             folder.look()
         self.checkpoint(seconds=_CHECKPOINT_S)
         if time.monotonic() - self._pruned > _PRUNE_S:
@@ -151,9 +153,8 @@ def running(config: PlantConfig) -> Iterator[Service]:
     try:
         claim = FileLock(f"{config.journal}.lock").acquire(timeout=0)
     except Timeout:
-        raise InputError(
-            f"{config.journal}: another service is using this journal. Stop it, or name another."
-        ) from None
+        why = "another service is using this journal. Stop it, or name another."
+        raise InputError(f"{config.journal}: {why}") from None
     except OSError as error:
         raise InputError(f"{config.journal}: cannot be written ({error.strerror}). Choose another place.") from error
     stopping = Event()
@@ -171,9 +172,8 @@ def running(config: PlantConfig) -> Iterator[Service]:
         if not service.runners:
             raise InputError(f"{config.source}: no sensor can start. {next(iter(service.failures.values()))}")
         tick = min(0.1, config.lateness.total_seconds() / 4)
-        threads = [
-            Thread(target=repeat, args=task, daemon=True) for task in ((service.tick, tick), (upkeep.round, 1.0))
-        ]
+        tasks = (service.tick, tick), (upkeep.round, 1.0)
+        threads = [Thread(target=repeat, args=task, daemon=True) for task in tasks]
         for thread in threads:
             thread.start()
         try:

@@ -16,6 +16,7 @@ from lablag.journal.store import ALWAYS
 from lablag.live.lab.delivery import entry_of_the_fit
 from lablag.live.lab.results import find_target
 from lablag.live.lab.revisions import is_same
+from lablag.live.runner import Runner
 from lablag.live.service import Service
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.explanation import explain
@@ -55,54 +56,48 @@ def overview(service: Service) -> dict[str, Any]:
         for name, config in service.config.sensors.items():
             runner, targets = service.runners.get(name), []
             for target in runner.targets.values() if runner else ():
-                limits = [
-                    end if math.isfinite(end) else None for end in config.specification.get(target.name, [math.inf] * 2)
-                ]
+                limits = config.specification.get(target.name, [math.inf] * 2)
                 health = service.lab.health[name, target.name]
-                about = {"grades": list(target.grades), "coverage": target.coverage, "specification": limits}
-                targets.append(
-                    current[name, target.name]
-                    | about
-                    | {"health": health | {"warnings": list(health["warnings"].values())}}
-                )
-            sensors.append(
-                {
-                    "name": name,
-                    "failure": service.failures.get(name),
-                    "version": runner and runner.version,
-                    "frozen": bool(runner and runner.state.frozen_after is not None),
-                    "period_s": runner and runner.assembly.period / SECOND,
-                    "stale_after_s": runner and runner.stale_after / SECOND,
-                    "tags": list(runner.assembly.columns) if runner else [],
-                    "targets": targets,
+                about = {
+                    "grades": list(target.grades),
+                    "coverage": target.coverage,
+                    "specification": [end if math.isfinite(end) else None for end in limits],
+                    "health": health | {"warnings": list(health["warnings"].values())},
                 }
-            )
-        plant = {
+                targets.append(current[name, target.name] | about)
+            sensors.append({"name": name, "failure": service.failures.get(name), **_about(runner), "targets": targets})
+        return {
             "name": service.config.name,
             "timezone": service.config.timezone,
-            "journal_error": service.journal_error,
-        }
-        return plant | {
-            "time": service.clock.format(service.now()),
+            "journal_error": service.recorder.error,
+            "time": service.clock.format(service.sensors.now()),
             "connections": dict(service.links.faults),
             "sensors": sensors,
         }
 
 
+def _about(runner: Runner | None) -> dict[str, Any]:
+    return {
+        "version": runner and runner.version,
+        "frozen": bool(runner and runner.state.frozen_after is not None),
+        "period_s": runner and runner.assembly.period / SECOND,
+        "stale_after_s": runner and runner.stale_after / SECOND,
+        "tags": list(runner.assembly.columns) if runner else [],
+    }
+
+
 def health(service: Service) -> dict[str, Any]:
     """It is failing when no sensor can publish, and degraded when one has a problem."""
     with service.lock:
-        problems = [service.journal_error] if service.journal_error else []
-        problems += [
-            f"{name}: {why}" for name, why in (*service.links.faults.items(), *service.failures.items()) if why
-        ]
+        problems = [service.recorder.error] if service.recorder.error else []
+        faults = *service.links.faults.items(), *service.failures.items()
+        problems += [f"{name}: {why}" for name, why in faults if why]
         for one in service.current():
-            if one.status == "bad" and one.sensor not in service.failures and not service.journal_error:
+            if one.status == "bad" and one.sensor not in service.failures and not service.recorder.error:
                 problems.append(f"{one.sensor}: {one.reason}")
-            problems += [
-                f"{one.sensor}: {why}" for why in service.lab.health[one.sensor, one.target]["warnings"].values()
-            ]
-        failing = service.journal_error or service.runners.keys() <= service.failures.keys()
+            warnings = service.lab.health[one.sensor, one.target]["warnings"]
+            problems += [f"{one.sensor}: {why}" for why in warnings.values()]
+        failing = service.recorder.error or service.runners.keys() <= service.failures.keys()
     return {"status": "failing" if failing else "degraded" if problems else "ok", "problems": problems}
 
 
@@ -118,7 +113,7 @@ def results(
 ) -> list[dict[str, Any]]:
     """The newest `most` samples between two times, with those of the `fit` if asked. A withdrawn one has no value."""
     with service.lock:
-        runner, (start, end) = service.runner(sensor), _span(since, until)
+        runner, (start, end) = service.sensors.runner(sensor), _span(since, until)
         found = find_target(target, runner.targets)
         samples = service.journal.samples(sensor, found.name, start, end, most)
     if fit:
@@ -148,7 +143,7 @@ def history(
 ) -> dict[str, Any]:
     """The newest `most` estimates and samples between two times."""
     with service.lock:
-        name = find_target(target, service.runner(sensor).targets).name
+        name = find_target(target, service.sensors.runner(sensor).targets).name
         estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
     samples = results(service, sensor, name, since, until, most)
     return {"target": name, "estimates": all_shown(service, estimates), "results": samples}
@@ -157,16 +152,15 @@ def history(
 def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:
     with service.lock:
         if sensor not in service.config.sensors:
-            service.runner(sensor)
-        return [
-            one._asdict() | {"time": service.clock.format(one.time)} for one in service.journal.notices(sensor, most)
-        ]
+            service.sensors.runner(sensor)
+        found = service.journal.notices(sensor, most)
+    return [one._asdict() | {"time": service.clock.format(one.time)} for one in found]
 
 
 def explanation(service: Service, sensor: str, target: str | None, at: int | None, since: int | None) -> dict[str, Any]:
     """As `lablag explain --json`, of the engine's estimate before any ramp or hold. By default, of the last step."""
     with service.lock:
-        runner = service.runner(sensor)
+        runner = service.sensors.runner(sensor)
         name = find_target(target, runner.targets).name
         if name not in runner.latest:
             raise InputError(f"The sensor {sensor!r} has given no estimate yet, so there is nothing to explain.")

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, robust_std, runs_of
-from lablag.preprocessing.sources import news
 from lablag.readers.interpolation import flat_or_straight, last_digit
+from lablag.readers.lab.analyzers import news
 from lablag.selection.tag_scores import held
 from lablag.timeline.clock import format_duration
 from lablag.timeline.readings import Readings

@@ -8,9 +8,10 @@ from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
-from lablag.preprocessing.sources import Sources, column_results, is_held, unknown_target
+from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.preprocessing.tag_choice import check_names, choose_tags
 from lablag.readers.interpolation import interpolated_stretches
+from lablag.readers.lab.analyzers import column_results, is_held
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.conditions import RunConditions, outside
 from lablag.timeline.readings import EMPTY, Readings, why_unusable

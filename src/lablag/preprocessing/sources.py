@@ -5,21 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats
 from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
 from lablag.readers import Reading, Source
 from lablag.readers.conventions import Conventions
-from lablag.readers.lab.results import ASK_FOR_DELAY
-from lablag.readers.layouts.stretches import by_tag
+from lablag.readers.lab.analyzers import is_held
 from lablag.readers.reading import Resume
-from lablag.readers.sources.journals import withdrawn_samples
-from lablag.readers.sources.opening import parts_of
+from lablag.readers.series.segments import by_tag
 from lablag.readers.timestamps.dates import BLANK
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
-
-_MOST_OF_A_FLAG = 5  # values
 
 
 @dataclass
@@ -69,7 +64,7 @@ def read_sources(
         if reported := [name for name in in_process if name in reading.conventions.reported_targets]:
             sources.results |= reading.process_results(reported, delay, stamped_at_report=at_report)
             sources.lab_source = sources.lab_source or sources.readings.source
-    for name, withdrawn in withdrawn_samples(parts_of(process), targets).items():
+    for name, withdrawn in reading.withdrawn.items():
         if (results := sources.results.get(name)) is not None:
             sources.results[name] = results[~np.isin(results.sampled, withdrawn)]
     sources.notes = reading.notes
@@ -98,34 +93,3 @@ def unknown_target(name: str, sources: Sources) -> InputError:
     columns = [*sources.lab_columns, *(sources.readings.names if sources.readings else ())]
     hint = "" if sources.lab_source else " If the results are in another file, give it with --lab."
     return InputError(f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}")
-
-
-def is_held(column: Floats) -> bool:
-    """Whether a column repeats each result until the next, as an analyzer's output does.
-
-    A flag repeats because it has few values. Its changes alone would only alternate, and teach nothing.
-    """
-    present = ~np.isnan(column)
-    return bool(
-        len(np.unique(column[present])) > _MOST_OF_A_FLAG
-        and (column[1:] == column[:-1]).sum() > 0.25 * present.sum()
-        and (present[1:] & present[:-1]).sum() > 0.5 * present.sum()
-    )
-
-
-def news(column: Floats, previous: float = np.nan) -> Flags:
-    """The rows at which a held column takes a new value."""
-    rows = np.flatnonzero(~np.isnan(column))
-    changed = np.zeros(len(column), bool)
-    changed[rows] = np.diff(column[rows], prepend=previous) != 0
-    return changed
-
-
-def column_results(readings: Readings, name: str, held_value: float | None, settings: Settings) -> LabResults:
-    """The results in a column of the process table. `held_value` is what a held column last showed; else None."""
-    if settings.lab_delay is None:
-        raise InputError(f"{readings.source}: {name!r} has no report times, but {ASK_FOR_DELAY}")
-    column = readings.only([name]).values[:, 0]
-    rows = ~np.isnan(column) if held_value is None else news(column, held_value)
-    sampled = readings.times[rows] - (settings.lab_delay.value if settings.stamped_at == "report" else 0)
-    return LabResults(sampled, sampled + settings.lab_delay.value, column[rows].astype(float))

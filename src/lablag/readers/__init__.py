@@ -5,8 +5,8 @@ from typing import Any
 from lablag.options.settings import ReadingOptions
 from lablag.readers.lab.results import LabTable
 from lablag.readers.reading import Reading
+from lablag.readers.series.kinds import Targets
 from lablag.readers.sources.opening import Source
-from lablag.readers.text.kinds import Targets
 from lablag.timeline.readings import Readings
 
 __all__ = ["Reading", "Source", "read_lab", "read_process"]

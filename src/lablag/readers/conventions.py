@@ -1,22 +1,9 @@
-"""Decimal marks and the order of dates, settled from all the files of a command together."""
+"""What reading has settled about a plant's files, and all else that a table is interpreted by."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import numpy as np
-import pyarrow as pa
-
-from lablag._utils.arrays import Times
-from lablag._utils.errors import InputError
-from lablag.readers.layouts.tables import Export
-from lablag.readers.sources.files import naming_errors
-from lablag.readers.text.numerals import MARK_NAMES, marks_shown, matching
-from lablag.readers.timestamps.dates import BLANK, MixedOrdersError, Written, sorted_once
-from lablag.readers.timestamps.spellings import ANY_ORDER, ORDERS
-from lablag.timeline.clock import DAY
-
-_FIRST_CELLS = 100_000
-_MONTHLY = 20 * DAY
+from lablag.options.settings import ReadingOptions
 
 
 @dataclass
@@ -36,178 +23,11 @@ class Conventions:
     reported_targets: dict[str, bool] = field(default_factory=dict)  # those with report times in the process file
 
 
-def _agreed(choices: Iterable[str | None]) -> str | None:
-    distinct = {choice for choice in choices if choice}
-    return distinct.pop() if len(distinct) == 1 else None
+@dataclass(frozen=True)
+class ReadingContext:
+    """All that a table is interpreted by, besides its own cells."""
 
-
-def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
-    """Files of the same kind are the best witnesses, since the lab's system is not the historian."""
-    return (
-        _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
-        or earlier.get(export.role)
-        or _agreed([*(choice for _, choice in shown), *earlier.values()])
-    )
-
-
-def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) -> None:
-    for role in {export.role for export, _ in settled}:
-        if choice := _agreed(choice for export, choice in settled if export.role == role):
-            into[role] = choice
-
-
-def settle_marks(exports: list[Export], given: str | None, conventions: Conventions) -> None:
-    seen = [(given, None) if given else _mark_shown(export) for export in exports]
-    shown = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
-    for export, (mark, doubt) in zip(exports, seen, strict=True):
-        mark = mark or _from_others(export, shown, conventions.decimal)
-        if doubt and not mark:
-            place, text, mark = doubt
-            if not mark:
-                raise InputError(
-                    f"{place}: {text!r} may have a decimal mark or a thousands separator, and no other number shows "
-                    "which. Give --decimal point or --decimal comma."
-                )
-        export.mark = mark or "."
-        if export.grid.separator:
-            export.how["decimal"] = MARK_NAMES[export.mark]
-    _remember(shown, conventions.decimal)
-
-
-def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None] | None]:
-    """The mark that the file's own numbers show. Failing that, one in doubt: its place, its text and the usual mark."""
-    if export.grid.names is not None and not any("," in cell for row in export.grid.head for cell in row):
-        return None, None
-    with naming_errors(export.source), export.blocks() as blocks:
-        parse = next(blocks, None)
-        block = parse() if parse else None
-    texts = [block.columns[at] for at in export.value_columns if block.columns[at].type == pa.string()] if block else []
-    if not block or not texts:
-        return None, None
-    for count in (_FIRST_CELLS // len(texts) + 1, len(block.lines)):
-        mark, doubtful = marks_shown(cells := pa.concat_arrays([text[:count] for text in texts]))
-        if mark or count >= len(block.lines):
-            break
-    if doubtful is None:
-        return mark, None
-    row = doubtful % len(block.lines)
-    text, separator = cells[doubtful].as_py(), export.grid.separator
-    mark = "," if "," in text else "."
-    if mark == "." and separator == ",":
-        return mark, None
-    # One tag may well run in thousands, but several that all end in three digits were written with three decimals.
-    fixed = sum(matching(one, "[.,]").any() and not matching(one, r"^\s*-?\d+\s*$").any() for one in texts)
-    usual = fixed >= 3 or (mark == ("," if separator == ";" else ".") and (fixed == 2 or separator in ("", "spaces")))
-    return None, (export.place(export.first_line + block.lines[row]), text, mark if usual else None)
-
-
-def settle_orders(files: list[tuple[Export, list[Written]]], given: str | None, conventions: Conventions) -> list[str]:
-    """The order of each file's dates. All its columns of stamps share one."""
-    choices = [_choices(stamps, given) for _, stamps in files]
-    shown: list[tuple[Export, str | None]] = []
-    for (export, _), times in zip(files, choices, strict=True):
-        order, why = (next(iter(times)), "the only order that fits") if len(times) == 1 else (_runs_on(times), _RUNS_ON)
-        shown.append((export, order))
-        if order:
-            export.how["date_order"] = f"{ORDERS[order]}: {'as given' if given else why}"
-    settled = []
-    for place, ((export, stamps), (_, order), times) in enumerate(zip(files, shown, choices, strict=True)):
-        if order is None:
-            order, why = _borrowed(place, files, choices, shown, conventions)
-            if order:
-                export.how["date_order"] = f"{ORDERS[order]}: {why}"
-            elif _differ(likely := _likely(times)):
-                raise InputError(
-                    f"{next(one.doubt for one in stamps if one.doubt)} is ambiguous: it may be "
-                    f"{' or '.join(ORDERS[order] for order in likely)}, and nothing in the files shows which. "
-                    f"Give {' or '.join(f'--date-order {order}' for order in likely)}."
-                )
-        settled.append((export, order))
-    _remember(settled, conventions.date_order)
-    return [next(iter(times)) if order is None else order for (_, order), times in zip(settled, choices, strict=True)]
-
-
-_RUNS_ON = "the only order in which time runs on"
-
-
-def _choices(stamps: list[Written], given: str | None) -> dict[str, Times]:
-    """A file's distinct times in each order that it allows."""
-    open_to = [one for one in stamps if ANY_ORDER not in one.clocks]
-    if not open_to:
-        return {ANY_ORDER: np.concatenate([one.clocks[ANY_ORDER] for one in stamps] or [np.empty(0, np.int64)])}
-    refusals = {order: why for one in open_to for order, why in one.refusals.items()}
-    if given in refusals:
-        raise InputError(f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.")
-    orders = [given] if given else [order for order in ORDERS if order not in refusals]
-    if not orders:
-        raise MixedOrdersError(refusals)
-    return {order: _distinct([one.clocks[order] for one in open_to]) for order in orders}
-
-
-def _distinct(parts: list[Times]) -> Times:
-    times = np.concatenate(parts)
-    return sorted_once(times[times != BLANK])
-
-
-def _likely(times: dict[str, Times]) -> dict[str, Times]:
-    """A two-digit year comes first so seldom that it counts only where it makes the record shortest."""
-    others = {order: one for order, one in times.items() if order != "ymd"}
-    return times if "ymd" in times and all(np.ptp(times["ymd"]) < np.ptp(one) for one in others.values()) else others
-
-
-def _differ(times: dict[str, Times]) -> bool:
-    first, *others = times.values()
-    return any(not np.array_equal(first, other) for other in others) or (len(others) > 0 and _swaps(first))
-
-
-def _swaps(times: Times) -> bool:
-    """Whether some day differs from its month, as 1 February and 2 January together do, though the set is the same."""
-    days = np.unique(times // DAY).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    return bool(((days - months).astype(int) != months.astype(int) % 12).any())
-
-
-def _runs_on(times: dict[str, Times]) -> str | None:
-    """The order without the jumps of a month or a year that the others make at midnight."""
-    times = _likely(times)
-    pauses = {order: np.diff(one) for order, one in times.items()}
-    best, *others = sorted(times, key=lambda order: (pauses[order] > _MONTHLY).sum())
-    if not others:
-        return best
-    fewer = min((pauses[order] > _MONTHLY).sum() for order in others) - (pauses[best] > _MONTHLY).sum()
-    overnight = np.diff(times[best] // DAY) > 0
-    if best == "ymd" and fewer >= 3:
-        return best
-    if fewer < 1 or overnight.all():  # one row a day may as well be one a month
-        return None
-    seamless = pauses[best][overnight].min() <= 3 * np.quantile(pauses[best][~overnight], 0.99)
-    return best if seamless or fewer >= 3 else None
-
-
-def _borrowed(
-    place: int,
-    files: list[tuple[Export, list[Written]]],
-    choices: list[dict[str, Times]],
-    shown: list[tuple[Export, str | None]],
-    conventions: Conventions,
-) -> tuple[str | None, str]:
-    """For a file that does not show its own order: the order, and how it is known."""
-    (export, stamps), times = files[place], choices[place]
-    known = [
-        one[order] for one, (other, order) in zip(choices, shown, strict=True) if order is not None and not other.is_lab
-    ]
-    if export.is_lab and len(record := _distinct([np.empty(0, np.int64), *known])):
-        inside = {order: np.mean((record[0] - DAY <= one) & (one <= record[-1] + DAY)) for order, one in times.items()}
-        fitting = [order for order, share in inside.items() if share > 0.5]
-        if len(fitting) == 1 and inside[fitting[0]] >= 0.9:
-            return fitting[0], "the only order that puts the samples among the readings"
-    if (order := _from_others(export, shown, conventions.date_order)) in times:
-        return order, "as in the other files, or those of the fit"
-    peers = [
-        one for one, (other, order) in zip(choices, shown, strict=True) if order is None and one.keys() == times.keys()
-    ]
-    if len(peers) > 1 and (order := _runs_on({one: _distinct([peer[one] for peer in peers]) for one in times})):
-        return order, f"{_RUNS_ON} from file to file"
-    if "dmy" in times and "ymd" not in _likely(times) and all(one.dotted or ANY_ORDER in one.clocks for one in stamps):
-        return "dmy", "as dates with dots are"
-    return None, ""
+    options: ReadingOptions
+    targets: Collection[str]
+    conventions: Conventions
+    fitted: bool  # the files are for a fitted sensor, which guesses nothing anew

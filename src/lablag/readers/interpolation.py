@@ -3,6 +3,8 @@
 Each lies partly on a value that came later, so it leaks the future.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Times, runs_of
@@ -80,8 +82,6 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
 
     For `lab` results long straight lines are enough, even if rounding blunts the corners.
     """
-    if len(values) < _FEWEST_ROWS:
-        return False
     if not lab:  # the middle will do, and there may be hundreds of tags
         middle = slice(max(0, len(values) // 2 - 8 * _MOST_ROWS), len(values) // 2 + 8 * _MOST_ROWS)
         times, values = times[middle], values[middle]
@@ -90,10 +90,7 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
     if len(values) < _FEWEST_ROWS:
         return False
     unit = last_digit(values[:: len(values) // _MOST_ROWS + 1].astype(float))
-    for stride in _STRIDES:
-        some_times, some = times[::stride][:_MOST_ROWS], values[::stride][:_MOST_ROWS].astype(float)
-        if len(some) < _FEWEST_ROWS:
-            break
+    for some_times, some in _thinned(times, values):
         bends, rises = _off_the_line(some_times, some) / unit, (some[2:] - some[:-2]) / unit
         straight, moving = bends <= 1.01, np.abs(rises) >= _CLEAR_RISE
         lines = straight & moving
@@ -108,12 +105,15 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
     return False
 
 
+def _thinned(times: Times, values: Floats) -> Iterator[tuple[Times, Floats]]:
+    for stride in _STRIDES:
+        if len(some := values[::stride][:_MOST_ROWS]) >= _FEWEST_ROWS:
+            yield times[::stride][:_MOST_ROWS], some.astype(float)
+
+
 def _curves(times: Times, values: Floats, unit: float) -> bool:
     """Whether bends, where they first show, come in runs. A rounded curve looks straight too, but a corner is alone."""
-    for stride in _STRIDES:
-        some_times, some = times[::stride][:_MOST_ROWS], values[::stride][:_MOST_ROWS].astype(float)
-        if len(some) < _FEWEST_ROWS:
-            break
+    for some_times, some in _thinned(times, values):
         bends = _above_the_line(some_times, some) / unit
         if (clear := np.abs(bends[1:-1]) >= _SHARP_CORNER).mean() >= 0.05:
             side = np.sign(bends[1:-1])

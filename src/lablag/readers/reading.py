@@ -11,22 +11,24 @@ import pandas as pd
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError, listed
 from lablag.options.settings import ReadingOptions
-from lablag.readers.conventions import Conventions, settle_marks, settle_orders
+from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.lab.results import LabTable, lab_results, rejected_results
 from lablag.readers.lab.revisions import blank_replaced, withdraw_rejected
-from lablag.readers.lab.sample_points import keep_sheets_apart
-from lablag.readers.layouts.cutting import Cutter, Section
-from lablag.readers.layouts.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
+from lablag.readers.layouts.ambiguities import settle_marks, settle_orders
+from lablag.readers.layouts.exports import open_exports
+from lablag.readers.layouts.plain_frames import plain_frame
 from lablag.readers.layouts.quality_columns import note_quality_codes
 from lablag.readers.layouts.roles import may_be_long
-from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.layouts.splitting import Section, split_table
 from lablag.readers.layouts.tables import Export, narrow, read_table
+from lablag.readers.series.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
+from lablag.readers.series.kinds import Targets, settle_kinds
+from lablag.readers.series.missing_codes import blank_codes
+from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.sheets import keep_sheets_apart
 from lablag.readers.sources.journals import JournalRecord, split_journals
-from lablag.readers.sources.opening import Source, open_exports, parts_of
-from lablag.readers.sources.plain_frames import plain_frame
-from lablag.readers.text.kinds import Targets, settle_kinds
-from lablag.readers.text.missing_codes import blank_codes
+from lablag.readers.sources.opening import Source, in_pandas, parts_of
 from lablag.readers.text.vocabulary import evenly_spaced
 from lablag.readers.timestamps.dates import BLANK, Written
 from lablag.readers.timestamps.stamps import as_times, check_same_clock
@@ -61,11 +63,16 @@ class Reading:
     process: list[Stretch] = field(default_factory=list)
     lab: list[Stretch] = field(default_factory=list)
     lab_columns: list[str] = field(default_factory=list)
+    withdrawn: dict[str, list[int]] = field(default_factory=dict)  # by target: the samples that a journal withdraws
     notes: list[str] = field(default_factory=list)
 
     @property
     def _graded(self) -> set[str]:
         return {name for name, grades in self.targets.items() if grades}
+
+    @property
+    def _resumed_at(self) -> int | None:
+        return self.resume.clock if self.resume else None
 
     @property
     def _process_targets(self) -> Targets:
@@ -84,12 +91,16 @@ class Reading:
 
     def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
         """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
+        process, lab = in_pandas(process), in_pandas(lab)
         others, journals = split_journals(parts_of(process), self.targets)
+        for name, sampled in (item for one in journals for item in one.withdrawn.items()):
+            self.withdrawn.setdefault(name, []).extend(sampled)
         if journals:
             process = others + [steps for one in journals for steps in one.process]
             lab = parts_of(lab) + [results for one in journals for results in one.lab] or None
         options = self.options
-        if plain := plain_frame(process, options, self.notes, fitted=self.resume is not None):
+        context = ReadingContext(options, self.targets, self.conventions, fitted=self.resume is not None)
+        if plain := plain_frame(process, options, self.notes, fitted=context.fitted):
             self.process, process = [plain], None
         if process is not None:
             lab_paths = {Path(part).resolve() for part in parts_of(lab) if isinstance(part, str | os.PathLike)}
@@ -97,17 +108,15 @@ class Reading:
         if lab is not None:
             self.exports += open_exports(lab, options, is_lab=True)
         if self.exports:
-            self._read_exports()
+            self._read_exports(context)
             self._settle_names()
         if len(journals) == 1 and not options.timezone:
             self._move_exports(journals[0])
         for stretches, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
             if stretches:
-                withdraw_rejected(stretches, self.resume.clock if self.resume else None)
+                withdraw_rejected(stretches, self._resumed_at)
                 self.notes += _fewer(settle_kinds(stretches, targets, options))
-                graded = [name for name, grades in targets.items() if grades]
-                known = self.conventions.missing_codes
-                self.notes += blank_codes(stretches, graded, options, known, guess=self.resume is None)
+                self.notes += blank_codes(stretches, self._graded & targets.keys(), context)
                 self.notes += _fewer(blank_replaced(stretches))
         check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
         check_no_stray_stamp(self.process)
@@ -115,7 +124,7 @@ class Reading:
             self._move_averages()
         return self
 
-    def _read_exports(self) -> None:
+    def _read_exports(self, context: ReadingContext) -> None:
         exports, options, conventions = self.exports, self.options, self.conventions
         for export in exports:
             lines = {int(place.rpartition(" ")[2]) for place in self.left_out}
@@ -124,17 +133,19 @@ class Reading:
         cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
         single = cells > SINGLE_PRECISION_ABOVE and not self.exact
         # A long table has all its tags in one column, so what rounding does to each shows only once it is cut.
+        narrow_later = [single and not one.is_lab and may_be_long(one, options) for one in exports]
         tables = [
-            read_table(one, single=single and not one.is_lab and not may_be_long(one, options)) for one in exports
+            read_table(one, context, single=single and not one.is_lab and not later)
+            for one, later in zip(exports, narrow_later, strict=True)
         ]
         note_quality_codes(tables, conventions)
         cut = []
-        while tables:  # each is let go once it is cut, since its stretches may be copies
-            cut.append(Cutter(tables.pop(0), options, self.targets, conventions, bool(self.resume)).sections())
-            if single and not (export := exports[len(cut) - 1]).is_lab and may_be_long(export, options):
+        for later in narrow_later:  # each table is let go once it is split, since its stretches may be copies
+            cut.append(split_table(tables.pop(0)))
+            if later:
                 narrow([stretch for section in cut[-1] for stretch, _ in section.stretches])
         written = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in cut]
-        orders = settle_orders(list(zip(exports, written, strict=True)), options.date_order, conventions)
+        orders = settle_orders(exports, written, context)
         for export, sections, order in zip(exports, cut, orders, strict=True):
             for section in sections:
                 self._take(export, section, order)
@@ -142,10 +153,9 @@ class Reading:
 
     def _settle_names(self) -> None:
         options, fitted = self.options, [tag.name for tag in self.resume.tags] if self.resume else []
-        self.notes += keep_sheets_apart(
-            self.process, self._process_targets, None if options.sheet else "--sheet", fitted
-        )
-        keep_sheets_apart(self.lab, self.targets, None if options.lab_sheet else "--lab-sheet")
+        option, lab_option = None if options.sheet else "--sheet", None if options.lab_sheet else "--lab-sheet"
+        self.notes += keep_sheets_apart(self.process, self._process_targets, option, fitted)
+        keep_sheets_apart(self.lab, self.targets, lab_option)
         # A sensor may know a tag by another spelling, or by what is now its description.
         present = by_tag(self.process)
         absent = {evenly_spaced(name): name for name in fitted if name not in present}
@@ -156,14 +166,10 @@ class Reading:
 
     def _take(self, export: Export, section: Section, order: str) -> None:
         sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
+        only_reported = export.is_lab and any(one.only_reported for one, _ in section.stretches)
         if section.reported and reported is not None:
             reported = self._known_from(export, section.reported, reported)
-        elif (
-            export.is_lab
-            and section.sampled
-            and sampled is not None
-            and any(one.only_reported for one, _ in section.stretches)
-        ):
+        elif section.sampled and sampled is not None and only_reported:
             sampled = self._known_from(export, section.sampled, sampled)
         stretches = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.stretches]
         for stretch, (_, rows) in zip(stretches, section.stretches, strict=True):
@@ -172,17 +178,7 @@ class Reading:
             if section.sampled is None or sampled is None:
                 self._count_rows(export, stretch)
             else:
-                stamps = as_times(
-                    section.sampled,
-                    sampled[rows],
-                    self.options.timezone,
-                    stretch.place,
-                    in_turn=not export.is_lab or not section.reported,
-                )
-                stretch.times, stretch.zone = stamps.times, stamps.zone
-                for note in stamps.notes:
-                    export.note(note)
-                _describe_times(export, section, stretch)
+                self._add_times(export, section, stretch, sampled[rows])
             if reported is not None:
                 self._add_reports(export, section, stretch, reported[rows])
             (self.lab if export.is_lab else self.process).append(stretch)
@@ -208,6 +204,18 @@ class Reading:
         )
         return np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
 
+    def _add_times(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
+        assert section.sampled
+        in_turn = not export.is_lab or not section.reported
+        stamps = as_times(section.sampled, clock, self.options.timezone, stretch.place, in_turn=in_turn)
+        stretch.times, stretch.zone = stamps.times, stamps.zone
+        for note in stamps.notes:
+            export.note(note)
+        if section.sampled.form:
+            export.how["stamps"] = section.sampled.form
+        if len(stretch) > 1 and stretch.times[0] > stretch.times[-1]:
+            export.how["newest_first"] = True
+
     def _add_reports(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
         assert section.reported
         stamps = as_times(section.reported, clock, self.options.timezone, stretch.place, in_turn=False)
@@ -225,13 +233,9 @@ class Reading:
                 "evenly spaced and have none, give the time between them with --period, such as 1min."
             )
         period, names = self.options.period.value, {tag.name for tag in stretch.tags}
-        earlier = [
-            one for one in (self.lab if export.is_lab else self.process) if names & {tag.name for tag in one.tags}
-        ]
-        last = max(
-            (int(one.times.max()) for one in earlier if len(one)),
-            default=self.resume.clock if self.resume else _FIRST_UNTIMED - 1,
-        )
+        pieces = by_tag(self.lab if export.is_lab else self.process)
+        ends = [int(one.times.max()) for name in names for one, _ in pieces.get(name, ()) if len(one)]
+        last = max(ends, default=self.resume.clock if self.resume else _FIRST_UNTIMED - 1)
         if (last // period + 1 + len(stretch)) * period >= LATEST.value:
             raise InputError(f"{export.source}: so many rows of that period run past the year 2150. Correct --period.")
         if export.is_lab and len(stretch) not in map(len, self.process):
@@ -254,21 +258,18 @@ class Reading:
     def _move_averages(self) -> None:
         """An average is known only when its interval has ended."""
         intervals = self.conventions.intervals
-        for own_pace in (True, False):  # a short file takes the interval that its tags have in the others
-            for stretch in self.process:
-                names = [tag.name for tag in stretch.tags if tag.name not in self.targets]
-                pauses = np.diff(distinct_times([stretch]))
-                if own_pace and len(pauses):
-                    for name in names:
-                        intervals.setdefault(name, int(np.quantile(pauses, 0.5, method="lower")))
-                elif not own_pace and names and len(stretch):
-                    known = [intervals[name] for name in names if name in intervals]
-                    if not known:
-                        raise InputError(
-                            f"{stretch.source}: one row does not show how long its averages are. Export more."
-                        )
-                    own = int(np.quantile(pauses, 0.5, method="lower")) if len(pauses) > 10 else known[0]
-                    stretch.times = stretch.times + own
+        averaged = [(one, [tag.name for tag in one.tags if tag.name not in self.targets]) for one in self.process]
+        pauses = [np.diff(distinct_times([one])) for one in self.process]
+        for (_, names), own in zip(averaged, pauses, strict=True):
+            for name in names if len(own) else ():
+                intervals.setdefault(name, int(np.quantile(own, 0.5, method="lower")))
+        for (stretch, names), own in zip(averaged, pauses, strict=True):
+            if names and len(stretch):
+                if not (known := [intervals[name] for name in names if name in intervals]):
+                    raise InputError(f"{stretch.source}: one row does not show how long its averages are. Export more.")
+                # A short file takes the interval that its tags have in the others.
+                interval = int(np.quantile(own, 0.5, method="lower")) if len(own) > 10 else known[0]
+                stretch.times = stretch.times + interval
 
     def interpolated(self) -> list[str]:
         """The tags that were read between stored values. Results that were are refused."""
@@ -296,9 +297,7 @@ class Reading:
         interpolated = self.interpolated() if sum(map(len, stretches)) > 1 else []
         if len(stretches) > 1 and (self.resume is None or self.resume.period) and is_sparse(stretches):
             given = self.resume.period if self.resume else self.options.period.value if self.options.period else None
-            stretches, period = condense(
-                stretches, given, self.resume.clock if self.resume else None, self.targets, repeats
-            )
+            stretches, period = condense(stretches, given, self._resumed_at, self.targets, repeats)
             self.notes.append(f"The tags have stamps of their own, and are condensed to {format_duration(period)}.")
         stretches = stretches + self._resting_tags()
         times, values = join(stretches, repeats, self.source)
@@ -354,23 +353,12 @@ def _only_targets(stretch: Stretch, targets: Targets) -> Stretch:
     )
 
 
-def _describe_times(export: Export, section: Section, stretch: Stretch) -> None:
-    if section.sampled and section.sampled.form:
-        export.how["stamps"] = section.sampled.form
-    if len(stretch) > 1 and stretch.times[0] > stretch.times[-1]:
-        export.how["newest_first"] = True
-
-
 def _fewer(notes: list[str]) -> list[str]:
     """Five hundred tags with the same remark would bury the others."""
     kinds: dict[str, list[str]] = {}
     for note in notes:
         kinds.setdefault(note[-20:], []).append(note)
-    most = _MOST_NOTES_OF_A_KIND
-    return [
-        note
-        for alike in kinds.values()
-        for note in (
-            alike if len(alike) <= most + 1 else [*alike[:most], f"The like holds for {len(alike) - most:,} more."]
-        )
-    ]
+    for alike in kinds.values():
+        if (surplus := len(alike) - _MOST_NOTES_OF_A_KIND) > 1:
+            alike[-surplus:] = [f"The like holds for {surplus:,} more."]
+    return [note for alike in kinds.values() for note in alike]

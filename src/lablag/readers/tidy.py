@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from lablag._utils.files import without_formula
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.joining import distinct_times, merged_tags, tag_series
-from lablag.readers.layouts.stretches import by_tag
 from lablag.readers.reading import Reading
+from lablag.readers.series.joining import distinct_times, merged_tags, tag_series
+from lablag.readers.series.segments import by_tag
 from lablag.readers.sources.opening import Source
 from lablag.timeline.clock import format_index, to_index
 from lablag.timeline.readings import as_category

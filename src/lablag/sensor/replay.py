@@ -11,7 +11,8 @@ from lablag._utils.threads import one_blas_thread
 from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
-from lablag.preprocessing.sources import Sources, column_results, unknown_target
+from lablag.preprocessing.sources import Sources, unknown_target
+from lablag.readers.lab.analyzers import column_results
 from lablag.readers.timestamps.stamps import check_same_clock
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import to_index

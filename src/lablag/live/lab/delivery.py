@@ -1,20 +1,18 @@
 """Journal one message of lab results, with a notice of each revision and the reason for each result left unused."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from lablag._utils.errors import InputError
 from lablag.engine.target import Target
 from lablag.journal.entries import Notice, Result
+from lablag.journal.store import Journal
+from lablag.live.clock import PlantClock
 from lablag.live.lab import wording
 from lablag.live.lab.results import NewResult, as_number, check_name, check_text, find_target
 from lablag.live.lab.revisions import ANALYZER, FILE, FIT, OPERATOR, Meaning, author, channel, is_same, meaning_of
 from lablag.live.runner import Runner
-
-if TYPE_CHECKING:
-    from lablag.live.service import Service
 
 _MOST_NOTES = 100  # in a reply
 
@@ -34,7 +32,9 @@ def entry_of_the_fit(runner: Runner, target: str, sampled: int) -> Result:
 class Delivery:
     """It must be used within one transaction of the journal."""
 
-    service: "Service"
+    journal: Journal
+    clock: PlantClock
+    now: Callable[[], int]  # the plant's time
     runner: Runner
     source: str
     redelivered: bool
@@ -51,7 +51,7 @@ class Delivery:
             # Only a message's last entry for a sample can bring an earlier value back, so it may be sent twice.
             resent = self.redelivered or place != last[samples[place]]
             if not resent and channel(self.source) == FILE:
-                resent = not self.service.journal.record_file_row(self.runner.name, self.source, *samples[place], value)
+                resent = not self.journal.record_file_row(self.runner.name, self.source, *samples[place], value)
             self._take(new._replace(who=new.who.strip(), comment=new.comment.strip()), value, target, resent)
 
     def _check(self, new: NewResult) -> None:
@@ -62,14 +62,14 @@ class Delivery:
             raise InputError("A result's report time is before its sample time. Check that they are not swapped.")
 
     def _take(self, new: NewResult, value: float | None, target: Target, resent: bool) -> None:
-        journal, runner = self.service.journal, self.runner
-        history = self.service.lab.words(runner.name, target.name, new.sampled)
-        now = max(self.service.now(), new.sampled, *(one.reported + 1 for one in history))
+        journal, runner = self.journal, self.runner
+        history = journal.sample_history(runner.name, target.name, new.sampled)
+        now = max(self.now(), new.sampled, *(one.reported + 1 for one in history))
         reported = now if new.reported is None or (history and self.source == OPERATOR) else new.reported
         times = reported, None, time.time_ns()
         entry = Result(runner.name, target.name, new.sampled, value, *times, self.source, new.who, new.comment)
-        if value in runner.missing[target.name]:
-            why = wording.missing_code(entry, target, self._when(entry))
+        if not target.grades and value in runner.target_readers[target.name].missing:
+            why = wording.unused(entry, Meaning.MISSING_CODE, target, self._when(entry))
             if self.source == OPERATOR:
                 raise InputError(why)
             self._tell(why, resent)
@@ -77,11 +77,10 @@ class Delivery:
         if not history:
             fitted = entry_of_the_fit(runner, target.name, new.sampled)
             if fitted.value is not None and not is_same(value, fitted.value):
-                journal.add(
-                    history := [fitted._replace(reported=min(fitted.reported, reported), arrived=entry.arrived)]
-                )
+                history = [fitted._replace(reported=min(fitted.reported, reported), arrived=entry.arrived)]
+                journal.add(history)
         elif channel(self.source) == channel((standing := author(history)).source) == FILE:
-            # A journal of an earlier lablag does not know which files were read before the one that stands.
+            # Until the standing result's file is on record, this file may be one that was read before it.
             resent = resent or not journal.has_file_row(runner.name, standing.source, target.name, new.sampled)
         match meaning := meaning_of(new, value, self.source, history, resent):
             case Meaning.NEW:
@@ -106,7 +105,7 @@ class Delivery:
         return entry if waits else entry._replace(effective=next_chance(runner, earliest, history))
 
     def _enter(self, entry: Result, meaning: Meaning, target: Target, history: list[Result]) -> None:
-        self.service.journal.add([entry])
+        self.journal.add([entry])
         self.entries.append(entry)
         if history:
             before = history[-1] if meaning is Meaning.COMMENT else author(history)
@@ -115,7 +114,7 @@ class Delivery:
     def _tell(self, why: str, resent: bool) -> None:
         """A broker or a file gets no reply, so a notice says it too, once."""
         self._note(why)
-        if not (resent or self.source == ANALYZER or self.service.journal.has_notice(self.runner.name, why)):
+        if not (resent or self.source == ANALYZER or self.journal.has_notice(self.runner.name, why)):
             self._notice("not used", why, "")
 
     def _note(self, text: str) -> None:
@@ -123,7 +122,7 @@ class Delivery:
             self.notes.append(text)
 
     def _notice(self, kind: str, text: str, who: str) -> None:
-        self.service.journal.add([Notice(self.runner.name, self.service.now(), kind, text, who)])
+        self.journal.add([Notice(self.runner.name, self.now(), kind, text, who)])
 
     def _when(self, entry: Result) -> str:
-        return self.service.clock.format(entry.sampled)
+        return self.clock.format(entry.sampled)

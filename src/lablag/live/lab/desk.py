@@ -1,30 +1,33 @@
 """The lab's side of the service: results, operators' acts on them, and how well each sensor is doing."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from lablag._utils.errors import InputError
 from lablag.journal.entries import Adaptation, Notice, Reading, Result
-from lablag.journal.store import ALWAYS, JournalError
+from lablag.journal.store import JournalError
+from lablag.live.clock import PlantClock
 from lablag.live.lab.delivery import Delivery, next_chance
 from lablag.live.lab.health import judge
-from lablag.live.lab.results import NewResult, check_name, check_text, find_target
+from lablag.live.lab.results import NewResult, as_new_results, as_number, check_name, check_text, find_target
 from lablag.live.lab.revisions import ANALYZER, OPERATOR, author
+from lablag.live.recorder import Recorder
+from lablag.live.registry import SensorRegistry
 from lablag.live.runner import Runner
-from lablag.options.settings import nanoseconds
-
-if TYPE_CHECKING:
-    from lablag.live.service import Service
+from lablag.readers.lab.analyzers import analyzer_results
+from lablag.timeline.clock import LONG_AGO
 
 Act = Literal["freeze", "unfreeze", "reset", "confirm"]
 
 
 class LabDesk:
-    def __init__(self, service: "Service") -> None:
-        self._service, self._journal, self._clock = service, service.journal, service.clock
+    def __init__(self, sensors: SensorRegistry, recorder: Recorder, clock: PlantClock) -> None:
+        self.sensors, self.recorder, self.clock, self._journal = sensors, recorder, clock, recorder.journal
         self.health: dict[tuple[str, str], dict[str, Any]] = {}  # by sensor and target, as `judge` gives it
-        self.analyzers: dict[str, set[str]] = {}  # tag: the sensors whose target it was in the process table
 
     def post(
         self, sensor: str, results: Sequence[NewResult], source: str, *, redelivered: bool = False
@@ -33,27 +36,22 @@ class LabDesk:
 
         A message that is known to be `redelivered`, as a broker's retained one is, brings no earlier value back.
         """
-        service = self._service
-        with service.lock:
-            runner = service.runner(sensor)
-            self._clock.refuse_the_future(one.sampled for one in results)
-            self._clock.refuse_the_future(one.reported for one in results if one.reported and source != ANALYZER)
-            delivery = Delivery(service, runner, source, redelivered)
-            with service.writing():
+        with self.recorder.lock:
+            runner = self.sensors.runner(sensor)
+            self.clock.refuse_the_future(one.sampled for one in results)
+            self.clock.refuse_the_future(one.reported for one in results if one.reported and source != ANALYZER)
+            delivery = Delivery(self._journal, self.clock, self.sensors.now, runner, source, redelivered)
+            with self.recorder.writing():
                 delivery.take(results)
             entries = delivery.entries
             if entries and source != ANALYZER:
                 self._journal.flush()
             runner.accept(entries)
             runner.last_result = self._journal.last_result()
-            service.counts["results"] += len(entries)
+            self.recorder.counts["results"] += len(entries)
             self.judge(runner, {one.target for one in entries})
         receipt: dict[str, Any] = {"accepted": len(entries), "ignored": len(results) - len(entries)}
         return receipt | ({"notes": delivery.notes} if delivery.notes else {})
-
-    def words(self, sensor: str, target: str, sampled: int) -> list[Result]:
-        """All that was said of one sample, the word that stands last."""
-        return next(iter(self._journal.samples(sensor, target, sampled, sampled, 1)), [])
 
     def take_analyzers(self, readings: Iterable[Reading]) -> set[tuple[int, str]]:
         """As in a table: each value of a sparse target is a result, and each change of a held one.
@@ -61,31 +59,35 @@ class LabDesk:
         Gives the stamp and tag of each that was taken. A server's history may hold any of them again.
         """
         taken = set()
-        own = [one for one in readings if one.tag in self.analyzers and one.value is not None] if self.analyzers else []
-        for stamp, target, value, _ in sorted(own, key=lambda one: one.time):
-            for runner in (self._service.runners[name] for name in self.analyzers[target]):
-                settings, held = runner.sensor.settings, runner.sensor.fitted.held.get(target)
-                sampled = stamp - (delay := nanoseconds(settings.lab_delay)) * (settings.stamped_at == "report")
-                if held is not None:
-                    trained_until = runner.sensor.fitted.trained_until - runner.shift
-                    newest = self._journal.samples(runner.name, target, trained_until + 1, ALWAYS, 1)
-                    since, last = newest[0][0][2:4] if newest else (trained_until, held)
-                    if value == last or sampled <= since:
-                        continue
-                with suppress(InputError):  # a status word in place of a value
-                    result = NewResult(sampled, value, target, sampled + delay)
-                    if self.post(runner.name, [result], ANALYZER, redelivered=True)["accepted"]:
-                        taken.add((stamp, target))
+        own = [one for one in readings if one.tag in self.sensors.analyzers and one.value is not None]
+        for reading in sorted(own, key=lambda one: one.time):
+            for name in self.sensors.analyzers[reading.tag]:
+                with suppress(InputError):  # such as a status word in place of a grade
+                    results = self._analyzer_results(self.sensors.runners[name], reading)
+                    if results and self.post(name, results, ANALYZER, redelivered=True)["accepted"]:
+                        taken.add((reading.time, reading.tag))
         return taken
+
+    def _analyzer_results(self, runner: Runner, reading: Reading) -> list[NewResult]:
+        """Give the result that an analyzer's reading brings, if any, by the readers' rule for a column of results."""
+        target, fitted = runner.targets[reading.tag], runner.sensor.fitted
+        reader, held, since = runner.target_readers[target.name], fitted.held.get(target.name), LONG_AGO
+        number = as_number(reading.value, target) if target.grades else reader.read(reading.value)
+        if held is not None:
+            since = fitted.trained_until - runner.shift
+            for first, *_ in self._journal.samples(runner.name, target.name, since + 1, most=1):
+                since, held = first.sampled, math.nan if first.value is None else first.value
+        found = analyzer_results(np.array([reading.time]), np.array([number]), held, runner.sensor.settings)
+        return as_new_results(found[found.sampled > since], target)
 
     def reject(self, sensor: str, sampled: int, target: str | None, who: str, comment: str = "") -> None:
         """An operator withdraws a result, which may be one of the fit. Only an operator can bring its value back."""
-        with self._service.lock:
-            runner = self._service.runner(sensor)
+        with self.recorder.lock:
+            runner = self.sensors.runner(sensor)
             name = find_target(target, runner.targets).name
-            words = self.words(sensor, name, sampled)
+            words = self._journal.sample_history(sensor, name, sampled)
             if (words[-1].value if words else runner.fit_results[name].value(sampled)) is None:
-                when = self._clock.format(sampled)
+                when = self.clock.format(sampled)
                 raise InputError(f"There is no result of {name!r} sampled at {when} to reject. Check the time.")
             self.post(sensor, [NewResult(sampled, None, name, None, who, comment)], OPERATOR)
 
@@ -95,12 +97,11 @@ class LabDesk:
         Freeze keeps new results from the sensor, unfreeze hands them over, and reset forgets all since the fit. Confirm
         vouches for the results of an unconfirmed shift.
         """
-        service = self._service
-        with service.lock:
-            runner, released = service.runner(sensor), {}
+        with self.recorder.lock:
+            runner, released = self.sensors.runner(sensor), {}
             check_text(who, comment)
             check_name(who)
-            if sensor in service.failures:
+            if sensor in self.sensors.failures:
                 raise InputError(f"The sensor {sensor!r} has failed, and takes no acts until it runs again.")
             if act == "confirm" and not sum(estimator.confirm_shift() for estimator in runner.engine.estimators):
                 raise InputError(f"No shift in the results of {sensor!r} is waiting to be confirmed.")
@@ -113,13 +114,13 @@ class LabDesk:
             if act == "reset":
                 runner.reset(self._journal)
             try:
-                with service.writing():
+                with self.recorder.writing():
                     self._journal.take_effect((one.effective or 0, number) for number, one in released.items())
-                    self._journal.add([Notice(sensor, service.now(), act, comment, who.strip())])
+                    self._journal.add([Notice(sensor, self.sensors.now(), act, comment, who.strip())])
                     self._journal.add([adaptation])
                     self._journal.add([runner.checkpoint()])
             except JournalError as error:  # its state is ahead of the journal, so it must start again from there
-                service.fail(sensor, str(error))
+                self.recorder.fail(sensor, str(error))
                 raise
             self._journal.flush()
 
@@ -127,7 +128,9 @@ class LabDesk:
         """The values that a freeze has held back and that still stand, by number, each with its time to count."""
         waiting = {}
         for number, one in self._journal.results(runner.name, frozen_after).items():
-            if one.effective is None and one == author(words := self.words(runner.name, one.target, one.sampled)):
+            if one.effective is None and one == author(
+                words := self._journal.sample_history(runner.name, one.target, one.sampled)
+            ):
                 waiting[number] = one._replace(effective=next_chance(runner, one.sampled, words))
         return waiting
 
@@ -137,4 +140,4 @@ class LabDesk:
             found = judge(self._journal, runner.name, runner.targets[target], runner.engine.history.sampling.gap)
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
-                self._service.notice(runner.name, kind, found["warnings"][kind])
+                self.recorder.notice(runner.name, kind, found["warnings"][kind])

@@ -4,13 +4,13 @@ import copy
 import re
 from contextlib import suppress
 from itertools import pairwise
-from math import isnan
 from pathlib import Path
 
 from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
-from lablag.live.lab.results import NewResult, as_number
-from lablag.live.service import Service
+from lablag.live.lab.desk import LabDesk
+from lablag.live.lab.results import NewResult, as_new_results, as_number
+from lablag.live.links import Links
 from lablag.options.settings import nanoseconds
 from lablag.readers import Reading
 from lablag.readers.conventions import Conventions
@@ -18,7 +18,6 @@ from lablag.readers.lab.results import LabTable
 from lablag.readers.reading import Resume
 from lablag.readers.timestamps.dates import MixedOrdersError
 from lablag.timeline.clock import DAY
-from lablag.timeline.readings import grade_word
 
 _MOST_BAD_ROWS = 200  # each costs another reading of the file
 _MOST_TOLD = 10
@@ -27,21 +26,21 @@ _MOST_TOLD = 10
 class LabFolder:
     """Files are left where they are. Reading one again does no harm, since repeats are ignored."""
 
-    def __init__(self, service: Service, sensor: str) -> None:
-        self.service, self.sensor = service, sensor
+    def __init__(self, folder: Path, sensor: str, desk: LabDesk, links: Links) -> None:
+        self.folder, self.sensor, self._desk, self._links = folder, sensor, desk, links
         self._seen: dict[Path, tuple[int, int]] = {}
         self._done: dict[Path, tuple[int, int]] = {}
 
     def look(self) -> None:
-        folder, name = self.service.config.sensors[self.sensor].lab_folder, f"lab folder of {self.sensor}"
-        if folder is None or self.sensor not in self.service.runners:
+        folder, name = self.folder, f"lab folder of {self.sensor}"
+        if self.sensor not in self._desk.sensors.runners:
             return
         try:
             paths, seen = [path for path in folder.iterdir() if not path.name.startswith((".", "~"))], {}
         except OSError as error:
-            self.service.links.report(name, f"{folder} cannot be read ({error.strerror})")
+            self._links.report(name, f"{folder} cannot be read ({error.strerror})")
             return
-        self.service.links.report(name, None)
+        self._links.report(name, None)
         for path in paths:
             with suppress(OSError):
                 if path.is_file():
@@ -53,34 +52,23 @@ class LabFolder:
             try:
                 self._read(path)
             except InputError as error:
-                self.service.notice(self.sensor, "lab file", str(error))
+                self._desk.recorder.notice(self.sensor, "lab file", str(error))
             except JournalError:
                 return
             self._done[path] = seen[path]
 
     def _read(self, path: Path) -> None:
-        service, runner = self.service, self.service.runner(self.sensor)
+        desk, runner = self._desk, self._desk.sensors.runner(self.sensor)
         table, faults = self._readable_rows(path)
-        found = [
-            NewResult(
-                sampled,
-                None if isnan(value) else grade_word(value, runner.targets[target].grades) or value,
-                target,
-                reported,
-            )
-            for target, events in table.results.items()
-            for sampled, reported, value in zip(
-                *(one.tolist() for one in (events.sampled, events.reported, events.values)), strict=True
-            )
-        ]
+        found = [new for name, one in table.results.items() for new in as_new_results(one, runner.targets[name])]
         delay, source = nanoseconds(runner.sensor.settings.lab_delay), f"file {path.name}"
-        with service.lock:
-            taken = [one for one in found if not service.clock.is_in_the_future(one.sampled)]
+        with desk.recorder.lock:
+            taken = [one for one in found if not desk.clock.is_in_the_future(one.sampled)]
             results = [one._replace(reported=self._report_time(one, delay)) for one in taken if one.value is not None]
-            service.lab.post(self.sensor, results, source)
+            desk.post(self.sensor, results, source)
             marks = (self._withdrawal(one, table, delay) for one in taken if one.value is None)
             if withdrawals := list(filter(None, marks)):
-                service.lab.post(self.sensor, withdrawals, source)
+                desk.post(self.sensor, withdrawals, source)
         if future := len(found) - len(taken):
             faults.append(f"{path}: {future} result(s) lie in the future, and were left. Correct their times.")
         if faults:
@@ -88,8 +76,8 @@ class LabFolder:
 
     def _readable_rows(self, path: Path) -> tuple[LabTable, list[str]]:
         """The file's results, read as the fit's were, and what is wrong with each row that had to be left out."""
-        sensor = self.service.runner(self.sensor).sensor
-        settings = sensor.settings.model_copy(update={"timezone": self.service.config.timezone})
+        sensor = self._desk.sensors.runner(self.sensor).sensor
+        settings = sensor.settings.model_copy(update={"timezone": self._desk.clock.zone})
         targets = {name: settings.grades.get(name, []) for name in settings.target}
         places = re.compile(rf"{re.escape(str(path))}(?:[/,].*?)??, (?:line|row) \d+")
         left_out: set[str] = set()
@@ -115,8 +103,8 @@ class LabFolder:
     def _withdrawal(self, new: NewResult, table: LabTable, delay: int) -> NewResult | None:
         """None unless the rejected rows are about the value that stands. An old export must not undo a retest."""
         assert new.target
-        target, reported = self.service.runner(self.sensor).targets[new.target], self._report_time(new, delay)
-        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+        target, reported = self._desk.sensors.runner(self.sensor).targets[new.target], self._report_time(new, delay)
+        if not (earlier := self._desk.recorder.journal.sample_history(self.sensor, new.target, new.sampled)):
             return new._replace(reported=reported)
         standing, values = earlier[-1], []
         for text in table.rejected[new.target, new.sampled]:
@@ -135,10 +123,10 @@ class LabFolder:
     def _report_time(self, new: NewResult, delay: int) -> int | None:
         """No later than the file's arrival. None where it is too rough to be ranked against an earlier word."""
         assert new.target and new.reported is not None
-        clock, reported = self.service.clock, new.reported
-        if self.service.config.clock == "wall":
+        clock, reported = self._desk.clock, new.reported
+        if not clock.follows_data:
             reported = min(reported, max(clock.now(), new.sampled))
-        if not (earlier := self.service.lab.words(self.sensor, new.target, new.sampled)):
+        if not (earlier := self._desk.recorder.journal.sample_history(self.sensor, new.target, new.sampled)):
             return reported
         # A report that has only a date is read as that day's last second.
         same_day = 0 <= reported - earlier[-1].reported < DAY and "T23:59:59" in clock.format(reported)

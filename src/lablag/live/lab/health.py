@@ -12,7 +12,7 @@ from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import BASELINES
-from lablag.journal.store import ALWAYS, Journal
+from lablag.journal.store import Journal
 from lablag.timeline.results import LabResults
 
 _LATEST, _FEWEST = 40, 15  # results
@@ -58,7 +58,7 @@ def judge(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, 
 
 def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
     """The latest results in order of sampling; and the estimate and its bounds at each, or NaN if it was bad."""
-    samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, 2 * _LATEST)  # the older half starts the running mean
+    samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
     standing = sorted(
         (words[0].sampled, words[0].reported, words[-1].value) for words in samples if words[-1].value is not None
     )

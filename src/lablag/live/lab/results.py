@@ -6,8 +6,9 @@ from typing import NamedTuple
 from lablag._utils.errors import InputError, suggest
 from lablag.engine.target import Target
 from lablag.journal.entries import Value
-from lablag.live.assembly import parse_number
-from lablag.timeline.readings import grade_key
+from lablag.readers.text.values import read_number
+from lablag.timeline.readings import grade_key, grade_word
+from lablag.timeline.results import LabResults
 
 MOST_CHARACTERS = 1000
 
@@ -48,6 +49,13 @@ def as_number(value: Value, target: Target) -> float | None:
                 f"{str(value)[:40]!r} is not a grade of {target.name!r}. {suggest(str(value), target.grades)}"
             )
         return 1.0 + keys.index(grade_key(value))
-    if math.isnan(number := parse_number(value)):
+    if math.isnan(number := read_number(value)):
         raise InputError(f"The result {str(value)[:40]!r} for {target.name!r} is not a number. Use a decimal point.")
     return number
+
+
+def as_new_results(results: LabResults, target: Target) -> list[NewResult]:
+    """Turn results that the readers give into those that the lab desk takes. NaN becomes a withdrawal."""
+    values = [None if math.isnan(one) else grade_word(one, target.grades) or one for one in results.values.tolist()]
+    times = zip(results.sampled.tolist(), results.reported.tolist(), strict=True)
+    return [NewResult(sampled, value, target.name, at) for (sampled, at), value in zip(times, values, strict=True)]

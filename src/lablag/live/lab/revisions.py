@@ -19,6 +19,7 @@ class Meaning(Enum):
     REPEAT = auto()  # it has come before, and has been replaced since
     OUTDATED = auto()  # it was reported before the entry that stands
     OVERRULED = auto()  # an operator rejected or corrected this value
+    MISSING_CODE = auto()  # its value is a code for a missing one
 
 
 def channel(source: str) -> str:

@@ -17,6 +17,7 @@ _WHY_UNUSED = {
     Meaning.REPEAT: "it repeats an earlier entry. To make it count, give a later report time or use the dashboard",
     Meaning.OUTDATED: "it was reported before the entry that stands. To make it count, use the dashboard",
     Meaning.OVERRULED: "an operator rejected or corrected this value. Only an operator can enter it again",
+    Meaning.MISSING_CODE: "it is a code for a missing value. To take a result back, withdraw or reject it",
 }
 FROZEN = "adaptation is frozen, so it waits"
 METERED = "a sensor of a flowsheet learns from its meters only"
@@ -44,14 +45,5 @@ def revision(before: Result, after: Result, meaning: Meaning, target: Target, wh
 
 
 def unused(entry: Result, meaning: Meaning, target: Target, when: str) -> str:
-    return _not_used(entry, _WHY_UNUSED[meaning], target, when)
-
-
-def missing_code(entry: Result, target: Target, when: str) -> str:
-    why = "it is a code for a missing value. To take a result back, withdraw or reject it"
-    return _not_used(entry, why, target, when)
-
-
-def _not_used(entry: Result, why: str, target: Target, when: str) -> str:
-    said = f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {why}."
+    said = f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {_WHY_UNUSED[meaning]}."
     return f"{said} Its comment was: {entry.comment}" if entry.comment else said

@@ -18,7 +18,7 @@ _MOST_WAITING = 50_000
 _TROUBLE_SHOWN_S = 60
 
 
-class Connection:
+class MqttConnection:
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.config.section("mqtt", Settings)
         self._intake, self._publisher = Intake(service, self.settings), Publisher(service, self.settings.prefix)
@@ -33,8 +33,8 @@ class Connection:
         self.service.listeners.append(self._publisher.hear)
         try:
             await race(
-                keep_connected(self.service, "mqtt", self._readings, MqttError, self._intake.brought),
-                keep_connected(self.service, "mqtt results", self._results, MqttError),
+                keep_connected(self.service.links, "mqtt", self._readings, MqttError, self._intake.brought),
+                keep_connected(self.service.links, "mqtt results", self._results, MqttError),
                 self._show_trouble(),
             )
         finally:
@@ -122,5 +122,5 @@ class Connection:
         """The latest bad message, at a pace that cannot flood the log."""
         while True:
             trouble, self._intake.trouble = self._intake.trouble, None
-            await report_troubles(self.service, "mqtt messages", [trouble] if trouble else [])
+            await report_troubles(self.service.links, "mqtt messages", [trouble] if trouble else [])
             await asyncio.sleep(_TROUBLE_SHOWN_S if trouble else 0.5)

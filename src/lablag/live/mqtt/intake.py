@@ -12,11 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
-from lablag.live.assembly import parse_number
+from lablag.live.assembly import Row
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
 from lablag.live.mqtt.settings import Settings
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
-from lablag.live.service import Row, Service
+from lablag.live.service import Service
+from lablag.readers.text.values import read_number
 
 T = TypeVar("T")
 
@@ -77,7 +78,9 @@ class Intake:
             except (InputError, ValidationError) as error:
                 self._count("mqtt refused", 1)
                 text = message.payload[:300].decode(errors="replace")
-                self.service.notice(sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}")
+                self.service.recorder.notice(
+                    sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}"
+                )
         return kept
 
     def _parse(self, kind: TypeAdapter[Any], message: Message) -> list[Any]:
@@ -103,7 +106,7 @@ class Intake:
             return [Reading(clock.now() if one.time is None else one.time, tag, one.value)]
         with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
             float(payload)
-            number = parse_number(payload.decode())
+            number = read_number(payload.decode())
             return [Reading(clock.now(), tag, None if math.isnan(number) else number)]
         return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 

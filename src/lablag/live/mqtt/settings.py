@@ -7,8 +7,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from lablag._utils.errors import InputError
-from lablag.live.config import Place
-from lablag.live.login import Login
+from lablag.live.config import Login, Place
 from lablag.options.settings import Duration
 
 

@@ -1,6 +1,7 @@
 """Open a session with the server, and another whenever it is lost."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from asyncua import ua
@@ -48,7 +49,7 @@ def _application_uri(certificate: x509.Certificate) -> str | None:
     return None
 
 
-class Connection:
+class OpcUaConnection:
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.config.section("opcua", Settings)
         for name in {output.sensor for output in self.settings.write} - service.config.sensors.keys():
@@ -67,7 +68,7 @@ class Connection:
         return password, (_certificate(settings.certificate), key, _certificate(settings.server_certificate))
 
     async def run(self) -> None:
-        await keep_connected(self.service, NAME, self._session, UaError, self.settings.tags)
+        await keep_connected(self.service.links, NAME, self._session, UaError, self.settings.tags)
 
     async def _client(self) -> Client:
         settings, (password, keys) = self.settings, await asyncio.to_thread(self._credentials)
@@ -104,9 +105,8 @@ class Connection:
                 await writer.sign_off()
         finally:
             try:
-                async with asyncio.timeout(1):
-                    await client.disconnect()
-            except TimeoutError:
-                pass
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(1):
+                        await client.disconnect()
             finally:
                 client.disconnect_socket()

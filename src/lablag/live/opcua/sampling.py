@@ -15,8 +15,8 @@ def sampling_intervals(service: Service, tags: Iterable[str]) -> dict[str, int]:
     with service.lock:
         intervals = {}
         for tag in tags:
-            analyzed = (service.runners[name] for name in service.lab.analyzers.get(tag, ()))
-            if periods := [runner.assembly.period for runner in (*service.readers.get(tag, ()), *analyzed)]:
+            analyzed = (service.runners[name] for name in service.sensors.analyzers.get(tag, ()))
+            if periods := [runner.assembly.period for runner in (*service.sensors.by_tag.get(tag, ()), *analyzed)]:
                 intervals[tag] = min(min(periods) // _SAMPLES_A_PERIOD, _LONGEST)
         return intervals
 

@@ -10,8 +10,7 @@ from asyncua import ua
 from asyncua.ua.uaerrors import UaError
 from pydantic import AfterValidator, Field, model_validator
 
-from lablag.live.config import Place, Section
-from lablag.live.login import Login
+from lablag.live.config import Login, Place, Section
 from lablag.options.settings import Duration
 
 _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")

@@ -117,7 +117,7 @@ class Subscription:
             if new or not self._is_filled:
                 tried |= dict.fromkeys(new, time.monotonic())
                 await self._join(subscription, new)
-            await report_troubles(self.service, f"{NAME} tags", self._troubles.values())
+            await report_troubles(self.service.links, f"{NAME} tags", self._troubles.values())
             await asyncio.sleep(0.25)
 
     async def _resample(self, subscription: int, tag: str, interval: int) -> None:
@@ -155,7 +155,7 @@ class Subscription:
                     self._note(tag, f"its history could not be read ({fault})")
                 past[tag] = [self._reading(tag, value) for value in values]
         async with self._turn:
-            readings, self._joining = joined(past, self._joining, since, self.service.readers), {}
+            readings, self._joining = joined(past, self._joining, since, self.service.sensors.by_tag), {}
             self._newest |= {one.tag: one.time for one in readings}
             await asyncio.to_thread(self._hand_over, readings, is_alive=True)
             self._is_filled = True
@@ -213,7 +213,7 @@ class Subscription:
         """Under one hold of the lock, so that no step is made between the readings and their confirmation."""
         with self.service.lock:
             # Each of an analyzer's values is a lab result.
-            intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.lab.analyzers}
+            intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.sensors.analyzers}
             if readings := self._decimator.push(readings, intervals, self.service.clock.now()):
                 self.service.post_readings(readings)
             if is_alive:

@@ -47,7 +47,7 @@ class Writer:
             await self._find_nodes()
             self._last = await asyncio.to_thread(self._current)
             await self._write(self._last)
-            await report_troubles(self.service, "opcua writes", self._troubles())
+            await report_troubles(self.service.links, "opcua writes", self._troubles())
             await asyncio.sleep(_LOOK_S)
 
     async def sign_off(self) -> None:
@@ -86,7 +86,7 @@ class Writer:
             current, self._unknown = {(one.sensor, one.target): one for one in service.current()}, {}
             for place, output in enumerate(self.outputs):
                 try:
-                    target = find_target(output.target, service.runner(output.sensor).targets)
+                    target = find_target(output.target, service.sensors.runner(output.sensor).targets)
                 except InputError as error:
                     self._unknown[place], shown = f"{output.sensor}: {error}", _nothing(str(error))
                 else:

@@ -11,7 +11,8 @@ from lablag import __version__
 from lablag._utils.errors import InputError
 from lablag.journal.store import JournalError
 from lablag.live.messages import first_error
-from lablag.live.service import Service, UnknownSensorError
+from lablag.live.registry import UnknownSensorError
+from lablag.live.service import Service
 from lablag.live.web import dashboard
 from lablag.live.web.api import add_routes
 from lablag.live.web.guard import Guard, refusal

@@ -10,9 +10,10 @@ from types import FrameType
 import uvicorn
 
 from lablag._utils.errors import InputError
+from lablag.live.config import is_loopback
 from lablag.live.service import Service
 from lablag.live.web.app import make_app
-from lablag.live.web.settings import HttpSection, is_loopback
+from lablag.live.web.settings import HttpSection
 
 log = logging.getLogger("lablag")
 
@@ -34,7 +35,7 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
 
-class Connection:
+class HttpConnection:
     def __init__(self, service: Service) -> None:
         self._settings = settings = service.config.section("http", HttpSection)
         self._place = f"{service.config.source}, http"

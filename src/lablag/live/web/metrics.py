@@ -41,10 +41,8 @@ class _ServiceCollector(Collector):
 
         with service.lock:
             for one in service.current():
-                labels, health = (
-                    {"sensor": one.sensor, "target": one.target},
-                    service.lab.health[one.sensor, one.target],
-                )
+                labels = {"sensor": one.sensor, "target": one.target}
+                health = service.lab.health[one.sensor, one.target]
                 if one.status != "bad":
                     put(labels, estimate=one.estimate, estimate_lower=one.lower, estimate_upper=one.upper)
                 if one.published:
@@ -55,13 +53,12 @@ class _ServiceCollector(Collector):
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
             for name, fault in service.links.faults.items():
                 put({"connection": name}, connection_up=fault is None)
-            put({}, journal_up=service.journal_error is None)
-            counters = [
-                CounterMetricFamily(
-                    f"lablag_{kind.replace(' ', '_')}", f"{words} since the start.", service.counts[kind]
-                )
-                for kind, words in _COUNTERS.items()
-            ]
+            put({}, journal_up=service.recorder.error is None)
+            counts = service.counts.copy()
+        counters = [
+            CounterMetricFamily(f"lablag_{kind.replace(' ', '_')}", f"{about} since the start.", counts[kind])
+            for kind, about in _COUNTERS.items()
+        ]
         return [*gauges.values(), *counters]
 
 

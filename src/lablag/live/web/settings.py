@@ -1,18 +1,10 @@
 """The `[http]` section of the settings."""
 
-from ipaddress import ip_address
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from lablag.live.config import Place, Secret, Section
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+from lablag.live.config import Place, Secret, Section, is_loopback
 
 
 class HttpSection(Section):

@@ -8,7 +8,7 @@ from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
 from lablag.readers.interpolation import check_results
-from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.series.segments import Stretch, by_tag
 from lablag.readers.timestamps.dates import BLANK
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults

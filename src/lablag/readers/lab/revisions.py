@@ -1,44 +1,12 @@
 """Rows of a lab sheet that replace or withdraw others of the same sample."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
-from lablag._utils.arrays import Ints
-from lablag.readers.layouts.roles import named_column
-from lablag.readers.layouts.stretches import Stretch, Version, by_tag
-from lablag.readers.layouts.tables import Table
+from lablag.readers.series.segments import Stretch, Version, by_tag
 from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import plain
 from lablag.readers.timestamps.dates import BLANK
-
-
-def read_versions(table: Table, columns: list[int], rows: Ints) -> list[Version] | None:
-    """What `columns` say of each row, if they show any revision or correction."""
-    corrected = np.zeros(len(rows), bool)
-    for column in columns:
-        found = table.cells(column).words.at(rows)
-        marks = np.array([bool(words.CORRECTED.match(plain(text))) for text in found.texts], bool)
-        corrected[found.rows[marks[found.codes]]] = True
-    revision, replicate = (named_column(table, columns, usual) for usual in (words.REVISION, words.REPLICATE))
-    if revision is None and not corrected.any():
-        return None
-
-    def labels(column: int | None) -> list[str]:
-        if column is None:
-            return [""] * len(rows)
-        codes, texts = table.cells(column).at(rows).labels()
-        return [texts[code] for code in codes]
-
-    return list(map(Version, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
-
-
-def _rank(revision: str) -> tuple[int, ...]:
-    """Revisions run as 1, 2, as Rev 1, Rev 2 or as A, B. One without a number or letter is the original."""
-    if re.fullmatch("[A-Za-z]", revision):
-        return (ord(revision.upper()),)
-    return tuple(map(int, re.findall("[0-9]{1,18}", revision)))
 
 
 def blank_replaced(stretches: list[Stretch]) -> list[str]:

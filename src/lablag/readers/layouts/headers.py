@@ -3,45 +3,22 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from lablag._utils.arrays import Ints
 from lablag._utils.errors import InputError
+from lablag.readers.sources.cell_kinds import Kind, kind_of
 from lablag.readers.sources.grids import Grid
 from lablag.readers.text import vocabulary as words
-from lablag.readers.text.numerals import is_number
 from lablag.readers.text.vocabulary import is_time_name, is_unit, plain
-from lablag.readers.timestamps.spellings import is_date, is_time_of_day
 
 _TAG_LIKE = re.compile(r"(?![<>])\S*[\d_.:\\-]\S*")
 _ONLY_A_UNIT = re.compile(r"[a-zл]/|/[a-z]|°|%$|^(pp[mb]|[NF]TU|bar[ag]?|kPa|deg ?[CF])$")
 _PATH = re.compile(r"\\\\.* .*\|.*")  # of an attribute in PI, which has a shorter name above it
 _TAG_LABELS = (*words.TAG, "name", "tags")
 _LONGEST_FALSE_START = 3  # rows of a preamble that look like readings
-
-
-class Kind(IntEnum):
-    EMPTY = 0
-    NUMBER = 1
-    DATE = 2
-    TIME_OF_DAY = 3
-    STATUS = 4
-    WORD = 5
-
-
-@lru_cache(maxsize=4096)
-def kind_of(cell: str) -> Kind:
-    if not cell:
-        return Kind.EMPTY
-    if is_number(cell):
-        return Kind.NUMBER
-    if is_date(cell):
-        return Kind.DATE
-    return Kind.TIME_OF_DAY if is_time_of_day(cell) else Kind.STATUS if words.means_no_value(cell) else Kind.WORD
 
 
 @dataclass(frozen=True)
@@ -219,15 +196,9 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
 
     near = [row for row in rows if row != names_row and (row > names_row or kinds[row:names_row].any(axis=1).all())]
     near.sort(key=lambda row: (row < names_row, abs(row - names_row)))
-    units_row = next(
-        (
-            row
-            for row in near
-            if labels[row] in words.UNIT
-            or ((share(row) >= 0.5 or has_units(row)) and (row > names_row or coverage(row) > 0.5))
-        ),
-        None,
-    )
+    placed = [row for row in near if row > names_row or coverage(row) > 0.5]
+    unit_like = [row for row in placed if share(row) >= 0.5 or has_units(row)]
+    units_row = next((row for row in near if labels[row] in words.UNIT or row in unit_like), None)
     worded = [row for row in near if row != units_row and (kinds[row, values] == Kind.WORD).mean() > 0.5]
     worded = [row for row in worded if len(values) > 1 or row > names_row or labels[row] in ("", *words.DESCRIPTION)]
     about_row = min(worded, key=lambda row: labels[row] not in words.DESCRIPTION, default=None)
@@ -241,9 +212,8 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     for place in set(range(width)) - set(values):
         if plain(names[place]) in ("", *_TAG_LABELS):
             names[place] = next((cells[place] for cells in rows.values() if is_time_name(cells[place])), "")
-    headings = _headings(
-        names, units, about, blank if group_row is None else rows[group_row], (about_row or 0) > names_row
-    )
+    titles = blank if group_row is None else rows[group_row]
+    headings = _headings(names, units, about, titles, (about_row or 0) > names_row)
     found = {"names": names_row, "units": units_row, "descriptions": about_row}
     lines = {role: grid.head_lines[row] for role, row in found.items() if row is not None}
     count = max(len(grid.head[row]) for row in found.values() if row is not None)
@@ -270,12 +240,10 @@ def _headings(
 def _with_unit(heading: Heading) -> Heading:
     """A unit in brackets after the name. The name stays whole, since that is what users see in their file."""
     found = re.search(r"[\[(]([^\[(]{1,24})[\])]$", heading.name)
-    stated = (
-        found
-        and not heading.unit
-        and (found[0][0] == "[" or (is_unit(found[1]) and not re.fullmatch(r"[A-Z]{2,3}|\d+", found[1])))
-    )
-    return replace(heading, unit=found[1]) if found and stated else heading
+    if not found or heading.unit:
+        return heading
+    stated = found[0][0] == "[" or (is_unit(found[1]) and not re.fullmatch(r"[A-Z]{2,3}|\d+", found[1]))
+    return replace(heading, unit=found[1]) if stated else heading
 
 
 def _stated_tag(preamble: list[list[str]]) -> Heading:

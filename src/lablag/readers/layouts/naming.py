@@ -2,22 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 
 from lablag._utils.errors import InputError, listed
-from lablag.readers.conventions import Conventions
 from lablag.readers.layouts.headers import Heading
-from lablag.readers.layouts.stretches import Stretch
 from lablag.readers.layouts.tables import Table
+from lablag.readers.layouts.time_columns import Clock
+from lablag.readers.series.segments import Stretch
 from lablag.readers.text import vocabulary as words
 from lablag.readers.text.vocabulary import JOINER, plain
-from lablag.readers.timestamps.clocks import Clock
 from lablag.timeline.readings import Tag
 
 
-def column_tag(table: Table, targets: Collection[str], column: int, clock: Clock | None, *, lone: bool) -> Tag:
-    export = table.export
+def column_tag(table: Table, column: int, clock: Clock | None, *, lone: bool) -> Tag:
+    export, targets = table.export, table.context.targets
     heading = export.header.headings[column]
     name = heading.name
     if name not in targets and export.grid.name and (not name or (lone and plain(name) in words.VALUE)):
@@ -34,7 +32,7 @@ def column_tag(table: Table, targets: Collection[str], column: int, clock: Clock
     return Tag(name or f"column_{column + 1}", (), heading.unit, heading.description * (heading.description != name))
 
 
-def tell_apart(table: Table, targets: Collection[str], stretches: list[Stretch]) -> None:
+def tell_apart(table: Table, stretches: list[Stretch]) -> None:
     """Repeated names take the title above them or, failing that, a number."""
     counts = Counter(tag.name for stretch in stretches for tag in stretch.tags)
     if not (repeated := [name for name, count in counts.items() if count > 1]):
@@ -48,26 +46,23 @@ def tell_apart(table: Table, targets: Collection[str], stretches: list[Stretch])
                 turn, titles = turns[tag.name], groups[tag.name]
                 turns[tag.name] += 1
                 titled = all(titles) and len(set(titles)) == counts[tag.name]
-                name = (
-                    f"{titles[turn]}{JOINER}{tag.name}" if titled else f"{tag.name} ({turn + 1})" if turn else tag.name
-                )
+                numbered = f"{tag.name} ({turn + 1})" if turn else tag.name
+                name = f"{titles[turn]}{JOINER}{tag.name}" if titled else numbered
                 while name != tag.name and name in counts:
                     name += "'"
                 stretch.tags[place] = replace(tag, name=name)
                 renamed.append(name)
-    if ambiguous := [name for name in repeated if name in targets]:
+    if ambiguous := [name for name in repeated if name in table.context.targets]:
         raise InputError(
             f"{export.source}: more than one column is named {ambiguous[0]!r}, the target. Give each its own name."
         )
     export.note(f"repeated names are told apart as {listed(renamed, 8)}.")
 
 
-def targets_among(
-    table: Table, targets: Collection[str], conventions: Conventions, labels: list[tuple[str, ...]]
-) -> dict[tuple[str, ...], str]:
+def targets_among(table: Table, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
     """A target may be named by its analysis alone, if only one sample point has that."""
-    found = {}
-    for target in targets:
+    found, conventions = {}, table.context.conventions
+    for target in table.context.targets:
         whole = conventions.analyses.get(target, target)
         matches = [parts for parts in labels if JOINER.join(parts) == whole]
         matches = matches or [parts for parts in labels if len(parts) > 1 and plain("".join(parts)) == plain(whole)]

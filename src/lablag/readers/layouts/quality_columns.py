@@ -1,32 +1,28 @@
 """Which columns of a table give the quality of which, and leaving out the readings that they call bad."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Ints
 from lablag._utils.errors import listed
-from lablag.options.settings import ReadingOptions
-from lablag.readers.conventions import Conventions
-from lablag.readers.layouts.quality import bad_rows, holds_quality, quality_ending, quality_word
+from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.layouts.tables import Table
 from lablag.readers.text import vocabulary as words
 from lablag.readers.text.cells import Cells
+from lablag.readers.text.quality import bad_rows, holds_quality, quality_ending, quality_word
 from lablag.readers.text.vocabulary import plain
 from lablag.timeline.readings import grade_key
 
 
-def quality_columns(
-    table: Table, options: ReadingOptions, targets: Collection[str], columns: list[int], rows: Ints
-) -> dict[int, list[int]]:
+def quality_columns(table: Table, columns: list[int], rows: Ints) -> dict[int, list[int]]:
     """Each quality column of a wide table, and the columns that it speaks for."""
-    judged = {}
+    judged, options = {}, table.context.options
     by_name = {plain(table.name(column)): column for column in columns}
     per_tag = len(columns) <= 4 and plain(table.name(columns[0])) in ("", *words.VALUE) if columns else False
     for place, column in enumerate(columns):
         name = table.name(column)
-        if name in targets:
+        if name in table.context.targets:
             continue
         before = [one for one in columns[max(place - 3, 0) : place] if one not in judged][-1:]
         stem, ending = quality_ending(name)
@@ -38,27 +34,23 @@ def quality_columns(
         chosen = name == options.quality_column
         if table.export.is_lab and word and word == plain(name) and not chosen:
             judged[column] = columns
-        elif chosen or (word and ((per_tag and name) or holds_quality(table.cells(column).at(rows), word))):
+        elif chosen or (word and ((per_tag and name) or holds_quality(table.cells(column, rows), word))):
             judged[column] = owners
-    bare = [
-        column for column in judged if quality_word(table.name(column)) or table.name(column) == options.quality_column
-    ]
+    bare = [at for at in judged if quality_word(table.name(at)) or table.name(at) == options.quality_column]
     return judged | ({bare[0]: columns} if len(bare) == 1 == len(judged) else {})
 
 
-def blank_bad(
-    table: Table, options: ReadingOptions, conventions: Conventions, quality: int, columns: list[int], rows: Ints
-) -> None:
-    export = table.export
-    name, cells = table.name(quality), table.cells(quality).at(rows)
-    good = options.good_quality if not export.is_lab or _has_good_codes(cells, name, options, conventions) else []
+def blank_bad(table: Table, quality: int, columns: list[int], rows: Ints) -> None:
+    export, options = table.export, table.context.options
+    name, cells = table.name(quality), table.cells(quality, rows)
+    good = options.good_quality if not export.is_lab or _has_good_codes(cells, name, table.context) else []
     if export.is_lab and not good and not holds_quality(cells, plain(name)):
         bad = _saying(cells, words.REJECTED)
     else:
         valued = np.zeros(len(rows), bool)
         for column in columns:
             valued |= ~np.isnan(table.cells(column).numbers[rows]) | (len(table.cells(column).words) > len(rows) / 2)
-        seen = conventions.quality_codes.get(plain(name), [])
+        seen = table.context.conventions.quality_codes.get(plain(name), [])
         bad = bad_rows(cells, valued, name, good, seen, export.source)
         if export.is_lab and not (good and name == options.quality_column):
             bad &= ~_saying(cells, words.OFF_SPEC)  # a result that is off its specification is still a result
@@ -73,9 +65,8 @@ def blank_bad(
             table.words[column] = table.words[column].without(dropped)
     if export.is_lab and bad.any():
         codes, texts = cells.labels()
-        export.note(
-            f"{bad.sum():,} row(s) with {listed(texts[at] for at in np.unique(codes[bad]))} as {name!r} are left out."
-        )
+        statuses = listed(texts[at] for at in np.unique(codes[bad]))
+        export.note(f"{bad.sum():,} row(s) with {statuses} as {name!r} are left out.")
     elif len(columns) > 1 and bad.any():
         export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
     export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
@@ -84,19 +75,18 @@ def blank_bad(
 def _keep_rejected(table: Table, columns: list[int], rows: Ints) -> None:
     """A row that has lost all its numbers with its rejection speaks for every column."""
     for column in columns:
-        codes, texts = table.cells(column).at(rows).labels()
-        for row, code in zip(rows.tolist(), codes, strict=True):
-            if texts[code] or np.isnan([table.cells(at).numbers[row] for at in columns]).all():
-                table.rejected.setdefault(column, {}).setdefault(row, texts[code])
+        for row, text in zip(rows.tolist(), table.cells(column, rows).texts(), strict=True):
+            if text or np.isnan([table.cells(at).numbers[row] for at in columns]).all():
+                table.rejected.setdefault(column, {}).setdefault(row, text)
 
 
 def _saying(cells: Cells, pattern: re.Pattern[str]) -> Flags:
-    codes, texts = cells.labels()
-    return np.array([bool(pattern.fullmatch(plain(text))) for text in texts])[codes]
+    return cells.where(lambda text: pattern.fullmatch(plain(text)))
 
 
-def _has_good_codes(cells: Cells, name: str, options: ReadingOptions, conventions: Conventions) -> bool:
+def _has_good_codes(cells: Cells, name: str, context: ReadingContext) -> bool:
     """Whether --good-quality is meant for this column of a lab's, and not only for the historian."""
+    options, conventions = context.options, context.conventions
     if set(map(grade_key, options.good_quality)) & set(map(grade_key, cells.labels()[1])):
         conventions.coded_statuses[plain(name)] = True
     return name == options.quality_column or plain(name) in conventions.coded_statuses

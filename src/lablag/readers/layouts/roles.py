@@ -1,6 +1,6 @@
 """Whether a table is long, with a row for each reading, and what each of its columns is then for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,25 +8,15 @@ import numpy as np
 from lablag._utils.arrays import Ints
 from lablag._utils.errors import InputError, listed
 from lablag.options.settings import ReadingOptions
-from lablag.readers.lab.sample_points import named_point_column
-from lablag.readers.layouts.headers import Kind, kind_of
-from lablag.readers.layouts.quality import holds_quality
+from lablag.readers.layouts.sample_points import named_point_column
 from lablag.readers.layouts.tables import Export, Table
+from lablag.readers.sources.cell_kinds import Kind, kind_of
 from lablag.readers.text import vocabulary as words
+from lablag.readers.text.quality import holds_quality
 from lablag.readers.text.vocabulary import plain
 from lablag.readers.timestamps.dates import Written
 
 _MOST_COLUMNS = 60
-_TYPED_VALUES = (
-    "floatvalue",
-    "intvalue",
-    "realvalue",
-    "numericvalue",
-    "vvalue",
-    "stringvalue",
-    "valuestring",
-    "svalue",
-)
 
 
 @dataclass(frozen=True)
@@ -60,24 +50,18 @@ def may_be_long(export: Export, options: ReadingOptions) -> bool:
     return bool(named) or Kind.WORD in map(kind_of, cells)
 
 
-def find_roles(
-    table: Table,
-    columns: list[int],
-    rows: Ints,
-    stamps: Written,
-    options: ReadingOptions,
-    targets: Collection[str],
-) -> Roles | None:
+def find_roles(table: Table, columns: list[int], rows: Ints, stamps: Written) -> Roles | None:
+    options = table.context.options
     if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows):
         return None
 
     def is_text(column: int) -> bool:
-        some = table.cells(column).at(rows).words
+        some = table.cells(column, rows).words
         return 2 * len(some) > len(rows) and not all(map(words.means_no_value, some.texts))
 
     value = named_column(table, columns, words.VALUE, options.value_column)
     tag = named_column(table, columns, words.TAG, options.tag_column)
-    has_target = any(table.name(column) in targets for column in columns)
+    has_target = any(table.name(column) in table.context.targets for column in columns)
     if has_target and tag is None:
         return None
     quality = named_column(table, columns, words.QUALITY, options.quality_column)
@@ -85,20 +69,20 @@ def find_roles(
     others = [column for column in columns if column not in (value, tag, quality, unit, description)]
     point = named_point_column(table, others, rows, options.sample_point)
     if point is not None and tag is not None and plain(table.name(point)) not in words.SAMPLE_POINT:
-        tags, places = (table.cells(at).at(rows).names()[0].astype(np.int64) for at in (tag, point))
+        tags, places = (table.cells(at, rows).names()[0].astype(np.int64) for at in (tag, point))
         if not table.export.is_lab and len(np.unique(tags << 32 | places)) == len(np.unique(tags)):
             point = None  # it only says where each instrument is
     rest = [column for column in columns if column not in (value, tag, quality, point, unit, description)]
     if quality is None:
         # Where the names show a long table, Good and Bad count under any other name.
         others = rest if value is not None and tag is not None else [at for at in rest[1:] if not table.name(at)]
-        quality = next((at for at in others if holds_quality(table.cells(at).at(rows), "status")), None)
+        quality = next((at for at in others if holds_quality(table.cells(at, rows), "status")), None)
         rest = [column for column in rest if column != quality]
     texts = list(filter(is_text, rest))
     numbers = [column for column in rest if column not in texts and table.cells(column).filled.any()]
     if not any(map(table.name, columns)) and len(numbers) > 1:  # an instrument may number its kind of record
         varying = [at for at in numbers if len(np.unique(table.cells(at).numbers[rows])) > 1]
-        numbers = varying if texts and _takes_turns(table, texts[0], rows) else numbers
+        numbers = varying if texts and len(rows) > 3 and _change_rate(table, texts[0], rows) > 0.5 else numbers
     analyses = [column for column in texts if plain(table.name(column)) in words.ANALYSIS]
     names = [tag] if tag is not None else analyses
     loose = named_column(table, texts, words.LOOSE_TAG)
@@ -111,7 +95,8 @@ def find_roles(
     if not names and value is not None and point is not None:
         names, point = [point], None
     if not names and (len(numbers) == (value is None) or value is not None):
-        lone = len(texts) == 1 and not numbers and not _changes_seldom(table, texts[0], rows)
+        # A grade changes seldom, and tags that take turns change often.
+        lone = len(texts) == 1 and not numbers and not 0 < _change_rate(table, texts[0], rows) < 0.1
         names = [at for at in texts if lone or not table.name(at) or _parts_the_rows(table, at, rows, stamps)][:1]
     if not names:
         return None
@@ -126,17 +111,12 @@ def find_roles(
         value = numbers[0]
         if tag is not None and not is_text(tag) and not options.tag_column:
             return None
-    spares = [column for column in rest if plain(table.name(column)) in _TYPED_VALUES and column != value]
+    spares = [column for column in rest if plain(table.name(column)) in words.TYPED_VALUE and column != value]
     return Roles(names, [value, *spares], point, quality, unit, description)
 
 
-def _takes_turns(table: Table, column: int, rows: Ints) -> bool:
-    return len(rows) > 3 and bool((np.diff(table.cells(column).at(rows).labels()[0]) != 0).mean() > 0.5)
-
-
-def _changes_seldom(table: Table, column: int, rows: Ints) -> bool:
-    """As a grade does. Tags that take turns change often."""
-    return bool(0 < (np.diff(table.cells(column).at(rows).labels()[0]) != 0).mean() < 0.1) if len(rows) > 1 else False
+def _change_rate(table: Table, column: int, rows: Ints) -> float:
+    return np.count_nonzero(np.diff(table.cells(column, rows).labels()[0])) / max(len(rows) - 1, 1)
 
 
 def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> bool:
@@ -144,7 +124,7 @@ def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> b
 
     A grade or a pump's state changes while time runs on. A few switching words among irregular stamps are tags too.
     """
-    codes, texts = table.cells(column).at(rows).labels()
+    codes, texts = table.cells(column, rows).labels()
     pauses = np.diff(stamps.in_some_order())
     changes = np.diff(codes) != 0
     if not changes.any() or 2 * (len(texts) - 1) > len(rows):

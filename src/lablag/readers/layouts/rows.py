@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from lablag._utils.arrays import Flags, Ints
 from lablag._utils.errors import InputError
 from lablag.readers.layouts.tables import Table
+from lablag.readers.layouts.time_columns import Clock
 from lablag.readers.text import vocabulary as words
 from lablag.readers.text.numerals import matching
 from lablag.readers.text.vocabulary import plain
-from lablag.readers.timestamps.clocks import Clock
 from lablag.readers.timestamps.dates import BLANK, Written, read_times_of_day, read_written
 from lablag.readers.timestamps.spellings import DATE
 

@@ -13,15 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lablag._utils.arrays import Flags, Floats, Ints
+from lablag.readers.conventions import ReadingContext
 from lablag.readers.layouts.headers import Header
-from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.layouts.time_columns import Clock
 from lablag.readers.limits import MOST_CELLS, check_size
+from lablag.readers.series.segments import Stretch
 from lablag.readers.sources.files import naming_errors
 from lablag.readers.sources.grids import Block, Grid
 from lablag.readers.text.cells import LARGEST, NO_WORDS, Cells, Words
 from lablag.readers.text.numerals import matching, read_numbers
 from lablag.readers.text.vocabulary import EVENT_LOG, plain
-from lablag.readers.timestamps.clocks import Clock
+from lablag.timeline.readings import Tag
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
 _PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
@@ -81,6 +83,7 @@ class Export:
 @dataclass
 class Table:
     export: Export
+    context: ReadingContext
     lines: Ints
     stamps: dict[int, pa.Array]  # by column
     slots: dict[int, int]  # each other column's place in `numbers`
@@ -97,11 +100,32 @@ class Table:
     def name(self, column: int) -> str:
         return self.export.header.headings[column].name
 
-    def cells(self, column: int) -> Cells:
-        return Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
+    def cells(self, column: int, rows: Ints | None = None) -> Cells:
+        cells = Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
+        return cells if rows is None or len(rows) == len(self) else Cells(cells.numbers[rows], cells.words.at(rows))
 
     def place(self, row: int) -> str:
         return self.export.place(self.lines[row])
+
+    def stretch(self, tags: list[Tag], columns: list[int], rows: Ints) -> Stretch:
+        grid = self.export.grid
+        slots = [self.slots[column] for column in columns]
+        # A plain table is not copied.
+        top: Ints | slice = slice(0, len(rows)) if not len(rows) or rows[-1] == len(rows) - 1 else rows
+        if isinstance(top, slice) and slots and slots == list(range(slots[0], slots[-1] + 1)):
+            values = self.numbers[top, slots[0] : slots[-1] + 1]
+        else:
+            values = np.empty((len(rows), len(slots)), self.numbers.dtype, order="F")
+            for place, slot in enumerate(slots):
+                values[:, place] = self.numbers[top, slot]
+        found = {place: self.words[column].at(top) for place, column in enumerate(columns) if column in self.words}
+        declared = frozenset(tag.name for tag, at in zip(tags, columns, strict=True) if at in grid.categories)
+        stretch = Stretch(tags, values, self.lines[rows], grid.source, grid.row_word, found, declared, self.export.mark)
+        stretch.workbook, stretch.sheet = grid.workbook, grid.name
+        for place, column in enumerate(columns):
+            if held := self.rejected.get(column):
+                stretch.rejected[place] = {at: held[row] for at, row in enumerate(rows.tolist()) if row in held}
+        return stretch
 
     def fill_from(self, column: int, spare: int) -> None:
         """Some historians keep whole numbers, fractions and text each in a column of their own."""
@@ -141,7 +165,7 @@ class _Converted:
     needs_double: bool
 
 
-def read_table(export: Export, *, single: bool) -> Table:
+def read_table(export: Export, context: ReadingContext, *, single: bool) -> Table:
     """With `single`, numbers are kept in single precision unless some column would lose by it."""
     columns, width = export.value_columns, len(export.header.headings)
     capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
@@ -180,7 +204,7 @@ def read_table(export: Export, *, single: bool) -> Table:
     slots = {column: slot for slot, column in enumerate(columns)}
     found = {column: Words.of(parts) for column, parts in words.items()}
     body = numbers[:, :count].T
-    return Table(export, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
+    return Table(export, context, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
 
 
 def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callable[[], Block]]) -> Iterator[_Converted]:
@@ -254,9 +278,7 @@ def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
     for column in numbers[~cleared]:
         values = column[~np.isnan(column)]
         changes = np.abs(np.diff(values))
-        if (
-            changes.any()
-            and np.abs(values - values.astype(np.float32)).max() > _HARMLESS_ROUNDING * changes[changes > 0].mean()
-        ):
+        error = np.abs(values - values.astype(np.float32)).max(initial=0)
+        if changes.any() and error > _HARMLESS_ROUNDING * changes[changes > 0].mean():
             return True
     return False

@@ -17,8 +17,8 @@ from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from lablag._utils.errors import InputError
-from lablag.readers.layouts.headers import Kind, kind_of
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size
+from lablag.readers.sources.cell_kinds import Kind, kind_of
 from lablag.readers.sources.files import File
 from lablag.readers.sources.grids import HEAD_ROWS, Block, Grid, head_of
 

@@ -33,7 +33,6 @@ _TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 _USUAL_PACKING = 4
 # zipfile raises RuntimeError for a password and for a method that it lacks.
 _DAMAGE = (pa.ArrowException, csv.Error, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
-_DAMAGED_ARCHIVE = (zipfile.BadZipFile, tarfile.TarError)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def naming_errors(source: str) -> Iterator[None]:
         raise InputError(
             f"{source}: its text cannot be decoded ({error}). Give --encoding, or save as UTF-8."
         ) from error
-    except (*_DAMAGE, *_DAMAGED_ARCHIVE) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, tarfile.TarError) as error:
         raise InputError(f"{source}: cannot be read ({str(error)[:200]}). Export it again.") from error
     except OSError as error:
         raise InputError(f"{source}: cannot be opened ({error.strerror or error}). Check the path.") from error

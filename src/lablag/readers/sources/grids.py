@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def head_of(rows: Iterable[tuple[list[str], int]], first_line: int) -> tuple[lis
 
 
 def as_text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating):
+    if isinstance(cell, float | np.floating | Decimal):
         return without_mark(float(cell))
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""

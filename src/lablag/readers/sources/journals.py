@@ -36,6 +36,7 @@ class JournalRecord(NamedTuple):
 
     process: list[pd.DataFrame]
     lab: list[pd.DataFrame]
+    withdrawn: dict[str, list[int]]  # by target: the sample times, which an export may still have
     entry: SensorEntry
     plant_zone: str | None
 
@@ -55,21 +56,6 @@ def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any
     journals = list(map(find_journal, parts))
     others = [part for part, found in zip(parts, journals, strict=True) if not found]
     return others, [_read_journal(*found, targets) for found in journals if found]
-
-
-def withdrawn_samples(parts: list[Any], targets: Collection[str]) -> dict[str, Times]:
-    """For each target, the samples that stand withdrawn in a journal among the parts. An export may still have them."""
-    withdrawn = {target: np.empty(0, np.int64) for target in targets}
-    for path, name in filter(None, map(find_journal, parts)):
-        with closing(Journal(path, read_only=True)) as journal:
-            sensor = _choose_sensor(journal, name, targets)
-            for target, earlier in withdrawn.items():
-                samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1)
-                times = _sample_times(
-                    journal, sensor, [words[0].sampled for words in samples if words[-1].value is None]
-                )
-                withdrawn[target] = np.append(earlier, times.as_unit("ns").to_numpy("int64"))
-    return withdrawn
 
 
 def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str]) -> str:
@@ -105,18 +91,18 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
         if not process:
             raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
 
-        lab = []
-        for target in entry.grades.keys() & set(targets):
-            samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
-            results = [
-                one for words in samples if words[-1].value is not None for one in words if one.value is not None
-            ]
-            if results:
+        lab, withdrawn = [], {}
+        for target in targets:
+            samples = journal.samples(sensor, target)
+            gone = [history[0].sampled for history in samples if history[-1].value is None]
+            withdrawn[target] = _sample_times(journal, sensor, gone).as_unit("ns").to_numpy("int64").tolist()
+            standing = [history for history in samples if history[-1].value is not None and target in entry.grades]
+            if results := [one for history in standing for one in history if one.value is not None]:
                 sampled = _sample_times(journal, sensor, [one.sampled for one in results])
                 waited = pd.to_timedelta([min(one.reported, one.effective or ALWAYS) - one.sampled for one in results])
-                values = [grade_word(one.value, grades) or one.value for one in results]
+                values = [grade_word(one.value, entry.grades[target]) or one.value for one in results]
                 lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))
-    return JournalRecord(process, lab, entry, plant_zone)
+    return JournalRecord(process, lab, withdrawn, entry, plant_zone)
 
 
 def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:

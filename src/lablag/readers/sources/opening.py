@@ -2,25 +2,35 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import pandas as pd
+import pyarrow as pa
 
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.headers import Kind, NoTableError, find_header, kind_of
-from lablag.readers.layouts.tables import Export
-from lablag.readers.limits import check_size
-from lablag.readers.sources.files import File, files_at, naming_errors
-from lablag.readers.sources.frames import frame_grid, parquet_grid
+from lablag.readers.sources.files import File, naming_errors
+from lablag.readers.sources.frames import parquet_grid
 from lablag.readers.sources.grids import Grid
-from lablag.readers.text import vocabulary as words
-from lablag.readers.timestamps.clocks import find_clocks
 
-One: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | os.PathLike[str]"
-Source: TypeAlias = "One | Sequence[One]"
+
+@runtime_checkable
+class ArrowTable(Protocol):
+    """A table with the Arrow stream interface, such as a Polars DataFrame or a PyArrow Table."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+@runtime_checkable
+class LazyTable(Protocol):
+    """A query that gives an `ArrowTable` when it is collected, such as a Polars LazyFrame."""
+
+    def collect(self) -> ArrowTable: ...
+
+
+SourcePart: TypeAlias = "pd.DataFrame | pd.Series[Any] | ArrowTable | LazyTable | str | os.PathLike[str]"
+Source: TypeAlias = "SourcePart | Sequence[SourcePart]"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
@@ -34,27 +44,26 @@ def parts_of(source: "Source | None") -> list[Any]:
     return [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
 
 
-def open_exports(
-    source: Source, options: ReadingOptions, *, is_lab: bool, lab_paths: Collection[Path] = ()
-) -> list[Export]:
-    """`lab_paths` are passed over where a folder holds them."""
-    what = "lab table" if is_lab else "process table"
-    if not (parts := parts_of(source)):
-        raise InputError(f"No {what} was given. Name at least one file.")
-    exports = []
-    for part in parts:
-        if isinstance(part, pd.DataFrame | pd.Series):
-            exports.append(_understood(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
-        elif isinstance(part, str | os.PathLike):
-            files = files_at(Path(part))
-            files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
-            exports += _tables_among(files, options, is_lab)
-        else:
-            raise InputError(f"The {what} must be a pandas DataFrame or a file's path, not {type(part).__name__}.")
-    return exports
+def in_pandas(source: "Source | None") -> "Source | None":
+    """Convert each Polars or Arrow table of a source to pandas, so that one reader serves them all."""
+    if isinstance(source, list | tuple):
+        return list(map(_part_in_pandas, source))
+    return None if source is None else _part_in_pandas(source)
 
 
-def _grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
+def _part_in_pandas(part: Any) -> Any:
+    """Convert one Polars or Arrow table to pandas, and leave anything else as it is."""
+    if isinstance(part, pd.DataFrame | pd.Series) or not isinstance(part, ArrowTable | LazyTable):
+        return part
+    try:
+        return pa.table(part.collect() if isinstance(part, LazyTable) else part).to_pandas()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"This {type(part).__name__} cannot be read as a table ({error}). Give a table with a column for each tag."
+        ) from error
+
+
+def open_grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
     from lablag.readers.sources.delimited import HEAD_BYTES, text_grid
     from lablag.readers.sources.workbooks import sheet_grids
 
@@ -74,70 +83,3 @@ def _grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
         head += stream.readline(HEAD_BYTES)
         head += stream.read(len(head) % 2 if b"\0" in head else 0)  # whole lines, and whole characters of UTF-16
         return [text_grid(file, head, options.encoding)]
-
-
-def _understood(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
-    header = find_header(grid, options.lab_header if is_lab else options.header)
-    if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
-        raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
-    check_size(grid.source, 0, len(header.headings))
-    export = Export(grid, header, find_clocks(grid, header, options), is_lab)
-    export.how = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
-    for note in header.notes:
-        export.note(note)
-    if not options.encoding and (page := re.match(r"text in (?!utf|cp1252)(\w+)", grid.form)):
-        export.note(f"it is not in UTF-8, and is read as {page[1]}. If its words come out garbled, give --encoding.")
-    if is_lab and header.lines:
-        for row, line in zip(grid.head[: header.start], grid.head_lines, strict=False):
-            if line > header.lines["names"] and Kind.NUMBER in (kind_of(cell.lstrip("<> ")) for cell in row):
-                export.note(f"{grid.row_word} {line} has no time that can be read, and is not read.")
-    return export
-
-
-def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> list[Export]:
-    """Sheets of notes and files such as a read-me are passed over, with a note."""
-    grids = [grid for file in files for grid in _grids(file, options, is_lab)]
-    exports, failures = [], []
-    for grid in grids:
-        try:
-            exports.append(_understood(grid, options, is_lab))
-        except NoTableError as error:
-            failures.append(error)
-    if not exports:
-        raise failures[0]
-    kept = [export for export in exports if _is_record(export)] or exports
-    if not (is_lab or options.sheet):
-        kept = [export for export in kept if not _lists_events(export)] or kept
-    if len(kept) > 1 and not any(one.clocks for one in kept) and not (options.lab_sheet if is_lab else options.sheet):
-        sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
-        if len(sheets) > 1:
-            raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
-    sources = {export.source for export in kept}
-    if passed := [grid.source for grid in grids if grid.source not in sources]:
-        kept[0].notes.append(f"Passed over, as holding no table of readings with times: {', '.join(passed[:10])}.")
-    for export in kept:
-        export.shares_a_file = len(grids) > 1
-    return kept
-
-
-def _lists_events(export: Export) -> bool:
-    """Whether a sheet is named as a list of events or alarms, and has only words beside its times."""
-    names = [words.plain(heading.name) for heading in export.header.headings]
-    rows = export.grid.head[export.header.start :]
-    return bool(
-        export.is_sheet_of_events
-        and not set(names) & set(words.VALUE)
-        and not any(kind_of(row[at]) == Kind.NUMBER for row in rows for at in export.value_columns)
-    )
-
-
-def _is_record(export: Export) -> bool:
-    """Unlike a sheet that says when the export starts and ends, it has times with values beside them."""
-    rows = export.grid.head[export.header.start :]
-    clocks = [clock for clock in export.clocks if not clock.counts]
-    if not clocks or any(clock.name for clock in clocks):
-        return bool(clocks)
-    stamped = [row for row in rows if len(row) > clocks[0].column and kind_of(row[clocks[0].column]) != Kind.WORD]
-    return len(stamped) > 4 or any(
-        kind_of(cell) == Kind.NUMBER for row in stamped for cell in row[clocks[0].column + 1 :]
-    )

@@ -81,9 +81,8 @@ def _grid(source: str, name: str, sheet: str, rows: list[list[Any]], top: int) -
     head, lines = head_of(((list(map(as_text, row)), line) for line, row in enumerate(rows, top + 1)), top)
 
     def block(body: list[list[Any]], width: int) -> Block:
-        return Block(
-            [as_column([row[place] for row in body]) for place in range(width)], np.arange(len(body)), len(body)
-        )
+        columns = [as_column([row[place] for row in body]) for place in range(width)]
+        return Block(columns, np.arange(len(body)), len(body))
 
     def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
         yield partial(block, rows[first_line - top :], width)

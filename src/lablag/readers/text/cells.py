@@ -1,5 +1,6 @@
 """A column's cells: numbers, and the words that stand among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -39,14 +40,16 @@ class Words:
             places = np.searchsorted(self.rows, rows).clip(max=len(self) - 1)
             kept = np.flatnonzero(self.rows[places] == rows)
             places = places[kept]
-        used, codes = np.unique(self.codes[places], return_inverse=True)
-        return type(self)(kept, codes, [self.texts[code] for code in used])
+        return self._subset(places, kept)
 
     def without(self, dropped: Flags) -> Self:
         """`dropped` has a flag for each row of the column."""
         kept = ~dropped[self.rows]
+        return self._subset(kept, self.rows[kept])
+
+    def _subset(self, kept: Ints | Flags, rows: Ints) -> Self:
         used, codes = np.unique(self.codes[kept], return_inverse=True)
-        return type(self)(self.rows[kept], codes, [self.texts[code] for code in used])
+        return type(self)(rows, codes, [self.texts[code] for code in used])
 
     def first_row(self, code: int) -> int:
         return int(self.rows[(self.codes == code).argmax()])
@@ -66,9 +69,6 @@ class Cells:
         filled[self.words.rows] = True
         return filled
 
-    def at(self, rows: Ints) -> Self:
-        return self if len(rows) == len(self.numbers) else type(self)(self.numbers[rows], self.words.at(rows))
-
     def labels(self) -> tuple[Ints, list[str]]:
         """Every cell as text: its place in the list, whose last entry is that of an empty cell."""
         numeric = ~np.isnan(self.numbers)
@@ -78,6 +78,14 @@ class Cells:
         codes = np.full(len(self.numbers), len(texts) - 1, np.int32)
         codes[numeric], codes[self.words.rows] = len(self.words.texts) + places, self.words.codes
         return codes, texts
+
+    def texts(self) -> list[str]:
+        codes, texts = self.labels()
+        return [texts[code] for code in codes]
+
+    def where(self, test: Callable[[str], object]) -> Flags:
+        codes, texts = self.labels()
+        return np.array([bool(test(text)) for text in texts])[codes]
 
     def names(self) -> tuple[Ints, list[str]]:
         """As `labels`, but cells that look the same are the same."""

@@ -49,6 +49,7 @@ VALUE = _names(
     "résultat valor resultado valore risultato waarde wartość wynik värde значение результат 值 数值 结果 値 값 "
     "分析结果 检测结果 formattedentry entry vvalue stringvalue valuestring svalue"
 )
+TYPED_VALUE = _names("floatvalue intvalue realvalue numericvalue vvalue stringvalue valuestring svalue")
 QUALITY = _names(
     "opcquality qualitydetail quality qualitycode dataquality qualitystring dataintegrity iptrendqstatus "
     "iptrendqlevel confidence conf percentgood validity valid isgood good questionable qualität qualité calidad "

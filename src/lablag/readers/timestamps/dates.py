@@ -78,10 +78,8 @@ class Written:
 
     def plus(self, ticks: Times) -> Self:
         """With a time for each row added, as from a column of its own."""
-        clocks = {order: self.times(order) for order in self.clocks}
-        clocks = {
-            order: np.where((one == BLANK) | (ticks == BLANK), BLANK, one + ticks) for order, one in clocks.items()
-        }
+        days = {order: self.times(order) for order in self.clocks}
+        clocks = {order: np.where((one == BLANK) | (ticks == BLANK), BLANK, one + ticks) for order, one in days.items()}
         return replace(self, entries=np.arange(len(ticks)), clocks=clocks, dates_only=False)
 
 
@@ -162,9 +160,8 @@ def _from_days(days: Floats, origin: int = 0) -> Times:
     """Rounded to the coarsest unit that the decimals allow, so that 0.92708 is 22:15 and not 22:14:59.7."""
     decimals = next((count for count in range(4, 10) if np.allclose(days, days.round(count), 0, 1e-10)), 10)
     ticks, slack = (days - origin) * DAY, 0.51 * DAY / 10**decimals + 10**6
-    unit = next(
-        (unit for unit in (MINUTE, SECOND) if np.abs(ticks - np.round(ticks / unit) * unit).max() <= slack), 10**6
-    )
+    fitting = (unit for unit in (MINUTE, SECOND) if np.abs(ticks - np.round(ticks / unit) * unit).max() <= slack)
+    unit = next(fitting, 10**6)
     return np.round(ticks / unit).astype(np.int64) * unit
 
 

@@ -24,6 +24,7 @@ from lablag.timeline.clock import DAY
 _SAMPLE_ROWS = 200
 _LONGEST_WAIT = 30  # days from a sample to its report
 _IN_THE_LAB = "receiv|login|logged|eingang"
+_RELEASED = re.compile("report|authori|approv|releas")
 _REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
 
 
@@ -61,17 +62,16 @@ def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clo
         after_dates = any(one.dates_only and column - 1 in one.columns for one in clocks.values())
         if words.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
             continue
-        clock = Clock(column, name)
+        clock, key = Clock(column, name), plain(name)
+        of_reports = words.REPORTED.search(key) and words.TIME_WORD.search(key)
         if not cells:
-            if named or (words.REPORTED.search(plain(name)) and words.TIME_WORD.search(plain(name))):
+            if named or of_reports:
                 clocks[column] = replace(clock, empty=True)
         elif _mostly(cells, is_number):
             numbers = np.array([_number(cell) for cell in cells])
-            timely = named or bool(words.TIME_WORD.search(plain(name)) and words.SAMPLED.search(plain(name)))
+            timely = named or bool(words.TIME_WORD.search(key) and words.SAMPLED.search(key))
             form = _form(numbers)
-            event = words.EVENT_TIME.fullmatch(plain(name)) or (
-                words.TIME_WORD.search(plain(name)) and words.REPORTED.search(plain(name))
-            )
+            event = words.EVENT_TIME.fullmatch(key) or of_reports
             if form and (timely or event or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
                 whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
                 clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
@@ -214,8 +214,7 @@ def sample_and_report(
         return any(names[column] == name for column in clock.columns)
 
     def tells_of_reports(clock: Clock) -> bool:
-        name = plain(clock.name)
-        return bool(words.REPORTED.search(name)) and not called(clock, options.time_column)
+        return bool(words.REPORTED.search(plain(clock.name))) and not called(clock, options.time_column)
 
     def merit(clock: Clock) -> tuple[bool, ...]:
         name = plain(clock.name)
@@ -227,15 +226,11 @@ def sample_and_report(
     real = [clock for clock in clocks if not clock.counts]
     reports = [clock for clock in real if called(clock, options.report_column)] or list(filter(tells_of_reports, real))
     # A result is known outside the lab only once it is reported or released, which comes after its entry.
-    report = max(
-        reports,
-        key=lambda one: (bool(re.search("report|authori|approv|releas", plain(one.name))), one.column),
-        default=None,
-    )
+    report = max(reports, key=lambda one: (bool(_RELEASED.search(plain(one.name))), one.column), default=None)
     return max((clock for clock in real if clock not in reports), key=merit, default=report), report
 
 
-def thread_map(
+def side_by_side_tables(
     clocks: list[Clock], names: list[str], values: list[int], options: ReadingOptions
 ) -> list[tuple[Clock | None, Clock | None, list[int]]] | None:
     """The sample clock, report clock and columns of each part, if the table is several small ones in a row."""
@@ -277,9 +272,8 @@ def thread_map(
         rest = re.sub(r"\d+$", "", words.TIME_WORD.sub("", plain(clock.name)))
         return is_time_name(clock.name) or rest in plain(names[columns[0]])
 
-    alike = len({len(columns) for _, columns in groups}) == 1 and (
-        not any(names[column] for column in values) or len(groups) > 2
-    )
+    same_width = len({len(columns) for _, columns in groups}) == 1
+    alike = same_width and (not any(names[column] for column in values) or len(groups) > 2)
     if not (recurs or parted or alike or all(is_own(*group) for group in groups[1:])):
         return None
     return [(*sample_and_report(own, names, options), columns) for _, columns, own in parts if columns]

@@ -8,7 +8,9 @@ import numpy as np
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import listed
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.stretches import Stretch, by_tag
+from lablag.readers.conventions import ReadingContext
+from lablag.readers.series.segments import Stretch, by_tag
+from lablag.timeline.readings import grade_key
 
 NO_GUESSES = "none"
 _ALWAYS = (-999.25, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0, -9999999.0, -32768.0)
@@ -25,30 +27,21 @@ def _of_every_tag(options: ReadingOptions) -> tuple[list[float], tuple[float, ..
     return given, () if NO_GUESSES in options.missing else _ALWAYS
 
 
-def codes_of(name: str, options: ReadingOptions, known: dict[str, list[float]]) -> frozenset[float]:
-    """What `blank_codes` blanks in a numeric tag without guessing, also as a sender in single precision gives it."""
+def missing_values(name: str, options: ReadingOptions, known: dict[str, list[float]]) -> frozenset[float | str]:
     given, usual = _of_every_tag(options)
     codes = [*given, *usual, *known.get(name, ())]
     with np.errstate(over="ignore"):
-        return frozenset(codes + np.array(codes, np.float32).tolist())
+        return frozenset([*codes, *np.array(codes, np.float32).tolist(), *map(grade_key, options.missing)])
 
 
-def blank_codes(
-    stretches: list[Stretch],
-    graded: Collection[str],
-    options: ReadingOptions,
-    known: dict[str, list[float]],
-    *,
-    guess: bool,
-) -> list[str]:
+def blank_codes(stretches: list[Stretch], graded: Collection[str], context: ReadingContext) -> list[str]:
     """Blank the user's codes, those `known` for each tag and, to `guess`, any more, which then join them.
 
     Returns notes. A fitted sensor does not guess, so that a row reads the same alone as in a year of them.
     """
-    given, usual = _of_every_tag(options)
-    if not (given or known or guess) and all(
-        np.fmin.reduce(one.values, None, initial=0) > max(_ALWAYS) for one in stretches
-    ):
+    (given, usual), known, guess = _of_every_tag(context.options), context.conventions.missing_codes, not context.fitted
+    lowest = (np.fmin.reduce(one.values, None, initial=0) for one in stretches)
+    if not (given or known or guess) and all(low > max(_ALWAYS) for low in lowest):
         return []
     hits: dict[float, dict[str, int]] = {}
     for name, pieces in by_tag(stretches).items():

@@ -1,18 +1,18 @@
 """What the words among a tag's readings are: a lack of a value, a limit of detection, a category or a grade."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, listed, suggest
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.stretches import Stretch, by_tag
-from lablag.readers.text.numerals import MARK_NAMES, is_number, read_numbers
-from lablag.readers.text.vocabulary import is_unit, means_no_value
+from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.text.numerals import MARK_NAMES, is_number
+from lablag.readers.text.values import BRACKETED, NumberInText, is_missing_text, number_in_text
+from lablag.readers.text.vocabulary import means_no_value
 from lablag.timeline.readings import grade_key
 
 Targets = Mapping[str, Sequence[str]]
@@ -21,11 +21,6 @@ Pieces = list[tuple[Stretch, int]]
 
 _MOST_NUMERIC_LEVELS = 12
 _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
-_FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
-_DRESSED = re.compile(r"(?P<side>[<>≤≥]?)=? ?(?P<number>[-+]?[\d.,]*\d) ?(?P<unit>\D.{0,20})?")
-_BRACKETED = re.compile(r"^\(([\d.,]*\d)\)$")
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type digits and signs
-_BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 
 
 def settle_kinds(stretches: list[Stretch], targets: Targets, options: ReadingOptions) -> list[str]:
@@ -57,46 +52,28 @@ def _read_grades(stretch: Stretch, column: int, grades: Sequence[str], missing: 
     stretch.values[:, column] = np.array([places.get(grade_key(text), np.nan) for text in texts])[codes]
 
 
-def _as_number(word: str, mark: str, below_limit: str) -> tuple[float, str, str] | None:
-    """The value of a word such as True, <0.5 or 81 °C, with its side of a limit and its unit."""
-    if word.lower() in _FLAGS:
-        return _FLAGS[word.lower()], "", ""
-    found = _DRESSED.fullmatch(word.translate(_FULL_WIDTH))
-    if not found or (found["unit"] and not is_unit(found["unit"])):
-        return None
-    if found["unit"] and not found["side"] and found["unit"].isalpha() and " " not in word:
-        return None  # a name such as 2A
-    number = float(read_numbers(pa.array([found["number"]]), mark)[0][0])
-    if np.isnan(number):
-        return None
-    below = found["side"] in ("<", "≤") and (number > 0 or below_limit == "missing")
-    return number * _BELOW_LIMIT[below_limit] if below else number, found["side"], found["unit"] or ""
-
-
 def _read_words(
     name: str, pieces: Pieces, missing: set[str], options: ReadingOptions, *, declared: bool, is_target: bool
 ) -> list[str]:
-    counts: dict[str, int] = {}
-    dressed: dict[str, tuple[float, str, str]] = {}
+    counts: Counter[str] = Counter()
+    dressed: dict[str, NumberInText] = {}
     firsts: dict[str, tuple[Stretch, int, int]] = {}
     for stretch, column in pieces:
         words = stretch.cells(column).words
         for code, count in enumerate(np.bincount(words.codes, minlength=len(words.texts)).tolist()):
             word = words.texts[code]
-            counts[word] = counts.get(word, 0) + count
+            counts[word] += count
             firsts.setdefault(word, (stretch, column, code))
-            # Brackets are an accountant's minus, but a lab may mean a doubtful result.
-            signed = word if is_target else _BRACKETED.sub(r"-\1", word)
-            if number := _as_number(signed, stretch.mark, options.below_limit):
+            if number := number_in_text(word, stretch.mark, options.below_limit, is_target=is_target):
                 dressed[word] = number
 
     def place(word: str) -> str:
         stretch, column, code = firsts[word]
         return stretch.place(stretch.words[column].first_row(code))
 
-    lacking = {word for word in counts if means_no_value(word) or word.casefold() in missing}
+    lacking = {word for word in counts if is_missing_text(word, missing)}
     units = {unit for _, _, unit in dressed.values() if unit}
-    dressed = {word: one for word, one in dressed.items() if word not in lacking and (len(units) < 2 or not one[2])}
+    dressed = {word: one for word, one in dressed.items() if word not in lacking and (len(units) < 2 or not one.unit)}
     others = [word for word in counts if word not in lacking and word not in dressed]
     numbers = [stretch.values[:, column] for stretch, column in pieces]
     count = sum(int((~np.isnan(column)).sum()) for column in numbers) + sum(counts[word] for word in dressed)
@@ -117,21 +94,21 @@ def _read_words(
         return []
     for stretch, column in pieces:
         words = stretch.cells(column).words
-        values = np.array([dressed[word][0] if word in dressed else np.nan for word in words.texts])
+        values = np.array([dressed[word].value if word in dressed else np.nan for word in words.texts])
         stretch.values[words.rows, column] = values[words.codes]
         if len(units) == 1:
             stretch.tags[column] = replace(stretch.tags[column], unit=stretch.tags[column].unit or min(units))
     notes = []
     if lost := [word for word in counts if word not in dressed]:
         notes.append(
-            f"{name}: {sum(map(counts.__getitem__, lost)):,} cell(s) such as {listed(lost, 3)} count as missing."
+            f"{name}: {sum(counts[one] for one in lost):,} cell(s) such as {listed(lost, 3)} count as missing."
         )
-    if negatives := list(filter(_BRACKETED.fullmatch, dressed)):
+    if negatives := list(filter(BRACKETED.fullmatch, dressed)):
         notes.append(f"{name}: numbers in brackets, such as {negatives[0]!r}, count as negative.")
     if limits := [word for word, (_, side, _) in dressed.items() if side]:
         notes.append(
             f"{name}: {sum(map(counts.__getitem__, limits)):,} result(s) lie beyond a limit. "
-            f"{limits[0]!r} counts as {dressed[limits[0]][0]:g}; see --below-limit.".replace("as nan", "as missing")
+            f"{limits[0]!r} counts as {dressed[limits[0]].value:g}; see --below-limit.".replace("as nan", "as missing")
         )
     return notes
 

@@ -53,16 +53,14 @@ def bad_rows(
     cells: Cells, valued: Flags, name: str, good: Collection[str], seen: Collection[float], source: str
 ) -> Flags:
     """`good` are the codes that the user calls so, and `seen` the numbers in such columns of all the files."""
+    if keys := set(map(grade_key, good)):
+        return cells.where(lambda text: text and grade_key(text) not in keys)
     codes, texts = cells.labels()
-    if good:
-        keys = set(map(grade_key, good))
-        return np.array([bool(text) and grade_key(text) not in keys for text in texts])[codes]
     used = np.bincount(codes[valued], minlength=len(texts)) > 0
     word = quality_word(name) or quality_ending(name)[1]
     numbers = np.array([_number(text) for text in texts])
-    verdicts = _judge_numbers(
-        numbers, np.array([*seen, *numbers[~np.isnan(numbers)]]), word, "true" in map(plain, texts)
-    )
+    every_code = np.array([*seen, *numbers[~np.isnan(numbers)]])
+    verdicts = _judge_numbers(numbers, every_code, word, "true" in map(plain, texts))
     for place, text in enumerate(texts):
         if np.isnan(numbers[place]):
             is_bad = words.BAD_QUALITY.fullmatch(plain(text)) or words.REJECTED.fullmatch(plain(text))
@@ -78,11 +76,9 @@ def bad_rows(
 
 def _number(text: str) -> float:
     text = _FLAGS.get(text.lower(), text)
-    return (
-        float(int(text, 0 if "x" in text else 10))
-        if re.fullmatch(r"-?[0-9]{1,18}|0x[0-9a-fA-F]{1,8}", text)
-        else (float(text) if re.fullmatch(r"[0-9]+\.[0-9]+", text) else np.nan)
-    )
+    if re.fullmatch(r"0x[0-9a-fA-F]{1,8}", text):
+        return float.fromhex(text)
+    return float(text) if re.fullmatch(r"-?[0-9]{1,18}|[0-9]+\.[0-9]+", text) else np.nan
 
 
 def _judge_numbers(codes: Floats, seen: Floats, word: str, flags: bool) -> Floats:

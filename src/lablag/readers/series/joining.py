@@ -7,8 +7,8 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.errors import InputError
-from lablag.readers.layouts.stretches import Stretch, by_tag
 from lablag.readers.limits import check_size
+from lablag.readers.series.segments import Stretch, by_tag
 from lablag.readers.timestamps.dates import sorted_once
 from lablag.timeline.clock import DAY, format_time
 from lablag.timeline.readings import Tag
@@ -56,9 +56,7 @@ def tag_series(pieces: list[tuple[Stretch, int]], repeats: str | None) -> tuple[
     """One tag's readings in order, one a stamp. `repeats` says what to do with those that share one and disagree."""
     rows = [np.flatnonzero(~np.isnan(stretch.values[:, column])) for stretch, column in pieces]
     times = np.concatenate([stretch.times[some] for (stretch, _), some in zip(pieces, rows, strict=True)])
-    values = np.concatenate(
-        [stretch.values[some, column] for (stretch, column), some in zip(pieces, rows, strict=True)]
-    )
+    values = np.concatenate([one.values[some, at] for (one, at), some in zip(pieces, rows, strict=True)])
     if (np.diff(times) > 0).all():
         return times, values
     stretch, column = pieces[0]
@@ -150,7 +148,6 @@ def condense(
             closed, gathered = gather(own_steps[~raw], values[~raw], is_category=bool(tag.levels))
             own_times = np.concatenate([times[lasts[np.searchsorted(steps[lasts], closed)]], own_times[raw]])
             values = np.concatenate([gathered.astype(values.dtype), values[raw]])
-        condensed.append(
-            Stretch([tag], values[:, None], np.zeros(len(values), np.int8), some[0][0].source, times=own_times)
-        )
+        lines = np.zeros(len(values), np.int8)
+        condensed.append(Stretch([tag], values[:, None], lines, some[0][0].source, times=own_times))
     return condensed, period

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.headers import Kind, kind_of
-from lablag.readers.layouts.quality import quality_ending, quality_word
-from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.series.segments import Stretch
+from lablag.readers.sources.cell_kinds import Kind, kind_of
 from lablag.readers.text import vocabulary as words
 from lablag.readers.text.cells import LARGEST, Words
+from lablag.readers.text.quality import quality_ending, quality_word
 from lablag.readers.timestamps.dates import from_index
 from lablag.readers.timestamps.spellings import ANY_ORDER
 from lablag.readers.timestamps.stamps import as_times

@@ -1,0 +1,43 @@
+"""Bring a journal up to date as it is opened. No other code knows what earlier releases wrote."""
+
+import sqlite3
+
+from lablag.journal.entries import NOT_A_NUMBER, Adaptation
+
+# These came after the first journals of format 1. Earlier releases pass them over, so the format's number stays.
+_ADDED_TABLES = {
+    "plant": "(timezone TEXT)",
+    "adaptation": "(sensor TEXT PRIMARY KEY, frozen_after INTEGER, reset_after INTEGER)",
+    "file_rows": "(sensor TEXT, source TEXT, target TEXT, sampled INTEGER, value REAL, "
+    "PRIMARY KEY (sensor, source, target, sampled)) WITHOUT ROWID",
+}
+# Early releases could publish a good estimate that was no number. A view mends these, since the record of what was
+# published must not change, and searching years of it would hold up every start.
+_CHECKED_ESTIMATES = f"""
+CREATE TEMP VIEW checked_estimates AS
+SELECT sensor, target, time, iif(sound, estimate, NULL), iif(sound, lower, NULL), iif(sound, upper, NULL),
+    iif(sound, status, 'bad'), iif(sound, reason, '{NOT_A_NUMBER}'), version, published
+FROM (SELECT *, status = 'bad' OR max(abs(estimate), abs(lower), abs(upper)) < 9e999 AS sound FROM estimates)
+"""
+
+
+def migrate(database: sqlite3.Connection, *, read_only: bool) -> None:
+    """Add the tables that a journal lacks, and the view of its estimates. A read-only journal gets temporary ones."""
+    present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    with database:
+        database.execute("BEGIN")
+        for name in (name for name in _ADDED_TABLES if name not in present):
+            database.execute(f"CREATE {'TEMP ' * read_only}TABLE {name} {_ADDED_TABLES[name]}")
+        if "adaptation" not in present:
+            database.executemany("INSERT INTO adaptation VALUES (?, ?, ?)", _adaptations_from_acts(database))
+        database.execute(_CHECKED_ESTIMATES)
+
+
+def _adaptations_from_acts(database: sqlite3.Connection) -> list[Adaptation]:
+    """Work out each sensor's freeze and reset from operators' acts, which were then on the clock of `arrived`."""
+    last = "SELECT coalesce(max(number), 0) FROM results WHERE arrived < time"
+    acts = f"SELECT sensor, kind, ({last}) FROM notices WHERE kind IN ('freeze', 'unfreeze', 'reset') ORDER BY rowid"
+    found: dict[str, Adaptation] = {}
+    for sensor, act, last_result in database.execute(acts):
+        found[sensor] = found.get(sensor, Adaptation(sensor)).after(act, last_result)
+    return list(found.values())

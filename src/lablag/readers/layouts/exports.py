@@ -1,0 +1,110 @@
+"""Open what the user names, and keep the files and sheets that hold a table of readings."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from lablag._utils.errors import InputError, listed
+from lablag.options.settings import ReadingOptions
+from lablag.readers.layouts.headers import NoTableError, find_header
+from lablag.readers.layouts.tables import Export
+from lablag.readers.layouts.time_columns import find_clocks
+from lablag.readers.limits import check_size
+from lablag.readers.sources.cell_kinds import Kind, kind_of
+from lablag.readers.sources.files import File, files_at
+from lablag.readers.sources.frames import frame_grid
+from lablag.readers.sources.grids import Grid
+from lablag.readers.sources.opening import Source, open_grids, parts_of
+from lablag.readers.text import vocabulary as words
+
+
+def open_exports(
+    source: Source, options: ReadingOptions, *, is_lab: bool, lab_paths: Collection[Path] = ()
+) -> list[Export]:
+    """`lab_paths` are passed over where a folder holds them."""
+    what = "lab table" if is_lab else "process table"
+    if not (parts := parts_of(source)):
+        raise InputError(f"No {what} was given. Name at least one file.")
+    exports = []
+    for part in parts:
+        if isinstance(part, pd.DataFrame | pd.Series):
+            exports.append(_understood(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
+        elif isinstance(part, str | os.PathLike):
+            files = files_at(Path(part))
+            files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
+            exports += _tables_among(files, options, is_lab)
+        else:
+            raise InputError(
+                f"The {what} must be a pandas, Polars or Arrow table or a file's path, not {type(part).__name__}."
+            )
+    return exports
+
+
+def _understood(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
+    header = find_header(grid, options.lab_header if is_lab else options.header)
+    if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
+        raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
+    check_size(grid.source, 0, len(header.headings))
+    export = Export(grid, header, find_clocks(grid, header, options), is_lab)
+    export.how = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
+    for note in header.notes:
+        export.note(note)
+    if not options.encoding and (page := re.match(r"text in (?!utf|cp1252)(\w+)", grid.form)):
+        export.note(f"it is not in UTF-8, and is read as {page[1]}. If its words come out garbled, give --encoding.")
+    if is_lab and header.lines:
+        for row, line in zip(grid.head[: header.start], grid.head_lines, strict=False):
+            if line > header.lines["names"] and Kind.NUMBER in (kind_of(cell.lstrip("<> ")) for cell in row):
+                export.note(f"{grid.row_word} {line} has no time that can be read, and is not read.")
+    return export
+
+
+def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> list[Export]:
+    """Sheets of notes and files such as a read-me are passed over, with a note."""
+    grids = [grid for file in files for grid in open_grids(file, options, is_lab)]
+    exports, failures = [], []
+    for grid in grids:
+        try:
+            exports.append(_understood(grid, options, is_lab))
+        except NoTableError as error:
+            failures.append(error)
+    if not exports:
+        raise failures[0]
+    kept = [export for export in exports if _is_record(export)] or exports
+    if not (is_lab or options.sheet):
+        kept = [export for export in kept if not _lists_events(export)] or kept
+    if len(kept) > 1 and not any(one.clocks for one in kept) and not (options.lab_sheet if is_lab else options.sheet):
+        sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
+        if len(sheets) > 1:
+            raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
+    sources = {export.source for export in kept}
+    if passed := [grid.source for grid in grids if grid.source not in sources]:
+        kept[0].notes.append(f"Passed over, as holding no table of readings with times: {', '.join(passed[:10])}.")
+    for export in kept:
+        export.shares_a_file = len(grids) > 1
+    return kept
+
+
+def _lists_events(export: Export) -> bool:
+    """Whether a sheet is named as a list of events or alarms, and has only words beside its times."""
+    names = [words.plain(heading.name) for heading in export.header.headings]
+    rows = export.grid.head[export.header.start :]
+    return bool(
+        export.is_sheet_of_events
+        and not set(names) & set(words.VALUE)
+        and not any(kind_of(row[at]) == Kind.NUMBER for row in rows for at in export.value_columns)
+    )
+
+
+def _is_record(export: Export) -> bool:
+    """Unlike a sheet that says when the export starts and ends, it has times with values beside them."""
+    rows = export.grid.head[export.header.start :]
+    clocks = [clock for clock in export.clocks if not clock.counts]
+    if not clocks or any(clock.name for clock in clocks):
+        return bool(clocks)
+    stamped = [row for row in rows if len(row) > clocks[0].column and kind_of(row[clocks[0].column]) != Kind.WORD]
+    return len(stamped) > 4 or any(
+        kind_of(cell) == Kind.NUMBER for row in stamped for cell in row[clocks[0].column + 1 :]
+    )

@@ -1,0 +1,34 @@
+"""Read the columns of a lab sheet that number its revisions and replicates, or mark its corrections."""
+
+import re
+
+import numpy as np
+
+from lablag._utils.arrays import Ints
+from lablag.readers.layouts.roles import named_column
+from lablag.readers.layouts.tables import Table
+from lablag.readers.series.segments import Version
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.vocabulary import plain
+
+
+def read_versions(table: Table, columns: list[int], rows: Ints) -> list[Version] | None:
+    """What `columns` say of each row, if they show any revision or correction."""
+    corrected = np.zeros(len(rows), bool)
+    for column in table.words.keys() & columns:
+        corrected |= table.cells(column, rows).where(lambda text: words.CORRECTED.match(plain(text)))
+    revision, replicate = (named_column(table, columns, usual) for usual in (words.REVISION, words.REPLICATE))
+    if revision is None and not corrected.any():
+        return None
+
+    def labels(column: int | None) -> list[str]:
+        return [""] * len(rows) if column is None else table.cells(column, rows).texts()
+
+    return list(map(Version, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
+
+
+def _rank(revision: str) -> tuple[int, ...]:
+    """Revisions run as 1, 2, as Rev 1, Rev 2 or as A, B. One without a number or letter is the original."""
+    if re.fullmatch("[A-Za-z]", revision):
+        return (ord(revision.upper()),)
+    return tuple(map(int, re.findall("[0-9]{1,18}", revision)))

@@ -1,0 +1,134 @@
+"""Keep sample points apart, whether a column or the sheets of a workbook tell them from one another."""
+
+import re
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints, Times
+from lablag._utils.errors import InputError, listed
+from lablag.readers.layouts.tables import Table
+from lablag.readers.text import vocabulary as words
+from lablag.readers.text.vocabulary import plain
+from lablag.readers.timestamps.dates import Written
+from lablag.timeline.readings import Tag
+
+_CODE = re.compile("(code|id|no|nr|number|nummer)$")
+_SITE = re.compile("(site|station|ort|lieu|punto|ponto)(name|description|code|id)?")
+_VERDICTS = (words.GOOD_QUALITY, words.BAD_QUALITY, words.OFF_SPEC, words.REJECTED, words.CORRECTED)
+_EXPLAINED = 0.5  # of a result's variance, by the sample point
+
+
+def named_point_column(table: Table, columns: list[int], rows: Ints, chosen: str | None) -> int | None:
+    """The column that holds the `chosen` sample point or, failing that, is named as one of places."""
+    ranked = []
+    for column in columns:
+        name, worded = plain(table.name(column).partition(" (")[0]), 2 * len(table.cells(column).words) > len(rows)
+        place = words.PLACE.search(name) or _SITE.fullmatch(name)
+        named = name in words.SAMPLE_POINT or bool(place and (worded or _CODE.search(name)))
+        if named or (worded and chosen):
+            holds = chosen is not None and plain(chosen) in map(plain, table.cells(column, rows).names()[1])
+            ranked += [(holds, name in words.SAMPLE_POINT, worded, -column)] * (named or holds)
+    return -max(ranked)[-1] if ranked else None
+
+
+def _shown_point_column(
+    table: Table, columns: list[int], results: list[int], rows: Ints, times: Times, *, by_level: bool
+) -> int | None:
+    """A column whose words take turns as sample points do, and share their times or, `by_level`, part the results.
+
+    A grade lasts for a campaign, and an analyst leaves the level of the results as it is.
+    """
+    order = np.argsort(times, kind="stable")
+    for column in columns if results else ():
+        name, cells = plain(table.name(column)), table.cells(column, rows)
+        if cells.filled.mean() < 0.9 or words.NOT_A_PLACE.search(name) or name in words.REPLICATE:
+            continue
+        codes, texts = cells.names()
+        codes, shares = codes[order], np.bincount(codes) / len(codes)
+        if not 1 < np.count_nonzero(shares) <= len(rows) / 3 or any(map(_is_verdict, texts)):
+            continue
+        changes = np.diff(codes) != 0
+        if changes.mean() < 0.7 * (1 - shares @ shares):  # against words in random order
+            continue
+        together = (np.diff(times[order])[changes] == 0).mean() > 0.3
+        parted = [_explained(table.cells(at).numbers[rows][order], codes) > _EXPLAINED for at in results]
+        if (by_level and any(parted)) or (together and (any(parted) or max(map(len, texts)) > 1)):
+            return column
+    return None
+
+
+def _is_verdict(text: str) -> bool:
+    return len(text) > 1 and (plain(text) == "pass" or any(pattern.fullmatch(plain(text)) for pattern in _VERDICTS))
+
+
+def _explained(values: Floats, codes: Ints) -> float:
+    """The share of the variance that lies between the groups, adjusted for their number."""
+    codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
+    counts = np.bincount(codes)
+    if len(values) < 2 * np.count_nonzero(counts) + 2 or not np.ptp(values):
+        return 0
+    residuals = values - (np.bincount(codes, values) / counts.clip(1))[codes]
+    return float(1 - residuals @ residuals / (len(values) - np.count_nonzero(counts)) / values.var(ddof=1))
+
+
+def points_of_rows(table: Table, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
+    """Each row's sample point, and whether it is the `chosen` one."""
+    codes, texts = table.cells(column, rows).names()
+    firsts: dict[str, int] = {}
+    codes = np.array([firsts.setdefault(plain(text), at) for at, text in enumerate(texts)])[codes]
+    return codes, texts, np.array([chosen is None or plain(text) == plain(chosen) for text in texts])[codes]
+
+
+def rows_by_point(
+    table: Table, stamps: Written | None, tags: dict[int, Tag], rows: Ints
+) -> tuple[int | None, dict[str, Ints | slice]]:
+    """The column of sample points, and the rows of each. The targets, or the user, want one, under no name."""
+    results = {column: tag.name for column, tag in tags.items() if tag.name in table.context.targets}
+    others = [column for column in tags if column not in results]
+    times = stamps.in_some_order() if stamps and len(rows) else None
+    if times is None or (column := find_point_column(table, others, list(results), rows, times)) is None:
+        return None, {"": slice(None)}
+    if results or table.context.options.sample_point:
+        return column, {"": np.flatnonzero(rows_at_one_point(table, column, results, rows))}
+    codes, texts, _ = points_of_rows(table, column, rows, None)
+    table.export.note(f"{table.name(column)!r} is taken for the sample point, and each has tags of its own.")
+    return column, {texts[code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
+
+
+def find_point_column(table: Table, columns: list[int], results: list[int], rows: Ints, times: Times) -> int | None:
+    """In a process table a name is not enough: a tag may well say which stream is lined up."""
+    named = named_point_column(table, columns, rows, table.context.options.sample_point)
+    known = [at for at in columns if results and table.name(at) in table.context.conventions.sample_points]
+    if known or (table.export.is_lab and named is not None):
+        return known[0] if known else named
+    worded = [column for column in columns if 2 * len(table.cells(column).words) > len(rows)]
+    by_level = table.export.is_lab or named is not None
+    if not by_level and (not worded or table.export.is_sheet_of_events or len(np.unique(times)) > 0.9 * len(times)):
+        return None
+    results = results or [column for column in columns if column not in (*worded, named)]
+    return _shown_point_column(table, worded if named is None else [named], results, rows, times, by_level=by_level)
+
+
+def rows_at_one_point(table: Table, column: int, results: dict[int, str], rows: Ints) -> Flags:
+    name, known = table.name(column), table.context.conventions.sample_points
+    chosen = table.context.options.sample_point or (known.get(name) if table.context.fitted else None)
+    codes, texts, wanted = points_of_rows(table, column, rows, chosen)
+    everywhere = set()
+    for at, target in results.items():
+        points = {texts[code] for code in np.unique(codes[wanted & table.cells(at).filled[rows]])} - {""}
+        points |= {known[name]} if points and name in known and not chosen else set()  # as in an earlier file
+        if len(set(map(plain, points))) > 1:
+            raise InputError(
+                f"{table.export.source}: {target!r} is sampled at {listed(sorted(points))}. Choose one with "
+                f"--sample-point or, if these are no sample points, remove the column {name!r}."
+            )
+        everywhere |= points
+    if len(set(map(plain, everywhere))) == 1 and not table.context.fitted:
+        known[name] = min(everywhere)
+    if not table.context.options.sample_point:
+        wanted |= np.array([not text for text in texts])[codes]
+        if not wanted.all():
+            table.export.note(
+                f"{(~wanted).sum():,} row(s) are not from {chosen!r}, as the fit's were, and are not read."
+            )
+    return wanted
