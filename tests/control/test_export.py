@@ -55,7 +55,7 @@ def test_the_structured_text_gives_the_compact_sensors_estimates(exported):
     samples = Samples(taken, taken + 5 + taken % 4, target.to_numpy()[taken] * np.where(taken == 157, 10, 1.05))
     estimates, statuses, _ = compact.run(inputs, samples)
 
-    block, shown = FunctionBlock(structured_text(compact, found)), []
+    block, value_out = FunctionBlock(structured_text(compact, found)), []
     names = [name for name in block.values if name.startswith("In")]
     for step, readings in enumerate(inputs):
         given = dict(zip(names, np.nan_to_num(readings), strict=True)) | {"LabNew": step in samples.known}
@@ -63,9 +63,9 @@ def test_the_structured_text_gives_the_compact_sensors_estimates(exported):
         for row in np.flatnonzero(samples.known == step):
             given |= {"LabValue": samples.values[row], "LabAge": 600 * (step - taken[row]) - 250 * (row % 3)}
         values = block(**given)
-        shown.append((values["Estimate"], values["Status"]))
-    assert set(statuses) == {0, 1, 2} and [status for _, status in shown] == statuses.tolist()
-    np.testing.assert_allclose([estimate for estimate, _ in shown], estimates, rtol=2e-5)
+        value_out.append((values["Estimate"], values["Status"]))
+    assert set(statuses) == {0, 1, 2} and [status for _, status in value_out] == statuses.tolist()
+    np.testing.assert_allclose([estimate for estimate, _ in value_out], estimates, rtol=2e-5)
 
 
 def test_a_sign_that_the_engineer_gave_holds():

@@ -23,12 +23,12 @@ def test_scores_match_scikit_learn():
 def test_the_summary_scores_what_predict_shows_for_the_training_period():
     process, lab, _ = linear_plant()
     sensor = SoftSensor("y", "1h", "lasso").fit(process, lab)
-    shown = sensor.predict(process, lab).join(lab, how="inner").assign(held=lab.y.shift()).dropna()
-    assert len(shown) > 100
+    value_out = sensor.predict(process, lab).join(lab, how="inner").assign(held=lab.y.shift()).dropna()
+    assert len(value_out) > 100
     summary = sensor.summary()["targets"]["y"]
-    assert set(shown.reason) == {"training period"} and summary["results_scored"] == len(shown)
-    assert summary["scores"]["sensor"] == pytest.approx(scores(shown.y.values, shown.estimate.values))
-    assert summary["scores"]["last_result"] == pytest.approx(scores(shown.y.values, shown.held.values))
+    assert set(value_out.reason) == {"training period"} and summary["results_scored"] == len(value_out)
+    assert summary["scores"]["sensor"] == pytest.approx(scores(value_out.y.values, value_out.estimate.values))
+    assert summary["scores"]["last_result"] == pytest.approx(scores(value_out.y.values, value_out.held.values))
     assert summary["verdict"].startswith("This sensor beats every baseline")
 
 

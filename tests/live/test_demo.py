@@ -12,7 +12,7 @@ from live_links import event_loop
 
 from lablag import SoftSensor
 from lablag.live.config import PlantConfig
-from lablag.live.opcua.settings import Settings
+from lablag.live.opcua.settings import OpcUaSection
 from lablag.plants import simulate_column
 from plant_site import saved_sensor, wait_until
 
@@ -93,7 +93,7 @@ def test_it_runs_twice_from_an_empty_folder(tmp_path):
     for _ in range(2):
         with demo(tmp_path) as printed:
             wait_until(lambda printed=printed: butane(printed)["status"] != "bad", 60)
-    assert PlantConfig.read(tmp_path / "plant.toml").section("opcua", Settings).write
+    assert PlantConfig.read(tmp_path / "plant.toml").section("opcua", OpcUaSection).write
 
 
 def test_another_sensor_is_left_alone(run, tmp_path):

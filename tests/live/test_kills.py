@@ -20,7 +20,7 @@ def test_kills(kills, tmp_path):
     config, random = write_site(tmp_path, http={"port": 0}), np.random.default_rng(0)
     process, lab, _ = linear_plant(steps=1000 * kills + CUT, seed=1)
     process, lab = process[CUT:], lab[PROCESS.index[CUT] :]
-    sent, acknowledged, shown = 0, set(), {}  # a request that got no answer is sent again, as a client would
+    sent, acknowledged, value_out = 0, set(), {}  # a request that got no answer is sent again, as a client would
     for _ in range(kills):
         command = [sys.executable, "-m", "lablag", "serve", str(config.source)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
@@ -43,7 +43,7 @@ def test_kills(kills, tmp_path):
                     ]
                     client.post("/api/readings", json={"rows": rows}).raise_for_status()
                     sent += 4
-                    shown |= {one["time"]: one["estimate"] for one in client.get("/api/estimates").json()}
+                    value_out |= {one["time"]: one["estimate"] for one in client.get("/api/estimates").json()}
             killer.join()
     with running(config) as service:
         found, results = (
@@ -52,4 +52,4 @@ def test_kills(kills, tmp_path):
         )
     assert len(found) >= sent > 0 and len(set(results)) == len(results) and acknowledged <= set(results)
     assert_same_estimates(found, predicted(tmp_path, process[: len(found)], lab.loc[results]))
-    assert all(found.estimate[pd.Timestamp(time).tz_localize(None)] == value for time, value in shown.items())
+    assert all(found.estimate[pd.Timestamp(time).tz_localize(None)] == value for time, value in value_out.items())

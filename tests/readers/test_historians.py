@@ -15,7 +15,7 @@ import pytest
 import lablag
 from lablag import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.readers import Reading, read_lab, read_process, reading
+from lablag.readers import Reader, read_lab, read_process, reading
 from lablag.readers.series import joining
 from lablag.readers.sources import delimited
 from lablag.timeline.steps import Resampler
@@ -245,7 +245,7 @@ def test_condensed_readings_give_the_same_steps(monkeypatch):
     parts[0] = (parts[0] > 0).map({True: "on", False: "off"})
 
     def steps(options):
-        found = Reading(options).read(parts).readings()
+        found = Reader(options).read(parts).readings()
         resampler = Resampler.start(HOUR // 6, found)
         return len(found), *resampler.push(found.times, found.values, int(found.times[-1]) + HOUR)
 

@@ -11,7 +11,7 @@ from lablag.options.settings import ReadingOptions, Settings
 from lablag.plants import simulate_column
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
-from lablag.readers import Reading
+from lablag.readers import Reader
 from lablag.readers.reading import Resume
 
 A, B, C = "2026-01-05 06:00", "2026-01-05 10:00", "2026-01-05 14:00"
@@ -22,7 +22,7 @@ FITTED = Resume(0, None, None)
 
 def read(source, conventions=None, **options):
     fitted = {"conventions": conventions, "resume": FITTED} if conventions else {}
-    reading = Reading(ReadingOptions.checked(options), {"C4": ()}, **fitted).read(None, source)
+    reading = Reader(ReadingOptions.checked(options), {"C4": ()}, **fitted).read(None, source)
     return reading.lab_table(HOUR).results["C4"], reading
 
 

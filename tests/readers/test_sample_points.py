@@ -8,7 +8,7 @@ import lablag
 from lablag import InputError
 from lablag.options.settings import ReadingOptions, Settings
 from lablag.preprocessing.sources import read_sources
-from lablag.readers import Reading, read_lab
+from lablag.readers import Reader, read_lab
 from lablag.readers.reading import Resume
 
 TIMES = pd.date_range("2025-03-14 08:00", periods=24, freq="4h", name="Time")
@@ -61,9 +61,9 @@ def test_files_of_one_point_each_are_not_pooled():
 @pytest.mark.parametrize(("rows", "options"), [(24, {}), (48, {"sample_point": "Top"})])
 def test_a_sensor_keeps_to_the_point_of_its_fit(rows, options):
     table, options = two_points("Location" if rows == 24 else "Where"), ReadingOptions(**options)
-    fit = Reading(options, {"Q": ()}).read(None, table[:rows])
+    fit = Reader(options, {"Q": ()}).read(None, table[:rows])
     for part, kept in ((table[23:25], [TOP[23]]), (table[24:25], [])):
-        later = Reading(options, {"Q": ()}, fit.conventions, Resume(0, None, None)).read(None, part)
+        later = Reader(options, {"Q": ()}, fit.conventions, Resume(0, None, None)).read(None, part)
         assert later.lab_table(0).results["Q"].values.tolist() == kept
 
 

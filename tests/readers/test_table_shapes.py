@@ -10,7 +10,7 @@ import pytest
 import lablag
 from lablag import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.readers import Reading, read_lab
+from lablag.readers import Reader, read_lab
 from lablag.readers.reading import Resume
 from lablag.timeline.readings import Tag
 
@@ -101,7 +101,7 @@ def test_report_times_never_replace_sample_times(write, names, spelled):
 def test_names_that_look_the_same_are_one_tag(write, other):
     rows = lines(lambda at, value: f"{other if at.day % 2 else 'Steam flow'},{at},{value}")
     assert series(path := write(f"Tag,Time,Value\n{rows}")) == {"Steam flow": SERIES}
-    fitted = Reading(ReadingOptions(), resume=Resume(0, None, None, (Tag(other),)))
+    fitted = Reader(ReadingOptions(), resume=Resume(0, None, None, (Tag(other),)))
     assert fitted.read(path).readings().values[:, 0].tolist() == VALUES
 
 

@@ -27,7 +27,7 @@ def convert(
     files, chosen = arguments.reading_options(locals())
 
     from lablag._utils.files import replacing
-    from lablag.readers import Reading
+    from lablag.readers import Reader
     from lablag.readers.tidy import write_tidy
 
     if as_json and not output:
@@ -35,7 +35,7 @@ def convert(
     if output and output.suffix.lower() in (".parquet", ".pq"):
         raise InputError(f"{output}: convert writes only CSV. Give a name that ends in .csv.")
     places.check_outputs([output], places.inputs_of(locals()))
-    found = Reading(chosen, exact=True).read(files)
+    found = Reader(chosen, exact=True).read(files)
     found.interpolated()
     note_data(found.notes, {})
     if not output:

@@ -226,7 +226,9 @@ class TargetEstimator(Stored, type_id="target-estimator"):
             if np.count_nonzero(flags):
                 status, reasons = np.maximum(status, flags * least.value), reasons.copy()
                 reasons[flags] = [f"{reason}; {remark}" if reason else remark for reason in reasons[flags]]
-        lower, estimate, upper = self.target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
+        lower, estimate, upper = self.target.value_out(
+            np.array([estimate - half_width, estimate, estimate + half_width])
+        )
         if not self.grading:
             return Estimates(times, estimate, lower, upper, status, reasons, np.empty((len(times), 0)))
         deviation = np.sqrt(deviation**2 + guessed) * self.target.scale

@@ -47,6 +47,6 @@ class Target(Stored, type_id="target"):
     def inverse_transform(self, values: Floats) -> Floats:
         return values * self.scale + self.centre
 
-    def shown(self, values: Floats) -> Floats:
+    def value_out(self, values: Floats) -> Floats:
         """As the user sees them: in the target's units, and within its limits."""
         return self.inverse_transform(values).clip(*self.limits)

@@ -11,7 +11,7 @@ from lablag.options.settings import ReadingOptions
 from lablag.preprocessing.checks import FaultCounts, InputChecks
 from lablag.preprocessing.limits import TagLimits
 from lablag.preprocessing.shutdowns import find_shutdowns
-from lablag.readers import Reading, Source
+from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
 from lablag.readers.reading import UntimedError
 from lablag.timeline.clock import SECOND, format_duration, format_time, parse_duration
@@ -25,9 +25,9 @@ _CHECKED_AT_ONCE = 5_000_000  # cells
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
     """What `lablag inspect --json` prints, and the readings."""
     try:
-        reading = Reading(options).read(files)
+        reading = Reader(options).read(files)
     except UntimedError:
-        reading = Reading(options.model_copy(update={"period": parse_duration("1min")})).read(files)
+        reading = Reader(options.model_copy(update={"period": parse_duration("1min")})).read(files)
         reading.notes.append("That period is assumed only here. Other commands need it, as --period.")
     readings = reading.readings()
     return inspect(readings) | {"files": [how | {"read_as": in_words(how)} for how in reading.accounts]}, readings

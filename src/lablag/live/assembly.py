@@ -20,7 +20,7 @@ Row = tuple[int, Mapping[str, Value]]
 
 
 @dataclass
-class Assembly:
+class StepAssembler:
     """A step each period, of each tag's last reading in it. One that a healthy connection holds counts again."""
 
     tags: Mapping[str, ValueReader]  # in the order of the engine's columns
@@ -44,7 +44,7 @@ class Assembly:
         """Whether its step has been made or passed over. A value that a connection holds counts for later steps."""
         return not reading.held_by and reading.time <= max(after, self._closed)
 
-    def continue_from(self, other: "Assembly") -> None:
+    def continue_from(self, other: "StepAssembler") -> None:
         self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)
 
     def row(self, time: int, values: Mapping[str, Value], confirmed: Mapping[str, int]) -> list[float]:

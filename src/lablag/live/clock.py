@@ -18,16 +18,16 @@ class PlantClock:
     def __init__(self, config: PlantConfig) -> None:
         self.zone, self.follows_data = config.timezone, config.clock == "data"
         self._lateness = config.lateness.value
-        self._newest, self._heard = LONG_AGO, time.monotonic_ns()
+        self._newest, self._observed_at = LONG_AGO, time.monotonic_ns()
         self._past: deque[tuple[int, int]] = deque([(0, LONG_AGO)])  # when it was asked, and what it said
 
     def now(self) -> int:
         """In a replay it runs on from the newest reading, so that silence still turns a sensor stale."""
-        return self._newest + time.monotonic_ns() - self._heard if self.follows_data else time.time_ns()
+        return self._newest + time.monotonic_ns() - self._observed_at if self.follows_data else time.time_ns()
 
-    def hear(self, stamp: int) -> None:
+    def observe(self, stamp: int) -> None:
         if stamp > self._newest:
-            self._newest, self._heard = stamp, time.monotonic_ns()
+            self._newest, self._observed_at = stamp, time.monotonic_ns()
 
     def settled(self) -> int:
         """The time as it stood `lateness` ago: every reading stamped by then is taken to have come."""
@@ -39,7 +39,7 @@ class PlantClock:
     def is_in_the_future(self, stamp: int) -> bool:
         return not self.follows_data and stamp > time.time_ns() + _MOST_AHEAD
 
-    def refuse_the_future(self, stamps: Iterable[int]) -> None:
+    def check_not_future(self, stamps: Iterable[int]) -> None:
         if self.is_in_the_future(newest := max(stamps, default=LONG_AGO)):
             raise InputError(f"{self.format(newest)} lies in the future. Check the sender's clock and time zone.")
 

@@ -19,22 +19,22 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "."), path)
 
 
-Place = Annotated[Path, AfterValidator(_beside_the_file)]
+RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A path, relative to the settings file."""
 
 SensorName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 """It is a part of addresses and topics."""
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
 
 
-class Secret(Section):
+class Secret(ConfigSection):
     """Where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. It never stands in the settings."""
 
     env: str | None = None
-    file: Place | None = None
+    file: RelativePath | None = None
 
     def reveal(self) -> str:
         try:
@@ -46,18 +46,18 @@ class Secret(Section):
         return secret
 
 
-class SensorConfig(Section):
-    file: Place
+class SensorConfig(ConfigSection):
+    file: RelativePath
     ramp: Duration = pd.Timedelta(0)
     stale_after: Duration | None = None
-    lab_folder: Place | None = None
+    lab_folder: RelativePath | None = None
     specification: dict[str, tuple[float, float]] = {}
 
 
-class PlantConfig(Section):
+class PlantConfig(ConfigSection):
     name: str = "lablag"
     timezone: Annotated[str, AfterValidator(check_zone)]
-    journal: Annotated[Place, Field(validate_default=True)] = Path("journal.sqlite")
+    journal: Annotated[RelativePath, Field(validate_default=True)] = Path("journal.sqlite")
     keep: Annotated[Duration, Field(ge=pd.Timedelta(days=1))] = pd.Timedelta(days=400)
     clock: Literal["wall", "data"] = "wall"
     lateness: Annotated[Duration, Field(gt=pd.Timedelta(0), le=pd.Timedelta(hours=1))] = pd.Timedelta(seconds=3)
@@ -92,12 +92,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Login(Section):
+class LoginSection(ConfigSection):
     username: str | None = None
     password: Secret | None = None
     allow_plain_password: bool = False
-    certificate: Place | None = None
-    private_key: Place | None = None
+    certificate: RelativePath | None = None
+    private_key: RelativePath | None = None
     private_key_password: Secret | None = None
 
     def check_login(self, host: str | None, *, encrypted: bool) -> None:

@@ -12,7 +12,7 @@ from lablag.timeline.clock import LONG_AGO
 log = logging.getLogger("lablag")
 
 
-class Links:
+class ConnectionMonitor:
     def __init__(self, by_tag: Mapping[str, list[Runner]], clock: PlantClock, lock: RLock) -> None:
         self._by_tag, self._clock, self._lock = by_tag, clock, lock
         self.faults: dict[str, str | None] = {}  # None while it is healthy
@@ -36,7 +36,7 @@ class Links:
                 runner.trust_holds([reading.tag])
             held[reading.tag] = max(reading.time, held.get(reading.tag, LONG_AGO))
 
-    def cutting_off(self, runner: Runner) -> str | None:
+    def lost_connection(self, runner: Runner) -> str | None:
         """A connection that is down, and brings most of that sensor's tags."""
         tags = runner.assembly.columns.keys()
         return next((name for name, lost in self._cut_off.items() if 2 * len(tags & lost) > len(tags)), None)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
-from lablag.live.links import Links
+from lablag.live.links import ConnectionMonitor
 from lablag.live.tasks import race
 
 Session = Callable[[], Coroutine[Any, Any, None]]
@@ -16,7 +16,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
 
 
 async def keep_connected(
-    links: Links, name: str, session: Session, expected: type[Exception], tags: Iterable[str] = ()
+    links: ConnectionMonitor, name: str, session: Session, expected: type[Exception], tags: Iterable[str] = ()
 ) -> NoReturn:
     """Start a new session whenever one fails, and report why it did. `tags` are those that it brings."""
     pause = _FIRST_PAUSE_S
@@ -35,7 +35,7 @@ async def keep_connected(
         pause = min(2 * pause, _LONGEST_PAUSE_S)
 
 
-async def report_troubles(links: Links, name: str, troubles: Iterable[str]) -> None:
+async def report_troubles(links: ConnectionMonitor, name: str, troubles: Iterable[str]) -> None:
     """Those that stop nothing else. The name is not shown until there has been one."""
     fault = some(sorted(troubles), 10, "; ") or None
     if fault != links.faults.get(name):

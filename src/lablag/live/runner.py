@@ -19,7 +19,7 @@ from lablag.engine.estimates import STATUS_WORDS, Estimates, Status
 from lablag.engine.inbox import Inbox
 from lablag.journal.entries import NOT_A_NUMBER, Checkpoint, Estimate, Result
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
-from lablag.live.assembly import Assembly
+from lablag.live.assembly import StepAssembler
 from lablag.live.config import SensorConfig
 from lablag.live.fit_results import FitResults
 from lablag.readers.series.missing_codes import missing_values
@@ -80,7 +80,7 @@ class Runner:
         )
         tags = {tag.name: self._value_reader(tag.name, tag.levels) for tag in engine.inputs.measured}
         self.target_readers = {name: self._value_reader(name) for name in self.targets}
-        self.assembly = Assembly(tags, period, phase - self.shift, resampler is not None)
+        self.assembly = StepAssembler(tags, period, phase - self.shift, resampler is not None)
         self._nothing = [LabResults.none()] * len(self.targets)
 
     def _value_reader(self, name: str, levels: tuple[str, ...] = ()) -> ValueReader:

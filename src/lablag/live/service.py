@@ -20,7 +20,7 @@ from lablag.live.clock import PlantClock
 from lablag.live.config import PlantConfig
 from lablag.live.lab.desk import LabDesk
 from lablag.live.lab.results import check_text
-from lablag.live.links import Links
+from lablag.live.links import ConnectionMonitor
 from lablag.live.recorder import Recorder
 from lablag.live.registry import SensorRegistry
 from lablag.live.runner import Runner
@@ -37,7 +37,7 @@ class Service:
         self.sensors = SensorRegistry(config, self.clock)
         self.recorder = Recorder(journal, self.sensors, self.lock)
         self.lab = LabDesk(self.sensors, self.recorder, self.clock)
-        self.links = Links(self.sensors.by_tag, self.clock, self.lock)
+        self.links = ConnectionMonitor(self.sensors.by_tag, self.clock, self.lock)
         self.runners, self.failures, self.counts = self.sensors.runners, self.sensors.failures, self.recorder.counts
         self.listeners: list[Callable[[list[Estimate]], None]] = []  # called with the lock held, so they must be quick
         self._unwritten: dict[str, list[tuple[Times, Floats]]] = {}
@@ -56,15 +56,15 @@ class Service:
                         runner.assembly.add(reading)
             runner.trust_holds(self.links.held_tags)
             self.sensors.add(runner)
-            self.clock.hear(max((one.time for one in runner.latest.values()), default=LONG_AGO))
-            shown = {target: one.time for target, one in runner.latest.items()}
-            self._publish([one for one in estimates if one.time > shown.get(one.target, LONG_AGO)])
-            self.lab.judge(runner, runner.targets)
+            self.clock.observe(max((one.time for one in runner.latest.values()), default=LONG_AGO))
+            value_out = {target: one.time for target, one in runner.latest.items()}
+            self._publish([one for one in estimates if one.time > value_out.get(one.target, LONG_AGO)])
+            self.lab.update_health(runner, runner.targets)
 
     def post(self, rows: Sequence[Row], readings: Sequence[Reading]) -> dict[str, Any]:
         """Both kinds at once. Bad input in either takes nothing, and no step is made between them."""
         with self.lock:
-            self.clock.refuse_the_future(time for time, _ in rows)
+            self.clock.check_not_future(time for time, _ in rows)
             receipts = self.post_readings(readings), self.post_rows(rows)
         counts = {name: sum(one[name] for one in receipts) for name in ("accepted", "ignored")}
         unknown = sorted({tag for one in receipts for tag in one["unknown_tags"]})
@@ -74,7 +74,7 @@ class Service:
     def post_rows(self, rows: Sequence[Row]) -> dict[str, Any]:
         """Each row is a step, as in a table, of every sensor that reads one of its tags and has not passed its time."""
         with self.lock:
-            self.clock.refuse_the_future(time for time, _ in rows)
+            self.clock.check_not_future(time for time, _ in rows)
             merged: dict[int, dict[str, Value]] = {}
             for stamp, values in sorted(rows, key=lambda row: row[0]):
                 merged[stamp] = {**values, **merged.get(stamp, {})}
@@ -87,7 +87,7 @@ class Service:
                     steps[name] = [(np.array(own), readings)]
                     used.update(own)
             self._step(steps)
-            self.clock.hear(max(used, default=LONG_AGO))
+            self.clock.observe(max(used, default=LONG_AGO))
             self.counts["rows"] += len(used)
             late = [at for at in merged if at not in used and not self.sensors.by_tag.keys().isdisjoint(merged[at])]
             return self._receipt("row", len(rows), len(used | {at for at, _ in results}), late, tags)
@@ -95,7 +95,7 @@ class Service:
     def post_readings(self, readings: Sequence[Reading]) -> dict[str, Any]:
         """Readings of single tags. They wait for their period to end, and `lateness` more."""
         with self.lock:
-            self.clock.refuse_the_future(reading.time for reading in readings)
+            self.clock.check_not_future(reading.time for reading in readings)
             check_text(*(reading.value for reading in readings if isinstance(reading.value, str)))
             accepted, late = len(self.lab.take_analyzers(readings)), []
             known = [self.links.restamped(one) for one in readings if one.tag in self.sensors.by_tag]
@@ -110,7 +110,7 @@ class Service:
                 for runner in runners:
                     runner.assembly.add(reading)
                 self.links.hold(reading)
-                self.clock.hear(reading.time)
+                self.clock.observe(reading.time)
             self.counts["readings"] += len(known)
             self.counts["late readings"] += len(late)
             tags = {one.tag for one in readings}
@@ -185,7 +185,7 @@ class Service:
     def current(self) -> list[Estimate]:
         """Each running sensor's estimates as they must be shown now. An old one is bad, and keeps its time."""
         with self.lock:
-            now, shown = self.clock.now(), []
+            now, value_out = self.clock.now(), []
             for name, runner in self.runners.items():
                 limit = runner.stale_after + self.config.lateness.value
                 for target in runner.targets:
@@ -198,11 +198,11 @@ class Service:
                         reason = self.recorder.error
                     elif now - one.time > limit:
                         reason = f"stale: no readings for over {format_duration(runner.stale_after)}"
-                    elif lost := self.links.cutting_off(runner):
+                    elif lost := self.links.lost_connection(runner):
                         reason = f"stale: the connection {lost} is down"
                     else:
-                        shown.append(one)
+                        value_out.append(one)
                         continue
                     one = one or Estimate(name, target, runner.clock, None, None, None, "", "", runner.version, 0)
-                    shown.append(one._replace(status="bad", reason=reason))
-            return shown
+                    value_out.append(one._replace(status="bad", reason=reason))
+            return value_out

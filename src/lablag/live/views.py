@@ -13,7 +13,7 @@ from lablag._utils.errors import InputError
 from lablag.engine.target import Target
 from lablag.journal.entries import Estimate
 from lablag.journal.store import ALWAYS
-from lablag.live.lab.delivery import entry_of_the_fit
+from lablag.live.lab.delivery import fit_result_entry
 from lablag.live.lab.results import find_target
 from lablag.live.lab.revisions import is_same
 from lablag.live.runner import Runner
@@ -37,7 +37,7 @@ def _span(since: int | None, until: int | None) -> tuple[int, int]:
     return -ALWAYS if since is None else since, ALWAYS if until is None else until
 
 
-def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
+def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
     times = _times(service, [one.time for one in estimates])
     published = _times(service, [one.published for one in estimates])
     found = []
@@ -51,7 +51,7 @@ def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str,
 def overview(service: Service) -> dict[str, Any]:
     """Every sensor at a glance."""
     with service.lock:
-        current = {(one["sensor"], one["target"]): one for one in all_shown(service, service.current())}
+        current = {(one["sensor"], one["target"]): one for one in estimates_json(service, service.current())}
         sensors = []
         for name, config in service.config.sensors.items():
             runner, targets = service.runners.get(name), []
@@ -119,22 +119,22 @@ def results(
     if fit:
         fitted = runner.fit_results[found.name].sampled
         newest = set(fitted[(start <= fitted) & (fitted <= end)][-most:].tolist())
-        newest -= {words[0].sampled for words in samples}
-        samples += [[entry_of_the_fit(runner, found.name, sampled)] for sampled in newest]
-        samples = sorted(samples, key=lambda words: words[0].sampled)[-most:]
-    sampled = _times(service, [words[-1].sampled for words in samples])
-    reported = _times(service, [words[-1].reported for words in samples])
+        newest -= {revisions[0].sampled for revisions in samples}
+        samples += [[fit_result_entry(runner, found.name, sampled)] for sampled in newest]
+        samples = sorted(samples, key=lambda revisions: revisions[0].sampled)[-most:]
+    sampled = _times(service, [revisions[-1].sampled for revisions in samples])
+    reported = _times(service, [revisions[-1].reported for revisions in samples])
     return [
         {
             "sampled": sampled[place],
             "reported": reported[place],
-            "value": _value(words[-1].value, found),
+            "value": _value(revisions[-1].value, found),
             "earlier_values": [
-                _value(one.value, found) for one, after in pairwise(words) if not is_same(one.value, after.value)
+                _value(one.value, found) for one, after in pairwise(revisions) if not is_same(one.value, after.value)
             ],
-            **{name: getattr(words[-1], name) for name in ("source", "who", "comment")},
+            **{name: getattr(revisions[-1], name) for name in ("source", "who", "comment")},
         }
-        for place, words in enumerate(samples)
+        for place, revisions in enumerate(samples)
     ]
 
 
@@ -146,7 +146,7 @@ def history(
         name = find_target(target, service.sensors.runner(sensor).targets).name
         estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
     samples = results(service, sensor, name, since, until, most)
-    return {"target": name, "estimates": all_shown(service, estimates), "results": samples}
+    return {"target": name, "estimates": estimates_json(service, estimates), "results": samples}
 
 
 def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, robust_std, runs_of
 from lablag.readers.interpolation import flat_or_straight, last_digit
-from lablag.readers.lab.analyzers import news
+from lablag.readers.lab.analyzers import new_values
 from lablag.selection.tag_scores import held
 from lablag.timeline.clock import format_duration
 from lablag.timeline.readings import Readings
@@ -110,12 +110,12 @@ class LeakScreen:
         results, previous = self.results.values[self.places], self.results.values[self.places - 1]
         # An exact cause with a dead time is no copy, so earlier rows count only where samples are rare.
         moments = self._rows_before_report[: 6 if self._interval > 3 * self._period else 3]
-        for shown in values[moments].astype(float):
-            tested = ~np.isnan(shown) & (results != previous)
-            tested[1:] &= (shown[1:] != shown[:-1]) | (np.diff(results) == 0)
-            if tested.sum() < _FEWEST or abs(_robust_correlation(shown[tested], results[tested])) < 0.8:
+        for value_out in values[moments].astype(float):
+            tested = ~np.isnan(value_out) & (results != previous)
+            tested[1:] &= (value_out[1:] != value_out[:-1]) | (np.diff(results) == 0)
+            if tested.sum() < _FEWEST or abs(_robust_correlation(value_out[tested], results[tested])) < 0.8:
                 continue
-            tag, result = shown[tested], results[tested]
+            tag, result = value_out[tested], results[tested]
             errors, (gain, _) = _robust_fit(tag[:, None], result, keep=0.6)
             change = float(np.median(np.abs(results - previous)[tested]))
             if abs(gain - 1) > 0.01 and np.abs(errors).max() < 1e-9 * change and self._moves_freely(values):
@@ -157,7 +157,9 @@ class LeakScreen:
         if self._interval < 3 * self._period:
             return None
         rows = self._rows_between
-        if (changed := news(column[rows[0] : rows[-1] + 1])).mean() < 0.5:  # judge a coarse grid at its own stamps
+        if (
+            changed := new_values(column[rows[0] : rows[-1] + 1])
+        ).mean() < 0.5:  # judge a coarse grid at its own stamps
             rows = (rows[0] + np.flatnonzero(changed))[evenly(int(changed.sum()), _MOST_ROWS)]
         values = held(column)
         if len(rows) < 4 * _FEWEST:
@@ -294,7 +296,7 @@ class LeakScreen:
         part, samples = column[first:stop], int((self._row_at(results.sampled) < stop).sum())
         present = np.flatnonzero(~np.isnan(part))
         bends = present[~flat_or_straight(self.times[first + present], part[present].astype(float))][1:-1]
-        for verb, rows in (("changes", first + np.flatnonzero(news(part))), ("bends", first + bends)):
+        for verb, rows in (("changes", first + np.flatnonzero(new_values(part))), ("bends", first + bends)):
             if max(_FEWEST, samples / 4) <= len(rows) <= 3 * samples:
                 at_samples, at_reports = (np.isin(rows, near).mean() for near in (near_samples, near_reports))
                 # With a delay of under a row, a change on the row after the sample came with the report.
@@ -327,7 +329,7 @@ class LeakScreen:
                 yield name, f"it is held or interpolated in the same stretches as {self.target}"
 
     def _stamped_at_report(self, rows: Ints, series: Floats) -> bool:
-        changes = self.times[rows[news(series)]]
+        changes = self.times[rows[new_values(series)]]
         return bool(np.isin(changes, self.results.sampled).mean() < np.isin(changes, self.results.reported).mean())
 
 

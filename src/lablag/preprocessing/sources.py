@@ -7,7 +7,7 @@ import numpy as np
 
 from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
-from lablag.readers import Reading, Source
+from lablag.readers import Reader, Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.analyzers import is_held
 from lablag.readers.reading import Resume
@@ -48,7 +48,7 @@ def read_sources(
         if lab is not None:
             raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
         targets = {}
-    reading = Reading(settings, targets, conventions or Conventions(), resume).read(process, lab)
+    reading = Reader(settings, targets, conventions or Conventions(), resume).read(process, lab)
     sources = Sources(None, conventions=reading.conventions)
     delay, at_report = None if settings.lab_delay is None else settings.lab_delay.value, settings.stamped_at == "report"
     if lab is not None or reading.lab:  # a journal brings its own results
@@ -74,7 +74,7 @@ def read_sources(
     return sources
 
 
-def _find_reported_targets(reading: Reading, readings: Readings, targets: list[str]) -> None:
+def _find_reported_targets(reading: Reader, readings: Readings, targets: list[str]) -> None:
     """Note which of the process table's `targets` have report times beside them."""
     dated = by_tag([one for one in reading.process if one.reported is not None and (one.reported != BLANK).any()])
     for name in filter(dated.__contains__, targets):

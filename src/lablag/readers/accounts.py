@@ -5,18 +5,18 @@ from typing import Any
 from lablag._utils.errors import listed
 
 
-def in_words(how: dict[str, Any]) -> str:
-    row = "line" if how["form"].startswith("text") else "row"
-    header = "".join(f"{role} in {row} {line}, " for role, line in how["header"].items())
-    roles = "".join(f", {role} in {name!r}" for role, name in how.get("columns", {}).items())
-    times = [how.get("stamps"), how.get("date_order"), how.get("newest_first") and "newest first"]
-    where = f" in {listed(how['times'])}" if any(how["times"]) else ""
+def in_words(account: dict[str, Any]) -> str:
+    row = "line" if account["form"].startswith("text") else "row"
+    header = "".join(f"{role} in {row} {line}, " for role, line in account["header"].items())
+    roles = "".join(f", {role} in {name!r}" for role, name in account.get("columns", {}).items())
+    times = [account.get("stamps"), account.get("date_order"), account.get("newest_first") and "newest first"]
+    where = f" in {listed(account['times'])}" if any(account["times"]) else ""
     sentences = [
-        how["form"] + (f", with a decimal {how['decimal']}" if "decimal" in how else ""),
-        f"{header}{how['rows']:,} rows from {row} {how['first_row']}",
-        "footer_from" in how and f"a footer from {row} {how['footer_from']}",
-        f"layout: {how['layout']}{roles}",
+        account["form"] + (f", with a decimal {account['decimal']}" if "decimal" in account else ""),
+        f"{header}{account['rows']:,} rows from {row} {account['first_row']}",
+        "footer_from" in account and f"a footer from {row} {account['footer_from']}",
+        f"layout: {account['layout']}{roles}",
         f"times{where}: {', '.join(filter(None, times))}",
-        "bad_quality" in how and f"{how['bad_quality']:,} reading(s) of bad quality are left out",
+        "bad_quality" in account and f"{account['bad_quality']:,} reading(s) of bad quality are left out",
     ]
     return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)

@@ -20,18 +20,18 @@ from lablag.readers.layouts.exports import open_exports
 from lablag.readers.layouts.plain_frames import plain_frame
 from lablag.readers.layouts.quality_columns import note_quality_codes
 from lablag.readers.layouts.roles import may_be_long
-from lablag.readers.layouts.splitting import Section, split_table
-from lablag.readers.layouts.tables import Export, narrow, read_table
+from lablag.readers.layouts.splitting import TableSection, split_table
+from lablag.readers.layouts.tables import Export, read_table, use_single_precision
 from lablag.readers.series.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.series.kinds import Targets, settle_kinds
 from lablag.readers.series.missing_codes import blank_codes
-from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.series.sheets import keep_sheets_apart
 from lablag.readers.sources.journals import JournalRecord, split_journals
 from lablag.readers.sources.opening import Source, in_pandas, parts_of
-from lablag.readers.text.vocabulary import evenly_spaced
-from lablag.readers.timestamps.dates import BLANK, Written
-from lablag.readers.timestamps.stamps import as_times, check_same_clock
+from lablag.readers.text.vocabulary import normalize_spaces
+from lablag.readers.timestamps.dates import BLANK, ParsedStamps
+from lablag.readers.timestamps.stamps import check_same_clock, resolve_times
 from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
@@ -52,7 +52,7 @@ class Resume:
 
 
 @dataclass
-class Reading:
+class Reader:
     options: ReadingOptions
     targets: Targets = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
@@ -60,8 +60,8 @@ class Reading:
     exact: bool = False  # keep double precision however large the files are
     left_out: set[str] = field(default_factory=set)  # the places of rows, as messages give them
     exports: list[Export] = field(default_factory=list)
-    process: list[Stretch] = field(default_factory=list)
-    lab: list[Stretch] = field(default_factory=list)
+    process: list[Segment] = field(default_factory=list)
+    lab: list[Segment] = field(default_factory=list)
     lab_columns: list[str] = field(default_factory=list)
     withdrawn: dict[str, list[int]] = field(default_factory=dict)  # by target: the samples that a journal withdraws
     notes: list[str] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Reading:
 
     @property
     def _process_targets(self) -> Targets:
-        in_lab = {tag.name for stretch in self.lab for tag in stretch.tags}
+        in_lab = {tag.name for segment in self.lab for tag in segment.tags}
         return {name: grades for name, grades in self.targets.items() if name not in in_lab}
 
     @property
@@ -87,9 +87,9 @@ class Reading:
     @property
     def accounts(self) -> list[dict[str, Any]]:
         """How each file was read."""
-        return [export.how for export in self.exports]
+        return [export.account for export in self.exports]
 
-    def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reading":
+    def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reader":
         """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
         process, lab = in_pandas(process), in_pandas(lab)
         others, journals = split_journals(parts_of(process), self.targets)
@@ -112,12 +112,12 @@ class Reading:
             self._settle_names()
         if len(journals) == 1 and not options.timezone:
             self._move_exports(journals[0])
-        for stretches, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
-            if stretches:
-                withdraw_rejected(stretches, self._resumed_at)
-                self.notes += _fewer(settle_kinds(stretches, targets, options))
-                self.notes += blank_codes(stretches, self._graded & targets.keys(), context)
-                self.notes += _fewer(blank_replaced(stretches))
+        for segments, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
+            if segments:
+                withdraw_rejected(segments, self._resumed_at)
+                self.notes += _abridged(settle_kinds(segments, targets, options))
+                self.notes += blank_codes(segments, self._graded & targets.keys(), context)
+                self.notes += _abridged(blank_replaced(segments))
         check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
         check_no_stray_stamp(self.process)
         if options.averages_stamped == "start":
@@ -139,17 +139,17 @@ class Reading:
             for one, later in zip(exports, narrow_later, strict=True)
         ]
         note_quality_codes(tables, conventions)
-        cut = []
+        split = []
         for later in narrow_later:  # each table is let go once it is split, since its stretches may be copies
-            cut.append(split_table(tables.pop(0)))
+            split.append(split_table(tables.pop(0)))
             if later:
-                narrow([stretch for section in cut[-1] for stretch, _ in section.stretches])
-        written = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in cut]
-        orders = settle_orders(exports, written, context)
-        for export, sections, order in zip(exports, cut, orders, strict=True):
+                use_single_precision([segment for section in split[-1] for segment, _ in section.segments])
+        parsed = [[one for part in parts for one in (part.sampled, part.reported) if one] for parts in split]
+        orders = settle_orders(exports, parsed, context)
+        for export, sections, order in zip(exports, split, orders, strict=True):
             for section in sections:
-                self._take(export, section, order)
-        self.notes += _fewer([note for export in exports for note in export.notes])
+                self._add_section(export, section, order)
+        self.notes += _abridged([note for export in exports for note in export.notes])
 
     def _settle_names(self) -> None:
         options, fitted = self.options, [tag.name for tag in self.resume.tags] if self.resume else []
@@ -158,45 +158,45 @@ class Reading:
         keep_sheets_apart(self.lab, self.targets, lab_option)
         # A sensor may know a tag by another spelling, or by what is now its description.
         present = by_tag(self.process)
-        absent = {evenly_spaced(name): name for name in fitted if name not in present}
-        for stretch in self.process if absent else ():
-            for column, tag in enumerate(stretch.tags):
+        absent = {normalize_spaces(name): name for name in fitted if name not in present}
+        for segment in self.process if absent else ():
+            for column, tag in enumerate(segment.tags):
                 if tag.name not in fitted and (name := absent.get(tag.name) or absent.get(tag.description)):
-                    stretch.tags[column] = replace(tag, name=name)
+                    segment.tags[column] = replace(tag, name=name)
 
-    def _take(self, export: Export, section: Section, order: str) -> None:
+    def _add_section(self, export: Export, section: TableSection, order: str) -> None:
         sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
-        only_reported = export.is_lab and any(one.only_reported for one, _ in section.stretches)
+        only_reported = export.is_lab and any(one.only_reported for one, _ in section.segments)
         if section.reported and reported is not None:
-            reported = self._known_from(export, section.reported, reported)
+            reported = self._report_times(export, section.reported, reported)
         elif section.sampled and sampled is not None and only_reported:
-            sampled = self._known_from(export, section.sampled, sampled)
-        stretches = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.stretches]
-        for stretch, (_, rows) in zip(stretches, section.stretches, strict=True):
-            if not stretch.tags and export.is_lab:
+            sampled = self._report_times(export, section.sampled, sampled)
+        segments = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.segments]
+        for segment, (_, rows) in zip(segments, section.segments, strict=True):
+            if not segment.tags and export.is_lab:
                 continue
             if section.sampled is None or sampled is None:
-                self._count_rows(export, stretch)
+                self._count_rows(export, segment)
             else:
-                self._add_times(export, section, stretch, sampled[rows])
+                self._add_times(export, section, segment, sampled[rows])
             if reported is not None:
-                self._add_reports(export, section, stretch, reported[rows])
-            (self.lab if export.is_lab else self.process).append(stretch)
+                self._add_reports(export, section, segment, reported[rows])
+            (self.lab if export.is_lab else self.process).append(segment)
         # A workbook may hold the process on one sheet and the lab on another.
-        if export.is_lab and (not export.shares_a_file or any(one.tags for one in stretches)):
-            self.lab_columns += [*section.other_names, *(tag.name for one in stretches for tag in one.tags)]
+        if export.is_lab and (not export.shares_a_file or any(one.tags for one in segments)):
+            self.lab_columns += [*section.other_names, *(tag.name for one in segments for tag in one.tags)]
 
-    def _known_from(self, export: Export, written: Written, clock: Times) -> Times:
+    def _report_times(self, export: Export, parsed: ParsedStamps, clock: Times) -> Times:
         """Report times, at the end of their day if they are only dates. Most formats write a date as its midnight."""
         stamps, timed = clock[clock != BLANK], self.conventions.timed_reports
         if not len(stamps):
             return clock
-        wall = to_index(stamps, written.zone).tz_localize(None) if written.zone else to_index(stamps, None)
+        wall = to_index(stamps, parsed.zone).tz_localize(None) if parsed.zone else to_index(stamps, None)
         if not wall.is_normalized:
             timed[export.role] = True
             return clock
         # A sensor in service gets its reports one by one, and now and then one does come at midnight.
-        if self.resume and timed.get(export.role) and not written.dates_only and not np.ptp(stamps):
+        if self.resume and timed.get(export.role) and not parsed.dates_only and not np.ptp(stamps):
             return clock
         export.note(
             "reports have only a date, or all fall on midnight, so each counts from the end of that day. "
@@ -204,56 +204,56 @@ class Reading:
         )
         return np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
 
-    def _add_times(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
+    def _add_times(self, export: Export, section: TableSection, segment: Segment, clock: Times) -> None:
         assert section.sampled
-        in_turn = not export.is_lab or not section.reported
-        stamps = as_times(section.sampled, clock, self.options.timezone, stretch.place, in_turn=in_turn)
-        stretch.times, stretch.zone = stamps.times, stamps.zone
+        in_order = not export.is_lab or not section.reported
+        stamps = resolve_times(section.sampled, clock, self.options.timezone, segment.place, in_order=in_order)
+        segment.times, segment.zone = stamps.times, stamps.zone
         for note in stamps.notes:
             export.note(note)
         if section.sampled.form:
-            export.how["stamps"] = section.sampled.form
-        if len(stretch) > 1 and stretch.times[0] > stretch.times[-1]:
-            export.how["newest_first"] = True
+            export.account["stamps"] = section.sampled.form
+        if len(segment) > 1 and segment.times[0] > segment.times[-1]:
+            export.account["newest_first"] = True
 
-    def _add_reports(self, export: Export, section: Section, stretch: Stretch, clock: Times) -> None:
+    def _add_reports(self, export: Export, section: TableSection, segment: Segment, clock: Times) -> None:
         assert section.reported
-        stamps = as_times(section.reported, clock, self.options.timezone, stretch.place, in_turn=False)
+        stamps = resolve_times(section.reported, clock, self.options.timezone, segment.place, in_order=False)
         if (stamps.times != BLANK).any():
-            check_same_clock({f"the samples in {export.source}": stretch.zone, "its reports": stamps.zone})
-        stretch.reported = stamps.times
+            check_same_clock({f"the samples in {export.source}": segment.zone, "its reports": stamps.zone})
+        segment.reported = stamps.times
 
-    def _count_rows(self, export: Export, stretch: Stretch) -> None:
+    def _count_rows(self, export: Export, segment: Segment) -> None:
         """Times for a table without any: a row each period, after the rows of these tags that came before."""
-        if not len(stretch):
+        if not len(segment):
             return
         if self.options.period is None:
             raise UntimedError(
                 f"{export.source}: no column of times was found. Name it with --time-column or, if the rows are "
                 "evenly spaced and have none, give the time between them with --period, such as 1min."
             )
-        period, names = self.options.period.value, {tag.name for tag in stretch.tags}
+        period, names = self.options.period.value, {tag.name for tag in segment.tags}
         pieces = by_tag(self.lab if export.is_lab else self.process)
         ends = [int(one.times.max()) for name in names for one, _ in pieces.get(name, ()) if len(one)]
         last = max(ends, default=self.resume.clock if self.resume else _FIRST_UNTIMED - 1)
-        if (last // period + 1 + len(stretch)) * period >= LATEST.value:
+        if (last // period + 1 + len(segment)) * period >= LATEST.value:
             raise InputError(f"{export.source}: so many rows of that period run past the year 2150. Correct --period.")
-        if export.is_lab and len(stretch) not in map(len, self.process):
+        if export.is_lab and len(segment) not in map(len, self.process):
             raise InputError(
                 f"{export.source}: results without times need a row for each row of the process table. Add their times."
             )
-        stretch.times = (last // period + 1 + np.arange(len(stretch))) * period
-        stretch.zone = self.resume.zone if self.resume else self.options.timezone
-        export.how["stamps"] = f"none: a row every {format_duration(period)}"
+        segment.times = (last // period + 1 + np.arange(len(segment))) * period
+        segment.zone = self.resume.zone if self.resume else self.options.timezone
+        export.account["stamps"] = f"none: a row every {format_duration(period)}"
         export.note(f"there are no times, so the rows count as {format_duration(period)} apart.")
 
     def _move_exports(self, journal: JournalRecord) -> None:
         """From local time onto the journal's clock. Its own steps and results come last, a stretch for each table."""
-        for stretch in (*self.process[: -len(journal.process)], *self.lab[: len(self.lab) - len(journal.lab)]):
-            lead = journal.lead(stretch.times)
-            stretch.times = stretch.times + lead
-            if stretch.reported is not None:
-                stretch.reported = np.where(stretch.reported == BLANK, BLANK, stretch.reported + lead)
+        for segment in (*self.process[: -len(journal.process)], *self.lab[: len(self.lab) - len(journal.lab)]):
+            lead = journal.lead(segment.times)
+            segment.times = segment.times + lead
+            if segment.reported is not None:
+                segment.reported = np.where(segment.reported == BLANK, BLANK, segment.reported + lead)
 
     def _move_averages(self) -> None:
         """An average is known only when its interval has ended."""
@@ -263,25 +263,25 @@ class Reading:
         for (_, names), own in zip(averaged, pauses, strict=True):
             for name in names if len(own) else ():
                 intervals.setdefault(name, int(np.quantile(own, 0.5, method="lower")))
-        for (stretch, names), own in zip(averaged, pauses, strict=True):
-            if names and len(stretch):
+        for (segment, names), own in zip(averaged, pauses, strict=True):
+            if names and len(segment):
                 if not (known := [intervals[name] for name in names if name in intervals]):
-                    raise InputError(f"{stretch.source}: one row does not show how long its averages are. Export more.")
+                    raise InputError(f"{segment.source}: one row does not show how long its averages are. Export more.")
                 # A short file takes the interval that its tags have in the others.
                 interval = int(np.quantile(own, 0.5, method="lower")) if len(own) > 10 else known[0]
-                stretch.times = stretch.times + interval
+                segment.times = segment.times + interval
 
     def interpolated(self) -> list[str]:
         """The tags that were read between stored values. Results that were are refused."""
         found, targets = [], self._process_targets
         for name, pieces in by_tag(self.process).items():
-            stretch, column = max(pieces, key=lambda piece: len(piece[0]))
-            if name in (*self.options.not_interpolated, *self._graded) or stretch.tags[column].levels:
+            segment, column = max(pieces, key=lambda piece: len(piece[0]))
+            if name in (*self.options.not_interpolated, *self._graded) or segment.tags[column].levels:
                 continue
-            turn = -1 if len(stretch) and stretch.times[0] > stretch.times[-1] else 1
-            times, values = stretch.times[::turn], stretch.values[::turn, column]
+            turn = -1 if len(segment) and segment.times[0] > segment.times[-1] else 1
+            times, values = segment.times[::turn], segment.values[::turn, column]
             if name in targets:
-                found += [name] * check_results(name, times, values, stretch.source)
+                found += [name] * check_results(name, times, values, segment.source)
             elif self.resume is None and is_interpolated(times, values):
                 found.append(name)
         if found:
@@ -293,28 +293,28 @@ class Reading:
 
     def readings(self) -> Readings:
         """The process stretches joined on time."""
-        stretches, period, repeats = self.process, None, self.options.repeats
-        interpolated = self.interpolated() if sum(map(len, stretches)) > 1 else []
-        if len(stretches) > 1 and (self.resume is None or self.resume.period) and is_sparse(stretches):
+        segments, period, repeats = self.process, None, self.options.repeats
+        interpolated = self.interpolated() if sum(map(len, segments)) > 1 else []
+        if len(segments) > 1 and (self.resume is None or self.resume.period) and is_sparse(segments):
             given = self.resume.period if self.resume else self.options.period.value if self.options.period else None
-            stretches, period = condense(stretches, given, self._resumed_at, self.targets, repeats)
+            segments, period = condense(segments, given, self._resumed_at, self.targets, repeats)
             self.notes.append(f"The tags have stamps of their own, and are condensed to {format_duration(period)}.")
-        stretches = stretches + self._resting_tags()
-        times, values = join(stretches, repeats, self.source)
-        tags = stretches[0].tags if len(stretches) == 1 else merged_tags(stretches)
+        segments = segments + self._resting_tags()
+        times, values = join(segments, repeats, self.source)
+        tags = segments[0].tags if len(segments) == 1 else merged_tags(segments)
         zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
         return Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
 
-    def _resting_tags(self) -> list[Stretch]:
+    def _resting_tags(self) -> list[Segment]:
         """A long table has no row for a tag that did not change, so a sensor's tag may well be absent from it."""
-        if not self.resume or not any(one.how["layout"] == "long" and not one.is_lab for one in self.exports):
+        if not self.resume or not any(one.account["layout"] == "long" and not one.is_lab for one in self.exports):
             return []
         present = by_tag(self.process)
         absent = [tag for tag in self.resume.tags if tag.name not in present]
         if len(absent) in (0, len(self.resume.tags)):
             return []
         self.notes.append(f"{self.source}: there is no reading of {listed(tag.name for tag in absent)}.")
-        return [Stretch(absent, np.empty((0, len(absent)), np.float32), np.empty(0, np.int64), self.source)]
+        return [Segment(absent, np.empty((0, len(absent)), np.float32), np.empty(0, np.int64), self.source)]
 
     def lab_table(self, delay: int | None, *, stamped_at_report: bool = False) -> LabTable:
         """`delay`, in nanoseconds, serves where there is no report time."""
@@ -327,8 +327,8 @@ class Reading:
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Columns of the process table, read as a lab's are."""
-        stretches = [_only_targets(one, dict.fromkeys(names, ())) for one in self.process]
-        results, notes = lab_results(stretches, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
+        segments = [_only_targets(one, dict.fromkeys(names, ())) for one in self.process]
+        results, notes = lab_results(segments, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
         self.notes += notes
         return results
 
@@ -337,23 +337,23 @@ class UntimedError(InputError):
     """A table has no times, and no period was given."""
 
 
-def _only_targets(stretch: Stretch, targets: Targets) -> Stretch:
-    columns = [column for column, tag in enumerate(stretch.tags) if tag.name in targets]
+def _only_targets(segment: Segment, targets: Targets) -> Segment:
+    columns = [column for column, tag in enumerate(segment.tags) if tag.name in targets]
 
     def kept(by_column: dict[int, Any]) -> dict[int, Any]:
         return {place: by_column[column] for place, column in enumerate(columns) if column in by_column}
 
     return replace(
-        stretch,
-        tags=[stretch.tags[column] for column in columns],
-        values=stretch.values[:, columns],
-        words=kept(stretch.words),
-        rejected=kept(stretch.rejected),
-        withdrawn=kept(stretch.withdrawn),
+        segment,
+        tags=[segment.tags[column] for column in columns],
+        values=segment.values[:, columns],
+        words=kept(segment.words),
+        rejected=kept(segment.rejected),
+        withdrawn=kept(segment.withdrawn),
     )
 
 
-def _fewer(notes: list[str]) -> list[str]:
+def _abridged(notes: list[str]) -> list[str]:
     """Five hundred tags with the same remark would bury the others."""
     kinds: dict[str, list[str]] = {}
     for note in notes:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lablag._utils.files import without_formula
 from lablag.options.settings import ReadingOptions
-from lablag.readers.reading import Reading
+from lablag.readers.reading import Reader
 from lablag.readers.series.joining import distinct_times, merged_tags, tag_series
 from lablag.readers.series.segments import by_tag
 from lablag.readers.sources.opening import Source
@@ -25,8 +25,8 @@ def read(files: Source, **options: Any) -> pd.DataFrame:
     `options` are those of docs/reading.md. The table's `attrs` hold `units`, `descriptions`, `notes` and `files`,
     which says how each was read.
     """
-    reading = Reading(ReadingOptions.checked(options), exact=True).read(files)
-    readings = reading.readings()
+    reader = Reader(ReadingOptions.checked(options), exact=True).read(files)
+    readings = reader.readings()
     table = pd.DataFrame(readings.values, to_index(readings.times, readings.zone), readings.names, copy=False)
     for tag in readings.tags:
         if tag.levels:
@@ -35,7 +35,7 @@ def read(files: Source, **options: Any) -> pd.DataFrame:
         "units": {tag.name: tag.unit for tag in readings.tags if tag.unit},
         "descriptions": {tag.name: tag.description for tag in readings.tags if tag.description},
         "notes": list(readings.notes),
-        "files": reading.accounts,
+        "files": reader.accounts,
     }
     return table
 
@@ -46,15 +46,15 @@ def _cell(text: str) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def write_tidy(reading: Reading, file: BinaryIO) -> dict[str, int]:
+def write_tidy(reader: Reader, file: BinaryIO) -> dict[str, int]:
     """Write the good readings as time,tag,value, one tag after another. Returns how many each tag has."""
-    stretches, counts = reading.process, {}
-    times = distinct_times(stretches)
-    zone = next((stretch.zone for stretch in stretches if len(stretch)), None)
+    segments, counts = reader.process, {}
+    times = distinct_times(segments)
+    zone = next((segment.zone for segment in segments if len(segment)), None)
     stamps = pa.array(format_index(to_index(times, zone)), pa.string())
     file.write(b"time,tag,value\n")
-    for tag, pieces in zip(merged_tags(stretches), by_tag(stretches).values(), strict=True):
-        own_times, values = tag_series(pieces, reading.options.repeats)
+    for tag, pieces in zip(merged_tags(segments), by_tag(segments).values(), strict=True):
+        own_times, values = tag_series(pieces, reader.options.repeats)
         counts[tag.name] = len(values)
         cells = (
             pa.array(map(_cell, tag.levels)).take(values.astype(int)) if tag.levels else pa.array(values).cast("string")

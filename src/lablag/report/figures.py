@@ -83,13 +83,13 @@ def trend(
     grades: Sequence[str],
     points: str = "Lab result, at its sample time",
 ) -> Figure:
-    shown = evenly(len(backtest.times), _MOST_POINTS)
-    gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[shown]
+    value_out = evenly(len(backtest.times), _MOST_POINTS)
+    gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[value_out]
     x: list[str | None] = []
     band_x: list[str | None] = []
     line: list[Any] = []
     band: list[Any] = []
-    for run in np.split(shown, np.flatnonzero(np.diff(gaps_passed)) + 1):
+    for run in np.split(value_out, np.flatnonzero(np.diff(gaps_passed)) + 1):
         stamps = clock(backtest.times[run], zone)
         x += [*stamps, None]
         band_x += [*stamps, *stamps[::-1], None]

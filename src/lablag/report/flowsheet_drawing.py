@@ -27,15 +27,17 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
         rows += [_Row("link", [duty]) for duty in linked] + [_Row("reading", [tag]) for tag in block.tags]
         rows += [_Row(stream, one.tags) for stream, one in streams.items() if one.to != name]
         uses = [tag for row in rows for tag in row.tags]
-        shown = []
+        value_out = []
         for place, row in enumerate(rows):
             y = top + _HEAD + _ROW * place + _ROW // 2
             ports[name, row.tags[0] if row.name == "link" else row.name] = y
             # A tag that stands on several rows is shared out among them.
             total = sum(shares[duty].get(tag, 0) / uses.count(tag) for duty in duties for tag in row.tags)
-            shown.append({"name": row.name, "tags": row.tags, "y": y, "share": total / len(duties)})
+            value_out.append({"name": row.name, "tags": row.tags, "y": y, "share": total / len(duties)})
         ports |= dict.fromkeys(((name, duty) for duty in duties), top + _HEAD // 2)
-        boxes.append({"name": name, "duties": duties, "y": top, "height": _HEAD + _ROW * len(rows) + 4, "rows": shown})
+        boxes.append(
+            {"name": name, "duties": duties, "y": top, "height": _HEAD + _ROW * len(rows) + 4, "rows": value_out}
+        )
         top += _HEAD + _ROW * len(rows) + 4 + _GAP
 
     owners, lines, stubs = sheet.owners, [], []

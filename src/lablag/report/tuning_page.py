@@ -41,7 +41,7 @@ def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
             {"name": name, "range": _range(kind), "plot": _against(name, kind, trials, best)}
             for name, kind in found["space"].items()
         ],
-        shown=shown,
+        value_out=value_out,
     )
     save(page, path)
 
@@ -64,15 +64,15 @@ def search_in_words(found: dict[str, Any]) -> str:
     return f"{len(trials)} trial(s) ran ({counts}) until {_STOPS[found['stopped']]}. The best was {winner}."
 
 
-def shown(value: float) -> str:
+def value_out(value: float) -> str:
     """As `--model` takes it."""
     return f"{value:.3g}" if isinstance(value, float) else json.dumps(value)
 
 
 def _range(kind: dict[str, Any]) -> str:
     if "choices" in kind:
-        return ", ".join(map(shown, kind["choices"]))
-    return f"{shown(kind['low'])} to {shown(kind['high'])}"
+        return ", ".join(map(value_out, kind["choices"]))
+    return f"{value_out(kind['low'])} to {value_out(kind['high'])}"
 
 
 def _history(trials: list[dict[str, Any]], best: int) -> Figure:
@@ -95,7 +95,7 @@ def _against(name: str, kind: dict[str, Any], trials: list[dict[str, Any]], best
         spread = np.linspace(-0.2, 0.2, len(trials)).tolist()
         values = [None if one is None else choices.index(one) + by for one, by in zip(values, spread, strict=True)]
         places = range(len(choices))
-        axis = {"tickvals": list(places), "ticktext": list(map(shown, choices)), "range": [-0.5, len(places) - 0.5]}
+        axis = {"tickvals": list(places), "ticktext": list(map(value_out, choices)), "range": [-0.5, len(places) - 0.5]}
     layout: dict[str, Any] = {"xaxis": axis | {"zeroline": False}, "margin": SMALL_MARGIN, "showlegend": False}
     return figure(_points(trials, values, best), name, _SCORE, 250, **layout, **_score_axis())
 

@@ -147,17 +147,17 @@ def for_shap(explanations: Sequence[Explanation]) -> Any:
 
     others = list({name: None for one in explanations for name in one.others})
     terms = np.array([[*one.tags.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations])
-    shown = [[*one.readings.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations]
+    value_out = [[*one.readings.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations]
     return shap.Explanation(
         terms,
         np.array([one.base for one in explanations]),
         np.array(
             [
                 np.unique(column, return_inverse=True)[1] if isinstance(column[0], str) else column
-                for column in zip(*shown, strict=True)
+                for column in zip(*value_out, strict=True)
             ],
             float,
         ).T,
-        np.array(shown, object),
+        np.array(value_out, object),
         feature_names=[*explanations[0].tags, *others],
     )

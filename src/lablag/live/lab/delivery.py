@@ -11,25 +11,35 @@ from lablag.journal.store import Journal
 from lablag.live.clock import PlantClock
 from lablag.live.lab import wording
 from lablag.live.lab.results import NewResult, as_number, check_name, check_text, find_target
-from lablag.live.lab.revisions import ANALYZER, FILE, FIT, OPERATOR, Meaning, author, channel, is_same, meaning_of
+from lablag.live.lab.revisions import (
+    ANALYZER,
+    FILE,
+    FIT,
+    OPERATOR,
+    Disposition,
+    channel,
+    disposition_of,
+    is_same,
+    originating_entry,
+)
 from lablag.live.runner import Runner
 
 _MOST_NOTES = 100  # in a reply
 
 
-def next_chance(runner: Runner, earliest: int, history: list[Result]) -> int:
+def earliest_effective_time(runner: Runner, earliest: int, history: list[Result]) -> int:
     """After the sensor's last step, and after every earlier entry for the sample."""
     return max(runner.clock + 1, earliest, *(one.effective + 1 for one in history if one.effective is not None))
 
 
-def entry_of_the_fit(runner: Runner, target: str, sampled: int) -> Result:
+def fit_result_entry(runner: Runner, target: str, sampled: int) -> Result:
     """A sample's result in the sensor's fit, as the journal would hold it. It has no value if there is none."""
     value, reported = runner.fit_results[target].value(sampled), sampled + runner.targets[target].delay
     return Result(runner.name, target, sampled, value, reported, None, time.time_ns(), FIT, "", "")
 
 
 @dataclass
-class Delivery:
+class ResultDelivery:
     """It must be used within one transaction of the journal."""
 
     journal: Journal
@@ -69,27 +79,27 @@ class Delivery:
         times = reported, None, time.time_ns()
         entry = Result(runner.name, target.name, new.sampled, value, *times, self.source, new.who, new.comment)
         if not target.grades and value in runner.target_readers[target.name].missing:
-            why = wording.unused(entry, Meaning.MISSING_CODE, target, self._when(entry))
+            why = wording.unused(entry, Disposition.MISSING_CODE, target, self._when(entry))
             if self.source == OPERATOR:
                 raise InputError(why)
             self._tell(why, resent)
             return
         if not history:
-            fitted = entry_of_the_fit(runner, target.name, new.sampled)
+            fitted = fit_result_entry(runner, target.name, new.sampled)
             if fitted.value is not None and not is_same(value, fitted.value):
                 history = [fitted._replace(reported=min(fitted.reported, reported), arrived=entry.arrived)]
                 journal.add(history)
-        elif channel(self.source) == channel((standing := author(history)).source) == FILE:
+        elif channel(self.source) == channel((standing := originating_entry(history)).source) == FILE:
             # Until the standing result's file is on record, this file may be one that was read before it.
             resent = resent or not journal.has_file_row(runner.name, standing.source, target.name, new.sampled)
-        match meaning := meaning_of(new, value, self.source, history, resent):
-            case Meaning.NEW:
-                self._enter(self._scheduled(entry, new.reported or new.sampled, history), meaning, target, history)
-            case Meaning.COMMENT:  # it keeps the value's report time, so that it outranks no correction on its way
-                self._enter(entry._replace(reported=history[-1].reported), meaning, target, history)
-            case Meaning.REPEAT | Meaning.OUTDATED | Meaning.OVERRULED:
-                journal.add([entry] if meaning is Meaning.OUTDATED else [])
-                self._tell(wording.unused(entry, meaning, target, self._when(entry)), resent)
+        match disposition := disposition_of(new, value, self.source, history, resent):
+            case Disposition.NEW:
+                self._enter(self._scheduled(entry, new.reported or new.sampled, history), disposition, target, history)
+            case Disposition.COMMENT:  # it keeps the value's report time, so that it outranks no correction on its way
+                self._enter(entry._replace(reported=history[-1].reported), disposition, target, history)
+            case Disposition.REPEAT | Disposition.OUTDATED | Disposition.OVERRULED:
+                journal.add([entry] if disposition is Disposition.OUTDATED else [])
+                self._tell(wording.unused(entry, disposition, target, self._when(entry)), resent)
 
     def _scheduled(self, entry: Result, earliest: int, history: list[Result]) -> Result:
         """With the time at which the sensor takes it in. A withdrawal does not wait for a freeze to end."""
@@ -102,14 +112,14 @@ class Delivery:
         }
         if why := next(filter(reasons.get, reasons), None):
             self._note(f"{entry.target} sampled at {self._when(entry)} is recorded, but {why}.")
-        return entry if waits else entry._replace(effective=next_chance(runner, earliest, history))
+        return entry if waits else entry._replace(effective=earliest_effective_time(runner, earliest, history))
 
-    def _enter(self, entry: Result, meaning: Meaning, target: Target, history: list[Result]) -> None:
+    def _enter(self, entry: Result, disposition: Disposition, target: Target, history: list[Result]) -> None:
         self.journal.add([entry])
         self.entries.append(entry)
         if history:
-            before = history[-1] if meaning is Meaning.COMMENT else author(history)
-            self._notice(*wording.revision(before, entry, meaning, target, self._when(entry)), entry.who)
+            before = history[-1] if disposition is Disposition.COMMENT else originating_entry(history)
+            self._notice(*wording.revision(before, entry, disposition, target, self._when(entry)), entry.who)
 
     def _tell(self, why: str, resent: bool) -> None:
         """A broker or a file gets no reply, so a notice says it too, once."""

@@ -11,10 +11,10 @@ from lablag._utils.errors import InputError
 from lablag.journal.entries import Adaptation, Notice, Reading, Result
 from lablag.journal.store import JournalError
 from lablag.live.clock import PlantClock
-from lablag.live.lab.delivery import Delivery, next_chance
-from lablag.live.lab.health import judge
+from lablag.live.lab.delivery import ResultDelivery, earliest_effective_time
+from lablag.live.lab.health import assess_health
 from lablag.live.lab.results import NewResult, as_new_results, as_number, check_name, check_text, find_target
-from lablag.live.lab.revisions import ANALYZER, OPERATOR, author
+from lablag.live.lab.revisions import ANALYZER, OPERATOR, originating_entry
 from lablag.live.recorder import Recorder
 from lablag.live.registry import SensorRegistry
 from lablag.live.runner import Runner
@@ -27,7 +27,7 @@ Act = Literal["freeze", "unfreeze", "reset", "confirm"]
 class LabDesk:
     def __init__(self, sensors: SensorRegistry, recorder: Recorder, clock: PlantClock) -> None:
         self.sensors, self.recorder, self.clock, self._journal = sensors, recorder, clock, recorder.journal
-        self.health: dict[tuple[str, str], dict[str, Any]] = {}  # by sensor and target, as `judge` gives it
+        self.health: dict[tuple[str, str], dict[str, Any]] = {}  # by sensor and target, as `assess_health` gives it
 
     def post(
         self, sensor: str, results: Sequence[NewResult], source: str, *, redelivered: bool = False
@@ -38,9 +38,9 @@ class LabDesk:
         """
         with self.recorder.lock:
             runner = self.sensors.runner(sensor)
-            self.clock.refuse_the_future(one.sampled for one in results)
-            self.clock.refuse_the_future(one.reported for one in results if one.reported and source != ANALYZER)
-            delivery = Delivery(self._journal, self.clock, self.sensors.now, runner, source, redelivered)
+            self.clock.check_not_future(one.sampled for one in results)
+            self.clock.check_not_future(one.reported for one in results if one.reported and source != ANALYZER)
+            delivery = ResultDelivery(self._journal, self.clock, self.sensors.now, runner, source, redelivered)
             with self.recorder.writing():
                 delivery.take(results)
             entries = delivery.entries
@@ -49,7 +49,7 @@ class LabDesk:
             runner.accept(entries)
             runner.last_result = self._journal.last_result()
             self.recorder.counts["results"] += len(entries)
-            self.judge(runner, {one.target for one in entries})
+            self.update_health(runner, {one.target for one in entries})
         receipt: dict[str, Any] = {"accepted": len(entries), "ignored": len(results) - len(entries)}
         return receipt | ({"notes": delivery.notes} if delivery.notes else {})
 
@@ -85,8 +85,8 @@ class LabDesk:
         with self.recorder.lock:
             runner = self.sensors.runner(sensor)
             name = find_target(target, runner.targets).name
-            words = self._journal.sample_history(sensor, name, sampled)
-            if (words[-1].value if words else runner.fit_results[name].value(sampled)) is None:
+            revisions = self._journal.sample_history(sensor, name, sampled)
+            if (revisions[-1].value if revisions else runner.fit_results[name].value(sampled)) is None:
                 when = self.clock.format(sampled)
                 raise InputError(f"There is no result of {name!r} sampled at {when} to reject. Check the time.")
             self.post(sensor, [NewResult(sampled, None, name, None, who, comment)], OPERATOR)
@@ -128,16 +128,18 @@ class LabDesk:
         """The values that a freeze has held back and that still stand, by number, each with its time to count."""
         waiting = {}
         for number, one in self._journal.results(runner.name, frozen_after).items():
-            if one.effective is None and one == author(
-                words := self._journal.sample_history(runner.name, one.target, one.sampled)
+            if one.effective is None and one == originating_entry(
+                revisions := self._journal.sample_history(runner.name, one.target, one.sampled)
             ):
-                waiting[number] = one._replace(effective=next_chance(runner, one.sampled, words))
+                waiting[number] = one._replace(effective=earliest_effective_time(runner, one.sampled, revisions))
         return waiting
 
-    def judge(self, runner: Runner, targets: Iterable[str]) -> None:
+    def update_health(self, runner: Runner, targets: Iterable[str]) -> None:
         for target in targets:
             earlier = self.health.get((runner.name, target))
-            found = judge(self._journal, runner.name, runner.targets[target], runner.engine.history.sampling.gap)
+            found = assess_health(
+                self._journal, runner.name, runner.targets[target], runner.engine.history.sampling.gap
+            )
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
                 self.recorder.notice(runner.name, kind, found["warnings"][kind])

@@ -10,9 +10,9 @@ from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
 from lablag.live.lab.desk import LabDesk
 from lablag.live.lab.results import NewResult, as_new_results, as_number
-from lablag.live.links import Links
+from lablag.live.links import ConnectionMonitor
 from lablag.options.settings import nanoseconds
-from lablag.readers import Reading
+from lablag.readers import Reader
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.results import LabTable
 from lablag.readers.reading import Resume
@@ -26,7 +26,7 @@ _MOST_TOLD = 10
 class LabFolder:
     """Files are left where they are. Reading one again does no harm, since repeats are ignored."""
 
-    def __init__(self, folder: Path, sensor: str, desk: LabDesk, links: Links) -> None:
+    def __init__(self, folder: Path, sensor: str, desk: LabDesk, links: ConnectionMonitor) -> None:
         self.folder, self.sensor, self._desk, self._links = folder, sensor, desk, links
         self._seen: dict[Path, tuple[int, int]] = {}
         self._done: dict[Path, tuple[int, int]] = {}
@@ -87,12 +87,12 @@ class LabFolder:
             order = conventions.date_order.get("lab", "")
             if faults and order:  # the rows that would show another order may be those that were left out
                 settings = settings.model_copy(update={"date_order": order})
-            reading = Reading(settings, targets, conventions, Resume(0, None, sensor.fitted.zone), left_out=left_out)
+            reader = Reader(settings, targets, conventions, Resume(0, None, sensor.fitted.zone), left_out=left_out)
             try:
-                table = reading.read(None, path).lab_table(
+                table = reader.read(None, path).lab_table(
                     nanoseconds(settings.lab_delay), stamped_at_report=settings.stamped_at == "report"
                 )
-                return table, faults + [note for note in reading.notes if note.endswith("not read.")]
+                return table, faults + [note for note in reader.notes if note.endswith("not read.")]
             except InputError as error:
                 blamed = error.refusals.get(order, "") if isinstance(error, MixedOrdersError) else str(error)
                 if not (rows := set(places.findall(blamed)) - left_out) or len(faults) == _MOST_BAD_ROWS:

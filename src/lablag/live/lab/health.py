@@ -19,7 +19,7 @@ _LATEST, _FEWEST = 40, 15  # results
 _CHANCE = 0.005  # it is asked again at every result, so each test must be strict
 
 
-def judge(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
+def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
     """How the latest results find a sensor: the one rule's figures against the lab alone, coverage, and `warnings`."""
     results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
     distrusted = _lone_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
@@ -60,14 +60,16 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
     """The latest results in order of sampling; and the estimate and its bounds at each, or NaN if it was bad."""
     samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
     standing = sorted(
-        (words[0].sampled, words[0].reported, words[-1].value) for words in samples if words[-1].value is not None
+        (revisions[0].sampled, revisions[0].reported, revisions[-1].value)
+        for revisions in samples
+        if revisions[-1].value is not None
     )
     results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
-    shown = np.full((len(results), 3), np.nan)
+    value_out = np.full((len(results), 3), np.nan)
     for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:
         for one in journal.estimates(sensor, target, time - gap, time, 1):
-            shown[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
-    return results, shown.T
+            value_out[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
+    return results, value_out.T
 
 
 def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:

@@ -12,7 +12,7 @@ OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE = "operator", "analyzer", "fit", "http
 """The sources of results. That of a lab file is followed by a space and the file's name."""
 
 
-class Meaning(Enum):
+class Disposition(Enum):
     NEW = auto()  # a first result, a correction or a withdrawal
     COMMENT = auto()  # the value that stands, with another name or comment
     KNOWN = auto()  # it adds nothing to what stands
@@ -32,7 +32,7 @@ def is_same(value: float | None, other: float | None) -> bool:
     return value is other if value is None or other is None else math.isclose(value, other, rel_tol=1e-12)
 
 
-def author(history: Sequence[Result]) -> Result:
+def originating_entry(history: Sequence[Result]) -> Result:
     """The entry that brought the value that stands. Any after it only comment on it."""
     return list(takewhile(lambda one: is_same(one.value, history[-1].value), reversed(history)))[-1]
 
@@ -47,30 +47,36 @@ def overruled(history: Sequence[Result]) -> list[float]:
     return values
 
 
-def meaning_of(new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool) -> Meaning:
+def disposition_of(
+    new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool
+) -> Disposition:
     """`value` is the new result's as a number, and `resent` says that this very message may have come before."""
 
     def adds_nothing_to(entry: Result) -> bool:
         return is_same(value, entry.value) and new.who in ("", entry.who) and new.comment in ("", entry.comment)
 
     if not history:
-        return Meaning.NEW
+        return Disposition.NEW
     standing, is_repeat = history[-1], any(map(adds_nothing_to, history))
     order = 0 if new.reported is None else new.reported - standing.reported
     if is_same(value, standing.value):
         is_old = (
             is_repeat and source != OPERATOR and (resent or order < 0 or channel(source) != channel(standing.source))
         )
-        return Meaning.KNOWN if is_old or adds_nothing_to(standing) else Meaning.COMMENT
+        return Disposition.KNOWN if is_old or adds_nothing_to(standing) else Disposition.COMMENT
     if source == OPERATOR:
-        return Meaning.NEW
+        return Disposition.NEW
     if any(is_same(value, one) for one in overruled(history)):
-        return Meaning.OVERRULED
+        return Disposition.OVERRULED
     if order < 0:
-        return Meaning.REPEAT if is_repeat else Meaning.OUTDATED
+        return Disposition.REPEAT if is_repeat else Disposition.OUTDATED
     if order > 0 or not is_repeat:
-        return Meaning.NEW
-    return Meaning.NEW if not resent and _may_come_back(value, source, author(history)) else Meaning.REPEAT
+        return Disposition.NEW
+    return (
+        Disposition.NEW
+        if not resent and _may_come_back(value, source, originating_entry(history))
+        else Disposition.REPEAT
+    )
 
 
 def _may_come_back(value: float | None, source: str, standing: Result) -> bool:

@@ -2,7 +2,7 @@
 
 from lablag.engine.target import Target
 from lablag.journal.entries import Result
-from lablag.live.lab.revisions import ANALYZER, FIT, HTTP, MQTT, OPERATOR, Meaning
+from lablag.live.lab.revisions import ANALYZER, FIT, HTTP, MQTT, OPERATOR, Disposition
 from lablag.timeline.readings import grade_word, label
 
 _ORIGINS = {
@@ -14,10 +14,10 @@ _ORIGINS = {
 }
 
 _WHY_UNUSED = {
-    Meaning.REPEAT: "it repeats an earlier entry. To make it count, give a later report time or use the dashboard",
-    Meaning.OUTDATED: "it was reported before the entry that stands. To make it count, use the dashboard",
-    Meaning.OVERRULED: "an operator rejected or corrected this value. Only an operator can enter it again",
-    Meaning.MISSING_CODE: "it is a code for a missing value. To take a result back, withdraw or reject it",
+    Disposition.REPEAT: "it repeats an earlier entry. To make it count, give a later report time or use the dashboard",
+    Disposition.OUTDATED: "it was reported before the entry that stands. To make it count, use the dashboard",
+    Disposition.OVERRULED: "an operator rejected or corrected this value. Only an operator can enter it again",
+    Disposition.MISSING_CODE: "it is a code for a missing value. To take a result back, withdraw or reject it",
 }
 FROZEN = "adaptation is frozen, so it waits"
 METERED = "a sensor of a flowsheet learns from its meters only"
@@ -30,10 +30,10 @@ def _described(entry: Result, target: Target) -> str:
     return f"{value} ({', '.join(filter(None, (entry.who, origin)))})"
 
 
-def revision(before: Result, after: Result, meaning: Meaning, target: Target, when: str) -> tuple[str, str]:
+def revision(before: Result, after: Result, disposition: Disposition, target: Target, when: str) -> tuple[str, str]:
     """The kind and the text of the notice that one entry has taken another's place."""
     old, new = _described(before, target), _described(after, target)
-    if meaning is Meaning.COMMENT:
+    if disposition is Disposition.COMMENT:
         kind, change = "comment", f"{new} stands with a new name or comment. It was {old} {before.comment}".strip()
     elif after.value is not None:
         kind, change = "correction", f"{old} was corrected to {new}"
@@ -44,6 +44,8 @@ def revision(before: Result, after: Result, meaning: Meaning, target: Target, wh
     return kind, f"{target.name} sampled at {when}: {change}. {after.comment}".strip()
 
 
-def unused(entry: Result, meaning: Meaning, target: Target, when: str) -> str:
-    said = f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {_WHY_UNUSED[meaning]}."
+def unused(entry: Result, disposition: Disposition, target: Target, when: str) -> str:
+    said = (
+        f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {_WHY_UNUSED[disposition]}."
+    )
     return f"{said} Its comment was: {entry.comment}" if entry.comment else said

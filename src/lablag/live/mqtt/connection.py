@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 
 from aiomqtt import Client, Message, MqttError, Will
 
-from lablag.live.mqtt.intake import Intake
-from lablag.live.mqtt.publishing import Publisher
-from lablag.live.mqtt.settings import Settings
+from lablag.live.mqtt.intake import MessageIntake
+from lablag.live.mqtt.publishing import EstimatePublisher
+from lablag.live.mqtt.settings import MqttSection
 from lablag.live.outgoing import keep_connected, report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -20,8 +20,11 @@ _TROUBLE_SHOWN_S = 60
 
 class MqttConnection:
     def __init__(self, service: Service) -> None:
-        self.service, self.settings = service, service.config.section("mqtt", Settings)
-        self._intake, self._publisher = Intake(service, self.settings), Publisher(service, self.settings.prefix)
+        self.service, self.settings = service, service.config.section("mqtt", MqttSection)
+        self._intake, self._publisher = (
+            MessageIntake(service, self.settings),
+            EstimatePublisher(service, self.settings.prefix),
+        )
         self._identifier = self.settings.client_id or f"{self.settings.prefix}-{service.config.name}"
         self.settings.tls_context()
         self._password()
@@ -30,7 +33,7 @@ class MqttConnection:
         return self.settings.password.reveal() if self.settings.password else None
 
     async def run(self) -> None:
-        self.service.listeners.append(self._publisher.hear)
+        self.service.listeners.append(self._publisher.enqueue)
         try:
             await race(
                 keep_connected(self.service.links, "mqtt", self._readings, MqttError, self._intake.brought),
@@ -38,7 +41,7 @@ class MqttConnection:
                 self._show_trouble(),
             )
         finally:
-            self.service.listeners = [one for one in self.service.listeners if one != self._publisher.hear]
+            self.service.listeners = [one for one in self.service.listeners if one != self._publisher.enqueue]
 
     async def _readings(self) -> None:
         presence = f"{self.settings.prefix}/service"

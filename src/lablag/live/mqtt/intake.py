@@ -14,7 +14,7 @@ from lablag.journal.entries import Reading
 from lablag.live import messages
 from lablag.live.assembly import Row
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
-from lablag.live.mqtt.settings import Settings
+from lablag.live.mqtt.settings import MqttSection
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
 from lablag.live.service import Service
 from lablag.readers.text.values import read_number
@@ -38,8 +38,8 @@ def _why(error: InputError | ValidationError) -> str:
     return str(error) if isinstance(error, InputError) else messages.first_error(error.errors())
 
 
-class Intake:
-    def __init__(self, service: Service, settings: Settings) -> None:
+class MessageIntake:
+    def __init__(self, service: Service, settings: MqttSection) -> None:
         self.service, self._good_qualities = service, settings.good_qualities
         self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
         self._tags = {topic: tag for tag, topic in settings.tags.items()}

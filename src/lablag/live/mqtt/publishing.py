@@ -15,13 +15,13 @@ _LOOK_S = 0.1
 _REPEAT_S = 60  # for a subscriber that came after the last change
 
 
-class Publisher:
+class EstimatePublisher:
     def __init__(self, service: Service, prefix: str) -> None:
         self.service, self.prefix = service, prefix
         self._new: deque[Estimate] = deque(maxlen=100_000)
         self._told: dict[tuple[str, str], tuple[str, str, int]] = {}
 
-    def hear(self, estimates: list[Estimate]) -> None:
+    def enqueue(self, estimates: list[Estimate]) -> None:
         self._new.extend(estimates)
 
     async def run(self, client: Client) -> None:
@@ -42,10 +42,10 @@ class Publisher:
                 if self._told.get((one.sensor, one.target)) != state:
                     self._told[one.sensor, one.target] = state
                     due.append(("status", one))
-            shown = views.all_shown(service, [one for _, one in due])
+            value_out = views.estimates_json(service, [one for _, one in due])
         return [
             (f"{self.prefix}/{kind}/{one['sensor']}", json.dumps(one))
-            for (kind, _), one in zip(due, shown, strict=True)
+            for (kind, _), one in zip(due, value_out, strict=True)
         ]
 
     def _is_fresh(self, one: Estimate) -> bool:

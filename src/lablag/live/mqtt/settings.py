@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from lablag._utils.errors import InputError
-from lablag.live.config import Login, Place
+from lablag.live.config import LoginSection, RelativePath
 from lablag.options.settings import Duration
 
 
@@ -35,7 +35,7 @@ class _Socket(ssl.SSLSocket):
             raise
 
 
-class Settings(Login):
+class MqttSection(LoginSection):
     host: Annotated[str, AfterValidator(_check_host)]
     port: Annotated[int, Field(gt=0, lt=2**16)] | None = None
     prefix: Topic = "lablag"
@@ -43,7 +43,7 @@ class Settings(Login):
     tags: dict[str, Topic] = Field(default_factory=dict)
     good_qualities: tuple[int | str, ...] = ()
     tls: bool = False
-    ca_certificate: Place | None = None
+    ca_certificate: RelativePath | None = None
     keepalive: Annotated[Duration, Field(ge=pd.Timedelta("5s"), le=pd.Timedelta("1h"))] = pd.Timedelta("10s")
 
     @model_validator(mode="after")

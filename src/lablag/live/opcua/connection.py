@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from lablag._utils.errors import InputError, suggest
-from lablag.live.opcua.settings import Settings
+from lablag.live.opcua.settings import OpcUaSection
 from lablag.live.opcua.subscription import NAME, Subscription
-from lablag.live.opcua.writing import Writer
+from lablag.live.opcua.writing import NodeWriter
 from lablag.live.outgoing import keep_connected
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -51,7 +51,7 @@ def _application_uri(certificate: x509.Certificate) -> str | None:
 
 class OpcUaConnection:
     def __init__(self, service: Service) -> None:
-        self.service, self.settings = service, service.config.section("opcua", Settings)
+        self.service, self.settings = service, service.config.section("opcua", OpcUaSection)
         for name in {output.sensor for output in self.settings.write} - service.config.sensors.keys():
             known = suggest(name, service.config.sensors)
             raise InputError(f"{service.config.source}, opcua.write: there is no sensor {name!r}. {known}")
@@ -98,7 +98,7 @@ class OpcUaConnection:
         try:
             await client.connect()
             subscription = Subscription(self.service, self.settings, client)
-            writer = Writer(self.service, self.settings.write, client)
+            writer = NodeWriter(self.service, self.settings.write, client)
             try:
                 await race(subscription.run(), writer.run())
             finally:

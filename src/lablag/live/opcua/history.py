@@ -84,7 +84,7 @@ async def _read_raw(
     return [one for one in found if not (one.StatusCode and one.StatusCode.value in _NO_DATA)]
 
 
-def joined(
+def join_history(
     past: dict[str, list[Reading]], live: dict[str, list[Reading]], since: int, inputs: Collection[str]
 ) -> list[Reading]:
     """History and then the subscription's values, from when the history starts or, with none, all tags are known.

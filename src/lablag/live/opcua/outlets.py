@@ -22,7 +22,7 @@ _WHOLE = {_Type.SByte: "int8", _Type.Byte: "uint8"} | {
 _STAMPED, _CODED, _BARE = range(3)
 
 
-class Shown(NamedTuple):
+class OutputValue(NamedTuple):
     """One thing to write, in each of the forms that a node's type may ask for."""
 
     number: float | None = None
@@ -32,30 +32,32 @@ class Shown(NamedTuple):
     time: int | None = None
 
 
-def _variant(shown: Shown, kind: ua.VariantType) -> ua.Variant:
+def _variant(value_out: OutputValue, kind: ua.VariantType) -> ua.Variant:
     """Raises ValueError if the type cannot hold it."""
     value: Any = None
     if kind in (_Type.Variant, _Type.Null):
-        kind = _Type.String if shown.number is None else _Type.Double
+        kind = _Type.String if value_out.number is None else _Type.Double
     if kind in (_Type.String, _Type.LocalizedText):
-        text = f"{shown.number:.9g}" if shown.word is None else shown.word
+        text = f"{value_out.number:.9g}" if value_out.word is None else value_out.word
         value = text if kind == _Type.String else ua.LocalizedText(text)
     elif kind == _Type.Boolean:
-        value = shown.switch
-    elif kind == _Type.StatusCode and shown.word in _CODES:
-        value = ua.StatusCode(ua.UInt32(_CODES[shown.word]))
-    elif shown.number is not None and kind in _WHOLE:
+        value = value_out.switch
+    elif kind == _Type.StatusCode and value_out.word in _CODES:
+        value = ua.StatusCode(ua.UInt32(_CODES[value_out.word]))
+    elif value_out.number is not None and kind in _WHOLE:
         limits = np.iinfo(_WHOLE[kind])
-        value = round(shown.number) if limits.min <= shown.number <= limits.max else None
-    elif shown.number is not None and (kind == _Type.Double or (kind == _Type.Float and abs(shown.number) < 3e38)):
-        value = float(shown.number)
+        value = round(value_out.number) if limits.min <= value_out.number <= limits.max else None
+    elif value_out.number is not None and (
+        kind == _Type.Double or (kind == _Type.Float and abs(value_out.number) < 3e38)
+    ):
+        value = float(value_out.number)
     if value is None:
         raise ValueError(f"its type, {kind.name}, cannot hold this value")
     return ua.Variant(value, kind)
 
 
 @dataclass
-class Outlet:
+class OutputNode:
     output: int  # its place in the settings
     role: str
     address: str
@@ -63,7 +65,7 @@ class Outlet:
     kind: ua.VariantType = _Type.Null
     standing: ua.Variant = field(default_factory=ua.Variant)  # the value that the node last had
     form: int = _STAMPED
-    tried: Shown | None = None  # the latest, whether or not the server took it
+    tried: OutputValue | None = None  # the latest, whether or not the server took it
     trouble: str | None = None  # why the node does not show that
     retry_at: float = 0.0
 
@@ -80,7 +82,7 @@ class Outlet:
     def refuse(self, why: str) -> None:
         self.trouble, self.retry_at = why, time.monotonic() + _RETRY_S
 
-    def data(self, shown: Shown) -> ua.DataValue | None:
+    def data(self, value_out: OutputValue) -> ua.DataValue | None:
         """None if there is no way to write it without its passing for a good value.
 
         Raises ValueError if the node's type cannot hold it.
@@ -88,17 +90,17 @@ class Outlet:
         if self.role == "heartbeat" and self.kind == _Type.DateTime:
             variant = ua.Variant(datetime.now(UTC), _Type.DateTime)
         elif self.role == "heartbeat" and self.kind in (_Type.SByte, _Type.Byte):
-            variant = _variant(shown._replace(number=(shown.number or 0) % 128), self.kind)
-        elif shown.number is not None or shown.word is not None:
-            variant = _variant(shown, self.kind)
+            variant = _variant(value_out._replace(number=(value_out.number or 0) % 128), self.kind)
+        elif value_out.number is not None or value_out.word is not None:
+            variant = _variant(value_out, self.kind)
         elif self.standing.Value is not None:  # many servers refuse a Null, so only the quality changes
             variant = self.standing
         else:
-            variant = _variant(Shown(0, "", False), self.kind)
+            variant = _variant(OutputValue(0, "", False), self.kind)
         if self.form == _BARE:
-            return None if shown.status == "bad" else ua.DataValue(variant, None)
-        moment: Any = to_moment(shown.time) if self.form == _STAMPED and shown.time is not None else None
-        return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[shown.status])), moment)
+            return None if value_out.status == "bad" else ua.DataValue(variant, None)
+        moment: Any = to_moment(value_out.time) if self.form == _STAMPED and value_out.time is not None else None
+        return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[value_out.status])), moment)
 
     def simplify(self, code: ua.StatusCode) -> bool:
         """Whether that answer to a write calls for a plainer form, which is then used from now on."""

@@ -10,7 +10,7 @@ from asyncua import ua
 from asyncua.ua.uaerrors import UaError
 from pydantic import AfterValidator, Field, model_validator
 
-from lablag.live.config import Login, Place, Section
+from lablag.live.config import ConfigSection, LoginSection, RelativePath
 from lablag.options.settings import Duration
 
 _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")
@@ -44,7 +44,7 @@ def _check_url(url: str) -> str:
 Address = Annotated[str, AfterValidator(_check_address)]
 
 
-class Output(Section):
+class WriteSection(ConfigSection):
     """The nodes to which one target of one sensor is written."""
 
     sensor: str
@@ -61,11 +61,11 @@ class Output(Section):
         return self.model_dump(exclude={"sensor", "target"}, exclude_none=True)
 
 
-class Settings(Login):
+class OpcUaSection(LoginSection):
     url: Annotated[str, AfterValidator(_check_url)]
     tags: dict[str, Address] = Field(default_factory=dict)
-    write: list[Output] = Field(default_factory=list)
-    server_certificate: Place | None = None
+    write: list[WriteSection] = Field(default_factory=list)
+    server_certificate: RelativePath | None = None
     policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
     mode: Literal["Sign", "SignAndEncrypt"] = "SignAndEncrypt"
     accept_uncertain: bool = False

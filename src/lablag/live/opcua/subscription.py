@@ -14,9 +14,9 @@ from asyncua.ua.status_codes import StatusCodes
 from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading, Value
 from lablag.live.lab.results import check_text
-from lablag.live.opcua.history import joined, read_history, to_stamp
+from lablag.live.opcua.history import join_history, read_history, to_stamp
 from lablag.live.opcua.sampling import Decimator, sampling_intervals
-from lablag.live.opcua.settings import Settings, node_id
+from lablag.live.opcua.settings import OpcUaSection, node_id
 from lablag.live.outgoing import report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -52,7 +52,7 @@ def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
 
 
 class Subscription:
-    def __init__(self, service: Service, settings: Settings, client: Client) -> None:
+    def __init__(self, service: Service, settings: OpcUaSection, client: Client) -> None:
         self.service, self.settings, self.client = service, settings, client
         self._tags = dict(enumerate(settings.tags, _STATE + 1))  # by handle
         self._messages: asyncio.Queue[ua.PublishResult] = asyncio.Queue()
@@ -155,7 +155,7 @@ class Subscription:
                     self._note(tag, f"its history could not be read ({fault})")
                 past[tag] = [self._reading(tag, value) for value in values]
         async with self._turn:
-            readings, self._joining = joined(past, self._joining, since, self.service.sensors.by_tag), {}
+            readings, self._joining = join_history(past, self._joining, since, self.service.sensors.by_tag), {}
             self._newest |= {one.tag: one.time for one in readings}
             await asyncio.to_thread(self._hand_over, readings, is_alive=True)
             self._is_filled = True

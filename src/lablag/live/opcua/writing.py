@@ -13,30 +13,33 @@ from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 from lablag._utils.errors import InputError
 from lablag.engine.estimates import STATUS_WORDS
 from lablag.live.lab.results import find_target
-from lablag.live.opcua.outlets import Outlet, Shown
-from lablag.live.opcua.settings import Output, node_id
+from lablag.live.opcua.outlets import OutputNode, OutputValue
+from lablag.live.opcua.settings import WriteSection, node_id
 from lablag.live.outgoing import report_troubles
 from lablag.live.service import Service
 from lablag.timeline.readings import grade_word
 
 _LOOK_S, _BEAT_S = 0.2, 1.0
 _VALUES = ("estimate", "lower", "upper")
-_NO_VALUE = Shown(status="bad")
+_NO_VALUE = OutputValue(status="bad")
 
 
-def _status(status: str, reason: str) -> dict[str, Shown]:
+def _status(status: str, reason: str) -> dict[str, OutputValue]:
     """These are good in themselves, whatever they say."""
-    return {"status": Shown(STATUS_WORDS.index(status), status, status != "bad"), "reason": Shown(word=reason)}
+    return {
+        "status": OutputValue(STATUS_WORDS.index(status), status, status != "bad"),
+        "reason": OutputValue(word=reason),
+    }
 
 
-def _nothing(reason: str) -> dict[str, Shown]:
+def _nothing(reason: str) -> dict[str, OutputValue]:
     return dict.fromkeys(_VALUES, _NO_VALUE) | _status("bad", reason)
 
 
-class Writer:
-    def __init__(self, service: Service, outputs: list[Output], client: Client) -> None:
+class NodeWriter:
+    def __init__(self, service: Service, outputs: list[WriteSection], client: Client) -> None:
         self.service, self.outputs, self.client = service, outputs, client
-        self._outlets = [Outlet(at, *item) for at, output in enumerate(outputs) for item in output.nodes.items()]
+        self._outlets = [OutputNode(at, *item) for at, output in enumerate(outputs) for item in output.nodes.items()]
         self._last = [_nothing("") for _ in outputs]
         self._unknown: dict[int, str] = {}
 
@@ -80,7 +83,7 @@ class Writer:
             except (UaError, ValueError) as error:
                 outlet.refuse(type(error).__name__)
 
-    def _current(self) -> list[dict[str, Shown]]:
+    def _current(self) -> list[dict[str, OutputValue]]:
         service, every, beat = self.service, [], int(time.monotonic() / _BEAT_S) % 2**15
         with service.lock:
             current, self._unknown = {(one.sensor, one.target): one for one in service.current()}, {}
@@ -88,64 +91,69 @@ class Writer:
                 try:
                     target = find_target(output.target, service.sensors.runner(output.sensor).targets)
                 except InputError as error:
-                    self._unknown[place], shown = f"{output.sensor}: {error}", _nothing(str(error))
+                    self._unknown[place], value_out = f"{output.sensor}: {error}", _nothing(str(error))
                 else:
                     one = current[output.sensor, target.name]
-                    shown = _status(one.status, one.reason)
+                    value_out = _status(one.status, one.reason)
                     for role, number in (("estimate", one.estimate), ("lower", one.lower), ("upper", one.upper)):
-                        shown[role] = Shown(number, grade_word(number, target.grades), None, one.status, one.time)
-                every.append(shown | {"heartbeat": Shown(beat, None, beat % 2 == 1)})
+                        value_out[role] = OutputValue(
+                            number, grade_word(number, target.grades), None, one.status, one.time
+                        )
+                every.append(value_out | {"heartbeat": OutputValue(beat, None, beat % 2 == 1)})
         return every
 
-    async def _write(self, every: list[dict[str, Shown]]) -> None:
+    async def _write(self, every: list[dict[str, OutputValue]]) -> None:
         """Values, then the status, then the heartbeat, since each vouches for those before it."""
         await self._update(every, _VALUES)
-        every = [shown | self._status_as_written(place, shown) for place, shown in enumerate(every)]
+        every = [value_out | self._status_as_written(place, value_out) for place, value_out in enumerate(every)]
         await self._update(every, ("status", "reason"))
         await self._update(
-            [shown if self._is_true(at, shown) else {} for at, shown in enumerate(every)], ("heartbeat",)
+            [value_out if self._is_trustworthy(at, value_out) else {} for at, value_out in enumerate(every)],
+            ("heartbeat",),
         )
 
     def _unwritten(self, output: int) -> dict[str, str]:
         return {one.role: one.trouble for one in self._outlets if one.output == output and one.trouble}
 
-    def _status_as_written(self, output: int, shown: dict[str, Shown]) -> dict[str, Shown]:
-        unwritten, status = self._unwritten(output), shown["status"].word
+    def _status_as_written(self, output: int, value_out: dict[str, OutputValue]) -> dict[str, OutputValue]:
+        unwritten, status = self._unwritten(output), value_out["status"].word
         if "estimate" in unwritten and status != "bad":
             return _status("bad", f"the estimate could not be written: {unwritten['estimate']}")
         if unwritten.keys() & {"lower", "upper"} and status == "good":
             return _status("uncertain", "a bound could not be written")
         return {}
 
-    def _is_true(self, output: int, shown: dict[str, Shown]) -> bool:
+    def _is_trustworthy(self, output: int, value_out: dict[str, OutputValue]) -> bool:
         """Whether a controller that reads this output's nodes learns the estimate and its status."""
         if self._unwritten(output).keys() & {"estimate", "status"}:
             return False
         is_bare = any(
             one.output == output and one.role == "estimate" and not one.takes_quality for one in self._outlets
         )
-        return not is_bare or bool(self.outputs[output].status) or shown["estimate"].status == "good"
+        return not is_bare or bool(self.outputs[output].status) or value_out["estimate"].status == "good"
 
-    async def _update(self, every: list[dict[str, Shown]], roles: tuple[str, ...]) -> None:
+    async def _update(self, every: list[dict[str, OutputValue]], roles: tuple[str, ...]) -> None:
         """Only what has changed. A value that is refused must not leave the one before it standing as good."""
         wanted = ((one, every[one.output].get(one.role)) for one in self._outlets if one.node and one.role in roles)
-        due = [(outlet, shown) for outlet, shown in wanted if shown is not None and shown != outlet.tried]
-        for (outlet, shown), refusal in zip(due, await self._send(due), strict=True):
-            outlet.tried, outlet.trouble = shown, None
+        due = [
+            (outlet, value_out) for outlet, value_out in wanted if value_out is not None and value_out != outlet.tried
+        ]
+        for (outlet, value_out), refusal in zip(due, await self._send(due), strict=True):
+            outlet.tried, outlet.trouble = value_out, None
             if refusal:
                 outlet.refuse(refusal)
         await self._send([(outlet, _NO_VALUE) for outlet, _ in due if outlet.trouble and outlet.role in _VALUES])
 
-    async def _send(self, due: list[tuple[Outlet, Shown]]) -> list[str | None]:
+    async def _send(self, due: list[tuple[OutputNode, OutputValue]]) -> list[str | None]:
         """Why each was refused, if it was."""
         refusals: list[str | None] = [None] * len(due)
         waiting = list(range(len(due)))
         while waiting:
             batch, waiting, values = waiting[:100], waiting[100:], {}  # servers limit the items in a call
             for at in batch:
-                outlet, shown = due[at]
+                outlet, value_out = due[at]
                 try:
-                    if outlet.node and (data := outlet.data(shown)) is not None:
+                    if outlet.node and (data := outlet.data(value_out)) is not None:
                         values[at] = ua.WriteValue(outlet.node, AttributeIds.Value, Value=data)
                 except ValueError as error:
                     refusals[at] = str(error)

@@ -25,17 +25,17 @@ _WRITES: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Readings(Message):
+class ReadingsMessage(Message):
     rows: list[RowMessage] = Field(default_factory=list)
     readings: list[ReadingMessage] = Field(default_factory=list)
 
 
-class Operator(Message):
+class OperatorMessage(Message):
     who: Name
     comment: Comment = ""
 
 
-class Rejection(Operator):
+class RejectionMessage(OperatorMessage):
     sampled: Time
     target: Name | None = None
 
@@ -53,22 +53,22 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return [None if time is None else clock.parse(time) for time in times]
 
     @app.post("/api/readings", response_model=replies.ReadingsReceipt, responses=_WRITES)
-    def post_readings(body: Readings) -> Response:
+    def post_readings(body: ReadingsMessage) -> Response:
         """A row is a step at once. Single readings wait for their period to end."""
         rows, readings = [one.parse(clock) for one in body.rows], [one.parse(clock) for one in body.readings]
         return _json(service.post(rows, readings))
 
-    @app.get("/api/estimates", response_model=list[replies.Estimate])
+    @app.get("/api/estimates", response_model=list[replies.EstimateReply])
     def get_estimates() -> Response:
         """The current estimate of every target. An old one is bad."""
-        return _json(views.all_shown(service, service.current()))
+        return _json(views.estimates_json(service, service.current()))
 
-    @app.get("/api/sensors", response_model=replies.Overview)
+    @app.get("/api/sensors", response_model=replies.OverviewReply)
     def get_sensors() -> Response:
         """Every sensor at a glance, with the plant's time."""
         return _json(views.overview(service))
 
-    @app.get("/api/sensors/{sensor}/history", response_model=replies.History)
+    @app.get("/api/sensors/{sensor}/history", response_model=replies.HistoryReply)
     def get_history(
         sensor: Annotated[str, *named],
         target: Name | None = None,
@@ -80,7 +80,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         start, end = parsed(since, until)
         return _json(views.history(service, sensor, target, start, end, most))
 
-    @app.get("/api/sensors/{sensor}/results", response_model=list[replies.Result])
+    @app.get("/api/sensors/{sensor}/results", response_model=list[replies.ResultReply])
     def get_results(
         sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100, fit: bool = False
     ) -> Response:
@@ -96,7 +96,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         return _json(service.lab.post(sensor, [one.parse(clock) for one in body], OPERATOR if operator else HTTP))
 
     @app.post("/api/sensors/{sensor}/reject", status_code=204, responses=_WRITES)
-    def reject(sensor: Annotated[str, *named], body: Rejection) -> None:
+    def reject(sensor: Annotated[str, *named], body: RejectionMessage) -> None:
         """Withdraw a sample's result, so that sending it again does not bring it back."""
         service.lab.reject(sensor, clock.parse(body.sampled), body.target, body.who, body.comment)
 
@@ -104,7 +104,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         @app.post(
             f"/api/sensors/{{sensor}}/{act}", name=act, description=description, status_code=204, responses=_WRITES
         )
-        def carry_out(sensor: Annotated[str, *named], body: Operator) -> None:
+        def carry_out(sensor: Annotated[str, *named], body: OperatorMessage) -> None:
             service.lab.act(sensor, act, body.who, body.comment)
 
     add_act("freeze", "Journal new lab results, but keep them from the sensor.")
@@ -112,7 +112,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     add_act("reset", "Make the sensor forget every result since its fit.")
     add_act("confirm", "Vouch for the results of an unconfirmed shift, so that the estimate is good again.")
 
-    @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.Notice])
+    @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.NoticeReply])
     def get_notices(sensor: Annotated[str, *named], most: Most = 100) -> Response:
         """Operators' acts and what the service noticed, newest first."""
         return _json(views.notices(service, sensor, most))
@@ -126,7 +126,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         async with explaining:  # one at a time, to leave a core for the readings
             return _json(await run_in_threadpool(views.explanation, service, sensor, target, end, start))
 
-    @app.get("/health", response_model=replies.Health, responses={503: {"model": replies.Health}})
+    @app.get("/health", response_model=replies.HealthReply, responses={503: {"model": replies.HealthReply}})
     def get_health() -> Response:
         """503 while the journal cannot be written or no sensor runs."""
         health = views.health(service)

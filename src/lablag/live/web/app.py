@@ -15,7 +15,7 @@ from lablag.live.registry import UnknownSensorError
 from lablag.live.service import Service
 from lablag.live.web import dashboard
 from lablag.live.web.api import add_routes
-from lablag.live.web.guard import Guard, refusal
+from lablag.live.web.guard import RequestGuard, refusal
 from lablag.live.web.replies import Refusal
 from lablag.live.web.settings import HttpSection
 
@@ -53,7 +53,7 @@ def make_app(service: Service, settings: HttpSection, token: str | None) -> Fast
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         description["security"] = [{"token": []}]
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_request_bytes)
-    app.add_middleware(Guard, token=token, per_second=settings.max_requests_per_second, public=public)
+    app.add_middleware(RequestGuard, token=token, per_second=settings.max_requests_per_second, public=public)
     if not token:  # a site that points its own name at loopback would count as the same origin
         names = ["localhost", "127.0.0.1", "[::1]", settings.host]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=names, www_redirect=False)

@@ -35,7 +35,7 @@ def _is_from_another_site(headers: Headers) -> bool:
     return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, token: str | None, per_second: int, public: Collection[str]) -> None:
         """`public` are the paths that hold nothing of the plant's: a link may lead to them, and they need no token."""
         self._app, self._token, self._per_second, self._public = app, token, per_second, public

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from lablag.live.messages import Time
 
-Shown = float | str | None
+OutputValue = float | str | None
 
 
 class Refusal(BaseModel):
@@ -25,36 +25,36 @@ class ReadingsReceipt(Receipt):
     unknown_tags: list[str]
 
 
-class Estimate(BaseModel):
+class EstimateReply(BaseModel):
     sensor: str
     target: str
     time: Time
-    estimate: Shown = Field(description="A number or a grade. While the status is bad, the last that was not.")
-    lower: Shown
-    upper: Shown
+    estimate: OutputValue = Field(description="A number or a grade. While the status is bad, the last that was not.")
+    lower: OutputValue
+    upper: OutputValue
     status: Literal["good", "uncertain", "bad"]
     reason: str
     version: str
     published: Time | None
 
 
-class Result(BaseModel):
+class ResultReply(BaseModel):
     sampled: Time
     reported: Time
-    value: Shown = Field(description="Null if it was withdrawn or rejected.")
-    earlier_values: list[Shown]
+    value: OutputValue = Field(description="Null if it was withdrawn or rejected.")
+    earlier_values: list[OutputValue]
     source: str
     who: str
     comment: str
 
 
-class History(BaseModel):
+class HistoryReply(BaseModel):
     target: str
-    estimates: list[Estimate]
-    results: list[Result]
+    estimates: list[EstimateReply]
+    results: list[ResultReply]
 
 
-class Notice(BaseModel):
+class NoticeReply(BaseModel):
     sensor: str
     time: Time
     kind: str
@@ -78,14 +78,14 @@ class Accuracy(BaseModel):
     warnings: list[str]
 
 
-class Target(Estimate):
+class TargetReply(EstimateReply):
     grades: list[str]
     coverage: float
     specification: tuple[float | None, float | None]
     health: Accuracy
 
 
-class Sensor(BaseModel):
+class SensorReply(BaseModel):
     name: str
     failure: str | None
     version: str | None
@@ -93,18 +93,18 @@ class Sensor(BaseModel):
     period_s: float | None
     stale_after_s: float | None
     tags: list[str]
-    targets: list[Target]
+    targets: list[TargetReply]
 
 
-class Overview(BaseModel):
+class OverviewReply(BaseModel):
     name: str
     timezone: str
     time: Time
     journal_error: str | None
     connections: dict[str, str | None] = Field(description="Each one's fault, or null while it is healthy.")
-    sensors: list[Sensor]
+    sensors: list[SensorReply]
 
 
-class Health(BaseModel):
+class HealthReply(BaseModel):
     status: Literal["ok", "degraded", "failing"]
     problems: list[str]

@@ -4,15 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from lablag.live.config import Place, Secret, Section, is_loopback
+from lablag.live.config import ConfigSection, RelativePath, Secret, is_loopback
 
 
-class HttpSection(Section):
+class HttpSection(ConfigSection):
     host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65_535)] = 8750
     token: Secret | None = None
-    certificate: Place | None = None
-    key: Place | None = None
+    certificate: RelativePath | None = None
+    key: RelativePath | None = None
     key_password: Secret | None = None
     max_request_bytes: Annotated[int, Field(ge=1000)] = 8_000_000
     max_requests_per_second: Annotated[int, Field(ge=1)] = 1000

@@ -25,7 +25,7 @@ def is_held(column: Floats) -> bool:
     )
 
 
-def news(column: Floats, previous: float = np.nan) -> Flags:
+def new_values(column: Floats, previous: float = np.nan) -> Flags:
     """The rows at which a held column takes a new value."""
     rows = np.flatnonzero(~np.isnan(column))
     changed = np.zeros(len(column), bool)
@@ -41,7 +41,7 @@ def column_results(readings: Readings, name: str, held_value: float | None, sett
 
 
 def analyzer_results(times: Times, values: Floats, held_value: float | None, settings: Settings) -> LabResults:
-    rows = ~np.isnan(values) if held_value is None else news(values, held_value)
+    rows = ~np.isnan(values) if held_value is None else new_values(values, held_value)
     delay = nanoseconds(settings.lab_delay)
     sampled = times[rows] - delay * (settings.stamped_at == "report")
     return LabResults(sampled, sampled + delay, values[rows].astype(float))

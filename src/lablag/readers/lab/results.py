@@ -8,7 +8,7 @@ from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
 from lablag.readers.interpolation import check_results
-from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.timestamps.dates import BLANK
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
@@ -30,18 +30,18 @@ class LabTable:
 
 
 def lab_results(
-    stretches: list[Stretch], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
+    segments: list[Segment], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
 ) -> tuple[dict[str, LabResults], list[str]]:
     """Each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
     results, notes = {}, []
-    for name, pieces in by_tag(stretches).items():
+    for name, pieces in by_tag(segments).items():
         events, places = LabResults.none(), []
-        for stretch, column in pieces:
-            rows = np.flatnonzero(~np.isnan(stretch.values[:, column]))
-            sampled = _sample_times(stretch, delay, stamped_at_report)[rows]
-            reported = _report_times(stretch, rows, sampled, delay)
-            events = events.followed_by(LabResults(sampled, reported, stretch.values[rows, column].astype(float)))
-            places += [(stretch, row) for row in rows.tolist()]
+        for segment, column in pieces:
+            rows = np.flatnonzero(~np.isnan(segment.values[:, column]))
+            sampled = _sample_times(segment, delay, stamped_at_report)[rows]
+            reported = _report_times(segment, rows, sampled, delay)
+            events = events.followed_by(LabResults(sampled, reported, segment.values[rows, column].astype(float)))
+            places += [(segment, row) for row in rows.tolist()]
         repeats = options.repeats or pieces[0][0].repeats
         results[name], count = _without_repeats(name, events, places, repeats, graded=name in graded)
         if count:
@@ -52,50 +52,50 @@ def lab_results(
             book = book[np.argsort(book.sampled)]
             if check_results(name, book.sampled, book.values, pieces[0][0].source):
                 notes.append(f"{name} seems interpolated over a few minutes, so a backtest may flatter.")
-        for stretch, column in pieces:
-            if marked := stretch.withdrawn.get(column):
-                sampled = _sample_times(stretch, delay, stamped_at_report)[marked]
-                reported = _report_times(stretch, np.array(marked), sampled, delay or 0)
+        for segment, column in pieces:
+            if marked := segment.withdrawn.get(column):
+                sampled = _sample_times(segment, delay, stamped_at_report)[marked]
+                reported = _report_times(segment, np.array(marked), sampled, delay or 0)
                 withdrawals = LabResults(sampled, reported, np.full(len(marked), np.nan))
                 results[name] = results[name].followed_by(withdrawals).in_report_order()
     return results, notes
 
 
 def rejected_results(
-    stretches: list[Stretch], delay: int | None, *, stamped_at_report: bool
+    segments: list[Segment], delay: int | None, *, stamped_at_report: bool
 ) -> dict[tuple[str, int], set[str]]:
     found: dict[tuple[str, int], set[str]] = {}
-    for stretch in stretches:
-        sampled = _sample_times(stretch, delay, stamped_at_report)
-        for column, held in stretch.rejected.items():
+    for segment in segments:
+        sampled = _sample_times(segment, delay, stamped_at_report)
+        for column, held in segment.rejected.items():
             for row, text in held.items():
-                found.setdefault((stretch.tags[column].name, int(sampled[row])), set()).add(text)
+                found.setdefault((segment.tags[column].name, int(sampled[row])), set()).add(text)
     return found
 
 
-def _sample_times(stretch: Stretch, delay: int | None, stamped_at_report: bool) -> Times:
-    late = (stamped_at_report or stretch.only_reported) and stretch.reported is None
-    return stretch.times - (delay or 0) * late
+def _sample_times(segment: Segment, delay: int | None, stamped_at_report: bool) -> Times:
+    late = (stamped_at_report or segment.only_reported) and segment.reported is None
+    return segment.times - (delay or 0) * late
 
 
-def _report_times(stretch: Stretch, rows: Times, sampled: Times, delay: int | None) -> Times:
-    reported = np.full(len(rows), BLANK) if stretch.reported is None else stretch.reported[rows]
+def _report_times(segment: Segment, rows: Times, sampled: Times, delay: int | None) -> Times:
+    reported = np.full(len(rows), BLANK) if segment.reported is None else segment.reported[rows]
     if (blank := reported == BLANK).any():
         if delay is None:
-            where = stretch.source if stretch.reported is None else stretch.place(rows[blank.argmax()])
+            where = segment.source if segment.reported is None else segment.place(rows[blank.argmax()])
             raise InputError(f"{where}: no report time is given, but {ASK_FOR_DELAY}")
         reported = np.where(blank, sampled + delay, reported)
     if (early := reported < sampled).any():
         at = int(early.argmax())
         raise InputError(
-            f"{stretch.place(rows[at])}: the report time {format_time(reported[at], stretch.zone)} is before the "
-            f"sample time {format_time(sampled[at], stretch.zone)}. Correct one, or check that they are not swapped."
+            f"{segment.place(rows[at])}: the report time {format_time(reported[at], segment.zone)} is before the "
+            f"sample time {format_time(sampled[at], segment.zone)}. Correct one, or check that they are not swapped."
         )
     return reported
 
 
 def _without_repeats(
-    name: str, events: LabResults, places: list[tuple[Stretch, int]], repeats: str | None, *, graded: bool
+    name: str, events: LabResults, places: list[tuple[Segment, int]], repeats: str | None, *, graded: bool
 ) -> tuple[LabResults, int]:
     """One event for each sample and report time, and how many of them had several values."""
     if not len(events):
@@ -111,10 +111,10 @@ def _without_repeats(
     routine = not graded and (widths > 0).sum() >= max(5, len(starts) / 2) and np.median(widths) < means.std()
     if (unclear := widths > close).any() and not routine and (not repeats or (graded and repeats == "mean")):
         start, end = starts[unclear.argmax()], ends[unclear.argmax()]
-        (stretch, row), (other, later) = places[order[start]], places[order[end - 1]]
+        (segment, row), (other, later) = places[order[start]], places[order[end - 1]]
         raise InputError(
             f"{other.place(later)}: the sample time {format_time(events.sampled[start], other.zone)} is repeated from "
-            f"{stretch.place(row)}, and {name!r} disagrees. Give --repeats last if the later row corrects the earlier, "
+            f"{segment.place(row)}, and {name!r} disagrees. Give --repeats last if the later row corrects the earlier, "
             "or --repeats mean if the test was repeated. A correction may also have its own later report time."
         )
     values = np.where((widths > 0) & (repeats != "last"), means, events.values[ends - 1])

@@ -12,7 +12,7 @@ from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.layouts.tables import Export
 from lablag.readers.sources.files import naming_errors
 from lablag.readers.text.numerals import MARK_NAMES, marks_shown, matching
-from lablag.readers.timestamps.dates import BLANK, MixedOrdersError, Written, sorted_once
+from lablag.readers.timestamps.dates import BLANK, MixedOrdersError, ParsedStamps, sorted_unique
 from lablag.readers.timestamps.spellings import ANY_ORDER, ORDERS
 from lablag.timeline.clock import DAY
 
@@ -26,12 +26,12 @@ def _agreed(choices: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
+def _from_others(export: Export, value_out: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
     """Files of the same kind are the best witnesses, since the lab's system is not the historian."""
     return (
-        _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
+        _agreed(choice for other, choice in value_out if other.is_lab == export.is_lab)
         or earlier.get(export.role)
-        or _agreed([*(choice for _, choice in shown), *earlier.values()])
+        or _agreed([*(choice for _, choice in value_out), *earlier.values()])
     )
 
 
@@ -43,11 +43,11 @@ def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) ->
 
 def settle_marks(exports: list[Export], given: str | None, conventions: Conventions) -> None:
     seen = [(given, None) if given else _mark_shown(export) for export in exports]
-    shown = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
-    for export, (mark, doubt) in zip(exports, seen, strict=True):
-        mark = mark or _from_others(export, shown, conventions.decimal)
-        if doubt and not mark:
-            place, text, mark = doubt
+    value_out = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
+    for export, (mark, ambiguous) in zip(exports, seen, strict=True):
+        mark = mark or _from_others(export, value_out, conventions.decimal)
+        if ambiguous and not mark:
+            place, text, mark = ambiguous
             if not mark:
                 raise InputError(
                     f"{place}: {text!r} may have a decimal mark or a thousands separator, and no other number shows "
@@ -55,8 +55,8 @@ def settle_marks(exports: list[Export], given: str | None, conventions: Conventi
                 )
         export.mark = mark or "."
         if export.grid.separator:
-            export.how["decimal"] = MARK_NAMES[export.mark]
-    _remember(shown, conventions.decimal)
+            export.account["decimal"] = MARK_NAMES[export.mark]
+    _remember(value_out, conventions.decimal)
 
 
 def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None] | None]:
@@ -70,13 +70,13 @@ def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None]
     if not block or not texts:
         return None, None
     for count in (_FIRST_CELLS // len(texts) + 1, len(block.lines)):
-        mark, doubtful = marks_shown(cells := pa.concat_arrays([text[:count] for text in texts]))
+        mark, ambiguous_cell = marks_shown(cells := pa.concat_arrays([text[:count] for text in texts]))
         if mark or count >= len(block.lines):
             break
-    if doubtful is None:
+    if ambiguous_cell is None:
         return mark, None
-    row = doubtful % len(block.lines)
-    text, separator = cells[doubtful].as_py(), export.grid.separator
+    row = ambiguous_cell % len(block.lines)
+    text, separator = cells[ambiguous_cell].as_py(), export.grid.separator
     mark = "," if "," in text else "."
     if mark == "." and separator == ",":
         return mark, None
@@ -91,58 +91,62 @@ class _FileDates:
     """The dates of one file, while their order is being settled."""
 
     export: Export
-    stamps: list[Written]
+    stamps: list[ParsedStamps]
     times: dict[str, Times]  # its distinct times in each order that it allows
-    shown: str | None  # the order that the file itself shows
+    value_out: str | None  # the order that the file itself shows
 
 
-def settle_orders(exports: list[Export], stamps: list[list[Written]], context: ReadingContext) -> list[str]:
+def settle_orders(exports: list[Export], stamps: list[list[ParsedStamps]], context: ReadingContext) -> list[str]:
     """The order of each file's dates. All its columns of stamps share one."""
     given, files = context.options.date_order, []
     for export, own in zip(exports, stamps, strict=True):
-        times = _choices(own, given)
-        order, why = (next(iter(times)), "the only order that fits") if len(times) == 1 else (_runs_on(times), _RUNS_ON)
+        times = _candidate_orders(own, given)
+        order, why = (
+            (next(iter(times)), "the only order that fits") if len(times) == 1 else (_continuous_order(times), _RUNS_ON)
+        )
         files.append(_FileDates(export, own, times, order))
         if order:
-            export.how["date_order"] = f"{ORDERS[order]}: {'as given' if given else why}"
-    orders = [_inferred_order(one, files, context.conventions) if one.shown is None else one.shown for one in files]
+            export.account["date_order"] = f"{ORDERS[order]}: {'as given' if given else why}"
+    orders = [
+        _inferred_order(one, files, context.conventions) if one.value_out is None else one.value_out for one in files
+    ]
     _remember(list(zip(exports, orders, strict=True)), context.conventions.date_order)
     return [next(iter(one.times)) if order is None else order for one, order in zip(files, orders, strict=True)]
 
 
 def _inferred_order(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> str | None:
-    order, why = _borrowed(file, files, conventions)
+    order, why = _order_from_context(file, files, conventions)
     if order:
-        file.export.how["date_order"] = f"{ORDERS[order]}: {why}"
-    elif _differ(likely := _likely(file.times)):
+        file.export.account["date_order"] = f"{ORDERS[order]}: {why}"
+    elif _differ(likely := _likely_orders(file.times)):
         raise InputError(
-            f"{next(one.doubt for one in file.stamps if one.doubt)} is ambiguous: it may be "
+            f"{next(one.ambiguous for one in file.stamps if one.ambiguous)} is ambiguous: it may be "
             f"{' or '.join(ORDERS[order] for order in likely)}, and nothing in the files shows which. "
             f"Give {' or '.join(f'--date-order {order}' for order in likely)}."
         )
     return order
 
 
-def _choices(stamps: list[Written], given: str | None) -> dict[str, Times]:
+def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str, Times]:
     """A file's distinct times in each order that it allows."""
-    open_to = [one for one in stamps if ANY_ORDER not in one.clocks]
-    if not open_to:
-        return {ANY_ORDER: np.concatenate([one.clocks[ANY_ORDER] for one in stamps] or [np.empty(0, np.int64)])}
-    refusals = {order: why for one in open_to for order, why in one.refusals.items()}
+    order_dependent = [one for one in stamps if ANY_ORDER not in one.by_order]
+    if not order_dependent:
+        return {ANY_ORDER: np.concatenate([one.by_order[ANY_ORDER] for one in stamps] or [np.empty(0, np.int64)])}
+    refusals = {order: why for one in order_dependent for order, why in one.refusals.items()}
     if given in refusals:
         raise InputError(f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.")
     orders = [given] if given else [order for order in ORDERS if order not in refusals]
     if not orders:
         raise MixedOrdersError(refusals)
-    return {order: _distinct([one.clocks[order] for one in open_to]) for order in orders}
+    return {order: _distinct([one.by_order[order] for one in order_dependent]) for order in orders}
 
 
 def _distinct(parts: list[Times]) -> Times:
     times = np.concatenate(parts)
-    return sorted_once(times[times != BLANK])
+    return sorted_unique(times[times != BLANK])
 
 
-def _likely(times: dict[str, Times]) -> dict[str, Times]:
+def _likely_orders(times: dict[str, Times]) -> dict[str, Times]:
     """A two-digit year comes first so seldom that it counts only where it makes the record shortest."""
     others = {order: one for order, one in times.items() if order != "ymd"}
     return times if "ymd" in times and all(np.ptp(times["ymd"]) < np.ptp(one) for one in others.values()) else others
@@ -150,19 +154,19 @@ def _likely(times: dict[str, Times]) -> dict[str, Times]:
 
 def _differ(times: dict[str, Times]) -> bool:
     first, *others = times.values()
-    return any(not np.array_equal(first, other) for other in others) or (len(others) > 0 and _swaps(first))
+    return any(not np.array_equal(first, other) for other in others) or (len(others) > 0 and _order_matters(first))
 
 
-def _swaps(times: Times) -> bool:
+def _order_matters(times: Times) -> bool:
     """Whether some day differs from its month, as 1 February and 2 January together do, though the set is the same."""
     days = np.unique(times // DAY).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     return bool(((days - months).astype(int) != months.astype(int) % 12).any())
 
 
-def _runs_on(times: dict[str, Times]) -> str | None:
+def _continuous_order(times: dict[str, Times]) -> str | None:
     """The order without the jumps of a month or a year that the others make at midnight."""
-    times = _likely(times)
+    times = _likely_orders(times)
     pauses = {order: np.diff(one) for order, one in times.items()}
     best, *others = sorted(times, key=lambda order: (pauses[order] > _MONTHLY).sum())
     if not others:
@@ -177,19 +181,25 @@ def _runs_on(times: dict[str, Times]) -> str | None:
     return best if seamless or fewer >= 3 else None
 
 
-def _borrowed(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> tuple[str | None, str]:
+def _order_from_context(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> tuple[str | None, str]:
     export, stamps, times = file.export, file.stamps, file.times
-    known = [one.times[one.shown] for one in files if one.shown is not None and not one.export.is_lab]
+    known = [one.times[one.value_out] for one in files if one.value_out is not None and not one.export.is_lab]
     if export.is_lab and len(record := _distinct([np.empty(0, np.int64), *known])):
         inside = {order: np.mean((record[0] - DAY <= one) & (one <= record[-1] + DAY)) for order, one in times.items()}
         fitting = [order for order, share in inside.items() if share > 0.5]
         if len(fitting) == 1 and inside[fitting[0]] >= 0.9:
             return fitting[0], "the only order that puts the samples among the readings"
-    if (order := _from_others(export, [(one.export, one.shown) for one in files], conventions.date_order)) in times:
+    if (order := _from_others(export, [(one.export, one.value_out) for one in files], conventions.date_order)) in times:
         return order, "as in the other files, or those of the fit"
-    peers = [one.times for one in files if one.shown is None and one.times.keys() == times.keys()]
-    if len(peers) > 1 and (order := _runs_on({one: _distinct([peer[one] for peer in peers]) for one in times})):
+    peers = [one.times for one in files if one.value_out is None and one.times.keys() == times.keys()]
+    if len(peers) > 1 and (
+        order := _continuous_order({one: _distinct([peer[one] for peer in peers]) for one in times})
+    ):
         return order, f"{_RUNS_ON} from file to file"
-    if "dmy" in times and "ymd" not in _likely(times) and all(one.dotted or ANY_ORDER in one.clocks for one in stamps):
+    if (
+        "dmy" in times
+        and "ymd" not in _likely_orders(times)
+        and all(one.dotted or ANY_ORDER in one.by_order for one in stamps)
+    ):
         return "dmy", "as dates with dots are"
     return None, ""

@@ -11,14 +11,14 @@ from lablag._utils.errors import InputError, listed
 from lablag.options.settings import ReadingOptions
 from lablag.readers.layouts.headers import NoTableError, find_header
 from lablag.readers.layouts.tables import Export
-from lablag.readers.layouts.time_columns import find_clocks
+from lablag.readers.layouts.time_columns import find_time_columns
 from lablag.readers.limits import check_size
-from lablag.readers.sources.cell_kinds import Kind, kind_of
-from lablag.readers.sources.files import File, files_at
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
+from lablag.readers.sources.files import InputFile, files_at
 from lablag.readers.sources.frames import frame_grid
 from lablag.readers.sources.grids import Grid
 from lablag.readers.sources.opening import Source, open_grids, parts_of
-from lablag.readers.text import vocabulary as words
+from lablag.readers.text import vocabulary as vocab
 
 
 def open_exports(
@@ -31,7 +31,7 @@ def open_exports(
     exports = []
     for part in parts:
         if isinstance(part, pd.DataFrame | pd.Series):
-            exports.append(_understood(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
+            exports.append(_open_export(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
         elif isinstance(part, str | os.PathLike):
             files = files_at(Path(part))
             files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
@@ -43,31 +43,31 @@ def open_exports(
     return exports
 
 
-def _understood(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
+def _open_export(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
     header = find_header(grid, options.lab_header if is_lab else options.header)
     if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
         raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
     check_size(grid.source, 0, len(header.headings))
-    export = Export(grid, header, find_clocks(grid, header, options), is_lab)
-    export.how = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
+    export = Export(grid, header, find_time_columns(grid, header, options), is_lab)
+    export.account = {"file": grid.source, "form": grid.form, "header": header.lines, "first_row": export.first_line}
     for note in header.notes:
         export.note(note)
     if not options.encoding and (page := re.match(r"text in (?!utf|cp1252)(\w+)", grid.form)):
         export.note(f"it is not in UTF-8, and is read as {page[1]}. If its words come out garbled, give --encoding.")
     if is_lab and header.lines:
         for row, line in zip(grid.head[: header.start], grid.head_lines, strict=False):
-            if line > header.lines["names"] and Kind.NUMBER in (kind_of(cell.lstrip("<> ")) for cell in row):
+            if line > header.lines["names"] and CellKind.NUMBER in (kind_of(cell.lstrip("<> ")) for cell in row):
                 export.note(f"{grid.row_word} {line} has no time that can be read, and is not read.")
     return export
 
 
-def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> list[Export]:
+def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool) -> list[Export]:
     """Sheets of notes and files such as a read-me are passed over, with a note."""
     grids = [grid for file in files for grid in open_grids(file, options, is_lab)]
     exports, failures = [], []
     for grid in grids:
         try:
-            exports.append(_understood(grid, options, is_lab))
+            exports.append(_open_export(grid, options, is_lab))
         except NoTableError as error:
             failures.append(error)
     if not exports:
@@ -75,7 +75,11 @@ def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> l
     kept = [export for export in exports if _is_record(export)] or exports
     if not (is_lab or options.sheet):
         kept = [export for export in kept if not _lists_events(export)] or kept
-    if len(kept) > 1 and not any(one.clocks for one in kept) and not (options.lab_sheet if is_lab else options.sheet):
+    if (
+        len(kept) > 1
+        and not any(one.time_columns for one in kept)
+        and not (options.lab_sheet if is_lab else options.sheet)
+    ):
         sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
         if len(sheets) > 1:
             raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
@@ -89,22 +93,26 @@ def _tables_among(files: list[File], options: ReadingOptions, is_lab: bool) -> l
 
 def _lists_events(export: Export) -> bool:
     """Whether a sheet is named as a list of events or alarms, and has only words beside its times."""
-    names = [words.plain(heading.name) for heading in export.header.headings]
+    names = [vocab.name_key(heading.name) for heading in export.header.headings]
     rows = export.grid.head[export.header.start :]
     return bool(
         export.is_sheet_of_events
-        and not set(names) & set(words.VALUE)
-        and not any(kind_of(row[at]) == Kind.NUMBER for row in rows for at in export.value_columns)
+        and not set(names) & set(vocab.VALUE)
+        and not any(kind_of(row[at]) == CellKind.NUMBER for row in rows for at in export.value_columns)
     )
 
 
 def _is_record(export: Export) -> bool:
     """Unlike a sheet that says when the export starts and ends, it has times with values beside them."""
     rows = export.grid.head[export.header.start :]
-    clocks = [clock for clock in export.clocks if not clock.counts]
-    if not clocks or any(clock.name for clock in clocks):
-        return bool(clocks)
-    stamped = [row for row in rows if len(row) > clocks[0].column and kind_of(row[clocks[0].column]) != Kind.WORD]
+    time_columns = [timing for timing in export.time_columns if not timing.counts]
+    if not time_columns or any(timing.name for timing in time_columns):
+        return bool(time_columns)
+    stamped = [
+        row
+        for row in rows
+        if len(row) > time_columns[0].column and kind_of(row[time_columns[0].column]) != CellKind.WORD
+    ]
     return len(stamped) > 4 or any(
-        kind_of(cell) == Kind.NUMBER for row in stamped for cell in row[clocks[0].column + 1 :]
+        kind_of(cell) == CellKind.NUMBER for row in stamped for cell in row[time_columns[0].column + 1 :]
     )

@@ -9,15 +9,15 @@ import numpy as np
 
 from lablag._utils.arrays import Ints
 from lablag._utils.errors import InputError
-from lablag.readers.sources.cell_kinds import Kind, kind_of
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
 from lablag.readers.sources.grids import Grid
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import is_time_name, is_unit, plain
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.vocabulary import is_time_name, is_unit, name_key
 
 _TAG_LIKE = re.compile(r"(?![<>])\S*[\d_.:\\-]\S*")
 _ONLY_A_UNIT = re.compile(r"[a-zл]/|/[a-z]|°|%$|^(pp[mb]|[NF]TU|bar[ag]?|kPa|deg ?[CF])$")
 _PATH = re.compile(r"\\\\.* .*\|.*")  # of an attribute in PI, which has a shorter name above it
-_TAG_LABELS = (*words.TAG, "name", "tags")
+_TAG_LABELS = (*vocab.TAG, "name", "tags")
 _LONGEST_FALSE_START = 3  # rows of a preamble that look like readings
 
 
@@ -30,7 +30,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Header:
+class TableHeader:
     headings: list[Heading]
     start: int = 0  # the first row of data in the grid's head
     lines: dict[str, int] = field(default_factory=dict)  # of the names, units and descriptions
@@ -42,10 +42,10 @@ class NoTableError(InputError):
     """A file or sheet holds no table, which is no fault if it only lies beside those that do."""
 
 
-def find_header(grid: Grid, names_line: int | None) -> Header:
+def find_header(grid: Grid, names_line: int | None) -> TableHeader:
     """`names_line` is where the user says that the names are, or 0 for nowhere."""
     if grid.names is not None:
-        return Header([_with_unit(Heading(name)) for name in grid.names])
+        return TableHeader([_with_unit(Heading(name)) for name in grid.names])
     width = max(map(len, grid.head), default=0)
     kinds = np.zeros((len(grid.head), width), np.int8)
     for row, cells in enumerate(grid.head):
@@ -61,7 +61,7 @@ def find_header(grid: Grid, names_line: int | None) -> Header:
         last = next((cells for cells in reversed(grid.head) if any(cells)), [])
         if len(last) < 2 or (kinds.any(axis=1).sum() > 1 and not any(map(is_time_name, last))):
             raise NoTableError(f"{grid.source}: it holds no table. Export it again, with names above rows of numbers.")
-        return Header(list(map(Heading, last)), len(grid.head))
+        return TableHeader(list(map(Heading, last)), len(grid.head))
     start += top
     notes: tuple[str, ...] = ()
     if names_line is None and _numbers_its_columns(grid.head[start : start + 2]):
@@ -70,24 +70,24 @@ def find_header(grid: Grid, names_line: int | None) -> Header:
             f"{grid.row_word} {grid.head_lines[names_row]} counts the columns, and is taken as their names. "
             "If it is data, give --header 0.",
         )
-    if not start and _unlike_the_rest(kinds):
-        kinds[0], start = Kind.EMPTY, 1
+    if not start and _starts_with_metadata(kinds):
+        kinds[0], start = CellKind.EMPTY, 1
         notes = (f"{grid.row_word} {grid.head_lines[0]} is laid out unlike the rows below it, and is not read.",)
     return replace(_read_header(grid, kinds, start, names_row, unnamed=names_line == 0), notes=notes)
 
 
-def _unlike_the_rest(kinds: Ints) -> bool:
+def _starts_with_metadata(kinds: Ints) -> bool:
     """Whether the first row is a record of the export itself, with its time and version, as instruments write."""
     first, below = kinds[0], kinds[1:][kinds[1:].any(axis=1)]
-    if len(below) < 3 or not (below[0] == Kind.DATE).any():
+    if len(below) < 3 or not (below[0] == CellKind.DATE).any():
         return False
-    steady = (below == below[0]).all(axis=0) & np.isin(below[0], (Kind.NUMBER, Kind.WORD))
-    odd = first[steady & (first != below[0]) & np.isin(first, (Kind.NUMBER, Kind.DATE, Kind.WORD))]
-    return len(odd) > 1 or Kind.DATE in odd
+    steady = (below == below[0]).all(axis=0) & np.isin(below[0], (CellKind.NUMBER, CellKind.WORD))
+    odd = first[steady & (first != below[0]) & np.isin(first, (CellKind.NUMBER, CellKind.DATE, CellKind.WORD))]
+    return len(odd) > 1 or CellKind.DATE in odd
 
 
 def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
-    numbers, dates, texts = kinds == Kind.NUMBER, kinds == Kind.DATE, kinds == Kind.WORD
+    numbers, dates, texts = kinds == CellKind.NUMBER, kinds == CellKind.DATE, kinds == CellKind.WORD
     below_a_date = texts & (dates.cumsum(axis=0) > 0)
     clocks = (dates.sum(axis=0) > numbers.sum(axis=0)) & (3 * dates.sum(axis=0) >= below_a_date.sum(axis=0))
     stamps = dates[:, clocks].sum(axis=1)
@@ -119,7 +119,7 @@ def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
 
 
 def _first_row_of_numbers(kinds: Ints) -> int | None:
-    numbers, texts = kinds == Kind.NUMBER, kinds == Kind.WORD
+    numbers, texts = kinds == CellKind.NUMBER, kinds == CellKind.WORD
     numbered = numbers.any(axis=1)
     if not numbered.any():
         return None
@@ -145,17 +145,17 @@ def _numbers_its_columns(rows: list[list[str]]) -> bool:
     return counts and len(first) > 2 and len(rows) > 1 and not all(cell.isdigit() for cell in rows[1])
 
 
-def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, unnamed: bool) -> Header:
+def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, unnamed: bool) -> TableHeader:
     body, width = kinds[start:], kinds.shape[1]
-    stamps = np.isin(body, (Kind.DATE, Kind.TIME_OF_DAY)).sum(axis=0)
+    stamps = np.isin(body, (CellKind.DATE, CellKind.TIME_OF_DAY)).sum(axis=0)
     used = body.any(axis=0)
     values = np.flatnonzero(used & (2 * stamps <= np.count_nonzero(body, axis=0))).tolist() or list(range(width))
     rows = {
-        row: [words.evenly_spaced(cell) for cell in grid.head[row]] + [""] * (width - len(grid.head[row]))
-        for row in np.flatnonzero((kinds[:start] % Kind.STATUS).any(axis=1))[-30:].tolist()
-        if not unnamed and plain(next(filter(None, grid.head[row]))) not in words.ROW_COUNT
+        row: [vocab.normalize_spaces(cell) for cell in grid.head[row]] + [""] * (width - len(grid.head[row]))
+        for row in np.flatnonzero((kinds[:start] % CellKind.STATUS).any(axis=1))[-30:].tolist()
+        if not unnamed and name_key(next(filter(None, grid.head[row]))) not in vocab.ROW_COUNT
     }
-    labels = {row: plain(next(filter(None, cells[: max(values[0], 1)]), "")) for row, cells in rows.items()}
+    labels = {row: name_key(next(filter(None, cells[: max(values[0], 1)]), "")) for row, cells in rows.items()}
 
     def share(row: int, test: "re.Pattern[str] | None" = None) -> float:
         """Of the row's cells above values, those that are units, or that pass `test`."""
@@ -169,18 +169,18 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     def coverage(row: int) -> float:
         return sum(bool(rows[row][place]) for place in values) / len(values)
 
-    def merit(row: int) -> tuple[float, int]:
+    def score(row: int) -> tuple[float, int]:
         cells = [rows[row][place] for place in values if rows[row][place]]
-        if cells and all(plain(cell) in (*words.VALUE, *words.QUALITY, *words.TAG, *words.UNIT) for cell in cells):
+        if cells and all(name_key(cell) in (*vocab.VALUE, *vocab.QUALITY, *vocab.TAG, *vocab.UNIT) for cell in cells):
             return 10 * coverage(row), row
-        figures = np.isin(kinds[row, values], (Kind.NUMBER, Kind.DATE)).mean()
+        figures = np.isin(kinds[row, values], (CellKind.NUMBER, CellKind.DATE)).mean()
         # Units such as Pt-Co look like tags, but repeat.
         tag_like = sum(count == 1 and bool(_TAG_LIKE.fullmatch(cell)) for cell, count in Counter(cells).items())
         points = (2 * len(set(cells)) + 1.2 * tag_like) / len(values) - 2 * figures
         points += any(map(is_time_name, rows[row][:50])) + 1.5 * (labels[row] in _TAG_LABELS) * coverage(row)
         points -= 0.2 * share(row, _PATH)
         points -= 0 < figures < 0.5  # a stray number, unlike a row of wavelengths
-        points -= 2 * (share(row) > 0.5 or has_units(row)) + 3 * (labels[row] in (*words.UNIT, *words.DESCRIPTION))
+        points -= 2 * (share(row) > 0.5 or has_units(row)) + 3 * (labels[row] in (*vocab.UNIT, *vocab.DESCRIPTION))
         return round(float(points), 1), row
 
     if names_row is None:
@@ -189,28 +189,28 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
         candidates = candidates or [row for row in rows if sum(map(bool, rows[row])) >= max(len(values), 2)]
         if grid.separator == "spaces":  # which cut a title into cells too
             candidates = [row for row in candidates if len(grid.head[row]) == len(grid.head[start])]
-        names_row = max(candidates, key=merit, default=None)
+        names_row = max(candidates, key=score, default=None)
     if names_row is None or names_row not in rows:
         usual = np.bincount([len(cells) for cells in grid.head[start:] if any(cells)]).argmax()
-        return Header([Heading()] * int(usual), start, tag=_stated_tag(grid.head[:start]))
+        return TableHeader([Heading()] * int(usual), start, tag=_stated_tag(grid.head[:start]))
 
     near = [row for row in rows if row != names_row and (row > names_row or kinds[row:names_row].any(axis=1).all())]
     near.sort(key=lambda row: (row < names_row, abs(row - names_row)))
     placed = [row for row in near if row > names_row or coverage(row) > 0.5]
     unit_like = [row for row in placed if share(row) >= 0.5 or has_units(row)]
-    units_row = next((row for row in near if labels[row] in words.UNIT or row in unit_like), None)
-    worded = [row for row in near if row != units_row and (kinds[row, values] == Kind.WORD).mean() > 0.5]
-    worded = [row for row in worded if len(values) > 1 or row > names_row or labels[row] in ("", *words.DESCRIPTION)]
-    about_row = min(worded, key=lambda row: labels[row] not in words.DESCRIPTION, default=None)
+    units_row = next((row for row in near if labels[row] in vocab.UNIT or row in unit_like), None)
+    worded = [row for row in near if row != units_row and (kinds[row, values] == CellKind.WORD).mean() > 0.5]
+    worded = [row for row in worded if len(values) > 1 or row > names_row or labels[row] in ("", *vocab.DESCRIPTION)]
+    about_row = min(worded, key=lambda row: labels[row] not in vocab.DESCRIPTION, default=None)
     blank = [""] * width
     units = [re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for cell in (blank if units_row is None else rows[units_row])]
-    about = blank if about_row is None else [cell * (kind_of(cell) == Kind.WORD) for cell in rows[about_row]]
-    above = [row for row in rows if row < names_row and sum(kinds[row] == Kind.WORD) > 0]
+    about = blank if about_row is None else [cell * (kind_of(cell) == CellKind.WORD) for cell in rows[about_row]]
+    above = [row for row in rows if row < names_row and sum(kinds[row] == CellKind.WORD) > 0]
     group_row = max(above, key=lambda row: (len(set(filter(_TAG_LIKE.fullmatch, rows[row]))), row), default=None)
     # A time column's name may stand in another row than the tags'.
     names = list(rows[names_row])
     for place in set(range(width)) - set(values):
-        if plain(names[place]) in ("", *_TAG_LABELS):
+        if name_key(names[place]) in ("", *_TAG_LABELS):
             names[place] = next((cells[place] for cells in rows.values() if is_time_name(cells[place])), "")
     titles = blank if group_row is None else rows[group_row]
     headings = _headings(names, units, about, titles, (about_row or 0) > names_row)
@@ -219,7 +219,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     count = max(len(grid.head[row]) for row in found.values() if row is not None)
     if not any(names[place] for place in values):  # each name stands above its tag's times
         count = min(width, count + 1)
-    return Header(headings[:count], start, lines, _stated_tag(grid.head[:start]))
+    return TableHeader(headings[:count], start, lines, _stated_tag(grid.head[:start]))
 
 
 def _headings(
@@ -253,9 +253,9 @@ def _stated_tag(preamble: list[list[str]]) -> Heading:
         cells = [cell for cell in row if cell]
         pair = re.split("[:=]", cells[0], maxsplit=1) if len(cells) == 1 else cells
         if len(pair) == 2 and not is_time_name(pair[1]):
-            entries[plain(pair[0])] = pair[1].strip()
+            entries[name_key(pair[0])] = pair[1].strip()
     name, unit, description = (
         next((entries[key] for key in keys if key in entries), "")
-        for keys in (_TAG_LABELS, words.UNIT, words.DESCRIPTION)
+        for keys in (_TAG_LABELS, vocab.UNIT, vocab.DESCRIPTION)
     )
     return Heading(name, unit, description)

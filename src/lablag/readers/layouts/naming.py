@@ -6,42 +6,42 @@ from dataclasses import replace
 
 from lablag._utils.errors import InputError, listed
 from lablag.readers.layouts.headers import Heading
-from lablag.readers.layouts.tables import Table
-from lablag.readers.layouts.time_columns import Clock
-from lablag.readers.series.segments import Stretch
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import JOINER, plain
+from lablag.readers.layouts.tables import TableBody
+from lablag.readers.layouts.time_columns import TimeColumn
+from lablag.readers.series.segments import Segment
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.vocabulary import JOINER, name_key
 from lablag.timeline.readings import Tag
 
 
-def column_tag(table: Table, column: int, clock: Clock | None, *, lone: bool) -> Tag:
+def column_tag(table: TableBody, column: int, timing: TimeColumn | None, *, lone: bool) -> Tag:
     export, targets = table.export, table.context.targets
     heading = export.header.headings[column]
     name = heading.name
-    if name not in targets and export.grid.name and (not name or (lone and plain(name) in words.VALUE)):
-        stated, beside = export.header.tag, export.how["layout"] != "wide"
-        above_times = clock.name if clock and not words.is_time_name(clock.name) else ""
+    if name not in targets and export.grid.name and (not name or (lone and name_key(name) in vocab.VALUE)):
+        stated, beside = export.header.tag, export.account["layout"] != "wide"
+        above_times = timing.name if timing and not vocab.is_time_name(timing.name) else ""
         if beside:
             name = heading.group or above_times or name
         elif lone:
             titled = heading.group if re.fullmatch(r"\S*[\d_.-]\S*", heading.group) else ""
             name = stated.name or titled or export.grid.name
             heading = Heading(name, heading.unit or stated.unit, stated.description)
-    elif plain(name) in words.VALUE and heading.group and name not in targets:
+    elif name_key(name) in vocab.VALUE and heading.group and name not in targets:
         name = heading.group
     return Tag(name or f"column_{column + 1}", (), heading.unit, heading.description * (heading.description != name))
 
 
-def tell_apart(table: Table, stretches: list[Stretch]) -> None:
+def rename_repeated(table: TableBody, segments: list[Segment]) -> None:
     """Repeated names take the title above them or, failing that, a number."""
-    counts = Counter(tag.name for stretch in stretches for tag in stretch.tags)
+    counts = Counter(tag.name for segment in segments for tag in segment.tags)
     if not (repeated := [name for name, count in counts.items() if count > 1]):
         return
     export, renamed = table.export, []
     groups = {name: [one.group for one in export.header.headings if one.name == name] for name in repeated}
     turns: Counter[str] = Counter()
-    for stretch in stretches:
-        for place, tag in enumerate(stretch.tags):
+    for segment in segments:
+        for place, tag in enumerate(segment.tags):
             if tag.name in groups:
                 turn, titles = turns[tag.name], groups[tag.name]
                 turns[tag.name] += 1
@@ -50,7 +50,7 @@ def tell_apart(table: Table, stretches: list[Stretch]) -> None:
                 name = f"{titles[turn]}{JOINER}{tag.name}" if titled else numbered
                 while name != tag.name and name in counts:
                     name += "'"
-                stretch.tags[place] = replace(tag, name=name)
+                segment.tags[place] = replace(tag, name=name)
                 renamed.append(name)
     if ambiguous := [name for name in repeated if name in table.context.targets]:
         raise InputError(
@@ -59,13 +59,15 @@ def tell_apart(table: Table, stretches: list[Stretch]) -> None:
     export.note(f"repeated names are told apart as {listed(renamed, 8)}.")
 
 
-def targets_among(table: Table, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+def targets_among(table: TableBody, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
     """A target may be named by its analysis alone, if only one sample point has that."""
     found, conventions = {}, table.context.conventions
     for target in table.context.targets:
         whole = conventions.analyses.get(target, target)
         matches = [parts for parts in labels if JOINER.join(parts) == whole]
-        matches = matches or [parts for parts in labels if len(parts) > 1 and plain("".join(parts)) == plain(whole)]
+        matches = matches or [
+            parts for parts in labels if len(parts) > 1 and name_key("".join(parts)) == name_key(whole)
+        ]
         if not matches and whole == target:
             matches = [parts for parts in labels if target in parts]
         if len(matches) > 1:

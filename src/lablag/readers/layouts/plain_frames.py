@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from lablag.options.settings import ReadingOptions
-from lablag.readers.series.segments import Stretch
-from lablag.readers.sources.cell_kinds import Kind, kind_of
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.cells import LARGEST, Words
+from lablag.readers.series.segments import Segment
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.cells import LARGEST, TextCells
 from lablag.readers.text.quality import quality_ending, quality_word
 from lablag.readers.timestamps.dates import from_index
 from lablag.readers.timestamps.spellings import ANY_ORDER
-from lablag.readers.timestamps.stamps import as_times
+from lablag.readers.timestamps.stamps import resolve_times
 from lablag.timeline.readings import Tag
 
 
-def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fitted: bool) -> Stretch | None:
+def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fitted: bool) -> Segment | None:
     """None if it may need more. A `fitted` sensor knows its tags' units, and which of them hold words."""
     if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
         return None
@@ -34,31 +34,31 @@ def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fit
         cells = frame.to_numpy(object, copy=True)
         for column in worded:
             word, cells[0, column] = cells[0, column], np.nan
-            if not isinstance(word, str) or kind_of(word.strip()) != Kind.WORD:
+            if not isinstance(word, str) or kind_of(word.strip()) != CellKind.WORD:
                 return None
-            found[column] = Words(np.zeros(1, np.int64), np.zeros(1, np.int64), [word.strip()])
+            found[column] = TextCells(np.zeros(1, np.int64), np.zeros(1, np.int64), [word.strip()])
         values = cells.astype(float)
     else:
         return None
     if not -LARGEST < np.fmin.reduce(values, None, initial=0) <= np.fmax.reduce(values, None, initial=0) < LARGEST:
         values[np.abs(values) >= LARGEST] = np.nan
-    stretch = Stretch(list(tags), values, np.arange(len(frame)) + 1, "the process table", words=found)
-    written = from_index(frame.index, stretch.place)
-    stamps = as_times(written, written.clocks[ANY_ORDER], options.timezone, stretch.place)
-    stretch.times, stretch.zone = stamps.times, stamps.zone
-    notes += [f"{stretch.source}: {note}" for note in stamps.notes]
-    return stretch
+    segment = Segment(list(tags), values, np.arange(len(frame)) + 1, "the process table", words=found)
+    parsed = from_index(frame.index, segment.place)
+    stamps = resolve_times(parsed, parsed.by_order[ANY_ORDER], options.timezone, segment.place)
+    segment.times, segment.zone = stamps.times, stamps.zone
+    notes += [f"{segment.source}: {note}" for note in stamps.notes]
+    return segment
 
 
 @lru_cache(maxsize=64)
 def _plain_tags(names: tuple[str, ...], fitted: bool) -> tuple[Tag, ...] | None:
     """If these columns can only be tags."""
-    plain = set(map(words.plain, names))
+    keys = set(map(vocab.name_key, names))
     for name, before in zip(names, ("", *names), strict=False):
-        own = words.plain(name)
+        own = vocab.name_key(name)
         owner, ending = quality_ending(name)
-        judges = quality_word(name, before) or (ending and owner in plain)
-        if not name or judges or own in (*words.TAG, *words.VALUE) or words.is_time_name(name):
+        judges = quality_word(name, before) or (ending and owner in keys)
+        if not name or judges or own in (*vocab.TAG, *vocab.VALUE) or vocab.is_time_name(name):
             return None
         if name.endswith(("]", ")")) and not fitted:
             return None

@@ -7,19 +7,19 @@ import numpy as np
 from lablag._utils.arrays import Flags, Ints
 from lablag._utils.errors import listed
 from lablag.readers.conventions import Conventions, ReadingContext
-from lablag.readers.layouts.tables import Table
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.cells import Cells
+from lablag.readers.layouts.tables import TableBody
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.cells import ColumnCells
 from lablag.readers.text.quality import bad_rows, holds_quality, quality_ending, quality_word
-from lablag.readers.text.vocabulary import plain
+from lablag.readers.text.vocabulary import name_key
 from lablag.timeline.readings import grade_key
 
 
-def quality_columns(table: Table, columns: list[int], rows: Ints) -> dict[int, list[int]]:
+def quality_columns(table: TableBody, columns: list[int], rows: Ints) -> dict[int, list[int]]:
     """Each quality column of a wide table, and the columns that it speaks for."""
     judged, options = {}, table.context.options
-    by_name = {plain(table.name(column)): column for column in columns}
-    per_tag = len(columns) <= 4 and plain(table.name(columns[0])) in ("", *words.VALUE) if columns else False
+    by_name = {name_key(table.name(column)): column for column in columns}
+    per_tag = len(columns) <= 4 and name_key(table.name(columns[0])) in ("", *vocab.VALUE) if columns else False
     for place, column in enumerate(columns):
         name = table.name(column)
         if name in table.context.targets:
@@ -29,10 +29,10 @@ def quality_columns(table: Table, columns: list[int], rows: Ints) -> dict[int, l
         owner = by_name.get(stem) if stem and ending else None
         owners = before if owner is None else [owner]
         word = quality_word(name, table.name(owners[0]) if owners else "")
-        if not name and before and table.export.how["layout"] != "wide":
+        if not name and before and table.export.account["layout"] != "wide":
             word = "status"
         chosen = name == options.quality_column
-        if table.export.is_lab and word and word == plain(name) and not chosen:
+        if table.export.is_lab and word and word == name_key(name) and not chosen:
             judged[column] = columns
         elif chosen or (word and ((per_tag and name) or holds_quality(table.cells(column, rows), word))):
             judged[column] = owners
@@ -40,24 +40,24 @@ def quality_columns(table: Table, columns: list[int], rows: Ints) -> dict[int, l
     return judged | ({bare[0]: columns} if len(bare) == 1 == len(judged) else {})
 
 
-def blank_bad(table: Table, quality: int, columns: list[int], rows: Ints) -> None:
+def blank_bad(table: TableBody, quality: int, columns: list[int], rows: Ints) -> None:
     export, options = table.export, table.context.options
     name, cells = table.name(quality), table.cells(quality, rows)
     good = options.good_quality if not export.is_lab or _has_good_codes(cells, name, table.context) else []
-    if export.is_lab and not good and not holds_quality(cells, plain(name)):
-        bad = _saying(cells, words.REJECTED)
+    if export.is_lab and not good and not holds_quality(cells, name_key(name)):
+        bad = _matching_status(cells, vocab.REJECTED)
     else:
         valued = np.zeros(len(rows), bool)
         for column in columns:
             valued |= ~np.isnan(table.cells(column).numbers[rows]) | (len(table.cells(column).words) > len(rows) / 2)
-        seen = table.context.conventions.quality_codes.get(plain(name), [])
+        seen = table.context.conventions.quality_codes.get(name_key(name), [])
         bad = bad_rows(cells, valued, name, good, seen, export.source)
         if export.is_lab and not (good and name == options.quality_column):
-            bad &= ~_saying(cells, words.OFF_SPEC)  # a result that is off its specification is still a result
+            bad &= ~_matching_status(cells, vocab.OFF_SPEC)  # a result that is off its specification is still a result
     dropped = np.zeros(len(table), bool)
     dropped[rows[bad]] = True
-    is_result = export.is_lab or any(words.REPORTED.search(plain(clock.name)) for clock in export.clocks)
-    if is_result and len(rejected := rows[bad & _saying(cells, words.REJECTED)]):
+    is_result = export.is_lab or any(vocab.REPORTED.search(name_key(timing.name)) for timing in export.time_columns)
+    if is_result and len(rejected := rows[bad & _matching_status(cells, vocab.REJECTED)]):
         _keep_rejected(table, columns, rejected)
     for column in columns:
         table.numbers[dropped, table.slots[column]] = np.nan
@@ -69,10 +69,10 @@ def blank_bad(table: Table, quality: int, columns: list[int], rows: Ints) -> Non
         export.note(f"{bad.sum():,} row(s) with {statuses} as {name!r} are left out.")
     elif len(columns) > 1 and bad.any():
         export.note(f"{name!r} is taken for the quality of whole rows, and {bad.sum():,} bad one(s) are left out.")
-    export.how["bad_quality"] = export.how.get("bad_quality", 0) + int(bad.sum())
+    export.account["bad_quality"] = export.account.get("bad_quality", 0) + int(bad.sum())
 
 
-def _keep_rejected(table: Table, columns: list[int], rows: Ints) -> None:
+def _keep_rejected(table: TableBody, columns: list[int], rows: Ints) -> None:
     """A row that has lost all its numbers with its rejection speaks for every column."""
     for column in columns:
         for row, text in zip(rows.tolist(), table.cells(column, rows).texts(), strict=True):
@@ -80,23 +80,23 @@ def _keep_rejected(table: Table, columns: list[int], rows: Ints) -> None:
                 table.rejected.setdefault(column, {}).setdefault(row, text)
 
 
-def _saying(cells: Cells, pattern: re.Pattern[str]) -> Flags:
-    return cells.where(lambda text: pattern.fullmatch(plain(text)))
+def _matching_status(cells: ColumnCells, pattern: re.Pattern[str]) -> Flags:
+    return cells.where(lambda text: pattern.fullmatch(name_key(text)))
 
 
-def _has_good_codes(cells: Cells, name: str, context: ReadingContext) -> bool:
+def _has_good_codes(cells: ColumnCells, name: str, context: ReadingContext) -> bool:
     """Whether --good-quality is meant for this column of a lab's, and not only for the historian."""
     options, conventions = context.options, context.conventions
     if set(map(grade_key, options.good_quality)) & set(map(grade_key, cells.labels()[1])):
-        conventions.coded_statuses[plain(name)] = True
-    return name == options.quality_column or plain(name) in conventions.coded_statuses
+        conventions.coded_statuses[name_key(name)] = True
+    return name == options.quality_column or name_key(name) in conventions.coded_statuses
 
 
-def note_quality_codes(tables: list[Table], conventions: Conventions) -> None:
+def note_quality_codes(tables: list[TableBody], conventions: Conventions) -> None:
     """A file in which every quality is 0 is all bad if others show 192, and all good if they show -1."""
     for table in tables:
         for column in table.slots:
-            if (name := plain(table.name(column))) in words.QUALITY:
+            if (name := name_key(table.name(column))) in vocab.QUALITY:
                 numbers = table.cells(column).numbers
                 seen = {*np.unique(numbers[~np.isnan(numbers)]).tolist(), *conventions.quality_codes.get(name, [])}
                 if 0 < len(seen) <= 256:

@@ -6,25 +6,25 @@ import numpy as np
 
 from lablag._utils.arrays import Ints
 from lablag.readers.layouts.roles import named_column
-from lablag.readers.layouts.tables import Table
-from lablag.readers.series.segments import Version
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import plain
+from lablag.readers.layouts.tables import TableBody
+from lablag.readers.series.segments import Revision
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.vocabulary import name_key
 
 
-def read_versions(table: Table, columns: list[int], rows: Ints) -> list[Version] | None:
+def read_revisions(table: TableBody, columns: list[int], rows: Ints) -> list[Revision] | None:
     """What `columns` say of each row, if they show any revision or correction."""
     corrected = np.zeros(len(rows), bool)
     for column in table.words.keys() & columns:
-        corrected |= table.cells(column, rows).where(lambda text: words.CORRECTED.match(plain(text)))
-    revision, replicate = (named_column(table, columns, usual) for usual in (words.REVISION, words.REPLICATE))
+        corrected |= table.cells(column, rows).where(lambda text: vocab.CORRECTED.match(name_key(text)))
+    revision, replicate = (named_column(table, columns, usual) for usual in (vocab.REVISION, vocab.REPLICATE))
     if revision is None and not corrected.any():
         return None
 
     def labels(column: int | None) -> list[str]:
         return [""] * len(rows) if column is None else table.cells(column, rows).texts()
 
-    return list(map(Version, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
+    return list(map(Revision, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
 
 
 def _rank(revision: str) -> tuple[int, ...]:

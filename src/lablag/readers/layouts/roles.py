@@ -9,18 +9,18 @@ from lablag._utils.arrays import Ints
 from lablag._utils.errors import InputError, listed
 from lablag.options.settings import ReadingOptions
 from lablag.readers.layouts.sample_points import named_point_column
-from lablag.readers.layouts.tables import Export, Table
-from lablag.readers.sources.cell_kinds import Kind, kind_of
-from lablag.readers.text import vocabulary as words
+from lablag.readers.layouts.tables import Export, TableBody
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
+from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.quality import holds_quality
-from lablag.readers.text.vocabulary import plain
-from lablag.readers.timestamps.dates import Written
+from lablag.readers.text.vocabulary import name_key
+from lablag.readers.timestamps.dates import ParsedStamps
 
 _MOST_COLUMNS = 60
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     names: list[int]  # which together name the tag
     values: list[int]  # the later ones stand in where the first is empty
     point: int | None
@@ -28,13 +28,15 @@ class Roles:
     unit: int | None
     description: int | None
 
-    def in_words(self, table: Table) -> dict[str, str]:
+    def in_words(self, table: TableBody) -> dict[str, str]:
         roles = {"tag": self.names[-1], "value": self.values[0], "sample point": self.point, "quality": self.quality}
         return {role: table.name(at) or f"column {at + 1}" for role, at in roles.items() if at is not None}
 
 
-def named_column(table: Table, columns: Sequence[int], usual: Sequence[str], chosen: str | None = None) -> int | None:
-    by_name = {plain(table.name(column).partition(" (")[0]): column for column in reversed(columns)}
+def named_column(
+    table: TableBody, columns: Sequence[int], usual: Sequence[str], chosen: str | None = None
+) -> int | None:
+    by_name = {name_key(table.name(column).partition(" (")[0]): column for column in reversed(columns)}
     found = [column for column in columns if table.name(column) == chosen]
     return next(iter(found + [by_name[name] for name in usual if name in by_name]), None)
 
@@ -46,29 +48,29 @@ def may_be_long(export: Export, options: ReadingOptions) -> bool:
         return False
     names = [export.header.headings[column].name.partition(" (")[0] for column in columns]
     cells = (row[at] for row in export.grid.head[export.header.start :] for at in columns if at < len(row))
-    named = options.tag_column or any(plain(name) in (*words.TAG, *words.SAMPLE_POINT) for name in names)
-    return bool(named) or Kind.WORD in map(kind_of, cells)
+    named = options.tag_column or any(name_key(name) in (*vocab.TAG, *vocab.SAMPLE_POINT) for name in names)
+    return bool(named) or CellKind.WORD in map(kind_of, cells)
 
 
-def find_roles(table: Table, columns: list[int], rows: Ints, stamps: Written) -> Roles | None:
+def find_roles(table: TableBody, columns: list[int], rows: Ints, stamps: ParsedStamps) -> ColumnRoles | None:
     options = table.context.options
     if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows):
         return None
 
     def is_text(column: int) -> bool:
         some = table.cells(column, rows).words
-        return 2 * len(some) > len(rows) and not all(map(words.means_no_value, some.texts))
+        return 2 * len(some) > len(rows) and not all(map(vocab.means_no_value, some.texts))
 
-    value = named_column(table, columns, words.VALUE, options.value_column)
-    tag = named_column(table, columns, words.TAG, options.tag_column)
+    value = named_column(table, columns, vocab.VALUE, options.value_column)
+    tag = named_column(table, columns, vocab.TAG, options.tag_column)
     has_target = any(table.name(column) in table.context.targets for column in columns)
     if has_target and tag is None:
         return None
-    quality = named_column(table, columns, words.QUALITY, options.quality_column)
-    unit, description = (named_column(table, columns, usual) for usual in (words.UNIT, words.DESCRIPTION))
+    quality = named_column(table, columns, vocab.QUALITY, options.quality_column)
+    unit, description = (named_column(table, columns, usual) for usual in (vocab.UNIT, vocab.DESCRIPTION))
     others = [column for column in columns if column not in (value, tag, quality, unit, description)]
     point = named_point_column(table, others, rows, options.sample_point)
-    if point is not None and tag is not None and plain(table.name(point)) not in words.SAMPLE_POINT:
+    if point is not None and tag is not None and name_key(table.name(point)) not in vocab.SAMPLE_POINT:
         tags, places = (table.cells(at, rows).names()[0].astype(np.int64) for at in (tag, point))
         if not table.export.is_lab and len(np.unique(tags << 32 | places)) == len(np.unique(tags)):
             point = None  # it only says where each instrument is
@@ -83,12 +85,12 @@ def find_roles(table: Table, columns: list[int], rows: Ints, stamps: Written) ->
     if not any(map(table.name, columns)) and len(numbers) > 1:  # an instrument may number its kind of record
         varying = [at for at in numbers if len(np.unique(table.cells(at).numbers[rows])) > 1]
         numbers = varying if texts and len(rows) > 3 and _change_rate(table, texts[0], rows) > 0.5 else numbers
-    analyses = [column for column in texts if plain(table.name(column)) in words.ANALYSIS]
+    analyses = [column for column in texts if name_key(table.name(column)) in vocab.ANALYSIS]
     names = [tag] if tag is not None else analyses
-    loose = named_column(table, texts, words.LOOSE_TAG)
+    loose = named_column(table, texts, vocab.LOOSE_TAG)
     if loose is None and point is None and analyses:
         point = named_column(table, [column for column in texts if column not in analyses], ("point", "source"))
-    elif loose is not None and tag is None and analyses and plain(table.name(loose)) == "point":
+    elif loose is not None and tag is None and analyses and name_key(table.name(loose)) == "point":
         point = loose if point is None else point
     elif loose is not None and tag is None and (analyses or value is not None):
         names = [*names, loose]
@@ -97,12 +99,12 @@ def find_roles(table: Table, columns: list[int], rows: Ints, stamps: Written) ->
     if not names and (len(numbers) == (value is None) or value is not None):
         # A grade changes seldom, and tags that take turns change often.
         lone = len(texts) == 1 and not numbers and not 0 < _change_rate(table, texts[0], rows) < 0.1
-        names = [at for at in texts if lone or not table.name(at) or _parts_the_rows(table, at, rows, stamps)][:1]
+        names = [at for at in texts if lone or not table.name(at) or _separates_tags(table, at, rows, stamps)][:1]
     if not names:
         return None
     if value is None:
         if len(numbers) != 1:
-            if tag is None or not is_text(tag) or (has_target and not _parts_the_rows(table, tag, rows, stamps)):
+            if tag is None or not is_text(tag) or (has_target and not _separates_tags(table, tag, rows, stamps)):
                 return None
             raise InputError(
                 f"{table.export.source}: {table.name(tag)!r} names the tags, but their values may be in "
@@ -111,15 +113,15 @@ def find_roles(table: Table, columns: list[int], rows: Ints, stamps: Written) ->
         value = numbers[0]
         if tag is not None and not is_text(tag) and not options.tag_column:
             return None
-    spares = [column for column in rest if plain(table.name(column)) in words.TYPED_VALUE and column != value]
-    return Roles(names, [value, *spares], point, quality, unit, description)
+    spares = [column for column in rest if name_key(table.name(column)) in vocab.TYPED_VALUE and column != value]
+    return ColumnRoles(names, [value, *spares], point, quality, unit, description)
 
 
-def _change_rate(table: Table, column: int, rows: Ints) -> float:
+def _change_rate(table: TableBody, column: int, rows: Ints) -> float:
     return np.count_nonzero(np.diff(table.cells(column, rows).labels()[0])) / max(len(rows) - 1, 1)
 
 
-def _parts_the_rows(table: Table, column: int, rows: Ints, stamps: Written) -> bool:
+def _separates_tags(table: TableBody, column: int, rows: Ints, stamps: ParsedStamps) -> bool:
     """Whether time stands still or turns back as a column changes, and runs on for each of its words.
 
     A grade or a pump's state changes while time runs on. A few switching words among irregular stamps are tags too.

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from lablag._utils.arrays import Flags, Ints
 from lablag._utils.errors import InputError
-from lablag.readers.layouts.tables import Table
-from lablag.readers.layouts.time_columns import Clock
-from lablag.readers.text import vocabulary as words
+from lablag.readers.layouts.tables import TableBody
+from lablag.readers.layouts.time_columns import TimeColumn
+from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.numerals import matching
-from lablag.readers.text.vocabulary import plain
-from lablag.readers.timestamps.dates import BLANK, Written, read_times_of_day, read_written
+from lablag.readers.text.vocabulary import name_key
+from lablag.readers.timestamps.dates import BLANK, ParsedStamps, parse_stamps, read_times_of_day
 from lablag.readers.timestamps.spellings import DATE
 
 _LONGEST_FOOTER = 100  # rows
@@ -22,7 +22,7 @@ _REMARK = re.compile(r"^[#*]|[:\uff1a](?!\d)")
 _STAMP_LIKE = rf"{DATE}|^\d[\d.,:/ eE+-]*$"
 
 
-def _stamp_flags(table: Table, column: int) -> tuple[Flags, Flags]:
+def _stamp_flags(table: TableBody, column: int) -> tuple[Flags, Flags]:
     """The rows in which a column of stamps is filled, and those in which it holds something like one."""
     cells = table.stamps[column]
     filled = np.asarray(cells.is_valid())
@@ -35,7 +35,7 @@ def _stamp_flags(table: Table, column: int) -> tuple[Flags, Flags]:
     return filled, stamped
 
 
-def _text(table: Table, row: int) -> dict[int, str]:
+def _text(table: TableBody, row: int) -> dict[int, str]:
     """The cells of a row that are neither numbers nor empty."""
     found = {column: str(cells[row].as_py()) for column, cells in table.stamps.items() if cells[row].is_valid}
     for column, some in table.words.items():
@@ -44,7 +44,7 @@ def _text(table: Table, row: int) -> dict[int, str]:
     return dict(sorted(found.items()))
 
 
-def _repeats_header(table: Table, row: int) -> bool:
+def _repeats_header(table: TableBody, row: int) -> bool:
     """As where exports are pasted below one another, or a report has pages."""
     text, export = _text(table, row), table.export
     return bool(text) and any(
@@ -54,7 +54,7 @@ def _repeats_header(table: Table, row: int) -> bool:
     )
 
 
-def data_rows(table: Table, clock: Clock | None, columns: list[int], *, alone: bool) -> Ints:
+def data_rows(table: TableBody, timing: TimeColumn | None, columns: list[int], *, alone: bool) -> Ints:
     """The rows that belong to a clock and its columns. Unless it is `alone`, other tables stand beside it."""
     numbered = table.numbered
     if not alone:
@@ -62,11 +62,11 @@ def data_rows(table: Table, clock: Clock | None, columns: list[int], *, alone: b
     valued = numbered.copy()
     for column in table.words.keys() & columns:
         valued[table.words[column].rows] = True
-    if clock is None:
+    if timing is None:
         return _untimed_rows(table, valued)
-    filled, stamped = _stamp_flags(table, clock.column)
-    if clock.time_of_day is not None:  # a date may be written only on its first row
-        timed = np.asarray(table.stamps[clock.time_of_day].is_valid())
+    filled, stamped = _stamp_flags(table, timing.column)
+    if timing.time_of_day is not None:  # a date may be written only on its first row
+        timed = np.asarray(table.stamps[timing.time_of_day].is_valid())
         stamped = stamped | (timed & ~filled & (stamped.cumsum() > 0))
     ignored = np.isin(table.lines, list(table.export.left_out)) | _logger_marks(table)
     stamped = stamped & ~ignored
@@ -75,10 +75,10 @@ def data_rows(table: Table, clock: Clock | None, columns: list[int], *, alone: b
     odd = np.flatnonzero(~stamped & ~ignored & (filled | valued))
     end = _footer_start(table, odd[odd > last], filled, numbered) if len(complete) else len(table)
     for row in odd[odd < end].tolist():
-        text = [one for at, one in _text(table, row).items() if alone or at in (*clock.columns, *columns)]
-        if not numbered[row] and (_repeats_header(table, row) or all(map(words.means_no_value, text))):
+        text = [one for at, one in _text(table, row).items() if alone or at in (*timing.columns, *columns)]
+        if not numbered[row] and (_repeats_header(table, row) or all(map(vocab.means_no_value, text))):
             continue
-        if not numbered[row] and len(text) > 1 and (row - 1 in table.remarks or any(map(words.is_time_name, text))):
+        if not numbered[row] and len(text) > 1 and (row - 1 in table.remarks or any(map(vocab.is_time_name, text))):
             raise stacked_tables(table, row)
         if not numbered[row] and (
             len(text) == 1 or _REMARK.search(text[0]) or (table.export.is_lab and not filled[row])
@@ -89,14 +89,14 @@ def data_rows(table: Table, clock: Clock | None, columns: list[int], *, alone: b
             stamped[row] = True  # to be refused as a time that cannot be read
             break
         elif not filled[row]:
-            raise InputError(f"{table.place(row)}: {clock.name or 'the time'!r} is empty. Give the row its time.")
+            raise InputError(f"{table.place(row)}: {timing.name or 'the time'!r} is empty. Give the row its time.")
     rows = np.flatnonzero((stamped & (valued | (table.export.grid.names is not None) | alone))[:end])
     if alone:
         _check_lengths(table, rows)
     return rows
 
 
-def _logger_marks(table: Table) -> Flags:
+def _logger_marks(table: TableBody) -> Flags:
     """The rows in which WinCC notes its own stops and counts, under names such as $RT_OFF$."""
     marked = np.zeros(len(table), bool)
     if some := table.words.get(0):
@@ -104,7 +104,7 @@ def _logger_marks(table: Table) -> Flags:
     return marked
 
 
-def stacked_tables(table: Table, row: int) -> InputError:
+def stacked_tables(table: TableBody, row: int) -> InputError:
     first = next(iter(_text(table, row).values()))
     return InputError(
         f"{table.place(row)}: {first[:40]!r} begins another table below the first. Save each table as a file or sheet "
@@ -112,17 +112,17 @@ def stacked_tables(table: Table, row: int) -> InputError:
     )
 
 
-def check_remarks(table: Table, rows: Ints, stamps: Written) -> None:
+def check_remarks(table: TableBody, rows: Ints, stamps: ParsedStamps) -> None:
     """A remark below which time starts again is the title of another table, as for a second sample point."""
     for row in table.remarks:
         if 0 < (below := int(np.searchsorted(rows, row))) < len(rows):
-            halves = (np.split(stamps.times(order), [below]) for order in stamps.clocks)
+            halves = (np.split(stamps.times(order), [below]) for order in stamps.by_order)
             if all(one.min() < other.max() and other.min() < one.max() for one, other in halves):
                 raise stacked_tables(table, row)
     table.remarks.clear()
 
 
-def _footer_start(table: Table, odd: Ints, filled: Flags, numbered: Flags) -> int:
+def _footer_start(table: TableBody, odd: Ints, filled: Flags, numbered: Flags) -> int:
     """`odd` are the rows without a stamp below the last reading."""
     if not 0 < len(odd) <= _LONGEST_FOOTER or table.export.grid.names is not None:
         return len(table)
@@ -130,11 +130,11 @@ def _footer_start(table: Table, odd: Ints, filled: Flags, numbered: Flags) -> in
     text = list(_text(table, row).values())
     apart = table.lines[row] - table.lines[row - 1] > 1 or not (filled[row - 1] or numbered[row - 1])
     labelled = bool(text) and (
-        bool(words.SUMMARY.fullmatch(plain(text[0]))) or (filled[row] and not text[0][0].isdigit())
+        bool(vocab.SUMMARY.fullmatch(name_key(text[0]))) or (filled[row] and not text[0][0].isdigit())
     )
     if numbered[row] and not (apart or labelled):
         return len(table)
-    table.export.how["footer_from"] = int(table.lines[row])
+    table.export.account["footer_from"] = int(table.lines[row])
     if numbered[odd].any() or (table.export.is_lab and not filled[row]):
         table.export.note(
             f"from {table.export.grid.row_word} {table.lines[row]} on there is a footer, which is not read."
@@ -142,7 +142,7 @@ def _footer_start(table: Table, odd: Ints, filled: Flags, numbered: Flags) -> in
     return row
 
 
-def _untimed_rows(table: Table, valued: Flags) -> Ints:
+def _untimed_rows(table: TableBody, valued: Flags) -> Ints:
     if table.export.grid.names is not None:
         return np.arange(len(table))
     numeric = {column for column, some in table.words.items() if 2 * len(some) < len(table)}
@@ -151,16 +151,16 @@ def _untimed_rows(table: Table, valued: Flags) -> Ints:
     rows = np.setdiff1d(rows, [row for row in worded if not table.numbered[row] and _repeats_header(table, row)])
     for place in range(max(1, len(rows) - _LONGEST_FOOTER), len(rows)):
         text = [word for column, word in _text(table, rows[place]).items() if column in numeric]
-        summary = text and words.SUMMARY.fullmatch(plain(text[0]))
-        if summary or (text and not words.means_no_value(text[0]) and not table.numbered[rows[place] :].any()):
-            table.export.how["footer_from"] = int(table.lines[rows[place]])
+        summary = text and vocab.SUMMARY.fullmatch(name_key(text[0]))
+        if summary or (text and not vocab.means_no_value(text[0]) and not table.numbered[rows[place] :].any()):
+            table.export.account["footer_from"] = int(table.lines[rows[place]])
             rows = rows[:place]
             break
     _check_lengths(table, rows)
     return rows
 
 
-def _check_lengths(table: Table, rows: Ints) -> None:
+def _check_lengths(table: TableBody, rows: Ints) -> None:
     """Some writers leave off a line's empty cells at its end. One short line alone has more likely been damaged."""
     if not table.ragged:
         return
@@ -188,36 +188,36 @@ def _check_lengths(table: Table, rows: Ints) -> None:
         )
 
 
-def read_clock(table: Table, clock: Clock, rows: Ints, *, blanks: bool = False) -> Written:
+def read_time_column(table: TableBody, timing: TimeColumn, rows: Ints, *, blanks: bool = False) -> ParsedStamps:
     def place(row: int) -> str:
         return table.place(int(rows[row]))
 
     def stamps(column: int, some: Ints) -> pa.Array:
         cells = table.stamps[column].take(some)
-        if clock.parts and column == clock.column:
-            year, month, day, *time = (table.stamps[at].take(some).cast(pa.string()) for at in (column, *clock.parts))
+        if timing.parts and column == timing.column:
+            year, month, day, *time = (table.stamps[at].take(some).cast(pa.string()) for at in (column, *timing.parts))
             cells = pc.binary_join_element_wise(pc.replace_substring_regex(year, r"^(\d\d)$", r"20\1"), month, day, "-")
             time = pc.binary_join_element_wise(*(one.fill_null("?") for one in time), *["0"] * (3 - len(time)), ":")
-            return (pc.binary_join_element_wise(cells, time, " ") if clock.parts[2:] else cells).fill_null("?")
-        if clock.half_of_day != column + 1:
+            return (pc.binary_join_element_wise(cells, time, " ") if timing.parts[2:] else cells).fill_null("?")
+        if timing.half_of_day != column + 1:
             return cells
         halves = table.stamps[column + 1].take(some).cast(pa.string())
         return pc.binary_join_element_wise(cells.cast(pa.string()), halves, " ")
 
     dated = rows
-    if clock.time_of_day is not None and not blanks:
-        filled = np.asarray(table.stamps[clock.column].is_valid())[rows]
+    if timing.time_of_day is not None and not blanks:
+        filled = np.asarray(table.stamps[timing.column].is_valid())[rows]
         dated = rows[np.maximum.accumulate(np.where(filled, np.arange(len(rows)), 0))]
-    written = read_written(stamps(clock.column, dated), clock.name, place)
-    if clock.time_of_day is not None:
-        name, cells = table.name(clock.time_of_day), stamps(clock.time_of_day, rows)
-        ticks, zone = read_times_of_day(cells, name, place, hours=plain(name) in words.HOUR)
-        if not blanks and (ticks == BLANK).any():
-            raise InputError(f"{place(int(ticks.argmin()))}: {name!r} is empty. Give the row its time.")
-        written = replace(written.plus(ticks), zone=zone or written.zone)
-    if clock.milliseconds is not None:
-        cells = table.stamps[clock.milliseconds].take(rows).cast(pa.string()).fill_null("0")
+    parsed = parse_stamps(stamps(timing.column, dated), timing.name, place)
+    if timing.time_of_day is not None:
+        name, cells = table.name(timing.time_of_day), stamps(timing.time_of_day, rows)
+        nanos, zone = read_times_of_day(cells, name, place, hours=name_key(name) in vocab.HOUR)
+        if not blanks and (nanos == BLANK).any():
+            raise InputError(f"{place(int(nanos.argmin()))}: {name!r} is empty. Give the row its time.")
+        parsed = replace(parsed.plus(nanos), zone=zone or parsed.zone)
+    if timing.milliseconds is not None:
+        cells = table.stamps[timing.milliseconds].take(rows).cast(pa.string()).fill_null("0")
         if (unread := ~matching(cells, r"^\d{1,3}$")).any():
             raise InputError(f"{place(int(unread.argmax()))}: this is no count of milliseconds. Correct it.")
-        written = written.plus(np.asarray(cells.cast(pa.int64())) * 10**6)
-    return replace(written, in_utc=True) if plain(clock.name).endswith(("utc", "gmt")) else written
+        parsed = parsed.plus(np.asarray(cells.cast(pa.int64())) * 10**6)
+    return replace(parsed, in_utc=True) if name_key(timing.name).endswith(("utc", "gmt")) else parsed

@@ -6,33 +6,33 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError, listed
-from lablag.readers.layouts.tables import Table
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import plain
-from lablag.readers.timestamps.dates import Written
+from lablag.readers.layouts.tables import TableBody
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.vocabulary import name_key
+from lablag.readers.timestamps.dates import ParsedStamps
 from lablag.timeline.readings import Tag
 
 _CODE = re.compile("(code|id|no|nr|number|nummer)$")
 _SITE = re.compile("(site|station|ort|lieu|punto|ponto)(name|description|code|id)?")
-_VERDICTS = (words.GOOD_QUALITY, words.BAD_QUALITY, words.OFF_SPEC, words.REJECTED, words.CORRECTED)
+_VERDICTS = (vocab.GOOD_QUALITY, vocab.BAD_QUALITY, vocab.OFF_SPEC, vocab.REJECTED, vocab.CORRECTED)
 _EXPLAINED = 0.5  # of a result's variance, by the sample point
 
 
-def named_point_column(table: Table, columns: list[int], rows: Ints, chosen: str | None) -> int | None:
+def named_point_column(table: TableBody, columns: list[int], rows: Ints, chosen: str | None) -> int | None:
     """The column that holds the `chosen` sample point or, failing that, is named as one of places."""
     ranked = []
     for column in columns:
-        name, worded = plain(table.name(column).partition(" (")[0]), 2 * len(table.cells(column).words) > len(rows)
-        place = words.PLACE.search(name) or _SITE.fullmatch(name)
-        named = name in words.SAMPLE_POINT or bool(place and (worded or _CODE.search(name)))
+        name, worded = name_key(table.name(column).partition(" (")[0]), 2 * len(table.cells(column).words) > len(rows)
+        place = vocab.PLACE.search(name) or _SITE.fullmatch(name)
+        named = name in vocab.SAMPLE_POINT or bool(place and (worded or _CODE.search(name)))
         if named or (worded and chosen):
-            holds = chosen is not None and plain(chosen) in map(plain, table.cells(column, rows).names()[1])
-            ranked += [(holds, name in words.SAMPLE_POINT, worded, -column)] * (named or holds)
+            holds = chosen is not None and name_key(chosen) in map(name_key, table.cells(column, rows).names()[1])
+            ranked += [(holds, name in vocab.SAMPLE_POINT, worded, -column)] * (named or holds)
     return -max(ranked)[-1] if ranked else None
 
 
 def _shown_point_column(
-    table: Table, columns: list[int], results: list[int], rows: Ints, times: Times, *, by_level: bool
+    table: TableBody, columns: list[int], results: list[int], rows: Ints, times: Times, *, by_level: bool
 ) -> int | None:
     """A column whose words take turns as sample points do, and share their times or, `by_level`, part the results.
 
@@ -40,8 +40,8 @@ def _shown_point_column(
     """
     order = np.argsort(times, kind="stable")
     for column in columns if results else ():
-        name, cells = plain(table.name(column)), table.cells(column, rows)
-        if cells.filled.mean() < 0.9 or words.NOT_A_PLACE.search(name) or name in words.REPLICATE:
+        name, cells = name_key(table.name(column)), table.cells(column, rows)
+        if cells.filled.mean() < 0.9 or vocab.NOT_A_PLACE.search(name) or name in vocab.REPLICATE:
             continue
         codes, texts = cells.names()
         codes, shares = codes[order], np.bincount(codes) / len(codes)
@@ -58,7 +58,9 @@ def _shown_point_column(
 
 
 def _is_verdict(text: str) -> bool:
-    return len(text) > 1 and (plain(text) == "pass" or any(pattern.fullmatch(plain(text)) for pattern in _VERDICTS))
+    return len(text) > 1 and (
+        name_key(text) == "pass" or any(pattern.fullmatch(name_key(text)) for pattern in _VERDICTS)
+    )
 
 
 def _explained(values: Floats, codes: Ints) -> float:
@@ -71,16 +73,16 @@ def _explained(values: Floats, codes: Ints) -> float:
     return float(1 - residuals @ residuals / (len(values) - np.count_nonzero(counts)) / values.var(ddof=1))
 
 
-def points_of_rows(table: Table, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
+def points_of_rows(table: TableBody, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
     """Each row's sample point, and whether it is the `chosen` one."""
     codes, texts = table.cells(column, rows).names()
     firsts: dict[str, int] = {}
-    codes = np.array([firsts.setdefault(plain(text), at) for at, text in enumerate(texts)])[codes]
-    return codes, texts, np.array([chosen is None or plain(text) == plain(chosen) for text in texts])[codes]
+    codes = np.array([firsts.setdefault(name_key(text), at) for at, text in enumerate(texts)])[codes]
+    return codes, texts, np.array([chosen is None or name_key(text) == name_key(chosen) for text in texts])[codes]
 
 
 def rows_by_point(
-    table: Table, stamps: Written | None, tags: dict[int, Tag], rows: Ints
+    table: TableBody, stamps: ParsedStamps | None, tags: dict[int, Tag], rows: Ints
 ) -> tuple[int | None, dict[str, Ints | slice]]:
     """The column of sample points, and the rows of each. The targets, or the user, want one, under no name."""
     results = {column: tag.name for column, tag in tags.items() if tag.name in table.context.targets}
@@ -95,7 +97,7 @@ def rows_by_point(
     return column, {texts[code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
 
 
-def find_point_column(table: Table, columns: list[int], results: list[int], rows: Ints, times: Times) -> int | None:
+def find_point_column(table: TableBody, columns: list[int], results: list[int], rows: Ints, times: Times) -> int | None:
     """In a process table a name is not enough: a tag may well say which stream is lined up."""
     named = named_point_column(table, columns, rows, table.context.options.sample_point)
     known = [at for at in columns if results and table.name(at) in table.context.conventions.sample_points]
@@ -109,7 +111,7 @@ def find_point_column(table: Table, columns: list[int], results: list[int], rows
     return _shown_point_column(table, worded if named is None else [named], results, rows, times, by_level=by_level)
 
 
-def rows_at_one_point(table: Table, column: int, results: dict[int, str], rows: Ints) -> Flags:
+def rows_at_one_point(table: TableBody, column: int, results: dict[int, str], rows: Ints) -> Flags:
     name, known = table.name(column), table.context.conventions.sample_points
     chosen = table.context.options.sample_point or (known.get(name) if table.context.fitted else None)
     codes, texts, wanted = points_of_rows(table, column, rows, chosen)
@@ -117,13 +119,13 @@ def rows_at_one_point(table: Table, column: int, results: dict[int, str], rows: 
     for at, target in results.items():
         points = {texts[code] for code in np.unique(codes[wanted & table.cells(at).filled[rows]])} - {""}
         points |= {known[name]} if points and name in known and not chosen else set()  # as in an earlier file
-        if len(set(map(plain, points))) > 1:
+        if len(set(map(name_key, points))) > 1:
             raise InputError(
                 f"{table.export.source}: {target!r} is sampled at {listed(sorted(points))}. Choose one with "
                 f"--sample-point or, if these are no sample points, remove the column {name!r}."
             )
         everywhere |= points
-    if len(set(map(plain, everywhere))) == 1 and not table.context.fitted:
+    if len(set(map(name_key, everywhere))) == 1 and not table.context.fitted:
         known[name] = min(everywhere)
     if not table.context.options.sample_point:
         wanted |= np.array([not text for text in texts])[codes]

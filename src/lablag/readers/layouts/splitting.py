@@ -7,11 +7,11 @@ import numpy as np
 
 from lablag._utils.arrays import Ints
 from lablag._utils.errors import InputError, listed
-from lablag.readers.layouts.naming import column_tag, targets_among, tell_apart
+from lablag.readers.layouts.naming import column_tag, rename_repeated, targets_among
 from lablag.readers.layouts.quality_columns import blank_bad, quality_columns
-from lablag.readers.layouts.revision_columns import read_versions
-from lablag.readers.layouts.roles import Roles, find_roles, named_column
-from lablag.readers.layouts.rows import check_remarks, data_rows, read_clock
+from lablag.readers.layouts.revision_columns import read_revisions
+from lablag.readers.layouts.roles import ColumnRoles, find_roles, named_column
+from lablag.readers.layouts.rows import check_remarks, data_rows, read_time_column
 from lablag.readers.layouts.sample_points import (
     find_point_column,
     named_point_column,
@@ -19,47 +19,49 @@ from lablag.readers.layouts.sample_points import (
     rows_at_one_point,
     rows_by_point,
 )
-from lablag.readers.layouts.tables import LIMIT_SIGNS, Table
-from lablag.readers.layouts.time_columns import Clock, sample_and_report, side_by_side_tables
+from lablag.readers.layouts.tables import LIMIT_SIGNS, TableBody
+from lablag.readers.layouts.time_columns import TimeColumn, sample_and_report, side_by_side_tables
 from lablag.readers.limits import check_size
-from lablag.readers.series.segments import Stretch, by_tag
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.vocabulary import JOINER, plain
-from lablag.readers.timestamps.dates import Written
+from lablag.readers.series.segments import Segment, by_tag
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.vocabulary import JOINER, name_key
+from lablag.readers.timestamps.dates import ParsedStamps
 from lablag.timeline.readings import Tag
 
 
 @dataclass
-class Section:
+class TableSection:
     """The stretches under one clock. Their times wait until the order of dates is settled."""
 
-    sampled: Written | None  # None in a table without times
-    reported: Written | None
-    stretches: list[tuple[Stretch, Ints | slice]]  # each with its rows among the section's
+    sampled: ParsedStamps | None  # None in a table without times
+    reported: ParsedStamps | None
+    segments: list[tuple[Segment, Ints | slice]]  # each with its rows among the section's
     other_names: list[str] = field(default_factory=list)  # in a lab table, all that is not a target
 
 
-def split_table(table: Table) -> list[Section]:
+def split_table(table: TableBody) -> list[TableSection]:
     export = table.export
     names = [heading.name for heading in export.header.headings]
     columns = [column for column in table.slots if names[column] or table.cells(column).filled.any()]
-    sampled, reported = sample_and_report(export.clocks, names, table.context.options)
-    groups = side_by_side_tables(export.clocks, names, columns, table.context.options)
+    sampled, reported = sample_and_report(export.time_columns, names, table.context.options)
+    groups = side_by_side_tables(export.time_columns, names, columns, table.context.options)
     if groups:
-        times = [clock.name for clock, _, _ in groups[:3] if clock]
-        export.how |= {"layout": "a time column for each tag", "times": times}
+        times = [timing.name for timing, _, _ in groups[:3] if timing]
+        export.account |= {"layout": "a time column for each tag", "times": times}
         sections = [_section(table, *group, alone=False) for group in groups]
     else:
-        export.how |= {"layout": "wide", "times": [names[at] for at in sampled.columns] if sampled else []}
-        unused = [clock.name for clock in export.clocks if clock not in (sampled, reported) and not clock.empty]
+        export.account |= {"layout": "wide", "times": [names[at] for at in sampled.columns] if sampled else []}
+        unused = [
+            timing.name for timing in export.time_columns if timing not in (sampled, reported) and not timing.empty
+        ]
         if unused and not export.is_lab:
             export.note(f"{listed(unused)} not read. If the rows' times are there, give --time-column.")
         sections = [_section(table, sampled, reported, columns, alone=True)]
-    stretches = [stretch for section in sections for stretch, _ in section.stretches]
-    if export.how["layout"] != "long":
-        tell_apart(table, stretches)
+    segments = [segment for section in sections for segment, _ in section.segments]
+    if export.account["layout"] != "long":
+        rename_repeated(table, segments)
     elif groups and len(titles := {export.header.headings[own[-1]].group for _, _, own in groups}) > 1:
-        for name in (name for name, pieces in by_tag(stretches).items() if len(pieces) > 1):
+        for name in (name for name, pieces in by_tag(segments).items() if len(pieces) > 1):
             raise InputError(
                 f"{export.source}: the tables {listed(sorted(titles))} each have {name!r}. Put each on a sheet of "
                 "its own, or all in one table with a column 'Sample point'."
@@ -67,12 +69,14 @@ def split_table(table: Table) -> list[Section]:
     return sections
 
 
-def _section(table: Table, clock: Clock | None, report: Clock | None, columns: list[int], *, alone: bool) -> Section:
+def _section(
+    table: TableBody, timing: TimeColumn | None, report: TimeColumn | None, columns: list[int], *, alone: bool
+) -> TableSection:
     export = table.export
-    rows = data_rows(table, clock, columns, alone=alone)
-    if export.is_lab and clock:  # rows may be laid out ahead for samples to come
+    rows = data_rows(table, timing, columns, alone=alone)
+    if export.is_lab and timing:  # rows may be laid out ahead for samples to come
         rows = rows[np.any([table.cells(column).filled[rows] for column in columns], axis=0)] if columns else rows[:0]
-    sampled = read_clock(table, clock, rows) if clock else None
+    sampled = read_time_column(table, timing, rows) if timing else None
     if sampled:
         check_remarks(table, rows, sampled)
     signs = [column for column in columns if _holds_signs(table, column, rows)]
@@ -80,28 +84,28 @@ def _section(table: Table, clock: Clock | None, report: Clock | None, columns: l
     roles = find_roles(table, columns, rows, sampled) if sampled else None
     for column in signs:
         _put_signs(table, column, columns, roles)
-    reported = read_clock(table, report, rows, blanks=True) if report and report != clock else None
-    section = Section(sampled, reported, [])
+    reported = read_time_column(table, report, rows, blanks=True) if report and report != timing else None
+    section = TableSection(sampled, reported, [])
     if roles:
-        export.how |= {"layout": "long", "columns": roles.in_words(table)}
-        _cut_long(table, section, roles, columns, rows)
+        export.account |= {"layout": "long", "columns": roles.in_words(table)}
+        _split_long(table, section, roles, columns, rows)
     else:
-        _cut_wide(table, section, clock, columns, rows)
-    for stretch, _ in section.stretches:
-        stretch.only_reported = clock is not None and clock == report
+        _split_wide(table, section, timing, columns, rows)
+    for segment, _ in section.segments:
+        segment.only_reported = timing is not None and timing == report
     if export.is_lab or report:
         _describe_repeats(table, section, roles, columns, rows)
-    export.how["rows"] = max(export.how.get("rows", 0), len(rows))
+    export.account["rows"] = max(export.account.get("rows", 0), len(rows))
     return section
 
 
-def _holds_signs(table: Table, column: int, rows: Ints) -> bool:
+def _holds_signs(table: TableBody, column: int, rows: Ints) -> bool:
     if not LIMIT_SIGNS.intersection(table.cells(column).words.texts):
         return False
     return bool(table.cells(column, rows).where({"", "=", *LIMIT_SIGNS}.__contains__).all())
 
 
-def _put_signs(table: Table, signs: int, columns: list[int], roles: Roles | None) -> None:
+def _put_signs(table: TableBody, signs: int, columns: list[int], roles: ColumnRoles | None) -> None:
     """In a wide table they belong to the column whose name they repeat, or else to the next."""
     named = [one for one in columns if table.name(one) and table.name(one) in table.name(signs)]
     named.sort(key=lambda one: -len(table.name(one)))
@@ -109,7 +113,9 @@ def _put_signs(table: Table, signs: int, columns: list[int], roles: Roles | None
         table.put_signs(owner, signs)
 
 
-def _cut_wide(table: Table, section: Section, clock: Clock | None, columns: list[int], rows: Ints) -> None:
+def _split_wide(
+    table: TableBody, section: TableSection, timing: TimeColumn | None, columns: list[int], rows: Ints
+) -> None:
     export = table.export
     judged = quality_columns(table, columns, rows)
     columns = [column for column in columns if column not in judged and not _counts_rows(table, column, rows)]
@@ -118,44 +124,46 @@ def _cut_wide(table: Table, section: Section, clock: Clock | None, columns: list
     columns = [column for column in columns if not _names_samples(table, column)]
     for quality, owners in judged.items():
         blank_bad(table, quality, [column for column in owners if column in columns], rows)
-    tags = {at: column_tag(table, at, clock, lone=len(columns) == 1) for at in columns}
+    tags = {at: column_tag(table, at, timing, lone=len(columns) == 1) for at in columns}
     point, parts = rows_by_point(table, section.sampled, tags, rows)
     if point is not None and not export.is_lab:
         columns = [at for at in columns if at != point and named_point_column(table, [at], rows, None) is None]
     for place, positions in parts.items():
         own = [replace(tags[at], name=JOINER.join(filter(None, (place, tags[at].name)))) for at in columns]
-        section.stretches.append((table.stretch(own, columns, rows[positions]), positions))
+        section.segments.append((table.segment(own, columns, rows[positions]), positions))
 
 
-def _names_samples(table: Table, column: int) -> bool:
-    is_named_so, found = words.SAMPLE_ID.fullmatch(plain(table.name(column))), table.cells(column).words
+def _names_samples(table: TableBody, column: int) -> bool:
+    is_named_so, found = vocab.SAMPLE_ID.fullmatch(name_key(table.name(column))), table.cells(column).words
     return bool(not table.context.fitted and is_named_so and 2 * len(found.texts) > len(found) > 0)
 
 
-def _counts_rows(table: Table, column: int, rows: Ints) -> bool:
+def _counts_rows(table: TableBody, column: int, rows: Ints) -> bool:
     if table.name(column) not in ("", "#", "Unnamed: 0") or len(rows) < 3 or not table.export.header.lines:
         return False
     return bool((np.diff(table.cells(column).numbers[rows]) == 1).all())
 
 
-def _describe_repeats(table: Table, section: Section, roles: Roles | None, columns: list[int], rows: Ints) -> None:
+def _describe_repeats(
+    table: TableBody, section: TableSection, roles: ColumnRoles | None, columns: list[int], rows: Ints
+) -> None:
     # An analysis may be called "Corrected density".
     naming = (*roles.names, roles.point, roles.description) if roles else ()
     remarks = [column for column in columns if column not in naming and table.name(column) not in table.context.targets]
-    versions = read_versions(table, remarks, rows)
-    for stretch, positions in section.stretches:
-        stretch.repeats = None if named_column(table, columns, words.REPLICATE) is None else "mean"
-        stretch.versions = versions and [versions[at] for at in np.arange(len(rows))[positions]]
+    revisions = read_revisions(table, remarks, rows)
+    for segment, positions in section.segments:
+        segment.repeats = None if named_column(table, columns, vocab.REPLICATE) is None else "mean"
+        segment.revisions = revisions and [revisions[at] for at in np.arange(len(rows))[positions]]
 
 
-def _cut_long(table: Table, section: Section, roles: Roles, columns: list[int], rows: Ints) -> None:
+def _split_long(table: TableBody, section: TableSection, roles: ColumnRoles, columns: list[int], rows: Ints) -> None:
     export = table.export
     value = roles.values[0]
     for spare in roles.values[1:]:
         table.fill_from(value, spare)
     for column in columns:
-        name = plain(table.name(column))  # a lab has a status for the sample, the test and the result
-        is_status = column not in (value, *roles.names) and (name in words.QUALITY or name.endswith("status"))
+        name = name_key(table.name(column))  # a lab has a status for the sample, the test and the result
+        is_status = column not in (value, *roles.names) and (name in vocab.QUALITY or name.endswith("status"))
         if column == roles.quality or (export.is_lab and is_status):
             blank_bad(table, column, [value], rows)
     wanted, naming = np.ones(len(rows), bool), roles.names
@@ -194,10 +202,10 @@ def _cut_long(table: Table, section: Section, roles: Roles, columns: list[int], 
         unit = _only_unit(table, names[parts], units[0][positions], units[1], rows[positions])
         description = next(filter(None, (descriptions[1][code] for code in np.unique(descriptions[0][positions]))), "")
         tag = Tag(names[parts], (), unit, description)
-        section.stretches.append((table.stretch([tag], [value], rows[positions]), positions))
+        section.segments.append((table.segment([tag], [value], rows[positions]), positions))
 
 
-def _only_unit(table: Table, name: str, codes: Ints, texts: list[str], rows: Ints) -> str:
+def _only_unit(table: TableBody, name: str, codes: Ints, texts: list[str], rows: Ints) -> str:
     units = [texts[code] for code in np.unique(codes) if texts[code]]
     if len({unit.casefold().replace(" ", "") for unit in units}) > 1:
         rarest = min(map(texts.index, units), key=lambda code: (codes == code).sum())

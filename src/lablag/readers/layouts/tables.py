@@ -14,15 +14,15 @@ import pyarrow.compute as pc
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.readers.conventions import ReadingContext
-from lablag.readers.layouts.headers import Header
-from lablag.readers.layouts.time_columns import Clock
+from lablag.readers.layouts.headers import TableHeader
+from lablag.readers.layouts.time_columns import TimeColumn
 from lablag.readers.limits import MOST_CELLS, check_size
-from lablag.readers.series.segments import Stretch
+from lablag.readers.series.segments import Segment
 from lablag.readers.sources.files import naming_errors
-from lablag.readers.sources.grids import Block, Grid
-from lablag.readers.text.cells import LARGEST, NO_WORDS, Cells, Words
+from lablag.readers.sources.grids import Grid, RowBlock
+from lablag.readers.text.cells import LARGEST, NO_TEXT, ColumnCells, TextCells
 from lablag.readers.text.numerals import matching, read_numbers
-from lablag.readers.text.vocabulary import EVENT_LOG, plain
+from lablag.readers.text.vocabulary import EVENT_LOG, name_key
 from lablag.timeline.readings import Tag
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
@@ -37,13 +37,13 @@ class Export:
     """A file or sheet whose head has been understood, and the account of how it is read."""
 
     grid: Grid
-    header: Header
-    clocks: list[Clock]
+    header: TableHeader
+    time_columns: list[TimeColumn]
     is_lab: bool
     shares_a_file: bool = False
     mark: str = "."
     left_out: Collection[int] = ()  # lines that an earlier try could not read
-    how: dict[str, Any] = field(default_factory=dict)
+    account: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -60,14 +60,14 @@ class Export:
 
     @property
     def value_columns(self) -> list[int]:
-        stamped = {column for clock in self.clocks for column in clock.columns}
+        stamped = {column for timing in self.time_columns for column in timing.columns}
         return [column for column in range(len(self.header.headings)) if column not in stamped]
 
     @property
     def is_sheet_of_events(self) -> bool:
         """By its own name or a column's."""
         names = (self.grid.name, *(heading.name for heading in self.header.headings))
-        return bool(self.grid.workbook) and any(EVENT_LOG.search(plain(name)) for name in names)
+        return bool(self.grid.workbook) and any(EVENT_LOG.search(name_key(name)) for name in names)
 
     def blocks(self) -> Any:
         return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
@@ -81,14 +81,14 @@ class Export:
 
 
 @dataclass
-class Table:
+class TableBody:
     export: Export
     context: ReadingContext
     lines: Ints
     stamps: dict[int, pa.Array]  # by column
     slots: dict[int, int]  # each other column's place in `numbers`
     numbers: Floats  # (rows, slots), each column in one piece
-    words: dict[int, Words]  # by column
+    words: dict[int, TextCells]  # by column
     ragged: dict[int, int]  # row: its count of cells
     numbered: Flags  # the rows that hold a number
     remarks: list[int] = field(default_factory=list)  # the rows that are only a remark
@@ -100,14 +100,16 @@ class Table:
     def name(self, column: int) -> str:
         return self.export.header.headings[column].name
 
-    def cells(self, column: int, rows: Ints | None = None) -> Cells:
-        cells = Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
-        return cells if rows is None or len(rows) == len(self) else Cells(cells.numbers[rows], cells.words.at(rows))
+    def cells(self, column: int, rows: Ints | None = None) -> ColumnCells:
+        cells = ColumnCells(self.numbers[:, self.slots[column]], self.words.get(column, NO_TEXT))
+        return (
+            cells if rows is None or len(rows) == len(self) else ColumnCells(cells.numbers[rows], cells.words.at(rows))
+        )
 
     def place(self, row: int) -> str:
         return self.export.place(self.lines[row])
 
-    def stretch(self, tags: list[Tag], columns: list[int], rows: Ints) -> Stretch:
+    def segment(self, tags: list[Tag], columns: list[int], rows: Ints) -> Segment:
         grid = self.export.grid
         slots = [self.slots[column] for column in columns]
         # A plain table is not copied.
@@ -120,12 +122,12 @@ class Table:
                 values[:, place] = self.numbers[top, slot]
         found = {place: self.words[column].at(top) for place, column in enumerate(columns) if column in self.words}
         declared = frozenset(tag.name for tag, at in zip(tags, columns, strict=True) if at in grid.categories)
-        stretch = Stretch(tags, values, self.lines[rows], grid.source, grid.row_word, found, declared, self.export.mark)
-        stretch.workbook, stretch.sheet = grid.workbook, grid.name
+        segment = Segment(tags, values, self.lines[rows], grid.source, grid.row_word, found, declared, self.export.mark)
+        segment.workbook, segment.sheet = grid.workbook, grid.name
         for place, column in enumerate(columns):
             if held := self.rejected.get(column):
-                stretch.rejected[place] = {at: held[row] for at, row in enumerate(rows.tolist()) if row in held}
-        return stretch
+                segment.rejected[place] = {at: held[row] for at, row in enumerate(rows.tolist()) if row in held}
+        return segment
 
     def fill_from(self, column: int, spare: int) -> None:
         """Some historians keep whole numbers, fractions and text each in a column of their own."""
@@ -145,19 +147,19 @@ class Table:
         if limits:
             rows = np.array(list(limits))
             numbers[rows] = np.nan
-            self._add_words(column, Words.of([(rows, pa.array(limits.values()).dictionary_encode())]))
+            self._add_words(column, TextCells.of([(rows, pa.array(limits.values()).dictionary_encode())]))
 
-    def _add_words(self, column: int, added: Words) -> None:
+    def _add_words(self, column: int, added: TextCells) -> None:
         if len(added):
             own = self.cells(column).words
             rows = np.concatenate([own.rows, added.rows])
             codes, order = np.concatenate([own.codes, added.codes + len(own.texts)]), np.argsort(rows)
-            self.words[column] = Words(rows[order], codes[order], own.texts + added.texts)
+            self.words[column] = TextCells(rows[order], codes[order], own.texts + added.texts)
 
 
 @dataclass(frozen=True)
-class _Converted:
-    block: Block
+class _ConvertedBlock:
+    block: RowBlock
     numbers: Floats  # (columns, rows)
     numbered: Flags
     stamps: dict[int, pa.Array]
@@ -165,7 +167,7 @@ class _Converted:
     needs_double: bool
 
 
-def read_table(export: Export, context: ReadingContext, *, single: bool) -> Table:
+def read_table(export: Export, context: ReadingContext, *, single: bool) -> TableBody:
     """With `single`, numbers are kept in single precision unless some column would lose by it."""
     columns, width = export.value_columns, len(export.header.headings)
     capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
@@ -202,18 +204,22 @@ def read_table(export: Export, context: ReadingContext, *, single: bool) -> Tabl
             for column, parts in stamps.items()
         }
     slots = {column: slot for slot, column in enumerate(columns)}
-    found = {column: Words.of(parts) for column, parts in words.items()}
+    found = {column: TextCells.of(parts) for column, parts in words.items()}
     body = numbers[:, :count].T
-    return Table(export, context, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
+    return TableBody(
+        export, context, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered)
+    )
 
 
-def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callable[[], Block]]) -> Iterator[_Converted]:
+def _in_parallel(
+    convert: Callable[[RowBlock], _ConvertedBlock], blocks: Iterator[Callable[[], RowBlock]]
+) -> Iterator[_ConvertedBlock]:
     """In order, with only a few blocks in memory. A table of one block starts no thread."""
     if first := next(blocks, None):
         yield convert(first())
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[_Converted]] = deque()
+        waiting: deque[Future[_ConvertedBlock]] = deque()
         for parse in blocks:
             waiting.append(pool.submit(lambda parse: convert(parse()), parse))
             if len(waiting) > threads:
@@ -221,7 +227,7 @@ def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callab
         yield from (future.result() for future in waiting)
 
 
-def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Converted:
+def _convert(block: RowBlock, columns: list[int], mark: str, single: bool) -> _ConvertedBlock:
     count = len(block.lines)
     numbers, texts = np.empty((len(columns), count)), []
     words: dict[int, tuple[Ints, pa.DictionaryArray]] = {}
@@ -240,14 +246,14 @@ def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Conv
             if len(rows := np.flatnonzero(worded)):
                 text = pc.utf8_trim_whitespace(block.columns[columns[slot]].take(rows))
                 words[columns[slot]] = rows, text.dictionary_encode()
-    low, high = _ends(numbers)
+    low, high = _extremes(numbers)
     for slot in np.flatnonzero((low <= -LARGEST) | (high >= LARGEST)).tolist():
         numbers[slot, np.abs(numbers[slot]) >= LARGEST] = np.nan
         low[slot] = high[slot] = np.nan
     stamps = {column: _as_stamps(block.columns[column]) for column in set(range(len(block.columns))) - set(columns)}
     numbered = ~np.isnan(np.fmax.reduce(numbers, axis=0, initial=np.nan))
-    lean = Block([], block.lines, block.span, block.ragged)
-    return _Converted(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
+    lean = RowBlock([], block.lines, block.span, block.ragged)
+    return _ConvertedBlock(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
 
 
 def _as_stamps(cells: pa.Array) -> pa.Array:
@@ -259,15 +265,15 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
 
 
-def _ends(numbers: Floats) -> tuple[Floats, Floats]:
+def _extremes(numbers: Floats) -> tuple[Floats, Floats]:
     return np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
 
 
-def narrow(stretches: list[Stretch]) -> None:
+def use_single_precision(segments: list[Segment]) -> None:
     """Put stretches in single precision, unless some tag would lose by it."""
-    if not any(_needs_double(one.values.T, *_ends(one.values.T)) for one in stretches):
-        for stretch in stretches:
-            stretch.values = stretch.values.astype(np.float32, copy=False)
+    if not any(_needs_double(one.values.T, *_extremes(one.values.T)) for one in segments):
+        for segment in segments:
+            segment.values = segment.values.astype(np.float32, copy=False)
 
 
 def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:

@@ -11,13 +11,13 @@ import pyarrow as pa
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.readers.layouts.headers import Header
+from lablag.readers.layouts.headers import TableHeader
 from lablag.readers.sources.grids import Grid
-from lablag.readers.text import vocabulary as words
+from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.cells import LARGEST
 from lablag.readers.text.numerals import is_number
-from lablag.readers.text.vocabulary import is_time_name, plain
-from lablag.readers.timestamps.dates import number_form, read_written
+from lablag.readers.text.vocabulary import is_time_name, name_key
+from lablag.readers.timestamps.dates import number_form, parse_stamps
 from lablag.readers.timestamps.spellings import has_time_of_day, is_date, is_time_of_day
 from lablag.timeline.clock import DAY
 
@@ -29,7 +29,7 @@ _REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     column: int
     name: str
     time_of_day: int | None = None  # the column that completes a column of dates
@@ -46,76 +46,78 @@ class Clock:
         return [column for column in parts if column is not None]
 
 
-def find_clocks(grid: Grid, header: Header, options: ReadingOptions) -> list[Clock]:
+def find_time_columns(grid: Grid, header: TableHeader, options: ReadingOptions) -> list[TimeColumn]:
     rows = grid.head[header.start : header.start + _SAMPLE_ROWS]
     names = [heading.name for heading in header.headings]
-    clocks: dict[int, Clock] = {}
+    time_columns: dict[int, TimeColumn] = {}
     times_of_day = []
     filled = [[row[column] for row in rows if column < len(row) and row[column]] for column in range(len(names))]
     if split := _split_date(names, filled):
-        clocks[split.column] = split
+        time_columns[split.column] = split
     for column, (name, cells) in enumerate(zip(names, filled, strict=True)):
         if split and column in split.columns:
             continue
         chosen = name in (options.time_column, options.report_column)
-        named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(plain(name)))
-        after_dates = any(one.dates_only and column - 1 in one.columns for one in clocks.values())
-        if words.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
+        named = chosen or is_time_name(name) or bool(_REPORT_NAMES.fullmatch(name_key(name)))
+        after_dates = any(one.dates_only and column - 1 in one.columns for one in time_columns.values())
+        if vocab.may_be_a_tag(name) and not chosen and _is_a_tag(column, names, filled, after_dates=after_dates):
             continue
-        clock, key = Clock(column, name), plain(name)
-        of_reports = words.REPORTED.search(key) and words.TIME_WORD.search(key)
+        timing, key = TimeColumn(column, name), name_key(name)
+        of_reports = vocab.REPORTED.search(key) and vocab.TIME_WORD.search(key)
         if not cells:
             if named or of_reports:
-                clocks[column] = replace(clock, empty=True)
+                time_columns[column] = replace(timing, empty=True)
         elif _mostly(cells, is_number):
             numbers = np.array([_number(cell) for cell in cells])
-            timely = named or bool(words.TIME_WORD.search(key) and words.SAMPLED.search(key))
+            timely = named or bool(vocab.TIME_WORD.search(key) and vocab.SAMPLED.search(key))
             form = _form(numbers)
-            event = words.EVENT_TIME.fullmatch(key) or of_reports
-            if form and (timely or event or (column + 1 < len(names) and _ticks_along(numbers, form, name, column))):
+            event = vocab.EVENT_TIME.fullmatch(key) or of_reports
+            if form and (
+                timely or event or (column + 1 < len(names) and _advances_like_time(numbers, form, name, column))
+            ):
                 whole_days = form == "Excel serials" and not np.nansum(numbers % 1)
-                clocks[column] = replace(clock, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
-            elif after_dates and (timely or plain(name) in words.HOUR):
+                time_columns[column] = replace(timing, dates_only=whole_days or (form == "digits" and numbers[0] < 1e8))
+            elif after_dates and (timely or name_key(name) in vocab.HOUR):
                 times_of_day.append(column)
-            elif named and plain(name) != "data" and not _REPORT_NAMES.fullmatch(plain(name)):
-                clocks[column] = replace(clock, counts=not chosen or bool(options.period))
+            elif named and name_key(name) != "data" and not _REPORT_NAMES.fullmatch(name_key(name)):
+                time_columns[column] = replace(timing, counts=not chosen or bool(options.period))
         elif _mostly(cells, is_time_of_day) and (after_dates or ":" in cells[0] or not _all_dates(cells)):
             times_of_day.append(column)
         elif _mostly(cells, is_date):
-            clocks[column] = replace(clock, dates_only=not any(map(has_time_of_day, cells)))
-        elif named and (chosen or plain(name) != "data"):
+            time_columns[column] = replace(timing, dates_only=not any(map(has_time_of_day, cells)))
+        elif named and (chosen or name_key(name) != "data"):
             # It may have a prefix, or else is refused with its place.
-            clocks[column] = replace(clock, dates_only=not any(":" in cell for cell in cells))
-    if clocks and all(words.REPORTED.search(plain(one.name)) for one in clocks.values()):
-        for column in _shortly_before(rows, min(clocks), len(names)):
-            clocks.setdefault(column, Clock(column, names[column]))
+            time_columns[column] = replace(timing, dates_only=not any(":" in cell for cell in cells))
+    if time_columns and all(vocab.REPORTED.search(name_key(one.name)) for one in time_columns.values()):
+        for column in _shortly_before(rows, min(time_columns), len(names)):
+            time_columns.setdefault(column, TimeColumn(column, names[column]))
     for column in times_of_day:
-        dates = [one for one in clocks.values() if one.dates_only]
+        dates = [one for one in time_columns.values() if one.dates_only]
         if dates:
             nearest = min(dates, key=lambda one: abs(one.column + 0.1 - column))
-            clocks[nearest.column] = replace(nearest, time_of_day=column, dates_only=False)
-        elif is_time_name(names[column]) or not clocks:
-            clocks[column] = Clock(column, names[column], counts=bool(options.period or clocks))
-    for clock in list(clocks.values()):
-        after = max(clock.columns) + 1
-        if after < len(names) and after not in clocks and plain(names[after]) in words.MILLISECONDS:
-            clocks[clock.column] = replace(clock, milliseconds=after)
+            time_columns[nearest.column] = replace(nearest, time_of_day=column, dates_only=False)
+        elif is_time_name(names[column]) or not time_columns:
+            time_columns[column] = TimeColumn(column, names[column], counts=bool(options.period or time_columns))
+    for timing in list(time_columns.values()):
+        after = max(timing.columns) + 1
+        if after < len(names) and after not in time_columns and name_key(names[after]) in vocab.MILLISECONDS:
+            time_columns[timing.column] = replace(timing, milliseconds=after)
         halves = [row[after] for row in rows if after < min(len(row), len(names)) and row[after]]
         # A shift may be called AM or PM too, beside a date or a clock of 24 hours.
-        if halves and _mostly(halves, lambda cell: plain(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
-            clocks[clock.column] = replace(clock, half_of_day=after)
-    return sorted(clocks.values(), key=lambda clock: clock.column)
+        if halves and _mostly(halves, lambda cell: name_key(cell) in ("am", "pm")) and _twelve_hours(rows, after - 1):
+            time_columns[timing.column] = replace(timing, half_of_day=after)
+    return sorted(time_columns.values(), key=lambda timing: timing.column)
 
 
-def _split_date(names: list[str], filled: list[list[str]]) -> Clock | None:
+def _split_date(names: list[str], filled: list[list[str]]) -> TimeColumn | None:
     """Columns of year, month, day and perhaps more. Beside whole stamps they are only tags."""
-    found = (next((at for at, name in enumerate(names) if plain(name) in usual), -1) for usual in words.DATE_PARTS)
+    found = (next((at for at, name in enumerate(names) if name_key(name) in usual), -1) for usual in vocab.DATE_PARTS)
     columns = list(takewhile(lambda at: at >= 0 and filled[at] and ":" not in filled[at][0], found))
     if len(columns) < 3 or not re.fullmatch(r"(19|20|21)?\d\d", filled[columns[0]][0]):
         return None
     if any(cells and _holds_stamps(name, cells, first=True) for name, cells in zip(names, filled, strict=True)):
         return None
-    return Clock(columns[0], names[columns[0]], dates_only=len(columns) == 3, parts=tuple(columns[1:]))
+    return TimeColumn(columns[0], names[columns[0]], dates_only=len(columns) == 3, parts=tuple(columns[1:]))
 
 
 def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator[int]:
@@ -124,10 +126,10 @@ def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator
 
     def times(column: int) -> list[Floats]:
         try:
-            written = read_written(pa.array([row[column] or None for row in rows], pa.string()), "", str)
+            parsed = parse_stamps(pa.array([row[column] or None for row in rows], pa.string()), "", str)
         except InputError:
             return []
-        return [written.times(order) / DAY for order in written.clocks]
+        return [parsed.times(order) / DAY for order in parsed.by_order]
 
     reported = times(reports) if rows else []
     for column in range(width):
@@ -138,14 +140,14 @@ def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator
 
 def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_dates: bool) -> bool:
     """Whether a column with a name such as dT or TS holds readings. `filled` has each column's first cells."""
-    name, cells = plain(names[column]), filled[column]
+    name, cells = name_key(names[column]), filled[column]
     numeric = bool(cells) and _mostly(cells, is_number)
     if cells and not numeric and (_mostly(cells, is_date) or _mostly(cells, is_time_of_day)):
         return False
     if after_dates and name in ("tid", "temps"):  # the time of day, in Swedish and French
         return False
     others = [
-        re.sub(r"\d\d?$", "", plain(other))
+        re.sub(r"\d\d?$", "", name_key(other))
         for at, (other, some) in enumerate(zip(names, filled, strict=True))
         if at != column and some and _holds_stamps(other, some, first=at == 0)
     ]
@@ -162,7 +164,7 @@ def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_d
 def _holds_stamps(name: str, cells: list[str], *, first: bool) -> bool:
     if not _mostly(cells, is_number):
         return _mostly(cells, is_date)
-    named = is_time_name(name) and (first or not words.may_be_a_tag(name))
+    named = is_time_name(name) and (first or not vocab.may_be_a_tag(name))
     return named and bool(_form(np.array([_number(cell) for cell in cells])))
 
 
@@ -182,7 +184,7 @@ def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, some)) >= len(some) or (test is is_date and is_date(some[0]))
 
 
-def _ticks_along(numbers: Floats, form: str, name: str, column: int) -> bool:
+def _advances_like_time(numbers: Floats, form: str, name: str, column: int) -> bool:
     """Whether numbers that could be stamps are: they run one way under no name, or evenly in the first column."""
     steps = np.diff(numbers[~np.isnan(numbers)]) * (86_400 if form == "Excel serials" else 1)
     if not len(steps) or abs(np.sign(steps).mean()) < 0.8:
@@ -206,71 +208,73 @@ def _number(cell: str) -> float:
 
 
 def sample_and_report(
-    clocks: list[Clock], names: list[str], options: ReadingOptions
-) -> tuple[Clock | None, Clock | None]:
+    time_columns: list[TimeColumn], names: list[str], options: ReadingOptions
+) -> tuple[TimeColumn | None, TimeColumn | None]:
     """The clock of the rows, and that of a lab's reports. A lone clock of reports is both."""
 
-    def called(clock: Clock, name: str | None) -> bool:
-        return any(names[column] == name for column in clock.columns)
+    def called(timing: TimeColumn, name: str | None) -> bool:
+        return any(names[column] == name for column in timing.columns)
 
-    def tells_of_reports(clock: Clock) -> bool:
-        return bool(words.REPORTED.search(plain(clock.name))) and not called(clock, options.time_column)
+    def tells_of_reports(timing: TimeColumn) -> bool:
+        return bool(vocab.REPORTED.search(name_key(timing.name))) and not called(timing, options.time_column)
 
-    def merit(clock: Clock) -> tuple[bool, ...]:
-        name = plain(clock.name)
-        sampled = bool(words.SAMPLED.search(name)) and not re.search(_IN_THE_LAB, name)
-        ended = bool(words.ENDED.search(name))  # an average is known only at the end of its interval
-        usual = is_time_name(clock.name) and not clock.dates_only
-        return called(clock, options.time_column), not clock.empty, sampled, usual, not clock.dates_only, ended
+    def score(timing: TimeColumn) -> tuple[bool, ...]:
+        name = name_key(timing.name)
+        sampled = bool(vocab.SAMPLED.search(name)) and not re.search(_IN_THE_LAB, name)
+        ended = bool(vocab.ENDED.search(name))  # an average is known only at the end of its interval
+        usual = is_time_name(timing.name) and not timing.dates_only
+        return called(timing, options.time_column), not timing.empty, sampled, usual, not timing.dates_only, ended
 
-    real = [clock for clock in clocks if not clock.counts]
-    reports = [clock for clock in real if called(clock, options.report_column)] or list(filter(tells_of_reports, real))
+    real = [timing for timing in time_columns if not timing.counts]
+    reports = [timing for timing in real if called(timing, options.report_column)] or list(
+        filter(tells_of_reports, real)
+    )
     # A result is known outside the lab only once it is reported or released, which comes after its entry.
-    report = max(reports, key=lambda one: (bool(_RELEASED.search(plain(one.name))), one.column), default=None)
-    return max((clock for clock in real if clock not in reports), key=merit, default=report), report
+    report = max(reports, key=lambda one: (bool(_RELEASED.search(name_key(one.name))), one.column), default=None)
+    return max((timing for timing in real if timing not in reports), key=score, default=report), report
 
 
 def side_by_side_tables(
-    clocks: list[Clock], names: list[str], values: list[int], options: ReadingOptions
-) -> list[tuple[Clock | None, Clock | None, list[int]]] | None:
+    time_columns: list[TimeColumn], names: list[str], values: list[int], options: ReadingOptions
+) -> list[tuple[TimeColumn | None, TimeColumn | None, list[int]]] | None:
     """The sample clock, report clock and columns of each part, if the table is several small ones in a row."""
-    clocks = [clock for clock in clocks if not clock.counts]
-    sampled, reported = sample_and_report(clocks, names, options)
+    time_columns = [timing for timing in time_columns if not timing.counts]
+    sampled, reported = sample_and_report(time_columns, names, options)
     if sampled is None or not values or (options.time_column in names and names.count(sampled.name) == 1):
         return None
 
-    def rest(clock: Clock) -> str:
-        return re.sub(r"\d", "", plain(clock.name))
+    def rest(timing: TimeColumn) -> str:
+        return re.sub(r"\d", "", name_key(timing.name))
 
-    namesakes = [clock for clock in clocks if rest(clock) == rest(sampled)]
-    others = [clock for clock in clocks if not reported or rest(clock) != rest(reported)]
+    namesakes = [timing for timing in time_columns if rest(timing) == rest(sampled)]
+    others = [timing for timing in time_columns if not reported or rest(timing) != rest(reported)]
     recurs = len(namesakes) > 1 and all(names.count(one.name) > 1 for one in others if one not in namesakes)
     leaders = namesakes if recurs else others
     if len(leaders) < 2:
         return None
-    used = sorted([*values, *(column for clock in clocks for column in clock.columns)])
+    used = sorted([*values, *(column for timing in time_columns for column in timing.columns)])
     gaps = sorted(set(range(used[0], used[-1])) - set(used))
     leading = set(names[: leaders[0].column]) - {""}  # such as a sample's number, which each part has before its time
     trailing = values[0] < leaders[0].column and values[-1] < leaders[-1].column  # each value stands before its time
     starts, parted = [0], True
-    for before, clock in pairwise(leaders):
-        start = before.column + 1 if trailing else clock.column
+    for before, timing in pairwise(leaders):
+        start = before.column + 1 if trailing else timing.column
         while start - 1 > before.column and names[start - 1] in leading:
             start -= 1
-        gap = [at for at in gaps if before.column < at < clock.column]
+        gap = [at for at in gaps if before.column < at < timing.column]
         starts.append(gap[-1] if gap else start)
-        parted &= bool(gap) and not re.search(_IN_THE_LAB + "|analy|test", plain(clock.name))
+        parted &= bool(gap) and not re.search(_IN_THE_LAB + "|analy|test", name_key(timing.name))
     parts = [
-        (clock, [at for at in values if start <= at < end], [one for one in clocks if start <= one.column < end])
-        for clock, (start, end) in zip(leaders, pairwise([*starts, len(names)]), strict=True)
+        (timing, [at for at in values if start <= at < end], [one for one in time_columns if start <= one.column < end])
+        for timing, (start, end) in zip(leaders, pairwise([*starts, len(names)]), strict=True)
     ]
-    groups = [(clock, columns) for clock, columns, _ in parts if columns]
+    groups = [(timing, columns) for timing, columns, _ in parts if columns]
     if len(groups) < 2:
         return None
 
-    def is_own(clock: Clock, columns: list[int]) -> bool:
-        rest = re.sub(r"\d+$", "", words.TIME_WORD.sub("", plain(clock.name)))
-        return is_time_name(clock.name) or rest in plain(names[columns[0]])
+    def is_own(timing: TimeColumn, columns: list[int]) -> bool:
+        rest = re.sub(r"\d+$", "", vocab.TIME_WORD.sub("", name_key(timing.name)))
+        return is_time_name(timing.name) or rest in name_key(names[columns[0]])
 
     same_width = len({len(columns) for _, columns in groups}) == 1
     alike = same_width and (not any(names[column] for column in values) or len(groups) > 2)

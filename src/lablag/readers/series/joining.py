@@ -8,8 +8,8 @@ import numpy as np
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.errors import InputError
 from lablag.readers.limits import check_size
-from lablag.readers.series.segments import Stretch, by_tag
-from lablag.readers.timestamps.dates import sorted_once
+from lablag.readers.series.segments import Segment, by_tag
+from lablag.readers.timestamps.dates import sorted_unique
 from lablag.timeline.clock import DAY, format_time
 from lablag.timeline.readings import Tag
 from lablag.timeline.steps import gather, period_of_own_stamps
@@ -19,50 +19,50 @@ _MOSTLY_EMPTY = 0.25
 _FAR = 3650 * DAY
 
 
-def merged_tags(stretches: list[Stretch]) -> list[Tag]:
+def merged_tags(segments: list[Segment]) -> list[Tag]:
     """Each tag once, with the first unit and description that any file gives it."""
     tags = []
-    for pieces in by_tag(stretches).values():
-        first, *others = (stretch.tags[column] for stretch, column in pieces)
+    for pieces in by_tag(segments).values():
+        first, *others = (segment.tags[column] for segment, column in pieces)
         for other in others:
             first = replace(first, unit=first.unit or other.unit, description=first.description or other.description)
         tags.append(first)
     return tags
 
 
-def distinct_times(stretches: list[Stretch]) -> Times:
-    return sorted_once(np.concatenate([np.empty(0, np.int64), *(stretch.times for stretch in stretches)]))
+def distinct_times(segments: list[Segment]) -> Times:
+    return sorted_unique(np.concatenate([np.empty(0, np.int64), *(segment.times for segment in segments)]))
 
 
-def check_no_stray_stamp(stretches: list[Stretch]) -> None:
+def check_no_stray_stamp(segments: list[Segment]) -> None:
     """A blank date often comes out as 1900 or 1970, and the years between would be filled with steps."""
-    spans = [(one.times.min(), one.times.max()) for one in stretches if len(one)]
+    spans = [(one.times.min(), one.times.max()) for one in segments if len(one)]
     if not spans or max(high for _, high in spans) - min(low for low, _ in spans) < _FAR:
         return
-    times = distinct_times(stretches)
+    times = distinct_times(segments)
     last = int(np.diff(times).argmax())
     early = 2 * (last + 1) <= len(times)
     strays, others = (times[: last + 1], times[last + 1 :])[:: 1 if early else -1]
     if times[last + 1] - times[last] > max(_FAR, 3 * np.ptp(others)) and len(strays) <= max(1, len(times) // 20):
-        stretch = next(one for one in stretches if strays[0] in one.times)
+        segment = next(one for one in segments if strays[0] in one.times)
         raise InputError(
-            f"{stretch.place(int((stretch.times == strays[0]).argmax()))}: the stamp "
-            f"{format_time(strays[0], stretch.zone)} lies {(times[last + 1] - times[last]) // (365 * DAY)} years from "
+            f"{segment.place(int((segment.times == strays[0]).argmax()))}: the stamp "
+            f"{format_time(strays[0], segment.zone)} lies {(times[last + 1] - times[last]) // (365 * DAY)} years from "
             "the others. Correct it, or remove the row."
         )
 
 
-def tag_series(pieces: list[tuple[Stretch, int]], repeats: str | None) -> tuple[Times, Floats]:
+def tag_series(pieces: list[tuple[Segment, int]], repeats: str | None) -> tuple[Times, Floats]:
     """One tag's readings in order, one a stamp. `repeats` says what to do with those that share one and disagree."""
-    rows = [np.flatnonzero(~np.isnan(stretch.values[:, column])) for stretch, column in pieces]
-    times = np.concatenate([stretch.times[some] for (stretch, _), some in zip(pieces, rows, strict=True)])
+    rows = [np.flatnonzero(~np.isnan(segment.values[:, column])) for segment, column in pieces]
+    times = np.concatenate([segment.times[some] for (segment, _), some in zip(pieces, rows, strict=True)])
     values = np.concatenate([one.values[some, at] for (one, at), some in zip(pieces, rows, strict=True)])
     if (np.diff(times) > 0).all():
         return times, values
-    stretch, column = pieces[0]
+    segment, column = pieces[0]
     if all(one.reported is not None for one, _ in pieces):  # a lab's corrections: the latest report stands
         reports = [one.reported[some] for (one, _), some in zip(pieces, rows, strict=True) if one.reported is not None]
-        order, repeats = np.lexsort((np.concatenate(reports), times)), repeats or stretch.repeats or "last"
+        order, repeats = np.lexsort((np.concatenate(reports), times)), repeats or segment.repeats or "last"
     else:
         order = np.argsort(times, kind="stable")
     times, values = times[order], values[order]
@@ -73,7 +73,7 @@ def tag_series(pieces: list[tuple[Stretch, int]], repeats: str | None) -> tuple[
     if len(clashes) and not repeats:
         places = [(one, row) for (one, _), some in zip(pieces, rows, strict=True) for row in some.tolist()]
         first, second = (one.place(row) for one, row in (places[at] for at in order[clashes[0] - 1 : clashes[0] + 1]))
-        if stretch.workbook and (stretch.tags[column].levels or 4 * len(clashes) > len(times)):
+        if segment.workbook and (segment.tags[column].levels or 4 * len(clashes) > len(times)):
             remedy = "If that sheet is a list of events, name the others with --sheet. If not, remove one of the rows."
         else:
             remedy = (
@@ -81,58 +81,58 @@ def tag_series(pieces: list[tuple[Stretch, int]], repeats: str | None) -> tuple[
                 "or --repeats mean."
             )
         raise InputError(
-            f"{second}: the stamp {format_time(times[clashes[0]], stretch.zone)} is repeated from {first}, and "
-            f"{stretch.tags[column].name!r} disagrees. {remedy}"
+            f"{second}: the stamp {format_time(times[clashes[0]], segment.zone)} is repeated from {first}, and "
+            f"{segment.tags[column].name!r} disagrees. {remedy}"
         )
-    if len(clashes) and repeats == "mean" and not stretch.tags[column].levels:
+    if len(clashes) and repeats == "mean" and not segment.tags[column].levels:
         return times[starts], np.add.reduceat(values, starts) / (ends - starts)
     return times[starts], values[ends - 1]
 
 
-def join(stretches: list[Stretch], repeats: str | None, source: str) -> tuple[Times, Floats]:
-    if len(stretches) == 1:
-        pauses = np.diff(stretches[0].times)
+def join(segments: list[Segment], repeats: str | None, source: str) -> tuple[Times, Floats]:
+    if len(segments) == 1:
+        pauses = np.diff(segments[0].times)
         if (pauses > 0).all():
-            return stretches[0].times, stretches[0].values
+            return segments[0].times, segments[0].values
         if (pauses < 0).all():
-            return stretches[0].times[::-1].copy(), stretches[0].values[::-1]
-    times, tags = distinct_times(stretches), by_tag(stretches)
+            return segments[0].times[::-1].copy(), segments[0].values[::-1]
+    times, tags = distinct_times(segments), by_tag(segments)
     check_size(source, len(times), len(tags))
-    kind = np.result_type(np.float32, *{stretch.values.dtype for stretch in stretches})
+    kind = np.result_type(np.float32, *{segment.values.dtype for segment in segments})
     values = np.full((len(times), len(tags)), np.nan, kind, order="F")
-    rows = {id(stretch): np.searchsorted(times, stretch.times) for stretch in stretches}
+    rows = {id(segment): np.searchsorted(times, segment.times) for segment in segments}
     overlaps: dict[tuple[int, ...], bool] = {}
     for place, pieces in enumerate(tags.values()):
-        key = tuple(id(stretch) for stretch, _ in pieces)
+        key = tuple(id(segment) for segment, _ in pieces)
         if key not in overlaps:
             overlaps[key] = np.bincount(np.concatenate([rows[one] for one in key])).max(initial=0) > 1
         if overlaps[key]:
             own_times, own = tag_series(pieces, repeats)
             values[np.searchsorted(times, own_times), place] = own
         else:
-            for stretch, column in pieces:
-                values[rows[id(stretch)], place] = stretch.values[:, column]
+            for segment, column in pieces:
+                values[rows[id(segment)], place] = segment.values[:, column]
     return times, values
 
 
-def is_sparse(stretches: list[Stretch]) -> bool:
+def is_sparse(segments: list[Segment]) -> bool:
     """Whether a row for every stamp of every tag would make a large table that is mostly empty."""
-    tags = len(by_tag(stretches))
-    if sum(map(len, stretches)) * tags <= CONDENSED_ABOVE:
+    tags = len(by_tag(segments))
+    if sum(map(len, segments)) * tags <= CONDENSED_ABOVE:
         return False
-    cells = len(distinct_times(stretches)) * tags
-    return cells > CONDENSED_ABOVE and sum(stretch.values.size for stretch in stretches) < _MOSTLY_EMPTY * cells
+    cells = len(distinct_times(segments)) * tags
+    return cells > CONDENSED_ABOVE and sum(segment.values.size for segment in segments) < _MOSTLY_EMPTY * cells
 
 
 def condense(
-    stretches: list[Stretch], period: int | None, resumes: int | None, targets: Collection[str], repeats: str | None
-) -> tuple[list[Stretch], int]:
+    segments: list[Segment], period: int | None, resumes: int | None, targets: Collection[str], repeats: str | None
+) -> tuple[list[Segment], int]:
     """Give each tag one reading a period, so that gathering these gives the steps that gathering all would.
 
     Results stay as they are. So do the readings of periods that are only partly here: the last, and that in which a
     sensor `resumes`.
     """
-    pieces, times = by_tag(stretches), distinct_times(stretches)
+    pieces, times = by_tag(segments), distinct_times(segments)
     period = period or period_of_own_stamps(
         tag_series(some, repeats)[0] for name, some in pieces.items() if name not in targets
     )
@@ -140,7 +140,7 @@ def condense(
     lasts = np.flatnonzero(np.diff(steps, append=steps[-1] + 1))  # so that no reading is stamped before it came
     open_steps = [steps[-1], *([] if resumes is None else [-(-resumes // period)])]
     condensed = []
-    for tag, some in zip(merged_tags(stretches), pieces.values(), strict=True):
+    for tag, some in zip(merged_tags(segments), pieces.values(), strict=True):
         own_times, values = tag_series(some, repeats)
         if tag.name not in targets:
             own_steps: Ints = -(-own_times // period)
@@ -149,5 +149,5 @@ def condense(
             own_times = np.concatenate([times[lasts[np.searchsorted(steps[lasts], closed)]], own_times[raw]])
             values = np.concatenate([gathered.astype(values.dtype), values[raw]])
         lines = np.zeros(len(values), np.int8)
-        condensed.append(Stretch([tag], values[:, None], lines, some[0][0].source, times=own_times))
+        condensed.append(Segment([tag], values[:, None], lines, some[0][0].source, times=own_times))
     return condensed, period

@@ -9,7 +9,7 @@ import numpy as np
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, listed, suggest
 from lablag.options.settings import ReadingOptions
-from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text.numerals import MARK_NAMES, is_number
 from lablag.readers.text.values import BRACKETED, NumberInText, is_missing_text, number_in_text
 from lablag.readers.text.vocabulary import means_no_value
@@ -17,66 +17,66 @@ from lablag.timeline.readings import grade_key
 
 Targets = Mapping[str, Sequence[str]]
 """Each one's name, and its grades if it has any."""
-Pieces = list[tuple[Stretch, int]]
+Pieces = list[tuple[Segment, int]]
 
 _MOST_NUMERIC_LEVELS = 12
 _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
 
 
-def settle_kinds(stretches: list[Stretch], targets: Targets, options: ReadingOptions) -> list[str]:
+def settle_kinds(segments: list[Segment], targets: Targets, options: ReadingOptions) -> list[str]:
     """Turn every word into a number or a level, alike in all of a tag's stretches. Returns notes."""
     notes: list[str] = []
     missing = set(map(grade_key, options.missing))
-    for name, pieces in by_tag(stretches).items():
-        declared = any(name in stretch.categories for stretch, _ in pieces)
+    for name, pieces in by_tag(segments).items():
+        declared = any(name in segment.categories for segment, _ in pieces)
         if targets.get(name):
-            for stretch, column in pieces:
-                _read_grades(stretch, column, targets[name], missing)
-        elif declared or any(stretch.words.get(column) for stretch, column in pieces):
+            for segment, column in pieces:
+                _read_grades(segment, column, targets[name], missing)
+        elif declared or any(segment.words.get(column) for segment, column in pieces):
             notes += _read_words(name, pieces, missing, options, declared=declared, is_target=name in targets)
-    for stretch in stretches:
-        stretch.words = {}
+    for segment in segments:
+        segment.words = {}
     return notes
 
 
-def _read_grades(stretch: Stretch, column: int, grades: Sequence[str], missing: set[str]) -> None:
+def _read_grades(segment: Segment, column: int, grades: Sequence[str], missing: set[str]) -> None:
     """Each one's place in `grades`, from 1."""
-    codes, texts = stretch.cells(column).labels()
+    codes, texts = segment.cells(column).labels()
     places = dict.fromkeys(missing, np.nan) | {grade_key(grade): 1.0 + at for at, grade in enumerate(grades)}
     for code, text in enumerate(texts):
         if grade_key(text) not in places and not means_no_value(text):
             raise InputError(
-                f"{stretch.place(int((codes == code).argmax()))}: {text[:40]!r} is not a grade of "
-                f"{stretch.tags[column].name!r}. {suggest(text, grades)} Correct it, or add it to --grades."
+                f"{segment.place(int((codes == code).argmax()))}: {text[:40]!r} is not a grade of "
+                f"{segment.tags[column].name!r}. {suggest(text, grades)} Correct it, or add it to --grades."
             )
-    stretch.values[:, column] = np.array([places.get(grade_key(text), np.nan) for text in texts])[codes]
+    segment.values[:, column] = np.array([places.get(grade_key(text), np.nan) for text in texts])[codes]
 
 
 def _read_words(
     name: str, pieces: Pieces, missing: set[str], options: ReadingOptions, *, declared: bool, is_target: bool
 ) -> list[str]:
     counts: Counter[str] = Counter()
-    dressed: dict[str, NumberInText] = {}
-    firsts: dict[str, tuple[Stretch, int, int]] = {}
-    for stretch, column in pieces:
-        words = stretch.cells(column).words
+    numeric: dict[str, NumberInText] = {}
+    firsts: dict[str, tuple[Segment, int, int]] = {}
+    for segment, column in pieces:
+        words = segment.cells(column).words
         for code, count in enumerate(np.bincount(words.codes, minlength=len(words.texts)).tolist()):
             word = words.texts[code]
             counts[word] += count
-            firsts.setdefault(word, (stretch, column, code))
-            if number := number_in_text(word, stretch.mark, options.below_limit, is_target=is_target):
-                dressed[word] = number
+            firsts.setdefault(word, (segment, column, code))
+            if number := number_in_text(word, segment.mark, options.below_limit, is_target=is_target):
+                numeric[word] = number
 
     def place(word: str) -> str:
-        stretch, column, code = firsts[word]
-        return stretch.place(stretch.words[column].first_row(code))
+        segment, column, code = firsts[word]
+        return segment.place(segment.words[column].first_row(code))
 
     lacking = {word for word in counts if is_missing_text(word, missing)}
-    units = {unit for _, _, unit in dressed.values() if unit}
-    dressed = {word: one for word, one in dressed.items() if word not in lacking and (len(units) < 2 or not one.unit)}
-    others = [word for word in counts if word not in lacking and word not in dressed]
-    numbers = [stretch.values[:, column] for stretch, column in pieces]
-    count = sum(int((~np.isnan(column)).sum()) for column in numbers) + sum(counts[word] for word in dressed)
+    units = {unit for _, _, unit in numeric.values() if unit}
+    numeric = {word: one for word, one in numeric.items() if word not in lacking and (len(units) < 2 or not one.unit)}
+    others = [word for word in counts if word not in lacking and word not in numeric]
+    numbers = [segment.values[:, column] for segment, column in pieces]
+    count = sum(int((~np.isnan(column)).sum()) for column in numbers) + sum(counts[word] for word in numeric)
     for word in filter(is_number, others) if count or all(map(is_number, others)) else ():
         raise InputError(
             f"{place(word)}: {word!r} in column {name!r} is no number with a decimal "
@@ -89,26 +89,26 @@ def _read_words(
         )
     # PI writes "Shutdown" among any tag's numbers, but among words it may be a state.
     few = sum(counts[word] for word in others if word != "Shutdown" or not count) <= _STRAY_WORDS * count
-    if not is_target and (declared or not (few or _many_values(numbers, len(dressed)))):
+    if not is_target and (declared or not (few or _many_values(numbers, len(numeric)))):
         _read_levels(pieces, lacking)
         return []
-    for stretch, column in pieces:
-        words = stretch.cells(column).words
-        values = np.array([dressed[word].value if word in dressed else np.nan for word in words.texts])
-        stretch.values[words.rows, column] = values[words.codes]
+    for segment, column in pieces:
+        words = segment.cells(column).words
+        values = np.array([numeric[word].value if word in numeric else np.nan for word in words.texts])
+        segment.values[words.rows, column] = values[words.codes]
         if len(units) == 1:
-            stretch.tags[column] = replace(stretch.tags[column], unit=stretch.tags[column].unit or min(units))
+            segment.tags[column] = replace(segment.tags[column], unit=segment.tags[column].unit or min(units))
     notes = []
-    if lost := [word for word in counts if word not in dressed]:
+    if lost := [word for word in counts if word not in numeric]:
         notes.append(
             f"{name}: {sum(counts[one] for one in lost):,} cell(s) such as {listed(lost, 3)} count as missing."
         )
-    if negatives := list(filter(BRACKETED.fullmatch, dressed)):
+    if negatives := list(filter(BRACKETED.fullmatch, numeric)):
         notes.append(f"{name}: numbers in brackets, such as {negatives[0]!r}, count as negative.")
-    if limits := [word for word, (_, side, _) in dressed.items() if side]:
+    if limits := [word for word, (_, side, _) in numeric.items() if side]:
         notes.append(
             f"{name}: {sum(map(counts.__getitem__, limits)):,} result(s) lie beyond a limit. "
-            f"{limits[0]!r} counts as {dressed[limits[0]].value:g}; see --below-limit.".replace("as nan", "as missing")
+            f"{limits[0]!r} counts as {numeric[limits[0]].value:g}; see --below-limit.".replace("as nan", "as missing")
         )
     return notes
 
@@ -120,12 +120,12 @@ def _many_values(columns: list[Floats], more: int) -> bool:
 
 def _read_levels(pieces: Pieces, lacking: set[str]) -> None:
     levels: dict[str, int] = {}
-    for stretch, column in pieces:
-        codes, texts = stretch.cells(column).labels()
+    for segment, column in pieces:
+        codes, texts = segment.cells(column).labels()
         used, firsts = np.unique(codes, return_index=True)
         for code in used[np.argsort(firsts)]:
             if texts[code] and texts[code] not in lacking:
                 levels.setdefault(texts[code], len(levels))
-        stretch.values[:, column] = np.array([levels.get(text, np.nan) for text in texts])[codes]
-    for stretch, column in pieces:
-        stretch.tags[column] = replace(stretch.tags[column], levels=tuple(levels))
+        segment.values[:, column] = np.array([levels.get(text, np.nan) for text in texts])[codes]
+    for segment, column in pieces:
+        segment.tags[column] = replace(segment.tags[column], levels=tuple(levels))

@@ -9,7 +9,7 @@ from lablag._utils.arrays import Floats
 from lablag._utils.errors import listed
 from lablag.options.settings import ReadingOptions
 from lablag.readers.conventions import ReadingContext
-from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.segments import Segment, by_tag
 from lablag.timeline.readings import grade_key
 
 NO_GUESSES = "none"
@@ -19,7 +19,7 @@ _ROUND = re.compile(r"-([1-9]00+|(\d)\2{2,})")
 _FEWEST_OTHERS = 12  # values; a set point that moves between a few round ones has no code among them
 
 
-def _of_every_tag(options: ReadingOptions) -> tuple[list[float], tuple[float, ...]]:
+def _common_codes(options: ReadingOptions) -> tuple[list[float], tuple[float, ...]]:
     """The user's codes, and the usual ones."""
     given = [
         float(code.replace(",", ".")) for code in options.missing if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\d+)?", code)
@@ -28,33 +28,33 @@ def _of_every_tag(options: ReadingOptions) -> tuple[list[float], tuple[float, ..
 
 
 def missing_values(name: str, options: ReadingOptions, known: dict[str, list[float]]) -> frozenset[float | str]:
-    given, usual = _of_every_tag(options)
+    given, usual = _common_codes(options)
     codes = [*given, *usual, *known.get(name, ())]
     with np.errstate(over="ignore"):
         return frozenset([*codes, *np.array(codes, np.float32).tolist(), *map(grade_key, options.missing)])
 
 
-def blank_codes(stretches: list[Stretch], graded: Collection[str], context: ReadingContext) -> list[str]:
+def blank_codes(segments: list[Segment], graded: Collection[str], context: ReadingContext) -> list[str]:
     """Blank the user's codes, those `known` for each tag and, to `guess`, any more, which then join them.
 
     Returns notes. A fitted sensor does not guess, so that a row reads the same alone as in a year of them.
     """
-    (given, usual), known, guess = _of_every_tag(context.options), context.conventions.missing_codes, not context.fitted
-    lowest = (np.fmin.reduce(one.values, None, initial=0) for one in stretches)
+    (given, usual), known, guess = _common_codes(context.options), context.conventions.missing_codes, not context.fitted
+    lowest = (np.fmin.reduce(one.values, None, initial=0) for one in segments)
     if not (given or known or guess) and all(low > max(_ALWAYS) for low in lowest):
         return []
     hits: dict[float, dict[str, int]] = {}
-    for name, pieces in by_tag(stretches).items():
+    for name, pieces in by_tag(segments).items():
         if pieces[0][0].tags[pieces[0][1]].levels or name in graded:
             continue
-        columns = [stretch.values[:, column] for stretch, column in pieces]
-        low, high = _ends(columns)
+        columns = [segment.values[:, column] for segment, column in pieces]
+        low, high = _extremes(columns)
         codes = [code for code in (*given, *usual, *known.get(name, ())) if low <= code + 0.01 and code - 0.01 <= high]
         for code in dict.fromkeys(codes):
             if (count := _blank(columns, code)) and code not in given:
                 hits.setdefault(code, {})[name] = count
-        for code in (_ends(columns) if codes else (low, high)) if guess and usual else ():
-            if _stands_apart(code := float(f"{code:.10g}"), columns):
+        for code in (_extremes(columns) if codes else (low, high)) if guess and usual else ():
+            if _is_isolated_code(code := float(f"{code:.10g}"), columns):
                 known.setdefault(name, []).append(code)
                 hits.setdefault(code, {})[name] = _blank(columns, code)
     return [
@@ -64,7 +64,7 @@ def blank_codes(stretches: list[Stretch], graded: Collection[str], context: Read
     ]
 
 
-def _ends(columns: list[Floats]) -> tuple[float, float]:
+def _extremes(columns: list[Floats]) -> tuple[float, float]:
     """Through their text, so that single precision's -99.9 is still that."""
     low = min(np.fmin.reduce(column, initial=np.inf) for column in columns)
     return float(str(low)), float(str(max(np.fmax.reduce(column, initial=-np.inf) for column in columns)))
@@ -78,7 +78,7 @@ def _blank(columns: list[Floats], code: float) -> int:
     return count
 
 
-def _stands_apart(code: float, columns: list[Floats]) -> bool:
+def _is_isolated_code(code: float, columns: list[Floats]) -> bool:
     """Whether a tag's lowest or highest value is spelled like a code, and lies far from all its others."""
     nines = _NINES.fullmatch(text := f"{code:.10g}")
     if not (nines or _ROUND.fullmatch(text)):

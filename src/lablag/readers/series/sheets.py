@@ -7,33 +7,33 @@ from itertools import combinations
 import numpy as np
 
 from lablag._utils.errors import InputError, listed
-from lablag.readers.series.segments import Stretch, by_tag
+from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text.vocabulary import JOINER
 
 
 def keep_sheets_apart(
-    stretches: list[Stretch], targets: Collection[str], option: str | None, fitted: Collection[str] = ()
+    segments: list[Segment], targets: Collection[str], option: str | None, fitted: Collection[str] = ()
 ) -> list[str]:
     """A name that several sheets of a workbook have for one period is a tag for each. Returns notes.
 
     A target is refused with `option` named, unless that is None because the user has chosen the sheets.
     """
     renamed = []
-    for name, pieces in by_tag([one for one in stretches if one.workbook]).items():
+    for name, pieces in by_tag([one for one in segments if one.workbook]).items():
         overlap = any(_differ(*one, *other) for one, other in combinations(pieces, 2))
         if overlap and name in targets and option:
             raise InputError(
                 f"{pieces[0][0].workbook}: the sheets {listed(dict.fromkeys(one.sheet for one, _ in pieces))} each "
                 f"have {name!r} for the same period, as different sample points would. Choose with {option}."
             )
-        for stretch, column in pieces if name not in targets else ():
-            if (own := f"{stretch.sheet}{JOINER}{name}") in fitted or (overlap and name not in fitted):
-                stretch.tags[column] = replace(stretch.tags[column], name=own)
+        for segment, column in pieces if name not in targets else ():
+            if (own := f"{segment.sheet}{JOINER}{name}") in fitted or (overlap and name not in fitted):
+                segment.tags[column] = replace(segment.tags[column], name=own)
                 renamed.append(own)
     return [f"Sheets that share a name and a period are told apart as {listed(renamed, 8)}."] * bool(renamed)
 
 
-def _differ(one: Stretch, column: int, other: Stretch, other_column: int) -> bool:
+def _differ(one: Segment, column: int, other: Segment, other_column: int) -> bool:
     """Whether two sheets cover much the same period, and are not just copies of one another there."""
     if one.workbook != other.workbook or one.sheet == other.sheet or min(len(one), len(other)) < 2:
         return False

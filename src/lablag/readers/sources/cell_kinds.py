@@ -3,12 +3,12 @@
 from enum import IntEnum
 from functools import lru_cache
 
-from lablag.readers.text import vocabulary as words
+from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.numerals import is_number
 from lablag.readers.timestamps.spellings import is_date, is_time_of_day
 
 
-class Kind(IntEnum):
+class CellKind(IntEnum):
     EMPTY = 0
     NUMBER = 1
     DATE = 2
@@ -18,11 +18,17 @@ class Kind(IntEnum):
 
 
 @lru_cache(maxsize=4096)
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     if not cell:
-        return Kind.EMPTY
+        return CellKind.EMPTY
     if is_number(cell):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if is_date(cell):
-        return Kind.DATE
-    return Kind.TIME_OF_DAY if is_time_of_day(cell) else Kind.STATUS if words.means_no_value(cell) else Kind.WORD
+        return CellKind.DATE
+    return (
+        CellKind.TIME_OF_DAY
+        if is_time_of_day(cell)
+        else CellKind.STATUS
+        if vocab.means_no_value(cell)
+        else CellKind.WORD
+    )

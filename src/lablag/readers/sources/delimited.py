@@ -18,9 +18,9 @@ from pyarrow import csv as arrow_csv
 
 from lablag._utils.errors import InputError
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size
-from lablag.readers.sources.cell_kinds import Kind, kind_of
-from lablag.readers.sources.files import File
-from lablag.readers.sources.grids import HEAD_ROWS, Block, Grid, head_of
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
+from lablag.readers.sources.files import InputFile
+from lablag.readers.sources.grids import HEAD_ROWS, Grid, RowBlock, head_of
 
 HEAD_BYTES = 1 << 20
 SPACES = "spaces"
@@ -33,7 +33,7 @@ _AT_PLACES, _WIDEST_FIXED = "(?m) (?:", 2000
 _MOST_LINES_IN_A_CELL = 100
 
 
-def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
+def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
     if not head.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"):
         raise InputError(f"{file.source}: the file is empty. Export it again, with a header line and rows below it.")
     encoding = codecs.lookup(encoding or _encoding(head, file.source)).name
@@ -56,7 +56,7 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
     rows, starts = head_of(numbered_rows(), 1)
     as_is = encoding == "utf-8" and text.count("\r") <= text.count("\r\n") + text.endswith("\r")
 
-    def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
+    def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
         with file.open() as stream:
             lines: IO[Any] = stream if as_is else io.TextIOWrapper(stream, encoding)
             with lines:
@@ -88,7 +88,7 @@ def _fixed_gaps(lines: list[str], gap: str) -> str | None:
     Each cuts only at a space, so a later line that is out of step comes out short and is refused.
     """
     cells = [_with_tabs(line.rstrip("\n"), gap).split("\t") for line in lines]
-    dated = [row for row, some in enumerate(cells) if kind_of(some[0]) == Kind.DATE and "\t" not in lines[row]]
+    dated = [row for row, some in enumerate(cells) if kind_of(some[0]) == CellKind.DATE and "\t" not in lines[row]]
     if len({len(cells[row]) for row in dated}) < 2 or max(len(lines[row]) for row in dated) > _WIDEST_FIXED:
         return None
     named = takewhile(lambda row: len(cells[row]) > 1, range(dated[0] - 1, -1, -1))
@@ -115,7 +115,7 @@ def _separator(lines: list[str]) -> tuple[str, str]:
     sample = filled[:5] + filled[5:][-25:]
     whole = [len(line) < 2000 for line in sample]
 
-    def merit(choice: tuple[str, str]) -> float:
+    def score(choice: tuple[str, str]) -> float:
         separator, gap = choice
         rows = [
             next(csv.reader([_with_tabs(line, gap)], delimiter=separator, skipinitialspace=True)) for line in sample
@@ -125,11 +125,11 @@ def _separator(lines: list[str]) -> tuple[str, str]:
             return 0
         widths = Counter(len(row) * complete for row, complete in zip(rows, whole, strict=True) if len(row) > 1)
         cells = [cell.strip() for row in parted for cell in row[:40] if cell.strip()]
-        values = sum(kind_of(cell) != Kind.WORD and not re.search("[;\t|]", cell) for cell in cells)
+        values = sum(kind_of(cell) != CellKind.WORD and not re.search("[;\t|]", cell) for cell in cells)
         alike = (len(parted) + max(widths.values())) / len(rows)
         return alike + values / max(len(cells), 1) - 0.3 * bool(gap)
 
-    return max([*((separator, "") for separator in "\t;|,"), *(("\t", gap) for gap in _GAPS)], key=merit)
+    return max([*((separator, "") for separator in "\t;|,"), *(("\t", gap) for gap in _GAPS)], key=score)
 
 
 def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
@@ -152,7 +152,7 @@ def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> Block:
+def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> RowBlock:
     chunk = _with_tabs(chunk.decode("utf-8-sig"), gap).encode() if gap else chunk
     count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
     names = list(map(str, range(width)))
@@ -171,11 +171,11 @@ def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> B
         else:
             if table.num_rows == count and b', "' not in chunk[:HEAD_BYTES]:
                 columns = [one.chunk(0) if one.num_chunks == 1 else one.combine_chunks() for one in table.columns]
-                return Block(columns, np.arange(count), count)
+                return RowBlock(columns, np.arange(count), count)
     return _parse_ragged(chunk.decode("utf-8-sig"), separator, width, source)
 
 
-def _parse_ragged(text: str, separator: str, width: int, source: str) -> Block:
+def _parse_ragged(text: str, separator: str, width: int, source: str) -> RowBlock:
     """PyArrow takes no lines of other lengths, such as footers."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
@@ -192,4 +192,4 @@ def _parse_ragged(text: str, separator: str, width: int, source: str) -> Block:
                 check_size(source, len(rows), width, MOST_SHEET_CELLS // 4)
         line = reader.line_num
     columns = [pa.array([row[place] or None for row in rows], pa.string()) for place in range(width)]
-    return Block(columns, np.array(lines, np.int64), line, ragged)
+    return RowBlock(columns, np.array(lines, np.int64), line, ragged)

@@ -36,7 +36,7 @@ _DAMAGE = (pa.ArrowException, csv.Error, EOFError, RuntimeError, zlib.error, lzm
 
 
 @dataclass(frozen=True)
-class File:
+class InputFile:
     source: str  # for messages
     name: PurePath
     size: int  # unpacked; an estimate where the packing does not say
@@ -59,7 +59,7 @@ def naming_errors(source: str) -> Iterator[None]:
         raise InputError(f"{source}: cannot be opened ({error.strerror or error}). Check the path.") from error
 
 
-def files_at(path: Path) -> list[File]:
+def files_at(path: Path) -> list[InputFile]:
     """The file itself, or the tables in a folder or an archive."""
     with naming_errors(str(path)):
         found = list(islice(_walk(path), MOST_FILES + 1))
@@ -70,7 +70,7 @@ def files_at(path: Path) -> list[File]:
     return [_unpacked(file) for file in found]
 
 
-def _walk(path: Path) -> Iterator[File]:
+def _walk(path: Path) -> Iterator[InputFile]:
     if path.is_dir():
         for inner in sorted(path.rglob("*"), key=_natural_order):
             if inner.is_file() and _is_table(inner.relative_to(path)):
@@ -82,7 +82,7 @@ def _walk(path: Path) -> Iterator[File]:
         with tarfile.open(path) as tar:
             yield from _members(path, ((one.name, one.size) for one in tar if one.isfile()), _open_tarred)
     else:
-        yield File(str(path), path, path.stat().st_size, lambda: path.open("rb"))
+        yield InputFile(str(path), path, path.stat().st_size, lambda: path.open("rb"))
 
 
 def _natural_order(path: PurePath) -> str:
@@ -94,12 +94,16 @@ def _is_table(name: PurePath) -> bool:
     return bool(_TABLE.search(name.name)) and not any(part.startswith((".", "~$", "__MACOSX")) for part in name.parts)
 
 
-def _members(path: Path, entries: Iterator[tuple[str, int]], open_member: Callable[[Path, str], Any]) -> list[File]:
+def _members(
+    path: Path, entries: Iterator[tuple[str, int]], open_member: Callable[[Path, str], Any]
+) -> list[InputFile]:
     members, total, packed = [], 0, path.stat().st_size
     for name, size in entries:
         check_unpacked(str(path), total := total + size, packed)
         if _is_table(PurePath(name)):
-            members.append(File(f"{path}/{name}", PurePath(name), size, partial(open_member, path, name), named=False))
+            members.append(
+                InputFile(f"{path}/{name}", PurePath(name), size, partial(open_member, path, name), named=False)
+            )
     return sorted(members, key=lambda file: _natural_order(file.name))
 
 
@@ -115,10 +119,10 @@ def _open_tarred(path: Path, name: str) -> Iterator[IO[bytes]]:
         yield archive.extractfile(next(one for one in archive if one.name == name)) or io.BytesIO()
 
 
-class _Capped(io.RawIOBase):
+class _CappedStream(io.RawIOBase):
     """A stream that does not say beforehand how much it unpacks to."""
 
-    def __init__(self, stream: IO[bytes], packed: File) -> None:
+    def __init__(self, stream: IO[bytes], packed: InputFile) -> None:
         self._stream, self._packed, self._count = stream, packed, 0
 
     def readable(self) -> bool:
@@ -132,7 +136,7 @@ class _Capped(io.RawIOBase):
         return len(data)
 
 
-def _unpacked(file: File) -> File:
+def _unpacked(file: InputFile) -> InputFile:
     unpack = _UNPACKERS.get(file.name.suffix.lower())
     if unpack is None:
         return file
@@ -140,6 +144,6 @@ def _unpacked(file: File) -> File:
     @contextmanager
     def open_unpacked() -> Iterator[IO[bytes]]:
         with file.open() as packed, unpack(packed) as stream:
-            yield io.BufferedReader(_Capped(stream, file))
+            yield io.BufferedReader(_CappedStream(stream, file))
 
     return replace(file, name=file.name.with_suffix(""), size=_USUAL_PACKING * file.size, open=open_unpacked)

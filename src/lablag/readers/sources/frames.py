@@ -11,8 +11,8 @@ import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from lablag.readers.limits import check_size
-from lablag.readers.sources.files import File
-from lablag.readers.sources.grids import Block, Grid, as_column, as_text
+from lablag.readers.sources.files import InputFile
+from lablag.readers.sources.grids import Grid, RowBlock, as_column, as_text
 from lablag.readers.text.vocabulary import is_time_name
 
 _HEAD_ROWS = 30
@@ -27,7 +27,7 @@ def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
     )
 
 
-def parquet_grid(file: File) -> Grid:
+def parquet_grid(file: InputFile) -> Grid:
     from pyarrow import parquet
 
     def batches(size: int) -> Iterator[pd.DataFrame]:
@@ -57,10 +57,10 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 def _grid(
     source: str, name: str, form: str, head: pd.DataFrame, rows: int, parts: Callable[[], Iterator[pd.DataFrame]]
 ) -> Grid:
-    def block(part: pd.DataFrame) -> Block:
-        return Block([_column(cells) for _, cells in part.items()], np.arange(len(part)), len(part))
+    def block(part: pd.DataFrame) -> RowBlock:
+        return RowBlock([_column(cells) for _, cells in part.items()], np.arange(len(part)), len(part))
 
-    def blocks(_first_line: int, _width: int) -> Generator[Callable[[], Block]]:
+    def blocks(_first_line: int, _width: int) -> Generator[Callable[[], RowBlock]]:
         yield from (partial(block, part) for part in parts())
 
     cells = [list(map(as_text, row)) for row in head[:_HEAD_ROWS].to_numpy(object)]

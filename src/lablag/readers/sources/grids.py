@@ -17,7 +17,7 @@ HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 600, 40_000, 20
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     columns: list[pa.Array]  # text, or numbers or stamps where the source has types
     lines: Ints  # of each row, counted from the block's first
     span: int  # in lines, blank ones included
@@ -33,7 +33,7 @@ class Grid:
     head_lines: Sequence[int]
     rows: int  # an estimate
     # From a line on, and so many columns wide. Each block is parsed by calling it, which threads may do side by side.
-    blocks: Callable[[int, int], Generator[Callable[[], Block]]]
+    blocks: Callable[[int, int], Generator[Callable[[], RowBlock]]]
     separator: str = ""  # of text
     names: list[str] | None = None  # where the source keeps them apart from its cells
     categories: frozenset[int] = frozenset()  # the columns that the source declares so

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.readers.sources.files import File, naming_errors
+from lablag.readers.sources.files import InputFile, naming_errors
 from lablag.readers.sources.frames import parquet_grid
 from lablag.readers.sources.grids import Grid
 
@@ -63,7 +63,7 @@ def _part_in_pandas(part: Any) -> Any:
         ) from error
 
 
-def open_grids(file: File, options: ReadingOptions, is_lab: bool) -> list[Grid]:
+def open_grids(file: InputFile, options: ReadingOptions, is_lab: bool) -> list[Grid]:
     from lablag.readers.sources.delimited import HEAD_BYTES, text_grid
     from lablag.readers.sources.workbooks import sheet_grids
 

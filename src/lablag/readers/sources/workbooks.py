@@ -13,15 +13,15 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from lablag._utils.errors import InputError, suggest
 from lablag.readers.limits import MOST_SHEET_CELLS, check_size, check_unpacked
-from lablag.readers.sources.files import File
-from lablag.readers.sources.grids import Block, Grid, as_column, as_text, head_of
+from lablag.readers.sources.files import InputFile
+from lablag.readers.sources.grids import Grid, RowBlock, as_column, as_text, head_of
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c [^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
 _NEEDED_PART = re.compile(r"(?i)(\.xml|\.rels|\.bin|^mimetype)$")
 _PIECE = 8 << 20
 
 
-def sheet_grids(file: File, content: bytes, chosen: list[str]) -> list[Grid]:
+def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid]:
     """The sheets so named, or all that are visible."""
     if content.startswith(b"PK"):
         content = _unpacked(file.source, content)
@@ -80,11 +80,11 @@ def _column_number(letters: bytes) -> int:
 def _grid(source: str, name: str, sheet: str, rows: list[list[Any]], top: int) -> Grid:
     head, lines = head_of(((list(map(as_text, row)), line) for line, row in enumerate(rows, top + 1)), top)
 
-    def block(body: list[list[Any]], width: int) -> Block:
+    def block(body: list[list[Any]], width: int) -> RowBlock:
         columns = [as_column([row[place] for row in body]) for place in range(width)]
-        return Block(columns, np.arange(len(body)), len(body))
+        return RowBlock(columns, np.arange(len(body)), len(body))
 
-    def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
+    def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
         yield partial(block, rows[first_line - top :], width)
 
     return Grid(source, name, f"workbook, sheet {sheet!r}", head, lines, len(rows), blocks)

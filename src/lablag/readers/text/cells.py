@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag.readers.text.vocabulary import evenly_spaced
+from lablag.readers.text.vocabulary import normalize_spaces
 from lablag.timeline.readings import label
 
 LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
 
 
 @dataclass(frozen=True)
-class Words:
+class TextCells:
     rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # increasing
     codes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # places in `texts`
     texts: list[str] = field(default_factory=list)
@@ -55,13 +55,13 @@ class Words:
         return int(self.rows[(self.codes == code).argmax()])
 
 
-NO_WORDS = Words()
+NO_TEXT = TextCells()
 
 
 @dataclass(frozen=True)
-class Cells:
+class ColumnCells:
     numbers: Floats  # NaN where a cell is empty or a word
-    words: Words = NO_WORDS
+    words: TextCells = NO_TEXT
 
     @property
     def filled(self) -> Flags:
@@ -91,5 +91,5 @@ class Cells:
         """As `labels`, but cells that look the same are the same."""
         codes, texts = self.labels()
         places: dict[str, int] = {}
-        merged = np.array([places.setdefault(evenly_spaced(text), len(places)) for text in texts], np.int32)
+        merged = np.array([places.setdefault(normalize_spaces(text), len(places)) for text in texts], np.int32)
         return merged[codes], list(places)

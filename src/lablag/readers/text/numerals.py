@@ -63,8 +63,8 @@ def marks_shown(text: pa.Array) -> tuple[str | None, int | None]:
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     if points or commas:
         return "." if points >= commas else ",", None
-    doubtful = point & matching(text, "[.,]")
-    return None, int(doubtful.argmax()) if doubtful.any() else None
+    ambiguous_cell = point & matching(text, "[.,]")
+    return None, int(ambiguous_cell.argmax()) if ambiguous_cell.any() else None
 
 
 def without_mark(number: float) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
 from lablag._utils.errors import InputError, listed
-from lablag.readers.text import vocabulary as words
-from lablag.readers.text.cells import Cells
-from lablag.readers.text.vocabulary import plain
+from lablag.readers.text import vocabulary as vocab
+from lablag.readers.text.cells import ColumnCells
+from lablag.readers.text.vocabulary import name_key
 from lablag.timeline.readings import grade_key
 
 _OPC_GOOD = 0xC0
@@ -19,38 +19,38 @@ _WONDERWARE_GOOD, _WONDERWARE_BAD = (0, 133), (1, 16)
 _PERCENTAGES = ("confidence", "conf", "percentgood")
 _ONE_IS_GOOD = ("validity", "valid", "isgood", "good")
 _FLAGS = {"true": "1", "false": "0"}
-_SUFFIX = re.compile("|".join(sorted(words.QUALITY, key=len, reverse=True)) + "|qc")
+_SUFFIX = re.compile("|".join(sorted(vocab.QUALITY, key=len, reverse=True)) + "|qc")
 
 
 def quality_word(name: str, tag: str = "") -> str | None:
     """The "quality" in a column's name, if that is all of it or all that it adds to the name of a tag."""
-    name, tag = plain(name), re.sub("(value|pv|val)$", "", plain(tag))
+    name, tag = name_key(name), re.sub("(value|pv|val)$", "", name_key(tag))
     rests = (name, name.removeprefix(tag), name.removesuffix(tag), re.sub(r"\d+$", "", name))
     return next((rest for rest in rests if _SUFFIX.fullmatch(rest)), None)
 
 
 def quality_ending(name: str) -> tuple[str, str]:
     """A plain name cut before the word for quality that ends it. That word is empty if there is none."""
-    ending = next((one for one in words.QUALITY if plain(name).endswith(one)), "")
-    return plain(name).removesuffix(ending), ending
+    ending = next((one for one in vocab.QUALITY if name_key(name).endswith(one)), "")
+    return name_key(name).removesuffix(ending), ending
 
 
-def holds_quality(cells: Cells, word: str) -> bool:
+def holds_quality(cells: ColumnCells, word: str) -> bool:
     """In a wide table, where "status" may be a pump's and "quality" the product's, the cells must bear the name out."""
     numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
-    texts = [plain(text) for text in cells.words.texts]
+    texts = [name_key(text) for text in cells.words.texts]
     if len(numbers):
         if word in _PERCENTAGES:
             return bool(numbers.max() == 100)
         all_bad = "qual" in word and not (numbers % 4).any()  # unlike a product's score of 80 to 90
         opc = np.isin(numbers, _OPC_CODES).all() and (_OPC_GOOD in numbers or all_bad)
         return bool(opc or (numbers.max() >= _OPC_UA_UNCERTAIN and not (numbers % 1024).any()))
-    known = [text for text in texts if words.GOOD_QUALITY.fullmatch(text) or words.BAD_QUALITY.fullmatch(text)]
+    known = [text for text in texts if vocab.GOOD_QUALITY.fullmatch(text) or vocab.BAD_QUALITY.fullmatch(text)]
     return len(known) == len(texts) and any(text.startswith(("good", "gut", "bad")) or "qual" in word for text in known)
 
 
 def bad_rows(
-    cells: Cells, valued: Flags, name: str, good: Collection[str], seen: Collection[float], source: str
+    cells: ColumnCells, valued: Flags, name: str, good: Collection[str], seen: Collection[float], source: str
 ) -> Flags:
     """`good` are the codes that the user calls so, and `seen` the numbers in such columns of all the files."""
     if keys := set(map(grade_key, good)):
@@ -60,12 +60,12 @@ def bad_rows(
     word = quality_word(name) or quality_ending(name)[1]
     numbers = np.array([_number(text) for text in texts])
     every_code = np.array([*seen, *numbers[~np.isnan(numbers)]])
-    verdicts = _judge_numbers(numbers, every_code, word, "true" in map(plain, texts))
+    verdicts = _judge_numbers(numbers, every_code, word, "true" in map(name_key, texts))
     for place, text in enumerate(texts):
         if np.isnan(numbers[place]):
-            is_bad = words.BAD_QUALITY.fullmatch(plain(text)) or words.REJECTED.fullmatch(plain(text))
-            is_good = not plain(text) or words.GOOD_QUALITY.fullmatch(plain(text))
-            verdicts[place] = 1 if is_good else 0 if is_bad or words.means_no_value(text) else np.nan
+            is_bad = vocab.BAD_QUALITY.fullmatch(name_key(text)) or vocab.REJECTED.fullmatch(name_key(text))
+            is_good = not name_key(text) or vocab.GOOD_QUALITY.fullmatch(name_key(text))
+            verdicts[place] = 1 if is_good else 0 if is_bad or vocab.means_no_value(text) else np.nan
     if (unknown := used & np.isnan(verdicts)).any() and used.sum() > 1:
         raise InputError(
             f"{source}: the quality column {name!r} holds {listed(np.array(texts)[used].tolist(), 8)}, and it is not "

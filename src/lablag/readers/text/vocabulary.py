@@ -8,19 +8,19 @@ JOINER = "/"  # between a sample point and an analysis
 
 
 @lru_cache(maxsize=1 << 16)
-def plain(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without case, accents, spaces or punctuation."""
     letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name.casefold()))
     return unicodedata.normalize("NFC", letters)
 
 
-def evenly_spaced(name: str) -> str:
+def normalize_spaces(name: str) -> str:
     """A name as it looks: spaces of any kind are one plain space, and characters that do not show are gone."""
     return " ".join(re.sub("[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", name)).split())
 
 
 def _names(text: str) -> tuple[str, ...]:
-    return tuple(map(plain, text.split()))
+    return tuple(map(name_key, text.split()))
 
 
 def _any_of(text: str) -> re.Pattern[str]:
@@ -171,7 +171,7 @@ def may_be_a_tag(name: str) -> bool:
 
 
 def _stem(name: str) -> str:
-    return plain(re.sub(r"[(\[].*", "", name[:60]))
+    return name_key(re.sub(r"[(\[].*", "", name[:60]))
 
 
 def means_no_value(word: str) -> bool:

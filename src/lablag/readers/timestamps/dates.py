@@ -21,10 +21,10 @@ from lablag.readers.timestamps.spellings import (
     MONTH_NAME,
     ORDERS,
     RESPELLINGS,
-    Place,
-    dates_and_ticks,
+    RowLocator,
     possible_days,
     read_times,
+    split_date_and_time,
     unreadable,
 )
 from lablag.timeline.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, format_offset
@@ -36,7 +36,7 @@ _EPOCH_SECONDS = (3e8, 5e9)
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
-def sorted_once(times: Times) -> Times:
+def sorted_unique(times: Times) -> Times:
     """As `np.unique`, but far quicker on runs that are sorted already. It sorts `times` in place."""
     times.sort(kind="stable")
     return times[np.diff(times, prepend=times[:1] - 1) > 0]
@@ -56,34 +56,36 @@ def number_form(numbers: Floats) -> str | None:
 
 
 @dataclass(frozen=True)
-class Written:
+class ParsedStamps:
     """A column of stamps. Rows with the same text share an entry."""
 
     entries: Ints  # of each row
-    clocks: dict[str, Times]  # what each entry shows, in each order of the date that all allow; BLANK if it is empty
+    by_order: dict[str, Times]  # what each entry shows, in each order of the date that all allow; BLANK if it is empty
     form: str
     zone: str | None = None  # if the stamps say; `clocks` are then in UTC
     in_utc: bool = False  # though without an offset, as epoch numbers are
-    doubt: str = ""  # the place and text of a stamp that depends on the order
+    ambiguous: str = ""  # the place and text of a stamp that depends on the order
     refusals: dict[str, str] = field(default_factory=dict)  # why each other order does not fit
     dotted: bool = False
     dates_only: bool = False  # it is text that has no time of day
 
     def times(self, order: str) -> Times:
-        return self.clocks.get(ANY_ORDER, self.clocks.get(order))[self.entries]  # type: ignore[index]
+        return self.by_order.get(ANY_ORDER, self.by_order.get(order))[self.entries]  # type: ignore[index]
 
     def in_some_order(self) -> Times:
         """For judging a table's layout, before the order of its dates is settled."""
-        return self.times(next(iter(self.clocks)))
+        return self.times(next(iter(self.by_order)))
 
-    def plus(self, ticks: Times) -> Self:
+    def plus(self, nanos: Times) -> Self:
         """With a time for each row added, as from a column of its own."""
-        days = {order: self.times(order) for order in self.clocks}
-        clocks = {order: np.where((one == BLANK) | (ticks == BLANK), BLANK, one + ticks) for order, one in days.items()}
-        return replace(self, entries=np.arange(len(ticks)), clocks=clocks, dates_only=False)
+        days = {order: self.times(order) for order in self.by_order}
+        by_order = {
+            order: np.where((one == BLANK) | (nanos == BLANK), BLANK, one + nanos) for order, one in days.items()
+        }
+        return replace(self, entries=np.arange(len(nanos)), by_order=by_order, dates_only=False)
 
 
-def read_written(column: pa.Array, name: str, place: Place) -> Written:
+def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps:
     if pa.types.is_timestamp(column.type):
         return from_index(pd.DatetimeIndex(column.to_pandas()), place)
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
@@ -94,12 +96,12 @@ def read_written(column: pa.Array, name: str, place: Place) -> Written:
     def where(entry: int) -> str:
         return f"{place(int((entries == entry).argmax()))}: {str(text[entry])[:40]!r} in column {name!r}"
 
-    written = _from_text(text.cast(pa.string()), where)
-    clocks = {order: np.append(clock, BLANK) for order, clock in written.clocks.items()}
-    return replace(written, entries=entries, clocks=clocks)
+    parsed = _from_text(text.cast(pa.string()), where)
+    by_order = {order: np.append(clock, BLANK) for order, clock in parsed.by_order.items()}
+    return replace(parsed, entries=entries, by_order=by_order)
 
 
-def from_index(index: pd.DatetimeIndex, place: Place) -> Written:
+def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
     stamps = index.to_numpy(f"datetime64[{index.unit}]")
     if (outside := (stamps < EARLIEST.to_datetime64()) | (stamps >= LATEST.to_datetime64())).any():
         row = int(outside.argmax())
@@ -108,18 +110,20 @@ def from_index(index: pd.DatetimeIndex, place: Place) -> Written:
     if index.tz is not None:
         offset, by_name = index.tz.utcoffset(None), getattr(index.tz, "key", None) or getattr(index.tz, "zone", None)
         zone = by_name or (format_offset(int(offset.total_seconds() // 60)) if offset else "UTC")
-    return Written(np.arange(len(index)), {ANY_ORDER: stamps.astype("datetime64[ns]").view(np.int64)}, "stamps", zone)
+    return ParsedStamps(
+        np.arange(len(index)), {ANY_ORDER: stamps.astype("datetime64[ns]").view(np.int64)}, "stamps", zone
+    )
 
 
-def _from_text(text: pa.Array, where: Place) -> Written:
+def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:
     entries = np.arange(len(text))
     if not len(text):
-        return Written(entries, {ANY_ORDER: np.empty(0, np.int64)}, "empty")
+        return ParsedStamps(entries, {ANY_ORDER: np.empty(0, np.int64)}, "empty")
     if re.match(r"\d{4}-\d\d-\d\d.\d\d:", text[0].as_py()):
         with suppress(pa.ArrowInvalid):
-            ticks = np.asarray(text.cast(pa.timestamp("ns"))).view(np.int64)
-            if EARLIEST.value <= ticks.min() and ticks.max() < LATEST.value:
-                return Written(entries, {ANY_ORDER: ticks}, "year first")
+            nanos = np.asarray(text.cast(pa.timestamp("ns"))).view(np.int64)
+            if EARLIEST.value <= nanos.min() and nanos.max() < LATEST.value:
+                return ParsedStamps(entries, {ANY_ORDER: nanos}, "year first")
     numbers = _numbers(text)
     numeric = ~np.isnan(numbers)
     if not numeric.any():
@@ -127,15 +131,15 @@ def _from_text(text: pa.Array, where: Place) -> Written:
     form = number_form(numbers)
     if form is None:
         raise unreadable(where(int(np.nanargmax(np.abs(numbers - np.nanmedian(numbers))))))
-    ticks = _from_numbers(numbers[numeric], form)
-    if (ticks == BLANK).any():
-        raise unreadable(where(int(entries[numeric][ticks.argmin()])))
+    nanos = _from_numbers(numbers[numeric], form)
+    if (nanos == BLANK).any():
+        raise unreadable(where(int(entries[numeric][nanos.argmin()])))
     if numeric.all():
-        return Written(entries, {ANY_ORDER: ticks}, form, in_utc=form.startswith("epoch"))
+        return ParsedStamps(entries, {ANY_ORDER: nanos}, form, in_utc=form.startswith("epoch"))
     if form != "Excel serials":
         raise unreadable(where(int(numeric.argmin() if numeric.mean() > 0.5 else numeric.argmax())))
     # Some cells of a sheet have lost their date format.
-    spelled = pa.array(ticks.astype("datetime64[ns]").astype(str))
+    spelled = pa.array(nanos.astype("datetime64[ns]").astype(str))
     return _from_dates(pc.replace_with_mask(text, pa.array(numeric), spelled), where)
 
 
@@ -152,26 +156,26 @@ def _from_numbers(numbers: Floats, form: str) -> Times:
         return stamps.as_unit("ns").to_numpy().view(np.int64)
     size = next(size for size in (1, 10**3, 10**6, SECOND) if numbers[0] * size >= _EPOCH_SECONDS[0] * SECOND)
     whole = np.floor(numbers)
-    ticks = whole.astype(np.int64) * size + np.round((numbers - whole) * size).astype(np.int64)
-    return (ticks + 500) // 1000 * 1000  # a float holds no more than microseconds
+    nanos = whole.astype(np.int64) * size + np.round((numbers - whole) * size).astype(np.int64)
+    return (nanos + 500) // 1000 * 1000  # a float holds no more than microseconds
 
 
 def _from_days(days: Floats, origin: int = 0) -> Times:
     """Rounded to the coarsest unit that the decimals allow, so that 0.92708 is 22:15 and not 22:14:59.7."""
     decimals = next((count for count in range(4, 10) if np.allclose(days, days.round(count), 0, 1e-10)), 10)
-    ticks, slack = (days - origin) * DAY, 0.51 * DAY / 10**decimals + 10**6
-    fitting = (unit for unit in (MINUTE, SECOND) if np.abs(ticks - np.round(ticks / unit) * unit).max() <= slack)
+    nanos, slack = (days - origin) * DAY, 0.51 * DAY / 10**decimals + 10**6
+    fitting = (unit for unit in (MINUTE, SECOND) if np.abs(nanos - np.round(nanos / unit) * unit).max() <= slack)
     unit = next(fitting, 10**6)
-    return np.round(ticks / unit).astype(np.int64) * unit
+    return np.round(nanos / unit).astype(np.int64) * unit
 
 
-def _from_dates(text: pa.Array, where: Place) -> Written:
+def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
     if (unlike := ~matching(text := pc.utf8_trim_whitespace(text), DATE)).any():
         raise unreadable(where(int(unlike.argmax())))
     for pattern, spelling in RESPELLINGS:
         if matching(text[:1], pattern).any():
             text = pc.replace_substring_regex(text, pattern, spelling)
-    dates, ticks, zone = dates_and_ticks(text, where)
+    dates, nanos, zone = split_date_and_time(text, where)
     spellings, positions = dates.dictionary.to_pylist(), np.asarray(dates.indices)
 
     def first(spelling: int) -> str:
@@ -182,10 +186,10 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
         readings.append(days := possible_days(spelling))
         if not days:
             raise unreadable(first(number))
-    open_to = [number for number, days in enumerate(readings) if ANY_ORDER not in days]
+    order_dependent = [number for number, days in enumerate(readings) if ANY_ORDER not in days]
     _check_not_half_converted(readings, first)
-    clocks, refusals = {}, {}
-    for order in ORDERS if open_to else [ANY_ORDER]:
+    by_order, refusals = {}, {}
+    for order in ORDERS if order_dependent else [ANY_ORDER]:
         chosen = [days.get(ANY_ORDER) or days.get(order) for days in readings]
         if None in chosen:
             refusals[order] = first(chosen.index(None))
@@ -193,19 +197,19 @@ def _from_dates(text: pa.Array, where: Place) -> Written:
         stamps = np.array(chosen, "datetime64[D]")
         if (outside := (stamps < np.datetime64(EARLIEST.date())) | (stamps >= np.datetime64(LATEST.date()))).any():
             raise InputError(f"{first(int(outside.argmax()))} is not between 1900 and 2150. Correct the stamp.")
-        clocks[order] = stamps.astype(np.int64)[positions] * DAY + ticks
-    if not clocks:
+        by_order[order] = stamps.astype(np.int64)[positions] * DAY + nanos
+    if not by_order:
         raise MixedOrdersError(refusals)
-    differing = next((number for number in open_to if len(set(readings[number].values())) > 1), None)
-    return Written(
+    differing = next((number for number in order_dependent if len(set(readings[number].values())) > 1), None)
+    return ParsedStamps(
         np.arange(len(text)),
-        clocks,
-        "" if open_to else "month names" if re.search(MONTH_NAME, spellings[0].lower()) else "year first",
+        by_order,
+        "" if order_dependent else "month names" if re.search(MONTH_NAME, spellings[0].lower()) else "year first",
         zone,
-        doubt="" if differing is None else first(differing),
+        ambiguous="" if differing is None else first(differing),
         refusals=refusals,
-        dotted=all(spellings[number].count(".") >= 2 for number in open_to),
-        dates_only=not ticks.any() and not matching(text, ":").any(),
+        dotted=all(spellings[number].count(".") >= 2 for number in order_dependent),
+        dates_only=not nanos.any() and not matching(text, ":").any(),
     )
 
 
@@ -222,7 +226,7 @@ class MixedOrdersError(InputError):
         return type(self), (self.refusals,)
 
 
-def _check_not_half_converted(readings: list[dict[str, date]], first: Place) -> None:
+def _check_not_half_converted(readings: list[dict[str, date]], first: RowLocator) -> None:
     """A spreadsheet set to the other order turns round the dates that it can, and leaves the rest as text."""
     converted = [days[ANY_ORDER] for days in readings if ANY_ORDER in days]
     left = [number for number, days in enumerate(readings) if ANY_ORDER not in days]
@@ -233,21 +237,21 @@ def _check_not_half_converted(readings: list[dict[str, date]], first: Place) -> 
         )
 
 
-def read_times_of_day(column: pa.Array, name: str, place: Place, *, hours: bool) -> tuple[Times, str | None]:
+def read_times_of_day(column: pa.Array, name: str, place: RowLocator, *, hours: bool) -> tuple[Times, str | None]:
     """Time since midnight from a column of its own, BLANK where that is empty, and the zone that it gives."""
     rows = np.flatnonzero(np.asarray(column.is_valid()))
     text = pc.replace_substring_regex(column.take(rows).cast(pa.string()), EXCEL_DAY_ZERO, "")
-    ticks, zone, numbers = np.full(len(column), BLANK), None, _numbers(text)
+    nanos, zone, numbers = np.full(len(column), BLANK), None, _numbers(text)
 
     def where(entry: int) -> str:
         return f"{place(int(rows[entry]))}: {str(text[entry])[:40]!r} in column {name!r}"
 
     if not len(rows):
-        return ticks, zone
+        return nanos, zone
     if hours and np.isin(numbers, range(25)).all():
-        ticks[rows] = numbers.astype(np.int64) * HOUR
+        nanos[rows] = numbers.astype(np.int64) * HOUR
     elif ((numbers >= 0) & (numbers <= 1)).all():
-        ticks[rows] = _from_days(numbers)
+        nanos[rows] = _from_days(numbers)
     else:
         spelled = text
         if matching(text, r"^\d+$").all() and numbers.max() >= 100:  # a spreadsheet drops the zeros in front
@@ -257,5 +261,5 @@ def read_times_of_day(column: pa.Array, name: str, place: Place, *, hours: bool)
         # A number such as 6.5 or 8.3 may be decimal hours, or a time whose last zero was lost.
         if (unread := matching(text, r"^\d+\.\d$")).any():
             raise unreadable(where(int(unread.argmax())))
-        ticks[rows], zone = read_times(spelled, where)
-    return ticks, zone
+        nanos[rows], zone = read_times(spelled, where)
+    return nanos, zone

@@ -15,7 +15,7 @@ from lablag.readers.text.numerals import matching
 from lablag.readers.text.vocabulary import MONTHS
 from lablag.timeline.clock import HOUR, MINUTE, SECOND, format_offset
 
-Place = Callable[[int], str]
+RowLocator = Callable[[int], str]
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 ANY_ORDER = ""
 
@@ -80,10 +80,10 @@ def unreadable(where: str) -> InputError:
     )
 
 
-def dates_and_ticks(text: pa.Array, where: Place) -> tuple[pa.DictionaryArray, Times, str | None]:
+def split_date_and_time(text: pa.Array, where: RowLocator) -> tuple[pa.DictionaryArray, Times, str | None]:
     if not matching(text, r"^[^ :]{8,11} \d\d?:\d\d").all():
         parts = _parts(text, where)
-        return parts.field("date").dictionary_encode(), *_ticks(parts, where)
+        return parts.field("date").dictionary_encode(), *_time_of_day(parts, where)
     # Millions of stamps share a few dates and times of day, so each of those is taken apart only once.
     halves = pc.split_pattern(text, " ", max_splits=1)
     dates, times = (pc.list_element(halves, half).dictionary_encode() for half in (0, 1))
@@ -92,18 +92,18 @@ def dates_and_ticks(text: pa.Array, where: Place) -> tuple[pa.DictionaryArray, T
     def first(time: int) -> str:
         return where(int((positions == time).argmax()))
 
-    ticks, zone = read_times(times.dictionary, first)
-    return dates, ticks[positions], zone
+    nanos, zone = read_times(times.dictionary, first)
+    return dates, nanos[positions], zone
 
 
-def read_times(text: pa.Array, where: Place) -> tuple[Times, str | None]:
+def read_times(text: pa.Array, where: RowLocator) -> tuple[Times, str | None]:
     parts = _parts(pc.binary_join_element_wise("today", text, " "), where)
     if (unread := ~matching(parts.field("date"), "^today$")).any():
         raise unreadable(where(int(unread.argmax())))
-    return _ticks(parts, where)
+    return _time_of_day(parts, where)
 
 
-def _parts(text: pa.Array, where: Place) -> pa.StructArray:
+def _parts(text: pa.Array, where: RowLocator) -> pa.StructArray:
     parts = pc.extract_regex(pc.replace_substring_regex(text, "[\u00a0\u202f]", " "), _STAMP)
     if parts.null_count:
         raise unreadable(where(int(np.asarray(parts.is_null()).argmax())))
@@ -135,7 +135,7 @@ def possible_days(spelling: str) -> dict[str, date]:
     return days
 
 
-def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
+def _time_of_day(parts: pa.StructArray, where: RowLocator) -> tuple[Times, str | None]:
     """The time since each date's midnight, in UTC if the stamps have offsets, and the zone that those give."""
 
     def number(name: str) -> Times:
@@ -146,8 +146,8 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
     twelve, afternoon = matching(half, "."), matching(half, _AFTERNOON)
     wrong = (twelve & (hour > 12) & ~afternoon) | (minute > 59) | (second > 60) | (hour * 60 + minute > 24 * 60)
     hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
-    ticks = hour * HOUR + minute * MINUTE + second * SECOND
-    ticks += np.asarray(pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()))
+    nanos = hour * HOUR + minute * MINUTE + second * SECOND
+    nanos += np.asarray(pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()))
     names = pc.utf8_lower(parts.field("zone")).dictionary_encode()
     known = [_ZONES.get(name, np.nan) for name in names.dictionary.to_pylist()]
     east = np.array(known)[np.asarray(names.indices)]
@@ -156,7 +156,7 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
     signed: Flags = matching(parts.field("sign"), ".")
     zoned = signed | ~np.isnan(east)
     if not zoned.any():
-        return ticks, None
+        return nanos, None
     if not zoned.all():
         odd = int(zoned.argmin() if zoned.mean() >= 0.5 else zoned.argmax())
         raise InputError(
@@ -164,4 +164,4 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
         )
     stated = np.where(matching(parts.field("sign"), "-"), -1, 1) * (60 * number("hours") + number("minutes"))
     offsets = np.where(signed, stated, 60 * np.nan_to_num(east)).astype(np.int64)
-    return ticks - offsets * MINUTE, format_offset(int(offsets[0])) if offsets[0] and not np.ptp(offsets) else "UTC"
+    return nanos - offsets * MINUTE, format_offset(int(offsets[0])) if offsets[0] and not np.ptp(offsets) else "UTC"

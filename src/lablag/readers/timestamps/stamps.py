@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from lablag._utils.arrays import Flags, Ints, Times
 from lablag._utils.errors import InputError
-from lablag.readers.timestamps.dates import BLANK, Written, from_index, read_written
-from lablag.readers.timestamps.spellings import ANY_ORDER, Place
+from lablag.readers.timestamps.dates import BLANK, ParsedStamps, from_index, parse_stamps
+from lablag.readers.timestamps.spellings import ANY_ORDER, RowLocator
 from lablag.timeline.clock import DAY, HOUR, format_time, to_index
 
 _GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
@@ -18,54 +18,56 @@ _CHANGING_MONTHS = (3, 4, 10, 11)  # in which summer time ends, north or south
 
 
 @dataclass(frozen=True)
-class Stamps:
+class ResolvedTimes:
     times: Times  # BLANK where the cell is empty
     zone: str | None
     notes: tuple[str, ...] = ()
 
 
-def as_times(written: Written, clock: Times, timezone: str | None, place: Place, *, in_turn: bool = True) -> Stamps:
+def resolve_times(
+    parsed: ParsedStamps, wall_times: Times, timezone: str | None, place: RowLocator, *, in_order: bool = True
+) -> ResolvedTimes:
     """`clock` is what `written` shows in one tag's rows. Unless they are `in_turn`, their order tells nothing."""
-    if written.zone or written.in_utc:
-        return Stamps(clock, timezone or written.zone)
-    if not in_turn:
-        return _localized(clock, timezone, place, in_turn=False) if timezone else Stamps(clock, None)
-    pauses = np.diff(clock)
+    if parsed.zone or parsed.in_utc:
+        return ResolvedTimes(wall_times, timezone or parsed.zone)
+    if not in_order:
+        return _localized(wall_times, timezone, place, in_order=False) if timezone else ResolvedTimes(wall_times, None)
+    pauses = np.diff(wall_times)
     if (pauses > 0).all() and not timezone:
-        return Stamps(clock, None)
+        return ResolvedTimes(wall_times, None)
     turn = -1 if (pauses < 0).sum() > (pauses > 0).sum() else 1
-    rows, clock = np.arange(len(clock))[::turn], clock[::turn]
+    rows, wall_times = np.arange(len(wall_times))[::turn], wall_times[::turn]
 
     def turned(row: int) -> str:
         return place(int(rows[row]))
 
-    _check_not_twelve_hours(clock, turned)
+    _check_not_twelve_hours(wall_times, turned)
     notes: tuple[str, ...] = ()
-    if len(late := _late_midnights(clock)):
-        clock = clock + DAY * np.isin(np.arange(len(clock)), late)
+    if len(late := _late_midnights(wall_times)):
+        wall_times = wall_times + DAY * np.isin(np.arange(len(wall_times)), late)
         notes = ("midnight rows carry the date of the day that they end, and are moved to the next day.",)
     if not timezone:
-        _check_no_repeated_hour(clock, turned)
-        return Stamps(clock[::turn], None, notes)
-    found = _localized(clock, timezone, turned, in_turn=True)
-    return Stamps(found.times[::turn], timezone, notes + found.notes)
+        _check_no_repeated_hour(wall_times, turned)
+        return ResolvedTimes(wall_times[::turn], None, notes)
+    found = _localized(wall_times, timezone, turned, in_order=True)
+    return ResolvedTimes(found.times[::turn], timezone, notes + found.notes)
 
 
-def _late_midnights(clock: Times) -> Ints:
+def _late_midnights(wall_times: Times) -> Ints:
     """The rows at which time steps back to 00:00, where a day later would run on."""
-    pauses = np.diff(clock)
-    rows = np.flatnonzero((pauses < 0) & (pauses > -DAY) & (clock[1:] % DAY == 0)) + 1
+    pauses = np.diff(wall_times)
+    rows = np.flatnonzero((pauses < 0) & (pauses > -DAY) & (wall_times[1:] % DAY == 0)) + 1
     if not len(rows) or (pauses < 0).sum() > 2 * len(rows) or not (pauses > 0).any():
         return rows[:0]
-    following = np.append(clock, np.iinfo(np.int64).max)[rows + 1]
-    runs_on = clock[rows] + DAY - clock[rows - 1] <= 3 * np.median(pauses[pauses > 0])
-    ends_the_day = following > clock[rows] + DAY
+    following = np.append(wall_times, np.iinfo(np.int64).max)[rows + 1]
+    runs_on = wall_times[rows] + DAY - wall_times[rows - 1] <= 3 * np.median(pauses[pauses > 0])
+    ends_the_day = following > wall_times[rows] + DAY
     return rows[ends_the_day] if (runs_on & ends_the_day).any() else rows[:0]
 
 
-def _check_not_twelve_hours(clock: Times, place: Place) -> None:
-    hours, pauses = clock % DAY // HOUR, np.diff(clock)
-    back = (pauses < 0) & (np.diff(clock // DAY) == 0) & (hours[:-1] == 12) & (hours[1:] == 1)
+def _check_not_twelve_hours(wall_times: Times, place: RowLocator) -> None:
+    hours, pauses = wall_times % DAY // HOUR, np.diff(wall_times)
+    back = (pauses < 0) & (np.diff(wall_times // DAY) == 0) & (hours[:-1] == 12) & (hours[1:] == 1)
     if back.any() and 1 <= hours.min() <= hours.max() <= 12 and (pauses < 0).sum() <= 2 * back.sum():
         raise InputError(
             f"{place(int(back.argmax()) + 1)}: the hour steps back from 12 to 1, as on a clock of 12 hours, but no "
@@ -73,68 +75,70 @@ def _check_not_twelve_hours(clock: Times, place: Place) -> None:
         )
 
 
-def _check_no_repeated_hour(clock: Times, place: Place) -> None:
-    pauses = np.diff(clock)
+def _check_no_repeated_hour(wall_times: Times, place: RowLocator) -> None:
+    pauses = np.diff(wall_times)
     rows = np.flatnonzero((pauses < 0) & (pauses >= -HOUR)) + 1
     if not len(rows) or (pauses < 0).mean() > 0.2:
         return
-    at = to_index(clock[rows], None)
+    at = to_index(wall_times[rows], None)
     if (changes := np.asarray((at.day_of_week == 6) & (at.hour < 4) & at.month.isin(_CHANGING_MONTHS))).any():
         row = int(rows[changes.argmax()])
         raise InputError(
-            f"{place(row)}: time steps back to {format_time(clock[row], None)}, and an hour is repeated, as when "
+            f"{place(row)}: time steps back to {format_time(wall_times[row], None)}, and an hour is repeated, as when "
             "summer time ends. Give the plant's --timezone, such as Europe/Berlin."
         )
 
 
-def _localized(clock: Times, timezone: str, place: Place, *, in_turn: bool) -> Stamps:
-    index = to_index(clock, None)
+def _localized(wall_times: Times, timezone: str, place: RowLocator, *, in_order: bool) -> ResolvedTimes:
+    index = to_index(wall_times, None)
     one, other = (
-        index.tz_localize(timezone, ambiguous=np.full(len(clock), summer), nonexistent="NaT").to_numpy("datetime64[ns]")
+        index.tz_localize(timezone, ambiguous=np.full(len(wall_times), summer), nonexistent="NaT").to_numpy(
+            "datetime64[ns]"
+        )
         for summer in (True, False)
     )
     early, late = np.minimum(one, other).view(np.int64), np.maximum(one, other).view(np.int64)
-    if (skipped := (early == BLANK) & (clock != BLANK)).any():
+    if (skipped := (early == BLANK) & (wall_times != BLANK)).any():
         row = int(skipped.argmax())
         raise InputError(
             f"{place(row)}: the clocks of {timezone} skip {index[row]}, so that time is missing there. If the "
             "stamps stay on winter time all year, give a fixed --timezone such as +01:00."
         )
     twice, notes = np.flatnonzero(early != late), []
-    for day in np.unique(clock[twice] // DAY):
-        rows = twice[clock[twice] // DAY == day]
-        first = _first_pass(clock[rows]) if in_turn else np.zeros(len(rows), bool)
+    for day in np.unique(wall_times[twice] // DAY):
+        rows = twice[wall_times[twice] // DAY == day]
+        first = _first_pass(wall_times[rows]) if in_order else np.zeros(len(rows), bool)
         late[rows[first]] = early[rows[first]]
         if not first.any():
             notes.append(
                 f"{index[rows[0]]} came twice in {timezone}, and the rows do not show which is meant. "
                 "The later is taken, which cannot leak the future."
             )
-    return Stamps(late, timezone, tuple(notes))
+    return ResolvedTimes(late, timezone, tuple(notes))
 
 
-def _first_pass(clock: Times) -> Flags:
+def _first_pass(wall_times: Times) -> Flags:
     """Which stamps of a repeated hour came before the clocks went back."""
-    pauses = np.diff(clock)
+    pauses = np.diff(wall_times)
     for turns in (np.flatnonzero(pauses < 0), np.flatnonzero(pauses == 0)):
         if len(turns) == 1:
-            return np.arange(len(clock)) <= turns[0]
+            return np.arange(len(wall_times)) <= turns[0]
     return np.append(pauses == 0, False)  # the rows were sorted by the clock, so each stamp comes twice running
 
 
-def read_moment(time: str | datetime, timezone: str | None) -> Stamps:
+def read_moment(time: str | datetime, timezone: str | None) -> ResolvedTimes:
     """One time that the user gives, in a form that is not ambiguous."""
 
     def place(_row: int) -> str:
         return "the time given"
 
     if isinstance(time, datetime | np.datetime64):
-        written = from_index(pd.DatetimeIndex([time]), place)
+        parsed = from_index(pd.DatetimeIndex([time]), place)
     else:
-        written = read_written(pa.array([str(time)]), "time", place)
-    if ANY_ORDER not in written.clocks or written.times(ANY_ORDER)[0] == BLANK:
+        parsed = parse_stamps(pa.array([str(time)]), "time", place)
+    if ANY_ORDER not in parsed.by_order or parsed.times(ANY_ORDER)[0] == BLANK:
         raise InputError(f"{time!r} is not a time that can be read. Write it year first, as in 2024-01-31 14:30.")
-    return as_times(written, written.times(ANY_ORDER), timezone, place)
+    return resolve_times(parsed, parsed.times(ANY_ORDER), timezone, place)
 
 
 def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -> None:

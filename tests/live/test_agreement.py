@@ -8,7 +8,7 @@ import lablag
 from helpers import HOUR, assert_same_estimates
 from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
-from lablag.live.assembly import Assembly
+from lablag.live.assembly import StepAssembler
 from lablag.live.lab.results import NewResult
 from lablag.live.runner import Runner
 from lablag.live.upkeep import Upkeep, running
@@ -50,16 +50,16 @@ def test_a_switch_between_zero_and_full_scale_has_no_missing_code():
 @pytest.mark.parametrize("every_reading", [False, True])
 @pytest.mark.parametrize(("held_by", "standing"), [(None, 1.0), ("dcs", 3.0)])
 def test_a_stamps_first_reading_stands_unless_a_server_holds_the_tag(every_reading, held_by, standing):
-    assembly = Assembly({"a": ValueReader()}, 10, 0, every_reading)
+    assembly = StepAssembler({"a": ValueReader()}, 10, 0, every_reading)
     for value in (1.0, 2.0, 3.0):
         assembly.add(Reading(15, "a", value, held_by))
     assert assembly.close(0, 20, {})[1][0].tolist() == [standing]
 
 
 def test_a_second_withdrawal_counts_and_a_list_sent_again_does_not(tmp_path):
-    words = [NewResult(NEW.index[0].value, value) for value in (1.0, None, 2.0, None)]
+    revisions = [NewResult(NEW.index[0].value, value) for value in (1.0, None, 2.0, None)]
     with running(write_site(tmp_path)) as service:
-        posts = words[:3], words[:3], words[3:], words[3:], words
+        posts = revisions[:3], revisions[:3], revisions[3:], revisions[3:], revisions
         assert [service.lab.post("y", post, "test")["accepted"] for post in posts] == [3, 0, 1, 0, 0]
 
 
