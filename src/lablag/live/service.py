@@ -47,7 +47,7 @@ class Service:
         with self.lock:
             with self.journal.writing():
                 self.journal.record_timezone(self.config.timezone)
-                runner.layout = self.journal.describe(runner.name, runner.entry, runner.engine.inputs.measured)
+                runner.layout = self.journal.describe(runner.name, runner.entry, runner.tags)
             if earlier := self.runners.get(runner.name):
                 runner.assembly.continue_from(earlier.assembly)
             else:
@@ -57,8 +57,8 @@ class Service:
             runner.trust_holds(self.links.held_tags)
             self.sensors.add(runner)
             self.clock.observe(max((one.time for one in runner.latest.values()), default=LONG_AGO))
-            value_out = {target: one.time for target, one in runner.latest.items()}
-            self._publish([one for one in estimates if one.time > value_out.get(one.target, LONG_AGO)])
+            shown = {target: one.time for target, one in runner.latest.items()}
+            self._publish([one for one in estimates if one.time > shown.get(one.target, LONG_AGO)])
             self.lab.update_health(runner, runner.targets)
 
     def post(self, rows: Sequence[Row], readings: Sequence[Reading]) -> dict[str, Any]:
@@ -128,14 +128,8 @@ class Service:
         """From when a server's history would still help the sensors that read these tags."""
         with self.lock:
             runners = [runner for tag in tags for runner in self.sensors.by_tag.get(tag, ())]
-            reaches = [
-                max(spec.reach for one in runner.engine.estimators for spec in one.lag_specs) for runner in runners
-            ]
             now = self.clock.now() if self.config.clock == "wall" else LONG_AGO
-            starts = (
-                max(one.clock, now - reach * one.assembly.period) for one, reach in zip(runners, reaches, strict=True)
-            )
-            return min(starts, default=self.clock.now())
+            return min((max(one.clock, now - one.reach) for one in runners), default=self.clock.now())
 
     def tick(self) -> None:
         """Make the steps that have fallen due. Those that a full disk holds up wait for a later tick."""
@@ -185,7 +179,7 @@ class Service:
     def current(self) -> list[Estimate]:
         """Each running sensor's estimates as they must be shown now. An old one is bad, and keeps its time."""
         with self.lock:
-            now, value_out = self.clock.now(), []
+            now, shown = self.clock.now(), []
             for name, runner in self.runners.items():
                 limit = runner.stale_after + self.config.lateness.value
                 for target in runner.targets:
@@ -201,8 +195,8 @@ class Service:
                     elif lost := self.links.lost_connection(runner):
                         reason = f"stale: the connection {lost} is down"
                     else:
-                        value_out.append(one)
+                        shown.append(one)
                         continue
                     one = one or Estimate(name, target, runner.clock, None, None, None, "", "", runner.version, 0)
-                    value_out.append(one._replace(status="bad", reason=reason))
-            return value_out
+                    shown.append(one._replace(status="bad", reason=reason))
+            return shown

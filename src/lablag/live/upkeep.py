@@ -115,10 +115,8 @@ class Upkeep:
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
-                unsaved = (runner.unsaved + 1) * runner.engine.history.sampling.gap
-                service.journal.prune(
-                    name, runner.targets, runner.clock - max(keep, unsaved), service.sensors.now() - keep
-                )
+                before = runner.clock - max(keep, (runner.unsaved + 1) * runner.gap)
+                service.journal.prune(name, runner.targets, before, service.sensors.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 

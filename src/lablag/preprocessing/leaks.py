@@ -110,12 +110,12 @@ class LeakScreen:
         results, previous = self.results.values[self.places], self.results.values[self.places - 1]
         # An exact cause with a dead time is no copy, so earlier rows count only where samples are rare.
         moments = self._rows_before_report[: 6 if self._interval > 3 * self._period else 3]
-        for value_out in values[moments].astype(float):
-            tested = ~np.isnan(value_out) & (results != previous)
-            tested[1:] &= (value_out[1:] != value_out[:-1]) | (np.diff(results) == 0)
-            if tested.sum() < _FEWEST or abs(_robust_correlation(value_out[tested], results[tested])) < 0.8:
+        for shown in values[moments].astype(float):
+            tested = ~np.isnan(shown) & (results != previous)
+            tested[1:] &= (shown[1:] != shown[:-1]) | (np.diff(results) == 0)
+            if tested.sum() < _FEWEST or abs(_robust_correlation(shown[tested], results[tested])) < 0.8:
                 continue
-            tag, result = value_out[tested], results[tested]
+            tag, result = shown[tested], results[tested]
             errors, (gain, _) = _robust_fit(tag[:, None], result, keep=0.6)
             change = float(np.median(np.abs(results - previous)[tested]))
             if abs(gain - 1) > 0.01 and np.abs(errors).max() < 1e-9 * change and self._moves_freely(values):

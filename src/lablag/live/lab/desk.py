@@ -103,7 +103,7 @@ class LabDesk:
             check_name(who)
             if sensor in self.sensors.failures:
                 raise InputError(f"The sensor {sensor!r} has failed, and takes no acts until it runs again.")
-            if act == "confirm" and not sum(estimator.confirm_shift() for estimator in runner.engine.estimators):
+            if act == "confirm" and not runner.confirm_shift():
                 raise InputError(f"No shift in the results of {sensor!r} is waiting to be confirmed.")
             state = runner.state
             if act == "unfreeze" and state.frozen_after is not None:
@@ -128,18 +128,15 @@ class LabDesk:
         """The values that a freeze has held back and that still stand, by number, each with its time to count."""
         waiting = {}
         for number, one in self._journal.results(runner.name, frozen_after).items():
-            if one.effective is None and one == originating_entry(
-                revisions := self._journal.sample_history(runner.name, one.target, one.sampled)
-            ):
+            revisions = self._journal.sample_history(runner.name, one.target, one.sampled)
+            if one.effective is None and one == originating_entry(revisions):
                 waiting[number] = one._replace(effective=earliest_effective_time(runner, one.sampled, revisions))
         return waiting
 
     def update_health(self, runner: Runner, targets: Iterable[str]) -> None:
         for target in targets:
             earlier = self.health.get((runner.name, target))
-            found = assess_health(
-                self._journal, runner.name, runner.targets[target], runner.engine.history.sampling.gap
-            )
+            found = assess_health(self._journal, runner.name, runner.targets[target], runner.gap)
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
                 self.recorder.notice(runner.name, kind, found["warnings"][kind])

@@ -7,7 +7,7 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
 from lablag.engine.intervals import normal_multiple
-from lablag.engine.outliers import WILD_DEVIATIONS
+from lablag.engine.outliers import OUTLIER_DEVIATIONS
 from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
@@ -65,14 +65,14 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
         if revisions[-1].value is not None
     )
     results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
-    value_out = np.full((len(results), 3), np.nan)
+    shown = np.full((len(results), 3), np.nan)
     for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:
         for one in journal.estimates(sensor, target, time - gap, time, 1):
-            value_out[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
-    return results, value_out.T
+            shown[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
+    return results, shown.T
 
 
 def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
     """The results to distrust. The engine cannot say, since it has not yet seen the newest, or any while frozen."""
-    far = np.pad(np.abs(errors) > WILD_DEVIATIONS * deviations, 1)
+    far = np.pad(np.abs(errors) > OUTLIER_DEVIATIONS * deviations, 1)
     return far[1:-1] & ~far[:-2] & ~far[2:]

@@ -42,10 +42,10 @@ class EstimatePublisher:
                 if self._told.get((one.sensor, one.target)) != state:
                     self._told[one.sensor, one.target] = state
                     due.append(("status", one))
-            value_out = views.estimates_json(service, [one for _, one in due])
+            shown = views.estimates_json(service, [one for _, one in due])
         return [
             (f"{self.prefix}/{kind}/{one['sensor']}", json.dumps(one))
-            for (kind, _), one in zip(due, value_out, strict=True)
+            for (kind, _), one in zip(due, shown, strict=True)
         ]
 
     def _is_fresh(self, one: Estimate) -> bool:

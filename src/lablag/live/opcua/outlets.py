@@ -9,7 +9,7 @@ import numpy as np
 from asyncua import ua
 from asyncua.ua.status_codes import StatusCodes
 
-from lablag.engine.estimates import STATUS_WORDS
+from lablag.engine.status import STATUS_WORDS
 from lablag.live.opcua.history import to_moment
 
 _Type = ua.VariantType
@@ -32,25 +32,23 @@ class OutputValue(NamedTuple):
     time: int | None = None
 
 
-def _variant(value_out: OutputValue, kind: ua.VariantType) -> ua.Variant:
+def _variant(shown: OutputValue, kind: ua.VariantType) -> ua.Variant:
     """Raises ValueError if the type cannot hold it."""
     value: Any = None
     if kind in (_Type.Variant, _Type.Null):
-        kind = _Type.String if value_out.number is None else _Type.Double
+        kind = _Type.String if shown.number is None else _Type.Double
     if kind in (_Type.String, _Type.LocalizedText):
-        text = f"{value_out.number:.9g}" if value_out.word is None else value_out.word
+        text = f"{shown.number:.9g}" if shown.word is None else shown.word
         value = text if kind == _Type.String else ua.LocalizedText(text)
     elif kind == _Type.Boolean:
-        value = value_out.switch
-    elif kind == _Type.StatusCode and value_out.word in _CODES:
-        value = ua.StatusCode(ua.UInt32(_CODES[value_out.word]))
-    elif value_out.number is not None and kind in _WHOLE:
+        value = shown.switch
+    elif kind == _Type.StatusCode and shown.word in _CODES:
+        value = ua.StatusCode(ua.UInt32(_CODES[shown.word]))
+    elif shown.number is not None and kind in _WHOLE:
         limits = np.iinfo(_WHOLE[kind])
-        value = round(value_out.number) if limits.min <= value_out.number <= limits.max else None
-    elif value_out.number is not None and (
-        kind == _Type.Double or (kind == _Type.Float and abs(value_out.number) < 3e38)
-    ):
-        value = float(value_out.number)
+        value = round(shown.number) if limits.min <= shown.number <= limits.max else None
+    elif shown.number is not None and (kind == _Type.Double or (kind == _Type.Float and abs(shown.number) < 3e38)):
+        value = float(shown.number)
     if value is None:
         raise ValueError(f"its type, {kind.name}, cannot hold this value")
     return ua.Variant(value, kind)
@@ -82,7 +80,7 @@ class OutputNode:
     def refuse(self, why: str) -> None:
         self.trouble, self.retry_at = why, time.monotonic() + _RETRY_S
 
-    def data(self, value_out: OutputValue) -> ua.DataValue | None:
+    def data(self, shown: OutputValue) -> ua.DataValue | None:
         """None if there is no way to write it without its passing for a good value.
 
         Raises ValueError if the node's type cannot hold it.
@@ -90,17 +88,17 @@ class OutputNode:
         if self.role == "heartbeat" and self.kind == _Type.DateTime:
             variant = ua.Variant(datetime.now(UTC), _Type.DateTime)
         elif self.role == "heartbeat" and self.kind in (_Type.SByte, _Type.Byte):
-            variant = _variant(value_out._replace(number=(value_out.number or 0) % 128), self.kind)
-        elif value_out.number is not None or value_out.word is not None:
-            variant = _variant(value_out, self.kind)
+            variant = _variant(shown._replace(number=(shown.number or 0) % 128), self.kind)
+        elif shown.number is not None or shown.word is not None:
+            variant = _variant(shown, self.kind)
         elif self.standing.Value is not None:  # many servers refuse a Null, so only the quality changes
             variant = self.standing
         else:
             variant = _variant(OutputValue(0, "", False), self.kind)
         if self.form == _BARE:
-            return None if value_out.status == "bad" else ua.DataValue(variant, None)
-        moment: Any = to_moment(value_out.time) if self.form == _STAMPED and value_out.time is not None else None
-        return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[value_out.status])), moment)
+            return None if shown.status == "bad" else ua.DataValue(variant, None)
+        moment: Any = to_moment(shown.time) if self.form == _STAMPED and shown.time is not None else None
+        return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[shown.status])), moment)
 
     def simplify(self, code: ua.StatusCode) -> bool:
         """Whether that answer to a write calls for a plainer form, which is then used from now on."""

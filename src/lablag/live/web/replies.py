@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from lablag.live.messages import Time
 
-OutputValue = float | str | None
+NumberOrGrade = float | str | None
 
 
 class Refusal(BaseModel):
@@ -29,9 +29,9 @@ class EstimateReply(BaseModel):
     sensor: str
     target: str
     time: Time
-    estimate: OutputValue = Field(description="A number or a grade. While the status is bad, the last that was not.")
-    lower: OutputValue
-    upper: OutputValue
+    estimate: NumberOrGrade = Field(description="A number or a grade. While the status is bad, the last that was not.")
+    lower: NumberOrGrade
+    upper: NumberOrGrade
     status: Literal["good", "uncertain", "bad"]
     reason: str
     version: str
@@ -41,8 +41,8 @@ class EstimateReply(BaseModel):
 class ResultReply(BaseModel):
     sampled: Time
     reported: Time
-    value: OutputValue = Field(description="Null if it was withdrawn or rejected.")
-    earlier_values: list[OutputValue]
+    value: NumberOrGrade = Field(description="Null if it was withdrawn or rejected.")
+    earlier_values: list[NumberOrGrade]
     source: str
     who: str
     comment: str

@@ -26,12 +26,12 @@ def _agreed(choices: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _from_others(export: Export, value_out: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
+def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
     """Files of the same kind are the best witnesses, since the lab's system is not the historian."""
     return (
-        _agreed(choice for other, choice in value_out if other.is_lab == export.is_lab)
+        _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
         or earlier.get(export.role)
-        or _agreed([*(choice for _, choice in value_out), *earlier.values()])
+        or _agreed([*(choice for _, choice in shown), *earlier.values()])
     )
 
 
@@ -43,9 +43,9 @@ def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) ->
 
 def settle_marks(exports: list[Export], given: str | None, conventions: Conventions) -> None:
     seen = [(given, None) if given else _mark_shown(export) for export in exports]
-    value_out = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
+    shown = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
     for export, (mark, ambiguous) in zip(exports, seen, strict=True):
-        mark = mark or _from_others(export, value_out, conventions.decimal)
+        mark = mark or _from_others(export, shown, conventions.decimal)
         if ambiguous and not mark:
             place, text, mark = ambiguous
             if not mark:
@@ -56,7 +56,7 @@ def settle_marks(exports: list[Export], given: str | None, conventions: Conventi
         export.mark = mark or "."
         if export.grid.separator:
             export.account["decimal"] = MARK_NAMES[export.mark]
-    _remember(value_out, conventions.decimal)
+    _remember(shown, conventions.decimal)
 
 
 def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None] | None]:
@@ -93,7 +93,7 @@ class _FileDates:
     export: Export
     stamps: list[ParsedStamps]
     times: dict[str, Times]  # its distinct times in each order that it allows
-    value_out: str | None  # the order that the file itself shows
+    shown: str | None  # the order that the file itself shows
 
 
 def settle_orders(exports: list[Export], stamps: list[list[ParsedStamps]], context: ReadingContext) -> list[str]:
@@ -107,9 +107,7 @@ def settle_orders(exports: list[Export], stamps: list[list[ParsedStamps]], conte
         files.append(_FileDates(export, own, times, order))
         if order:
             export.account["date_order"] = f"{ORDERS[order]}: {'as given' if given else why}"
-    orders = [
-        _inferred_order(one, files, context.conventions) if one.value_out is None else one.value_out for one in files
-    ]
+    orders = [_inferred_order(one, files, context.conventions) if one.shown is None else one.shown for one in files]
     _remember(list(zip(exports, orders, strict=True)), context.conventions.date_order)
     return [next(iter(one.times)) if order is None else order for one, order in zip(files, orders, strict=True)]
 
@@ -183,15 +181,15 @@ def _continuous_order(times: dict[str, Times]) -> str | None:
 
 def _order_from_context(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> tuple[str | None, str]:
     export, stamps, times = file.export, file.stamps, file.times
-    known = [one.times[one.value_out] for one in files if one.value_out is not None and not one.export.is_lab]
+    known = [one.times[one.shown] for one in files if one.shown is not None and not one.export.is_lab]
     if export.is_lab and len(record := _distinct([np.empty(0, np.int64), *known])):
         inside = {order: np.mean((record[0] - DAY <= one) & (one <= record[-1] + DAY)) for order, one in times.items()}
         fitting = [order for order, share in inside.items() if share > 0.5]
         if len(fitting) == 1 and inside[fitting[0]] >= 0.9:
             return fitting[0], "the only order that puts the samples among the readings"
-    if (order := _from_others(export, [(one.export, one.value_out) for one in files], conventions.date_order)) in times:
+    if (order := _from_others(export, [(one.export, one.shown) for one in files], conventions.date_order)) in times:
         return order, "as in the other files, or those of the fit"
-    peers = [one.times for one in files if one.value_out is None and one.times.keys() == times.keys()]
+    peers = [one.times for one in files if one.shown is None and one.times.keys() == times.keys()]
     if len(peers) > 1 and (
         order := _continuous_order({one: _distinct([peer[one] for peer in peers]) for one in times})
     ):
