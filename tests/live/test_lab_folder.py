@@ -22,7 +22,7 @@ def site(tmp_path, monkeypatch):
 
 
 def drop(service, text):
-    """Gives every word that the journal then holds."""
+    """Gives every entry that the journal then holds."""
     (service.config.sensors["y"].lab_folder / "export.csv").write_text(text)
     folder = LabFolder(service.config.sensors["y"].lab_folder, "y", service.lab, service.links)
     folder.look()

@@ -1,1 +1,1 @@
-"""The live record of what came in and what went out, in SQLite."""
+"""The journal: the live service's record, in SQLite, of what came in and what went out."""

@@ -32,8 +32,16 @@ def backup(journal: str | os.PathLike[str], output: str | os.PathLike[str]) -> d
 
     Examples
     --------
-    >>> lablag.backup("journal.sqlite", "monday.sqlite")  # doctest: +SKIP
-    {'results': 50, 'steps': 400, 'estimates': 400, 'notices': 2}
+    A service makes its own journal. Here an empty one stands in for it.
+
+    >>> import lablag
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from lablag.journal.store import Journal
+    >>> with TemporaryDirectory() as folder:
+    ...     Journal(Path(folder, "journal.sqlite")).close()
+    ...     lablag.backup(Path(folder, "journal.sqlite"), Path(folder, "monday.sqlite"))
+    {'results': 0, 'steps': 0, 'estimates': 0, 'notices': 0}
     """
     source, output = Path(journal), Path(output)
     with closing(Journal(source, read_only=True)) as original:
@@ -48,7 +56,7 @@ def backup(journal: str | os.PathLike[str], output: str | os.PathLike[str]) -> d
 
 
 def _check_replaceable(output: Path, original: Journal) -> None:
-    """Only an earlier backup is. A running service has a log beside its journal."""
+    """Refuse to overwrite anything but an earlier backup. A running service's journal has a log beside it."""
     if Path(f"{output.resolve()}-wal").exists() or output.resolve() == original.path.resolve():
         raise InputError(f"{output}: this is a service's own journal. Choose another name for the backup.")
     if not output.exists() or (output.is_file() and output.stat().st_size == 0):

@@ -1,14 +1,14 @@
-"""What a journal holds. Times are nanoseconds since 1970 in UTC, and each class's fields are its table's columns."""
+"""The rows of a journal's tables, whose columns are these classes' fields. Times are nanoseconds since 1970 in UTC."""
 
 from typing import NamedTuple, TypeAlias
 
 Value: TypeAlias = float | str | None
 """A number, a category's word, or None for a bad reading."""
 
-NOT_A_NUMBER = "the estimate is not a number"
-
 
 class Reading(NamedTuple):
+    """One tag's value at one time, as it arrived."""
+
     time: int
     tag: str
     value: Value
@@ -16,6 +16,8 @@ class Reading(NamedTuple):
 
 
 class Result(NamedTuple):
+    """One entry for a lab sample: its first result, a correction, a withdrawal or a comment."""
+
     sensor: str
     target: str
     sampled: int
@@ -29,6 +31,8 @@ class Result(NamedTuple):
 
 
 class Estimate(NamedTuple):
+    """One target's estimate at one step, with its interval and status, as it was published."""
+
     sensor: str
     target: str
     time: int
@@ -42,7 +46,7 @@ class Estimate(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """An operator's act, a revised result, or something that the service noticed, in which case `who` is empty."""
+    """A line in a sensor's log: an operator's act, a revised result or, with `who` empty, what the service noticed."""
 
     sensor: str
     time: int
@@ -52,14 +56,14 @@ class Notice(NamedTuple):
 
 
 class Adaptation(NamedTuple):
-    """What operators' acts have left in force. It is all that a replay needs of a lost checkpoint."""
+    """The freeze and the reset that operators have left in force, which a replay needs if a checkpoint is lost."""
 
     sensor: str
     frozen_after: int | None = None  # the number of the last result before adaptation was frozen
     reset_after: int = 0  # and of the last that a reset forgot
 
     def after(self, act: str, last_result: int) -> "Adaptation":
-        """What an act leaves. Results that a freeze holds back outlast a reset."""
+        """Give what is in force after an operator's act. Results that a freeze holds back outlast a reset."""
         taken = last_result if self.frozen_after is None else self.frozen_after
         if act == "reset":
             return self._replace(reset_after=taken)
@@ -67,6 +71,8 @@ class Adaptation(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
+    """A running sensor's saved state, from which it resumes after a restart."""
+
     sensor: str
     version: str
     last_result: int  # the number of the last result that the state has been given

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from lablag.journal.entries import NOT_A_NUMBER, Adaptation
+from lablag.journal.entries import Adaptation
 
 # These came after the first journals of format 1. Earlier releases pass them over, so the format's number stays.
 _ADDED_TABLES = {
@@ -13,10 +13,10 @@ _ADDED_TABLES = {
 }
 # Early releases could publish a good estimate that was no number. A view mends these, since the record of what was
 # published must not change, and searching years of it would hold up every start.
-_CHECKED_ESTIMATES = f"""
+_CHECKED_ESTIMATES = """
 CREATE TEMP VIEW checked_estimates AS
 SELECT sensor, target, time, iif(sound, estimate, NULL), iif(sound, lower, NULL), iif(sound, upper, NULL),
-    iif(sound, status, 'bad'), iif(sound, reason, '{NOT_A_NUMBER}'), version, published
+    iif(sound, status, 'bad'), iif(sound, reason, 'the estimate is not a number'), version, published
 FROM (SELECT *, status = 'bad' OR max(abs(estimate), abs(lower), abs(upper)) < 9e999 AS sound FROM estimates)
 """
 

@@ -12,13 +12,13 @@ _COPY_ATTEMPTS = 5
 
 
 def sqlite_uri(path: PurePath, mode: str) -> str:
-    """The URI of an absolute path. SQLite refuses a host, so a share's server goes into the URI's path."""
+    """Give the SQLite URI of an absolute path. SQLite refuses a host, so a share's server goes into the URI's path."""
     location = path.as_uri().removeprefix("file:")
     return f"file:{'' if location.startswith('///') else '//'}{location}?mode={mode}"
 
 
 def connect(path: Path, mode: str, resources: ExitStack) -> sqlite3.Connection:
-    """A connection that `resources` will close."""
+    """Open a connection to a database, which `resources` will close."""
     database = sqlite3.connect(
         sqlite_uri(path.resolve(), mode), uri=True, isolation_level=None, check_same_thread=False
     )
@@ -26,10 +26,10 @@ def connect(path: Path, mode: str, resources: ExitStack) -> sqlite3.Connection:
 
 
 def connect_to_read(path: Path, resources: ExitStack) -> sqlite3.Connection:
-    """A connection to the file itself or, where SQLite cannot read that, to a private copy.
+    """Connect to a journal for reading: to the file itself or, where SQLite cannot read that, to a private copy.
 
-    A write-ahead log is read through an index in shared memory. That needs a folder that can be written, and does
-    not reach across a network.
+    A write-ahead log is read through an index in shared memory. That needs a folder that can be written, and does not
+    reach across a network.
     """
     path = path.resolve()
     if not path.drive.startswith("\\\\"):
@@ -51,7 +51,10 @@ def connect_to_read(path: Path, resources: ExitStack) -> sqlite3.Connection:
 
 
 def _fingerprint(path: Path) -> tuple[int, int, bytes]:
-    """It stays the same while a writer only appends to the log, which leaves a copy consistent."""
+    """Give a mark of a database's files that stays the same for as long as a copy of them stays consistent.
+
+    That is so while a writer only appends to the log.
+    """
     status, header = path.stat(), b""
     with suppress(FileNotFoundError), Path(f"{path}-wal").open("rb") as log:
         header = log.read(_WAL_HEADER_BYTES)

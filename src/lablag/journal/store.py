@@ -57,13 +57,15 @@ class JournalError(OSError):
 
 
 class SensorEntry(NamedTuple):
+    """What a journal records of a sensor: its clock, and its targets with their grades."""
+
     zone: str | None  # of the sensor's own clock
     shift: int  # from UTC to that clock, if it has no zone
     grades: dict[str, list[str]]  # for every target
 
 
 class Journal:
-    """Not safe for threads: the service holds one lock round it."""
+    """An open journal, with a method for each write and query. It is not safe for threads without a lock."""
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path, self._resources = path, ExitStack()
@@ -81,6 +83,7 @@ class Journal:
             ) from error
 
     def _prepare(self, read_only: bool) -> None:
+        """Create the tables of a new journal, check the format of an existing one, and bring it up to date."""
         if not read_only and not self._rows("SELECT 1 FROM sqlite_master LIMIT 1"):
             self._database.executescript(_SCHEMA)
         if self._rows("PRAGMA application_id") != [(APPLICATION,)]:
@@ -97,7 +100,7 @@ class Journal:
         migrate(self._database, read_only=read_only)
 
     def _leave_one_file(self) -> None:
-        """Without a write-ahead log, any program can read it from any place. A reader may prevent this."""
+        """Fold the write-ahead log away, so that any program can read the journal anywhere. A reader may prevent it."""
         with suppress(sqlite3.Error):
             self._rows("PRAGMA journal_mode = DELETE")
 
@@ -110,19 +113,21 @@ class Journal:
             self._rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def copy_to(self, path: Path) -> None:
-        """All of it as of one moment, into an empty file, which will need no log beside it."""
+        """Copy the whole journal, as of one moment, into an empty file, which will need no log beside it."""
         self._rows("VACUUM INTO ?", sqlite_uri(path.resolve(), "rwc"))
 
     def counts(self) -> dict[str, int]:
+        """Count the results, steps, estimates and notices."""
         tables = "results", "steps", "estimates", "notices"
         return {table: self._rows(f"SELECT count(*) FROM {table}")[0][0] for table in tables}
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
+        """Run a query with these values, and give all its rows."""
         return self._database.execute(query, values).fetchall()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All of the block's writes, or none."""
+        """Open a transaction, which keeps all of the block's writes or none."""
         try:
             self._database.execute("BEGIN IMMEDIATE")
             yield
@@ -134,45 +139,49 @@ class Journal:
                 self._database.execute("ROLLBACK")
 
     def add(self, entries: Sequence[Reading | Result | Estimate | Notice | Checkpoint | Adaptation]) -> None:
-        """Of one kind."""
+        """Insert entries, which must all be of one class, into their table."""
         if entries:
             names = entries[0]._fields
             query = f"INSERT OR {_TABLES[type(entries[0])]} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
             self._database.executemany(query, entries)
 
     def add_reading(self, reading: Reading) -> bool:
-        """Whether it is the first of its tag and stamp."""
+        """Insert a reading, and tell whether it is the first of its tag and stamp."""
         return self._database.execute(f"INSERT OR {_TABLES[Reading]} VALUES (?, ?, ?, ?)", reading).rowcount > 0
 
     def record_file_row(self, sensor: str, source: str, target: str, sampled: int, value: float | None) -> bool:
-        """Remember what a lab file says of a sample. Gives whether that differs from when it was last read."""
+        """Record what a lab file says of a sample, and tell whether that differs from when it was last read."""
         change = "DO UPDATE SET value = excluded.value WHERE value IS NOT excluded.value"
         query = f"INSERT INTO file_rows VALUES (?, ?, ?, ?, ?) ON CONFLICT (sensor, source, target, sampled) {change}"
         return self._database.execute(query, (sensor, source, target, sampled, value)).rowcount > 0
 
     def has_file_row(self, sensor: str, source: str, target: str, sampled: int) -> bool:
+        """Tell whether it is on record what a lab file says of a sample."""
         query = "SELECT 1 FROM file_rows WHERE (sensor, source, target, sampled) = (?, ?, ?, ?)"
         return bool(self._rows(query, sensor, source, target, sampled))
 
     def describe(self, sensor: str, entry: SensorEntry, tags: Sequence[Tag]) -> int:
-        """Record a sensor's clock and targets. Gives the number under which steps of these tags are stored."""
+        """Record a sensor's clock, targets and tags, and give the number of the layout for steps of these tags."""
         grades = json.dumps(entry.grades)
         self._rows("REPLACE INTO sensors VALUES (?, ?, ?, ?)", sensor, entry.zone, entry.shift, grades)
         self._rows("INSERT OR IGNORE INTO layouts (tags) VALUES (?)", layout := json.dumps(list(map(asdict, tags))))
         return int(self._rows("SELECT layout FROM layouts WHERE tags = ?", layout)[0][0])
 
     def record_timezone(self, timezone: str) -> None:
-        """The plant's. A journal may lack this table, and older readers pass it over."""
+        """Record the plant's time zone."""
         self._rows("REPLACE INTO plant (rowid, timezone) VALUES (1, ?)", timezone)
 
     def timezone(self) -> str | None:
+        """Give the plant's time zone, or None if no service has recorded it."""
         return self._rows("SELECT max(timezone) FROM plant")[0][0]
 
     def sensors(self) -> dict[str, SensorEntry]:
+        """Give the entry of each sensor that has run, by name."""
         rows = self._rows("SELECT * FROM sensors")
         return {name: SensorEntry(zone, shift, json.loads(grades)) for name, zone, shift, grades in rows}
 
     def add_steps(self, sensor: str, layout: int, times: Times, readings: Floats) -> None:
+        """Insert the rows that a sensor's engine is about to get, under the layout of their tags."""
         rows = (
             (sensor, time, layout, row.tobytes())
             for time, row in zip(times.tolist(), readings.astype("<f8"), strict=True)
@@ -180,7 +189,7 @@ class Journal:
         self._database.executemany("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?)", rows)
 
     def steps(self, sensor: str, after: int = -ALWAYS, most: int = -1) -> list[Readings]:
-        """The newest `most` rows that its engine was given, in a table for each run of rows with the same tags."""
+        """Give the newest `most` rows that a sensor's engine got, in a table for each run with the same tags."""
         query = "SELECT layout, time, readings FROM steps WHERE sensor = ? AND time > ? ORDER BY time DESC LIMIT ?"
         tables = []
         for layout, group in groupby(self._rows(query, sensor, after, most)[::-1], lambda row: row[0]):
@@ -192,34 +201,37 @@ class Journal:
         return tables
 
     def first_step(self, sensor: str) -> int | None:
+        """Give the time of a sensor's oldest step that is still kept, if any."""
         return self._rows("SELECT min(time) FROM steps WHERE sensor = ?", sensor)[0][0]
 
     def readings(self, after: int, most: int = -1) -> list[Reading]:
-        """The newest `most`, oldest first."""
+        """Give the newest `most` single readings later than `after`, oldest first."""
         query = "SELECT * FROM readings WHERE time > ? ORDER BY time DESC, tag DESC LIMIT ?"
         return list(map(Reading._make, self._rows(query, after, most)[::-1]))
 
     def newest_reading(self) -> int | None:
+        """Give the time of the newest single reading, if any."""
         return self._rows("SELECT max(time) FROM readings")[0][0]
 
     def estimates(self, sensor: str, target: str, since: int, until: int, most: int) -> list[Estimate]:
-        """The newest `most`, oldest first. Both ends count."""
+        """Give a target's newest `most` estimates between two times, oldest first. Both ends count."""
         where = "sensor = ? AND target = ? AND time BETWEEN ? AND ?"
         query = f"SELECT * FROM checked_estimates WHERE {where} ORDER BY time DESC LIMIT ?"
         return list(map(Estimate._make, self._rows(query, sensor, target, since, until, most)[::-1]))
 
     def results(self, sensor: str, after: int = 0) -> dict[int, Result]:
-        """By number, from the one after `after`."""
+        """Give a sensor's results with a number above `after`, by number."""
         query = f"SELECT number, {_RESULT} FROM results WHERE sensor = ? AND number > ? ORDER BY number"
         return {number: Result(*fields) for number, *fields in self._rows(query, sensor, after)}
 
     def last_result(self) -> int:
+        """Give the number of the newest result of any sensor, or 0."""
         return int(self._rows("SELECT coalesce(max(number), 0) FROM results")[0][0])
 
     def samples(
         self, sensor: str, target: str, since: int = -ALWAYS, until: int = ALWAYS, most: int = -1
     ) -> list[list[Result]]:
-        """For the newest `most` samples, oldest first: every word on each, the one that stands last."""
+        """Give the entries of each of the newest `most` samples, oldest first. A sample's last entry stands."""
         where = "FROM results WHERE sensor = ?1 AND target = ?2 AND sampled BETWEEN"
         oldest = f"SELECT min(sampled) FROM (SELECT DISTINCT sampled {where} ?3 AND ?4 ORDER BY sampled DESC LIMIT ?5)"
         query = f"SELECT {_RESULT} {where} ({oldest}) AND ?4 ORDER BY sampled, reported, number"
@@ -227,29 +239,33 @@ class Journal:
         return [list(group) for _, group in groupby(results, lambda result: result.sampled)]
 
     def sample_history(self, sensor: str, target: str, sampled: int) -> list[Result]:
+        """Give every entry for one sample, in order of report. The last one stands."""
         return next(iter(self.samples(sensor, target, sampled, sampled, 1)), [])
 
     def take_effect(self, times: Iterable[tuple[int, int]]) -> None:
-        """Give waiting results their time. Each pair is that time and the result's number."""
+        """Set when results that waited take effect. Each pair is that time and the result's number."""
         self._database.executemany("UPDATE results SET effective = ? WHERE number = ?", times)
 
     def notices(self, sensor: str, most: int) -> list[Notice]:
-        """The last written first, since a replay's clock may step back."""
+        """Give a sensor's newest `most` notices, the last written first, since a replay's clock may step back."""
         query = "SELECT * FROM notices WHERE sensor = ? ORDER BY rowid DESC LIMIT ?"
         return list(map(Notice._make, self._rows(query, sensor, most)))
 
     def has_notice(self, sensor: str, text: str) -> bool:
+        """Tell whether a sensor already has a notice with this text."""
         return bool(self._rows("SELECT 1 FROM notices WHERE sensor = ? AND text = ? LIMIT 1", sensor, text))
 
     def checkpoint(self, sensor: str) -> Checkpoint | None:
+        """Give a sensor's checkpoint, if it has one."""
         return next(map(Checkpoint._make, self._rows("SELECT * FROM checkpoints WHERE sensor = ?", sensor)), None)
 
     def adaptation(self, sensor: str) -> Adaptation:
+        """Give the freeze and the reset that are in force for a sensor."""
         rows = self._rows("SELECT * FROM adaptation WHERE sensor = ?", sensor)
         return Adaptation._make(rows[0]) if rows else Adaptation(sensor)
 
     def prune(self, sensor: str, targets: Iterable[str], before: int, noticed_before: int) -> None:
-        """Drop some of what is older. Lab results, their revisions and operators' acts are kept for ever."""
+        """Delete a batch of a sensor's old steps, estimates and notices. Results, revisions and acts stay for ever."""
         self._drop("steps", "sensor = ?", before, sensor)
         for target in targets:
             self._drop("estimates", "sensor = ? AND target = ?", before, sensor, target)
@@ -257,9 +273,11 @@ class Journal:
         self._drop("notices", f"sensor = ? AND {passing}", noticed_before, sensor)
 
     def prune_readings(self, before: int) -> None:
+        """Delete a batch of the single readings that are older than a time."""
         self._drop("readings", "1", before, most=100 * _PRUNED_AT_ONCE)
 
     def _drop(self, table: str, where: str, before: int, *keys: str, most: int = _PRUNED_AT_ONCE) -> None:
+        """Delete about `most` of a table's oldest rows that meet a condition and are older than `before`."""
         query = f"SELECT max(time) FROM (SELECT time FROM {table} WHERE {where} AND time < ? ORDER BY time LIMIT ?)"
         [(newest,)] = self._rows(query, *keys, before, most)
         self._rows(f"DELETE FROM {table} WHERE {where} AND time <= ?", *keys, newest)

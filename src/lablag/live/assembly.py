@@ -21,7 +21,10 @@ Row = tuple[int, Mapping[str, Value]]
 
 @dataclass
 class StepAssembler:
-    """A step each period, of each tag's last reading in it. One that a healthy connection holds counts again."""
+    """Builds a sensor's steps from single readings: a row each period, of each tag's last reading in it.
+
+    A value that a healthy connection holds counts again in later periods.
+    """
 
     tags: Mapping[str, ValueReader]  # in the order of the engine's columns
     period: int
@@ -36,19 +39,21 @@ class StepAssembler:
         self.columns = {tag: place for place, tag in enumerate(self.tags)}
 
     def add(self, reading: Reading) -> None:
+        """Queue a reading until its step is made."""
         self._waiting.append(reading)
         if reading.held_by:  # a server's history reopens the gap that its outage left
             self._closed = min(self._closed, max(self._made, reading.time - 1))
 
     def is_late(self, reading: Reading, after: int) -> bool:
-        """Whether its step has been made or passed over. A value that a connection holds counts for later steps."""
+        """Tell whether a reading's step has been made or passed over. A held value still counts for later steps."""
         return not reading.held_by and reading.time <= max(after, self._closed)
 
     def continue_from(self, other: "StepAssembler") -> None:
+        """Take over the latest and the waiting readings from the assembler of the sensor's earlier version."""
         self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)
 
     def row(self, time: int, values: Mapping[str, Value], confirmed: Mapping[str, int]) -> list[float]:
-        """A posted row. A tag that it lacks may have come by another way."""
+        """Read a posted row into the engine's columns. A tag that it lacks may have come as a single reading."""
         if len(values.keys() & self.columns.keys()) < len(self.tags):
             self._sort()
             self._take(time)
@@ -58,7 +63,7 @@ class StepAssembler:
         ]
 
     def close(self, after: int, until: int, confirmed: Mapping[str, int]) -> tuple[Times, Floats]:
-        """The rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
+        """Make the rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
         last = until - (until - self.phase) % self.period
         rows: dict[int, list[float]] = {}
         if last > max(after, self._closed) and (self._waiting or self._last):
@@ -78,10 +83,11 @@ class StepAssembler:
         return np.array(times, np.int64), np.array([rows[time] for time in times]).reshape(-1, len(self.tags))
 
     def _sort(self) -> None:
-        """Those of one stamp stay in the order in which they came."""
+        """Sort the waiting readings by time. Those of one stamp stay in the order in which they came."""
         self._waiting = deque(sorted(self._waiting, key=lambda one: one.time))
 
     def _take(self, time: int) -> list[Reading]:
+        """Take the waiting readings up to a time off the queue, and keep each tag's latest."""
         taken = []
         while self._waiting and self._waiting[0].time <= time:
             reading = self._waiting.popleft()
@@ -94,7 +100,7 @@ class StepAssembler:
         return taken
 
     def _standing(self, tag: str, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
-        """Its value at that time, and whether anything is known of it."""
+        """Give a tag's value at a step, and whether anything is known of it then."""
         if (last := self._last.get(tag)) is None:
             return math.nan, False
         fresh = last.time > time - self.period
@@ -103,7 +109,7 @@ class StepAssembler:
         return math.nan, False
 
     def _spread_out(self, readings: list[Reading], step: int, rows: dict[int, list[float]]) -> None:
-        """Each reading at its own time, in place of the last one at the step's."""
+        """Put each of a period's readings in a row at its own time, for an engine that averages them itself."""
         for column in {self.columns[one.tag] for one in readings}:
             rows[step][column] = math.nan
         for one in readings:

@@ -1,4 +1,4 @@
-"""The plant's time: this machine's, or in a replay or simulation that of the newest reading."""
+"""The plant's time: this machine's or, in a replay or simulation, that of the newest reading."""
 
 import time
 from collections import deque
@@ -15,6 +15,8 @@ _MOST_AHEAD = 300 * SECOND  # one stamp far in the future would shut out every r
 
 
 class PlantClock:
+    """Tells the plant's time, and reads and writes times in the plant's zone."""
+
     def __init__(self, config: PlantConfig) -> None:
         self.zone, self.follows_data = config.timezone, config.clock == "data"
         self._lateness = config.lateness.value
@@ -22,29 +24,32 @@ class PlantClock:
         self._past: deque[tuple[int, int]] = deque([(0, LONG_AGO)])  # when it was asked, and what it said
 
     def now(self) -> int:
-        """In a replay it runs on from the newest reading, so that silence still turns a sensor stale."""
+        """Give the plant's time. In a replay it runs on from the newest reading, so silence turns a sensor stale."""
         return self._newest + time.monotonic_ns() - self._observed_at if self.follows_data else time.time_ns()
 
     def observe(self, stamp: int) -> None:
+        """Note a reading's stamp, which moves the time on in a replay."""
         if stamp > self._newest:
             self._newest, self._observed_at = stamp, time.monotonic_ns()
 
     def settled(self) -> int:
-        """The time as it stood `lateness` ago: every reading stamped by then is taken to have come."""
+        """Give the time as it stood `lateness` ago. Every reading stamped by then is taken to have come."""
         self._past.append((asked := time.monotonic_ns(), self.now()))
         while len(self._past) > 1 and self._past[1][0] <= asked - self._lateness:
             self._past.popleft()
         return self._past[0][1]
 
     def is_in_the_future(self, stamp: int) -> bool:
+        """Tell whether a stamp is further ahead of the wall clock than a sender's clock may be."""
         return not self.follows_data and stamp > time.time_ns() + _MOST_AHEAD
 
     def check_not_future(self, stamps: Iterable[int]) -> None:
+        """Refuse stamps if any lies in the future."""
         if self.is_in_the_future(newest := max(stamps, default=LONG_AGO)):
             raise InputError(f"{self.format(newest)} lies in the future. Check the sender's clock and time zone.")
 
     def parse(self, moment: str | datetime) -> int:
-        """An ISO 8601 time. One with no offset is in the plant's zone."""
+        """Read an ISO 8601 time. One with no offset is in the plant's zone."""
         try:
             stamp = pd.Timestamp(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
             if EARLIEST <= stamp.tz_localize(None) < LATEST:
@@ -57,4 +62,5 @@ class PlantClock:
         )
 
     def format(self, stamp: int) -> str:
+        """Write a time in ISO 8601, in the plant's zone."""
         return format_time(stamp, self.zone)

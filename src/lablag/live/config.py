@@ -1,4 +1,4 @@
-"""The service's settings file. docs/serving.md describes it. Each connection checks its own section."""
+"""The service's settings file, which docs/serving.md describes. Each connection checks its own section."""
 
 import os
 from ipaddress import ip_address
@@ -16,6 +16,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    """Resolve a path against the folder of the settings file."""
     return Path((info.context or {}).get("folder", "."), path)
 
 
@@ -27,16 +28,19 @@ SensorName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 
 
 class ConfigSection(BaseModel):
+    """The base of every table in the settings file. It refuses unknown keys, and never quotes values in errors."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
 
 
 class Secret(ConfigSection):
-    """Where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. It never stands in the settings."""
+    """The place where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. It never stands in the settings."""
 
     env: str | None = None
     file: RelativePath | None = None
 
     def reveal(self) -> str:
+        """Read the secret from its file or environment variable."""
         try:
             secret = self.file.read_text("utf-8-sig").strip() if self.file else os.environ.get(self.env or "", "")
         except (OSError, UnicodeError):
@@ -47,6 +51,8 @@ class Secret(ConfigSection):
 
 
 class SensorConfig(ConfigSection):
+    """The settings of one sensor, in a `[sensors.NAME]` table."""
+
     file: RelativePath
     ramp: Duration = pd.Timedelta(0)
     stale_after: Duration | None = None
@@ -55,6 +61,8 @@ class SensorConfig(ConfigSection):
 
 
 class PlantConfig(ConfigSection):
+    """The whole settings file of a service."""
+
     name: str = "lablag"
     timezone: Annotated[str, AfterValidator(check_zone)]
     journal: Annotated[RelativePath, Field(validate_default=True)] = Path("journal.sqlite")
@@ -69,13 +77,16 @@ class PlantConfig(ConfigSection):
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read and check a settings file."""
         return _checked(cls, read_toml(path) | {"source": Path(path)}, Path(path), ())
 
     def section(self, name: str, model: type[M]) -> M:
+        """Check one connection's table against its model, and give it as that model."""
         return _checked(model, getattr(self, name), self.source, (name,))
 
 
 def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
+    """Validate a table of the settings, and turn the first fault into an `InputError` that names its key."""
     try:
         return model.model_validate(table, context={"folder": source.parent})
     except ValidationError as error:
@@ -86,6 +97,7 @@ def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) 
 
 
 def is_loopback(host: str) -> bool:
+    """Tell whether a host can be reached only from this machine."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -93,6 +105,8 @@ def is_loopback(host: str) -> bool:
 
 
 class LoginSection(ConfigSection):
+    """The settings for logging in to a server, which OPC UA and MQTT share."""
+
     username: str | None = None
     password: Secret | None = None
     allow_plain_password: bool = False
@@ -101,6 +115,7 @@ class LoginSection(ConfigSection):
     private_key_password: Secret | None = None
 
     def check_login(self, host: str | None, *, encrypted: bool) -> None:
+        """Refuse incomplete credentials, and a password that would cross the network unencrypted."""
         if self.password and not self.username:
             raise ValueError("a password needs a username")
         if self.private_key and not self.certificate:

@@ -1,4 +1,4 @@
-"""How each connection is, and for how long the values that it has not resent still stand."""
+"""Track the health of each connection, and for how long the values that it has not resent still stand."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,8 @@ log = logging.getLogger("lablag")
 
 
 class ConnectionMonitor:
+    """Tracks each connection's fault, and the tags whose values it holds by sending only their changes."""
+
     def __init__(self, by_tag: Mapping[str, list[Runner]], clock: PlantClock, lock: RLock) -> None:
         self._by_tag, self._clock, self._lock = by_tag, clock, lock
         self.faults: dict[str, str | None] = {}  # None while it is healthy
@@ -23,13 +25,15 @@ class ConnectionMonitor:
 
     @property
     def held_tags(self) -> list[str]:
+        """The tags whose values some connection holds now."""
         return [tag for tags in self._held.values() for tag in tags]
 
     def restamped(self, reading: Reading) -> Reading:
-        """After a loss, a value's old stamp says that it has stood all along."""
+        """Move a held reading's stamp to after its connection's last loss, so that it does not seem to span that."""
         return reading._replace(time=max(reading.time, self._lost_at.get(reading.held_by or "", LONG_AGO) + 1))
 
     def hold(self, reading: Reading) -> None:
+        """Record that a connection holds a reading's value until it changes, if the reading says so."""
         if reading.held_by:
             held = self._held.setdefault(reading.held_by, {})
             for runner in self._by_tag[reading.tag] if reading.tag not in held else ():
@@ -37,19 +41,22 @@ class ConnectionMonitor:
             held[reading.tag] = max(reading.time, held.get(reading.tag, LONG_AGO))
 
     def lost_connection(self, runner: Runner) -> str | None:
-        """A connection that is down, and brings most of that sensor's tags."""
+        """Name a connection that is down and brings most of a sensor's tags, if there is one."""
         tags = runner.assembly.columns.keys()
         return next((name for name, lost in self._cut_off.items() if 2 * len(tags & lost) > len(tags)), None)
 
     def confirm(self, connection: str) -> None:
-        """The connection has just proved healthy, so the values that it has not resent still stand."""
+        """Record that a connection has just proved healthy, so that the values that it has not resent still stand."""
         with self._lock:
             self.confirmed[connection] = self._clock.now()
             self.report(connection, None)
 
     def report(self, connection: str, fault: str | None, tags: Iterable[str] = ()) -> None:
-        """Say how a connection is, and name no secret in it. With a fault, the values that it held stand no longer,
-        and a sensor that gets most of its tags from it, as those held or among `tags`, is bad at once."""
+        """Record a connection's fault, which must name no secret, or None if it is healthy.
+
+        With a fault, the values that it held stand no longer, and a sensor that gets most of its tags from it, as those
+        held or among `tags`, is bad at once.
+        """
         with self._lock:
             if self.faults.get(connection, "") != fault:
                 log.log(logging.WARNING if fault else logging.INFO, "%s: %s", connection, fault or "connected")

@@ -1,4 +1,4 @@
-"""What HTTP and MQTT take in, as JSON. Times are ISO 8601, and one with no offset is in the plant's zone."""
+"""The JSON messages that HTTP and MQTT take in. A time is ISO 8601, and without an offset is in the plant's zone."""
 
 import math
 from collections.abc import Sequence
@@ -13,15 +13,17 @@ from lablag.live.lab.results import NewResult
 
 
 def first_error(errors: Sequence[Any]) -> str:
-    """Where a message is wrong, and how, from pydantic's list."""
+    """Say where a message is wrong, and how, from the first of pydantic's errors."""
     return f"{'.'.join(str(part)[:40] for part in errors[0]['loc']) or 'JSON'}: {errors[0]['msg']}."
 
 
 def _finite_or_bad(value: Value) -> Value:
+    """Turn NaN and infinity into None, which is a bad reading."""
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _switch_as_number(value: Any) -> Any:
+    """Turn true and false into 1 and 0."""
     return float(value) if isinstance(value, bool) else value
 
 
@@ -32,6 +34,8 @@ Measured = Annotated[float | Name | None, BeforeValidator(_switch_as_number), Af
 
 
 class Message(BaseModel):
+    """The base of every incoming message. It refuses unknown keys, and values of another type."""
+
     model_config = ConfigDict(extra="forbid", strict=True, hide_input_in_errors=True)
 
 
@@ -42,6 +46,7 @@ class RowMessage(Message):
     values: dict[Name, Measured]
 
     def parse(self, clock: PlantClock) -> Row:
+        """Convert the message to the row that the service takes."""
         return clock.parse(self.time), self.values
 
 
@@ -53,6 +58,7 @@ class ReadingMessage(Message):
     value: Measured
 
     def parse(self, clock: PlantClock) -> Reading:
+        """Convert the message to the reading that the service takes."""
         return Reading(clock.parse(self.time), self.tag, self.value)
 
 
@@ -67,5 +73,6 @@ class ResultMessage(Message):
     comment: Comment = ""
 
     def parse(self, clock: PlantClock) -> NewResult:
+        """Convert the message to the result that the lab desk takes."""
         reported = None if self.reported is None else clock.parse(self.reported)
         return NewResult(clock.parse(self.sampled), self.value, self.target, reported, self.who, self.comment)

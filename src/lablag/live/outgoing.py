@@ -1,4 +1,4 @@
-"""What the connections that call out to a server share: trying again, and saying what is wrong."""
+"""Reconnect and report faults, for the connections that call out to a server."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ async def keep_connected(
 
 
 async def report_troubles(links: ConnectionMonitor, name: str, troubles: Iterable[str]) -> None:
-    """Those that stop nothing else. The name is not shown until there has been one."""
+    """Report faults that do not stop a connection, under a name that is not shown until there has been one."""
     fault = some(sorted(troubles), 10, "; ") or None
     if fault != links.faults.get(name):
         await asyncio.to_thread(links.report, name, fault)

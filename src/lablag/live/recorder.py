@@ -14,7 +14,7 @@ log = logging.getLogger("lablag")
 
 
 class Recorder:
-    """The service's way into its journal: transactions, notices, and counts of what was written."""
+    """Writes to the service's journal: it opens transactions, adds notices, and remembers a failed write."""
 
     def __init__(self, journal: Journal, sensors: SensorRegistry, lock: RLock) -> None:
         self.journal, self._sensors, self.lock = journal, sensors, lock

@@ -1,4 +1,4 @@
-"""One sensor in service: its engine, and what stands between that and the control room."""
+"""Run one sensor in service: feed its engine, ramp and hold its estimates, and save and resume its state."""
 
 import hashlib
 import math
@@ -33,8 +33,8 @@ from lablag.timeline.results import LabResults
 
 
 @dataclass
-class Output(Stored, type_id="service-output"):
-    """What one target last showed, and the ramp that it is on."""
+class OutputState(Stored, type_id="service-output"):
+    """The estimate that one target last published, and the ramp that it is on."""
 
     held: tuple[float, float, float] = (math.nan,) * 3  # the last estimate that was not bad, and its bounds
     offset: float = 0.0
@@ -43,25 +43,28 @@ class Output(Stored, type_id="service-output"):
 
 
 @dataclass
-class State(Stored, type_id="service-state"):
-    """What a checkpoint holds."""
+class RunnerState(Stored, type_id="service-state"):
+    """All that a checkpoint holds of a running sensor: its engine, its outputs, and any freeze or reset."""
 
     engine: Engine
-    outputs: dict[str, Output] = field(metadata=STATE)
+    outputs: dict[str, OutputState] = field(metadata=STATE)
     frozen_after: int | None = field(default=None, metadata=STATE)  # the last result before a freeze, by number
     reset_after: int = field(default=0, metadata=STATE)  # and of the last that a reset forgot
 
 
 @dataclass
 class Runner:
-    """Its methods take and give UTC. The engine's own clock is `shift` ahead of that."""
+    """One sensor in service, which turns steps and results into the estimates that are published.
+
+    Its methods take and give UTC. The engine's own clock is `shift` ahead of that.
+    """
 
     name: str
     config: SensorConfig
     sensor: SoftSensor
     version: str
     shift: int
-    state: State
+    state: RunnerState
     fit_results: dict[str, FitResults]  # by target
     layout: int = 0
     last_result: int = 0
@@ -77,6 +80,7 @@ class Runner:
         self.assembly = StepAssembler(tags, engine.period, phase, resamples)
 
     def _value_reader(self, name: str, levels: tuple[str, ...] = ()) -> ValueReader:
+        """Make the reader of a tag's or a target's values, with the missing codes and options of the fit."""
         settings, known = self.sensor.settings, self.sensor.fitted.conventions.get("missing_codes", {})
         return ValueReader(levels, missing_values(name, settings, known), settings.below_limit, name in self.targets)
 
@@ -84,7 +88,7 @@ class Runner:
     def opened(
         cls, name: str, config: SensorConfig, zone: str, known: SensorEntry | None, first_step: int | None
     ) -> Self:
-        """The sensor as its file has it. `known` and `first_step` are what the journal holds of it."""
+        """Load a sensor from its file. `known` and `first_step` are what the journal holds of it."""
         try:
             content = config.file.read_bytes()
         except OSError as error:
@@ -96,7 +100,7 @@ class Runner:
             # The offset is fixed once, so that summer time neither repeats nor skips an hour of the engine's clock.
             offset = pd.Timestamp(sensor.fitted.engine.clock, tz="UTC").tz_convert(zone).utcoffset()
             shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
-        state = State(sensor.fitted.engine, {target: Output() for target in sensor.settings.target})
+        state = RunnerState(sensor.fitted.engine, {target: OutputState() for target in sensor.settings.target})
         fit_results = {
             target: FitResults.of(sensor.fitted, target, zone, shift, first_step) for target in sensor.settings.target
         }
@@ -108,10 +112,12 @@ class Runner:
 
     @property
     def clock(self) -> int:
+        """The time up to which the engine has run."""
         return self.engine.clock - self.shift
 
     @property
     def tags(self) -> tuple[Tag, ...]:
+        """The tags that the engine reads, in the order of its columns."""
         return self.engine.tags
 
     @property
@@ -121,15 +127,16 @@ class Runner:
 
     @property
     def reach(self) -> int:
-        """How far back its windows reach, in nanoseconds."""
+        """The time that the engine's lag windows reach back, in nanoseconds."""
         return self.engine.reach * self.engine.period
 
     @property
     def last_step(self) -> int:
+        """The time of the engine's newest step."""
         return self.engine.last_step - self.shift
 
     def confirm_shift(self) -> bool:
-        """Take an operator's word for the latest results, and tell whether a shift was waiting for it."""
+        """Accept the latest results as a real shift, for an operator, and tell whether one was waiting."""
         return self.engine.confirm_shifts()
 
     def snapshot(self) -> FittedSensor:
@@ -138,19 +145,24 @@ class Runner:
 
     @property
     def entry(self) -> SensorEntry:
+        """The record of the sensor's clock and targets that the journal keeps."""
         grades = {name: list(target.grades) for name, target in self.targets.items()}
         return SensorEntry(self.sensor.fitted.zone, self.shift, grades)
 
     @property
     def stale_after(self) -> int:
+        """The time without a step after which the status turns bad, in nanoseconds."""
         return self.gap if self.config.stale_after is None else self.config.stale_after.value
 
     def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
-        """Itself as the journal left it, and the estimates on the way there. A new version keeps what was shown."""
+        """Give the runner as the journal left it, and the estimates of the steps since its checkpoint.
+
+        A new version of the sensor keeps what the old one published last.
+        """
         runner, saved = self, None
         try:
             if saved := journal.checkpoint(self.name):
-                state: State = unpack(saved.state, "checkpoint")
+                state: RunnerState = unpack(saved.state, "checkpoint")
                 if saved.version == self.version:
                     runner = replace(self, state=state, last_result=saved.last_result)
                 else:
@@ -160,7 +172,7 @@ class Runner:
             saved = None
         if not saved:
             _, frozen_after, reset_after = journal.adaptation(self.name)
-            self.follow(State(self.engine, {}, frozen_after, reset_after), journal)
+            self.follow(RunnerState(self.engine, {}, frozen_after, reset_after), journal)
         if runner is self:
             self.unsaved = 1
         estimates = runner.catch_up(journal)
@@ -169,8 +181,8 @@ class Runner:
             runner.latest |= {one.target: one for one in newest}
         return runner, estimates
 
-    def follow(self, earlier: State, journal: Journal) -> None:
-        """Take over from another version."""
+    def follow(self, earlier: RunnerState, journal: Journal) -> None:
+        """Take over the freeze, the reset and the published outputs of another version of the sensor."""
         self.state.frozen_after, self.state.reset_after = earlier.frozen_after, earlier.reset_after
         self.last_result = max(self.last_result, earlier.reset_after)
         self._revise_the_fit(journal)
@@ -178,14 +190,16 @@ class Runner:
             self.state.outputs[target] = replace(earlier.outputs[target], ramp_pending=True)
 
     def missed(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
-        """What the journal holds and the engine has not had. Older steps than the horizon would change nothing."""
+        """Give the journal's results and steps that the engine has not had, back to its horizon."""
         most = HORIZON_STEPS * (20 if self.engine.resampler else 1)
         return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most)
 
     def catch_up(self, journal: Journal) -> list[Estimate]:
+        """Feed the engine what it has missed of the journal, and give the estimates."""
         return self.replay(*self.missed(journal))
 
     def replay(self, results: dict[int, Result], tables: list[Readings]) -> list[Estimate]:
+        """Feed the engine results and steps from the journal, even another version's, and give the estimates."""
         self.accept(results.values())
         self.last_result = max(results, default=self.last_result)
         estimates, tags = [], self.engine.tags
@@ -193,14 +207,14 @@ class Runner:
             if table.tags != tags:  # those of another version
                 absent = tuple(tag for tag in tags if tag.name not in table.names)
                 unknown = (table.values == UNKNOWN_LEVEL) & [bool(tag.levels) for tag in table.tags]
-                values = np.pad(
-                    np.where(unknown, np.nan, table.values), ((0, 0), (0, len(absent))), constant_values=np.nan
-                )
+                blank = np.full((len(table), len(absent)), np.nan)
+                values = np.hstack([np.where(unknown, np.nan, table.values), blank])
                 table = replace(table, values=values, tags=table.tags + absent)
             estimates += self.advance(table.times, table.as_tags(tags))
         return estimates
 
     def accept(self, results: Iterable[Result]) -> None:
+        """Pass results to the engine, which takes each in at its effective time."""
         due = [one for one in results if one.effective is not None]
         for target in self.targets:
             own = [(one.sampled, one.effective, one.value) for one in due if one.target == target]
@@ -211,14 +225,16 @@ class Runner:
                 self.engine.accept(target, events.in_report_order())
 
     def _on_its_clock(self, target: str, sampled: int) -> int:
+        """Convert a sample time from UTC to the engine's clock, as the fit did if it had that sample."""
         in_the_fit = self.fit_results[target].engine_time(sampled)
         return sampled + self.shift if in_the_fit is None else in_the_fit
 
     def covers(self, target: str, sampled: int) -> bool:
-        """Whether the engine holds, or may yet get, readings of that sample's time."""
+        """Tell whether the engine holds, or may yet get, readings of a sample's time."""
         return sampled > self.clock or bool(self.engine.covers(np.array([self._on_its_clock(target, sampled)]))[0])
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
+        """Feed the engine new rows, and give each target's estimates as they are to be published."""
         engine, times = self.engine, times + self.shift
         engine.skip_idle_periods(int(times[0]))
         arrivals = [engine.pending(target).reported for target in self.targets]
@@ -227,10 +243,11 @@ class Runner:
         return [
             estimate
             for target, run, arrived in zip(self.targets, runs, arrivals, strict=True)
-            for estimate in self._shown(target, run, arrived, published)
+            for estimate in self._published(target, run, arrived, published)
         ]
 
-    def _shown(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
+    def _published(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
+        """Yield one target's estimates, ramped after each result and held at the last value while they are bad."""
         output, ramp = self.state.outputs[target], self.config.ramp.value * (not self.targets[target].grades)
         columns = run.times, run.estimate, run.lower, run.upper, run.status, self.engine.reasons_in_words(run)
         taken = 0
@@ -246,14 +263,12 @@ class Runner:
                 ramped = min(max(estimate + offset, self.targets[target].limits[0]), self.targets[target].limits[1])
                 output.held, output.ramp_pending = (ramped, min(lower, ramped), max(upper, ramped)), False
             value, low, high = (one if math.isfinite(one) else None for one in output.held)
-            when = step - self.shift
-            yield Estimate(
-                self.name, target, when, value, low, high, STATUS_WORDS[status], reason, self.version, published
-            )
+            when, word = step - self.shift, STATUS_WORDS[status]
+            yield Estimate(self.name, target, when, value, low, high, word, reason, self.version, published)
         output.ramp_pending |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
 
     def trust_holds(self, tags: Iterable[str]) -> None:
-        """A tag that was stored only when it changed will now repeat, which must not make it frozen."""
+        """Tell the engine that a connection holds these tags, so that their repeats do not count as frozen."""
         self.engine.allow_repeats([self.assembly.columns[tag] for tag in tags if tag in self.assembly.columns])
 
     def reset(self, journal: Journal) -> None:
@@ -264,10 +279,11 @@ class Runner:
         self._revise_the_fit(journal)
 
     def _revise_the_fit(self, journal: Journal) -> None:
-        """Corrections and withdrawals of the fit's own results outlast a reset."""
+        """Apply the corrections and withdrawals of the fit's own results again, since they outlast a reset."""
         if self.state.reset_after:
             entries = (one for one in journal.results(self.name).values() if one.target in self.targets)
             self.accept(one for one in entries if self.fit_results[one.target].value(one.sampled) is not None)
 
     def checkpoint(self) -> Checkpoint:
+        """Pack the present state into a checkpoint for the journal."""
         return Checkpoint(self.name, self.version, self.last_result, pack(self.state))

@@ -32,6 +32,12 @@ _MOST_WAITING = 200_000  # readings that a restart looks through for those whose
 
 
 class Service:
+    """Takes readings for a plant's sensors, makes their steps, and publishes their estimates.
+
+    Its `sensors` say which are running, its `recorder` writes to the journal, its `lab` takes results and operators'
+    acts, and its `links` track the connections. One lock guards them all.
+    """
+
     def __init__(self, config: PlantConfig, journal: Journal) -> None:
         self.config, self.journal, self.clock, self.lock = config, journal, PlantClock(config), RLock()
         self.sensors = SensorRegistry(config, self.clock)
@@ -62,7 +68,7 @@ class Service:
             self.lab.update_health(runner, runner.targets)
 
     def post(self, rows: Sequence[Row], readings: Sequence[Reading]) -> dict[str, Any]:
-        """Both kinds at once. Bad input in either takes nothing, and no step is made between them."""
+        """Take rows and single readings at once. Bad input in either takes nothing, and no step falls between them."""
         with self.lock:
             self.clock.check_not_future(time for time, _ in rows)
             receipts = self.post_readings(readings), self.post_rows(rows)
@@ -72,7 +78,7 @@ class Service:
         return counts | {"unknown_tags": unknown} | ({"notes": notes} if notes else {})
 
     def post_rows(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """Each row is a step, as in a table, of every sensor that reads one of its tags and has not passed its time."""
+        """Make each row a step of every sensor that reads one of its tags and has not passed its time."""
         with self.lock:
             self.clock.check_not_future(time for time, _ in rows)
             merged: dict[int, dict[str, Value]] = {}
@@ -93,7 +99,7 @@ class Service:
             return self._receipt("row", len(rows), len(used | {at for at, _ in results}), late, tags)
 
     def post_readings(self, readings: Sequence[Reading]) -> dict[str, Any]:
-        """Readings of single tags. They wait for their period to end, and `lateness` more."""
+        """Take readings of single tags, which wait for their period to end and `lateness` more."""
         with self.lock:
             self.clock.check_not_future(reading.time for reading in readings)
             check_text(*(reading.value for reading in readings if isinstance(reading.value, str)))
@@ -117,6 +123,7 @@ class Service:
             return self._receipt("reading", len(readings), min(accepted, len(readings)), late, tags)
 
     def _receipt(self, kind: str, sent: int, accepted: int, late: list[int], tags: set[str]) -> dict[str, Any]:
+        """Make the reply to a sender: how much was accepted, which tags are unknown, and what came too late."""
         unknown = sorted(tags.difference(self.sensors.by_tag, self.sensors.analyzers))
         receipt = {"accepted": accepted, "ignored": sent - accepted, "unknown_tags": unknown}
         if late:
@@ -125,7 +132,7 @@ class Service:
         return receipt
 
     def needed_since(self, tags: Iterable[str]) -> int:
-        """From when a server's history would still help the sensors that read these tags."""
+        """Give the time from which a server's history would still help the sensors that read these tags."""
         with self.lock:
             runners = [runner for tag in tags for runner in self.sensors.by_tag.get(tag, ())]
             now = self.clock.now() if self.config.clock == "wall" else LONG_AGO
@@ -144,6 +151,7 @@ class Service:
                 self._unwritten = {}
 
     def _step(self, steps: dict[str, list[tuple[Times, Floats]]]) -> None:
+        """Journal each sensor's new rows, run its engine on them, and publish the estimates."""
         if not steps:
             return
         blocks = []
@@ -165,7 +173,7 @@ class Service:
         self._publish(estimates)
 
     def _publish(self, estimates: list[Estimate]) -> None:
-        """An estimate that cannot be journalled is never shown."""
+        """Journal estimates and pass them to the listeners. One that cannot be journalled is never shown."""
         if estimates:
             with suppress(JournalError):
                 with self.recorder.writing():
@@ -177,7 +185,7 @@ class Service:
                     listener(estimates)
 
     def current(self) -> list[Estimate]:
-        """Each running sensor's estimates as they must be shown now. An old one is bad, and keeps its time."""
+        """Give each running sensor's estimates as they must be shown now. An old one is bad, and keeps its time."""
         with self.lock:
             now, shown = self.clock.now(), []
             for name, runner in self.runners.items():

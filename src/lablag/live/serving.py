@@ -1,4 +1,4 @@
-"""`lablag serve`: the service with its connections, until it is stopped."""
+"""Run the service with its connections until it is stopped, as `lablag serve` does."""
 
 import asyncio
 import sys
@@ -20,12 +20,14 @@ _GRACE_S = 10  # longer than HTTP waits for the requests under way
 
 
 async def serve_until_stopped(service: Service) -> None:
+    """Run the connections that the settings name, until one of them ends."""
     wanted = (home for name, home in _CONNECTIONS.items() if getattr(service.config, name) is not None)
     connections = [resolve_name(home)(service) for home in wanted]
     await race(*(connection.run() for connection in connections), grace_s=_GRACE_S)
 
 
 def serve(config: PlantConfig) -> None:
+    """Start a service from its settings, and run it with its connections until it is stopped."""
     # The MQTT client needs a loop that can watch sockets, which Windows' default one cannot.
     loop = asyncio.SelectorEventLoop if sys.platform == "win32" else None
     with running(config) as service, asyncio.Runner(loop_factory=loop) as runner:

@@ -1,4 +1,4 @@
-"""Run coroutines side by side."""
+"""Run coroutines concurrently."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -6,7 +6,7 @@ from typing import Any
 
 
 async def race(*works: Coroutine[Any, Any, Any], grace_s: float = 2) -> None:
-    """Run them together until one ends, and end as it did. The others have `grace_s` to wind up undisturbed."""
+    """Run coroutines together until one ends, and end as it did. The others have `grace_s` to wind up undisturbed."""
     tasks = [asyncio.create_task(work) for work in works]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""What the service does by itself: start and restart sensors, take over new versions, checkpoint, and prune."""
+"""Do the service's background work: start and restart sensors, take over new versions, checkpoint, and prune."""
 
 import logging
 import math
@@ -26,6 +26,8 @@ _RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as l
 
 
 class Upkeep:
+    """The service's background work, of which a thread does one `round` every second."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._files: dict[str, tuple[int, ...] | None] = {}
@@ -37,7 +39,7 @@ class Upkeep:
         self._pruned = time.monotonic()
 
     def start_sensors(self) -> None:
-        """Those not yet started, those that failed a while ago, and those whose files have been replaced."""
+        """Start the sensors that have not yet started, that failed a while ago, or whose files have been replaced."""
         service = self.service
         for name, config in service.config.sensors.items():
             seen = None
@@ -65,6 +67,7 @@ class Upkeep:
                         service.recorder.notice(name, "refused", why)
 
     def _start(self, name: str) -> None:
+        """Load a sensor's file, and resume it from the journal or let it take over from the version that is running."""
         service, journal = self.service, self.service.journal
         with service.lock:
             known, running = journal.sensors().get(name), service.runners.get(name)
@@ -95,12 +98,13 @@ class Upkeep:
                 service.recorder.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
 
     def _save(self, runner: Runner) -> None:
+        """Write a sensor's checkpoint to the journal."""
         with self.service.journal.writing():
             self.service.journal.add([runner.checkpoint()])
         runner.unsaved = 0
 
     def checkpoint(self, rows: int = _CHECKPOINT_ROWS, seconds: float = math.inf) -> None:
-        """The most overdue first."""
+        """Save the sensors that have had `rows` since their checkpoint, the most overdue first, for up to `seconds`."""
         service, spent = self.service, 0.0
         for name in sorted(service.runners, key=lambda name: -service.runners[name].unsaved):
             with service.lock, suppress(JournalError):
@@ -110,7 +114,7 @@ class Upkeep:
                     spent += time.monotonic() - start
 
     def prune(self) -> None:
-        """Each sensor's age is counted from its own last step, so an outage costs none of what came before it."""
+        """Delete old rows from the journal, counting from each sensor's last step so that an outage costs none."""
         service, keep = self.service, self.service.config.keep.value
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
@@ -121,7 +125,7 @@ class Upkeep:
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 
     def note_held_values(self) -> None:
-        """A status that turns bad between steps goes out with no estimate of its own, so a notice records it."""
+        """Journal a notice when a status turns bad between steps, since no estimate records that."""
         service = self.service
         with service.lock:
             for one in service.current():
@@ -131,6 +135,7 @@ class Upkeep:
                 self._held[one[:2]] = held
 
     def round(self) -> None:
+        """Do each of the background tasks that is due, once."""
         self.start_sensors()
         self.note_held_values()
         for folder in self._folders:
@@ -145,7 +150,7 @@ class Upkeep:
 
 @contextmanager
 def running(config: PlantConfig) -> Iterator[Service]:
-    """A service with its sensors started, and its clock ticking, but with no connections."""
+    """Open a service with its sensors started and its clock ticking, but with no connections."""
     from filelock import FileLock, Timeout
 
     try:
@@ -158,6 +163,7 @@ def running(config: PlantConfig) -> Iterator[Service]:
     stopping = Event()
 
     def repeat(work: Callable[[], None], every: float) -> None:
+        """Call `work` every so many seconds until the service stops, and log its errors."""
         while not stopping.wait(every):
             try:
                 work()

@@ -1,4 +1,4 @@
-"""What the service can be asked, as JSON with ISO 8601 times. A graded target's values are its grades' words."""
+"""Answer queries about the service, as JSON with ISO 8601 times. A graded target's values are its grades' names."""
 
 import math
 from collections.abc import Sequence
@@ -24,19 +24,22 @@ from lablag.timeline.readings import grade_word
 
 
 def _value(number: float | None, target: Target) -> float | str | None:
+    """Give a target's value as JSON shows it: the name of its grade, or else the number."""
     return grade_word(number, target.grades) or number
 
 
 def _times(service: Service, stamps: list[int]) -> list[str]:
-    """Many at once, which is far quicker than one by one."""
+    """Write many times in the plant's zone at once, which is far quicker than one by one."""
     return format_index(to_index(np.array(stamps, np.int64), service.config.timezone)) if stamps else []
 
 
 def _span(since: int | None, until: int | None) -> tuple[int, int]:
+    """Replace the open ends of a span of time with the earliest and the latest time."""
     return -ALWAYS if since is None else since, ALWAYS if until is None else until
 
 
 def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
+    """Convert estimates to JSON."""
     times = _times(service, [one.time for one in estimates])
     published = _times(service, [one.published for one in estimates])
     found = []
@@ -48,7 +51,7 @@ def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict
 
 
 def overview(service: Service) -> dict[str, Any]:
-    """Every sensor at a glance."""
+    """Describe the plant, its connections, and each sensor with its current estimates and health."""
     with service.lock:
         current = {(one["sensor"], one["target"]): one for one in estimates_json(service, service.current())}
         sensors = []
@@ -76,6 +79,7 @@ def overview(service: Service) -> dict[str, Any]:
 
 
 def _about(runner: Runner | None) -> dict[str, Any]:
+    """Describe a sensor's version, timing and tags, which are empty if it is not running."""
     return {
         "version": runner and runner.version,
         "frozen": bool(runner and runner.state.frozen_after is not None),
@@ -86,7 +90,7 @@ def _about(runner: Runner | None) -> dict[str, Any]:
 
 
 def health(service: Service) -> dict[str, Any]:
-    """It is failing when no sensor can publish, and degraded when one has a problem."""
+    """List the service's problems. It is failing when no sensor can publish, and degraded when it has any other."""
     with service.lock:
         problems = [service.recorder.error] if service.recorder.error else []
         faults = *service.links.faults.items(), *service.failures.items()
@@ -110,7 +114,10 @@ def results(
     *,
     fit: bool = False,
 ) -> list[dict[str, Any]]:
-    """The newest `most` samples between two times, with those of the `fit` if asked. A withdrawn one has no value."""
+    """Give the newest `most` samples between two times, with those of the `fit` if asked.
+
+    A withdrawn sample has no value.
+    """
     with service.lock:
         runner, (start, end) = service.sensors.runner(sensor), _span(since, until)
         found = find_target(target, runner.targets)
@@ -140,7 +147,7 @@ def results(
 def history(
     service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
 ) -> dict[str, Any]:
-    """The newest `most` estimates and samples between two times."""
+    """Give a target's newest `most` estimates and samples between two times."""
     with service.lock:
         name = find_target(target, service.sensors.runner(sensor).targets).name
         estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
@@ -149,6 +156,7 @@ def history(
 
 
 def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:
+    """Give a sensor's newest `most` notices, even if it is not running."""
     with service.lock:
         if sensor not in service.config.sensors:
             service.sensors.runner(sensor)
@@ -157,7 +165,7 @@ def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:
 
 
 def explanation(service: Service, sensor: str, target: str | None, at: int | None, since: int | None) -> dict[str, Any]:
-    """As `lablag explain --json`, of the engine's estimate before any ramp or hold. By default, of the last step."""
+    """Explain an estimate before any ramp or hold, as `lablag explain --json` does. By default it is the last."""
     with service.lock:
         runner = service.sensors.runner(sensor)
         name = find_target(target, runner.targets).name
@@ -170,6 +178,7 @@ def explanation(service: Service, sensor: str, target: str | None, at: int | Non
     )
 
     def plant_time(text: str | None) -> str | None:
+        """Rewrite a time on the sensor's own clock in the plant's zone."""
         return text and service.clock.format(service.clock.parse(text if fitted.zone else f"{text}Z") - runner.shift)
 
     return asdict(found) | {"time": plant_time(found.time), "since": plant_time(found.since)}

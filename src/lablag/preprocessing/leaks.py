@@ -157,9 +157,8 @@ class LeakScreen:
         if self._interval < 3 * self._period:
             return None
         rows = self._rows_between
-        if (
-            changed := new_values(column[rows[0] : rows[-1] + 1])
-        ).mean() < 0.5:  # judge a coarse grid at its own stamps
+        changed = new_values(column[rows[0] : rows[-1] + 1])
+        if changed.mean() < 0.5:  # judge a coarse grid at its own stamps
             rows = (rows[0] + np.flatnonzero(changed))[evenly(int(changed.sum()), _MOST_ROWS)]
         values = held(column)
         if len(rows) < 4 * _FEWEST:

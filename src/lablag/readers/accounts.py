@@ -1,4 +1,4 @@
-"""How a file was read, in a few sentences."""
+"""Describe how a file was read, in a few sentences."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from lablag._utils.errors import listed
 
 
 def in_words(account: dict[str, Any]) -> str:
+    """Turn the account of how a file was read into sentences for the user."""
     row = "line" if account["form"].startswith("text") else "row"
     header = "".join(f"{role} in {row} {line}, " for role, line in account["header"].items())
     roles = "".join(f", {role} in {name!r}" for role, name in account.get("columns", {}).items())

@@ -1,4 +1,4 @@
-"""What reading has settled about a plant's files, and all else that a table is interpreted by."""
+"""The conventions of a plant's files, such as their decimal mark, and all else that a table is interpreted by."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -8,7 +8,10 @@ from lablag.options.settings import ReadingOptions
 
 @dataclass
 class Conventions:
-    """What reading has settled. A sensor keeps those of its fit, for later files that are too short to show them."""
+    """What reading has settled about a plant's files, such as their decimal mark and their order of dates.
+
+    A sensor keeps those of its fit, for later files that are too short to show them.
+    """
 
     date_order: dict[str, str] = field(default_factory=dict)  # for "process" and for "lab"
     decimal: dict[str, str] = field(default_factory=dict)
@@ -25,7 +28,7 @@ class Conventions:
 
 @dataclass(frozen=True)
 class ReadingContext:
-    """All that a table is interpreted by, besides its own cells."""
+    """The options, targets and conventions by which a table's cells are interpreted."""
 
     options: ReadingOptions
     targets: Collection[str]

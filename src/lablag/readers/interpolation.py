@@ -1,4 +1,4 @@
-"""Readings that a historian drew along straight lines between the values that it stored.
+"""Detect readings that a historian interpolated along straight lines between the values that it stored.
 
 Each lies partly on a value that came later, so it leaks the future.
 """
@@ -21,7 +21,10 @@ _QUICKEST_LAB = 12 * MINUTE  # from one result to the next
 
 
 def last_digit(values: Floats) -> float:
-    """How finely values are written. Historians interpolate in single precision, so it is never finer than that."""
+    """Find the size of the last digit to which values are written.
+
+    Historians interpolate in single precision, so it is never finer than that.
+    """
     size = float(np.abs(values).max())
     finest = max(2.5e-7 * size, 1e-300)
     for decimals in range(9):
@@ -32,12 +35,12 @@ def last_digit(values: Floats) -> float:
 
 
 def at_corners(times: Times, values: Floats) -> Flags:
-    """Whether the line bends by more than rounding does, at each reading but the first and last."""
+    """Flag each reading but the first and last at which the series bends by more than rounding explains."""
     return _off_the_line(times, values) > 2 * last_digit(values)
 
 
 def flat_or_straight(times: Times, values: Floats) -> Flags:
-    """Which readings repeat the one before, or lie on the line between their neighbours to within rounding."""
+    """Flag the readings that repeat the one before, or lie on the line between their neighbours to within rounding."""
     flags = np.zeros(len(values), bool)
     if len(values) > 2:
         flags[1:-1] = _off_the_line(times, values) <= 1.01 * last_digit(values)
@@ -46,7 +49,7 @@ def flat_or_straight(times: Times, values: Floats) -> Flags:
 
 
 def interpolated_stretches(times: Times, values: Floats) -> Flags:
-    """Which values were filled in along a straight line, where the series is too rough to lie on one by chance."""
+    """Flag the values that lie along a straight line where the series is too rough to do so by chance."""
     filled = np.zeros(len(values), bool)
     if len(values) < _FEWEST_ROWS:
         return filled
@@ -68,17 +71,18 @@ def interpolated_stretches(times: Times, values: Floats) -> Flags:
 
 
 def _off_the_line(times: Times, values: Floats) -> Floats:
-    """How far each reading but the first and last lies from the line between its neighbours."""
+    """Give the distance of each reading but the first and last from the line between its neighbours."""
     return np.abs(_above_the_line(times, values))
 
 
 def _above_the_line(times: Times, values: Floats) -> Floats:
+    """Give the signed height of each reading but the first and last above the line between its neighbours."""
     share = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1)
     return values[1:-1] - values[:-2] - share * (values[2:] - values[:-2])
 
 
 def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
-    """Whether most movement is along straight lines that meet in sharp corners, which a smooth signal lacks.
+    """Tell whether most movement is along straight lines that meet in sharp corners, which a smooth signal lacks.
 
     For `lab` results long straight lines are enough, even if rounding blunts the corners.
     """
@@ -106,13 +110,17 @@ def is_interpolated(times: Times, values: Floats, *, lab: bool = False) -> bool:
 
 
 def _thinned(times: Times, values: Floats) -> Iterator[tuple[Times, Floats]]:
+    """Yield the start of a series at ever longer strides, for as long as enough readings remain."""
     for stride in _STRIDES:
         if len(some := values[::stride][:_MOST_ROWS]) >= _FEWEST_ROWS:
             yield times[::stride][:_MOST_ROWS], some.astype(float)
 
 
 def _curves(times: Times, values: Floats, unit: float) -> bool:
-    """Whether bends, where they first show, come in runs. A rounded curve looks straight too, but a corner is alone."""
+    """Tell whether a series is a smooth curve that only looks straight through rounding.
+
+    The bends of a curve come in runs, and a corner stands alone.
+    """
     for some_times, some in _thinned(times, values):
         bends = _above_the_line(some_times, some) / unit
         if (clear := np.abs(bends[1:-1]) >= _SHARP_CORNER).mean() >= 0.05:
@@ -122,11 +130,12 @@ def _curves(times: Times, values: Floats, unit: float) -> bool:
 
 
 def _many_slopes(rises: Floats) -> bool:
-    """Unlike a counter, a ramp or a saw tooth."""
+    """Tell whether straight lines rise and fall at varied slopes, unlike those of a counter, a ramp or a saw tooth."""
     return bool(0.1 < (rises > 0).mean() < 0.9 and len(np.unique(np.round(np.abs(rises) / 2))) >= 3)
 
 
 def _long_lines(times: Times, digits: Floats) -> bool:
+    """Tell whether most moving windows of a series, given in units of its last digit, are straight throughout."""
     clock, windows = (np.lib.stride_tricks.sliding_window_view(one, _LONG_WINDOW) for one in (times, digits))
     rises = windows[:, -1] - windows[:, 0]
     shares = (clock - clock[:, :1]) / np.maximum(clock[:, -1:] - clock[:, :1], 1)
@@ -137,7 +146,7 @@ def _long_lines(times: Times, digits: Floats) -> bool:
 
 
 def check_results(name: str, times: Times, values: Floats, source: str) -> bool:
-    """Refuse lab values that are interpolated throughout. Returns whether their lines span only minutes.
+    """Refuse lab values that are interpolated throughout, or tell whether they are so over only minutes at a time.
 
     A series with a measured part passes, and a fit leaves its `interpolated_stretches` out.
     """

@@ -1,4 +1,4 @@
-"""How much is read before input is refused. docs/formats.md lists these."""
+"""The limits on how much is read before input is refused. docs/formats.md lists them."""
 
 from lablag._utils.errors import InputError
 
@@ -14,6 +14,7 @@ _BEST_PACKING = 200  # exports pack 3 to 30 times
 
 
 def check_size(source: str, rows: int, columns: int, most_cells: int = MOST_CELLS) -> None:
+    """Refuse a table with more rows, columns or cells than the limits allow."""
     for count, most, what in ((columns, MOST_COLUMNS, "columns"), (rows, MOST_ROWS, "rows")):
         if count > most:
             raise InputError(f"{source}: {count:,} {what} are past the limit of {most:,}. Export fewer at a time.")
@@ -25,6 +26,7 @@ def check_size(source: str, rows: int, columns: int, most_cells: int = MOST_CELL
 
 
 def check_unpacked(source: str, unpacked: int, packed: int) -> None:
+    """Refuse a packed file that unpacks to far more bytes than a real export does."""
     most = min(_MOST_UNPACKED, max(_FREELY_UNPACKED, _BEST_PACKING * packed))
     if unpacked > most:
         raise InputError(

@@ -1,4 +1,4 @@
-"""One command's reading, from its files to readings and results. docs/reading.md follows the same steps."""
+"""Run the steps from one command's files to readings and results, in the order of docs/reading.md."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -43,7 +43,7 @@ _MOST_NOTES_OF_A_KIND = 5
 
 @dataclass(frozen=True)
 class Resume:
-    """Where a fitted sensor stands, for files that continue its record."""
+    """The point at which a fitted sensor stands, for reading files that continue its record."""
 
     clock: int
     period: int | None  # at which it gathers readings
@@ -53,6 +53,8 @@ class Resume:
 
 @dataclass
 class Reader:
+    """Reads one command's process and lab files together, and then gives their readings and their results."""
+
     options: ReadingOptions
     targets: Targets = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
@@ -68,29 +70,33 @@ class Reader:
 
     @property
     def _graded(self) -> set[str]:
+        """The names of the targets that have grades."""
         return {name for name, grades in self.targets.items() if grades}
 
     @property
     def _resumed_at(self) -> int | None:
+        """The time of the fitted sensor's clock, or None at a fit."""
         return self.resume.clock if self.resume else None
 
     @property
     def _process_targets(self) -> Targets:
+        """The targets that no lab table holds, and that must therefore be in the process table."""
         in_lab = {tag.name for segment in self.lab for tag in segment.tags}
         return {name: grades for name, grades in self.targets.items() if name not in in_lab}
 
     @property
     def source(self) -> str:
+        """The name of the process files, for messages."""
         first, *others = [export.source for export in self.exports if not export.is_lab] or ["the process table"]
         return first + (f" and {len(others)} more" if others else "")
 
     @property
     def accounts(self) -> list[dict[str, Any]]:
-        """How each file was read."""
+        """The account of how each file was read."""
         return [export.account for export in self.exports]
 
     def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reader":
-        """Fill `process` and `lab` with stretches whose times are settled and whose cells are all numbers."""
+        """Fill `process` and `lab` with segments whose times are settled and whose cells are all numbers."""
         process, lab = in_pandas(process), in_pandas(lab)
         others, journals = split_journals(parts_of(process), self.targets)
         for name, sampled in (item for one in journals for item in one.withdrawn.items()):
@@ -125,6 +131,7 @@ class Reader:
         return self
 
     def _read_exports(self, context: ReadingContext) -> None:
+        """Read the opened files into segments, settling their decimal marks and date orders on the way."""
         exports, options, conventions = self.exports, self.options, self.conventions
         for export in exports:
             lines = {int(place.rpartition(" ")[2]) for place in self.left_out}
@@ -152,6 +159,7 @@ class Reader:
         self.notes += _abridged([note for export in exports for note in export.notes])
 
     def _settle_names(self) -> None:
+        """Rename the tags that several sheets share, and those that a fitted sensor knows by another name."""
         options, fitted = self.options, [tag.name for tag in self.resume.tags] if self.resume else []
         option, lab_option = None if options.sheet else "--sheet", None if options.lab_sheet else "--lab-sheet"
         self.notes += keep_sheets_apart(self.process, self._process_targets, option, fitted)
@@ -165,6 +173,7 @@ class Reader:
                     segment.tags[column] = replace(tag, name=name)
 
     def _add_section(self, export: Export, section: TableSection, order: str) -> None:
+        """Give a section's segments their times in the settled date order, and add them to `process` or `lab`."""
         sampled, reported = (one.times(order) if one else None for one in (section.sampled, section.reported))
         only_reported = export.is_lab and any(one.only_reported for one, _ in section.segments)
         if section.reported and reported is not None:
@@ -187,7 +196,7 @@ class Reader:
             self.lab_columns += [*section.other_names, *(tag.name for one in segments for tag in one.tags)]
 
     def _report_times(self, export: Export, parsed: ParsedStamps, clock: Times) -> Times:
-        """Report times, at the end of their day if they are only dates. Most formats write a date as its midnight."""
+        """Move report times that are only dates to the end of their day. Most formats write a date as its midnight."""
         stamps, timed = clock[clock != BLANK], self.conventions.timed_reports
         if not len(stamps):
             return clock
@@ -205,6 +214,7 @@ class Reader:
         return np.where(clock == BLANK, BLANK, clock + DAY - SECOND)
 
     def _add_times(self, export: Export, section: TableSection, segment: Segment, clock: Times) -> None:
+        """Give a segment the times of its rows, and add their form and direction to the file's account."""
         assert section.sampled
         in_order = not export.is_lab or not section.reported
         stamps = resolve_times(section.sampled, clock, self.options.timezone, segment.place, in_order=in_order)
@@ -217,6 +227,7 @@ class Reader:
             export.account["newest_first"] = True
 
     def _add_reports(self, export: Export, section: TableSection, segment: Segment, clock: Times) -> None:
+        """Give a segment its report times, which must have a zone just if its sample times do."""
         assert section.reported
         stamps = resolve_times(section.reported, clock, self.options.timezone, segment.place, in_order=False)
         if (stamps.times != BLANK).any():
@@ -224,7 +235,7 @@ class Reader:
         segment.reported = stamps.times
 
     def _count_rows(self, export: Export, segment: Segment) -> None:
-        """Times for a table without any: a row each period, after the rows of these tags that came before."""
+        """Give times to a segment without any: a row each period, after the rows of these tags that came before."""
         if not len(segment):
             return
         if self.options.period is None:
@@ -248,7 +259,7 @@ class Reader:
         export.note(f"there are no times, so the rows count as {format_duration(period)} apart.")
 
     def _move_exports(self, journal: JournalRecord) -> None:
-        """From local time onto the journal's clock. Its own steps and results come last, a stretch for each table."""
+        """Move the segments of exports from local time onto a journal's clock. The journal's own segments come last."""
         for segment in (*self.process[: -len(journal.process)], *self.lab[: len(self.lab) - len(journal.lab)]):
             lead = journal.lead(segment.times)
             segment.times = segment.times + lead
@@ -256,7 +267,7 @@ class Reader:
                 segment.reported = np.where(segment.reported == BLANK, BLANK, segment.reported + lead)
 
     def _move_averages(self) -> None:
-        """An average is known only when its interval has ended."""
+        """Move the stamps of averages from the start of their interval to its end, when they become known."""
         intervals = self.conventions.intervals
         averaged = [(one, [tag.name for tag in one.tags if tag.name not in self.targets]) for one in self.process]
         pauses = [np.diff(distinct_times([one])) for one in self.process]
@@ -272,7 +283,7 @@ class Reader:
                 segment.times = segment.times + interval
 
     def interpolated(self) -> list[str]:
-        """The tags that were read between stored values. Results that were are refused."""
+        """Find and note the tags that a historian interpolated, and refuse a target that it did."""
         found, targets = [], self._process_targets
         for name, pieces in by_tag(self.process).items():
             segment, column = max(pieces, key=lambda piece: len(piece[0]))
@@ -292,7 +303,7 @@ class Reader:
         return found
 
     def readings(self) -> Readings:
-        """The process stretches joined on time."""
+        """Join the process segments on time, into one table of readings."""
         segments, period, repeats = self.process, None, self.options.repeats
         interpolated = self.interpolated() if sum(map(len, segments)) > 1 else []
         if len(segments) > 1 and (self.resume is None or self.resume.period) and is_sparse(segments):
@@ -306,7 +317,7 @@ class Reader:
         return Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
 
     def _resting_tags(self) -> list[Segment]:
-        """A long table has no row for a tag that did not change, so a sensor's tag may well be absent from it."""
+        """Make an empty segment of the sensor's tags that a long table lacks, as it does those that did not change."""
         if not self.resume or not any(one.account["layout"] == "long" and not one.is_lab for one in self.exports):
             return []
         present = by_tag(self.process)
@@ -317,7 +328,7 @@ class Reader:
         return [Segment(absent, np.empty((0, len(absent)), np.float32), np.empty(0, np.int64), self.source)]
 
     def lab_table(self, delay: int | None, *, stamped_at_report: bool = False) -> LabTable:
-        """`delay`, in nanoseconds, serves where there is no report time."""
+        """Give the results of the lab files. `delay`, in nanoseconds, serves where there is no report time."""
         results, notes = lab_results(self.lab, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
         self.notes += notes
         zones = {one.source: one.zone for one in self.lab if len(one)}
@@ -326,7 +337,7 @@ class Reader:
         return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, rejected)
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
-        """Columns of the process table, read as a lab's are."""
+        """Give the results in columns of the process table that have report times, read as a lab table's are."""
         segments = [_only_targets(one, dict.fromkeys(names, ())) for one in self.process]
         results, notes = lab_results(segments, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
         self.notes += notes
@@ -338,9 +349,11 @@ class UntimedError(InputError):
 
 
 def _only_targets(segment: Segment, targets: Targets) -> Segment:
+    """Copy a segment with only the columns of the targets."""
     columns = [column for column, tag in enumerate(segment.tags) if tag.name in targets]
 
     def kept(by_column: dict[int, Any]) -> dict[int, Any]:
+        """Renumber a mapping by column for the columns that are kept."""
         return {place: by_column[column] for place, column in enumerate(columns) if column in by_column}
 
     return replace(
@@ -354,7 +367,7 @@ def _only_targets(segment: Segment, targets: Targets) -> Segment:
 
 
 def _abridged(notes: list[str]) -> list[str]:
-    """Five hundred tags with the same remark would bury the others."""
+    """Keep only a few notes of each kind, since five hundred tags with the same remark would bury the others."""
     kinds: dict[str, list[str]] = {}
     for note in notes:
         kinds.setdefault(note[-20:], []).append(note)

@@ -1,4 +1,4 @@
-"""Readings handed back to the user: as a DataFrame, or as a tidy file."""
+"""Hand readings back to the user, as a DataFrame or as a tidy CSV file."""
 
 import csv
 import io
@@ -20,10 +20,46 @@ from lablag.timeline.readings import as_category
 
 
 def read(files: Source, **options: Any) -> pd.DataFrame:
-    """Exports as one table, indexed by time, with a column for each tag. Bad readings are NaN.
+    """Read a historian's exports into one table, indexed by time, with a column for each tag.
 
-    `options` are those of docs/reading.md. The table's `attrs` hold `units`, `descriptions`, `notes` and `files`,
-    which says how each was read.
+    The layout, encoding, decimal mark and order of dates are found from the files. Readings of bad quality, status
+    words and missing codes become NaN.
+
+    Parameters
+    ----------
+    files : path, table or list of these
+        Files, folders or archives, a service's journal, or tables of pandas, Polars or Arrow.
+    **options
+        The reading options of the command line, with underscores, such as `timezone="Europe/Berlin"`,
+        `date_order="dmy"` or `missing=[-1]`. They are needed only where the files can be read in two ways.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each stamp, oldest first. Numbers are in double precision, and a tag of words is categorical. Its
+        `attrs` hold the tags' `units` and `descriptions`, the `notes` on what was assumed or left out, and `files`,
+        which says how each was read.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or is ambiguous. The message names the place, and the option that settles it.
+
+    Examples
+    --------
+    >>> import lablag
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> lines = ["Zeit;TI-101 [K];Pump", "31.01.2025 08:00;351,5;on", "31.01.2025 08:10;Bad;off"]
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "export.csv").write_text("\\n".join(lines))
+    ...     table = lablag.read(folder)
+    >>> table.index[0]
+    Timestamp('2025-01-31 08:00:00')
+    >>> table["TI-101 [K]"].tolist(), table["Pump"].tolist()
+    ([351.5, nan], ['on', 'off'])
+    >>> table.attrs["units"]
+    {'TI-101 [K]': 'K'}
     """
     reader = Reader(ReadingOptions.checked(options), exact=True).read(files)
     readings = reader.readings()
@@ -41,13 +77,14 @@ def read(files: Source, **options: Any) -> pd.DataFrame:
 
 
 def _cell(text: str) -> str:
+    """Quote a text as one cell of a CSV file, which a spreadsheet will not take for a formula."""
     line = io.StringIO()
     csv.writer(line).writerow([without_formula(text)])
     return line.getvalue().removesuffix("\r\n")
 
 
 def write_tidy(reader: Reader, file: BinaryIO) -> dict[str, int]:
-    """Write the good readings as time,tag,value, one tag after another. Returns how many each tag has."""
+    """Write the good readings as time,tag,value, one tag after another, and count those of each tag."""
     segments, counts = reader.process, {}
     times = distinct_times(segments)
     zone = next((segment.zone for segment in segments if len(segment)), None)

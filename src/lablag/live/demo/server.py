@@ -11,6 +11,8 @@ _NAMESPACE = "urn:lablag:demo"
 
 
 class PlantServer:
+    """A simulated control system: an OPC UA server with a node for each tag of a table and for each output."""
+
     def __init__(self, port: int) -> None:
         self.url = f"opc.tcp://127.0.0.1:{port}"
         self.server = Server()
@@ -20,10 +22,11 @@ class PlantServer:
 
     @staticmethod
     def address(name: str) -> str:
+        """Give the id of a tag's or an output's node, as the service's settings write it."""
         return f"nsu={_NAMESPACE};s={name}"
 
     async def build(self, table: pd.DataFrame, outputs: dict[str, str], *, history: bool = True) -> None:
-        """A node for each column, and a writable one of each name and type in `outputs`."""
+        """Create a node for each column of a table, and a writable one of each name and type in `outputs`."""
         await self.server.init()
         self.server.set_endpoint(self.url)
         self.server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
@@ -45,7 +48,10 @@ class PlantServer:
                 self._kept[name] = None
 
     async def show(self, rows: pd.DataFrame) -> None:
-        """Times are in UTC, and a missing value is a failed instrument. The history keeps only changes."""
+        """Write rows to the nodes, with times in UTC. A missing value is a failed instrument.
+
+        The history keeps only changes.
+        """
         moments = pd.DatetimeIndex(rows.index).tz_localize("UTC").to_pydatetime()
         for tag in map(str, rows):
             node = self.nodes[tag].nodeid
@@ -59,10 +65,12 @@ class PlantServer:
                     self._kept[tag] = data
 
     async def start(self) -> None:
+        """Start listening for clients."""
         await self.server.start()
         self._is_running = True
 
     async def stop(self) -> None:
+        """Stop the server, if it is running."""
         if self._is_running:
             self._is_running = False
             await self.server.stop()

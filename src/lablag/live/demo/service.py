@@ -50,6 +50,7 @@ sensor = "butane"
 
 
 def _free_port(wanted: int = 0) -> int:
+    """Give the wanted port on loopback if it is free, and otherwise any that is."""
     with socket.socket() as probe:
         try:
             probe.bind(("127.0.0.1", wanted))
@@ -59,7 +60,7 @@ def _free_port(wanted: int = 0) -> int:
 
 
 def run_demo(run: Simulation, cut: pd.Timestamp, folder: Path, say: Callable[[str], None]) -> None:
-    """Until it is interrupted. The folder's sensor.lablag was fitted on the readings up to `cut`."""
+    """Run the live demo until it is interrupted. The folder's sensor.lablag was fitted on the readings up to `cut`."""
     text = _SETTINGS.format(
         tags="\n".join(f'{tag} = "{PlantServer.address(tag)}"' for tag in run.process.columns),
         outputs="\n".join(f'{role} = "{PlantServer.address(f"C4.{role}")}"' for role in _OUTPUTS),
@@ -87,10 +88,12 @@ def run_demo(run: Simulation, cut: pd.Timestamp, folder: Path, say: Callable[[st
 async def _play(
     service: Service, server: PlantServer, run: Simulation, cut: pd.Timestamp, say: Callable[[str], None]
 ) -> None:
+    """Serve, while feeding the simulation's readings to the OPC UA server and its results to the lab desk."""
     delay, later = pd.Timedelta(run.lab_delay), run.process[run.process.index > cut]
     results = run.lab[run.target].set_axis(run.lab.index + delay)  # by report time
 
     async def advance(rows: pd.DataFrame, after: pd.Timestamp) -> None:
+        """Post the results reported since `after`, and show the next rows on the server."""
         due = results[(results.index > after) & (results.index <= rows.index[-1])]
         new = [
             NewResult((at - delay).value, value, reported=at.value)
@@ -101,6 +104,7 @@ async def _play(
         await server.show(rows)
 
     async def operate() -> None:
+        """Play the simulation row by row, and then stop the server."""
         for place in range(head, len(later)):
             await asyncio.sleep(STEP_S)
             await advance(later.iloc[place : place + 1], later.index[place - 1])

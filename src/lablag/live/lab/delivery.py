@@ -28,19 +28,19 @@ _MOST_NOTES = 100  # in a reply
 
 
 def earliest_effective_time(runner: Runner, earliest: int, history: list[Result]) -> int:
-    """After the sensor's last step, and after every earlier entry for the sample."""
+    """Give the first time when an entry can count: after the sensor's last step and the sample's earlier entries."""
     return max(runner.clock + 1, earliest, *(one.effective + 1 for one in history if one.effective is not None))
 
 
 def fit_result_entry(runner: Runner, target: str, sampled: int) -> Result:
-    """A sample's result in the sensor's fit, as the journal would hold it. It has no value if there is none."""
+    """Make a journal entry of a sample's result in the sensor's fit. It has no value if the fit has none."""
     value, reported = runner.fit_results[target].value(sampled), sampled + runner.targets[target].delay
     return Result(runner.name, target, sampled, value, reported, None, time.time_ns(), FIT, "", "")
 
 
 @dataclass
 class ResultDelivery:
-    """It must be used within one transaction of the journal."""
+    """Journals one message of lab results for one sensor. It must be used within one transaction."""
 
     journal: Journal
     clock: PlantClock
@@ -52,6 +52,7 @@ class ResultDelivery:
     notes: list[str] = field(default_factory=list)  # for the sender
 
     def take(self, results: Sequence[NewResult]) -> None:
+        """Check each result of the message, and journal it or say why it is not used."""
         targets = [find_target(new.target, self.runner.targets) for new in results]
         samples = [(target.name, new.sampled) for target, new in zip(targets, results, strict=True)]
         last = {sample: place for place, sample in enumerate(samples)}
@@ -65,6 +66,7 @@ class ResultDelivery:
             self._take(new._replace(who=new.who.strip(), comment=new.comment.strip()), value, target, resent)
 
     def _check(self, new: NewResult) -> None:
+        """Refuse a result with a bad name or comment, or one that was reported before it was sampled."""
         check_text(new.who, new.comment)
         if new.who or self.source == OPERATOR:
             check_name(new.who)
@@ -72,6 +74,7 @@ class ResultDelivery:
             raise InputError("A result's report time is before its sample time. Check that they are not swapped.")
 
     def _take(self, new: NewResult, value: float | None, target: Target, resent: bool) -> None:
+        """Compare one result with its sample's earlier entries, and journal it as what it turns out to be."""
         journal, runner = self.journal, self.runner
         history = journal.sample_history(runner.name, target.name, new.sampled)
         now = max(self.now(), new.sampled, *(one.reported + 1 for one in history))
@@ -102,7 +105,7 @@ class ResultDelivery:
                 self._tell(wording.unused(entry, disposition, target, self._when(entry)), resent)
 
     def _scheduled(self, entry: Result, earliest: int, history: list[Result]) -> Result:
-        """With the time at which the sensor takes it in. A withdrawal does not wait for a freeze to end."""
+        """Set the time at which the sensor takes an entry in. A withdrawal does not wait for a freeze to end."""
         runner, is_value = self.runner, entry.value is not None
         waits = is_value and runner.state.frozen_after is not None
         reasons = {
@@ -115,6 +118,7 @@ class ResultDelivery:
         return entry if waits else entry._replace(effective=earliest_effective_time(runner, earliest, history))
 
     def _enter(self, entry: Result, disposition: Disposition, target: Target, history: list[Result]) -> None:
+        """Journal an entry that now stands, with a notice if it revises an earlier one."""
         self.journal.add([entry])
         self.entries.append(entry)
         if history:
@@ -122,17 +126,20 @@ class ResultDelivery:
             self._notice(*wording.revision(before, entry, disposition, target, self._when(entry)), entry.who)
 
     def _tell(self, why: str, resent: bool) -> None:
-        """A broker or a file gets no reply, so a notice says it too, once."""
+        """Say why a result is not used: in the reply and, since a broker or a file gets none, once in a notice."""
         self._note(why)
         if not (resent or self.source == ANALYZER or self.journal.has_notice(self.runner.name, why)):
             self._notice("not used", why, "")
 
     def _note(self, text: str) -> None:
+        """Add a note to the reply for the sender, unless that has very many."""
         if len(self.notes) < _MOST_NOTES:
             self.notes.append(text)
 
     def _notice(self, kind: str, text: str, who: str) -> None:
+        """Journal a notice about the sensor, within the delivery's transaction."""
         self.journal.add([Notice(self.runner.name, self.now(), kind, text, who)])
 
     def _when(self, entry: Result) -> str:
+        """Write an entry's sample time for a message."""
         return self.clock.format(entry.sampled)

@@ -1,4 +1,4 @@
-"""The lab's side of the service: results, operators' acts on them, and how well each sensor is doing."""
+"""The lab desk, through which every result and every act of an operator reaches a sensor."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -25,6 +25,8 @@ Act = Literal["freeze", "unfreeze", "reset", "confirm"]
 
 
 class LabDesk:
+    """Takes lab results and operators' acts for the running sensors, and keeps track of each sensor's health."""
+
     def __init__(self, sensors: SensorRegistry, recorder: Recorder, clock: PlantClock) -> None:
         self.sensors, self.recorder, self.clock, self._journal = sensors, recorder, clock, recorder.journal
         self.health: dict[tuple[str, str], dict[str, Any]] = {}  # by sensor and target, as `assess_health` gives it
@@ -54,9 +56,10 @@ class LabDesk:
         return receipt | ({"notes": delivery.notes} if delivery.notes else {})
 
     def take_analyzers(self, readings: Iterable[Reading]) -> set[tuple[int, str]]:
-        """As in a table: each value of a sparse target is a result, and each change of a held one.
+        """Post the results among readings of analyzers, and give the stamp and tag of each that was taken.
 
-        Gives the stamp and tag of each that was taken. A server's history may hold any of them again.
+        As in a table, each value of a sparse target is a result, and each change of a held one. A server's history may
+        hold any of them again.
         """
         taken = set()
         own = [one for one in readings if one.tag in self.sensors.analyzers and one.value is not None]
@@ -81,7 +84,7 @@ class LabDesk:
         return as_new_results(found[found.sampled > since], target)
 
     def reject(self, sensor: str, sampled: int, target: str | None, who: str, comment: str = "") -> None:
-        """An operator withdraws a result, which may be one of the fit. Only an operator can bring its value back."""
+        """Withdraw a result for an operator, even one of the fit. Only an operator can bring its value back."""
         with self.recorder.lock:
             runner = self.sensors.runner(sensor)
             name = find_target(target, runner.targets).name
@@ -125,7 +128,7 @@ class LabDesk:
             self._journal.flush()
 
     def _waiting(self, runner: Runner, frozen_after: int) -> dict[int, Result]:
-        """The values that a freeze has held back and that still stand, by number, each with its time to count."""
+        """Give the results that a freeze has held back and that still stand, by number, with their effective times."""
         waiting = {}
         for number, one in self._journal.results(runner.name, frozen_after).items():
             revisions = self._journal.sample_history(runner.name, one.target, one.sampled)
@@ -134,6 +137,7 @@ class LabDesk:
         return waiting
 
     def update_health(self, runner: Runner, targets: Iterable[str]) -> None:
+        """Assess these targets of a sensor again, and journal a notice of each new warning."""
         for target in targets:
             earlier = self.health.get((runner.name, target))
             found = assess_health(self._journal, runner.name, runner.targets[target], runner.gap)

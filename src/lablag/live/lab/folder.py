@@ -24,7 +24,7 @@ _MOST_TOLD = 10
 
 
 class LabFolder:
-    """Files are left where they are. Reading one again does no harm, since repeats are ignored."""
+    """Watches one sensor's folder of lab exports. Files stay there, and repeated results are ignored."""
 
     def __init__(self, folder: Path, sensor: str, desk: LabDesk, links: ConnectionMonitor) -> None:
         self.folder, self.sensor, self._desk, self._links = folder, sensor, desk, links
@@ -32,6 +32,7 @@ class LabFolder:
         self._done: dict[Path, tuple[int, int]] = {}
 
     def look(self) -> None:
+        """Read each file that is new or changed, once it has stayed the same between two looks."""
         folder, name = self.folder, f"lab folder of {self.sensor}"
         if self.sensor not in self._desk.sensors.runners:
             return
@@ -58,6 +59,7 @@ class LabFolder:
             self._done[path] = seen[path]
 
     def _read(self, path: Path) -> None:
+        """Post one file's results and withdrawals, and then raise an error if any of its rows were left out."""
         desk, runner = self._desk, self._desk.sensors.runner(self.sensor)
         table, faults = self._readable_rows(path)
         found = [new for name, one in table.results.items() for new in as_new_results(one, runner.targets[name])]
@@ -75,7 +77,7 @@ class LabFolder:
             raise InputError(some(faults, _MOST_TOLD, " ") + " The other rows were used.")
 
     def _readable_rows(self, path: Path) -> tuple[LabTable, list[str]]:
-        """The file's results, read as the fit's were, and what is wrong with each row that had to be left out."""
+        """Read a file as the fit's were, leaving out each row that cannot be read, and say what is wrong with those."""
         sensor = self._desk.sensors.runner(self.sensor).sensor
         settings = sensor.settings.model_copy(update={"timezone": self._desk.clock.zone})
         targets = {name: settings.grades.get(name, []) for name in settings.target}
@@ -101,7 +103,10 @@ class LabFolder:
                 faults.append(str(error))
 
     def _withdrawal(self, new: NewResult, table: LabTable, delay: int) -> NewResult | None:
-        """None unless the rejected rows are about the value that stands. An old export must not undo a retest."""
+        """Give a file's withdrawal its report time, or give None if it is not about the value that stands.
+
+        An old export must not undo a retest.
+        """
         assert new.target
         target, reported = self._desk.sensors.runner(self.sensor).targets[new.target], self._report_time(new, delay)
         if not (earlier := self._desk.recorder.journal.sample_history(self.sensor, new.target, new.sampled)):
@@ -121,7 +126,10 @@ class LabFolder:
         return None if known else new._replace(reported=standing.reported + 1)
 
     def _report_time(self, new: NewResult, delay: int) -> int | None:
-        """No later than the file's arrival. None where it is too rough to be ranked against an earlier word."""
+        """Give a result's report time, no later than the file's arrival.
+
+        It is None where it is too rough to be ranked against the sample's earlier entries.
+        """
         assert new.target and new.reported is not None
         clock, reported = self._desk.clock, new.reported
         if not clock.follows_data:

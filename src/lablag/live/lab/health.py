@@ -20,7 +20,10 @@ _CHANCE = 0.005  # it is asked again at every result, so each test must be stric
 
 
 def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
-    """How the latest results find a sensor: the one rule's figures against the lab alone, coverage, and `warnings`."""
+    """Score a sensor's published estimates on the latest results, against the lab alone and for coverage.
+
+    The `warnings` say where it has clearly gone wrong.
+    """
     results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
     distrusted = _lone_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
     distrusted &= not target.grades
@@ -57,7 +60,7 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
 
 
 def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
-    """The latest results in order of sampling; and the estimate and its bounds at each, or NaN if it was bad."""
+    """Give the latest results in order of sampling, and the estimate and bounds at each, or NaN where it was bad."""
     samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
     standing = sorted(
         (revisions[0].sampled, revisions[0].reported, revisions[-1].value)
@@ -73,6 +76,9 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
 
 
 def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
-    """The results to distrust. The engine cannot say, since it has not yet seen the newest, or any while frozen."""
+    """Flag the results that lie far from the estimate while their neighbours do not.
+
+    The engine cannot say which these are, since it has not yet seen the newest result, or any while frozen.
+    """
     far = np.pad(np.abs(errors) > OUTLIER_DEVIATIONS * deviations, 1)
     return far[1:-1] & ~far[:-2] & ~far[2:]

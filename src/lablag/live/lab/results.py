@@ -14,6 +14,8 @@ MOST_CHARACTERS = 1000
 
 
 class NewResult(NamedTuple):
+    """A lab result as a sender gives it, before it is checked and journalled."""
+
     sampled: int
     value: Value  # None withdraws the sample's result
     target: str | None = None  # needed only if the sensor has several
@@ -23,16 +25,19 @@ class NewResult(NamedTuple):
 
 
 def check_text(*texts: str) -> None:
+    """Refuse texts that are too long, or that cannot be encoded as UTF-8."""
     if any(len(text) > MOST_CHARACTERS or text.encode(errors="replace").decode() != text for text in texts):
         raise InputError(f"A name or comment must be text of at most {MOST_CHARACTERS:,} characters.")
 
 
 def check_name(who: str) -> None:
+    """Refuse an operator's name that has no letter or digit."""
     if not any(map(str.isalnum, who)):
         raise InputError("Say who you are: a name needs a letter or a digit.")
 
 
 def find_target(name: str | None, targets: dict[str, Target]) -> Target:
+    """Find a sensor's target by name, which may be left out if it has only one."""
     if name is None and len(targets) == 1:
         return next(iter(targets.values()))
     if name not in targets:
@@ -41,6 +46,7 @@ def find_target(name: str | None, targets: dict[str, Target]) -> Target:
 
 
 def as_number(value: Value, target: Target) -> float | None:
+    """Convert a result to a number or to its grade's position from 1, and refuse anything else. None stays None."""
     if value is None:
         return None
     if target.grades:

@@ -13,6 +13,8 @@ OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE = "operator", "analyzer", "fit", "http
 
 
 class Disposition(Enum):
+    """What an incoming result amounts to, given its sample's earlier entries."""
+
     NEW = auto()  # a first result, a correction or a withdrawal
     COMMENT = auto()  # the value that stands, with another name or comment
     KNOWN = auto()  # it adds nothing to what stands
@@ -23,22 +25,22 @@ class Disposition(Enum):
 
 
 def channel(source: str) -> str:
-    """The way by which a result came. All files of a lab folder are one."""
+    """Give the way by which a result came, such as HTTP. All files of a lab folder are one."""
     return source.partition(" ")[0]
 
 
 def is_same(value: float | None, other: float | None) -> bool:
-    """Whether two values agree, but for the last digits that a spreadsheet may change."""
+    """Tell whether two values agree, but for the last digits that a spreadsheet may change."""
     return value is other if value is None or other is None else math.isclose(value, other, rel_tol=1e-12)
 
 
 def originating_entry(history: Sequence[Result]) -> Result:
-    """The entry that brought the value that stands. Any after it only comment on it."""
+    """Find the entry that brought the value that stands. Any after it only comment on it."""
     return list(takewhile(lambda one: is_same(one.value, history[-1].value), reversed(history)))[-1]
 
 
 def overruled(history: Sequence[Result]) -> list[float]:
-    """The values that an operator has replaced, and that no operator has entered again."""
+    """List the values of a sample that an operator has replaced, and that no operator has entered again."""
     values: list[float] = []
     for place, entry in enumerate(history):
         if entry.source == OPERATOR:
@@ -50,9 +52,13 @@ def overruled(history: Sequence[Result]) -> list[float]:
 def disposition_of(
     new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool
 ) -> Disposition:
-    """`value` is the new result's as a number, and `resent` says that this very message may have come before."""
+    """Decide whether a result is new, a comment, a repeat, outdated or overruled, given its sample's history.
+
+    `value` is the result as a number, and `resent` says that this very message may have come before.
+    """
 
     def adds_nothing_to(entry: Result) -> bool:
+        """Tell whether the result has an entry's value, and no other name or comment."""
         return is_same(value, entry.value) and new.who in ("", entry.who) and new.comment in ("", entry.comment)
 
     if not history:
@@ -80,7 +86,7 @@ def disposition_of(
 
 
 def _may_come_back(value: float | None, source: str, standing: Result) -> bool:
-    """Whether an earlier entry that comes again, with no later report time, is its sender's change of mind."""
+    """Tell whether an earlier value that comes again, with no later report time, is its sender's change of mind."""
     if channel(source) != channel(standing.source):
         return False
     if standing.value is None:  # a broker's queue and an old export may still hold a withdrawn value

@@ -1,4 +1,4 @@
-"""What the service says of a lab result, in its notices and in its reply to the sender."""
+"""The sentences that the service says of a lab result, in its notices and in its reply to the sender."""
 
 from lablag.engine.target import Target
 from lablag.journal.entries import Result
@@ -25,13 +25,14 @@ NOT_COVERED = "the sensor holds no readings of that time, so it counts only from
 
 
 def _described(entry: Result, target: Target) -> str:
+    """Describe an entry by its value, and by who sent it and how."""
     value = "no value" if entry.value is None else grade_word(entry.value, target.grades) or label(entry.value)
     origin = _ORIGINS.get(entry.source, f"from {entry.source}")
     return f"{value} ({', '.join(filter(None, (entry.who, origin)))})"
 
 
 def revision(before: Result, after: Result, disposition: Disposition, target: Target, when: str) -> tuple[str, str]:
-    """The kind and the text of the notice that one entry has taken another's place."""
+    """Give the kind and the text of the notice that one entry has taken another's place."""
     old, new = _described(before, target), _described(after, target)
     if disposition is Disposition.COMMENT:
         kind, change = "comment", f"{new} stands with a new name or comment. It was {old} {before.comment}".strip()
@@ -45,6 +46,7 @@ def revision(before: Result, after: Result, disposition: Disposition, target: Ta
 
 
 def unused(entry: Result, disposition: Disposition, target: Target, when: str) -> str:
+    """Say why an entry is not used, and quote its comment so that this is not lost."""
     said = (
         f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {_WHY_UNUSED[disposition]}."
     )

@@ -1,4 +1,4 @@
-"""Two lasting sessions with the broker. Lab results have their own, so that readings cannot fill their queue."""
+"""Keep two lasting sessions with the broker. Lab results have their own, so that readings cannot fill their queue."""
 
 import asyncio
 from collections import deque
@@ -19,6 +19,8 @@ _TROUBLE_SHOWN_S = 60
 
 
 class MqttConnection:
+    """The service's MQTT client, which takes readings and lab results in and publishes estimates."""
+
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.config.section("mqtt", MqttSection)
         self._intake, self._publisher = (
@@ -30,9 +32,11 @@ class MqttConnection:
         self._password()
 
     def _password(self) -> str | None:
+        """Read the broker's password, if there is one."""
         return self.settings.password.reveal() if self.settings.password else None
 
     async def run(self) -> None:
+        """Keep both sessions connected until it is cancelled."""
         self.service.listeners.append(self._publisher.enqueue)
         try:
             await race(
@@ -44,6 +48,7 @@ class MqttConnection:
             self.service.listeners = [one for one in self.service.listeners if one != self._publisher.enqueue]
 
     async def _readings(self) -> None:
+        """Run one session that takes readings and publishes estimates, and says whether the service is online."""
         presence = f"{self.settings.prefix}/service"
         async with self._client(self._identifier, Will(presence, "offline", qos=1, retain=True)) as client:
             await self._subscribe(client, "mqtt", self._intake.reading_topics)
@@ -55,12 +60,14 @@ class MqttConnection:
                     await client.publish(presence, "offline", qos=1, retain=True, timeout=1)
 
     async def _results(self) -> None:
+        """Run one session that takes lab results."""
         async with self._client(f"{self._identifier}-lab") as client:
             await self._subscribe(client, "mqtt results", self._intake.result_topics)
             await self._receive(client, self._intake.take_results)
 
     @asynccontextmanager
     async def _client(self, identifier: str, will: Will | None = None) -> AsyncIterator[Client]:
+        """Connect a client with a lasting session, whose messages must be acknowledged by hand."""
         settings = self.settings
         client = Client(
             settings.host,
@@ -83,6 +90,7 @@ class MqttConnection:
             client._client._sock_close()
 
     async def _subscribe(self, client: Client, name: str, topics: list[tuple[str, int]]) -> None:
+        """Subscribe to topics, each at its QoS or better, and then report the connection as healthy."""
         for (topic, qos), granted in zip(topics, await client.subscribe(topics), strict=True):
             if getattr(granted, "value", granted) not in range(qos, 3):
                 raise MqttError(f"the broker refuses {topic} at QoS {qos}")
@@ -90,7 +98,7 @@ class MqttConnection:
 
     @staticmethod
     async def _receive(client: Client, take: Callable[[list[Message]], list[Message]]) -> None:
-        """A message is acknowledged only once it is in the journal, or refused. Until then the broker keeps it.
+        """Pass messages to `take` in batches, and acknowledge each only once it is in the journal, or refused.
 
         MQTT requires acknowledgements in the order of arrival, and a broker may take one for all before it. So none
         passes a message that `take` has given back.
@@ -98,6 +106,7 @@ class MqttConnection:
         arrived, news = list[Message](), asyncio.Event()
 
         async def collect() -> None:
+            """Queue messages as they arrive."""
             async for message in client.messages:
                 # The broker itself limits those that await an acknowledgement.
                 if message.qos or len(arrived) < _MOST_WAITING:
@@ -105,6 +114,7 @@ class MqttConnection:
                     news.set()
 
         async def hand_over() -> None:
+            """Pass the queued messages on, and acknowledge those that were taken, in order."""
             kept: list[Message] = []
             unacknowledged: deque[Message] = deque()
             while True:
@@ -122,7 +132,7 @@ class MqttConnection:
         await race(collect(), hand_over())
 
     async def _show_trouble(self) -> None:
-        """The latest bad message, at a pace that cannot flood the log."""
+        """Report the latest bad message as a fault, at a pace that cannot flood the log."""
         while True:
             trouble, self._intake.trouble = self._intake.trouble, None
             await report_troubles(self.service.links, "mqtt messages", [trouble] if trouble else [])

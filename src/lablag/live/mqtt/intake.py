@@ -1,4 +1,4 @@
-"""Hand messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
+"""Hand MQTT messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
 
 import math
 from collections.abc import Callable
@@ -29,16 +29,20 @@ _RESULTS: TypeAdapter[Any] = TypeAdapter(list[ResultMessage])
 
 
 def _payload(message: Message) -> bytes:
+    """Give a message's bytes, and refuse it if it is too large."""
     if len(message.payload) > MOST_BYTES:
         raise InputError(f"It is larger than {MOST_BYTES:,} bytes.")
     return message.payload.strip()
 
 
 def _why(error: InputError | ValidationError) -> str:
+    """Say in a sentence why a message was refused."""
     return str(error) if isinstance(error, InputError) else messages.first_error(error.errors())
 
 
 class MessageIntake:
+    """Parses MQTT messages by their topics, and posts their rows, readings and results to the service."""
+
     def __init__(self, service: Service, settings: MqttSection) -> None:
         self.service, self._good_qualities = service, settings.good_qualities
         self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
@@ -51,6 +55,7 @@ class MessageIntake:
         self.trouble: str | None = None  # with the latest message that could not be used
 
     def take_readings(self, batch: list[Message]) -> list[Message]:
+        """Post a batch of rows and readings, dropping retained ones. None is given back."""
         # The broker marks as retained only what it had stored before the subscription, which may be of any age.
         live = [one for one in batch if not one.retain]
         self._count("mqtt retained", len(batch) - len(live))
@@ -62,7 +67,7 @@ class MessageIntake:
         return []
 
     def take_results(self, batch: list[Message]) -> list[Message]:
-        """Gives back those of a sensor that is not running, which the broker must keep."""
+        """Post a batch of lab results, and give back those of a sensor that is not running, for the broker to keep."""
         with self.service.lock:
             running = set(self.service.runners)
         kept = []
@@ -84,12 +89,13 @@ class MessageIntake:
         return kept
 
     def _parse(self, kind: TypeAdapter[Any], message: Message) -> list[Any]:
-        """One, or a list of them."""
+        """Parse a payload that is one JSON message, or a list of them."""
         payload = _payload(message)
         found = kind.validate_json(payload if payload.startswith(b"[") else b"[%b]" % payload)
         return [one.parse(self.service.clock) for one in found]
 
     def _parse_readings(self, message: Message) -> list[Reading]:
+        """Parse a message on the topic of readings, or a bare value or a gateway's JSON on a tag's own topic."""
         clock = self.service.clock
         if message.topic.value == self._readings:
             return self._parse(_READINGS, message)
@@ -111,7 +117,7 @@ class MessageIntake:
         return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 
     def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
-        """All at once or, if one is bad, each half in turn."""
+        """Parse and post a batch all at once or, if one message is bad, each half in turn."""
         try:
             if entries := [entry for message in batch for entry in parse(message)]:
                 post(entries)
@@ -124,13 +130,16 @@ class MessageIntake:
                 self.trouble = f"refused a message on {batch[0].topic.value}. {_why(error)}"
 
     def _post_rows(self, rows: list[Row]) -> None:
+        """Post rows, and remember that this connection brings their tags."""
         unknown = self.service.post_rows(rows)["unknown_tags"]
         self.brought |= {tag for _, values in rows for tag in values}.difference(unknown)
 
     def _post_readings(self, readings: list[Reading]) -> None:
+        """Post single readings, and remember that this connection brings their tags."""
         unknown = self.service.post_readings(readings)["unknown_tags"]
         self.brought |= {one.tag for one in readings}.difference(unknown)
 
     def _count(self, name: str, count: int) -> None:
+        """Add to one of the service's counters."""
         with self.service.lock:
             self.service.counts[name] += count

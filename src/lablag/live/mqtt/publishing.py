@@ -16,15 +16,19 @@ _REPEAT_S = 60  # for a subscriber that came after the last change
 
 
 class EstimatePublisher:
+    """Publishes the service's new estimates, and each change of status, to the broker."""
+
     def __init__(self, service: Service, prefix: str) -> None:
         self.service, self.prefix = service, prefix
         self._new: deque[Estimate] = deque(maxlen=100_000)
         self._told: dict[tuple[str, str], tuple[str, str, int]] = {}
 
     def enqueue(self, estimates: list[Estimate]) -> None:
+        """Queue new estimates for publishing. The service calls it with its lock held."""
         self._new.extend(estimates)
 
     async def run(self, client: Client) -> None:
+        """Publish whatever falls due until it is cancelled, starting with every target's status."""
         self._told = {}
         while True:
             due = await asyncio.to_thread(self._due)
@@ -33,6 +37,7 @@ class EstimatePublisher:
             await asyncio.sleep(_LOOK_S)
 
     def _due(self) -> list[tuple[str, str]]:
+        """Give the topic and the payload of each queued estimate, and of each status that is new or due again."""
         service = self.service
         with service.lock:
             due = [("estimates", one) for one in self._new if self._is_fresh(one)]
@@ -49,7 +54,7 @@ class EstimatePublisher:
         ]
 
     def _is_fresh(self, one: Estimate) -> bool:
-        """Those of a backlog are for the journal: a subscriber would take them for the present."""
+        """Tell whether an estimate is recent enough to publish. A subscriber would take a backlog for the present."""
         runner, config = self.service.runners[one.sensor], self.service.config
         is_old = self.service.clock.now() - one.time > runner.stale_after + config.lateness.value
         return one.target in runner.targets and not (is_old and config.clock == "wall")

@@ -1,4 +1,4 @@
-"""The `[mqtt]` section. docs/mqtt.md describes it."""
+"""The `[mqtt]` section of the settings, which docs/mqtt.md describes."""
 
 import ssl
 from typing import Annotated, Self
@@ -12,12 +12,14 @@ from lablag.options.settings import Duration
 
 
 def _check_topic(topic: str) -> str:
+    """Refuse a topic that is empty, too long or has a wildcard."""
     if not 0 < len(topic) <= 1000 or set(topic) & set("+#\0"):
         raise ValueError("name one topic, without + or #")
     return topic
 
 
 def _check_host(host: str) -> str:
+    """Refuse a host that is written as a URL or has a login in it."""
     if not host or set(host) & set("/@ "):
         raise ValueError("give only the broker's name or address. Its port, username and password are set apart")
     return host
@@ -27,6 +29,8 @@ Topic = Annotated[str, AfterValidator(_check_topic)]
 
 
 class _Socket(ssl.SSLSocket):
+    """A TLS socket that closes itself when its handshake fails."""
+
     def do_handshake(self, block: bool = False) -> None:
         try:
             super().do_handshake(block)
@@ -36,6 +40,8 @@ class _Socket(ssl.SSLSocket):
 
 
 class MqttSection(LoginSection):
+    """The settings of the MQTT connection: its broker, topics and security."""
+
     host: Annotated[str, AfterValidator(_check_host)]
     port: Annotated[int, Field(gt=0, lt=2**16)] | None = None
     prefix: Topic = "lablag"
@@ -48,6 +54,7 @@ class MqttSection(LoginSection):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        """Refuse settings that contradict one another or would expose the password."""
         if (self.ca_certificate or self.certificate) and not self.tls:
             raise ValueError("certificates need tls = true")
         if len(set(self.tags.values())) < len(self.tags):
@@ -56,7 +63,7 @@ class MqttSection(LoginSection):
         return self
 
     def tls_context(self) -> ssl.SSLContext | None:
-        """It checks the broker's certificate and name."""
+        """Make a TLS context that checks the broker's certificate and name, or give None without TLS."""
         if not self.tls:
             return None
         phrase, file = self.private_key_password.reveal() if self.private_key_password else "", self.ca_certificate

@@ -1,4 +1,4 @@
-"""A gateway's JSON on a tag's own topic: a value, and its time and quality under any of their usual names."""
+"""Read a gateway's JSON on a tag's own topic: a value, and its time and quality under any of their usual names."""
 
 import re
 from collections.abc import Collection
@@ -35,13 +35,15 @@ _EPOCH_SECONDS = 10**9, 5 * 10**9  # from 2001 to 2128, so that a count's size t
 
 
 class TagPayload(NamedTuple):
+    """The value and the time that a gateway's message gives for one tag."""
+
     value: Value  # None unless its quality is good
     time: int | None
     unknown_quality: str | None  # one that might mean good to its sender
 
 
 def read_tag_payload(payload: bytes, clock: PlantClock, good_qualities: Collection[int | str]) -> TagPayload:
-    """`good_qualities`, if there are any, replace the usual meanings of a quality."""
+    """Read a gateway's JSON for one tag. Any `good_qualities` replace the usual meanings of a quality."""
     fields = _fields(_OBJECT.validate_json(payload))
     for wrapper in (fields[name] for name in _WRAPPERS if isinstance(fields.get(name), dict)):
         fields = _fields(wrapper) | fields
@@ -57,11 +59,12 @@ def read_tag_payload(payload: bytes, clock: PlantClock, good_qualities: Collecti
 
 
 def _fields(found: dict[str, Any]) -> dict[str, Any]:
+    """Key a JSON object by the letters of its names alone, in lower case."""
     return {re.sub("[^a-z]", "", name.lower()): value for name, value in found.items()}
 
 
 def _mark(quality: Any) -> Any:
-    """A word in lower case, a number or a flag. OPC UA and Sparkplug wrap it in an object."""
+    """Reduce a quality to a word in lower case, a number or a flag. OPC UA and Sparkplug wrap it in an object."""
     if isinstance(quality, dict):
         parts = _fields(quality)
         quality = next((parts[name] for name in ("symbol", "name", "code", "value") if name in parts), None)
@@ -74,7 +77,7 @@ def _mark(quality: Any) -> Any:
 
 
 def _is_good(name: str, mark: Any, good_qualities: Collection[int | str]) -> bool | None:
-    """None if that cannot be told: 0 is bad in OPC Classic, and good in OPC UA."""
+    """Tell whether a quality is good, or give None if that is unclear: 0 is bad in OPC Classic, and good in OPC UA."""
     if name in _FAULT_FLAGS:
         return mark in (False, "false")
     if good_qualities and name in _QUALITIES:
@@ -91,7 +94,7 @@ def _is_good(name: str, mark: Any, good_qualities: Collection[int | str]) -> boo
 
 
 def _stamp(time: Any, clock: PlantClock) -> int:
-    """ISO 8601, or the seconds, milliseconds, microseconds or nanoseconds since 1970."""
+    """Read a time in ISO 8601, or in seconds, milliseconds, microseconds or nanoseconds since 1970."""
     text = str(time).strip()
     if re.fullmatch(r"[0-9]{10,19}(\.[0-9]{1,20})?|[0-9](\.[0-9]{1,20})?e\+[0-9]{2}", text):
         for per_second in (1, 10**3, 10**6, 10**9):

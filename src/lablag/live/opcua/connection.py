@@ -1,4 +1,4 @@
-"""Open a session with the server, and another whenever it is lost."""
+"""Open a session with the OPC UA server, and another whenever it is lost."""
 
 import asyncio
 from contextlib import suppress
@@ -25,6 +25,7 @@ _SESSION_MS = 60_000  # servers allow few sessions, so a lost one must not linge
 
 
 def _certificate(path: Path) -> x509.Certificate:
+    """Load a certificate from a PEM or DER file."""
     try:
         content = path.read_bytes()
         return (x509.load_pem_x509_certificate if b"-----BEGIN" in content else x509.load_der_x509_certificate)(content)
@@ -33,6 +34,7 @@ def _certificate(path: Path) -> x509.Certificate:
 
 
 def _private_key(path: Path, password: str | None) -> bytes:
+    """Load a private key from a PEM or DER file, and give it as unencrypted DER."""
     try:
         content = path.read_bytes()
         load = serialization.load_pem_private_key if b"-----BEGIN" in content else serialization.load_der_private_key
@@ -43,6 +45,7 @@ def _private_key(path: Path, password: str | None) -> bytes:
 
 
 def _application_uri(certificate: x509.Certificate) -> str | None:
+    """Find the application's URI in its certificate, which the server compares with the client's."""
     for extension in certificate.extensions:
         if isinstance(extension.value, x509.SubjectAlternativeName):
             return next(iter(extension.value.get_values_for_type(x509.UniformResourceIdentifier)), None)
@@ -50,6 +53,8 @@ def _application_uri(certificate: x509.Certificate) -> str | None:
 
 
 class OpcUaConnection:
+    """The service's OPC UA client, which subscribes to tags and writes estimates back."""
+
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.config.section("opcua", OpcUaSection)
         for name in {output.sensor for output in self.settings.write} - service.config.sensors.keys():
@@ -58,7 +63,7 @@ class OpcUaConnection:
         self._credentials()
 
     def _credentials(self) -> tuple[str | None, tuple[x509.Certificate, bytes, x509.Certificate] | None]:
-        """Read for each session, so that renewing one needs no restart."""
+        """Read the password, the certificates and the key. Each session does, so that renewing one needs no restart."""
         settings = self.settings
         password = settings.password.reveal() if settings.password else None
         if not (settings.certificate and settings.private_key and settings.server_certificate):
@@ -68,9 +73,11 @@ class OpcUaConnection:
         return password, (_certificate(settings.certificate), key, _certificate(settings.server_certificate))
 
     async def run(self) -> None:
+        """Keep a session connected until it is cancelled."""
         await keep_connected(self.service.links, NAME, self._session, UaError, self.settings.tags)
 
     async def _client(self) -> Client:
+        """Make a client with the settings' login and security, not yet connected."""
         settings, (password, keys) = self.settings, await asyncio.to_thread(self._credentials)
         # The library's own reconnection stays off: it would hide a loss, during which no value may be confirmed.
         client = Client(settings.url, settings.timeout.total_seconds(), settings.timeout.total_seconds())
@@ -94,6 +101,7 @@ class OpcUaConnection:
         return client
 
     async def _session(self) -> None:
+        """Subscribe and write until the session fails or is cancelled, and then mark the outputs bad and disconnect."""
         client = await self._client()
         try:
             await client.connect()

@@ -1,4 +1,4 @@
-"""Refill what was missed from the server's history."""
+"""Refill the readings that were missed from the OPC UA server's history."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
@@ -22,17 +22,19 @@ _NO_HISTORY = (
 
 
 def to_stamp(moment: datetime) -> int:
+    """Convert a datetime with a zone to nanoseconds since 1970."""
     return (moment - _EPOCH) // _MICROSECOND * 1000
 
 
 def to_moment(stamp: int) -> datetime:
+    """Convert nanoseconds since 1970 to a datetime in UTC."""
     return _EPOCH + stamp // 1000 * _MICROSECOND
 
 
 async def read_history(
     client: Client, node: ua.NodeId, since: int, until: int
 ) -> tuple[list[ua.DataValue], str | None]:
-    """From the value that stood at `since`, to the last before `until`; and why any of that could not be read.
+    """Read a node's history, from the value that stood at `since` to the last before `until`, and give any fault.
 
     A node that keeps no history gives nothing, and that is no fault.
     """
@@ -53,14 +55,16 @@ async def read_history(
 async def _read_raw(
     client: Client, node: ua.NodeId, start: Any, end: Any, *, only_one: bool = False
 ) -> list[ua.DataValue]:
-    """All or an error, since the last value of a part would seem to have stood ever since.
+    """Read every page of a node's raw history, or raise an error.
 
-    The library's own call asks for both stamps, which a historian that keeps only the source's must refuse (Part 11,
-    4.3), and fails on an answer with no data.
+    A part will not do, since its last value would seem to have stood ever since. The library's own call asks for both
+    stamps, which a historian that keeps only the source's must refuse (Part 11, 4.3), and fails on an answer with no
+    data.
     """
     details = ua.ReadRawModifiedDetails(False, start, end, ua.UInt32(only_one), ReturnBounds=False)
 
     async def ask(point: Any, *, release: bool = False) -> ua.HistoryReadResult:
+        """Request the page at a continuation point, or release that point."""
         item = ua.HistoryReadValueId(node, ContinuationPoint=point)
         request = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, release, [item])
         return (await client.uaclient.history_read(request))[0]
@@ -87,7 +91,7 @@ async def _read_raw(
 def join_history(
     past: dict[str, list[Reading]], live: dict[str, list[Reading]], since: int, inputs: Collection[str]
 ) -> list[Reading]:
-    """History and then the subscription's values, from when the history starts or, with none, all tags are known.
+    """Join each tag's history to its live values, from when the history starts or, with none, all tags are known.
 
     Otherwise the old stamp of a resting set point would make steps of it alone, all through an outage.
     """

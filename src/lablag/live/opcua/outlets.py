@@ -1,4 +1,4 @@
-"""One node that is written: a value in the node's own type, in the fullest form that its server takes."""
+"""Prepare a value for one output node: in the node's own type, and in the fullest form that its server takes."""
 
 import time
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _STAMPED, _CODED, _BARE = range(3)
 
 
 class OutputValue(NamedTuple):
-    """One thing to write, in each of the forms that a node's type may ask for."""
+    """A value to write to a node, in each of the forms that the node's type may ask for."""
 
     number: float | None = None
     word: str | None = None
@@ -33,7 +33,7 @@ class OutputValue(NamedTuple):
 
 
 def _variant(shown: OutputValue, kind: ua.VariantType) -> ua.Variant:
-    """Raises ValueError if the type cannot hold it."""
+    """Convert a value to a node's data type, or raise ValueError if the type cannot hold it."""
     value: Any = None
     if kind in (_Type.Variant, _Type.Null):
         kind = _Type.String if shown.number is None else _Type.Double
@@ -56,6 +56,8 @@ def _variant(shown: OutputValue, kind: ua.VariantType) -> ua.Variant:
 
 @dataclass
 class OutputNode:
+    """One node that the service writes, with its type, what its server accepts, and how the last write went."""
+
     output: int  # its place in the settings
     role: str
     address: str
@@ -69,19 +71,21 @@ class OutputNode:
 
     @property
     def takes_quality(self) -> bool:
+        """Whether the server accepts a status code with the node's value."""
         return self.form != _BARE
 
     def attach(self, node: ua.NodeId, kind: ua.VariantType, value: ua.Variant | None) -> None:
-        """`value` is the node's present one, which tells the type if the node allows several."""
+        """Bind it to the server's node. `value` is the present one, which tells the type if several are allowed."""
         if value is not None and value.Value is not None:
             self.standing, kind = value, value.VariantType if kind == _Type.Variant else kind
         self.node, self.kind, self.tried, self.retry_at = node, kind, None, time.monotonic() + _RETRY_S
 
     def refuse(self, why: str) -> None:
+        """Record why the node cannot be written, and when to try again."""
         self.trouble, self.retry_at = why, time.monotonic() + _RETRY_S
 
     def data(self, shown: OutputValue) -> ua.DataValue | None:
-        """None if there is no way to write it without its passing for a good value.
+        """Make the data value to write, or give None if a bad value could only be written as a good one.
 
         Raises ValueError if the node's type cannot hold it.
         """
@@ -101,7 +105,7 @@ class OutputNode:
         return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[shown.status])), moment)
 
     def simplify(self, code: ua.StatusCode) -> bool:
-        """Whether that answer to a write calls for a plainer form, which is then used from now on."""
+        """Switch to a plainer form of write if the server's answer calls for one, and tell whether it did."""
         if plainer := code.value == StatusCodes.BadWriteNotSupported and self.form < _BARE:
             self.form += 1
         return plainer

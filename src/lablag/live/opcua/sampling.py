@@ -1,4 +1,4 @@
-"""How often a tag is sampled, so that neither the control system nor the journal works harder than a sensor needs."""
+"""Choose how often a tag is sampled, so that the control system and the journal work no harder than a sensor needs."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,7 +11,7 @@ _LONGEST = 60 * SECOND  # a sensor that averages over a long period gains from m
 
 
 def sampling_intervals(service: Service, tags: Iterable[str]) -> dict[str, int]:
-    """For those of `tags` that a sensor reads: a tenth of the shortest period among them, in nanoseconds."""
+    """Give each tag that a sensor reads a tenth of the shortest period among its sensors, in nanoseconds."""
     with service.lock:
         intervals = {}
         for tag in tags:
@@ -29,7 +29,7 @@ class Decimator:
         self._waiting: dict[str, Reading] = {}  # its latest change, which a later one may yet replace
 
     def push(self, readings: Iterable[Reading], intervals: Mapping[str, int], now: int) -> list[Reading]:
-        """The readings that are now due. Those of a tag with no interval all are."""
+        """Take readings, and give those that are now due. A tag with no interval has all its readings passed on."""
         due = []
         for reading in readings:
             tag = reading.tag

@@ -1,4 +1,4 @@
-"""The `[opcua]` section. docs/opcua.md describes it."""
+"""The `[opcua]` section of the settings, which docs/opcua.md describes."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")
 
 
 def node_id(address: str, namespaces: list[str]) -> ua.NodeId | None:
-    """None if it names a namespace that the server lacks."""
+    """Resolve an address to a node's id, or give None if it names a namespace that the server lacks."""
     if by_uri := _BY_URI.fullmatch(address):
         if by_uri[1] not in namespaces:
             return None
@@ -26,6 +26,7 @@ def node_id(address: str, namespaces: list[str]) -> ua.NodeId | None:
 
 
 def _check_address(address: str) -> str:
+    """Refuse a text that is not a node's id."""
     try:
         ua.NodeId.from_string(by_uri[2] if (by_uri := _BY_URI.fullmatch(address)) else address)
     except UaError:
@@ -34,6 +35,7 @@ def _check_address(address: str) -> str:
 
 
 def _check_url(url: str) -> str:
+    """Refuse a server's URL that is incomplete or has a login in it."""
     if "@" in url:
         raise ValueError("a name or password must not stand in the address. Use username and password")
     if (parts := urlparse(url)).scheme != "opc.tcp" or not parts.hostname or not parts.port:
@@ -45,7 +47,7 @@ Address = Annotated[str, AfterValidator(_check_address)]
 
 
 class WriteSection(ConfigSection):
-    """The nodes to which one target of one sensor is written."""
+    """An `[[opcua.write]]` table: the nodes to which one target of one sensor is written."""
 
     sensor: str
     target: str | None = None
@@ -58,10 +60,13 @@ class WriteSection(ConfigSection):
 
     @property
     def nodes(self) -> dict[str, str]:
+        """The address of each node that is given, by its role, such as "estimate"."""
         return self.model_dump(exclude={"sensor", "target"}, exclude_none=True)
 
 
 class OpcUaSection(LoginSection):
+    """The settings of the OPC UA connection: its server, tags, outputs and security."""
+
     url: Annotated[str, AfterValidator(_check_url)]
     tags: dict[str, Address] = Field(default_factory=dict)
     write: list[WriteSection] = Field(default_factory=list)
@@ -74,6 +79,7 @@ class OpcUaSection(LoginSection):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        """Refuse incomplete security, an exposed password, and a node that is written twice."""
         files = (self.certificate, self.private_key, self.server_certificate)
         if (any(files) or self.model_fields_set & {"policy", "mode"}) and not all(files):
             raise ValueError("a secure connection needs certificate, private_key and server_certificate")

@@ -1,4 +1,4 @@
-"""One session's subscription: changes become readings, and every message confirms the values that did not change."""
+"""Subscribe to tags: changes become readings, and every message confirms the values that did not change."""
 
 import asyncio
 import math
@@ -37,6 +37,7 @@ _NOT_MEASURED = (
 
 
 def _plain(value: Any) -> Value:
+    """Convert a node's value to a number or a text, or to None if it is neither."""
     if isinstance(value, ua.LocalizedText):
         value = value.Text
     if isinstance(value, str):
@@ -47,11 +48,14 @@ def _plain(value: Any) -> Value:
 
 
 def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
+    """Make the parameters for monitoring a node at an interval in nanoseconds."""
     milliseconds = 1000 * interval / SECOND
     return ua.MonitoringParameters(handle, SamplingInterval=milliseconds, QueueSize=_QUEUE, DiscardOldest=True)
 
 
 class Subscription:
+    """One session's subscription to the tags that the sensors read, which posts their changes to the service."""
+
     def __init__(self, service: Service, settings: OpcUaSection, client: Client) -> None:
         self.service, self.settings, self.client = service, settings, client
         self._tags = dict(enumerate(settings.tags, _STATE + 1))  # by handle
@@ -69,6 +73,7 @@ class Subscription:
         self._turn = asyncio.Lock()  # readings reach the service in order
 
     async def run(self) -> None:
+        """Create the subscription, and pass its changes on until it fails or is cancelled."""
         lateness = self.service.config.lateness.total_seconds()
         asked = ua.CreateSubscriptionParameters(
             RequestedPublishingInterval=1000 * min(lateness / 5, 1),
@@ -88,6 +93,7 @@ class Subscription:
     async def _monitor(
         self, subscription: int, nodes: dict[int, ua.NodeId], intervals: dict[int, int]
     ) -> list[ua.MonitoredItemCreateResult]:
+        """Ask the server to monitor nodes, each under its handle and at its interval, and give its answers."""
         items = [
             ua.MonitoredItemCreateRequest(
                 ua.ReadValueId(node, AttributeIds.Value),
@@ -105,7 +111,7 @@ class Subscription:
         return results
 
     async def _follow_the_sensors(self, subscription: int) -> None:
-        """A sensor that starts later may read more tags, and a node that is missing may come."""
+        """Keep the monitored tags in step with the sensors, since one may start later and a missing node may come."""
         tried: dict[str, float] = {}
         while True:
             wanted = await asyncio.to_thread(sampling_intervals, self.service, self.settings.tags)
@@ -121,12 +127,14 @@ class Subscription:
             await asyncio.sleep(0.25)
 
     async def _resample(self, subscription: int, tag: str, interval: int) -> None:
+        """Change the interval at which the server samples a tag."""
         item = ua.MonitoredItemModifyRequest(self._watched[tag], _sampled(self._handles[tag], interval))
         request = ua.ModifyMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, [item])
         [result] = await self.client.uaclient.modify_monitored_items(request)
         result.StatusCode.check()  # a new session asks afresh
 
     async def _join(self, subscription: int, tags: set[str]) -> None:
+        """Start monitoring tags, and post the history that the sensors missed followed by the live values."""
         namespaces = await self.client.get_namespace_array()
         found = {tag: node for tag in tags if (node := node_id(self.settings.tags[tag], namespaces)) is not None}
         handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
@@ -161,6 +169,7 @@ class Subscription:
             self._is_filled = True
 
     async def _listen(self) -> None:
+        """Post the changes in each message, and raise an error if the server stays silent for too long."""
         while True:
             async with asyncio.timeout(self._patience):
                 messages = [await self._messages.get()]
@@ -175,6 +184,7 @@ class Subscription:
                     await asyncio.to_thread(self._hand_over, readings, is_alive=not messages[-1].MoreNotifications)
 
     def _changes(self, message: ua.NotificationMessage) -> list[Reading]:
+        """Give the readings in a message, and raise an error if one was lost or the server has stopped."""
         notices: list[Any] = message.NotificationData or []
         for notice in notices:
             if isinstance(notice, ua.StatusChangeNotification):
@@ -193,6 +203,7 @@ class Subscription:
         return readings
 
     def _reading(self, tag: str, data: ua.DataValue) -> Reading:
+        """Convert a node's data value to a reading, which is bad if its quality is or its stamp lies in the future."""
         clock, code = self.service.clock, data.StatusCode.value if data.StatusCode else 0
         if code & _OVERFLOW == _OVERFLOW:
             self._note(tag, "it changes faster than the server can queue, so some changes were lost")
@@ -207,10 +218,11 @@ class Subscription:
         return Reading(stamp, tag, value, NAME)
 
     def _note(self, tag: str, trouble: str) -> None:
+        """Record what is wrong with a tag, to be shown among the connections' faults."""
         self._troubles[tag] = f"{tag} ({self.settings.tags[tag]}): {trouble}"
 
     def _hand_over(self, readings: list[Reading], *, is_alive: bool) -> None:
-        """Under one hold of the lock, so that no step is made between the readings and their confirmation."""
+        """Post readings and confirm the connection under one hold of the lock, so that no step falls between."""
         with self.service.lock:
             # Each of an analyzer's values is a lab result.
             intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.sensors.analyzers}

@@ -25,7 +25,7 @@ _NO_VALUE = OutputValue(status="bad")
 
 
 def _status(status: str, reason: str) -> dict[str, OutputValue]:
-    """These are good in themselves, whatever they say."""
+    """Give the values for the status node and the reason node, whose own quality is good whatever they say."""
     return {
         "status": OutputValue(STATUS_WORDS.index(status), status, status != "bad"),
         "reason": OutputValue(word=reason),
@@ -33,10 +33,13 @@ def _status(status: str, reason: str) -> dict[str, OutputValue]:
 
 
 def _nothing(reason: str) -> dict[str, OutputValue]:
+    """Give the values for an output that has no estimate, for this reason."""
     return dict.fromkeys(_VALUES, _NO_VALUE) | _status("bad", reason)
 
 
 class NodeWriter:
+    """Writes each output's estimate, bounds, status and heartbeat to its nodes, for one session."""
+
     def __init__(self, service: Service, outputs: list[WriteSection], client: Client) -> None:
         self.service, self.outputs, self.client = service, outputs, client
         self._outlets = [OutputNode(at, *item) for at, output in enumerate(outputs) for item in output.nodes.items()]
@@ -44,6 +47,7 @@ class NodeWriter:
         self._unknown: dict[int, str] = {}
 
     async def run(self) -> None:
+        """Write whatever has changed, several times a second, until it is cancelled."""
         if not self._outlets:
             await asyncio.Event().wait()
         while True:
@@ -54,13 +58,14 @@ class NodeWriter:
             await asyncio.sleep(_LOOK_S)
 
     async def sign_off(self) -> None:
-        """Leave nothing good behind, if the server can still be reached."""
+        """Mark every output as bad before disconnecting, if the server can still be reached."""
         held = [{role: last[role]._replace(status="bad") for role in _VALUES} for last in self._last]
         with suppress(OSError, UaError):
             async with asyncio.timeout(1):
                 await self._write([one | _status("bad", "the service has disconnected") for one in held])
 
     def _troubles(self) -> set[str]:
+        """List what is wrong with the outputs and their nodes."""
         troubles = {f"{one.address}: {one.trouble}" for one in self._outlets if one.trouble}
         for one in self._outlets:
             if not one.takes_quality and one.role in _VALUES and not self.outputs[one.output].status:
@@ -68,6 +73,7 @@ class NodeWriter:
         return troubles | set(self._unknown.values())
 
     async def _find_nodes(self) -> None:
+        """Look up the id and the type of each node that is not yet known, or is due another try."""
         missing = [
             one for one in self._outlets if (one.node is None or one.trouble) and time.monotonic() >= one.retry_at
         ]
@@ -84,6 +90,7 @@ class NodeWriter:
                 outlet.refuse(type(error).__name__)
 
     def _current(self) -> list[dict[str, OutputValue]]:
+        """Give the values that each output should show now, by role."""
         service, every, beat = self.service, [], int(time.monotonic() / _BEAT_S) % 2**15
         with service.lock:
             current, self._unknown = {(one.sensor, one.target): one for one in service.current()}, {}
@@ -101,7 +108,7 @@ class NodeWriter:
         return every
 
     async def _write(self, every: list[dict[str, OutputValue]]) -> None:
-        """Values, then the status, then the heartbeat, since each vouches for those before it."""
+        """Write the values, then the status, then the heartbeat, since each vouches for those before it."""
         await self._update(every, _VALUES)
         every = [shown | self._status_as_written(place, shown) for place, shown in enumerate(every)]
         await self._update(every, ("status", "reason"))
@@ -111,9 +118,11 @@ class NodeWriter:
         )
 
     def _unwritten(self, output: int) -> dict[str, str]:
+        """Give the reason for each of an output's nodes that could not be written, by role."""
         return {one.role: one.trouble for one in self._outlets if one.output == output and one.trouble}
 
     def _status_as_written(self, output: int, shown: dict[str, OutputValue]) -> dict[str, OutputValue]:
+        """Give a worse status for an output whose estimate or bounds could not be written, or else nothing."""
         unwritten, status = self._unwritten(output), shown["status"].word
         if "estimate" in unwritten and status != "bad":
             return _status("bad", f"the estimate could not be written: {unwritten['estimate']}")
@@ -122,7 +131,7 @@ class NodeWriter:
         return {}
 
     def _is_trustworthy(self, output: int, shown: dict[str, OutputValue]) -> bool:
-        """Whether a controller that reads this output's nodes learns the estimate and its status."""
+        """Tell whether a controller that reads this output's nodes learns both the estimate and its status."""
         if self._unwritten(output).keys() & {"estimate", "status"}:
             return False
         is_bare = any(
@@ -131,7 +140,7 @@ class NodeWriter:
         return not is_bare or bool(self.outputs[output].status) or shown["estimate"].status == "good"
 
     async def _update(self, every: list[dict[str, OutputValue]], roles: tuple[str, ...]) -> None:
-        """Only what has changed. A value that is refused must not leave the one before it standing as good."""
+        """Write the changed nodes of some roles. A refused value must not leave the one before it standing as good."""
         wanted = ((one, every[one.output].get(one.role)) for one in self._outlets if one.node and one.role in roles)
         due = [(outlet, shown) for outlet, shown in wanted if shown is not None and shown != outlet.tried]
         for (outlet, shown), refusal in zip(due, await self._send(due), strict=True):
@@ -141,7 +150,7 @@ class NodeWriter:
         await self._send([(outlet, _NO_VALUE) for outlet, _ in due if outlet.trouble and outlet.role in _VALUES])
 
     async def _send(self, due: list[tuple[OutputNode, OutputValue]]) -> list[str | None]:
-        """Why each was refused, if it was."""
+        """Write values in batches, in plainer forms if need be, and give the reason for each that was refused."""
         refusals: list[str | None] = [None] * len(due)
         waiting = list(range(len(due)))
         while waiting:

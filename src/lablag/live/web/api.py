@@ -1,4 +1,4 @@
-"""The routes. Those that are plain functions run in threads, since the service's methods block."""
+"""The routes of the HTTP API. Those that are plain functions run in threads, since the service's methods block."""
 
 import asyncio
 from typing import Annotated, Any
@@ -26,46 +26,54 @@ _WRITES: dict[int | str, dict[str, Any]] = {
 
 
 class ReadingsMessage(Message):
+    """Rows and single readings that are posted together."""
+
     rows: list[RowMessage] = Field(default_factory=list)
     readings: list[ReadingMessage] = Field(default_factory=list)
 
 
 class OperatorMessage(Message):
+    """The name of the operator who carries out an act, and a comment on it."""
+
     who: Name
     comment: Comment = ""
 
 
 class RejectionMessage(OperatorMessage):
+    """An operator's rejection of one sample's result."""
+
     sampled: Time
     target: Name | None = None
 
 
 def _json(content: Any, status: int = 200) -> Response:
-    """FastAPI's own encoding is many times slower, and fails on NaN."""
+    """Make a JSON reply with null for NaN. FastAPI's own encoding is many times slower, and fails on NaN."""
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
+    """Add the API's routes for one service to an application."""
     clock, metrics, explaining = service.clock, registry(service), asyncio.Lock()
     named = Path(), WithJsonSchema({"type": "string", "enum": list(service.config.sensors)})
 
     def parsed(*times: str | None) -> list[int | None]:
+        """Read the optional times of a query."""
         return [None if time is None else clock.parse(time) for time in times]
 
     @app.post("/api/readings", response_model=replies.ReadingsReceipt, responses=_WRITES)
     def post_readings(body: ReadingsMessage) -> Response:
-        """A row is a step at once. Single readings wait for their period to end."""
+        """Take rows, each of which is a step at once, and single readings, which wait for their period to end."""
         rows, readings = [one.parse(clock) for one in body.rows], [one.parse(clock) for one in body.readings]
         return _json(service.post(rows, readings))
 
     @app.get("/api/estimates", response_model=list[replies.EstimateReply])
     def get_estimates() -> Response:
-        """The current estimate of every target. An old one is bad."""
+        """Give the current estimate of every target. An old one is bad."""
         return _json(views.estimates_json(service, service.current()))
 
     @app.get("/api/sensors", response_model=replies.OverviewReply)
     def get_sensors() -> Response:
-        """Every sensor at a glance, with the plant's time."""
+        """Give every sensor at a glance, with the plant's time."""
         return _json(views.overview(service))
 
     @app.get("/api/sensors/{sensor}/history", response_model=replies.HistoryReply)
@@ -76,7 +84,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         until: Time | None = None,
         most: Most = 1000,
     ) -> Response:
-        """Estimates as they were published, and lab results, oldest first. Both ends count."""
+        """Give estimates as they were published, and lab results, oldest first. Both ends count."""
         start, end = parsed(since, until)
         return _json(views.history(service, sensor, target, start, end, most))
 
@@ -84,7 +92,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     def get_results(
         sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100, fit: bool = False
     ) -> Response:
-        """Lab results, oldest first. With `fit`, also those that the sensor was fitted on."""
+        """Give lab results, oldest first. With `fit`, those that the sensor was fitted on are among them."""
         return _json(views.results(service, sensor, target, None, None, most, fit=fit))
 
     @app.post("/api/sensors/{sensor}/results", response_model=replies.Receipt, responses=_WRITES)
@@ -101,10 +109,13 @@ def add_routes(app: FastAPI, service: Service) -> None:
         service.lab.reject(sensor, clock.parse(body.sampled), body.target, body.who, body.comment)
 
     def add_act(act: Act, description: str) -> None:
+        """Add the route for one of an operator's acts."""
+
         @app.post(
             f"/api/sensors/{{sensor}}/{act}", name=act, description=description, status_code=204, responses=_WRITES
         )
         def carry_out(sensor: Annotated[str, *named], body: OperatorMessage) -> None:
+            """Carry out the act for the operator who is named."""
             service.lab.act(sensor, act, body.who, body.comment)
 
     add_act("freeze", "Journal new lab results, but keep them from the sensor.")
@@ -114,25 +125,25 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.NoticeReply])
     def get_notices(sensor: Annotated[str, *named], most: Most = 100) -> Response:
-        """Operators' acts and what the service noticed, newest first."""
+        """Give operators' acts and what the service noticed, newest first."""
         return _json(views.notices(service, sensor, most))
 
     @app.get("/api/sensors/{sensor}/explanation", response_model=Explanation)
     async def get_explanation(
         sensor: Annotated[str, *named], target: Name | None = None, at: Time | None = None, since: Time | None = None
     ) -> Response:
-        """Why the estimate is what it is, or with `since`, why it moved."""
+        """Explain why the estimate is what it is or, with `since`, why it moved."""
         end, start = parsed(at, since)
         async with explaining:  # one at a time, to leave a core for the readings
             return _json(await run_in_threadpool(views.explanation, service, sensor, target, end, start))
 
     @app.get("/health", response_model=replies.HealthReply, responses={503: {"model": replies.HealthReply}})
     def get_health() -> Response:
-        """503 while the journal cannot be written or no sensor runs."""
+        """List the service's problems. The status is 503 while the journal cannot be written or no sensor runs."""
         health = views.health(service)
         return _json(health, 503 if health["status"] == "failing" else 200)
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     def get_metrics() -> Response:
-        """For Prometheus."""
+        """Give the service's metrics, for Prometheus."""
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)

@@ -25,6 +25,7 @@ _STATUS: dict[type[Exception], int] = {UnknownSensorError: 404, InputError: 422,
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    """Turn an exception into a JSON reply with the status that fits it. An unexpected one is only logged."""
     if isinstance(error, RequestValidationError):
         return refusal(422, first_error(error.errors()))
     for kind, status in _STATUS.items():
@@ -35,6 +36,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def make_app(service: Service, settings: HttpSection, token: str | None) -> FastAPI:
+    """Make the web application: the API and the dashboard, behind the limits and the token of the settings."""
     app = FastAPI(
         title="lablag",
         version=__version__,

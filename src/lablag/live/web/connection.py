@@ -1,4 +1,4 @@
-"""Listen, and say where, until a signal or the rest of the service stops it."""
+"""Run the HTTP server until a signal or the rest of the service stops it."""
 
 import asyncio
 import logging
@@ -21,9 +21,12 @@ _SHORTEST_TOKEN = 16
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that prints the dashboard's address, and leaves the service time to stop on a signal."""
+
     address: str | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """Start serving, and print the dashboard's address."""
         await super().startup(sockets)
         host, port = self.config.host, self.servers[0].sockets[0].getsockname()[1]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -31,11 +34,13 @@ class _Server(uvicorn.Server):
         print(f"Dashboard: {self.address}", flush=True)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """uvicorn's own raises the signal again afterwards, which would end the process before its checkpoint."""
+        """Stop on a signal without raising it again, as uvicorn would, ending the process before its checkpoint."""
         self.force_exit, self.should_exit = self.should_exit, True
 
 
 class HttpConnection:
+    """The service's HTTP server, for the API and the dashboard."""
+
     def __init__(self, service: Service) -> None:
         self._settings = settings = service.config.section("http", HttpSection)
         self._place = f"{service.config.source}, http"
@@ -68,10 +73,11 @@ class HttpConnection:
 
     @property
     def address(self) -> str | None:
-        """The dashboard's, once it listens."""
+        """The dashboard's URL, once the server listens."""
         return self._server.address
 
     def _token(self) -> str | None:
+        """Read and check the bearer token, if the settings name one."""
         if self._settings.token is None:
             return None
         if not re.fullmatch(r"[!-~]+", token := self._settings.token.reveal()):
@@ -81,6 +87,7 @@ class HttpConnection:
         return token
 
     def _listen(self) -> socket.socket:
+        """Open the listening socket, or raise an error that says why it cannot be opened."""
         host, port = self._settings.host, self._settings.port
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -94,6 +101,7 @@ class HttpConnection:
         return listener
 
     async def run(self) -> None:
+        """Serve requests until a signal comes or it is cancelled."""
         with self._listen() as listener:
             serving = asyncio.create_task(self._server.serve([listener]))
             try:

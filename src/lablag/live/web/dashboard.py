@@ -1,4 +1,4 @@
-"""The dashboard's files. They hold nothing of the plant's: the page asks the API for that."""
+"""Serve the dashboard's files. They hold nothing of the plant's: the page asks the API for that."""
 
 from importlib.resources import files
 
@@ -9,13 +9,14 @@ _TYPES = {"css": "text/css", "js": "text/javascript"}  # Windows' own table may 
 
 
 def add_routes(app: FastAPI) -> set[str]:
-    """Gives their paths."""
+    """Add a route for each of the dashboard's files, and give their paths."""
     contents = {f"/{one.name}": one.read_bytes() for one in files("lablag.live.web").joinpath("static").iterdir()}
     contents["/"] = contents.pop("/index.html")
     contents["/page.css"] = files("lablag.report").joinpath("templates/page.css").read_bytes()
     contents["/plotly.js"] = get_plotlyjs().encode()
 
     async def get_file(request: Request) -> Response:
+        """Reply with the file at the request's path."""
         path = request.scope["path"]
         return Response(contents[path], media_type=_TYPES.get(path.rpartition(".")[2], "text/html"))
 

@@ -1,4 +1,4 @@
-"""What every request must pass before the application sees it, and the headers of every reply."""
+"""Check every request before the application sees it, and add the security headers to every reply."""
 
 import hmac
 import time
@@ -25,25 +25,34 @@ _HEADERS = [
 
 
 def refusal(status: int, why: str, headers: dict[str, str] | None = None) -> Response:
+    """Make the JSON reply that refuses a request, with its cause."""
     return JSONResponse({"detail": why.encode(errors="replace").decode()}, status, headers)
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """Browsers send Sec-Fetch-Site only over TLS or to loopback. Programs send neither header."""
+    """Tell whether a page of another site made a request.
+
+    Browsers send Sec-Fetch-Site only over TLS or to loopback. Programs send neither it nor Origin.
+    """
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
 
 
 class RequestGuard:
+    """ASGI middleware that checks a request's rate, origin, token and content type.
+
+    `public` are the paths that hold nothing of the plant's: a link may lead to them, and they need no token.
+    """
+
     def __init__(self, app: ASGIApp, token: str | None, per_second: int, public: Collection[str]) -> None:
-        """`public` are the paths that hold nothing of the plant's: a link may lead to them, and they need no token."""
         self._app, self._token, self._per_second, self._public = app, token, per_second, public
         self._second = 0
         self._requests: Counter[tuple[str, bool]] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
+            """Send a part of the reply, adding the security headers to its start."""
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
@@ -51,6 +60,7 @@ class RequestGuard:
         await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> Response | None:
+        """Give the reply that refuses a request, or None if it may pass."""
         headers = Headers(scope=scope)
         foreign, known = _is_from_another_site(headers), self._has_token(headers)
         if self._is_too_many((scope.get("client") or [""])[0], known and not foreign):
@@ -68,13 +78,17 @@ class RequestGuard:
         return None
 
     def _has_token(self, headers: Headers) -> bool:
+        """Tell whether a request carries the right token, or none is needed."""
         if self._token is None:
             return True
         scheme, _, given = headers.get("authorization", "").partition(" ")
         return hmac.compare_digest(given.strip().encode(), self._token.encode()) and scheme.lower() == "bearer"
 
     def _is_too_many(self, address: str, welcome: bool) -> bool:
-        """Unwelcome requests are counted apart, so that they cannot use up the share of a sender at their address."""
+        """Count a request, and tell whether its address is over the limit for this second.
+
+        Unwelcome requests are counted apart, so that they cannot use up the share of a sender at their address.
+        """
         if (second := int(time.monotonic())) != self._second:
             self._second, self._requests = second, Counter()
         self._requests[address, welcome] += 1

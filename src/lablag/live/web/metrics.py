@@ -28,13 +28,17 @@ _COUNTERS |= {"mqtt refused": "The MQTT messages refused", "mqtt retained": "The
 
 
 class _ServiceCollector(Collector):
+    """Reads the service's state whenever Prometheus asks for its metrics."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
 
     def collect(self) -> Iterable[Metric]:
+        """Give the gauges and the counters as they stand now."""
         service, gauges = self._service, {name: GaugeMetricFamily(f"lablag_{name}", _GAUGES[name]) for name in _GAUGES}
 
         def put(labels: dict[str, str], **values: float | None) -> None:
+            """Add a sample under these labels to each named gauge that has a value."""
             for name, value in values.items():
                 if value is not None:
                     gauges[name].add_sample(gauges[name].name, labels, float(value))
@@ -63,6 +67,7 @@ class _ServiceCollector(Collector):
 
 
 def registry(service: Service) -> CollectorRegistry:
+    """Make a Prometheus registry with the metrics of the service and of its process."""
     found = CollectorRegistry()
     found.register(_ServiceCollector(service))
     ProcessCollector(registry=found)

@@ -10,11 +10,13 @@ NumberOrGrade = float | str | None
 
 
 class Refusal(BaseModel):
+    """The reason why a request was refused."""
+
     detail: str
 
 
 class Receipt(BaseModel):
-    """What was accepted is in the journal."""
+    """The counts of what a request's sender had accepted and ignored. What was accepted is in the journal."""
 
     accepted: int
     ignored: int
@@ -22,10 +24,14 @@ class Receipt(BaseModel):
 
 
 class ReadingsReceipt(Receipt):
+    """The receipt for readings, which also names the tags that no sensor reads."""
+
     unknown_tags: list[str]
 
 
 class EstimateReply(BaseModel):
+    """One target's estimate at one step, with its interval and status."""
+
     sensor: str
     target: str
     time: Time
@@ -39,6 +45,8 @@ class EstimateReply(BaseModel):
 
 
 class ResultReply(BaseModel):
+    """One sample's lab result as it stands, with the values that it had before."""
+
     sampled: Time
     reported: Time
     value: NumberOrGrade = Field(description="Null if it was withdrawn or rejected.")
@@ -49,12 +57,16 @@ class ResultReply(BaseModel):
 
 
 class HistoryReply(BaseModel):
+    """One target's published estimates and lab results over a span of time."""
+
     target: str
     estimates: list[EstimateReply]
     results: list[ResultReply]
 
 
 class NoticeReply(BaseModel):
+    """A line in a sensor's log: an operator's act, a revised result, or what the service noticed."""
+
     sensor: str
     time: Time
     kind: str
@@ -63,12 +75,16 @@ class NoticeReply(BaseModel):
 
 
 class ErrorRatio(BaseModel):
+    """The sensor's error over that of a baseline."""
+
     ratio: float
     range: tuple[float, float] = Field(description="It holds the true ratio with a chance of 90%.")
     outcome: str
 
 
 class Accuracy(BaseModel):
+    """How well a target's estimates have matched its latest lab results."""
+
     results: int
     distrusted: int = Field(description="How many more results were left out as lone outliers.")
     outcome: str | None = Field(description="`better` only if it clearly beats both baselines of the lab alone.")
@@ -79,6 +95,8 @@ class Accuracy(BaseModel):
 
 
 class TargetReply(EstimateReply):
+    """One target's current estimate, with its grades, specification and recent accuracy."""
+
     grades: list[str]
     coverage: float
     specification: tuple[float | None, float | None]
@@ -86,6 +104,8 @@ class TargetReply(EstimateReply):
 
 
 class SensorReply(BaseModel):
+    """One sensor's state, tags and targets."""
+
     name: str
     failure: str | None
     version: str | None
@@ -97,6 +117,8 @@ class SensorReply(BaseModel):
 
 
 class OverviewReply(BaseModel):
+    """The plant's time, its connections and all its sensors."""
+
     name: str
     timezone: str
     time: Time
@@ -106,5 +128,7 @@ class OverviewReply(BaseModel):
 
 
 class HealthReply(BaseModel):
+    """The service's overall status, and its problems."""
+
     status: Literal["ok", "degraded", "failing"]
     problems: list[str]

@@ -8,6 +8,8 @@ from lablag.live.config import ConfigSection, RelativePath, Secret, is_loopback
 
 
 class HttpSection(ConfigSection):
+    """The settings of the HTTP server: its address, token, TLS and limits."""
+
     host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65_535)] = 8750
     token: Secret | None = None
@@ -19,6 +21,7 @@ class HttpSection(ConfigSection):
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
+        """Refuse to listen beyond loopback without a token, and refuse a key without its certificate."""
         if not is_loopback(self.host) and self.token is None:
             raise ValueError(
                 f'other machines could reach {self.host!r}, so it needs a token. Add token = {{ env = "LABLAG_TOKEN" }}'

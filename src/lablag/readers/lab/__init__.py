@@ -1,1 +1,1 @@
-"""Lab tables: report times, repeats, revisions and sample points."""
+"""Make lab results of what was read: their report times, repeats and revisions, and an analyzer's held values."""

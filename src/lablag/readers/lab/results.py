@@ -1,4 +1,4 @@
-"""Lab results from their stretches: when each was reported, and what to make of repeats."""
+"""Make lab results from segments: find when each was reported, and merge repeats."""
 
 from dataclasses import dataclass
 
@@ -22,6 +22,8 @@ _CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.5, 0.02  # repeats that differ by less tell
 
 @dataclass(frozen=True)
 class LabTable:
+    """The results in one command's lab files, with what messages about those files need."""
+
     results: dict[str, LabResults]  # for each target that it holds
     columns: list[str]  # all that it names
     zones: dict[str, str | None]
@@ -32,7 +34,7 @@ class LabTable:
 def lab_results(
     segments: list[Segment], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
 ) -> tuple[dict[str, LabResults], list[str]]:
-    """Each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
+    """Give each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
     results, notes = {}, []
     for name, pieces in by_tag(segments).items():
         events, places = LabResults.none(), []
@@ -64,6 +66,7 @@ def lab_results(
 def rejected_results(
     segments: list[Segment], delay: int | None, *, stamped_at_report: bool
 ) -> dict[tuple[str, int], set[str]]:
+    """Collect the texts of rejected results, by target and sample time."""
     found: dict[tuple[str, int], set[str]] = {}
     for segment in segments:
         sampled = _sample_times(segment, delay, stamped_at_report)
@@ -74,11 +77,13 @@ def rejected_results(
 
 
 def _sample_times(segment: Segment, delay: int | None, stamped_at_report: bool) -> Times:
+    """Give a segment's sample times, which lie `delay` before its stamps if those are report times."""
     late = (stamped_at_report or segment.only_reported) and segment.reported is None
     return segment.times - (delay or 0) * late
 
 
 def _report_times(segment: Segment, rows: Times, sampled: Times, delay: int | None) -> Times:
+    """Give the report times of some rows, from their own column or the delay, and check that none is too early."""
     reported = np.full(len(rows), BLANK) if segment.reported is None else segment.reported[rows]
     if (blank := reported == BLANK).any():
         if delay is None:
@@ -97,7 +102,7 @@ def _report_times(segment: Segment, rows: Times, sampled: Times, delay: int | No
 def _without_repeats(
     name: str, events: LabResults, places: list[tuple[Segment, int]], repeats: str | None, *, graded: bool
 ) -> tuple[LabResults, int]:
-    """One event for each sample and report time, and how many of them had several values."""
+    """Merge the results that share a sample time and a report time, and count the samples whose values differed."""
     if not len(events):
         return events, 0
     order = np.lexsort((events.sampled, events.reported))

@@ -1,4 +1,4 @@
-"""Rows of a lab sheet that replace or withdraw others of the same sample."""
+"""Apply the rows of a lab sheet that replace or withdraw other rows of the same sample."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,10 @@ from lablag.readers.timestamps.dates import BLANK
 
 
 def blank_replaced(segments: list[Segment]) -> list[str]:
-    """Leave the highest revision, and let a correction replace its replicate, or all if it names none. Gives notes."""
+    """Blank each result that a higher revision or a marked correction replaces, and give notes.
+
+    A correction replaces the replicate that it names, or all of them if it names none.
+    """
     notes = []
     for name, pieces in by_tag(segments).items() if any(one.revisions for one in segments) else ():
         reports: dict[tuple[int, int], list[tuple[Revision, Segment, tuple[int, int]]]] = {}
@@ -33,6 +36,8 @@ def blank_replaced(segments: list[Segment]) -> list[str]:
 
 
 class _ResultRow(NamedTuple):
+    """One row of a lab sheet for one target: its report time, its result and its position in a segment."""
+
     reported: int
     text: str  # of its result
     segment: Segment
@@ -41,7 +46,7 @@ class _ResultRow(NamedTuple):
 
 
 def withdraw_rejected(segments: list[Segment], since: int | None) -> None:
-    """A rejected row withdraws the result that it repeats, and leaves a retest with another value standing.
+    """Withdraw each result that a rejected row repeats, and leave a retest with another value standing.
 
     A fitted sensor, whose clock stands at `since`, may have used the result, so it is told by a withdrawal.
     """
@@ -61,9 +66,10 @@ def withdraw_rejected(segments: list[Segment], since: int | None) -> None:
 
 
 def _withdraw(results: list[_ResultRow], rejected: list[_ResultRow], since: int | None) -> None:
-    """Of one sample."""
+    """Apply one sample's rejected rows to its results."""
 
     def repeats(mark: _ResultRow, one: _ResultRow) -> bool:
+        """Tell whether a rejected row is about this result."""
         if mark.reported != BLANK and one.reported > mark.reported:  # authorised again
             return False
         return mark.text == one.text if mark.text else mark.reported > one.reported or mark.segment is not one.segment

@@ -1,1 +1,1 @@
-"""Where a table has its names, times, values and qualities, and how its parts are joined."""
+"""Find where a table has its names, times, values and qualities, and split it into segments."""

@@ -1,4 +1,4 @@
-"""Decimal marks and the order of dates, settled from all the files of a command together."""
+"""Settle decimal marks and the order of dates, from all the files of a command together."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,12 +22,16 @@ _RUNS_ON = "the only order in which time runs on"
 
 
 def _agreed(choices: Iterable[str | None]) -> str | None:
+    """Give the one choice that all who have one share, or None."""
     distinct = {choice for choice in choices if choice}
     return distinct.pop() if len(distinct) == 1 else None
 
 
 def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier: dict[str, str]) -> str | None:
-    """Files of the same kind are the best witnesses, since the lab's system is not the historian."""
+    """Give the convention that the other files, or those of the fit, agree on.
+
+    Files of the same kind count first, since the lab's system is not the historian.
+    """
     return (
         _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
         or earlier.get(export.role)
@@ -36,12 +40,14 @@ def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier
 
 
 def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) -> None:
+    """Record the convention of the process files and that of the lab files, where each kind agrees on one."""
     for role in {export.role for export, _ in settled}:
         if choice := _agreed(choice for export, choice in settled if export.role == role):
             into[role] = choice
 
 
 def settle_marks(exports: list[Export], given: str | None, conventions: Conventions) -> None:
+    """Set each file's decimal mark: as given, as its own numbers show, or as the other files have it."""
     seen = [(given, None) if given else _mark_shown(export) for export in exports]
     shown = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
     for export, (mark, ambiguous) in zip(exports, seen, strict=True):
@@ -60,7 +66,10 @@ def settle_marks(exports: list[Export], given: str | None, conventions: Conventi
 
 
 def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None] | None]:
-    """The mark that the file's own numbers show. Failing that, one in doubt: its place, its text and the usual mark."""
+    """Find the decimal mark that a file's own numbers show.
+
+    Failing that, the second item describes an ambiguous number: its place, its text and the usual mark for such a file.
+    """
     if export.grid.names is not None and not any("," in cell for row in export.grid.head for cell in row):
         return None, None
     with naming_errors(export.source), export.blocks() as blocks:
@@ -88,7 +97,7 @@ def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None]
 
 @dataclass
 class _FileDates:
-    """The dates of one file, while their order is being settled."""
+    """The dates of one file, while it is being settled whether they have the day or the month first."""
 
     export: Export
     stamps: list[ParsedStamps]
@@ -97,7 +106,7 @@ class _FileDates:
 
 
 def settle_orders(exports: list[Export], stamps: list[list[ParsedStamps]], context: ReadingContext) -> list[str]:
-    """The order of each file's dates. All its columns of stamps share one."""
+    """Settle the order of day, month and year in each file. All of a file's time columns share one."""
     given, files = context.options.date_order, []
     for export, own in zip(exports, stamps, strict=True):
         times = _candidate_orders(own, given)
@@ -113,6 +122,7 @@ def settle_orders(exports: list[Export], stamps: list[list[ParsedStamps]], conte
 
 
 def _inferred_order(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> str | None:
+    """Infer the date order of a file that does not show its own, or refuse it if the order matters."""
     order, why = _order_from_context(file, files, conventions)
     if order:
         file.export.account["date_order"] = f"{ORDERS[order]}: {why}"
@@ -126,7 +136,7 @@ def _inferred_order(file: _FileDates, files: list[_FileDates], conventions: Conv
 
 
 def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str, Times]:
-    """A file's distinct times in each order that it allows."""
+    """Give a file's distinct times in each date order that all its stamps allow."""
     order_dependent = [one for one in stamps if ANY_ORDER not in one.by_order]
     if not order_dependent:
         return {ANY_ORDER: np.concatenate([one.by_order[ANY_ORDER] for one in stamps] or [np.empty(0, np.int64)])}
@@ -140,30 +150,32 @@ def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str
 
 
 def _distinct(parts: list[Times]) -> Times:
+    """Merge arrays of times into one sorted array, without repeats or blanks."""
     times = np.concatenate(parts)
     return sorted_unique(times[times != BLANK])
 
 
 def _likely_orders(times: dict[str, Times]) -> dict[str, Times]:
-    """A two-digit year comes first so seldom that it counts only where it makes the record shortest."""
+    """Drop the order with a two-digit year first, which is rare, unless it makes the record shortest."""
     others = {order: one for order, one in times.items() if order != "ymd"}
     return times if "ymd" in times and all(np.ptp(times["ymd"]) < np.ptp(one) for one in others.values()) else others
 
 
 def _differ(times: dict[str, Times]) -> bool:
+    """Tell whether the candidate date orders would give any row a different time."""
     first, *others = times.values()
     return any(not np.array_equal(first, other) for other in others) or (len(others) > 0 and _order_matters(first))
 
 
 def _order_matters(times: Times) -> bool:
-    """Whether some day differs from its month, as 1 February and 2 January together do, though the set is the same."""
+    """Tell whether some day differs from its month. 1 February and 2 January swap, though their set stays the same."""
     days = np.unique(times // DAY).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     return bool(((days - months).astype(int) != months.astype(int) % 12).any())
 
 
 def _continuous_order(times: dict[str, Times]) -> str | None:
-    """The order without the jumps of a month or a year that the others make at midnight."""
+    """Find the date order that avoids the jumps of a month or a year that the others make at midnight."""
     times = _likely_orders(times)
     pauses = {order: np.diff(one) for order, one in times.items()}
     best, *others = sorted(times, key=lambda order: (pauses[order] > _MONTHLY).sum())
@@ -180,6 +192,7 @@ def _continuous_order(times: dict[str, Times]) -> str | None:
 
 
 def _order_from_context(file: _FileDates, files: list[_FileDates], conventions: Conventions) -> tuple[str | None, str]:
+    """Take a file's date order from the other files, the fit or its dots, and say how it is known."""
     export, stamps, times = file.export, file.stamps, file.times
     known = [one.times[one.shown] for one in files if one.shown is not None and not one.export.is_lab]
     if export.is_lab and len(record := _distinct([np.empty(0, np.int64), *known])):

@@ -24,7 +24,10 @@ from lablag.readers.text import vocabulary as vocab
 def open_exports(
     source: Source, options: ReadingOptions, *, is_lab: bool, lab_paths: Collection[Path] = ()
 ) -> list[Export]:
-    """`lab_paths` are passed over where a folder holds them."""
+    """Open each file, sheet and DataFrame of a source, and read its header.
+
+    `lab_paths` are passed over where a folder holds them.
+    """
     what = "lab table" if is_lab else "process table"
     if not (parts := parts_of(source)):
         raise InputError(f"No {what} was given. Name at least one file.")
@@ -44,6 +47,7 @@ def open_exports(
 
 
 def _open_export(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
+    """Find a grid's header and time columns, and begin the account of how it is read."""
     header = find_header(grid, options.lab_header if is_lab else options.header)
     if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
         raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
@@ -62,7 +66,7 @@ def _open_export(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
 
 
 def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool) -> list[Export]:
-    """Sheets of notes and files such as a read-me are passed over, with a note."""
+    """Open the tables in some files. Sheets of notes and files such as a read-me are passed over, with a note."""
     grids = [grid for file in files for grid in open_grids(file, options, is_lab)]
     exports, failures = [], []
     for grid in grids:
@@ -92,7 +96,7 @@ def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool)
 
 
 def _lists_events(export: Export) -> bool:
-    """Whether a sheet is named as a list of events or alarms, and has only words beside its times."""
+    """Tell whether a sheet is named as a list of events or alarms, and has only words beside its times."""
     names = [vocab.name_key(heading.name) for heading in export.header.headings]
     rows = export.grid.head[export.header.start :]
     return bool(
@@ -103,7 +107,7 @@ def _lists_events(export: Export) -> bool:
 
 
 def _is_record(export: Export) -> bool:
-    """Unlike a sheet that says when the export starts and ends, it has times with values beside them."""
+    """Tell whether a sheet has times with values beside them, unlike one that only says when the export ends."""
     rows = export.grid.head[export.header.start :]
     time_columns = [timing for timing in export.time_columns if not timing.counts]
     if not time_columns or any(timing.name for timing in time_columns):

@@ -1,4 +1,4 @@
-"""Where a table begins below its titles, and which rows give its names, units and descriptions."""
+"""Find where a table begins below its titles, and which rows give its names, units and descriptions."""
 
 import re
 from collections import Counter
@@ -23,6 +23,8 @@ _LONGEST_FALSE_START = 3  # rows of a preamble that look like readings
 
 @dataclass(frozen=True)
 class Heading:
+    """What a header says of one column: its name, unit and description, and any title above it."""
+
     name: str = ""
     unit: str = ""
     description: str = ""
@@ -31,6 +33,8 @@ class Heading:
 
 @dataclass(frozen=True)
 class TableHeader:
+    """A table's column headings, and the row at which its data start."""
+
     headings: list[Heading]
     start: int = 0  # the first row of data in the grid's head
     lines: dict[str, int] = field(default_factory=dict)  # of the names, units and descriptions
@@ -43,7 +47,7 @@ class NoTableError(InputError):
 
 
 def find_header(grid: Grid, names_line: int | None) -> TableHeader:
-    """`names_line` is where the user says that the names are, or 0 for nowhere."""
+    """Find a grid's header. `names_line` is the line that the user gives for the names, or 0 if there are none."""
     if grid.names is not None:
         return TableHeader([_with_unit(Heading(name)) for name in grid.names])
     width = max(map(len, grid.head), default=0)
@@ -77,7 +81,7 @@ def find_header(grid: Grid, names_line: int | None) -> TableHeader:
 
 
 def _starts_with_metadata(kinds: Ints) -> bool:
-    """Whether the first row is a record of the export itself, with its time and version, as instruments write."""
+    """Tell whether the first row describes the export itself, with its time and version, as instruments write."""
     first, below = kinds[0], kinds[1:][kinds[1:].any(axis=1)]
     if len(below) < 3 or not (below[0] == CellKind.DATE).any():
         return False
@@ -87,6 +91,7 @@ def _starts_with_metadata(kinds: Ints) -> bool:
 
 
 def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
+    """Find the first row of readings below any preamble, from the kind of each cell. Give None if there is none."""
     numbers, dates, texts = kinds == CellKind.NUMBER, kinds == CellKind.DATE, kinds == CellKind.WORD
     below_a_date = texts & (dates.cumsum(axis=0) > 0)
     clocks = (dates.sum(axis=0) > numbers.sum(axis=0)) & (3 * dates.sum(axis=0) >= below_a_date.sum(axis=0))
@@ -119,6 +124,7 @@ def _first_data_row(kinds: Ints, head: list[list[str]]) -> int | None:
 
 
 def _first_row_of_numbers(kinds: Ints) -> int | None:
+    """Find the first row of readings in a table without dates."""
     numbers, texts = kinds == CellKind.NUMBER, kinds == CellKind.WORD
     numbered = numbers.any(axis=1)
     if not numbered.any():
@@ -140,12 +146,14 @@ def _first_row_of_numbers(kinds: Ints) -> int | None:
 
 
 def _numbers_its_columns(rows: list[list[str]]) -> bool:
+    """Tell whether the first of two rows only counts the columns, as 1, 2, 3."""
     first = [re.sub(r"[.,]0*$", "", cell) for cell in rows[0] if cell]
     counts = any(first == [str(origin + place) for place in range(len(first))] for origin in (0, 1))
     return counts and len(first) > 2 and len(rows) > 1 and not all(cell.isdigit() for cell in rows[1])
 
 
 def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, unnamed: bool) -> TableHeader:
+    """Choose the rows of names, units and descriptions among those above the data, and make headings of them."""
     body, width = kinds[start:], kinds.shape[1]
     stamps = np.isin(body, (CellKind.DATE, CellKind.TIME_OF_DAY)).sum(axis=0)
     used = body.any(axis=0)
@@ -158,18 +166,20 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     labels = {row: name_key(next(filter(None, cells[: max(values[0], 1)]), "")) for row, cells in rows.items()}
 
     def share(row: int, test: "re.Pattern[str] | None" = None) -> float:
-        """Of the row's cells above values, those that are units, or that pass `test`."""
+        """Give the share of a row's cells above values that are units, or that match `test`."""
         cells = [rows[row][place] for place in values if rows[row][place]]
         return sum(bool(test.fullmatch(cell) if test else is_unit(cell)) for cell in cells) / max(len(cells), 1)
 
     def has_units(row: int) -> bool:
-        """pH and T may be names, but mg/L is none, and shows that the unknown words beside it are units too."""
+        """Tell whether a row has a cell such as mg/L that can only be a unit, unlike pH or T."""
         return any(is_unit(rows[row][place]) and _ONLY_A_UNIT.search(rows[row][place]) for place in values)
 
     def coverage(row: int) -> float:
+        """Give the share of the value columns in which a row is filled."""
         return sum(bool(rows[row][place]) for place in values) / len(values)
 
     def score(row: int) -> tuple[float, int]:
+        """Rate how much a row looks like the row of names. A tie goes to the lower row."""
         cells = [rows[row][place] for place in values if rows[row][place]]
         if cells and all(name_key(cell) in (*vocab.VALUE, *vocab.QUALITY, *vocab.TAG, *vocab.UNIT) for cell in cells):
             return 10 * coverage(row), row
@@ -225,6 +235,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
 def _headings(
     names: list[str], units: list[str], about: list[str], above: list[str], about_below: bool
 ) -> list[Heading]:
+    """Combine the rows of names, units, descriptions and titles into a heading for each column."""
     headings, group, title = [], "", ""
     for place, name in enumerate(names):
         title = above[place] or title
@@ -238,7 +249,7 @@ def _headings(
 
 
 def _with_unit(heading: Heading) -> Heading:
-    """A unit in brackets after the name. The name stays whole, since that is what users see in their file."""
+    """Take a heading's unit from brackets after its name. The name stays whole, as users see it in their file."""
     found = re.search(r"[\[(]([^\[(]{1,24})[\])]$", heading.name)
     if not found or heading.unit:
         return heading
@@ -247,7 +258,7 @@ def _with_unit(heading: Heading) -> Heading:
 
 
 def _stated_tag(preamble: list[list[str]]) -> Heading:
-    """From lines such as "Tag name: TI-101"."""
+    """Read a tag's name, unit and description from lines of a preamble such as "Tag name: TI-101"."""
     entries = {}
     for row in preamble:
         cells = [cell for cell in row if cell]

@@ -1,4 +1,4 @@
-"""What a column, or a label of a long table, is called as a tag."""
+"""Name the tags that a table's columns, or the labels of a long table, stand for."""
 
 import re
 from collections import Counter
@@ -15,6 +15,7 @@ from lablag.timeline.readings import Tag
 
 
 def column_tag(table: TableBody, column: int, timing: TimeColumn | None, *, lone: bool) -> Tag:
+    """Make a column's tag. One called only "Value" takes its name from a title, the preamble or the file."""
     export, targets = table.export, table.context.targets
     heading = export.header.headings[column]
     name = heading.name
@@ -33,7 +34,7 @@ def column_tag(table: TableBody, column: int, timing: TimeColumn | None, *, lone
 
 
 def rename_repeated(table: TableBody, segments: list[Segment]) -> None:
-    """Repeated names take the title above them or, failing that, a number."""
+    """Give each tag with a repeated name the title above it or, failing that, a number. Refuse a repeated target."""
     counts = Counter(tag.name for segment in segments for tag in segment.tags)
     if not (repeated := [name for name, count in counts.items() if count > 1]):
         return
@@ -60,7 +61,7 @@ def rename_repeated(table: TableBody, segments: list[Segment]) -> None:
 
 
 def targets_among(table: TableBody, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """A target may be named by its analysis alone, if only one sample point has that."""
+    """Find the labels of a long table that are targets. An analysis alone will do if only one sample point has it."""
     found, conventions = {}, table.context.conventions
     for target in table.context.targets:
         whole = conventions.analyses.get(target, target)

@@ -1,4 +1,4 @@
-"""The short way for a DataFrame of tags under an index of times, which a live sensor gets row by row."""
+"""Read a DataFrame of tags under an index of times the quick way, since a live sensor gets one for each row."""
 
 from functools import lru_cache
 
@@ -18,7 +18,10 @@ from lablag.timeline.readings import Tag
 
 
 def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fitted: bool) -> Segment | None:
-    """None if it may need more. A `fitted` sensor knows its tags' units, and which of them hold words."""
+    """Read a DataFrame that has only tags under an index of times, or give None if it may need the full reader.
+
+    A `fitted` sensor knows its tags' units, and which of them hold words.
+    """
     if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
         return None
     names = tuple(str(name).strip() for name in frame.columns.tolist())
@@ -52,7 +55,7 @@ def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fit
 
 @lru_cache(maxsize=64)
 def _plain_tags(names: tuple[str, ...], fitted: bool) -> tuple[Tag, ...] | None:
-    """If these columns can only be tags."""
+    """Make a tag of each column name, or give None if any may be a time, a quality or a part of a long table."""
     keys = set(map(vocab.name_key, names))
     for name, before in zip(names, ("", *names), strict=False):
         own = vocab.name_key(name)

@@ -1,4 +1,4 @@
-"""Which columns of a table give the quality of which, and leaving out the readings that they call bad."""
+"""Find which columns of a table give the quality of which, and blank the readings that they call bad."""
 
 import re
 
@@ -16,7 +16,7 @@ from lablag.timeline.readings import grade_key
 
 
 def quality_columns(table: TableBody, columns: list[int], rows: Ints) -> dict[int, list[int]]:
-    """Each quality column of a wide table, and the columns that it speaks for."""
+    """Map each quality column of a wide table to the columns whose quality it gives."""
     judged, options = {}, table.context.options
     by_name = {name_key(table.name(column)): column for column in columns}
     per_tag = len(columns) <= 4 and name_key(table.name(columns[0])) in ("", *vocab.VALUE) if columns else False
@@ -41,6 +41,7 @@ def quality_columns(table: TableBody, columns: list[int], rows: Ints) -> dict[in
 
 
 def blank_bad(table: TableBody, quality: int, columns: list[int], rows: Ints) -> None:
+    """Blank the cells of `columns` in the rows that a quality or status column calls bad, and note it."""
     export, options = table.export, table.context.options
     name, cells = table.name(quality), table.cells(quality, rows)
     good = options.good_quality if not export.is_lab or _has_good_codes(cells, name, table.context) else []
@@ -73,7 +74,7 @@ def blank_bad(table: TableBody, quality: int, columns: list[int], rows: Ints) ->
 
 
 def _keep_rejected(table: TableBody, columns: list[int], rows: Ints) -> None:
-    """A row that has lost all its numbers with its rejection speaks for every column."""
+    """Remember what rejected rows held, before they are blanked. A row with no number left rejects every column."""
     for column in columns:
         for row, text in zip(rows.tolist(), table.cells(column, rows).texts(), strict=True):
             if text or np.isnan([table.cells(at).numbers[row] for at in columns]).all():
@@ -81,11 +82,12 @@ def _keep_rejected(table: TableBody, columns: list[int], rows: Ints) -> None:
 
 
 def _matching_status(cells: ColumnCells, pattern: re.Pattern[str]) -> Flags:
+    """Flag the cells whose text, without case or punctuation, matches a pattern of statuses."""
     return cells.where(lambda text: pattern.fullmatch(name_key(text)))
 
 
 def _has_good_codes(cells: ColumnCells, name: str, context: ReadingContext) -> bool:
-    """Whether --good-quality is meant for this column of a lab's, and not only for the historian."""
+    """Tell whether --good-quality is meant for this column of a lab table, and not only for the historian."""
     options, conventions = context.options, context.conventions
     if set(map(grade_key, options.good_quality)) & set(map(grade_key, cells.labels()[1])):
         conventions.coded_statuses[name_key(name)] = True
@@ -93,7 +95,10 @@ def _has_good_codes(cells: ColumnCells, name: str, context: ReadingContext) -> b
 
 
 def note_quality_codes(tables: list[TableBody], conventions: Conventions) -> None:
-    """A file in which every quality is 0 is all bad if others show 192, and all good if they show -1."""
+    """Record the codes in every file's quality columns, since a code's meaning depends on the others.
+
+    A file in which every quality is 0 is all bad if others show 192, and all good if they show -1.
+    """
     for table in tables:
         for column in table.slots:
             if (name := name_key(table.name(column))) in vocab.QUALITY:

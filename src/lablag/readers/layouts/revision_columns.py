@@ -13,7 +13,7 @@ from lablag.readers.text.vocabulary import name_key
 
 
 def read_revisions(table: TableBody, columns: list[int], rows: Ints) -> list[Revision] | None:
-    """What `columns` say of each row, if they show any revision or correction."""
+    """Give each row's revision from `columns`, or None if they show no revision or correction at all."""
     corrected = np.zeros(len(rows), bool)
     for column in table.words.keys() & columns:
         corrected |= table.cells(column, rows).where(lambda text: vocab.CORRECTED.match(name_key(text)))
@@ -22,13 +22,14 @@ def read_revisions(table: TableBody, columns: list[int], rows: Ints) -> list[Rev
         return None
 
     def labels(column: int | None) -> list[str]:
+        """Give a column's cells as text, or empty texts if there is no such column."""
         return [""] * len(rows) if column is None else table.cells(column, rows).texts()
 
     return list(map(Revision, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
 
 
 def _rank(revision: str) -> tuple[int, ...]:
-    """Revisions run as 1, 2, as Rev 1, Rev 2 or as A, B. One without a number or letter is the original."""
+    """Turn a revision such as 2, Rev 2 or B into a key for sorting. One without a number or letter is the original."""
     if re.fullmatch("[A-Za-z]", revision):
         return (ord(revision.upper()),)
     return tuple(map(int, re.findall("[0-9]{1,18}", revision)))

@@ -1,4 +1,4 @@
-"""Whether a table is long, with a row for each reading, and what each of its columns is then for."""
+"""Find whether a table is long, with a row for each reading, and what each of its columns is then for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _MOST_COLUMNS = 60
 
 @dataclass(frozen=True)
 class ColumnRoles:
+    """The columns of a long table that hold the tag's name, its value, its sample point and so on."""
+
     names: list[int]  # which together name the tag
     values: list[int]  # the later ones stand in where the first is empty
     point: int | None
@@ -29,6 +31,7 @@ class ColumnRoles:
     description: int | None
 
     def in_words(self, table: TableBody) -> dict[str, str]:
+        """Name the column of each role, for the account of how the file was read."""
         roles = {"tag": self.names[-1], "value": self.values[0], "sample point": self.point, "quality": self.quality}
         return {role: table.name(at) or f"column {at + 1}" for role, at in roles.items() if at is not None}
 
@@ -36,13 +39,14 @@ class ColumnRoles:
 def named_column(
     table: TableBody, columns: Sequence[int], usual: Sequence[str], chosen: str | None = None
 ) -> int | None:
+    """Find the column with the `chosen` name or, failing that, with the first of the `usual` names that any has."""
     by_name = {name_key(table.name(column).partition(" (")[0]): column for column in reversed(columns)}
     found = [column for column in columns if table.name(column) == chosen]
     return next(iter(found + [by_name[name] for name in usual if name in by_name]), None)
 
 
 def may_be_long(export: Export, options: ReadingOptions) -> bool:
-    """From its head alone: whether it is narrow, and some column could name tags."""
+    """Tell from its first rows whether a table may be long: it is narrow, and some column could name tags."""
     columns = export.value_columns
     if len(columns) > _MOST_COLUMNS:
         return False
@@ -53,11 +57,13 @@ def may_be_long(export: Export, options: ReadingOptions) -> bool:
 
 
 def find_roles(table: TableBody, columns: list[int], rows: Ints, stamps: ParsedStamps) -> ColumnRoles | None:
+    """Find the role of each column of a long table, or give None if the table is wide."""
     options = table.context.options
     if not 2 <= len(columns) <= _MOST_COLUMNS or not len(rows):
         return None
 
     def is_text(column: int) -> bool:
+        """Tell whether a column holds mostly words, other than those for a missing value."""
         some = table.cells(column, rows).words
         return 2 * len(some) > len(rows) and not all(map(vocab.means_no_value, some.texts))
 
@@ -118,11 +124,12 @@ def find_roles(table: TableBody, columns: list[int], rows: Ints, stamps: ParsedS
 
 
 def _change_rate(table: TableBody, column: int, rows: Ints) -> float:
+    """Give the share of rows in which a column differs from the row before."""
     return np.count_nonzero(np.diff(table.cells(column, rows).labels()[0])) / max(len(rows) - 1, 1)
 
 
 def _separates_tags(table: TableBody, column: int, rows: Ints, stamps: ParsedStamps) -> bool:
-    """Whether time stands still or turns back as a column changes, and runs on for each of its words.
+    """Tell whether a column names tags: time stands still or turns back as it changes, and runs on for each word.
 
     A grade or a pump's state changes while time runs on. A few switching words among irregular stamps are tags too.
     """

@@ -1,4 +1,4 @@
-"""Which rows of a table are readings, as against empty rows, repeated headers and footers, and their stamps."""
+"""Tell a table's rows of readings from empty rows, repeated headers, remarks and footers, and read their stamps."""
 
 import re
 from dataclasses import replace
@@ -23,7 +23,7 @@ _STAMP_LIKE = rf"{DATE}|^\d[\d.,:/ eE+-]*$"
 
 
 def _stamp_flags(table: TableBody, column: int) -> tuple[Flags, Flags]:
-    """The rows in which a column of stamps is filled, and those in which it holds something like one."""
+    """Flag the rows in which a time column is filled, and those in which it holds something like a stamp."""
     cells = table.stamps[column]
     filled = np.asarray(cells.is_valid())
     if not pa.types.is_dictionary(cells.type):
@@ -36,7 +36,7 @@ def _stamp_flags(table: TableBody, column: int) -> tuple[Flags, Flags]:
 
 
 def _text(table: TableBody, row: int) -> dict[int, str]:
-    """The cells of a row that are neither numbers nor empty."""
+    """Give the cells of a row that are neither numbers nor empty, by column."""
     found = {column: str(cells[row].as_py()) for column, cells in table.stamps.items() if cells[row].is_valid}
     for column, some in table.words.items():
         if (place := int(np.searchsorted(some.rows, row))) < len(some) and some.rows[place] == row:
@@ -45,7 +45,7 @@ def _text(table: TableBody, row: int) -> dict[int, str]:
 
 
 def _repeats_header(table: TableBody, row: int) -> bool:
-    """As where exports are pasted below one another, or a report has pages."""
+    """Tell whether a row repeats a header row, as where exports are pasted together or a report has pages."""
     text, export = _text(table, row), table.export
     return bool(text) and any(
         all(cells[column : column + 1] == [word] for column, word in text.items())
@@ -55,7 +55,7 @@ def _repeats_header(table: TableBody, row: int) -> bool:
 
 
 def data_rows(table: TableBody, timing: TimeColumn | None, columns: list[int], *, alone: bool) -> Ints:
-    """The rows that belong to a clock and its columns. Unless it is `alone`, other tables stand beside it."""
+    """Find the rows of readings of a time column and its value columns. Unless `alone`, tables stand beside it."""
     numbered = table.numbered
     if not alone:
         numbered = np.logical_or.reduce([~np.isnan(table.cells(column).numbers) for column in columns])
@@ -97,7 +97,7 @@ def data_rows(table: TableBody, timing: TimeColumn | None, columns: list[int], *
 
 
 def _logger_marks(table: TableBody) -> Flags:
-    """The rows in which WinCC notes its own stops and counts, under names such as $RT_OFF$."""
+    """Flag the rows in which WinCC notes its own stops and counts, under names such as $RT_OFF$."""
     marked = np.zeros(len(table), bool)
     if some := table.words.get(0):
         marked[some.rows] = matching(pa.array(some.texts), r"^\$RT_\w+\$$")[some.codes]
@@ -105,6 +105,7 @@ def _logger_marks(table: TableBody) -> Flags:
 
 
 def stacked_tables(table: TableBody, row: int) -> InputError:
+    """Make the error for a row that begins a second table below the first."""
     first = next(iter(_text(table, row).values()))
     return InputError(
         f"{table.place(row)}: {first[:40]!r} begins another table below the first. Save each table as a file or sheet "
@@ -113,7 +114,7 @@ def stacked_tables(table: TableBody, row: int) -> InputError:
 
 
 def check_remarks(table: TableBody, rows: Ints, stamps: ParsedStamps) -> None:
-    """A remark below which time starts again is the title of another table, as for a second sample point."""
+    """Refuse a remark below which time starts again: it is the title of another table, as for a second sample point."""
     for row in table.remarks:
         if 0 < (below := int(np.searchsorted(rows, row))) < len(rows):
             halves = (np.split(stamps.times(order), [below]) for order in stamps.by_order)
@@ -123,7 +124,7 @@ def check_remarks(table: TableBody, rows: Ints, stamps: ParsedStamps) -> None:
 
 
 def _footer_start(table: TableBody, odd: Ints, filled: Flags, numbered: Flags) -> int:
-    """`odd` are the rows without a stamp below the last reading."""
+    """Find the row at which a footer starts, or the table's length. `odd` are the unstamped rows below the readings."""
     if not 0 < len(odd) <= _LONGEST_FOOTER or table.export.grid.names is not None:
         return len(table)
     row = int(odd[0])
@@ -143,6 +144,7 @@ def _footer_start(table: TableBody, odd: Ints, filled: Flags, numbered: Flags) -
 
 
 def _untimed_rows(table: TableBody, valued: Flags) -> Ints:
+    """Find the rows of readings in a table without times, leaving out repeated headers and a footer."""
     if table.export.grid.names is not None:
         return np.arange(len(table))
     numeric = {column for column, some in table.words.items() if 2 * len(some) < len(table)}
@@ -161,7 +163,10 @@ def _untimed_rows(table: TableBody, valued: Flags) -> Ints:
 
 
 def _check_lengths(table: TableBody, rows: Ints) -> None:
-    """Some writers leave off a line's empty cells at its end. One short line alone has more likely been damaged."""
+    """Refuse lines with too many or too few cells, unless the writer just leaves off empty cells at the end.
+
+    One short line alone has more likely been damaged.
+    """
     if not table.ragged:
         return
     export = table.export
@@ -189,10 +194,14 @@ def _check_lengths(table: TableBody, rows: Ints) -> None:
 
 
 def read_time_column(table: TableBody, timing: TimeColumn, rows: Ints, *, blanks: bool = False) -> ParsedStamps:
+    """Parse the stamps of some rows, joining a date to its time of day and other parts. `blanks` allows empty ones."""
+
     def place(row: int) -> str:
+        """Name the file and line of one of the rows, for a message."""
         return table.place(int(rows[row]))
 
     def stamps(column: int, some: Ints) -> pa.Array:
+        """Give a column's cells in some rows, joined to any columns of month, day, or AM and PM that complete them."""
         cells = table.stamps[column].take(some)
         if timing.parts and column == timing.column:
             year, month, day, *time = (table.stamps[at].take(some).cast(pa.string()) for at in (column, *timing.parts))

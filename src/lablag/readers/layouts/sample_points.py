@@ -1,4 +1,4 @@
-"""Keep sample points apart, whether a column or the sheets of a workbook tell them from one another."""
+"""Find the column of a table that names sample points, and keep their rows apart."""
 
 import re
 
@@ -19,7 +19,7 @@ _EXPLAINED = 0.5  # of a result's variance, by the sample point
 
 
 def named_point_column(table: TableBody, columns: list[int], rows: Ints, chosen: str | None) -> int | None:
-    """The column that holds the `chosen` sample point or, failing that, is named as one of places."""
+    """Find the column that holds the `chosen` sample point or, failing that, whose name says that it holds places."""
     ranked = []
     for column in columns:
         name, worded = name_key(table.name(column).partition(" (")[0]), 2 * len(table.cells(column).words) > len(rows)
@@ -34,7 +34,7 @@ def named_point_column(table: TableBody, columns: list[int], rows: Ints, chosen:
 def _shown_point_column(
     table: TableBody, columns: list[int], results: list[int], rows: Ints, times: Times, *, by_level: bool
 ) -> int | None:
-    """A column whose words take turns as sample points do, and share their times or, `by_level`, part the results.
+    """Find a column whose words alternate as sample points do, and share times or, `by_level`, explain the results.
 
     A grade lasts for a campaign, and an analyst leaves the level of the results as it is.
     """
@@ -58,13 +58,14 @@ def _shown_point_column(
 
 
 def _is_verdict(text: str) -> bool:
+    """Tell whether a word is a status such as Pass or Rejected, and so no sample point."""
     return len(text) > 1 and (
         name_key(text) == "pass" or any(pattern.fullmatch(name_key(text)) for pattern in _VERDICTS)
     )
 
 
 def _explained(values: Floats, codes: Ints) -> float:
-    """The share of the variance that lies between the groups, adjusted for their number."""
+    """Give the share of the variance that lies between groups, adjusted for their number."""
     codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
     counts = np.bincount(codes)
     if len(values) < 2 * np.count_nonzero(counts) + 2 or not np.ptp(values):
@@ -74,7 +75,7 @@ def _explained(values: Floats, codes: Ints) -> float:
 
 
 def points_of_rows(table: TableBody, column: int, rows: Ints, chosen: str | None) -> tuple[Ints, list[str], Flags]:
-    """Each row's sample point, and whether it is the `chosen` one."""
+    """Give each row's sample point as a code, the points' names, and whether each row is from the `chosen` one."""
     codes, texts = table.cells(column, rows).names()
     firsts: dict[str, int] = {}
     codes = np.array([firsts.setdefault(name_key(text), at) for at, text in enumerate(texts)])[codes]
@@ -84,7 +85,10 @@ def points_of_rows(table: TableBody, column: int, rows: Ints, chosen: str | None
 def rows_by_point(
     table: TableBody, stamps: ParsedStamps | None, tags: dict[int, Tag], rows: Ints
 ) -> tuple[int | None, dict[str, Ints | slice]]:
-    """The column of sample points, and the rows of each. The targets, or the user, want one, under no name."""
+    """Give a wide table's column of sample points, if any, and the rows of each point by its name.
+
+    Where targets or --sample-point want a single point, its name is empty.
+    """
     results = {column: tag.name for column, tag in tags.items() if tag.name in table.context.targets}
     others = [column for column in tags if column not in results]
     times = stamps.in_some_order() if stamps and len(rows) else None
@@ -98,7 +102,10 @@ def rows_by_point(
 
 
 def find_point_column(table: TableBody, columns: list[int], results: list[int], rows: Ints, times: Times) -> int | None:
-    """In a process table a name is not enough: a tag may well say which stream is lined up."""
+    """Find which of `columns` names sample points, by the fit's conventions, by its name or by its cells.
+
+    In a process table a name is not enough: a tag may well say which stream is lined up.
+    """
     named = named_point_column(table, columns, rows, table.context.options.sample_point)
     known = [at for at in columns if results and table.name(at) in table.context.conventions.sample_points]
     if known or (table.export.is_lab and named is not None):
@@ -112,6 +119,7 @@ def find_point_column(table: TableBody, columns: list[int], results: list[int], 
 
 
 def rows_at_one_point(table: TableBody, column: int, results: dict[int, str], rows: Ints) -> Flags:
+    """Flag the rows from the targets' sample point, and refuse a target that is sampled at several."""
     name, known = table.name(column), table.context.conventions.sample_points
     chosen = table.context.options.sample_point or (known.get(name) if table.context.fitted else None)
     codes, texts, wanted = points_of_rows(table, column, rows, chosen)

@@ -1,4 +1,4 @@
-"""Cut a table into stretches, whether it is wide, long, or has a time column for each tag."""
+"""Split a table into segments, whether it is wide, long, or has a time column for each tag."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ from lablag.timeline.readings import Tag
 
 @dataclass
 class TableSection:
-    """The stretches under one clock. Their times wait until the order of dates is settled."""
+    """The segments under one time column, whose stamps wait until the order of dates is settled."""
 
     sampled: ParsedStamps | None  # None in a table without times
     reported: ParsedStamps | None
@@ -40,6 +40,7 @@ class TableSection:
 
 
 def split_table(table: TableBody) -> list[TableSection]:
+    """Split a table into a section for each of its time columns."""
     export = table.export
     names = [heading.name for heading in export.header.headings]
     columns = [column for column in table.slots if names[column] or table.cells(column).filled.any()]
@@ -72,6 +73,7 @@ def split_table(table: TableBody) -> list[TableSection]:
 def _section(
     table: TableBody, timing: TimeColumn | None, report: TimeColumn | None, columns: list[int], *, alone: bool
 ) -> TableSection:
+    """Make the section of one time column: find its rows, parse its stamps, and split its columns into segments."""
     export = table.export
     rows = data_rows(table, timing, columns, alone=alone)
     if export.is_lab and timing:  # rows may be laid out ahead for samples to come
@@ -100,13 +102,14 @@ def _section(
 
 
 def _holds_signs(table: TableBody, column: int, rows: Ints) -> bool:
+    """Tell whether a column holds only the signs of detection limits, such as the < of "<0.5"."""
     if not LIMIT_SIGNS.intersection(table.cells(column).words.texts):
         return False
     return bool(table.cells(column, rows).where({"", "=", *LIMIT_SIGNS}.__contains__).all())
 
 
 def _put_signs(table: TableBody, signs: int, columns: list[int], roles: ColumnRoles | None) -> None:
-    """In a wide table they belong to the column whose name they repeat, or else to the next."""
+    """Join a column of limit signs to its values: in a wide table, the column whose name it repeats, or the next."""
     named = [one for one in columns if table.name(one) and table.name(one) in table.name(signs)]
     named.sort(key=lambda one: -len(table.name(one)))
     for owner in (roles.values if roles else named or [one for one in columns if one > signs] or columns[-1:])[:1]:
@@ -116,6 +119,7 @@ def _put_signs(table: TableBody, signs: int, columns: list[int], roles: ColumnRo
 def _split_wide(
     table: TableBody, section: TableSection, timing: TimeColumn | None, columns: list[int], rows: Ints
 ) -> None:
+    """Add a wide table's segments to a section, one for each sample point, without its readings of bad quality."""
     export = table.export
     judged = quality_columns(table, columns, rows)
     columns = [column for column in columns if column not in judged and not _counts_rows(table, column, rows)]
@@ -134,11 +138,13 @@ def _split_wide(
 
 
 def _names_samples(table: TableBody, column: int) -> bool:
+    """Tell whether a column only identifies samples, as "Sample ID" does, and so is no tag."""
     is_named_so, found = vocab.SAMPLE_ID.fullmatch(name_key(table.name(column))), table.cells(column).words
     return bool(not table.context.fitted and is_named_so and 2 * len(found.texts) > len(found) > 0)
 
 
 def _counts_rows(table: TableBody, column: int, rows: Ints) -> bool:
+    """Tell whether a column without a name only numbers the rows."""
     if table.name(column) not in ("", "#", "Unnamed: 0") or len(rows) < 3 or not table.export.header.lines:
         return False
     return bool((np.diff(table.cells(column).numbers[rows]) == 1).all())
@@ -147,6 +153,7 @@ def _counts_rows(table: TableBody, column: int, rows: Ints) -> bool:
 def _describe_repeats(
     table: TableBody, section: TableSection, roles: ColumnRoles | None, columns: list[int], rows: Ints
 ) -> None:
+    """Give each segment what the table says of its rows' replicates and revisions."""
     # An analysis may be called "Corrected density".
     naming = (*roles.names, roles.point, roles.description) if roles else ()
     remarks = [column for column in columns if column not in naming and table.name(column) not in table.context.targets]
@@ -157,6 +164,7 @@ def _describe_repeats(
 
 
 def _split_long(table: TableBody, section: TableSection, roles: ColumnRoles, columns: list[int], rows: Ints) -> None:
+    """Add a long table's segments to a section, one for each tag, without its readings of bad quality."""
     export = table.export
     value = roles.values[0]
     for spare in roles.values[1:]:
@@ -206,6 +214,7 @@ def _split_long(table: TableBody, section: TableSection, roles: ColumnRoles, col
 
 
 def _only_unit(table: TableBody, name: str, codes: Ints, texts: list[str], rows: Ints) -> str:
+    """Give the unit in a tag's rows of a long table, and refuse the tag if it has several."""
     units = [texts[code] for code in np.unique(codes) if texts[code]]
     if len({unit.casefold().replace(" ", "") for unit in units}) > 1:
         rarest = min(map(texts.index, units), key=lambda code: (codes == code).sum())

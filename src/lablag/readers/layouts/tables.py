@@ -1,4 +1,4 @@
-"""A table's body read block by block: stamps stay as written, and all else goes into one array of numbers."""
+"""Read a table's body block by block: stamps stay as written, and all else goes into one array of numbers."""
 
 import os
 from collections import defaultdict, deque
@@ -34,7 +34,7 @@ _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the nex
 
 @dataclass
 class Export:
-    """A file or sheet whose head has been understood, and the account of how it is read."""
+    """An opened file, sheet or DataFrame, with its header, its time columns and the account of how it is read."""
 
     grid: Grid
     header: TableHeader
@@ -52,36 +52,44 @@ class Export:
 
     @property
     def role(self) -> str:
+        """The key of its conventions: "lab" or "process"."""
         return "lab" if self.is_lab else "process"
 
     @property
     def first_line(self) -> int:
+        """The line of the file on which its data start."""
         return self.grid.head_lines[self.header.start]
 
     @property
     def value_columns(self) -> list[int]:
+        """The columns that hold no part of a time."""
         stamped = {column for timing in self.time_columns for column in timing.columns}
         return [column for column in range(len(self.header.headings)) if column not in stamped]
 
     @property
     def is_sheet_of_events(self) -> bool:
-        """By its own name or a column's."""
+        """Whether it is a sheet whose name, or that of a column, speaks of events or alarms."""
         names = (self.grid.name, *(heading.name for heading in self.header.headings))
         return bool(self.grid.workbook) and any(EVENT_LOG.search(name_key(name)) for name in names)
 
     def blocks(self) -> Any:
+        """Open its rows of data as a context that yields a function to parse each block."""
         return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
 
     def place(self, line: int | np.integer) -> str:
+        """Name a line of the file, for a message."""
         return f"{self.source}, {self.grid.row_word} {line}"
 
     def note(self, text: str) -> None:
+        """Add a note for the user about this file, unless it is there already."""
         if (note := f"{self.source}: {text}") not in self.notes:
             self.notes.append(note)
 
 
 @dataclass
 class TableBody:
+    """The cells below an export's header: its stamps as written, its numbers in one array, and its words."""
+
     export: Export
     context: ReadingContext
     lines: Ints
@@ -98,18 +106,22 @@ class TableBody:
         return len(self.lines)
 
     def name(self, column: int) -> str:
+        """Give the name in a column's heading."""
         return self.export.header.headings[column].name
 
     def cells(self, column: int, rows: Ints | None = None) -> ColumnCells:
+        """Give a column's cells, in all rows or in some."""
         cells = ColumnCells(self.numbers[:, self.slots[column]], self.words.get(column, NO_TEXT))
         return (
             cells if rows is None or len(rows) == len(self) else ColumnCells(cells.numbers[rows], cells.words.at(rows))
         )
 
     def place(self, row: int) -> str:
+        """Name the file and line of a row, for a message."""
         return self.export.place(self.lines[row])
 
     def segment(self, tags: list[Tag], columns: list[int], rows: Ints) -> Segment:
+        """Make a segment of some columns and rows, with a tag for each column."""
         grid = self.export.grid
         slots = [self.slots[column] for column in columns]
         # A plain table is not copied.
@@ -130,14 +142,14 @@ class TableBody:
         return segment
 
     def fill_from(self, column: int, spare: int) -> None:
-        """Some historians keep whole numbers, fractions and text each in a column of their own."""
+        """Fill a column's empty cells from a spare one, as where a historian keeps integers, floats and text apart."""
         own, other = self.cells(column), self.cells(spare)
         filled = own.filled
         own.numbers[~filled] = other.numbers[~filled]
         self._add_words(column, other.words.without(filled))
 
     def put_signs(self, column: int, signs: int) -> None:
-        """Some lab systems keep the < of "<0.5" in a column of its own."""
+        """Turn numbers into texts such as "<0.5", where a lab system keeps the sign in a column of its own."""
         numbers, found = self.cells(column).numbers, self.cells(signs).words
         limits = {
             row: found.texts[code] + np.format_float_positional(numbers[row], trim="-").replace(".", self.export.mark)
@@ -150,6 +162,7 @@ class TableBody:
             self._add_words(column, TextCells.of([(rows, pa.array(limits.values()).dictionary_encode())]))
 
     def _add_words(self, column: int, added: TextCells) -> None:
+        """Add text cells to a column, in rows that had none."""
         if len(added):
             own = self.cells(column).words
             rows = np.concatenate([own.rows, added.rows])
@@ -159,6 +172,8 @@ class TableBody:
 
 @dataclass(frozen=True)
 class _ConvertedBlock:
+    """A block of rows whose cells have been sorted into numbers, stamps and words."""
+
     block: RowBlock
     numbers: Floats  # (columns, rows)
     numbered: Flags
@@ -168,7 +183,7 @@ class _ConvertedBlock:
 
 
 def read_table(export: Export, context: ReadingContext, *, single: bool) -> TableBody:
-    """With `single`, numbers are kept in single precision unless some column would lose by it."""
+    """Read an export's body. With `single`, numbers are in single precision unless some column would lose by it."""
     columns, width = export.value_columns, len(export.header.headings)
     capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
     if export.grid.rows * width > 2 * MOST_CELLS:
@@ -214,7 +229,7 @@ def read_table(export: Export, context: ReadingContext, *, single: bool) -> Tabl
 def _in_parallel(
     convert: Callable[[RowBlock], _ConvertedBlock], blocks: Iterator[Callable[[], RowBlock]]
 ) -> Iterator[_ConvertedBlock]:
-    """In order, with only a few blocks in memory. A table of one block starts no thread."""
+    """Parse and convert blocks in threads, in order and with few in memory. A table of one block starts no thread."""
     if first := next(blocks, None):
         yield convert(first())
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
@@ -228,6 +243,7 @@ def _in_parallel(
 
 
 def _convert(block: RowBlock, columns: list[int], mark: str, single: bool) -> _ConvertedBlock:
+    """Sort a block's cells into numbers, stamps and words, and blank the huge numbers that mark failed readings."""
     count = len(block.lines)
     numbers, texts = np.empty((len(columns), count)), []
     words: dict[int, tuple[Ints, pa.DictionaryArray]] = {}
@@ -257,6 +273,7 @@ def _convert(block: RowBlock, columns: list[int], mark: str, single: bool) -> _C
 
 
 def _as_stamps(cells: pa.Array) -> pa.Array:
+    """Trim a column of stamps, drop any prefix before their dates, and encode equal texts once."""
     if pa.types.is_timestamp(cells.type):
         return cells
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
@@ -266,18 +283,19 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
 
 
 def _extremes(numbers: Floats) -> tuple[Floats, Floats]:
+    """Give the lowest and the highest number in each row of an array, ignoring NaN."""
     return np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
 
 
 def use_single_precision(segments: list[Segment]) -> None:
-    """Put stretches in single precision, unless some tag would lose by it."""
+    """Put segments in single precision, unless some tag would lose by it."""
     if not any(_needs_double(one.values.T, *_extremes(one.values.T)) for one in segments):
         for segment in segments:
             segment.values = segment.values.astype(np.float32, copy=False)
 
 
 def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
-    """Whether single precision would blur some column's changes, as it does those of a large counter."""
+    """Tell whether single precision would blur some column's changes, as it does those of a large counter."""
     rounding = np.maximum(np.abs(low), np.abs(high)) * np.finfo(np.float32).eps / 2
     # The mean change is at least the range shared among the rows, which clears most columns at once.
     cleared = (high <= low) | (rounding * numbers.shape[1] <= _HARMLESS_ROUNDING * (high - low))

@@ -1,4 +1,4 @@
-"""Which columns hold times, and what each is the time of."""
+"""Find which columns of a table hold times, and whether those are sample times or report times."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -30,6 +30,8 @@ _REPORT_NAMES = re.compile(r"report(ed)?(at|time|date)?|resulttime")
 
 @dataclass(frozen=True)
 class TimeColumn:
+    """A column of stamps, with any columns that complete it, such as the time of day beside a date."""
+
     column: int
     name: str
     time_of_day: int | None = None  # the column that completes a column of dates
@@ -42,11 +44,13 @@ class TimeColumn:
 
     @property
     def columns(self) -> list[int]:
+        """All the columns that hold a part of its stamps."""
         parts = (self.column, *self.parts, self.time_of_day, self.milliseconds, self.half_of_day)
         return [column for column in parts if column is not None]
 
 
 def find_time_columns(grid: Grid, header: TableHeader, options: ReadingOptions) -> list[TimeColumn]:
+    """Find a grid's time columns, from their names and their first cells."""
     rows = grid.head[header.start : header.start + _SAMPLE_ROWS]
     names = [heading.name for heading in header.headings]
     time_columns: dict[int, TimeColumn] = {}
@@ -110,7 +114,7 @@ def find_time_columns(grid: Grid, header: TableHeader, options: ReadingOptions) 
 
 
 def _split_date(names: list[str], filled: list[list[str]]) -> TimeColumn | None:
-    """Columns of year, month, day and perhaps more. Beside whole stamps they are only tags."""
+    """Find a date split into columns of year, month, day and perhaps more. Beside whole stamps they are tags."""
     found = (next((at for at, name in enumerate(names) if name_key(name) in usual), -1) for usual in vocab.DATE_PARTS)
     columns = list(takewhile(lambda at: at >= 0 and filled[at] and ":" not in filled[at][0], found))
     if len(columns) < 3 or not re.fullmatch(r"(19|20|21)?\d\d", filled[columns[0]][0]):
@@ -121,10 +125,11 @@ def _split_date(names: list[str], filled: list[list[str]]) -> TimeColumn | None:
 
 
 def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator[int]:
-    """The columns that, read as stamps, lie just before the report times: sample times under some other name."""
+    """Yield the columns that, read as stamps, lie just before the report times: sample times under another name."""
     rows = [row for row in rows if len(row) >= width and row[reports]]
 
     def times(column: int) -> list[Floats]:
+        """Give a column's stamps in days, in each date order that fits, or nothing if it holds no stamps."""
         try:
             parsed = parse_stamps(pa.array([row[column] or None for row in rows], pa.string()), "", str)
         except InputError:
@@ -139,7 +144,7 @@ def _shortly_before(rows: list[list[str]], reports: int, width: int) -> Iterator
 
 
 def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_dates: bool) -> bool:
-    """Whether a column with a name such as dT or TS holds readings. `filled` has each column's first cells."""
+    """Tell whether a column with a name such as dT or TS holds readings. `filled` has each column's first cells."""
     name, cells = name_key(names[column]), filled[column]
     numeric = bool(cells) and _mostly(cells, is_number)
     if cells and not numeric and (_mostly(cells, is_date) or _mostly(cells, is_time_of_day)):
@@ -162,6 +167,7 @@ def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_d
 
 
 def _holds_stamps(name: str, cells: list[str], *, first: bool) -> bool:
+    """Tell whether a column holds dates, or numbers that can be stamps under a name for times."""
     if not _mostly(cells, is_number):
         return _mostly(cells, is_date)
     named = is_time_name(name) and (first or not vocab.may_be_a_tag(name))
@@ -169,23 +175,25 @@ def _holds_stamps(name: str, cells: list[str], *, first: bool) -> bool:
 
 
 def _form(numbers: Floats) -> str | None:
+    """Name the form of stamp, such as Excel serials, that the median of some numbers has, if any."""
     return None if np.isnan(numbers).all() else number_form(np.nanmedian(numbers, keepdims=True))
 
 
 def _twelve_hours(rows: list[list[str]], column: int) -> bool:
+    """Tell whether all the hours in a column lie between 1 and 12."""
     found = (re.search(r"(?:^| )(\d\d?)(?::\d\d)+$", row[column]) for row in rows if column < len(row))
     hours = [int(one[1]) for one in found if one]
     return bool(hours) and 1 <= min(hours) <= max(hours) <= 12
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
-    """Of the first few and the last, so that neither a footer nor one bad cell decides."""
+    """Tell whether most of the first and last few cells pass a test, so that no footer or single bad cell decides."""
     some = cells[:8] + cells[8:][-2:]
     return 2 * sum(map(test, some)) >= len(some) or (test is is_date and is_date(some[0]))
 
 
 def _advances_like_time(numbers: Floats, form: str, name: str, column: int) -> bool:
-    """Whether numbers that could be stamps are: they run one way under no name, or evenly in the first column."""
+    """Tell whether numbers that could be stamps are: they run one way under no name, or evenly in the first column."""
     steps = np.diff(numbers[~np.isnan(numbers)]) * (86_400 if form == "Excel serials" else 1)
     if not len(steps) or abs(np.sign(steps).mean()) < 0.8:
         return False
@@ -196,11 +204,12 @@ def _advances_like_time(numbers: Floats, form: str, name: str, column: int) -> b
 
 
 def _all_dates(cells: list[str]) -> bool:
-    """Whether text such as 10.03.04 is dates, and not times of day."""
+    """Tell whether texts such as 10.03.04 are dates, and not times of day."""
     return all(is_date(cell) and ".00" not in cell for cell in cells[:10])
 
 
 def _number(cell: str) -> float:
+    """Read a cell as a number with either decimal mark, or give NaN."""
     try:
         return float(np.clip(float(cell.replace(",", ".")), -LARGEST, LARGEST))
     except ValueError:
@@ -210,15 +219,18 @@ def _number(cell: str) -> float:
 def sample_and_report(
     time_columns: list[TimeColumn], names: list[str], options: ReadingOptions
 ) -> tuple[TimeColumn | None, TimeColumn | None]:
-    """The clock of the rows, and that of a lab's reports. A lone clock of reports is both."""
+    """Choose the time column of the rows and that of a lab's reports. A lone column of report times is both."""
 
     def called(timing: TimeColumn, name: str | None) -> bool:
+        """Tell whether any part of a time column has this name."""
         return any(names[column] == name for column in timing.columns)
 
     def tells_of_reports(timing: TimeColumn) -> bool:
+        """Tell whether a time column is named as one of reports, and the user has not chosen it for the rows."""
         return bool(vocab.REPORTED.search(name_key(timing.name))) and not called(timing, options.time_column)
 
     def score(timing: TimeColumn) -> tuple[bool, ...]:
+        """Rank a time column as that of the rows' own times."""
         name = name_key(timing.name)
         sampled = bool(vocab.SAMPLED.search(name)) and not re.search(_IN_THE_LAB, name)
         ended = bool(vocab.ENDED.search(name))  # an average is known only at the end of its interval
@@ -237,13 +249,14 @@ def sample_and_report(
 def side_by_side_tables(
     time_columns: list[TimeColumn], names: list[str], values: list[int], options: ReadingOptions
 ) -> list[tuple[TimeColumn | None, TimeColumn | None, list[int]]] | None:
-    """The sample clock, report clock and columns of each part, if the table is several small ones in a row."""
+    """Split a table that is several small ones in a row, giving each one's sample time, report time and columns."""
     time_columns = [timing for timing in time_columns if not timing.counts]
     sampled, reported = sample_and_report(time_columns, names, options)
     if sampled is None or not values or (options.time_column in names and names.count(sampled.name) == 1):
         return None
 
     def rest(timing: TimeColumn) -> str:
+        """Give a time column's name without its digits, which number the tables."""
         return re.sub(r"\d", "", name_key(timing.name))
 
     namesakes = [timing for timing in time_columns if rest(timing) == rest(sampled)]
@@ -273,6 +286,7 @@ def side_by_side_tables(
         return None
 
     def is_own(timing: TimeColumn, columns: list[int]) -> bool:
+        """Tell whether a time column's name is a general one, or repeats that of the tag beside it."""
         rest = re.sub(r"\d+$", "", vocab.TIME_WORD.sub("", name_key(timing.name)))
         return is_time_name(timing.name) or rest in name_key(names[columns[0]])
 

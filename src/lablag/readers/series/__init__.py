@@ -1,1 +1,1 @@
-"""Each tag's readings across files: their kinds, their missing codes, and joining them on time."""
+"""Work on each tag's readings across files: settle its kind, blank its missing codes, and join the tags on time."""

@@ -1,4 +1,4 @@
-"""Join stretches on time, into one table with a row a stamp."""
+"""Join segments on time, into one table with a row for each stamp."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,7 +20,7 @@ _FAR = 3650 * DAY
 
 
 def merged_tags(segments: list[Segment]) -> list[Tag]:
-    """Each tag once, with the first unit and description that any file gives it."""
+    """List each tag once, with the first unit and description that any file gives it."""
     tags = []
     for pieces in by_tag(segments).values():
         first, *others = (segment.tags[column] for segment, column in pieces)
@@ -31,11 +31,15 @@ def merged_tags(segments: list[Segment]) -> list[Tag]:
 
 
 def distinct_times(segments: list[Segment]) -> Times:
+    """Give every time that any of the segments has, sorted and without repeats."""
     return sorted_unique(np.concatenate([np.empty(0, np.int64), *(segment.times for segment in segments)]))
 
 
 def check_no_stray_stamp(segments: list[Segment]) -> None:
-    """A blank date often comes out as 1900 or 1970, and the years between would be filled with steps."""
+    """Refuse a few stamps that lie decades from the rest, as a blank date that came out as 1900 or 1970 does.
+
+    The years between would otherwise be filled with steps.
+    """
     spans = [(one.times.min(), one.times.max()) for one in segments if len(one)]
     if not spans or max(high for _, high in spans) - min(low for low, _ in spans) < _FAR:
         return
@@ -53,7 +57,7 @@ def check_no_stray_stamp(segments: list[Segment]) -> None:
 
 
 def tag_series(pieces: list[tuple[Segment, int]], repeats: str | None) -> tuple[Times, Floats]:
-    """One tag's readings in order, one a stamp. `repeats` says what to do with those that share one and disagree."""
+    """Give one tag's readings in order, one for each stamp. `repeats` settles those that share one and disagree."""
     rows = [np.flatnonzero(~np.isnan(segment.values[:, column])) for segment, column in pieces]
     times = np.concatenate([segment.times[some] for (segment, _), some in zip(pieces, rows, strict=True)])
     values = np.concatenate([one.values[some, at] for (one, at), some in zip(pieces, rows, strict=True)])
@@ -90,6 +94,7 @@ def tag_series(pieces: list[tuple[Segment, int]], repeats: str | None) -> tuple[
 
 
 def join(segments: list[Segment], repeats: str | None, source: str) -> tuple[Times, Floats]:
+    """Join segments into their distinct times and an array with a column for each tag."""
     if len(segments) == 1:
         pauses = np.diff(segments[0].times)
         if (pauses > 0).all():
@@ -116,7 +121,7 @@ def join(segments: list[Segment], repeats: str | None, source: str) -> tuple[Tim
 
 
 def is_sparse(segments: list[Segment]) -> bool:
-    """Whether a row for every stamp of every tag would make a large table that is mostly empty."""
+    """Tell whether a row for every stamp of every tag would make a large table that is mostly empty."""
     tags = len(by_tag(segments))
     if sum(map(len, segments)) * tags <= CONDENSED_ABOVE:
         return False
@@ -127,7 +132,7 @@ def is_sparse(segments: list[Segment]) -> bool:
 def condense(
     segments: list[Segment], period: int | None, resumes: int | None, targets: Collection[str], repeats: str | None
 ) -> tuple[list[Segment], int]:
-    """Give each tag one reading a period, so that gathering these gives the steps that gathering all would.
+    """Reduce each tag to one reading a period, so that resampling these gives the steps that resampling all would.
 
     Results stay as they are. So do the readings of periods that are only partly here: the last, and that in which a
     sensor `resumes`.

@@ -1,4 +1,4 @@
-"""What the words among a tag's readings are: a lack of a value, a limit of detection, a category or a grade."""
+"""Settle what the words among a tag's readings are: missing values, limits of detection, categories or grades."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels 
 
 
 def settle_kinds(segments: list[Segment], targets: Targets, options: ReadingOptions) -> list[str]:
-    """Turn every word into a number or a level, alike in all of a tag's stretches. Returns notes."""
+    """Turn every word into a number or a level, alike in all of a tag's segments, and give notes."""
     notes: list[str] = []
     missing = set(map(grade_key, options.missing))
     for name, pieces in by_tag(segments).items():
@@ -40,7 +40,7 @@ def settle_kinds(segments: list[Segment], targets: Targets, options: ReadingOpti
 
 
 def _read_grades(segment: Segment, column: int, grades: Sequence[str], missing: set[str]) -> None:
-    """Each one's place in `grades`, from 1."""
+    """Replace a column's grades with their positions in `grades`, counted from 1, and refuse any other word."""
     codes, texts = segment.cells(column).labels()
     places = dict.fromkeys(missing, np.nan) | {grade_key(grade): 1.0 + at for at, grade in enumerate(grades)}
     for code, text in enumerate(texts):
@@ -55,6 +55,7 @@ def _read_grades(segment: Segment, column: int, grades: Sequence[str], missing: 
 def _read_words(
     name: str, pieces: Pieces, missing: set[str], options: ReadingOptions, *, declared: bool, is_target: bool
 ) -> list[str]:
+    """Read a tag that has words as a category or, if it is mostly numbers, as a number. Give notes."""
     counts: Counter[str] = Counter()
     numeric: dict[str, NumberInText] = {}
     firsts: dict[str, tuple[Segment, int, int]] = {}
@@ -68,6 +69,7 @@ def _read_words(
                 numeric[word] = number
 
     def place(word: str) -> str:
+        """Name the file and line where a word first stands, for a message."""
         segment, column, code = firsts[word]
         return segment.place(segment.words[column].first_row(code))
 
@@ -114,11 +116,13 @@ def _read_words(
 
 
 def _many_values(columns: list[Floats], more: int) -> bool:
+    """Tell whether a tag has too many distinct numbers to be a category, counting `more` that stand in texts."""
     numbers = np.concatenate(columns)
     return len(np.unique(numbers[~np.isnan(numbers)])) + more > _MOST_NUMERIC_LEVELS
 
 
 def _read_levels(pieces: Pieces, lacking: set[str]) -> None:
+    """Make a tag a category, whose levels are its distinct cells in order of appearance, apart from the `lacking`."""
     levels: dict[str, int] = {}
     for segment, column in pieces:
         codes, texts = segment.cells(column).labels()

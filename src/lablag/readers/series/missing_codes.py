@@ -1,4 +1,4 @@
-"""Numbers such as -9999 that stand for no reading."""
+"""Find and blank the numbers, such as -9999, that stand for no reading."""
 
 import re
 from collections.abc import Collection
@@ -20,7 +20,7 @@ _FEWEST_OTHERS = 12  # values; a set point that moves between a few round ones h
 
 
 def _common_codes(options: ReadingOptions) -> tuple[list[float], tuple[float, ...]]:
-    """The user's codes, and the usual ones."""
+    """Give the missing codes that hold for every tag: the user's, and the usual ones."""
     given = [
         float(code.replace(",", ".")) for code in options.missing if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\d+)?", code)
     ]
@@ -28,6 +28,7 @@ def _common_codes(options: ReadingOptions) -> tuple[list[float], tuple[float, ..
 
 
 def missing_values(name: str, options: ReadingOptions, known: dict[str, list[float]]) -> frozenset[float | str]:
+    """Give all that stands for no value of a fitted tag: its codes, also in single precision, and the user's words."""
     given, usual = _common_codes(options)
     codes = [*given, *usual, *known.get(name, ())]
     with np.errstate(over="ignore"):
@@ -35,9 +36,10 @@ def missing_values(name: str, options: ReadingOptions, known: dict[str, list[flo
 
 
 def blank_codes(segments: list[Segment], graded: Collection[str], context: ReadingContext) -> list[str]:
-    """Blank the user's codes, those `known` for each tag and, to `guess`, any more, which then join them.
+    """Blank the user's missing codes, the usual ones and each tag's known ones, and give notes.
 
-    Returns notes. A fitted sensor does not guess, so that a row reads the same alone as in a year of them.
+    At a fit it also guesses more, which join the conventions. A fitted sensor does not guess, so that a row reads the
+    same alone as in a year of them.
     """
     (given, usual), known, guess = _common_codes(context.options), context.conventions.missing_codes, not context.fitted
     lowest = (np.fmin.reduce(one.values, None, initial=0) for one in segments)
@@ -65,12 +67,13 @@ def blank_codes(segments: list[Segment], graded: Collection[str], context: Readi
 
 
 def _extremes(columns: list[Floats]) -> tuple[float, float]:
-    """Through their text, so that single precision's -99.9 is still that."""
+    """Give a tag's lowest and highest value, read through their text so that single precision's -99.9 is still that."""
     low = min(np.fmin.reduce(column, initial=np.inf) for column in columns)
     return float(str(low)), float(str(max(np.fmax.reduce(column, initial=-np.inf) for column in columns)))
 
 
 def _blank(columns: list[Floats], code: float) -> int:
+    """Set the cells that equal a code to NaN, and count them."""
     count = 0
     for column in columns:
         column[hit := column == code] = np.nan
@@ -79,7 +82,7 @@ def _blank(columns: list[Floats], code: float) -> int:
 
 
 def _is_isolated_code(code: float, columns: list[Floats]) -> bool:
-    """Whether a tag's lowest or highest value is spelled like a code, and lies far from all its others."""
+    """Tell whether a tag's lowest or highest value is spelled like a code, and lies far from all its others."""
     nines = _NINES.fullmatch(text := f"{code:.10g}")
     if not (nines or _ROUND.fullmatch(text)):
         return False

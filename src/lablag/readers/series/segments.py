@@ -1,4 +1,4 @@
-"""Tags that share their stamps, as one file gave them."""
+"""The segment, in which a file's readings are held from when its table is split until the tags are joined."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from lablag.timeline.readings import Tag
 
 
 class Revision(NamedTuple):
-    """What a lab sheet says of a row, among those of one sample."""
+    """What a lab sheet says of a row among those of one sample: its revision, its replicate, and if it corrects."""
 
     revision: tuple[int, ...] = ()
     corrected: bool = False
@@ -20,6 +20,8 @@ class Revision(NamedTuple):
 
 @dataclass
 class Segment:
+    """The readings of one or more tags that share their stamps, as one file gave them."""
+
     tags: list[Tag]
     values: Floats  # (rows, tags)
     lines: Ints
@@ -43,19 +45,22 @@ class Segment:
         return len(self.lines)
 
     def place(self, row: int) -> str:
+        """Name the file and line of a row, for a message."""
         return f"{self.source}, {self.row_word} {self.lines[row]}"
 
     def cells(self, column: int) -> ColumnCells:
+        """Give a column's numbers together with its words."""
         return ColumnCells(self.values[:, column], self.words.get(column, NO_TEXT))
 
     def blank(self, row: int, column: int) -> None:
+        """Empty one cell, whether it holds a number or a word."""
         self.values[row, column] = np.nan
         if column in self.words:
             self.words[column] = self.words[column].without(np.arange(len(self)) == row)
 
 
 def by_tag(segments: list[Segment]) -> dict[str, list[tuple[Segment, int]]]:
-    """Where each tag's readings are, in the order in which tags first appear."""
+    """Map each tag's name to the segments and columns that hold it, in the order in which tags first appear."""
     found: dict[str, list[tuple[Segment, int]]] = {}
     for segment in segments:
         for column, tag in enumerate(segment.tags):

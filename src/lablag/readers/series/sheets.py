@@ -14,7 +14,7 @@ from lablag.readers.text.vocabulary import JOINER
 def keep_sheets_apart(
     segments: list[Segment], targets: Collection[str], option: str | None, fitted: Collection[str] = ()
 ) -> list[str]:
-    """A name that several sheets of a workbook have for one period is a tag for each. Returns notes.
+    """Make a tag for each sheet of a name that several sheets of a workbook have for one period, and give notes.
 
     A target is refused with `option` named, unless that is None because the user has chosen the sheets.
     """
@@ -34,7 +34,7 @@ def keep_sheets_apart(
 
 
 def _differ(one: Segment, column: int, other: Segment, other_column: int) -> bool:
-    """Whether two sheets cover much the same period, and are not just copies of one another there."""
+    """Tell whether two sheets cover much the same period, and are not just copies of one another there."""
     if one.workbook != other.workbook or one.sheet == other.sheet or min(len(one), len(other)) < 2:
         return False
     shared = min(one.times.max(), other.times.max()) - max(one.times.min(), other.times.min())

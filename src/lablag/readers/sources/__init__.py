@@ -1,1 +1,1 @@
-"""Files, DataFrames and journals, opened as grids of cells."""
+"""Open files, DataFrames and journals as grids of cells."""

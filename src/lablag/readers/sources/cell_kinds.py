@@ -9,6 +9,8 @@ from lablag.readers.timestamps.spellings import is_date, is_time_of_day
 
 
 class CellKind(IntEnum):
+    """What a cell's text looks like. A status is a word for a missing value, such as Bad."""
+
     EMPTY = 0
     NUMBER = 1
     DATE = 2
@@ -19,6 +21,7 @@ class CellKind(IntEnum):
 
 @lru_cache(maxsize=4096)
 def kind_of(cell: str) -> CellKind:
+    """Classify a cell by its text."""
     if not cell:
         return CellKind.EMPTY
     if is_number(cell):

@@ -1,4 +1,4 @@
-"""Text files: their encoding and separator, and their lines in blocks."""
+"""Open text files: find their encoding and separator, and parse their lines in blocks."""
 
 import codecs
 import csv
@@ -34,6 +34,7 @@ _MOST_LINES_IN_A_CELL = 100
 
 
 def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
+    """Open a text file as a grid, finding its encoding and separator from `head`, its first bytes."""
     if not head.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"):
         raise InputError(f"{file.source}: the file is empty. Export it again, with a header line and rows below it.")
     encoding = codecs.lookup(encoding or _encoding(head, file.source)).name
@@ -48,6 +49,7 @@ def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
     reader = csv.reader((_with_tabs(line, gap) for line in lines), delimiter=separator, skipinitialspace=True)
 
     def numbered_rows() -> Iterator[tuple[list[str], int]]:
+        """Yield the cells of each of the first rows, with the number of the line that follows it."""
         line = 1
         for row in reader:
             check_size(f"{file.source}, line {line}", 1, len(row))
@@ -57,6 +59,7 @@ def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
     as_is = encoding == "utf-8" and text.count("\r") <= text.count("\r\n") + text.endswith("\r")
 
     def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
+        """Yield a function to parse each block of lines, from `first_line` on."""
         with file.open() as stream:
             lines: IO[Any] = stream if as_is else io.TextIOWrapper(stream, encoding)
             with lines:
@@ -69,6 +72,7 @@ def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
 
 
 def _encoding(head: bytes, source: str) -> str:
+    """Detect a file's encoding from its first bytes."""
     with suppress(UnicodeDecodeError):
         if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(head):
             return "utf-8"
@@ -83,7 +87,7 @@ def _encoding(head: bytes, source: str) -> str:
 
 
 def _fixed_gaps(lines: list[str], gap: str) -> str | None:
-    """The places at which lined-up columns part, if blank cells or wide words keep `gap` from finding them.
+    """Make a pattern of the positions at which fixed-width columns part, if `gap` alone cannot find them.
 
     Each cuts only at a space, so a later line that is out of step comes out short and is refused.
     """
@@ -104,18 +108,20 @@ def _fixed_gaps(lines: list[str], gap: str) -> str | None:
 
 
 def _with_tabs(text: str, gap: str) -> str:
+    """Replace the spaces between columns, which the pattern `gap` matches, with tabs."""
     if gap.startswith(_AT_PLACES):
         return re.sub(gap, "\t", text)
     return re.sub(gap, "\t", re.sub(r"(?m)^ +|(?<! ) +(?=\r?$)", "", text)) if gap else text
 
 
 def _separator(lines: list[str]) -> tuple[str, str]:
-    """The one that cuts the lines alike, and into cells that are numbers and times."""
+    """Choose the separator, and any pattern of spaces, that splits the lines alike and into numbers and times."""
     filled = [line[:2000] for line in lines]
     sample = filled[:5] + filled[5:][-25:]
     whole = [len(line) < 2000 for line in sample]
 
     def score(choice: tuple[str, str]) -> float:
+        """Rate a separator by how alike the rows' widths are, and by how many of their cells are values."""
         separator, gap = choice
         rows = [
             next(csv.reader([_with_tabs(line, gap)], delimiter=separator, skipinitialspace=True)) for line in sample
@@ -133,10 +139,14 @@ def _separator(lines: list[str]) -> tuple[str, str]:
 
 
 def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
+    """Yield a file's bytes from a line on, in large pieces that end neither within a line nor within quotes."""
+
     def encoded(part: str | bytes) -> bytes:
+        """Give text as UTF-8, and bytes as they are."""
         return part.encode() if isinstance(part, str) else part
 
     def line() -> bytes:
+        """Read up to the end of the line, and refuse one that is too long."""
         if len(rest := stream.readline(LONGEST_LINE)) >= LONGEST_LINE:
             raise InputError(f"{source}: a line is past the limit of {LONGEST_LINE >> 20} MiB. Export fewer tags.")
         return encoded(rest)
@@ -153,6 +163,7 @@ def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
 
 
 def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> RowBlock:
+    """Parse a piece of a file into columns of text, with PyArrow where every line has the table's width."""
     chunk = _with_tabs(chunk.decode("utf-8-sig"), gap).encode() if gap else chunk
     count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
     names = list(map(str, range(width)))
@@ -176,7 +187,7 @@ def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> R
 
 
 def _parse_ragged(text: str, separator: str, width: int, source: str) -> RowBlock:
-    """PyArrow takes no lines of other lengths, such as footers."""
+    """Parse a piece of a file that has lines of other lengths, such as footers, which PyArrow does not take."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
     lines, ragged, line = [], {}, 0

@@ -1,4 +1,4 @@
-"""The files in folders and archives, and their bytes unpacked."""
+"""Find the files in folders and archives, and unpack their bytes."""
 
 import bz2
 import csv
@@ -37,6 +37,8 @@ _DAMAGE = (pa.ArrowException, csv.Error, EOFError, RuntimeError, zlib.error, lzm
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file to be read, whether it lies on disk, in an archive or compressed."""
+
     source: str  # for messages
     name: PurePath
     size: int  # unpacked; an estimate where the packing does not say
@@ -46,7 +48,7 @@ class InputFile:
 
 @contextmanager
 def naming_errors(source: str) -> Iterator[None]:
-    """Turn the libraries' complaints about a file into one message."""
+    """Turn the libraries' errors about a file into one `InputError` that names it."""
     try:
         yield
     except UnicodeError as error:
@@ -60,7 +62,7 @@ def naming_errors(source: str) -> Iterator[None]:
 
 
 def files_at(path: Path) -> list[InputFile]:
-    """The file itself, or the tables in a folder or an archive."""
+    """List the file at a path, or the tables in the folder or archive there."""
     with naming_errors(str(path)):
         found = list(islice(_walk(path), MOST_FILES + 1))
     if len(found) > MOST_FILES:
@@ -71,6 +73,7 @@ def files_at(path: Path) -> list[InputFile]:
 
 
 def _walk(path: Path) -> Iterator[InputFile]:
+    """Yield the file at a path, or each table within it if it is a folder or an archive."""
     if path.is_dir():
         for inner in sorted(path.rglob("*"), key=_natural_order):
             if inner.is_file() and _is_table(inner.relative_to(path)):
@@ -86,17 +89,19 @@ def _walk(path: Path) -> Iterator[InputFile]:
 
 
 def _natural_order(path: PurePath) -> str:
-    """So that part 10 follows part 9."""
+    """Give a key for sorting names in which part 10 follows part 9."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def _is_table(name: PurePath) -> bool:
+    """Tell whether a name in a folder or archive is that of a table, and not of a hidden or temporary file."""
     return bool(_TABLE.search(name.name)) and not any(part.startswith((".", "~$", "__MACOSX")) for part in name.parts)
 
 
 def _members(
     path: Path, entries: Iterator[tuple[str, int]], open_member: Callable[[Path, str], Any]
 ) -> list[InputFile]:
+    """List the tables among an archive's names and sizes, and refuse it if it unpacks to too much."""
     members, total, packed = [], 0, path.stat().st_size
     for name, size in entries:
         check_unpacked(str(path), total := total + size, packed)
@@ -109,18 +114,20 @@ def _members(
 
 @contextmanager
 def _open_zipped(path: Path, name: str) -> Iterator[IO[bytes]]:
+    """Open one member of a zip archive."""
     with zipfile.ZipFile(path) as archive, archive.open(name) as member:
         yield member
 
 
 @contextmanager
 def _open_tarred(path: Path, name: str) -> Iterator[IO[bytes]]:
+    """Open one member of a tar archive."""
     with tarfile.open(path) as archive:
         yield archive.extractfile(next(one for one in archive if one.name == name)) or io.BytesIO()
 
 
 class _CappedStream(io.RawIOBase):
-    """A stream that does not say beforehand how much it unpacks to."""
+    """An unpacking stream that raises an error once it has given more bytes than a real export would."""
 
     def __init__(self, stream: IO[bytes], packed: InputFile) -> None:
         self._stream, self._packed, self._count = stream, packed, 0
@@ -137,12 +144,14 @@ class _CappedStream(io.RawIOBase):
 
 
 def _unpacked(file: InputFile) -> InputFile:
+    """Wrap a compressed file, such as a .gz, so that opening it gives its unpacked bytes."""
     unpack = _UNPACKERS.get(file.name.suffix.lower())
     if unpack is None:
         return file
 
     @contextmanager
     def open_unpacked() -> Iterator[IO[bytes]]:
+        """Open the compressed file as a stream of unpacked bytes."""
         with file.open() as packed, unpack(packed) as stream:
             yield io.BufferedReader(_CappedStream(stream, file))
 

@@ -1,4 +1,4 @@
-"""DataFrames and Parquet files, whose columns come with names and types."""
+"""Open DataFrames and Parquet files, whose columns come with names and types, as grids."""
 
 import io
 from collections.abc import Callable, Generator, Iterator
@@ -20,6 +20,7 @@ _BLOCK_CELLS = 2_000_000
 
 
 def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
+    """Open a DataFrame as a grid."""
     frame = _with_index(frame)
     size = max(1, _BLOCK_CELLS // max(frame.shape[1], 1))
     return _grid(
@@ -28,9 +29,11 @@ def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
 
 
 def parquet_grid(file: InputFile) -> Grid:
+    """Open a Parquet file as a grid."""
     from pyarrow import parquet
 
     def batches(size: int) -> Iterator[pd.DataFrame]:
+        """Yield an empty frame with the file's columns and its count of rows, and then its rows in batches."""
         with (
             file.open() as stream,
             parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read())) as table,
@@ -49,6 +52,7 @@ def parquet_grid(file: InputFile) -> Grid:
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn a frame's index into a column, unless it only numbers the rows."""
     if (is_numeric_dtype(frame.index) and not is_time_name(str(frame.index.name))) or frame.index.name in frame:
         return frame
     return frame.reset_index(allow_duplicates=True)
@@ -57,10 +61,14 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 def _grid(
     source: str, name: str, form: str, head: pd.DataFrame, rows: int, parts: Callable[[], Iterator[pd.DataFrame]]
 ) -> Grid:
+    """Make a grid from a frame's first rows, and a function that yields all its rows in parts."""
+
     def block(part: pd.DataFrame) -> RowBlock:
+        """Convert a part of the frame to a block."""
         return RowBlock([_column(cells) for _, cells in part.items()], np.arange(len(part)), len(part))
 
     def blocks(_first_line: int, _width: int) -> Generator[Callable[[], RowBlock]]:
+        """Yield a function to convert each part of the frame."""
         yield from (partial(block, part) for part in parts())
 
     cells = [list(map(as_text, row)) for row in head[:_HEAD_ROWS].to_numpy(object)]
@@ -70,6 +78,7 @@ def _grid(
 
 
 def _column(cells: "pd.Series[Any]") -> pa.Array:
+    """Convert a pandas column to an Arrow array of stamps, numbers or text."""
     if is_datetime64_any_dtype(cells) or cells.dtype == np.int64:  # epoch nanoseconds do not fit a float
         column = pa.array(cells)
     elif is_numeric_dtype(cells):

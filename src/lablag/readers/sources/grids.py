@@ -1,4 +1,4 @@
-"""A file, sheet or DataFrame as rows of cells, before anything is known of what they mean."""
+"""The grid: a file, sheet or DataFrame as rows of cells, before anything is known of what they mean."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 600, 40_000, 20
 
 @dataclass(frozen=True)
 class RowBlock:
+    """A run of a grid's rows, held as one Arrow array for each column."""
+
     columns: list[pa.Array]  # text, or numbers or stamps where the source has types
     lines: Ints  # of each row, counted from the block's first
     span: int  # in lines, blank ones included
@@ -26,6 +28,8 @@ class RowBlock:
 
 @dataclass(frozen=True)
 class Grid:
+    """A file, sheet or DataFrame as plain cells: its first rows as text, and a way to read the rest in blocks."""
+
     source: str
     name: str  # of the file or sheet, which may be its only tag's
     form: str  # such as "Parquet"
@@ -41,11 +45,12 @@ class Grid:
 
     @property
     def row_word(self) -> str:
+        """What messages call a row: a "line" in a text file, and otherwise a "row"."""
         return "line" if self.separator else "row"
 
 
 def head_of(rows: Iterable[tuple[list[str], int]], first_line: int) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the line on which each starts. `rows` come with the line that follows them.
+    """Take a grid's first rows, and the line on which each starts. `rows` come with the line that follows them.
 
     A run of empty rows counts as one, since a logger may set thousands aside before its first reading.
     """
@@ -64,6 +69,7 @@ def head_of(rows: Iterable[tuple[list[str], int]], first_line: int) -> tuple[lis
 
 
 def as_text(cell: Any) -> str:
+    """Spell a cell of any type as text that reads the same whatever the table's decimal mark is."""
     if isinstance(cell, float | np.floating | Decimal):
         return without_mark(float(cell))
     if cell is None or cell is pd.NA or cell is pd.NaT:
@@ -75,7 +81,7 @@ def as_text(cell: Any) -> str:
 
 
 def as_column(cells: Sequence[Any]) -> pa.Array:
-    """Cells of any types, as a sheet or a column of objects holds them."""
+    """Convert cells of any types, as a sheet or a column of objects holds them, to an array of numbers or of text."""
     if set(map(type, cells)) <= {float, type(None)}:
         return pa.array(cells, pa.float64())
     return pa.array([as_text(cell) or None for cell in cells], pa.string())

@@ -1,4 +1,4 @@
-"""A live service's journal, as the process and lab tables that it amounts to."""
+"""Read a live service's journal as the process and lab tables that it amounts to."""
 
 import os
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _MAGIC = b"SQLite format 3\0"
 
 
 def find_journal(part: object) -> tuple[Path, str | None] | None:
-    """Its path, and the sensor named after a #, if `part` is a journal."""
+    """Give a journal's path and the sensor named after a #, or None if this part of a source is no journal."""
     if isinstance(part, str | os.PathLike):
         path, mark, sensor = os.fspath(part).rpartition("#")
         for place, name in ((Path(part), None), *[(Path(path), sensor)] * bool(mark)):
@@ -32,7 +32,7 @@ def find_journal(part: object) -> tuple[Path, str | None] | None:
 
 
 class JournalRecord(NamedTuple):
-    """One sensor's steps and results, on that sensor's clock."""
+    """One sensor's steps and results from a journal, as DataFrames on that sensor's clock."""
 
     process: list[pd.DataFrame]
     lab: list[pd.DataFrame]
@@ -41,9 +41,10 @@ class JournalRecord(NamedTuple):
     plant_zone: str | None
 
     def lead(self, local: Times) -> Times:
-        """How far its clock is ahead of these times of a local export: one without a zone ignores summer time.
+        """Give how far the sensor's clock is ahead of these times of a local export.
 
-        Before its first step the readings come from exports too, so nothing moves.
+        A clock without a zone ignores summer time. Before its first step the readings come from exports too, so nothing
+        moves.
         """
         if self.entry.zone or not self.plant_zone:
             return np.zeros(len(local), np.int64)
@@ -52,13 +53,14 @@ class JournalRecord(NamedTuple):
 
 
 def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any], list[JournalRecord]]:
-    """The parts that are no journal, and the record in each that is."""
+    """Separate the journals among a source's parts from the rest, and read each journal's record."""
     journals = list(map(find_journal, parts))
     others = [part for part, found in zip(parts, journals, strict=True) if not found]
     return others, [_read_journal(*found, targets) for found in journals if found]
 
 
 def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str]) -> str:
+    """Choose a journal's sensor: the one that is named, or else the only one with these targets."""
     entries, path = journal.sensors(), journal.path
     fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
     if sensor is None and len(fitting) != 1:
@@ -69,7 +71,7 @@ def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str
 
 
 def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.DatetimeIndex:
-    """Results from before its first step go with exports, which are in local time."""
+    """Put sample times on the sensor's clock or, before its first step, in local time, as the exports of then are."""
     entry, plant_zone, utc = journal.sensors()[sensor], journal.timezone(), np.array(times, np.int64)
     own = _on_its_clock(utc, entry)
     if entry.zone or not plant_zone:
@@ -78,7 +80,7 @@ def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.Datetim
 
 
 def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
-    """A withdrawn sample is left out."""
+    """Read one sensor's steps and results from a journal. Withdrawn samples are left out, and listed apart."""
     with closing(Journal(path, read_only=True)) as journal:
         sensor = _choose_sensor(journal, sensor, targets)
         entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
@@ -106,4 +108,5 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
 
 
 def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:
+    """Turn times in UTC into an index on the sensor's own clock."""
     return to_index(np.array(times, np.int64) + entry.shift, entry.zone)

@@ -1,4 +1,4 @@
-"""From what the user names to tables whose heads are understood."""
+"""What a user may give as a source, and opening a file by the format that its first bytes show."""
 
 import os
 import re
@@ -41,6 +41,7 @@ _MOST_EMPTY_BYTES = 64 << 20
 
 
 def parts_of(source: "Source | None") -> list[Any]:
+    """List the files and tables of a source, which may be one of them, several or None."""
     return [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
 
 
@@ -64,6 +65,7 @@ def _part_in_pandas(part: Any) -> Any:
 
 
 def open_grids(file: InputFile, options: ReadingOptions, is_lab: bool) -> list[Grid]:
+    """Open a Parquet file, a workbook or a text file as a grid for each of its tables."""
     from lablag.readers.sources.delimited import HEAD_BYTES, text_grid
     from lablag.readers.sources.workbooks import sheet_grids
 

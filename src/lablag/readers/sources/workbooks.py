@@ -1,4 +1,4 @@
-"""The sheets of Excel and OpenDocument workbooks."""
+"""Open the sheets of Excel and OpenDocument workbooks as grids."""
 
 import io
 import re
@@ -22,7 +22,7 @@ _PIECE = 8 << 20
 
 
 def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid]:
-    """The sheets so named, or all that are visible."""
+    """Open a workbook's `chosen` sheets as grids or, if none is chosen, all that are visible."""
     if content.startswith(b"PK"):
         content = _unpacked(file.source, content)
     try:
@@ -52,7 +52,7 @@ def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid
 
 
 def _unpacked(source: str, content: bytes) -> bytes:
-    """The workbook in a fresh zip, once the extent of its sheets has been checked.
+    """Copy a workbook into a fresh zip, and refuse it if the extent of a sheet is too large.
 
     Calamine refuses a zip whose two headers for a part disagree, as they do after SharePoint has touched it. It also
     sets aside memory for the whole rectangle round a sheet's cells, however few they are.
@@ -74,17 +74,21 @@ def _unpacked(source: str, content: bytes) -> bytes:
 
 
 def _column_number(letters: bytes) -> int:
+    """Turn a sheet's column letters, such as AB, into a number from 1."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _grid(source: str, name: str, sheet: str, rows: list[list[Any]], top: int) -> Grid:
+    """Make a grid of a sheet's rows, the first of which is row number `top`."""
     head, lines = head_of(((list(map(as_text, row)), line) for line, row in enumerate(rows, top + 1)), top)
 
     def block(body: list[list[Any]], width: int) -> RowBlock:
+        """Convert rows of the sheet to a block."""
         columns = [as_column([row[place] for row in body]) for place in range(width)]
         return RowBlock(columns, np.arange(len(body)), len(body))
 
     def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
+        """Yield a function to convert the sheet from `first_line` on, as one block."""
         yield partial(block, rows[first_line - top :], width)
 
     return Grid(source, name, f"workbook, sheet {sheet!r}", head, lines, len(rows), blocks)

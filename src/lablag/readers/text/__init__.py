@@ -1,1 +1,1 @@
-"""What the text of a cell means: a number, a category, a limit of detection or no value."""
+"""Read the text of a cell: as a number, a limit of detection, a quality, a known name or no value."""

@@ -1,4 +1,4 @@
-"""Numbers written with a decimal point or a decimal comma, and which of the two a text shows."""
+"""Read numbers written with a decimal point or a decimal comma, and find which of the two a text shows."""
 
 import re
 
@@ -13,6 +13,7 @@ _SPACERS = " '\u2019\u00a0\u202f"
 
 
 def _pattern(mark: str, grouper: str) -> str:
+    """Build the regular expression for a number with this decimal mark and this thousands separator."""
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouper}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:[{grouper}]\d\d)+[{grouper}]\d{{3}}"
     whole = whole if mark == "." else whole.rpartition("|")[0]  # lakhs and crores go only with a point
     usual = rf"[-+{chr(0x2212)}]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?(?: ?%)?"
@@ -25,15 +26,17 @@ _EITHER = re.compile("|".join(_PATTERNS.values()), re.ASCII)
 
 
 def is_number(text: str) -> bool:
+    """Tell whether a text is a number with either decimal mark."""
     return bool(_EITHER.match(text))
 
 
 def matching(text: pa.Array, pattern: str) -> Flags:
+    """Flag the texts in which a regular expression is found."""
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
 
 
 def read_numbers(text: pa.Array, mark: str) -> tuple[Floats, Flags | None]:
-    """Each cell's number or NaN, and which cells hold something else, if any may."""
+    """Read texts as numbers or NaN, and flag those that hold something else. The flags are None if none can."""
     if mark == ".":
         try:
             return np.asarray(text.cast(pa.float64())), None
@@ -57,7 +60,7 @@ def read_numbers(text: pa.Array, mark: str) -> tuple[Floats, Flags | None]:
 
 
 def marks_shown(text: pa.Array) -> tuple[str | None, int | None]:
-    """The mark of most cells that can be read only one way, and the first cell that reads two ways, as 1,234 does."""
+    """Find the decimal mark of most unambiguous cells or, failing that, the first ambiguous cell, such as 1,234."""
     text = pc.utf8_trim(pc.utf8_trim_whitespace(text), "<>=≤≥() ")
     point, comma = (matching(text, pattern) for pattern in _PATTERNS.values())
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
@@ -68,7 +71,7 @@ def marks_shown(text: pa.Array) -> tuple[str | None, int | None]:
 
 
 def without_mark(number: float) -> str:
-    """A number that stands among text, spelled so that it reads the same whatever the text's decimal mark is."""
+    """Spell a number with no decimal mark, so that it reads the same among texts with either."""
     if not np.isfinite(number):
         return ""
     if number == int(number):

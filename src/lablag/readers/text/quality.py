@@ -1,4 +1,4 @@
-"""Quality columns. Each historian has its own codes, and 0 is good in some and bad in others."""
+"""Read the names and codes of quality columns. Each historian has its own, and 0 is good in some and bad in others."""
 
 import re
 from collections.abc import Collection
@@ -23,20 +23,20 @@ _SUFFIX = re.compile("|".join(sorted(vocab.QUALITY, key=len, reverse=True)) + "|
 
 
 def quality_word(name: str, tag: str = "") -> str | None:
-    """The "quality" in a column's name, if that is all of it or all that it adds to the name of a tag."""
+    """Find the word for quality in a column's name, if that is all of it or all that it adds to the name of a tag."""
     name, tag = name_key(name), re.sub("(value|pv|val)$", "", name_key(tag))
     rests = (name, name.removeprefix(tag), name.removesuffix(tag), re.sub(r"\d+$", "", name))
     return next((rest for rest in rests if _SUFFIX.fullmatch(rest)), None)
 
 
 def quality_ending(name: str) -> tuple[str, str]:
-    """A plain name cut before the word for quality that ends it. That word is empty if there is none."""
+    """Split a name's key into its stem and the word for quality that ends it, which is empty if there is none."""
     ending = next((one for one in vocab.QUALITY if name_key(name).endswith(one)), "")
     return name_key(name).removesuffix(ending), ending
 
 
 def holds_quality(cells: ColumnCells, word: str) -> bool:
-    """In a wide table, where "status" may be a pump's and "quality" the product's, the cells must bear the name out."""
+    """Tell whether a column's cells are quality codes, since "status" may be a pump's and "quality" the product's."""
     numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
     texts = [name_key(text) for text in cells.words.texts]
     if len(numbers):
@@ -52,7 +52,10 @@ def holds_quality(cells: ColumnCells, word: str) -> bool:
 def bad_rows(
     cells: ColumnCells, valued: Flags, name: str, good: Collection[str], seen: Collection[float], source: str
 ) -> Flags:
-    """`good` are the codes that the user calls so, and `seen` the numbers in such columns of all the files."""
+    """Flag the rows whose quality is bad, and refuse codes that could go either way in the rows that are `valued`.
+
+    `good` are the codes that the user calls so, and `seen` the numbers in such columns of all the files.
+    """
     if keys := set(map(grade_key, good)):
         return cells.where(lambda text: text and grade_key(text) not in keys)
     codes, texts = cells.labels()
@@ -75,6 +78,7 @@ def bad_rows(
 
 
 def _number(text: str) -> float:
+    """Read a quality code as a number, whether it is decimal, hexadecimal, or true or false. A word gives NaN."""
     text = _FLAGS.get(text.lower(), text)
     if re.fullmatch(r"0x[0-9a-fA-F]{1,8}", text):
         return float.fromhex(text)
@@ -82,7 +86,7 @@ def _number(text: str) -> float:
 
 
 def _judge_numbers(codes: Floats, seen: Floats, word: str, flags: bool) -> Floats:
-    """1 for a good code, 0 for a bad one, and NaN where that cannot be told."""
+    """Give 1 for each good numeric code, 0 for each bad one, and NaN if the historian's scheme cannot be told."""
     whole = np.nan_to_num(codes).astype(np.int64)
     if word in ("opcquality", "qualitydetail", "dataintegrity") or ((seen >= _OPC_GOOD) & (seen < 220)).any():
         good = (whole & _OPC_GOOD == _OPC_GOOD) & (whole >= 0) & (whole < 1 << 16)

@@ -1,4 +1,4 @@
-"""The rules for one value, which tables and the live service share."""
+"""The rules for reading one value, which tables and the live service share."""
 
 import math
 import re

@@ -9,21 +9,23 @@ JOINER = "/"  # between a sample point and an analysis
 
 @lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
-    """A name without case, accents, spaces or punctuation."""
+    """Reduce a name to a key for comparing, without case, accents, spaces or punctuation."""
     letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name.casefold()))
     return unicodedata.normalize("NFC", letters)
 
 
 def normalize_spaces(name: str) -> str:
-    """A name as it looks: spaces of any kind are one plain space, and characters that do not show are gone."""
+    """Make every run of spaces in a name one plain space, and drop the characters that do not show."""
     return " ".join(re.sub("[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", name)).split())
 
 
 def _names(text: str) -> tuple[str, ...]:
+    """Split a text at its spaces into the keys of names."""
     return tuple(map(name_key, text.split()))
 
 
 def _any_of(text: str) -> re.Pattern[str]:
+    """Compile a pattern that matches the key of any of the names in a text."""
     return re.compile("|".join(_names(text)))
 
 
@@ -162,21 +164,25 @@ _UNIT = re.compile(rf"[\[(]?(({_SIMPLE_UNIT})( ?[/·*] ?({_SIMPLE_UNIT}))*|{_PER
 
 
 def is_time_name(name: str) -> bool:
+    """Tell whether a column's name is a general one for times, such as "Timestamp" or "Datum"."""
     return bool(_TIME_NAME.fullmatch(_stem(name)))
 
 
 def may_be_a_tag(name: str) -> bool:
-    """Whether a name for a time is also usual for a tag."""
+    """Tell whether a name for a time, such as dT or TS, is also usual for a tag."""
     return bool(_ALSO_A_TAG.fullmatch(_stem(name)))
 
 
 def _stem(name: str) -> str:
+    """Give the key of a name up to its first bracket."""
     return name_key(re.sub(r"[(\[].*", "", name[:60]))
 
 
 def means_no_value(word: str) -> bool:
+    """Tell whether a text is a historian's or a lab's way to say that there is no value, such as "I/O Timeout"."""
     return bool(_NO_VALUE.fullmatch(word[:200].strip().casefold()))
 
 
 def is_unit(text: str) -> bool:
+    """Tell whether a text looks like a unit of measure."""
     return len(text) < 25 and bool(_UNIT.fullmatch(text.casefold()))

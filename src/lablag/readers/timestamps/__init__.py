@@ -1,1 +1,1 @@
-"""From dates and times as they are written to points in time."""
+"""Turn dates and times as they are written into points in time."""

@@ -1,4 +1,4 @@
-"""Stamps as they are written: every way in which a column of them can be read."""
+"""Parse a column of stamps in every order of day, month and year that fits it."""
 
 import re
 from contextlib import suppress
@@ -37,13 +37,13 @@ _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def sorted_unique(times: Times) -> Times:
-    """As `np.unique`, but far quicker on runs that are sorted already. It sorts `times` in place."""
+    """Sort times in place and give each once, as `np.unique` does, but far quicker on runs that are sorted already."""
     times.sort(kind="stable")
     return times[np.diff(times, prepend=times[:1] - 1) > 0]
 
 
 def number_form(numbers: Floats) -> str | None:
-    """What kind of stamps these numbers are, if any."""
+    """Name the form of stamp that these numbers have, such as Excel serials or epoch seconds, if any."""
     low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
     if _SERIALS[0] <= low <= high <= _SERIALS[1]:
         return "Excel serials"
@@ -57,7 +57,7 @@ def number_form(numbers: Floats) -> str | None:
 
 @dataclass(frozen=True)
 class ParsedStamps:
-    """A column of stamps. Rows with the same text share an entry."""
+    """A column of stamps, parsed in each date order that fits. Rows with the same text share an entry."""
 
     entries: Ints  # of each row
     by_order: dict[str, Times]  # what each entry shows, in each order of the date that all allow; BLANK if it is empty
@@ -70,14 +70,15 @@ class ParsedStamps:
     dates_only: bool = False  # it is text that has no time of day
 
     def times(self, order: str) -> Times:
+        """Give each row's time as it reads in one date order."""
         return self.by_order.get(ANY_ORDER, self.by_order.get(order))[self.entries]  # type: ignore[index]
 
     def in_some_order(self) -> Times:
-        """For judging a table's layout, before the order of its dates is settled."""
+        """Give the rows' times in any order that fits, for judging a table's layout before the order is settled."""
         return self.times(next(iter(self.by_order)))
 
     def plus(self, nanos: Times) -> Self:
-        """With a time for each row added, as from a column of its own."""
+        """Add a duration to each row, such as the time of day from a column of its own."""
         days = {order: self.times(order) for order in self.by_order}
         by_order = {
             order: np.where((one == BLANK) | (nanos == BLANK), BLANK, one + nanos) for order, one in days.items()
@@ -86,6 +87,7 @@ class ParsedStamps:
 
 
 def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps:
+    """Parse a column of text, numbers or typed stamps. `place` names a row's file and line for messages."""
     if pa.types.is_timestamp(column.type):
         return from_index(pd.DatetimeIndex(column.to_pandas()), place)
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
@@ -94,6 +96,7 @@ def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps
     entries, text = np.append(used.cumsum() - 1, used.sum())[rows], encoded.dictionary.filter(used)
 
     def where(entry: int) -> str:
+        """Name the place and the text of an entry, for a message."""
         return f"{place(int((entries == entry).argmax()))}: {str(text[entry])[:40]!r} in column {name!r}"
 
     parsed = _from_text(text.cast(pa.string()), where)
@@ -102,6 +105,7 @@ def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps
 
 
 def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
+    """Take the stamps and the zone of a pandas index, and refuse any outside the years 1900 to 2150."""
     stamps = index.to_numpy(f"datetime64[{index.unit}]")
     if (outside := (stamps < EARLIEST.to_datetime64()) | (stamps >= LATEST.to_datetime64())).any():
         row = int(outside.argmax())
@@ -116,6 +120,7 @@ def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
 
 
 def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:
+    """Parse distinct texts as stamps, whether they spell dates or are numbers such as Excel serials."""
     entries = np.arange(len(text))
     if not len(text):
         return ParsedStamps(entries, {ANY_ORDER: np.empty(0, np.int64)}, "empty")
@@ -144,10 +149,12 @@ def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:
 
 
 def _numbers(text: pa.Array) -> Floats:
+    """Read texts as numbers with either decimal mark, or NaN."""
     return read_numbers(pc.replace_substring(text, ",", "."), ".")[0]
 
 
 def _from_numbers(numbers: Floats, form: str) -> Times:
+    """Convert Excel serials, epoch numbers or digits such as 20240131 to times."""
     if form == "Excel serials":
         return _from_days(numbers, _SERIAL_OF_1970)
     if form == "digits":
@@ -161,7 +168,7 @@ def _from_numbers(numbers: Floats, form: str) -> Times:
 
 
 def _from_days(days: Floats, origin: int = 0) -> Times:
-    """Rounded to the coarsest unit that the decimals allow, so that 0.92708 is 22:15 and not 22:14:59.7."""
+    """Convert days to times, in the coarsest unit that the decimals allow: 0.92708 is 22:15, and not 22:14:59.7."""
     decimals = next((count for count in range(4, 10) if np.allclose(days, days.round(count), 0, 1e-10)), 10)
     nanos, slack = (days - origin) * DAY, 0.51 * DAY / 10**decimals + 10**6
     fitting = (unit for unit in (MINUTE, SECOND) if np.abs(nanos - np.round(nanos / unit) * unit).max() <= slack)
@@ -170,6 +177,7 @@ def _from_days(days: Floats, origin: int = 0) -> Times:
 
 
 def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
+    """Parse texts that spell a date and perhaps a time of day, in each date order that fits them all."""
     if (unlike := ~matching(text := pc.utf8_trim_whitespace(text), DATE)).any():
         raise unreadable(where(int(unlike.argmax())))
     for pattern, spelling in RESPELLINGS:
@@ -179,6 +187,7 @@ def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
     spellings, positions = dates.dictionary.to_pylist(), np.asarray(dates.indices)
 
     def first(spelling: int) -> str:
+        """Name the place and the text of the first stamp with this date, for a message."""
         return where(int((positions == spelling).argmax()))
 
     readings = []
@@ -214,7 +223,7 @@ def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
 
 
 class MixedOrdersError(InputError):
-    """No order fits all the dates. `refusals` has the place and text of one that each order does not fit."""
+    """No date order fits all the stamps. `refusals` has the place and text of one that each order does not fit."""
 
     def __init__(self, refusals: dict[str, str]) -> None:
         self.refusals = refusals
@@ -227,7 +236,7 @@ class MixedOrdersError(InputError):
 
 
 def _check_not_half_converted(readings: list[dict[str, date]], first: RowLocator) -> None:
-    """A spreadsheet set to the other order turns round the dates that it can, and leaves the rest as text."""
+    """Refuse dates of which a spreadsheet, set to the other order, has swapped some and left the rest as text."""
     converted = [days[ANY_ORDER] for days in readings if ANY_ORDER in days]
     left = [number for number, days in enumerate(readings) if ANY_ORDER not in days]
     if left and all(one.day <= 12 for one in converted) and any(one.day != one.month for one in converted):
@@ -238,12 +247,13 @@ def _check_not_half_converted(readings: list[dict[str, date]], first: RowLocator
 
 
 def read_times_of_day(column: pa.Array, name: str, place: RowLocator, *, hours: bool) -> tuple[Times, str | None]:
-    """Time since midnight from a column of its own, BLANK where that is empty, and the zone that it gives."""
+    """Read a column of times of day as nanoseconds since midnight, BLANK where it is empty, and give its zone."""
     rows = np.flatnonzero(np.asarray(column.is_valid()))
     text = pc.replace_substring_regex(column.take(rows).cast(pa.string()), EXCEL_DAY_ZERO, "")
     nanos, zone, numbers = np.full(len(column), BLANK), None, _numbers(text)
 
     def where(entry: int) -> str:
+        """Name the place and the text of a cell, for a message."""
         return f"{place(int(rows[entry]))}: {str(text[entry])[:40]!r} in column {name!r}"
 
     if not len(rows):

@@ -1,4 +1,4 @@
-"""How dates and times of day are spelled, and what each spelling can mean."""
+"""The ways in which dates and times of day are spelled, and what each spelling can mean."""
 
 import re
 from collections.abc import Callable
@@ -60,20 +60,23 @@ _is_date, _is_time_of_day = re.compile(DATE), re.compile(rf"(?i){_TIME}")
 
 
 def is_date(text: str) -> bool:
+    """Tell whether a text starts with a date in any known spelling."""
     return len(text) < 70 and bool(_is_date.match(text))
 
 
 def is_time_of_day(text: str) -> bool:
+    """Tell whether a text is only a time of day, perhaps behind the date that Excel gives to such a cell."""
     return len(text) < 40 and bool(_is_time_of_day.fullmatch(re.sub(EXCEL_DAY_ZERO, "", text)))
 
 
 def has_time_of_day(stamp: str) -> bool:
-    """Midnight aside, which is how a plain date is often written."""
+    """Tell whether a stamp has a time of day other than midnight, which is how a plain date is often written."""
     found = re.search(r"[\sT_](\d\d?[:.]\d\d[\d:.]*)\s*([AaPp]?)", stamp[6:])
     return bool(found and (found[1].removeprefix("12" if found[2] in ("A", "a") else "").strip("0:.")))
 
 
 def unreadable(where: str) -> InputError:
+    """Make the error for a cell that is no time."""
     return InputError(
         f"{where} is not a time that can be read. Write it as in 2024-01-31 14:30, name the right column with "
         "--time-column, or give --period for a table without times."
@@ -81,6 +84,7 @@ def unreadable(where: str) -> InputError:
 
 
 def split_date_and_time(text: pa.Array, where: RowLocator) -> tuple[pa.DictionaryArray, Times, str | None]:
+    """Split stamps into the texts of their dates, their nanoseconds since midnight, and the zone that they give."""
     if not matching(text, r"^[^ :]{8,11} \d\d?:\d\d").all():
         parts = _parts(text, where)
         return parts.field("date").dictionary_encode(), *_time_of_day(parts, where)
@@ -90,6 +94,7 @@ def split_date_and_time(text: pa.Array, where: RowLocator) -> tuple[pa.Dictionar
     positions = np.asarray(times.indices)
 
     def first(time: int) -> str:
+        """Name the place and the text of the first stamp with this time of day, for a message."""
         return where(int((positions == time).argmax()))
 
     nanos, zone = read_times(times.dictionary, first)
@@ -97,6 +102,7 @@ def split_date_and_time(text: pa.Array, where: RowLocator) -> tuple[pa.Dictionar
 
 
 def read_times(text: pa.Array, where: RowLocator) -> tuple[Times, str | None]:
+    """Read texts that are only times of day as nanoseconds since midnight, and give their zone."""
     parts = _parts(pc.binary_join_element_wise("today", text, " "), where)
     if (unread := ~matching(parts.field("date"), "^today$")).any():
         raise unreadable(where(int(unread.argmax())))
@@ -104,6 +110,7 @@ def read_times(text: pa.Array, where: RowLocator) -> tuple[Times, str | None]:
 
 
 def _parts(text: pa.Array, where: RowLocator) -> pa.StructArray:
+    """Split stamps into named fields of text: date, hour, minute, offset and so on."""
     parts = pc.extract_regex(pc.replace_substring_regex(text, "[\u00a0\u202f]", " "), _STAMP)
     if parts.null_count:
         raise unreadable(where(int(np.asarray(parts.is_null()).argmax())))
@@ -111,7 +118,7 @@ def _parts(text: pa.Array, where: RowLocator) -> pa.StructArray:
 
 
 def possible_days(spelling: str) -> dict[str, date]:
-    """The date in each order that gives one."""
+    """Give the date that a text spells in each order of day, month and year in which it is a real one."""
     digits = re.findall(r"[0-9]+", spelling)
     names = re.findall(rf"{_LETTER}{{3,}}", spelling.lower())
     months = [number for name in names for number, starts in enumerate(MONTHS, 1) if re.match(starts, name)]
@@ -136,9 +143,10 @@ def possible_days(spelling: str) -> dict[str, date]:
 
 
 def _time_of_day(parts: pa.StructArray, where: RowLocator) -> tuple[Times, str | None]:
-    """The time since each date's midnight, in UTC if the stamps have offsets, and the zone that those give."""
+    """Give the time since each date's midnight, in UTC if the stamps have offsets, and the zone that those give."""
 
     def number(name: str) -> Times:
+        """Read one field of the stamps as integers, with 0 where it is empty."""
         return np.asarray(pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()))
 
     hour, minute, second = number("hour"), number("minute"), number("second")

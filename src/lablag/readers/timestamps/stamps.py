@@ -1,4 +1,4 @@
-"""From the clock on the wall to times: zones, summer time, and midnights that carry the wrong day."""
+"""Resolve wall-clock times into true ones: zones, summer time, and midnights that carry the wrong day."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,6 +19,8 @@ _CHANGING_MONTHS = (3, 4, 10, 11)  # in which summer time ends, north or south
 
 @dataclass(frozen=True)
 class ResolvedTimes:
+    """Times whose zone and summer time have been settled, with notes on what was assumed."""
+
     times: Times  # BLANK where the cell is empty
     zone: str | None
     notes: tuple[str, ...] = ()
@@ -27,7 +29,7 @@ class ResolvedTimes:
 def resolve_times(
     parsed: ParsedStamps, wall_times: Times, timezone: str | None, place: RowLocator, *, in_order: bool = True
 ) -> ResolvedTimes:
-    """`clock` is what `written` shows in one tag's rows. Unless they are `in_turn`, their order tells nothing."""
+    """Resolve the wall-clock times of one tag's rows. Unless the rows are `in_order`, their sequence tells nothing."""
     if parsed.zone or parsed.in_utc:
         return ResolvedTimes(wall_times, timezone or parsed.zone)
     if not in_order:
@@ -39,6 +41,7 @@ def resolve_times(
     rows, wall_times = np.arange(len(wall_times))[::turn], wall_times[::turn]
 
     def turned(row: int) -> str:
+        """Name the file and line of a row that is counted from the oldest, for a message."""
         return place(int(rows[row]))
 
     _check_not_twelve_hours(wall_times, turned)
@@ -54,7 +57,7 @@ def resolve_times(
 
 
 def _late_midnights(wall_times: Times) -> Ints:
-    """The rows at which time steps back to 00:00, where a day later would run on."""
+    """Find the rows at which time steps back to 00:00, where a day later would run on."""
     pauses = np.diff(wall_times)
     rows = np.flatnonzero((pauses < 0) & (pauses > -DAY) & (wall_times[1:] % DAY == 0)) + 1
     if not len(rows) or (pauses < 0).sum() > 2 * len(rows) or not (pauses > 0).any():
@@ -66,6 +69,7 @@ def _late_midnights(wall_times: Times) -> Ints:
 
 
 def _check_not_twelve_hours(wall_times: Times, place: RowLocator) -> None:
+    """Refuse times that step back from 12 to 1, as those of a 12-hour clock without AM and PM do."""
     hours, pauses = wall_times % DAY // HOUR, np.diff(wall_times)
     back = (pauses < 0) & (np.diff(wall_times // DAY) == 0) & (hours[:-1] == 12) & (hours[1:] == 1)
     if back.any() and 1 <= hours.min() <= hours.max() <= 12 and (pauses < 0).sum() <= 2 * back.sum():
@@ -76,6 +80,7 @@ def _check_not_twelve_hours(wall_times: Times, place: RowLocator) -> None:
 
 
 def _check_no_repeated_hour(wall_times: Times, place: RowLocator) -> None:
+    """Refuse times without a zone that repeat an hour on a night when summer time may end."""
     pauses = np.diff(wall_times)
     rows = np.flatnonzero((pauses < 0) & (pauses >= -HOUR)) + 1
     if not len(rows) or (pauses < 0).mean() > 0.2:
@@ -90,6 +95,7 @@ def _check_no_repeated_hour(wall_times: Times, place: RowLocator) -> None:
 
 
 def _localized(wall_times: Times, timezone: str, place: RowLocator, *, in_order: bool) -> ResolvedTimes:
+    """Convert local times to UTC. A repeated hour is told apart by the rows' order, and a skipped one is refused."""
     index = to_index(wall_times, None)
     one, other = (
         index.tz_localize(timezone, ambiguous=np.full(len(wall_times), summer), nonexistent="NaT").to_numpy(
@@ -118,7 +124,7 @@ def _localized(wall_times: Times, timezone: str, place: RowLocator, *, in_order:
 
 
 def _first_pass(wall_times: Times) -> Flags:
-    """Which stamps of a repeated hour came before the clocks went back."""
+    """Flag the stamps of a repeated hour that came before the clocks went back."""
     pauses = np.diff(wall_times)
     for turns in (np.flatnonzero(pauses < 0), np.flatnonzero(pauses == 0)):
         if len(turns) == 1:
@@ -127,9 +133,10 @@ def _first_pass(wall_times: Times) -> Flags:
 
 
 def read_moment(time: str | datetime, timezone: str | None) -> ResolvedTimes:
-    """One time that the user gives, in a form that is not ambiguous."""
+    """Read one time that the user gives, and refuse it if its date is ambiguous."""
 
     def place(_row: int) -> str:
+        """Name the user's time in a message."""
         return "the time given"
 
     if isinstance(time, datetime | np.datetime64):
@@ -142,7 +149,7 @@ def read_moment(time: str | datetime, timezone: str | None) -> ResolvedTimes:
 
 
 def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -> None:
-    """Stamps with a zone cannot be compared with stamps without one. `zones` maps a description to its zone."""
+    """Refuse a mix of stamps with a zone and stamps without. `zones` maps the name of each source to its zone."""
     zoned, naive = ([source for source, zone in zones.items() if bool(zone) == has] for has in (True, False))
     if zoned and naive:
         raise InputError(
