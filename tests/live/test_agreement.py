@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import lablag
-from helpers import HOUR, assert_same_estimates
+from helpers import HOUR, assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
 from lablag.live.assembly import StepAssembler
@@ -39,6 +39,38 @@ def test_an_analyzers_missing_code_is_no_result(tmp_path):
         service.post_rows(rows(later))
         service.post_readings([Reading(table.index[CUT + 60].value, "y", float(np.float32(-9999.9)))])
         assert min(one.value for one in service.journal.results("y").values()) > 0
+        assert_same_estimates(published(service), predicted(tmp_path, later, None))
+
+
+def test_texts_are_read_as_in_a_table(tmp_path):
+    process = PROCESS.assign(grade=np.where(np.arange(len(PROCESS)) // 50 % 2, "A", "B"))
+    fit_until(CUT, process, LAB, include=["a", "b", "c", "grade"]).save(tmp_path / "texts")
+    table = process[CUT : CUT + 30].astype(object)
+    table.iloc[3:9, 0] = ["50.5", "51 °C", "<100", "I/O Timeout", "-9999", "5.1e1"]
+    table.iloc[10:13, 3] = ["Wahr", "(1.5)", "false"]
+    table.iloc[15:18, 4] = ["Bad", "", " A "]
+    with running(write_site(tmp_path, (tmp_path / "texts").read_bytes())) as service:
+        service.post_rows(rows(table))
+        [steps] = service.journal.steps("y")
+        np.testing.assert_array_equal(steps.only(["a"]).values[3:9, 0], [50.5, 51, 50, np.nan, np.nan, 51])
+        assert np.isnan(steps.only(["grade"]).values[15:17]).all()
+        assert_same_estimates(published(service), predicted(tmp_path, table, None))
+
+
+@pytest.mark.parametrize("text", ["1,234", "1,234 °C", "1_2", "1e99", "nan", "\ud800"])
+def test_a_text_that_is_no_clear_number_is_missing(text):
+    assert np.isnan(ValueReader().read(text))
+
+
+def test_an_analyzers_texts_are_read_as_in_a_table(tmp_path):
+    table = PROCESS.join(LAB).ffill()
+    lablag.SoftSensor("y", "1h", "lasso", folds=1).fit(table[:CUT]).save(tmp_path / "held")
+    later = table[CUT : CUT + 60].astype(object)
+    later.iloc[10:22, -1] = ["10.5"] * 5 + ["Bad", "10.5"] + ["<19"] * 5
+    with running(write_site(tmp_path, (tmp_path / "held").read_bytes())) as service:
+        service.post_rows(rows(later))
+        values = [one.value for one in service.journal.results("y").values()]
+        assert values.count(10.5) == values.count(9.5) == 1
         assert_same_estimates(published(service), predicted(tmp_path, later, None))
 
 

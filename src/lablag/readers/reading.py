@@ -147,7 +147,7 @@ class Reader:
         ]
         note_quality_codes(tables, conventions)
         split = []
-        for later in narrow_later:  # each table is let go once it is split, since its stretches may be copies
+        for later in narrow_later:  # each table is let go once it is split, since its segments may be copies
             split.append(split_table(tables.pop(0)))
             if later:
                 use_single_precision([segment for section in split[-1] for segment, _ in section.segments])

@@ -158,7 +158,7 @@ def _is_a_tag(column: int, names: list[str], filled: list[list[str]], *, after_d
     ]
     numbers = np.array([_number(cell) for cell in cells])
     form = _form(numbers) if numeric else None
-    if numeric and not form:  # with no other clock, it may count the minutes from the start
+    if numeric and not form:  # with no other time column, it may count the minutes from the start
         return bool(others) or not (np.diff(numbers) > 0).all()
     if not others or re.sub(r"\d\d?$", "", name) in others:
         return False

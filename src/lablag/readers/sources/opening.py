@@ -26,7 +26,8 @@ class ArrowTable(Protocol):
 class LazyTable(Protocol):
     """A query that gives an `ArrowTable` when it is collected, such as a Polars LazyFrame."""
 
-    def collect(self) -> ArrowTable: ...
+    def collect(self) -> ArrowTable:
+        """Run the query."""
 
 
 SourcePart: TypeAlias = "pd.DataFrame | pd.Series[Any] | ArrowTable | LazyTable | str | os.PathLike[str]"

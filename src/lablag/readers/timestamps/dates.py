@@ -62,7 +62,7 @@ class ParsedStamps:
     entries: Ints  # of each row
     by_order: dict[str, Times]  # what each entry shows, in each order of the date that all allow; BLANK if it is empty
     form: str
-    zone: str | None = None  # if the stamps say; `clocks` are then in UTC
+    zone: str | None = None  # if the stamps say; the times are then in UTC
     in_utc: bool = False  # though without an offset, as epoch numbers are
     ambiguous: str = ""  # the place and text of a stamp that depends on the order
     refusals: dict[str, str] = field(default_factory=dict)  # why each other order does not fit
