@@ -240,11 +240,8 @@ class Runner:
         arrivals = [engine.pending(target).reported for target in self.targets]
         runs, published = engine.advance(times, readings), time.time_ns()
         self.unsaved += len(times)
-        return [
-            estimate
-            for target, run, arrived in zip(self.targets, runs, arrivals, strict=True)
-            for estimate in self._published(target, run, arrived, published)
-        ]
+        each = zip(self.targets, runs, arrivals, strict=True)
+        return [one for target, run, arrived in each for one in self._published(target, run, arrived, published)]
 
     def _published(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
         """Yield one target's estimates, ramped after each result and held at the last value while they are bad."""

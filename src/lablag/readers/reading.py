@@ -136,7 +136,7 @@ class Reader:
         for export in exports:
             lines = {int(place.rpartition(" ")[2]) for place in self.left_out}
             export.left_out = [line for line in lines if export.place(line) in self.left_out]
-        settle_marks(exports, options.decimal, conventions)
+        settle_marks(exports, context)
         cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
         single = cells > SINGLE_PRECISION_ABOVE and not self.exact
         # A long table has all its tags in one column, so what rounding does to each shows only once it is cut.
@@ -180,7 +180,7 @@ class Reader:
             reported = self._report_times(export, section.reported, reported)
         elif section.sampled and sampled is not None and only_reported:
             sampled = self._report_times(export, section.sampled, sampled)
-        segments = [_only_targets(one, self.targets) if export.is_lab else one for one, _ in section.segments]
+        segments = [one.only(self.targets) if export.is_lab else one for one, _ in section.segments]
         for segment, (_, rows) in zip(segments, section.segments, strict=True):
             if not segment.tags and export.is_lab:
                 continue
@@ -338,7 +338,7 @@ class Reader:
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Give the results in columns of the process table that have report times, read as a lab table's are."""
-        segments = [_only_targets(one, dict.fromkeys(names, ())) for one in self.process]
+        segments = [one.only(names) for one in self.process]
         results, notes = lab_results(segments, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
         self.notes += notes
         return results
@@ -346,24 +346,6 @@ class Reader:
 
 class UntimedError(InputError):
     """A table has no times, and no period was given."""
-
-
-def _only_targets(segment: Segment, targets: Targets) -> Segment:
-    """Copy a segment with only the columns of the targets."""
-    columns = [column for column, tag in enumerate(segment.tags) if tag.name in targets]
-
-    def kept(by_column: dict[int, Any]) -> dict[int, Any]:
-        """Renumber a mapping by column for the columns that are kept."""
-        return {place: by_column[column] for place, column in enumerate(columns) if column in by_column}
-
-    return replace(
-        segment,
-        tags=[segment.tags[column] for column in columns],
-        values=segment.values[:, columns],
-        words=kept(segment.words),
-        rejected=kept(segment.rejected),
-        withdrawn=kept(segment.withdrawn),
-    )
 
 
 def _abridged(notes: list[str]) -> list[str]:

@@ -95,10 +95,8 @@ async def _play(
     async def advance(rows: pd.DataFrame, after: pd.Timestamp) -> None:
         """Post the results reported since `after`, and show the next rows on the server."""
         due = results[(results.index > after) & (results.index <= rows.index[-1])]
-        new = [
-            NewResult((at - delay).value, value, reported=at.value)
-            for at, value in zip(pd.DatetimeIndex(due.index), due, strict=True)
-        ]
+        reports = zip(pd.DatetimeIndex(due.index), due, strict=True)
+        new = [NewResult((at - delay).value, value, reported=at.value) for at, value in reports]
         if new:
             await asyncio.to_thread(service.lab.post, "butane", new, "simulated lab")
         await server.show(rows)

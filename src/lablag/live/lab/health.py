@@ -62,11 +62,7 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
 def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
     """Give the latest results in order of sampling, and the estimate and bounds at each, or NaN where it was bad."""
     samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
-    standing = sorted(
-        (revisions[0].sampled, revisions[0].reported, revisions[-1].value)
-        for revisions in samples
-        if revisions[-1].value is not None
-    )
+    standing = [(one[0].sampled, one[0].reported, one[-1].value) for one in samples if one[-1].value is not None]
     results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
     shown = np.full((len(results), 3), np.nan)
     for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:

@@ -78,11 +78,8 @@ def disposition_of(
         return Disposition.REPEAT if is_repeat else Disposition.OUTDATED
     if order > 0 or not is_repeat:
         return Disposition.NEW
-    return (
-        Disposition.NEW
-        if not resent and _may_come_back(value, source, originating_entry(history))
-        else Disposition.REPEAT
-    )
+    comes_back = not resent and _may_come_back(value, source, originating_entry(history))
+    return Disposition.NEW if comes_back else Disposition.REPEAT
 
 
 def _may_come_back(value: float | None, source: str, standing: Result) -> bool:

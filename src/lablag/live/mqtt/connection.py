@@ -23,10 +23,8 @@ class MqttConnection:
 
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.config.section("mqtt", MqttSection)
-        self._intake, self._publisher = (
-            MessageIntake(service, self.settings),
-            EstimatePublisher(service, self.settings.prefix),
-        )
+        self._intake = MessageIntake(service, self.settings)
+        self._publisher = EstimatePublisher(service, self.settings.prefix)
         self._identifier = self.settings.client_id or f"{self.settings.prefix}-{service.config.name}"
         self.settings.tls_context()
         self._password()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
 from lablag.live.assembly import Row
+from lablag.live.lab.revisions import MQTT
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
 from lablag.live.mqtt.settings import MqttSection
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
@@ -61,7 +63,7 @@ class MessageIntake:
         self._count("mqtt retained", len(batch) - len(live))
         for are_rows, run in groupby(live, lambda one: one.topic.value == self._rows):
             if are_rows:
-                self._post(list(run), lambda one: self._parse(_ROWS, one), self._post_rows)
+                self._post(list(run), partial(self._parse, _ROWS), self._post_rows)
             else:
                 self._post(list(run), self._parse_readings, self._post_readings)
         return []
@@ -79,7 +81,7 @@ class MessageIntake:
                 self.trouble = f"results wait for the sensor {sensor} to start, and may hold up those of other sensors."
                 continue
             try:
-                self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt", redelivered=message.retain)
+                self.service.lab.post(sensor, self._parse(_RESULTS, message), MQTT, redelivered=message.retain)
             except (InputError, ValidationError) as error:
                 self._count("mqtt refused", 1)
                 text = message.payload[:300].decode(errors="replace")

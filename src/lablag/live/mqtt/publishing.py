@@ -48,10 +48,8 @@ class EstimatePublisher:
                     self._told[one.sensor, one.target] = state
                     due.append(("status", one))
             shown = views.estimates_json(service, [one for _, one in due])
-        return [
-            (f"{self.prefix}/{kind}/{one['sensor']}", json.dumps(one))
-            for (kind, _), one in zip(due, shown, strict=True)
-        ]
+        topics = (f"{self.prefix}/{kind}/{one.sensor}" for kind, one in due)
+        return list(zip(topics, map(json.dumps, shown), strict=True))
 
     def _is_fresh(self, one: Estimate) -> bool:
         """Tell whether an estimate is recent enough to publish. A subscriber would take a backlog for the present."""

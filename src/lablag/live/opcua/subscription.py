@@ -94,14 +94,10 @@ class Subscription:
         self, subscription: int, nodes: dict[int, ua.NodeId], intervals: dict[int, int]
     ) -> list[ua.MonitoredItemCreateResult]:
         """Ask the server to monitor nodes, each under its handle and at its interval, and give its answers."""
-        items = [
-            ua.MonitoredItemCreateRequest(
-                ua.ReadValueId(node, AttributeIds.Value),
-                ua.MonitoringMode.Reporting,
-                _sampled(handle, intervals[handle]),
-            )
-            for handle, node in nodes.items()
-        ]
+        items = []
+        for handle, node in nodes.items():
+            value, sampling = ua.ReadValueId(node, AttributeIds.Value), _sampled(handle, intervals[handle])
+            items.append(ua.MonitoredItemCreateRequest(value, ua.MonitoringMode.Reporting, sampling))
         results = []
         for start in range(0, len(items), 100):  # servers limit the items in a call
             request = ua.CreateMonitoredItemsParameters(

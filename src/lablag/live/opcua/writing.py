@@ -26,10 +26,8 @@ _NO_VALUE = OutputValue(status="bad")
 
 def _status(status: str, reason: str) -> dict[str, OutputValue]:
     """Give the values for the status node and the reason node, whose own quality is good whatever they say."""
-    return {
-        "status": OutputValue(STATUS_WORDS.index(status), status, status != "bad"),
-        "reason": OutputValue(word=reason),
-    }
+    value = OutputValue(STATUS_WORDS.index(status), status, status != "bad")
+    return {"status": value, "reason": OutputValue(word=reason)}
 
 
 def _nothing(reason: str) -> dict[str, OutputValue]:
@@ -112,10 +110,8 @@ class NodeWriter:
         await self._update(every, _VALUES)
         every = [shown | self._status_as_written(place, shown) for place, shown in enumerate(every)]
         await self._update(every, ("status", "reason"))
-        await self._update(
-            [shown if self._is_trustworthy(at, shown) else {} for at, shown in enumerate(every)],
-            ("heartbeat",),
-        )
+        beating = [shown if self._is_trustworthy(at, shown) else {} for at, shown in enumerate(every)]
+        await self._update(beating, ("heartbeat",))
 
     def _unwritten(self, output: int) -> dict[str, str]:
         """Give the reason for each of an output's nodes that could not be written, by role."""

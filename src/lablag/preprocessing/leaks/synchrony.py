@@ -104,9 +104,8 @@ class SynchronyTests(LabCycle):
         first, stop = near_samples[0], near_samples[:MOST_RESULTS][-1] + 1
         part, samples = column[first:stop], int((self.row_at(results.sampled) < stop).sum())
         head = part[: 12 * samples].astype(float)  # enough to clear most tags without a pass over the whole column
-        if (
-            ~flat_or_straight(self.times[first:][: len(head)], np.nan_to_num(head)) & new_values(head)
-        ).sum() > 6 * samples:
+        bent = ~flat_or_straight(self.times[first:][: len(head)], np.nan_to_num(head))
+        if (bent & new_values(head)).sum() > 6 * samples:
             return None
         present = np.flatnonzero(~np.isnan(part))
         bends = present[~flat_or_straight(self.times[first + present], part[present].astype(float))][1:-1]

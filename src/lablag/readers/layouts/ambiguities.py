@@ -32,11 +32,8 @@ def _from_others(export: Export, shown: list[tuple[Export, str | None]], earlier
 
     Files of the same kind count first, since the lab's system is not the historian.
     """
-    return (
-        _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
-        or earlier.get(export.role)
-        or _agreed([*(choice for _, choice in shown), *earlier.values()])
-    )
+    same_kind = _agreed(choice for other, choice in shown if other.is_lab == export.is_lab)
+    return same_kind or earlier.get(export.role) or _agreed([*(choice for _, choice in shown), *earlier.values()])
 
 
 def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) -> None:
@@ -46,8 +43,9 @@ def _remember(settled: list[tuple[Export, str | None]], into: dict[str, str]) ->
             into[role] = choice
 
 
-def settle_marks(exports: list[Export], given: str | None, conventions: Conventions) -> None:
+def settle_marks(exports: list[Export], context: ReadingContext) -> None:
     """Set each file's decimal mark: as given, as its own numbers show, or as the other files have it."""
+    given, conventions = context.options.decimal, context.conventions
     seen = [(given, None) if given else _mark_shown(export) for export in exports]
     shown = [(export, mark) for export, (mark, _) in zip(exports, seen, strict=True)]
     for export, (mark, ambiguous) in zip(exports, seen, strict=True):
@@ -151,7 +149,7 @@ def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str
 
 def _distinct(parts: list[Times]) -> Times:
     """Merge arrays of times into one sorted array, without repeats or blanks."""
-    times = np.concatenate(parts)
+    times = np.concatenate([np.empty(0, np.int64), *parts])
     return sorted_unique(times[times != BLANK])
 
 
@@ -195,7 +193,7 @@ def _order_from_context(file: _FileDates, files: list[_FileDates], conventions: 
     """Take a file's date order from the other files, the fit or its dots, and say how it is known."""
     export, stamps, times = file.export, file.stamps, file.times
     known = [one.times[one.shown] for one in files if one.shown is not None and not one.export.is_lab]
-    if export.is_lab and len(record := _distinct([np.empty(0, np.int64), *known])):
+    if export.is_lab and len(record := _distinct(known)):
         inside = {order: np.mean((record[0] - DAY <= one) & (one <= record[-1] + DAY)) for order, one in times.items()}
         fitting = [order for order, share in inside.items() if share > 0.5]
         if len(fitting) == 1 and inside[fitting[0]] >= 0.9:
@@ -207,10 +205,7 @@ def _order_from_context(file: _FileDates, files: list[_FileDates], conventions: 
         order := _continuous_order({one: _distinct([peer[one] for peer in peers]) for one in times})
     ):
         return order, f"{_RUNS_ON} from file to file"
-    if (
-        "dmy" in times
-        and "ymd" not in _likely_orders(times)
-        and all(one.dotted or ANY_ORDER in one.by_order for one in stamps)
-    ):
+    dotted = all(one.dotted or ANY_ORDER in one.by_order for one in stamps)
+    if dotted and "dmy" in times and "ymd" not in _likely_orders(times):
         return "dmy", "as dates with dots are"
     return None, ""

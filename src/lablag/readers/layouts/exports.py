@@ -79,11 +79,8 @@ def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool)
     kept = [export for export in exports if _is_record(export)] or exports
     if not (is_lab or options.sheet):
         kept = [export for export in kept if not _lists_events(export)] or kept
-    if (
-        len(kept) > 1
-        and not any(one.time_columns for one in kept)
-        and not (options.lab_sheet if is_lab else options.sheet)
-    ):
+    chosen = options.lab_sheet if is_lab else options.sheet
+    if len(kept) > 1 and not any(one.time_columns for one in kept) and not chosen:
         sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
         if len(sheets) > 1:
             raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
@@ -99,11 +96,8 @@ def _lists_events(export: Export) -> bool:
     """Tell whether a sheet is named as a list of events or alarms, and has only words beside its times."""
     names = [vocab.name_key(heading.name) for heading in export.header.headings]
     rows = export.grid.head[export.header.start :]
-    return bool(
-        export.is_sheet_of_events
-        and not set(names) & set(vocab.VALUE)
-        and not any(kind_of(row[at]) == CellKind.NUMBER for row in rows for at in export.value_columns)
-    )
+    kinds = (kind_of(row[at]) for row in rows for at in export.value_columns)
+    return export.is_sheet_of_events and set(names).isdisjoint(vocab.VALUE) and CellKind.NUMBER not in kinds
 
 
 def _is_record(export: Export) -> bool:
@@ -112,11 +106,6 @@ def _is_record(export: Export) -> bool:
     time_columns = [timing for timing in export.time_columns if not timing.counts]
     if not time_columns or any(timing.name for timing in time_columns):
         return bool(time_columns)
-    stamped = [
-        row
-        for row in rows
-        if len(row) > time_columns[0].column and kind_of(row[time_columns[0].column]) != CellKind.WORD
-    ]
-    return len(stamped) > 4 or any(
-        kind_of(cell) == CellKind.NUMBER for row in stamped for cell in row[time_columns[0].column + 1 :]
-    )
+    first = time_columns[0].column
+    stamped = [row for row in rows if len(row) > first and kind_of(row[first]) != CellKind.WORD]
+    return len(stamped) > 4 or any(kind_of(cell) == CellKind.NUMBER for row in stamped for cell in row[first + 1 :])

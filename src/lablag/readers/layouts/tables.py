@@ -48,6 +48,7 @@ class Export:
 
     @property
     def source(self) -> str:
+        """The name of the file or sheet, for messages."""
         return self.grid.source
 
     @property

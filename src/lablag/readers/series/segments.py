@@ -1,7 +1,8 @@
 """The segment, in which a file's readings are held from when its table is split until the tags are joined."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +53,14 @@ class Segment:
         """Give a column's numbers together with its words."""
         return ColumnCells(self.values[:, column], self.words.get(column, NO_TEXT))
 
+    def only(self, names: Collection[str]) -> "Segment":
+        """Copy the segment with only the tags that have these names."""
+        columns = [column for column, tag in enumerate(self.tags) if tag.name in names]
+        kept = replace(self, tags=[self.tags[column] for column in columns], values=self.values[:, columns])
+        kept.words, kept.rejected = _renumbered(self.words, columns), _renumbered(self.rejected, columns)
+        kept.withdrawn = _renumbered(self.withdrawn, columns)
+        return kept
+
     def blank(self, row: int, column: int) -> None:
         """Empty one cell, whether it holds a number or a word."""
         self.values[row, column] = np.nan
@@ -66,3 +75,8 @@ def by_tag(segments: list[Segment]) -> dict[str, list[tuple[Segment, int]]]:
         for column, tag in enumerate(segment.tags):
             found.setdefault(tag.name, []).append((segment, column))
     return found
+
+
+def _renumbered(by_column: dict[int, Any], columns: list[int]) -> dict[int, Any]:
+    """Key a mapping by position among the kept `columns`, in place of the original column."""
+    return {place: by_column[column] for place, column in enumerate(columns) if column in by_column}

@@ -28,10 +28,6 @@ def kind_of(cell: str) -> CellKind:
         return CellKind.NUMBER
     if is_date(cell):
         return CellKind.DATE
-    return (
-        CellKind.TIME_OF_DAY
-        if is_time_of_day(cell)
-        else CellKind.STATUS
-        if vocab.means_no_value(cell)
-        else CellKind.WORD
-    )
+    if is_time_of_day(cell):
+        return CellKind.TIME_OF_DAY
+    return CellKind.STATUS if vocab.means_no_value(cell) else CellKind.WORD

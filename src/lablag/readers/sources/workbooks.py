@@ -27,11 +27,9 @@ def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid
         content = _unpacked(file.source, content)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            names = [name for name in book.sheet_names if name in chosen] or [
-                sheet.name
-                for sheet in book.sheets_metadata
-                if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-            ]
+            worksheets = (sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+            visible = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+            names = [name for name in book.sheet_names if name in chosen] or visible
             if chosen and not set(chosen) & set(names):
                 raise InputError(f"{file.source}: there is no sheet {chosen[0]!r}. {suggest(chosen[0], names)}")
             grids = []

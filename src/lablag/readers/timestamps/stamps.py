@@ -97,12 +97,8 @@ def _check_no_repeated_hour(wall_times: Times, place: RowLocator) -> None:
 def _localized(wall_times: Times, timezone: str, place: RowLocator, *, in_order: bool) -> ResolvedTimes:
     """Convert local times to UTC. A repeated hour is told apart by the rows' order, and a skipped one is refused."""
     index = to_index(wall_times, None)
-    one, other = (
-        index.tz_localize(timezone, ambiguous=np.full(len(wall_times), summer), nonexistent="NaT").to_numpy(
-            "datetime64[ns]"
-        )
-        for summer in (True, False)
-    )
+    both = (index.tz_localize(timezone, ambiguous=np.full(len(index), dst), nonexistent="NaT") for dst in (True, False))
+    one, other = (times.to_numpy("datetime64[ns]") for times in both)
     early, late = np.minimum(one, other).view(np.int64), np.maximum(one, other).view(np.int64)
     if (skipped := (early == BLANK) & (wall_times != BLANK)).any():
         row = int(skipped.argmax())
