@@ -107,7 +107,7 @@ def test_no_old_value_looks_fresh_when_the_sensor_goes_bad_or_the_service_is_los
             expect(tile.locator(".value")).to_have_css("text-decoration-line", "line-through")
             expect(page.locator("#lab [name=send]")).to_be_disabled()
             service.config.http["port"] = int(re.findall(r"\d+", address)[-1])
-            service.links.report("dcs", "gone", service.tags)
+            service.links.report("dcs", "gone", service.sensors.by_tag)
             with listening(service):
                 expect(page.locator("#alarm")).to_be_hidden()
                 expect(tile).to_contain_text("the connection dcs is down")
