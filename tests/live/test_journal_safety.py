@@ -6,7 +6,6 @@ import sqlite3
 import sys
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from tempfile import TemporaryDirectory
 
@@ -16,7 +15,8 @@ from web_site import serving
 
 import lablag
 from helpers import assert_same_estimates
-from lablag.engine.core import Engine
+from lablag.engine import intervals
+from lablag.engine.estimator import TargetEstimator
 from lablag.journal.opening import sqlite_uri
 from lablag.journal.store import Journal
 from lablag.live import views
@@ -140,22 +140,25 @@ def test_a_damaged_checkpoint_is_replayed_with_its_reset_and_freeze(tmp_path, st
         assert views.notices(service, "y", 1)[0]["kind"] == "checkpoint"
 
 
-@pytest.mark.parametrize(("part", "number"), [("estimate", np.nan), ("estimate", np.inf), ("lower", np.nan)])
-def test_an_estimate_that_is_no_number_is_bad_and_the_last_good_one_is_held(tmp_path, monkeypatch, part, number):
-    advance = Engine.advance
+@pytest.mark.parametrize("answer", [(np.nan, 1.0), (np.inf, 1.0), (0.0, np.nan)], ids=["nan", "inf", "no deviation"])
+def test_an_estimate_that_is_no_number_is_bad_and_the_last_good_one_is_held(tmp_path, monkeypatch, answer):
+    estimate = TargetEstimator._estimate
 
     def broken(*given):
-        return [replace(run, **{part: np.full(len(run.times), number)}) for run in advance(*given)]
+        """Only the steps' estimates are spoiled, and not what the lab's results teach."""
+        with monkeypatch.context() as patch:
+            patch.setattr(intervals, "blended", lambda weights, *_: np.outer(answer, np.ones(len(weights))))
+            return estimate(*given)
 
     with serving(tmp_path, own={"ramp": "30min"}) as site:
         site.service.lab.post("y", results(), "test")
         site.service.post_rows(rows(NEW[:5]))
         [good] = site.client.get("/api/estimates").json()
         with monkeypatch.context() as patch:
-            patch.setattr(Engine, "advance", broken)
+            patch.setattr(TargetEstimator, "_estimate", broken)
             site.service.post_rows(rows(NEW[5:15]))
         [held] = site.client.get("/api/estimates").json()
-        assert (held["status"], held["estimate"]) == ("bad", good["estimate"]) and "not a number" in held["reason"]
+        assert (held["status"], held["estimate"]) == ("bad", good["estimate"]) and "no number" in held["reason"]
         assert "lablag_estimate{" not in site.client.get("/metrics").text
         site.service.post_rows(rows(NEW[15:20]))
         found = published(site.service)
