@@ -1,11 +1,14 @@
 """A journal that a released version wrote still opens, and its sensor carries on from its checkpoint."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import lablag
 from helpers import assert_same_estimates
+from lablag.journal.store import ALWAYS, Journal
 from lablag.live import views
 from lablag.live.config import PlantConfig
 from lablag.live.upkeep import running
@@ -31,3 +34,13 @@ def test_an_old_sensor_starts_and_lists_the_results_of_its_fit(name, tmp_path):
         target = next(iter(service.runners["y"].targets))
         listed = views.results(service, "y", target, None, None, 3, fit=True)
     assert [one["source"] for one in listed] == ["fit"] * 3 * ("energy" not in name)
+
+
+def test_an_old_journal_is_read_and_backed_up_without_being_changed(tmp_path):
+    journal = shutil.copytree(Path(__file__).parent / "saved/format-1", tmp_path / "site") / "journal.sqlite"
+    content = journal.read_bytes()
+    with closing(Journal(journal, read_only=True)) as old:
+        assert old.adaptation("y") == ("y", None, 0) and not old.has_file_row("y", "file a.csv", "y", 0)
+        assert len(old.estimates("y", "y", 0, ALWAYS, -1)) == 40
+    assert len(lablag.read(journal)) == lablag.backup(journal, tmp_path / "copy.sqlite")["steps"] == 40
+    assert journal.read_bytes() == content

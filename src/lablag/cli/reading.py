@@ -68,7 +68,7 @@ def _tag_row(tag: InspectedTag) -> list[str]:
 @command(OPTIONAL_EXPORTS, output_file("The tidy CSV.", "standard output"), SETTINGS, _ROW_PERIOD, JSON, READING)
 def convert(output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Write the good readings of exports as time,tag,value."""
-    from lablag.readers import Reading
+    from lablag.readers import Reader
     from lablag.readers.tidy import write_tidy
 
     chosen, inputs = read_arguments(arguments)
@@ -78,7 +78,7 @@ def convert(output: Path | None, as_json: bool, **arguments: Any) -> None:
     if output and output.suffix.lower() in (".parquet", ".pq"):
         raise InputError(f"{output}: convert writes only CSV. Give a name that ends in .csv.")
     places.check_outputs([output], inputs)
-    found = Reading(options, exact=True).read(chosen.files)
+    found = Reader(options, exact=True).read(chosen.files)
     found.interpolated()
     note_data(found.notes, {})
     if not output:

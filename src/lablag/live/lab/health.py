@@ -12,15 +12,18 @@ from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import BASELINES
-from lablag.journal.store import ALWAYS, Journal
+from lablag.journal.store import Journal
 from lablag.timeline.results import LabResults
 
 _LATEST, _FEWEST = 40, 15  # results
 _CHANCE = 0.005  # it is asked again at every result, so each test must be strict
 
 
-def judge(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
-    """How the latest results find a sensor: the one rule's figures against the lab alone, coverage, and `warnings`."""
+def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
+    """Score a sensor's published estimates on the latest results, against the lab alone and for coverage.
+
+    The `warnings` say where it has clearly gone wrong.
+    """
     results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
     distrusted = _lone_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
     distrusted &= not target.grades
@@ -57,11 +60,9 @@ def judge(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, 
 
 
 def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
-    """The latest results in order of sampling; and the estimate and its bounds at each, or NaN if it was bad."""
-    samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, 2 * _LATEST)  # the older half starts the running mean
-    standing = sorted(
-        (words[0].sampled, words[0].reported, words[-1].value) for words in samples if words[-1].value is not None
-    )
+    """Give the latest results in order of sampling, and the estimate and bounds at each, or NaN where it was bad."""
+    samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
+    standing = [(one[0].sampled, one[0].reported, one[-1].value) for one in samples if one[-1].value is not None]
     results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
     shown = np.full((len(results), 3), np.nan)
     for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:
@@ -71,6 +72,9 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
 
 
 def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
-    """The results to distrust. The engine cannot say, since it has not yet seen the newest, or any while frozen."""
+    """Flag the results that lie far from the estimate while their neighbours do not.
+
+    The engine cannot say which these are, since it has not yet seen the newest result, or any while frozen.
+    """
     far = np.pad(np.abs(errors) > OUTLIER_DEVIATIONS * deviations, 1)
     return far[1:-1] & ~far[:-2] & ~far[2:]

@@ -6,13 +6,16 @@ from typing import NamedTuple
 from lablag._utils.errors import InputError, suggest
 from lablag.engine.target import Target
 from lablag.journal.entries import Value
-from lablag.live.assembly import parse_number
-from lablag.timeline.readings import grade_key
+from lablag.readers.text.values import read_number
+from lablag.timeline.readings import grade_key, grade_word
+from lablag.timeline.results import LabResults
 
 MOST_CHARACTERS = 1000
 
 
 class NewResult(NamedTuple):
+    """A lab result as a sender gives it, before it is checked and journalled."""
+
     sampled: int
     value: Value  # None withdraws the sample's result
     target: str | None = None  # needed only if the sensor has several
@@ -22,16 +25,19 @@ class NewResult(NamedTuple):
 
 
 def check_text(*texts: str) -> None:
+    """Refuse texts that are too long, or that cannot be encoded as UTF-8."""
     if any(len(text) > MOST_CHARACTERS or text.encode(errors="replace").decode() != text for text in texts):
         raise InputError(f"A name or comment must be text of at most {MOST_CHARACTERS:,} characters.")
 
 
 def check_name(who: str) -> None:
+    """Refuse an operator's name that has no letter or digit."""
     if not any(map(str.isalnum, who)):
         raise InputError("Say who you are: a name needs a letter or a digit.")
 
 
 def find_target(name: str | None, targets: dict[str, Target]) -> Target:
+    """Find a sensor's target by name, which may be left out if it has only one."""
     if name is None and len(targets) == 1:
         return next(iter(targets.values()))
     if name not in targets:
@@ -40,6 +46,7 @@ def find_target(name: str | None, targets: dict[str, Target]) -> Target:
 
 
 def as_number(value: Value, target: Target) -> float | None:
+    """Convert a result to a number or to its grade's position from 1, and refuse anything else. None stays None."""
     if value is None:
         return None
     if target.grades:
@@ -48,6 +55,13 @@ def as_number(value: Value, target: Target) -> float | None:
                 f"{str(value)[:40]!r} is not a grade of {target.name!r}. {suggest(str(value), target.grades)}"
             )
         return 1.0 + keys.index(grade_key(value))
-    if math.isnan(number := parse_number(value)):
+    if math.isnan(number := read_number(value)):
         raise InputError(f"The result {str(value)[:40]!r} for {target.name!r} is not a number. Use a decimal point.")
     return number
+
+
+def as_new_results(results: LabResults, target: Target) -> list[NewResult]:
+    """Turn results that the readers give into those that the lab desk takes. NaN becomes a withdrawal."""
+    values = [None if math.isnan(one) else grade_word(one, target.grades) or one for one in results.values.tolist()]
+    times = zip(results.sampled.tolist(), results.reported.tolist(), strict=True)
+    return [NewResult(sampled, value, target.name, at) for (sampled, at), value in zip(times, values, strict=True)]

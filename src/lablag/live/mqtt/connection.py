@@ -1,4 +1,4 @@
-"""Two lasting sessions with the broker. Lab results have their own, so that readings cannot fill their queue."""
+"""Keep two lasting sessions with the broker. Lab results have their own, so that readings cannot fill their queue."""
 
 import asyncio
 from collections import deque
@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 
 from aiomqtt import Client, Message, MqttError, Will
 
-from lablag.live.mqtt.intake import Intake
-from lablag.live.mqtt.publishing import Publisher
-from lablag.live.mqtt.settings import Settings
+from lablag.live.mqtt.intake import MessageIntake
+from lablag.live.mqtt.publishing import EstimatePublisher
+from lablag.live.mqtt.settings import MqttSection
 from lablag.live.outgoing import keep_connected, report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -18,29 +18,35 @@ _MOST_WAITING = 50_000
 _TROUBLE_SHOWN_S = 60
 
 
-class Connection:
+class MqttConnection:
+    """The service's MQTT client, which takes readings and lab results in and publishes estimates."""
+
     def __init__(self, service: Service) -> None:
-        self.service, self.settings = service, service.config.section("mqtt", Settings)
-        self._intake, self._publisher = Intake(service, self.settings), Publisher(service, self.settings.prefix)
+        self.service, self.settings = service, service.config.section("mqtt", MqttSection)
+        self._intake = MessageIntake(service, self.settings)
+        self._publisher = EstimatePublisher(service, self.settings.prefix)
         self._identifier = self.settings.client_id or f"{self.settings.prefix}-{service.config.name}"
         self.settings.tls_context()
         self._password()
 
     def _password(self) -> str | None:
+        """Read the broker's password, if there is one."""
         return self.settings.password.reveal() if self.settings.password else None
 
     async def run(self) -> None:
-        self.service.listeners.append(self._publisher.hear)
+        """Keep both sessions connected until it is cancelled."""
+        self.service.listeners.append(self._publisher.enqueue)
         try:
             await race(
-                keep_connected(self.service, "mqtt", self._readings, MqttError, self._intake.brought),
-                keep_connected(self.service, "mqtt results", self._results, MqttError),
+                keep_connected(self.service.links, "mqtt", self._readings, MqttError, self._intake.brought),
+                keep_connected(self.service.links, "mqtt results", self._results, MqttError),
                 self._show_trouble(),
             )
         finally:
-            self.service.listeners = [one for one in self.service.listeners if one != self._publisher.hear]
+            self.service.listeners = [one for one in self.service.listeners if one != self._publisher.enqueue]
 
     async def _readings(self) -> None:
+        """Run one session that takes readings and publishes estimates, and says whether the service is online."""
         presence = f"{self.settings.prefix}/service"
         async with self._client(self._identifier, Will(presence, "offline", qos=1, retain=True)) as client:
             await self._subscribe(client, "mqtt", self._intake.reading_topics)
@@ -52,12 +58,14 @@ class Connection:
                     await client.publish(presence, "offline", qos=1, retain=True, timeout=1)
 
     async def _results(self) -> None:
+        """Run one session that takes lab results."""
         async with self._client(f"{self._identifier}-lab") as client:
             await self._subscribe(client, "mqtt results", self._intake.result_topics)
             await self._receive(client, self._intake.take_results)
 
     @asynccontextmanager
     async def _client(self, identifier: str, will: Will | None = None) -> AsyncIterator[Client]:
+        """Connect a client with a lasting session, whose messages must be acknowledged by hand."""
         settings = self.settings
         client = Client(
             settings.host,
@@ -80,6 +88,7 @@ class Connection:
             client._client._sock_close()
 
     async def _subscribe(self, client: Client, name: str, topics: list[tuple[str, int]]) -> None:
+        """Subscribe to topics, each at its QoS or better, and then report the connection as healthy."""
         for (topic, qos), granted in zip(topics, await client.subscribe(topics), strict=True):
             if getattr(granted, "value", granted) not in range(qos, 3):
                 raise MqttError(f"the broker refuses {topic} at QoS {qos}")
@@ -87,7 +96,7 @@ class Connection:
 
     @staticmethod
     async def _receive(client: Client, take: Callable[[list[Message]], list[Message]]) -> None:
-        """A message is acknowledged only once it is in the journal, or refused. Until then the broker keeps it.
+        """Pass messages to `take` in batches, and acknowledge each only once it is in the journal, or refused.
 
         MQTT requires acknowledgements in the order of arrival, and a broker may take one for all before it. So none
         passes a message that `take` has given back.
@@ -95,6 +104,7 @@ class Connection:
         arrived, news = list[Message](), asyncio.Event()
 
         async def collect() -> None:
+            """Queue messages as they arrive."""
             async for message in client.messages:
                 # The broker itself limits those that await an acknowledgement.
                 if message.qos or len(arrived) < _MOST_WAITING:
@@ -102,6 +112,7 @@ class Connection:
                     news.set()
 
         async def hand_over() -> None:
+            """Pass the queued messages on, and acknowledge those that were taken, in order."""
             kept: list[Message] = []
             unacknowledged: deque[Message] = deque()
             while True:
@@ -119,8 +130,8 @@ class Connection:
         await race(collect(), hand_over())
 
     async def _show_trouble(self) -> None:
-        """The latest bad message, at a pace that cannot flood the log."""
+        """Report the latest bad message as a fault, at a pace that cannot flood the log."""
         while True:
             trouble, self._intake.trouble = self._intake.trouble, None
-            await report_troubles(self.service, "mqtt messages", [trouble] if trouble else [])
+            await report_troubles(self.service.links, "mqtt messages", [trouble] if trouble else [])
             await asyncio.sleep(_TROUBLE_SHOWN_S if trouble else 0.5)

@@ -1,8 +1,9 @@
-"""Hand messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
+"""Hand MQTT messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -12,11 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live import messages
-from lablag.live.assembly import parse_number
+from lablag.live.assembly import Row
+from lablag.live.lab.revisions import MQTT
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
-from lablag.live.mqtt.settings import Settings
+from lablag.live.mqtt.settings import MqttSection
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
-from lablag.live.service import Row, Service
+from lablag.live.service import Service
+from lablag.readers.text.values import read_number
 
 T = TypeVar("T")
 
@@ -28,17 +31,21 @@ _RESULTS: TypeAdapter[Any] = TypeAdapter(list[ResultMessage])
 
 
 def _payload(message: Message) -> bytes:
+    """Give a message's bytes, and refuse it if it is too large."""
     if len(message.payload) > MOST_BYTES:
         raise InputError(f"It is larger than {MOST_BYTES:,} bytes.")
     return message.payload.strip()
 
 
 def _why(error: InputError | ValidationError) -> str:
+    """Say in a sentence why a message was refused."""
     return str(error) if isinstance(error, InputError) else messages.first_error(error.errors())
 
 
-class Intake:
-    def __init__(self, service: Service, settings: Settings) -> None:
+class MessageIntake:
+    """Parses MQTT messages by their topics, and posts their rows, readings and results to the service."""
+
+    def __init__(self, service: Service, settings: MqttSection) -> None:
         self.service, self._good_qualities = service, settings.good_qualities
         self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
         self._tags = {topic: tag for tag, topic in settings.tags.items()}
@@ -50,18 +57,19 @@ class Intake:
         self.trouble: str | None = None  # with the latest message that could not be used
 
     def take_readings(self, batch: list[Message]) -> list[Message]:
+        """Post a batch of rows and readings, dropping retained ones. None is given back."""
         # The broker marks as retained only what it had stored before the subscription, which may be of any age.
         live = [one for one in batch if not one.retain]
         self._count("mqtt retained", len(batch) - len(live))
         for are_rows, run in groupby(live, lambda one: one.topic.value == self._rows):
             if are_rows:
-                self._post(list(run), lambda one: self._parse(_ROWS, one), self._post_rows)
+                self._post(list(run), partial(self._parse, _ROWS), self._post_rows)
             else:
                 self._post(list(run), self._parse_readings, self._post_readings)
         return []
 
     def take_results(self, batch: list[Message]) -> list[Message]:
-        """Gives back those of a sensor that is not running, which the broker must keep."""
+        """Post a batch of lab results, and give back those of a sensor that is not running, for the broker to keep."""
         with self.service.lock:
             running = set(self.service.runners)
         kept = []
@@ -73,20 +81,23 @@ class Intake:
                 self.trouble = f"results wait for the sensor {sensor} to start, and may hold up those of other sensors."
                 continue
             try:
-                self.service.lab.post(sensor, self._parse(_RESULTS, message), "mqtt", redelivered=message.retain)
+                self.service.lab.post(sensor, self._parse(_RESULTS, message), MQTT, redelivered=message.retain)
             except (InputError, ValidationError) as error:
                 self._count("mqtt refused", 1)
                 text = message.payload[:300].decode(errors="replace")
-                self.service.notice(sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}")
+                self.service.recorder.notice(
+                    sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}"
+                )
         return kept
 
     def _parse(self, kind: TypeAdapter[Any], message: Message) -> list[Any]:
-        """One, or a list of them."""
+        """Parse a payload that is one JSON message, or a list of them."""
         payload = _payload(message)
         found = kind.validate_json(payload if payload.startswith(b"[") else b"[%b]" % payload)
         return [one.parse(self.service.clock) for one in found]
 
     def _parse_readings(self, message: Message) -> list[Reading]:
+        """Parse a message on the topic of readings, or a bare value or a gateway's JSON on a tag's own topic."""
         clock = self.service.clock
         if message.topic.value == self._readings:
             return self._parse(_READINGS, message)
@@ -103,12 +114,12 @@ class Intake:
             return [Reading(clock.now() if one.time is None else one.time, tag, one.value)]
         with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
             float(payload)
-            number = parse_number(payload.decode())
+            number = read_number(payload.decode())
             return [Reading(clock.now(), tag, None if math.isnan(number) else number)]
         return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 
     def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
-        """All at once or, if one is bad, each half in turn."""
+        """Parse and post a batch all at once or, if one message is bad, each half in turn."""
         try:
             if entries := [entry for message in batch for entry in parse(message)]:
                 post(entries)
@@ -121,13 +132,16 @@ class Intake:
                 self.trouble = f"refused a message on {batch[0].topic.value}. {_why(error)}"
 
     def _post_rows(self, rows: list[Row]) -> None:
+        """Post rows, and remember that this connection brings their tags."""
         unknown = self.service.post_rows(rows)["unknown_tags"]
         self.brought |= {tag for _, values in rows for tag in values}.difference(unknown)
 
     def _post_readings(self, readings: list[Reading]) -> None:
+        """Post single readings, and remember that this connection brings their tags."""
         unknown = self.service.post_readings(readings)["unknown_tags"]
         self.brought |= {one.tag for one in readings}.difference(unknown)
 
     def _count(self, name: str, count: int) -> None:
+        """Add to one of the service's counters."""
         with self.service.lock:
             self.service.counts[name] += count

@@ -1,4 +1,4 @@
-"""One node that is written: a value in the node's own type, in the fullest form that its server takes."""
+"""Prepare a value for one output node: in the node's own type, and in the fullest form that its server takes."""
 
 import time
 from dataclasses import dataclass, field
@@ -22,8 +22,8 @@ _WHOLE = {_Type.SByte: "int8", _Type.Byte: "uint8"} | {
 _STAMPED, _CODED, _BARE = range(3)
 
 
-class Shown(NamedTuple):
-    """One thing to write, in each of the forms that a node's type may ask for."""
+class OutputValue(NamedTuple):
+    """A value to write to a node, in each of the forms that the node's type may ask for."""
 
     number: float | None = None
     word: str | None = None
@@ -32,8 +32,8 @@ class Shown(NamedTuple):
     time: int | None = None
 
 
-def _variant(shown: Shown, kind: ua.VariantType) -> ua.Variant:
-    """Raises ValueError if the type cannot hold it."""
+def _variant(shown: OutputValue, kind: ua.VariantType) -> ua.Variant:
+    """Convert a value to a node's data type, or raise ValueError if the type cannot hold it."""
     value: Any = None
     if kind in (_Type.Variant, _Type.Null):
         kind = _Type.String if shown.number is None else _Type.Double
@@ -55,7 +55,9 @@ def _variant(shown: Shown, kind: ua.VariantType) -> ua.Variant:
 
 
 @dataclass
-class Outlet:
+class OutputNode:
+    """One node that the service writes, with its type, what its server accepts, and how the last write went."""
+
     output: int  # its place in the settings
     role: str
     address: str
@@ -63,25 +65,27 @@ class Outlet:
     kind: ua.VariantType = _Type.Null
     standing: ua.Variant = field(default_factory=ua.Variant)  # the value that the node last had
     form: int = _STAMPED
-    tried: Shown | None = None  # the latest, whether or not the server took it
+    tried: OutputValue | None = None  # the latest, whether or not the server took it
     trouble: str | None = None  # why the node does not show that
     retry_at: float = 0.0
 
     @property
     def takes_quality(self) -> bool:
+        """Whether the server accepts a status code with the node's value."""
         return self.form != _BARE
 
     def attach(self, node: ua.NodeId, kind: ua.VariantType, value: ua.Variant | None) -> None:
-        """`value` is the node's present one, which tells the type if the node allows several."""
+        """Bind it to the server's node. `value` is the present one, which tells the type if several are allowed."""
         if value is not None and value.Value is not None:
             self.standing, kind = value, value.VariantType if kind == _Type.Variant else kind
         self.node, self.kind, self.tried, self.retry_at = node, kind, None, time.monotonic() + _RETRY_S
 
     def refuse(self, why: str) -> None:
+        """Record why the node cannot be written, and when to try again."""
         self.trouble, self.retry_at = why, time.monotonic() + _RETRY_S
 
-    def data(self, shown: Shown) -> ua.DataValue | None:
-        """None if there is no way to write it without its passing for a good value.
+    def data(self, shown: OutputValue) -> ua.DataValue | None:
+        """Make the data value to write, or give None if a bad value could only be written as a good one.
 
         Raises ValueError if the node's type cannot hold it.
         """
@@ -94,14 +98,14 @@ class Outlet:
         elif self.standing.Value is not None:  # many servers refuse a Null, so only the quality changes
             variant = self.standing
         else:
-            variant = _variant(Shown(0, "", False), self.kind)
+            variant = _variant(OutputValue(0, "", False), self.kind)
         if self.form == _BARE:
             return None if shown.status == "bad" else ua.DataValue(variant, None)
         moment: Any = to_moment(shown.time) if self.form == _STAMPED and shown.time is not None else None
         return ua.DataValue(variant, ua.StatusCode(ua.UInt32(_CODES[shown.status])), moment)
 
     def simplify(self, code: ua.StatusCode) -> bool:
-        """Whether that answer to a write calls for a plainer form, which is then used from now on."""
+        """Switch to a plainer form of write if the server's answer calls for one, and tell whether it did."""
         if plainer := code.value == StatusCodes.BadWriteNotSupported and self.form < _BARE:
             self.form += 1
         return plainer

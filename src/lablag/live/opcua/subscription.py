@@ -1,4 +1,4 @@
-"""One session's subscription: changes become readings, and every message confirms the values that did not change."""
+"""Subscribe to tags: changes become readings, and every message confirms the values that did not change."""
 
 import asyncio
 import math
@@ -14,9 +14,9 @@ from asyncua.ua.status_codes import StatusCodes
 from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading, Value
 from lablag.live.lab.results import check_text
-from lablag.live.opcua.history import joined, read_history, to_stamp
+from lablag.live.opcua.history import join_history, read_history, to_stamp
 from lablag.live.opcua.sampling import Decimator, sampling_intervals
-from lablag.live.opcua.settings import Settings, node_id
+from lablag.live.opcua.settings import OpcUaSection, node_id
 from lablag.live.outgoing import report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -37,6 +37,7 @@ _NOT_MEASURED = (
 
 
 def _plain(value: Any) -> Value:
+    """Convert a node's value to a number or a text, or to None if it is neither."""
     if isinstance(value, ua.LocalizedText):
         value = value.Text
     if isinstance(value, str):
@@ -47,12 +48,15 @@ def _plain(value: Any) -> Value:
 
 
 def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
+    """Make the parameters for monitoring a node at an interval in nanoseconds."""
     milliseconds = 1000 * interval / SECOND
     return ua.MonitoringParameters(handle, SamplingInterval=milliseconds, QueueSize=_QUEUE, DiscardOldest=True)
 
 
 class Subscription:
-    def __init__(self, service: Service, settings: Settings, client: Client) -> None:
+    """One session's subscription to the tags that the sensors read, which posts their changes to the service."""
+
+    def __init__(self, service: Service, settings: OpcUaSection, client: Client) -> None:
         self.service, self.settings, self.client = service, settings, client
         self._tags = dict(enumerate(settings.tags, _STATE + 1))  # by handle
         self._messages: asyncio.Queue[ua.PublishResult] = asyncio.Queue()
@@ -69,6 +73,7 @@ class Subscription:
         self._turn = asyncio.Lock()  # readings reach the service in order
 
     async def run(self) -> None:
+        """Create the subscription, and pass its changes on until it fails or is cancelled."""
         lateness = self.service.config.lateness.total_seconds()
         asked = ua.CreateSubscriptionParameters(
             RequestedPublishingInterval=1000 * min(lateness / 5, 1),
@@ -88,14 +93,11 @@ class Subscription:
     async def _monitor(
         self, subscription: int, nodes: dict[int, ua.NodeId], intervals: dict[int, int]
     ) -> list[ua.MonitoredItemCreateResult]:
-        items = [
-            ua.MonitoredItemCreateRequest(
-                ua.ReadValueId(node, AttributeIds.Value),
-                ua.MonitoringMode.Reporting,
-                _sampled(handle, intervals[handle]),
-            )
-            for handle, node in nodes.items()
-        ]
+        """Ask the server to monitor nodes, each under its handle and at its interval, and give its answers."""
+        items = []
+        for handle, node in nodes.items():
+            value, sampling = ua.ReadValueId(node, AttributeIds.Value), _sampled(handle, intervals[handle])
+            items.append(ua.MonitoredItemCreateRequest(value, ua.MonitoringMode.Reporting, sampling))
         results = []
         for start in range(0, len(items), 100):  # servers limit the items in a call
             request = ua.CreateMonitoredItemsParameters(
@@ -105,7 +107,7 @@ class Subscription:
         return results
 
     async def _follow_the_sensors(self, subscription: int) -> None:
-        """A sensor that starts later may read more tags, and a node that is missing may come."""
+        """Keep the monitored tags in step with the sensors, since one may start later and a missing node may come."""
         tried: dict[str, float] = {}
         while True:
             wanted = await asyncio.to_thread(sampling_intervals, self.service, self.settings.tags)
@@ -117,16 +119,18 @@ class Subscription:
             if new or not self._is_filled:
                 tried |= dict.fromkeys(new, time.monotonic())
                 await self._join(subscription, new)
-            await report_troubles(self.service, f"{NAME} tags", self._troubles.values())
+            await report_troubles(self.service.links, f"{NAME} tags", self._troubles.values())
             await asyncio.sleep(0.25)
 
     async def _resample(self, subscription: int, tag: str, interval: int) -> None:
+        """Change the interval at which the server samples a tag."""
         item = ua.MonitoredItemModifyRequest(self._watched[tag], _sampled(self._handles[tag], interval))
         request = ua.ModifyMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, [item])
         [result] = await self.client.uaclient.modify_monitored_items(request)
         result.StatusCode.check()  # a new session asks afresh
 
     async def _join(self, subscription: int, tags: set[str]) -> None:
+        """Start monitoring tags, and post the history that the sensors missed followed by the live values."""
         namespaces = await self.client.get_namespace_array()
         found = {tag: node for tag in tags if (node := node_id(self.settings.tags[tag], namespaces)) is not None}
         handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
@@ -155,12 +159,13 @@ class Subscription:
                     self._note(tag, f"its history could not be read ({fault})")
                 past[tag] = [self._reading(tag, value) for value in values]
         async with self._turn:
-            readings, self._joining = joined(past, self._joining, since, self.service.readers), {}
+            readings, self._joining = join_history(past, self._joining, since, self.service.sensors.by_tag), {}
             self._newest |= {one.tag: one.time for one in readings}
             await asyncio.to_thread(self._hand_over, readings, is_alive=True)
             self._is_filled = True
 
     async def _listen(self) -> None:
+        """Post the changes in each message, and raise an error if the server stays silent for too long."""
         while True:
             async with asyncio.timeout(self._patience):
                 messages = [await self._messages.get()]
@@ -175,6 +180,7 @@ class Subscription:
                     await asyncio.to_thread(self._hand_over, readings, is_alive=not messages[-1].MoreNotifications)
 
     def _changes(self, message: ua.NotificationMessage) -> list[Reading]:
+        """Give the readings in a message, and raise an error if one was lost or the server has stopped."""
         notices: list[Any] = message.NotificationData or []
         for notice in notices:
             if isinstance(notice, ua.StatusChangeNotification):
@@ -193,6 +199,7 @@ class Subscription:
         return readings
 
     def _reading(self, tag: str, data: ua.DataValue) -> Reading:
+        """Convert a node's data value to a reading, which is bad if its quality is or its stamp lies in the future."""
         clock, code = self.service.clock, data.StatusCode.value if data.StatusCode else 0
         if code & _OVERFLOW == _OVERFLOW:
             self._note(tag, "it changes faster than the server can queue, so some changes were lost")
@@ -207,13 +214,14 @@ class Subscription:
         return Reading(stamp, tag, value, NAME)
 
     def _note(self, tag: str, trouble: str) -> None:
+        """Record what is wrong with a tag, to be shown among the connections' faults."""
         self._troubles[tag] = f"{tag} ({self.settings.tags[tag]}): {trouble}"
 
     def _hand_over(self, readings: list[Reading], *, is_alive: bool) -> None:
-        """Under one hold of the lock, so that no step is made between the readings and their confirmation."""
+        """Post readings and confirm the connection under one hold of the lock, so that no step falls between."""
         with self.service.lock:
             # Each of an analyzer's values is a lab result.
-            intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.lab.analyzers}
+            intervals = {tag: one for tag, one in self._sampling.items() if tag not in self.service.sensors.analyzers}
             if readings := self._decimator.push(readings, intervals, self.service.clock.now()):
                 self.service.post_readings(readings)
             if is_alive:

@@ -11,10 +11,11 @@ from lablag import __version__
 from lablag._utils.errors import InputError
 from lablag.journal.store import JournalError
 from lablag.live.messages import first_error
-from lablag.live.service import Service, UnknownSensorError
+from lablag.live.registry import UnknownSensorError
+from lablag.live.service import Service
 from lablag.live.web import dashboard
 from lablag.live.web.api import add_routes
-from lablag.live.web.guard import Guard, refusal
+from lablag.live.web.guard import RequestGuard, refusal
 from lablag.live.web.replies import Refusal
 from lablag.live.web.settings import HttpSection
 
@@ -24,6 +25,7 @@ _STATUS: dict[type[Exception], int] = {UnknownSensorError: 404, InputError: 422,
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    """Turn an exception into a JSON reply with the status that fits it. An unexpected one is only logged."""
     if isinstance(error, RequestValidationError):
         return refusal(422, first_error(error.errors()))
     for kind, status in _STATUS.items():
@@ -34,6 +36,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def make_app(service: Service, settings: HttpSection, token: str | None) -> FastAPI:
+    """Make the web application: the API and the dashboard, behind the limits and the token of the settings."""
     app = FastAPI(
         title="lablag",
         version=__version__,
@@ -52,7 +55,7 @@ def make_app(service: Service, settings: HttpSection, token: str | None) -> Fast
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         description["security"] = [{"token": []}]
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_request_bytes)
-    app.add_middleware(Guard, token=token, per_second=settings.max_requests_per_second, public=public)
+    app.add_middleware(RequestGuard, token=token, per_second=settings.max_requests_per_second, public=public)
     if not token:  # a site that points its own name at loopback would count as the same origin
         names = ["localhost", "127.0.0.1", "[::1]", settings.host]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=names, www_redirect=False)

@@ -6,15 +6,17 @@ from pydantic import BaseModel, Field
 
 from lablag.live.messages import Time
 
-Shown = float | str | None
+NumberOrGrade = float | str | None
 
 
 class Refusal(BaseModel):
+    """The reason why a request was refused."""
+
     detail: str
 
 
 class Receipt(BaseModel):
-    """What was accepted is in the journal."""
+    """The counts of what a request's sender had accepted and ignored. What was accepted is in the journal."""
 
     accepted: int
     ignored: int
@@ -22,39 +24,49 @@ class Receipt(BaseModel):
 
 
 class ReadingsReceipt(Receipt):
+    """The receipt for readings, which also names the tags that no sensor reads."""
+
     unknown_tags: list[str]
 
 
-class Estimate(BaseModel):
+class EstimateReply(BaseModel):
+    """One target's estimate at one step, with its interval and status."""
+
     sensor: str
     target: str
     time: Time
-    estimate: Shown = Field(description="A number or a grade. While the status is bad, the last that was not.")
-    lower: Shown
-    upper: Shown
+    estimate: NumberOrGrade = Field(description="A number or a grade. While the status is bad, the last that was not.")
+    lower: NumberOrGrade
+    upper: NumberOrGrade
     status: Literal["good", "uncertain", "bad"]
     reason: str
     version: str
     published: Time | None
 
 
-class Result(BaseModel):
+class ResultReply(BaseModel):
+    """One sample's lab result as it stands, with the values that it had before."""
+
     sampled: Time
     reported: Time
-    value: Shown = Field(description="Null if it was withdrawn or rejected.")
-    earlier_values: list[Shown]
+    value: NumberOrGrade = Field(description="Null if it was withdrawn or rejected.")
+    earlier_values: list[NumberOrGrade]
     source: str
     who: str
     comment: str
 
 
-class History(BaseModel):
+class HistoryReply(BaseModel):
+    """One target's published estimates and lab results over a span of time."""
+
     target: str
-    estimates: list[Estimate]
-    results: list[Result]
+    estimates: list[EstimateReply]
+    results: list[ResultReply]
 
 
-class Notice(BaseModel):
+class NoticeReply(BaseModel):
+    """A line in a sensor's log: an operator's act, a revised result, or what the service noticed."""
+
     sensor: str
     time: Time
     kind: str
@@ -63,12 +75,16 @@ class Notice(BaseModel):
 
 
 class ErrorRatio(BaseModel):
+    """The sensor's error over that of a baseline."""
+
     ratio: float
     range: tuple[float, float] = Field(description="It holds the true ratio with a chance of 90%.")
     outcome: str
 
 
 class Accuracy(BaseModel):
+    """How well a target's estimates have matched its latest lab results."""
+
     results: int
     distrusted: int = Field(description="How many more results were left out as lone outliers.")
     outcome: str | None = Field(description="`better` only if it clearly beats both baselines of the lab alone.")
@@ -78,14 +94,18 @@ class Accuracy(BaseModel):
     warnings: list[str]
 
 
-class Target(Estimate):
+class TargetReply(EstimateReply):
+    """One target's current estimate, with its grades, specification and recent accuracy."""
+
     grades: list[str]
     coverage: float
     specification: tuple[float | None, float | None]
     health: Accuracy
 
 
-class Sensor(BaseModel):
+class SensorReply(BaseModel):
+    """One sensor's state, tags and targets."""
+
     name: str
     failure: str | None
     version: str | None
@@ -93,18 +113,22 @@ class Sensor(BaseModel):
     period_s: float | None
     stale_after_s: float | None
     tags: list[str]
-    targets: list[Target]
+    targets: list[TargetReply]
 
 
-class Overview(BaseModel):
+class OverviewReply(BaseModel):
+    """The plant's time, its connections and all its sensors."""
+
     name: str
     timezone: str
     time: Time
     journal_error: str | None
     connections: dict[str, str | None] = Field(description="Each one's fault, or null while it is healthy.")
-    sensors: list[Sensor]
+    sensors: list[SensorReply]
 
 
-class Health(BaseModel):
+class HealthReply(BaseModel):
+    """The service's overall status, and its problems."""
+
     status: Literal["ok", "degraded", "failing"]
     problems: list[str]

@@ -8,8 +8,8 @@ import numpy as np
 from lablag._utils.arrays import Floats, Ints, Times, evenly, robust_std
 from lablag.preprocessing.leaks.lab_cycle import FEW_VALUES, FEWEST, MOST_ROWS, NOTHING_ELSE, LabCycle
 from lablag.preprocessing.leaks.robust import robust_correlation, robust_scores, trimmed_fit
-from lablag.preprocessing.sources import news
 from lablag.readers.interpolation import flat_or_straight, last_digit
+from lablag.readers.lab.analyzers import new_values
 from lablag.selection.tag_scores import held
 
 _PAST_RESULTS, _PAST_ROWS = 8, 6  # that are enough to undo a filter
@@ -115,8 +115,8 @@ class CopyTests(LabCycle):
             return None
         rows, stamps = self._rows_between, None
         span = column[rows[0] : rows[-1] + 1]
-        if news(span[: 10 * MOST_ROWS]).mean() < 0.5:  # judge a coarse grid at its own stamps
-            stamps = rows[0] + np.flatnonzero(news(span))
+        if new_values(span[: 10 * MOST_ROWS]).mean() < 0.5:  # judge a coarse grid at its own stamps
+            stamps = rows[0] + np.flatnonzero(new_values(span))
             rows = stamps[evenly(len(stamps), MOST_ROWS)]
         values = held(column)
         if len(rows) < 4 * FEWEST:

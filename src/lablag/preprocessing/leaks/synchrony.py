@@ -8,8 +8,8 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, robust_std, runs_of
 from lablag.preprocessing.leaks.lab_cycle import FEW_VALUES, FEWEST, MOST_RESULTS, MOST_ROWS, NOTHING_ELSE, LabCycle
 from lablag.preprocessing.leaks.robust import robust_correlation, trimmed_fit
-from lablag.preprocessing.sources import news
 from lablag.readers.interpolation import flat_or_straight
+from lablag.readers.lab.analyzers import new_values
 from lablag.selection.tag_scores import held
 from lablag.timeline.clock import format_duration
 from lablag.timeline.readings import Readings
@@ -131,11 +131,12 @@ class SynchronyTests(LabCycle):
         first, stop = near_samples[0], near_samples[:MOST_RESULTS][-1] + 1
         part, samples = column[first:stop], int((self.row_at(results.sampled) < stop).sum())
         head = part[: 12 * samples].astype(float)  # enough to clear most tags without a pass over the whole column
-        if (~flat_or_straight(self.times[first:][: len(head)], np.nan_to_num(head)) & news(head)).sum() > 6 * samples:
+        bent = ~flat_or_straight(self.times[first:][: len(head)], np.nan_to_num(head))
+        if (bent & new_values(head)).sum() > 6 * samples:
             return None
         present = np.flatnonzero(~np.isnan(part))
         bends = present[~flat_or_straight(self.times[first + present], part[present].astype(float))][1:-1]
-        for verb, rows in (("changes", first + np.flatnonzero(news(part))), ("bends", first + bends)):
+        for verb, rows in (("changes", first + np.flatnonzero(new_values(part))), ("bends", first + bends)):
             if max(FEWEST, samples / 4) <= len(rows) <= 3 * samples:
                 at_samples, at_reports = (np.isin(rows, near).mean() > 0.9 for near in (near_samples, near_reports))
                 if verb == "changes" and at_reports and self._came_with_reports(column, rows):
@@ -181,7 +182,7 @@ class SynchronyTests(LabCycle):
 
     def _stamped_at_report(self, rows: Ints, series: Floats) -> bool:
         """Tell whether a target's column changes at its report times rather than at its sample times."""
-        changes = self.times[rows[news(series)]]
+        changes = self.times[rows[new_values(series)]]
         return bool(np.isin(changes, self.results.sampled).mean() < np.isin(changes, self.results.reported).mean())
 
 

@@ -1,4 +1,4 @@
-"""Text files: their encoding and separator, and their lines in blocks."""
+"""Open text files: find their encoding and separator, and parse their lines in blocks."""
 
 import codecs
 import csv
@@ -17,10 +17,10 @@ from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from lablag._utils.errors import InputError
-from lablag.readers.layouts.headers import Kind, kind_of
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size
-from lablag.readers.sources.files import File
-from lablag.readers.sources.grids import HEAD_ROWS, Block, Grid, head_of
+from lablag.readers.sources.cell_kinds import CellKind, kind_of
+from lablag.readers.sources.files import InputFile
+from lablag.readers.sources.grids import HEAD_ROWS, Grid, RowBlock, head_of
 
 HEAD_BYTES = 1 << 20
 SPACES = "spaces"
@@ -33,7 +33,8 @@ _AT_PLACES, _WIDEST_FIXED = "(?m) (?:", 2000
 _MOST_LINES_IN_A_CELL = 100
 
 
-def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
+def text_grid(file: InputFile, head: bytes, encoding: str | None) -> Grid:
+    """Open a text file as a grid, finding its encoding and separator from `head`, its first bytes."""
     if not head.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"):
         raise InputError(f"{file.source}: the file is empty. Export it again, with a header line and rows below it.")
     encoding = codecs.lookup(encoding or _encoding(head, file.source)).name
@@ -48,6 +49,7 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
     reader = csv.reader((_with_tabs(line, gap) for line in lines), delimiter=separator, skipinitialspace=True)
 
     def numbered_rows() -> Iterator[tuple[list[str], int]]:
+        """Yield the cells of each of the first rows, with the number of the line that follows it."""
         line = 1
         for row in reader:
             check_size(f"{file.source}, line {line}", 1, len(row))
@@ -56,7 +58,8 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
     rows, starts = head_of(numbered_rows(), 1)
     as_is = encoding == "utf-8" and text.count("\r") <= text.count("\r\n") + text.endswith("\r")
 
-    def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
+    def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
+        """Yield a function to parse each block of lines, from `first_line` on."""
         with file.open() as stream:
             lines: IO[Any] = stream if as_is else io.TextIOWrapper(stream, encoding)
             with lines:
@@ -69,6 +72,7 @@ def text_grid(file: File, head: bytes, encoding: str | None) -> Grid:
 
 
 def _encoding(head: bytes, source: str) -> str:
+    """Detect a file's encoding from its first bytes."""
     with suppress(UnicodeDecodeError):
         if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(head):
             return "utf-8"
@@ -83,12 +87,12 @@ def _encoding(head: bytes, source: str) -> str:
 
 
 def _fixed_gaps(lines: list[str], gap: str) -> str | None:
-    """The places at which lined-up columns part, if blank cells or wide words keep `gap` from finding them.
+    """Make a pattern of the positions at which fixed-width columns part, if `gap` alone cannot find them.
 
     Each cuts only at a space, so a later line that is out of step comes out short and is refused.
     """
     cells = [_with_tabs(line.rstrip("\n"), gap).split("\t") for line in lines]
-    dated = [row for row, some in enumerate(cells) if kind_of(some[0]) == Kind.DATE and "\t" not in lines[row]]
+    dated = [row for row, some in enumerate(cells) if kind_of(some[0]) == CellKind.DATE and "\t" not in lines[row]]
     if len({len(cells[row]) for row in dated}) < 2 or max(len(lines[row]) for row in dated) > _WIDEST_FIXED:
         return None
     named = takewhile(lambda row: len(cells[row]) > 1, range(dated[0] - 1, -1, -1))
@@ -104,18 +108,20 @@ def _fixed_gaps(lines: list[str], gap: str) -> str | None:
 
 
 def _with_tabs(text: str, gap: str) -> str:
+    """Replace the spaces between columns, which the pattern `gap` matches, with tabs."""
     if gap.startswith(_AT_PLACES):
         return re.sub(gap, "\t", text)
     return re.sub(gap, "\t", re.sub(r"(?m)^ +|(?<! ) +(?=\r?$)", "", text)) if gap else text
 
 
 def _separator(lines: list[str]) -> tuple[str, str]:
-    """The one that cuts the lines alike, and into cells that are numbers and times."""
+    """Choose the separator, and any pattern of spaces, that splits the lines alike and into numbers and times."""
     filled = [line[:2000] for line in lines]
     sample = filled[:5] + filled[5:][-25:]
     whole = [len(line) < 2000 for line in sample]
 
-    def merit(choice: tuple[str, str]) -> float:
+    def score(choice: tuple[str, str]) -> float:
+        """Rate a separator by how alike the rows' widths are, and by how many of their cells are values."""
         separator, gap = choice
         rows = [
             next(csv.reader([_with_tabs(line, gap)], delimiter=separator, skipinitialspace=True)) for line in sample
@@ -125,18 +131,22 @@ def _separator(lines: list[str]) -> tuple[str, str]:
             return 0
         widths = Counter(len(row) * complete for row, complete in zip(rows, whole, strict=True) if len(row) > 1)
         cells = [cell.strip() for row in parted for cell in row[:40] if cell.strip()]
-        values = sum(kind_of(cell) != Kind.WORD and not re.search("[;\t|]", cell) for cell in cells)
+        values = sum(kind_of(cell) != CellKind.WORD and not re.search("[;\t|]", cell) for cell in cells)
         alike = (len(parted) + max(widths.values())) / len(rows)
         return alike + values / max(len(cells), 1) - 0.3 * bool(gap)
 
-    return max([*((separator, "") for separator in "\t;|,"), *(("\t", gap) for gap in _GAPS)], key=merit)
+    return max([*((separator, "") for separator in "\t;|,"), *(("\t", gap) for gap in _GAPS)], key=score)
 
 
 def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
+    """Yield a file's bytes from a line on, in large pieces that end neither within a line nor within quotes."""
+
     def encoded(part: str | bytes) -> bytes:
+        """Give text as UTF-8, and bytes as they are."""
         return part.encode() if isinstance(part, str) else part
 
     def line() -> bytes:
+        """Read up to the end of the line, and refuse one that is too long."""
         if len(rest := stream.readline(LONGEST_LINE)) >= LONGEST_LINE:
             raise InputError(f"{source}: a line is past the limit of {LONGEST_LINE >> 20} MiB. Export fewer tags.")
         return encoded(rest)
@@ -152,7 +162,8 @@ def _chunks(stream: IO[Any], first_line: int, source: str) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> Block:
+def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> RowBlock:
+    """Parse a piece of a file into columns of text, with PyArrow where every line has the table's width."""
     chunk = _with_tabs(chunk.decode("utf-8-sig"), gap).encode() if gap else chunk
     count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
     names = list(map(str, range(width)))
@@ -171,12 +182,12 @@ def _parse(chunk: bytes, separator: str, gap: str, width: int, source: str) -> B
         else:
             if table.num_rows == count and b', "' not in chunk[:HEAD_BYTES]:
                 columns = [one.chunk(0) if one.num_chunks == 1 else one.combine_chunks() for one in table.columns]
-                return Block(columns, np.arange(count), count)
+                return RowBlock(columns, np.arange(count), count)
     return _parse_ragged(chunk.decode("utf-8-sig"), separator, width, source)
 
 
-def _parse_ragged(text: str, separator: str, width: int, source: str) -> Block:
-    """PyArrow takes no lines of other lengths, such as footers."""
+def _parse_ragged(text: str, separator: str, width: int, source: str) -> RowBlock:
+    """Parse a piece of a file that has lines of other lengths, such as footers, which PyArrow does not take."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
     lines, ragged, line = [], {}, 0
@@ -192,4 +203,4 @@ def _parse_ragged(text: str, separator: str, width: int, source: str) -> Block:
                 check_size(source, len(rows), width, MOST_SHEET_CELLS // 4)
         line = reader.line_num
     columns = [pa.array([row[place] or None for row in rows], pa.string()) for place in range(width)]
-    return Block(columns, np.array(lines, np.int64), line, ragged)
+    return RowBlock(columns, np.array(lines, np.int64), line, ragged)

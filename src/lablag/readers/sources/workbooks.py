@@ -1,4 +1,4 @@
-"""The sheets of Excel and OpenDocument workbooks."""
+"""Open the sheets of Excel and OpenDocument workbooks as grids."""
 
 import io
 import re
@@ -13,25 +13,23 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from lablag._utils.errors import InputError, suggest
 from lablag.readers.limits import MOST_SHEET_CELLS, check_size, check_unpacked
-from lablag.readers.sources.files import File
-from lablag.readers.sources.grids import Block, Grid, as_column, as_text, head_of
+from lablag.readers.sources.files import InputFile
+from lablag.readers.sources.grids import Grid, RowBlock, as_column, as_text, head_of
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c [^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
 _NEEDED_PART = re.compile(r"(?i)(\.xml|\.rels|\.bin|^mimetype)$")
 _PIECE = 8 << 20
 
 
-def sheet_grids(file: File, content: bytes, chosen: list[str]) -> list[Grid]:
-    """The sheets so named, or all that are visible."""
+def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid]:
+    """Open a workbook's `chosen` sheets as grids or, if none is chosen, all that are visible."""
     if content.startswith(b"PK"):
         content = _unpacked(file.source, content)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            names = [name for name in book.sheet_names if name in chosen] or [
-                sheet.name
-                for sheet in book.sheets_metadata
-                if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-            ]
+            worksheets = (sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+            visible = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+            names = [name for name in book.sheet_names if name in chosen] or visible
             if chosen and not set(chosen) & set(names):
                 raise InputError(f"{file.source}: there is no sheet {chosen[0]!r}. {suggest(chosen[0], names)}")
             grids = []
@@ -52,7 +50,7 @@ def sheet_grids(file: File, content: bytes, chosen: list[str]) -> list[Grid]:
 
 
 def _unpacked(source: str, content: bytes) -> bytes:
-    """The workbook in a fresh zip, once the extent of its sheets has been checked.
+    """Copy a workbook into a fresh zip, and refuse it if the extent of a sheet is too large.
 
     Calamine refuses a zip whose two headers for a part disagree, as they do after SharePoint has touched it. It also
     sets aside memory for the whole rectangle round a sheet's cells, however few they are.
@@ -74,18 +72,21 @@ def _unpacked(source: str, content: bytes) -> bytes:
 
 
 def _column_number(letters: bytes) -> int:
+    """Turn a sheet's column letters, such as AB, into a number from 1."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _grid(source: str, name: str, sheet: str, rows: list[list[Any]], top: int) -> Grid:
+    """Make a grid of a sheet's rows, the first of which is row number `top`."""
     head, lines = head_of(((list(map(as_text, row)), line) for line, row in enumerate(rows, top + 1)), top)
 
-    def block(body: list[list[Any]], width: int) -> Block:
-        return Block(
-            [as_column([row[place] for row in body]) for place in range(width)], np.arange(len(body)), len(body)
-        )
+    def block(body: list[list[Any]], width: int) -> RowBlock:
+        """Convert rows of the sheet to a block."""
+        columns = [as_column([row[place] for row in body]) for place in range(width)]
+        return RowBlock(columns, np.arange(len(body)), len(body))
 
-    def blocks(first_line: int, width: int) -> Generator[Callable[[], Block]]:
+    def blocks(first_line: int, width: int) -> Generator[Callable[[], RowBlock]]:
+        """Yield a function to convert the sheet from `first_line` on, as one block."""
         yield partial(block, rows[first_line - top :], width)
 
     return Grid(source, name, f"workbook, sheet {sheet!r}", head, lines, len(rows), blocks)

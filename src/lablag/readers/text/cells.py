@@ -1,5 +1,6 @@
-"""A column's cells: numbers, and the words that stand among them."""
+"""The cells of one column, held as numbers and the words that stand among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,20 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag.readers.text.vocabulary import evenly_spaced
+from lablag.readers.text.vocabulary import normalize_spaces
 from lablag.timeline.readings import label
 
 LARGEST = 1e30  # historians write 3.4e38 and the like for a failed reading
 
 
 @dataclass(frozen=True)
-class Words:
+class TextCells:
+    """The cells of a column that are neither numbers nor empty: their rows, and each one's text as a code."""
+
     rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # increasing
     codes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # places in `texts`
     texts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, parts: list[tuple[Ints, pa.DictionaryArray]]) -> Self:
+        """Combine the rows and the encoded texts that several blocks of a column gave."""
         encoded = pa.chunked_array([words for _, words in parts]).combine_chunks()
         rows = np.concatenate([rows for rows, _ in parts])
         return cls(rows, np.asarray(encoded.indices), encoded.dictionary.to_pylist())
@@ -29,7 +33,7 @@ class Words:
         return len(self.rows)
 
     def at(self, rows: Ints | slice) -> Self:
-        """Those in `rows`, which are then counted from 0. A slice starts at the top."""
+        """Select the text cells in `rows`, which are then counted from 0. A slice starts at the top."""
         if not len(self):
             return self
         if isinstance(rows, slice):
@@ -39,38 +43,42 @@ class Words:
             places = np.searchsorted(self.rows, rows).clip(max=len(self) - 1)
             kept = np.flatnonzero(self.rows[places] == rows)
             places = places[kept]
-        used, codes = np.unique(self.codes[places], return_inverse=True)
-        return type(self)(kept, codes, [self.texts[code] for code in used])
+        return self._subset(places, kept)
 
     def without(self, dropped: Flags) -> Self:
-        """`dropped` has a flag for each row of the column."""
+        """Leave out the text cells in the rows that `dropped` flags."""
         kept = ~dropped[self.rows]
+        return self._subset(kept, self.rows[kept])
+
+    def _subset(self, kept: Ints | Flags, rows: Ints) -> Self:
+        """Keep some of the text cells, under new row numbers and without the texts that none of them has."""
         used, codes = np.unique(self.codes[kept], return_inverse=True)
-        return type(self)(self.rows[kept], codes, [self.texts[code] for code in used])
+        return type(self)(rows, codes, [self.texts[code] for code in used])
 
     def first_row(self, code: int) -> int:
+        """Find the first row that holds the text with this code."""
         return int(self.rows[(self.codes == code).argmax()])
 
 
-NO_WORDS = Words()
+NO_TEXT = TextCells()
 
 
 @dataclass(frozen=True)
-class Cells:
+class ColumnCells:
+    """All the cells of one column: an array of its numbers, and the text cells among them."""
+
     numbers: Floats  # NaN where a cell is empty or a word
-    words: Words = NO_WORDS
+    words: TextCells = NO_TEXT
 
     @property
     def filled(self) -> Flags:
+        """Flags of the cells that hold a number or a text."""
         filled = ~np.isnan(self.numbers)
         filled[self.words.rows] = True
         return filled
 
-    def at(self, rows: Ints) -> Self:
-        return self if len(rows) == len(self.numbers) else type(self)(self.numbers[rows], self.words.at(rows))
-
     def labels(self) -> tuple[Ints, list[str]]:
-        """Every cell as text: its place in the list, whose last entry is that of an empty cell."""
+        """Encode every cell as a position in a list of texts, whose last entry is that of an empty cell."""
         numeric = ~np.isnan(self.numbers)
         seen, places = np.unique(self.numbers[numeric], return_inverse=True)
         # Through its text, so that single precision's 0.1 is not spelled 0.100000001.
@@ -79,9 +87,19 @@ class Cells:
         codes[numeric], codes[self.words.rows] = len(self.words.texts) + places, self.words.codes
         return codes, texts
 
+    def texts(self) -> list[str]:
+        """Give every cell as text, in order."""
+        codes, texts = self.labels()
+        return [texts[code] for code in codes]
+
+    def where(self, test: Callable[[str], object]) -> Flags:
+        """Flag the cells whose text passes a test, which is run once for each distinct text."""
+        codes, texts = self.labels()
+        return np.array([bool(test(text)) for text in texts])[codes]
+
     def names(self) -> tuple[Ints, list[str]]:
-        """As `labels`, but cells that look the same are the same."""
+        """Encode the cells as `labels` does, but merge texts that differ only in spaces or invisible characters."""
         codes, texts = self.labels()
         places: dict[str, int] = {}
-        merged = np.array([places.setdefault(evenly_spaced(text), len(places)) for text in texts], np.int32)
+        merged = np.array([places.setdefault(normalize_spaces(text), len(places)) for text in texts], np.int32)
         return merged[codes], list(places)

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 import lablag
-from helpers import HOUR, assert_same_estimates
+from helpers import HOUR, assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
-from lablag.live.assembly import Assembly
+from lablag.live.assembly import StepAssembler
 from lablag.live.lab.results import NewResult
 from lablag.live.runner import Runner
 from lablag.live.upkeep import Upkeep, running
-from lablag.timeline.readings import Tag
+from lablag.readers.text.values import ValueReader
 from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, predicted, published, results, rows, saved_sensor, write_site
 
 
@@ -42,6 +42,38 @@ def test_an_analyzers_missing_code_is_no_result(tmp_path):
         assert_same_estimates(published(service), predicted(tmp_path, later, None))
 
 
+def test_texts_are_read_as_in_a_table(tmp_path):
+    process = PROCESS.assign(grade=np.where(np.arange(len(PROCESS)) // 50 % 2, "A", "B"))
+    fit_until(CUT, process, LAB, include=["a", "b", "c", "grade"]).save(tmp_path / "texts")
+    table = process[CUT : CUT + 30].astype(object)
+    table.iloc[3:9, 0] = ["50.5", "51 °C", "<100", "I/O Timeout", "-9999", "5.1e1"]
+    table.iloc[10:13, 3] = ["Wahr", "(1.5)", "false"]
+    table.iloc[15:18, 4] = ["Bad", "", " A "]
+    with running(write_site(tmp_path, (tmp_path / "texts").read_bytes())) as service:
+        service.post_rows(rows(table))
+        [steps] = service.journal.steps("y")
+        np.testing.assert_array_equal(steps.only(["a"]).values[3:9, 0], [50.5, 51, 50, np.nan, np.nan, 51])
+        assert np.isnan(steps.only(["grade"]).values[15:17]).all()
+        assert_same_estimates(published(service), predicted(tmp_path, table, None))
+
+
+@pytest.mark.parametrize("text", ["1,234", "1,234 °C", "1_2", "1e99", "nan", "\ud800"])
+def test_a_text_that_is_no_clear_number_is_missing(text):
+    assert np.isnan(ValueReader().read(text))
+
+
+def test_an_analyzers_texts_are_read_as_in_a_table(tmp_path):
+    table = PROCESS.join(LAB).ffill()
+    lablag.SoftSensor("y", "1h", "lasso", folds=1).fit(table[:CUT]).save(tmp_path / "held")
+    later = table[CUT : CUT + 60].astype(object)
+    later.iloc[10:22, -1] = ["10.5"] * 5 + ["Bad", "10.5"] + ["<19"] * 5
+    with running(write_site(tmp_path, (tmp_path / "held").read_bytes())) as service:
+        service.post_rows(rows(later))
+        values = [one.value for one in service.journal.results("y").values()]
+        assert values.count(10.5) == values.count(9.5) == 1
+        assert_same_estimates(published(service), predicted(tmp_path, later, None))
+
+
 def test_a_switch_between_zero_and_full_scale_has_no_missing_code():
     table = pd.DataFrame({"switch": [0.0, 9999.0] * 20, "steady": [5.0, 9999.0] * 20}, NEW.index[:40])
     assert lablag.read(table).count().tolist() == [40, 20]
@@ -50,16 +82,16 @@ def test_a_switch_between_zero_and_full_scale_has_no_missing_code():
 @pytest.mark.parametrize("every_reading", [False, True])
 @pytest.mark.parametrize(("held_by", "standing"), [(None, 1.0), ("dcs", 3.0)])
 def test_a_stamps_first_reading_stands_unless_a_server_holds_the_tag(every_reading, held_by, standing):
-    assembly = Assembly((Tag("a"),), 10, 0, every_reading, {"a": ()})
+    assembly = StepAssembler({"a": ValueReader()}, 10, 0, every_reading)
     for value in (1.0, 2.0, 3.0):
         assembly.add(Reading(15, "a", value, held_by))
     assert assembly.close(0, 20, {})[1][0].tolist() == [standing]
 
 
 def test_a_second_withdrawal_counts_and_a_list_sent_again_does_not(tmp_path):
-    words = [NewResult(NEW.index[0].value, value) for value in (1.0, None, 2.0, None)]
+    revisions = [NewResult(NEW.index[0].value, value) for value in (1.0, None, 2.0, None)]
     with running(write_site(tmp_path)) as service:
-        posts = words[:3], words[:3], words[3:], words[3:], words
+        posts = revisions[:3], revisions[:3], revisions[3:], revisions[3:], revisions
         assert [service.lab.post("y", post, "test")["accepted"] for post in posts] == [3, 0, 1, 0, 0]
 
 
