@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lablag.sensor import SoftSensor as SoftSensor
     from lablag.sensor import load as load
     from lablag.sensor.comparison import compare as compare
+    from lablag.sensor.features import lag_features as lag_features
     from lablag.sensor.fleets import fleet as fleet
     from lablag.sensor.refitting import refit as refit
     from lablag.sensor.schema import options_schema as options_schema
@@ -40,6 +41,7 @@ __getattr__, __dir__, __all__ = exported(
         "fit": "sensor.soft_sensor",
         "fleet": "sensor.fleets",
         "inspect": "report.inspecting",
+        "lag_features": "sensor.features",
         "load": "sensor",
         "options_schema": "sensor.schema",
         "read": "readers.tidy",

@@ -78,6 +78,14 @@ def test_it_gets_what_the_same_built_in_model_gets_and_works_row_by_row(tmp_path
     assert "<b>Ridge</b>" in (tmp_path / "y.html").read_text(encoding="utf-8")
 
 
+def test_the_regressors_parameters_are_the_sensors_too():
+    sensor = SoftSensor("y", "1h", model := Ridge(0.1))
+    assert sensor.get_params()["method__alpha"] == 0.1
+    assert clone(sensor).set_params(method__alpha=3).settings.method.alpha == 3 and model.alpha == 0.1
+    with pytest.raises(InputError, match="does not take 'method__alfa'"):
+        sensor.set_params(method__alfa=3)
+
+
 def test_compare_tells_two_models_of_one_class_apart():
     found = lablag.compare(PROCESS, LAB, target="y", lab_delay="1h", method=["pls", Ridge(0.1), Ridge(1e4)], folds=1)
     errors = {one["method"]: one["rmse"] for one in found["targets"]["y"]["methods"] if not one["baseline"]}

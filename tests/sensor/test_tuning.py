@@ -16,13 +16,13 @@ import lablag
 from helpers import linear_plant
 from lablag import InputError
 from lablag.evaluation import tuning
-from lablag.evaluation.backtest import choose_cuts
 from lablag.evaluation.expected_improvement import ExpectedImprovementSampler, expected_improvement
-from lablag.evaluation.trials import TuningData, fold_estimates, relative_error, score_trial, with_choices
+from lablag.evaluation.trials import TuningData, fold_scoresheets, relative_error, score_trial, with_choices
 from lablag.models.registry import LISTED, METHODS, SearchRange
 from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
+from lablag.training.lab_strategy import choose_cuts
 
 PROCESS, LAB, _ = linear_plant(steps=720)
 QUICK = {"target": "y", "lab_delay": "1h", "method": "lasso", "select": False, "lab_inputs": False, "folds": 2}
@@ -78,7 +78,7 @@ def test_a_trial_is_the_backtest_and_can_be_sent_elsewhere():
     data = prepare(read_sources(PROCESS, LAB, settings), settings)
     cuts = choose_cuts(data.steps, data.sampling, data.results, data.now, 2)
     tuning_data = TuningData(data.steps, data.sampling, data.results, data.now, cuts, settings)
-    own = np.concatenate([fold["y"].estimate for fold in fold_estimates(tuning_data, settings)])
+    own = np.concatenate([sheet.runs["trial"] for [sheet] in fold_scoresheets(tuning_data, settings)])
     [backtest] = lablag.SoftSensor(**QUICK, sample_window="30min").fit(PROCESS, LAB).fitted.backtests
     # The first composite may begin before the scored folds do.
     np.testing.assert_allclose(own[1:], backtest.at_samples["estimate"][-len(own) + 1 :])

@@ -24,6 +24,7 @@ from lablag.cli.parameters import (
     OPTIONAL_EXPORTS,
     READING,
     SENSOR,
+    TRUST,
     Paths,
     command,
     option,
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 12
 
 
-@command(SENSOR, EXPORTS, "lab", output_file("CSV or .parquet.", "standard output"), "lab_delay", JSON, READING)
+@command(SENSOR, TRUST, EXPORTS, "lab", output_file("CSV or .parquet.", "standard output"), "lab_delay", JSON, READING)
 def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json: bool, **reading: Any) -> None:
     """Replay new readings and lab results through a saved sensor."""
     from lablag.engine.status import STATUS_WORDS
@@ -76,6 +77,7 @@ def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json
 
 @command(
     SENSOR,
+    TRUST,
     OPTIONAL_EXPORTS,
     "lab",
     option("--at", "TIME", "The estimate to explain.", "the last"),

@@ -9,11 +9,12 @@ from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
 from lablag.cli.output import note_data, print_json, print_scores, print_table, say
-from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, Paths, command, option, output_file
+from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, TRUST, Paths, command, option, output_file
 
 
 @command(
     SENSOR,
+    TRUST,
     OPTIONAL_EXPORTS,
     "lab",
     output_file("The Structured Text. The sheet is written beside it.", "the sensor's name, .st"),

@@ -73,6 +73,7 @@ BACKTEST = "tags exclude grades skip keep_when period sample_window stamped_at f
 EXPORTS = argument("files", "FILE...", DECLARED["files"].help, nargs=-1, required=True)
 OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].help, nargs=-1)
 SENSOR = argument("sensor", "SENSOR", "A file that `lablag fit` wrote.")
+TRUST = option("--trust", "NAME", "A class or function in the sensor's own model that may be loaded.", multiple=True)
 SETTINGS = option("--settings", "FILE", "A TOML file of these options. The command line wins.")
 SCHEDULER = option("--scheduler", "ADDRESS", "The scheduler of a Dask cluster to work on.", "none")
 JSON = flag("--json as_json", "Print JSON in place of the table.")

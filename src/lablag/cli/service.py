@@ -9,7 +9,18 @@ from lablag._utils.errors import InputError
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
 from lablag.cli.output import log_to_standard_error, note_data, print_json, print_scores, progress, say
-from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, Paths, argument, command, flag, output_file
+from lablag.cli.parameters import (
+    JSON,
+    OPTIONAL_EXPORTS,
+    READING,
+    SENSOR,
+    TRUST,
+    Paths,
+    argument,
+    command,
+    flag,
+    output_file,
+)
 from lablag.options.files import report_beside
 
 
@@ -41,6 +52,7 @@ def backup(journal: Path, output: Path, as_json: bool) -> None:
 
 @command(
     SENSOR,
+    TRUST,
     OPTIONAL_EXPORTS,
     "lab",
     flag("--promote", "Put the challenger in the sensor's place if it is better."),
@@ -67,7 +79,7 @@ def refit(
         if files or lab or promote or output:
             raise InputError("--undo takes only the sensor. Leave the rest out.")
         refitting.undo_promotion(sensor)
-        _write_report(sensor)
+        _write_report(sensor, reading)
         if as_json:
             print_json({"sensor": str(sensor)})
         else:
@@ -84,10 +96,10 @@ def refit(
     if output:
         challenger.save(output)
         if len(written) > 1:
-            _write_report(output)
+            _write_report(output, reading)
     if promoted := promote and found["better"]:
         refitting.promote(challenger, sensor)
-        _write_report(sensor)
+        _write_report(sensor, reading)
     if as_json:
         print_json(found | {"promoted": promoted})
         return
@@ -100,6 +112,6 @@ def refit(
     say(kept if promoted else f"{sensor} is unchanged." + " --promote would replace it." * found["better"])
 
 
-def _write_report(sensor: Path) -> None:
+def _write_report(sensor: Path, reading: dict[str, Any]) -> None:
     """Write the report beside a sensor's file anew, so that it is that sensor's."""
-    lablag.write_report(lablag.load(sensor), report_beside(sensor))
+    lablag.write_report(lablag.load(sensor, trust=reading["trust"]), report_beside(sensor))

@@ -57,6 +57,7 @@ class SensorConfig(ConfigSection):
     ramp: Duration = pd.Timedelta(0)
     stale_after: Duration | None = None
     lab_folder: RelativePath | None = None
+    trust: list[str] = []
     specification: dict[str, tuple[float, float]] = {}
 
 

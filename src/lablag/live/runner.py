@@ -93,7 +93,7 @@ class Runner:
             content = config.file.read_bytes()
         except OSError as error:
             raise InputError(f"{config.file}: cannot be opened ({error.strerror}). Check the path.") from error
-        sensor, shift = load(config.file), 0
+        sensor, shift = load(config.file, trust=config.trust), 0
         for target in config.specification.keys() - set(sensor.settings.target):
             raise InputError(f"{config.file}: the specification names {target!r}, which is none of its targets.")
         if not sensor.fitted.zone:
@@ -162,7 +162,7 @@ class Runner:
         runner, saved = self, None
         try:
             if saved := journal.checkpoint(self.name):
-                state: RunnerState = unpack(saved.state, "checkpoint")
+                state: RunnerState = unpack(saved.state, "checkpoint", self.config.trust)
                 if saved.version == self.version:
                     runner = replace(self, state=state, last_result=saved.last_result)
                 else:

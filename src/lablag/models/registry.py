@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lablag._utils.errors import InputError, suggest
 from lablag._utils.plugins import registered_methods
-from lablag.storage.estimators import is_estimator
 
 if TYPE_CHECKING:
     from lablag.models.base import WindowRegressor
@@ -220,8 +219,6 @@ def find_method(method: Any) -> Method:
         if method not in registered_methods():
             raise InputError(f"There is no method {method!r}. {suggest(method, [*LISTED, *registered_methods()])}")
         method = registered_methods()[method].load()()
-    if not is_estimator(method):
-        raise InputError(f"Option 'method': give a method's name or a scikit-learn regressor, not {method!r:.80}.")
     return Method(f"the regressor {type(method).__name__}", regressor=method, search=_INPUTS)
 
 

@@ -28,6 +28,7 @@ from lablag.options.values import (
     Duration,
     DurationRange,
     Grades,
+    NameOrRegressor,
     Names,
     OpenRange,
     Periods,
@@ -153,10 +154,10 @@ class Settings(ReadingOptions):
     It is needed wherever the lab file gives no report time.
     """
 
-    method: Annotated[str, _sensor("NAME")] = "auto"
+    method: Annotated[NameOrRegressor, _sensor("NAME")] = "auto"
     """The kind of model.
 
-    See [Methods](methods.md).
+    See [Methods](methods.md). In Python it may also be [a regressor of your own](own-models.md).
     """
 
     model: Annotated[
@@ -329,6 +330,11 @@ class Settings(ReadingOptions):
         from lablag.timeline.conditions import parse_condition
 
         return [parse_condition(text)[0] for text in self.keep_when]
+
+    def model_dump(self, **how: Any) -> dict[str, Any]:
+        """Give the options as plain values, but a regressor as it is. pydantic would take a dataclass apart."""
+        options = super().model_dump(**how)
+        return options | {"method": self.method} if "method" in options else options
 
     def one_target(self, name: str | None, verb: str) -> str:
         """Give the target so named, or else the only target. `verb` says in an error what it was wanted for."""

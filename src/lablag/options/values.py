@@ -155,3 +155,17 @@ OpenRange = Annotated[
     AfterValidator(_check_range),
     WithJsonSchema(_PAIR | {"items": {"type": ["number", "null"]}}),
 ]
+
+
+def name_or_regressor(method: Any) -> Any:
+    """Pass a method's name, or take an unfitted copy of a regressor, which later changes to the user's cannot reach."""
+    if isinstance(method, str):
+        return method
+    if isinstance(method, type) or not all(hasattr(method, name) for name in ("fit", "predict", "get_params")):
+        raise InputError(f"{method!r:.80} is neither the name of a method nor a scikit-learn regressor")
+    from sklearn.base import clone
+
+    return clone(method)
+
+
+NameOrRegressor = Annotated[Any, AfterValidator(name_or_regressor), WithJsonSchema({"type": "string"})]

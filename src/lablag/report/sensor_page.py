@@ -10,7 +10,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
-from lablag.models.registry import METHODS
+from lablag.models.registry import METHODS, find_method
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render, save
 from lablag.report.plant_page import render_plant
@@ -34,7 +34,11 @@ def render_report(sensor: SoftSensor) -> bytes:
         for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
     ]
     return render(
-        "sensor.html", summary=summary, targets=targets, method=METHODS[sensor.settings.method], row_titles=ROW_TITLES
+        "sensor.html",
+        summary=summary,
+        targets=targets,
+        method=find_method(sensor.settings.method),
+        row_titles=ROW_TITLES,
     )
 
 
@@ -83,7 +87,7 @@ def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            "summary": METHODS[name].summary,
+            "summary": METHODS[name].summary if name in METHODS else name,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),
             "modes": learned.get("modes"),

@@ -1,16 +1,18 @@
 """`lablag compare`: several methods through the same forward folds, and how sure each difference is."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import count
 from typing import Any
 
 from lablag._utils.errors import InputError
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import ROW_TITLES
-from lablag.models.registry import find_method
+from lablag.models.registry import find_method, method_name
 from lablag.options.settings import Settings
+from lablag.options.values import name_or_regressor
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
@@ -28,7 +30,7 @@ def compare(
     *,
     target: str | Sequence[str],
     lab_delay: str | timedelta | None = None,
-    method: str | Sequence[str] = QUICK_METHODS,
+    method: Any = QUICK_METHODS,
     progress: Progress | None = None,
     **options: Any,
 ) -> ComparisonResult:
@@ -44,8 +46,9 @@ def compare(
         The qualities to estimate.
     lab_delay : str or timedelta, optional
         The time from sample to report, such as "2h". It is needed unless the lab's table has report times.
-    method : str or list of str, default ("auto", "gp", "pls", "lasso", "xgboost")
-        The methods to compare. A text may name several, with commas between them.
+    method : str, regressor or list of these, default ("auto", "gp", "pls", "lasso", "xgboost")
+        The methods to compare. A text may name several, with commas between them. A scikit-learn regressor or
+        pipeline goes by the name of its class.
     progress : callable, optional
         It is called before each stage with the number of stages done, their total, and the stage's name.
     **options
@@ -66,28 +69,41 @@ def compare(
     >>> sorted(one["method"] for one in found["targets"]["C4"]["methods"] if not one["baseline"])
     ['lasso', 'pls']
     """
-    names = list(
-        dict.fromkeys(name.strip() for name in (method if isinstance(method, str) else ",".join(method)).split(","))
-    )
-    for name in names:
-        if find_method(name).feedback == "none":
-            raise InputError(f"{name!r} estimates a flowsheet's duties, and its own report compares it. Leave it out.")
+    methods = _by_name(method)
     settings = Settings.checked({"target": target, "lab_delay": lab_delay, **options})
     if settings.model:
         raise InputError("Model settings belong to one method, so compare takes none. Remove 'model'.")
     data = prepare(read_sources(process, lab, settings), settings)
     backtests, seconds = {}, {}
-    for done, name in enumerate(names):
+    for done, name in enumerate(methods):
         if progress:
-            progress(done, len(names), name)
+            progress(done, len(methods), name)
         start = time.perf_counter()
-        backtests[name] = fit_sensor(data, settings.model_copy(update={"method": name})).backtests
+        backtests[name] = fit_sensor(data, settings.model_copy(update={"method": methods[name]})).backtests
         seconds[name] = time.perf_counter() - start
     targets = {
         name: _rank_methods({method: own[place] for method, own in backtests.items()}, seconds)
         for place, name in enumerate(settings.target)
     }
     return displayed("comparison", {"targets": targets, "dropped": data.dropped, "notes": data.notes})
+
+
+def _by_name(given: Any) -> dict[str, Any]:
+    """Check the methods to compare, and give each a name of its own."""
+    methods: dict[str, Any] = {}
+    for one in (
+        given if isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "fit")) else [given]
+    ):
+        for method in map(str.strip, one.split(",")) if isinstance(one, str) else [name_or_regressor(one)]:
+            name = method_name(method)
+            if find_method(method).feedback == "none":
+                raise InputError(
+                    f"{name!r} estimates a flowsheet's duties, and its own report compares it. Leave it out."
+                )
+            if name in methods and not isinstance(method, str):
+                name = next(numbered for number in count(2) if (numbered := f"{name} {number}") not in methods)
+            methods[name] = method
+    return methods
 
 
 def _rank_methods(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[str, Any]:

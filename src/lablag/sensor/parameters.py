@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from inspect import getfullargspec
 from typing import Any, Self
 
-from lablag._utils.errors import InputError, suggest
-from lablag.models.registry import find_method
+from lablag._utils.errors import InputError, listed, suggest
+from lablag.models.registry import find_method, method_name
 from lablag.options.declaration import declared_options
 from lablag.options.settings import Settings
 
@@ -27,6 +27,16 @@ def _check_names(names: Iterable[str]) -> None:
     for name in names:
         if name not in OPTIONS:
             raise InputError(f"There is no option {name!r}. {suggest(name, OPTIONS)}")
+
+
+def _with_parameters(method: Any, parameters: dict[str, Any]) -> Any:
+    """Give a copy of a regressor with other `parameters`, whose names start with `method__`."""
+    from sklearn.base import clone
+
+    try:
+        return clone(method).set_params(**{name.removeprefix("method__"): one for name, one in parameters.items()})
+    except (TypeError, ValueError):
+        raise InputError(f"The method {method_name(method)!r} does not take {listed(parameters)}.") from None
 
 
 class SensorParameters:
@@ -56,7 +66,7 @@ class SensorParameters:
         Parameters
         ----------
         deep : bool, default True
-            Accepted for scikit-learn's sake. No option has parameters of its own.
+            Also give the parameters of a regressor that is the `method`, as `method__<name>`.
 
         Returns
         -------
@@ -69,7 +79,10 @@ class SensorParameters:
         >>> SoftSensor("C4", "2h").get_params()["lab_delay"]
         '2h'
         """
-        return {name: getattr(self, name) for name in OPTIONS}
+        options = {name: getattr(self, name) for name in OPTIONS}
+        if deep and not isinstance(method := options["method"], str):
+            options |= {f"method__{name}": value for name, value in method.get_params().items()}
+        return options
 
     def set_params(self, **options: Any) -> Self:
         """Change options for the next `fit`. Until then a fitted sensor runs on as it was fitted.
@@ -77,7 +90,7 @@ class SensorParameters:
         Parameters
         ----------
         **options
-            Any options of `SoftSensor`.
+            Any options of `SoftSensor`, or `method__<name>` for a parameter of a regressor that is the `method`.
 
         Returns
         -------
@@ -95,7 +108,10 @@ class SensorParameters:
         >>> SoftSensor("C4").set_params(method="pls", folds=5)
         SoftSensor(target=['C4'], method='pls', folds=5)
         """
+        own = {name: options.pop(name) for name in list(options) if name.startswith("method__")}
         _check_names(options)
+        if own:
+            options["method"] = _with_parameters(options.get("method", vars(self)["method"]), own)
         # Options are read again at each change, and an iterator can be read only once.
         given = {
             name: list(value) if isinstance(value, Iterator) else value

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import pandas as pd
 from pandas.api.types import is_list_like
@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
+from lablag.models.registry import method_name
 from lablag.options.files import SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions, Settings
 from lablag.preprocessing.preparation import prepare
@@ -30,6 +31,9 @@ from lablag.sensor.replay import replay
 from lablag.storage.archive import read_archive, write_archive
 from lablag.timeline.clock import LONG_AGO, format_duration, format_time
 from lablag.training.walk_forward import Progress
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 Moment: TypeAlias = str | datetime
 _GradeList: TypeAlias = str | Sequence[str | float]
@@ -50,8 +54,9 @@ class SoftSensor(SensorParameters):
         The qualities to estimate. With a `flowsheet`, leave it out.
     lab_delay : str or timedelta, optional
         The time from sample to report, such as "2h". It is needed unless the lab's table has report times.
-    method : str, default "auto"
+    method : str or regressor, default "auto"
         The kind of model, such as "pls", "gp" or "xgboost". The default is a blend whose weights follow recent error.
+        Any scikit-learn regressor or pipeline gets the same lags, checks, lab feedback, intervals and backtest.
 
     Other Parameters
     ----------------
@@ -177,7 +182,7 @@ class SoftSensor(SensorParameters):
 
     target: str | Sequence[str] | None = None
     lab_delay: str | timedelta | None = None
-    method: str = "auto"
+    method: "str | BaseEstimator" = "auto"
     _: KW_ONLY
     # scripts/generate_options.py writes these fields, and "Other Parameters" above, from options/settings.py.
     model: Mapping[str, Any] | None = None
@@ -596,7 +601,7 @@ class SoftSensor(SensorParameters):
         """
         fitted = self.fitted
         summary = {
-            "method": self.settings.method,
+            "method": method_name(self.settings.method),
             "trained_from": format_time(fitted.trained_from, fitted.zone),
             "trained_until": format_time(fitted.trained_until, fitted.zone),
             "period": format_duration(fitted.engine.period),
@@ -682,13 +687,16 @@ def fit(
     return sensor.fit(filed.files if process is None else process, filed.lab if lab is None else lab, progress=progress)
 
 
-def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
+def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **reading: Any) -> SoftSensor:
     """Open a saved sensor. No code from the file is run.
 
     Parameters
     ----------
     path : str or path-like
         A file that `SoftSensor.save` or `lablag fit` wrote.
+    trust : str or list of str, optional
+        The full names of classes and functions in a model of your own, if they are not of a library that lablag knows.
+        Without them the file is refused, with a message that lists them.
     **reading
         Another `lab_delay`, or any reading option but `period`, if new tables are written differently from those that
         the sensor was fitted on.
@@ -701,7 +709,7 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
     Raises
     ------
     InputError
-        If the file cannot be opened, is damaged, or needs a newer lablag.
+        If the file cannot be opened, is damaged, or needs trust or a newer lablag.
 
     Examples
     --------
@@ -730,7 +738,7 @@ def load(path: str | os.PathLike[str], **reading: Any) -> SoftSensor:
         sensor._fitted = fitted
         return sensor
 
-    sensor = read_archive(path, build)
+    sensor = read_archive(path, build, [trust] if isinstance(trust, str) else trust)
     if reading:
         sensor.fitted.settings = sensor.set_params(**reading).settings.model_dump()
     sensor._fitted_settings = sensor.settings

@@ -16,7 +16,7 @@ from lablag.evaluation.held_out import check_on_held_out
 from lablag.evaluation.study import fingerprint, opened_study
 from lablag.evaluation.trials import TuningData, with_choices
 from lablag.evaluation.tuning import SAMPLERS, Outcome, SettingsSearch, distributions, free_space
-from lablag.models.registry import SearchRange
+from lablag.models.registry import SearchRange, method_name
 from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import TrainingData, prepare
 from lablag.preprocessing.sources import read_sources
@@ -124,7 +124,7 @@ def tune(
         notes.append(f"{len(failed)} trial(s) failed. The first: {failed[0]}")
     found = {
         "targets": check_on_held_out(whole, best["settings"]),
-        "method": settings.method,
+        "method": method_name(settings.method),
         "best": best["settings"],
         "best_trial": tried.index(best) + 1,
         "options": with_choices(given | ({"grades": settings.grades} if settings.grades else {}), best["settings"]),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag.storage.estimators import dump_estimator, is_estimator
+from lablag.storage.estimators import dump_estimator
 from lablag.storage.stored import Stored, saved_fields
 
 ESTIMATOR = "scikit-learn-estimator"  # the id of any estimator of the user's own
@@ -52,7 +52,7 @@ class Encoder:
             return {"float": str(plain)}
         if plain is None or isinstance(plain, bool | int | float | str):
             return plain
-        if is_estimator(value):
+        if hasattr(value, "get_params"):
             return {
                 "type": ESTIMATOR,
                 "version": 1,

@@ -28,11 +28,6 @@ class NotOpenedError(InputError):
     """A sound file holds an estimator that needs the user's trust, or a library that is not installed."""
 
 
-def is_estimator(value: object) -> bool:
-    """Tell whether a value is an object with scikit-learn's interface of a regressor."""
-    return not isinstance(value, type) and all(hasattr(value, name) for name in ("fit", "predict", "get_params"))
-
-
 def dump_estimator(estimator: Any) -> bytes:
     """Write an estimator in skops's format, which names types and functions but holds no code."""
     import skops.io
