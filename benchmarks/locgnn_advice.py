@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import lablag
-from lablag.flowsheet.accounts import Rates
+from lablag.flowsheet.accounts import DutyRates
 from lablag.plants import PLANTS
 
 SEEDS, STARTS = (30, 31, 32), 24
@@ -77,7 +77,7 @@ def trial(plant: str, seed: int, starts: int = STARTS, meters: float = 1.0) -> p
     run = PLANTS[plant](length / 24 + 21, seed)
     sensor = lablag.SoftSensor(flowsheet=tomllib.loads(run.flowsheet), folds=1).fit(run.process.iloc[:length])
     sheet, rows = sensor.settings.flowsheet, []
-    fuel = pd.Series(Rates.of(sheet).energy, list(sheet.duties))
+    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
     process = run.process.copy()
     process.loc[process.index[length:], list(sheet.constraints)] *= meters
     for row in np.random.default_rng(seed).permutation(np.arange(length, len(run.process))).tolist():

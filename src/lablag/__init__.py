@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lablag._utils.lazy import exported
+from lablag._utils.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from lablag._utils.errors import InputError as InputError
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from lablag.sensor.refitting import refit as refit
     from lablag.sensor.tag_selection import select as select
     from lablag.sensor.tuning import tune as tune
-
-__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = exported(
     __name__,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lablag import InputError
-from lablag.flowsheet.accounts import Rates, mass_balances
+from lablag.flowsheet.accounts import DutyRates, mass_balances
 from lablag.flowsheet.description import Flowsheet
 from lablag.plants import simulate_dryer, simulate_vcm
 
@@ -22,7 +22,7 @@ def changed(path, value):
 
 
 def test_a_gigajoule_of_natural_gas_is_50_3_kg_of_co2e():
-    rates = Rates.of(Flowsheet.of(changed("utilities/gas/efficiency", 1)))
+    rates = DutyRates.of(Flowsheet.of(changed("utilities/gas/efficiency", 1)))
     assert rates.co2e[0] == pytest.approx(50.34, abs=0.01)
     assert [mass[0] for mass in rates.gases.values()] == pytest.approx([50.29, 0.948e-3, 0.0948e-3], rel=1e-3)
 
@@ -31,7 +31,7 @@ def test_units_prices_and_efficiencies_are_converted():
     table = changed("blocks/furnace/duties/0/unit", "kW")
     table["utilities"]["gas"] |= {"price": "3 USD/MMBtu", "efficiency": 0.8}
     table["fuels"]["natural gas"] = {"co2": "0.2 kg/kWh"}
-    rates = Rates.of(Flowsheet.of(table))
+    rates = DutyRates.of(Flowsheet.of(table))
     assert rates.energy[0] == pytest.approx(0.0036 / 0.8)
     assert rates.cost[0] == pytest.approx(0.0036 / 0.8 * 3 / 1.055056)
     assert rates.co2e[0] == pytest.approx(0.2 / 0.8)
@@ -40,7 +40,7 @@ def test_units_prices_and_efficiencies_are_converted():
 def test_a_saved_flowsheet_opens_with_a_unit_that_a_new_one_may_not_have():
     saved = Flowsheet.of(changed("blocks/quench/duties/0/unit", "kBtu/h")).model_dump()
     saved["blocks"]["quench"]["duties"][0]["unit"] = "MBtu/h"
-    assert Rates.of(Flowsheet.of(saved)).energy.any()
+    assert DutyRates.of(Flowsheet.of(saved)).energy.any()
 
 
 @pytest.mark.parametrize("simulate", [simulate_vcm, simulate_dryer])
@@ -68,7 +68,7 @@ def test_measured_blocks_balance_at_the_steady_state(simulate):
         ("streams/L-405/to", "condensor1", "stream 'L-405'.* Did you mean 'condenser1'"),
         ("streams/L-405/form", "quench", "stream 'L-405', form: there is no such entry"),
         ("links/0", {"from": "quench_duty", "to": "furnace_duty"}, "must run downstream"),
-        ("handles/chiller_temp/limits", [15, -5], "handle 'chiller_temp', limits: the lower"),
+        ("handles/chiller_temp/limits", [15, -5], "manipulated variable 'chiller_temp', limits: the lower"),
         ("utilities/steam/price", "8 EUR/GJ", "utility 'steam'.* one currency"),
         ("utilities/steam/price", "8,5 USD/GJ", "utility 'steam'"),
         ("utilities/steam/price", "1 200 USD/GJ", "utility 'steam'.* thousands"),

@@ -13,7 +13,7 @@ import pytest
 import lablag
 from helpers import assert_same_estimates
 from lablag.energy.support import Support
-from lablag.flowsheet.accounts import Rates
+from lablag.flowsheet.accounts import DutyRates
 from lablag.models.registry import METHODS
 from lablag.plants import simulate_dryer
 
@@ -81,7 +81,7 @@ def test_an_explanation_adds_up_and_credits_no_unconnected_tag(sensor):
 
 @pytest.mark.parametrize("objective", ["energy", "cost", "co2e"])
 def test_advice_holds_on_the_simulator(sensor, objective):
-    rates = getattr(Rates.of(sensor.settings.flowsheet), objective)
+    rates = getattr(DutyRates.of(sensor.settings.flowsheet), objective)
     for row in CALM[::20]:
         found, before = advice(sensor, row, objective=objective), RUN.steady_state(row)
         moves = pd.Series({name: one["move"] for name, one in found["handles"].items()})
@@ -96,7 +96,7 @@ def test_advice_holds_on_the_simulator(sensor, objective):
 
 
 def test_sensitivities_are_the_simulators(sensor):
-    row, rates = CALM[0], Rates.of(sensor.settings.flowsheet).energy
+    row, rates = CALM[0], DutyRates.of(sensor.settings.flowsheet).energy
     for name, one in advice(sensor)["handles"].items():
         if name in ("air_flow", "inlet_air_temp"):
             change = RUN.steady_state(row, {name: RUN.set_points[name].iloc[row] + 1}) - RUN.steady_state(row)
@@ -158,7 +158,7 @@ def test_far_from_the_data_there_is_no_advice(sensor):
 def test_support_follows_the_joint_data_and_not_each_range():
     random = np.random.default_rng(0)
     along = random.uniform(-2, 2, 500)
-    depths = Support.learn(along[:, None] + 0.1 * random.normal(size=(500, 2))).depth(np.array([[1, 1], [1, -1]]))
+    depths = Support.learn(along[:, None] + 0.1 * random.normal(size=(500, 2))).margin(np.array([[1, 1], [1, -1]]))
     assert depths[0] > 0 > depths[1]
 
 

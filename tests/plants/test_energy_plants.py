@@ -162,7 +162,7 @@ def test_simulate_tries_set_points(run):
         ("dryer", "air_flow=1e6", "can be simulated from"),
         ("dryer", "air_flow=nan", "can be simulated from"),
         ("dryer", "air_flow", "TAG=VALUE"),
-        ("column", "feed_flow=1", "no handles"),
+        ("column", "feed_flow=1", "no set points"),
     ],
 )
 def test_a_bad_set_point_is_refused(run, plant_name, move, remedy):

@@ -16,32 +16,32 @@ _CENTRAL_80_PERCENT = 2.563  # of a normal distribution, in standard deviations
 
 
 def robust_std(values: Floats) -> float:
-    """A standard deviation that up to 10% of wild values on each side cannot move. It is never zero."""
+    """Estimate a standard deviation from the 10% and 90% quantiles, so that outliers cannot move it. It is never 0."""
     low, high = np.quantile(values, [0.1, 0.9])
     return float((high - low) / _CENTRAL_80_PERCENT or np.std(values) or abs(high) or 1.0)
 
 
 def evenly(count: int, most: int) -> Ints:
-    """Up to `most` positions, evenly spaced over `count`, the last included."""
+    """Pick up to `most` evenly spaced indices out of `count`, the last included."""
     return np.linspace(count - 1, 0, min(count, most)).round().astype(np.int64)[::-1]
 
 
 def runs_of(flags: Flags) -> list[slice]:
-    """Each unbroken run of true values."""
+    """Find each unbroken run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(map(slice, edges[::2], edges[1::2]))
 
 
 def varies(values: Floats) -> bool:
-    """Whether there are two different values, NaN aside."""
+    """Tell whether there are two different values, NaN aside."""
     return bool(np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf))
 
 
 def confirms(earlier: Any, later: Any) -> Any:
-    """Whether two errors in a row are alike enough to be one shift in level. Floats or arrays."""
+    """Tell whether two successive residuals, floats or arrays, are alike enough to be one shift in level."""
     return abs(later - earlier) < _AGREEMENT * abs(later)
 
 
 def nearest_grade(values: Floats, grades: int) -> Ints:
-    """The VMSTMR paper's Eq. 38, for grades counted from 1: a half rounds up, and the ends take all beyond them."""
+    """Round values to grades counted from 1, with halves rounded up and the ends clipped (VMSTMR paper, Eq. 38)."""
     return np.floor(values.clip(1, grades) + 0.5).astype(np.int64)

@@ -12,6 +12,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"nnan", "nsz"}, "error_m
 
 
 def kernel(function: F) -> F:
+    """Compile a function with Numba, and cache it on disk if any cache folder can be written."""
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

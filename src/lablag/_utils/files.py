@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, keep its cells from being formulas, and read a file of settings."""
+"""Atomic writing of files, escaping of spreadsheet formulas, and reading of TOML."""
 
 import os
 import tomllib
@@ -13,7 +13,7 @@ from lablag._utils.errors import InputError
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """An open file that takes the place of `path` only once the block has ended well."""
+    """Open a temporary file that atomically replaces `path` once the block has ended without an error."""
     final = Path(path).resolve()
     # A device or pipe, such as /dev/stdout, must be written to and never renamed over.
     in_place = Path(path).exists() and not Path(path).is_file()
@@ -34,11 +34,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def without_formula(cell: Any) -> Any:
-    """A spreadsheet would run a name such as =A1 as a formula."""
+    """Escape a cell such as =A1, which a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read a TOML file, or raise an `InputError` that says why it cannot be read."""
     try:
         return tomllib.loads(Path(path).read_text("utf-8-sig"))
     except OSError as error:

@@ -8,14 +8,15 @@ from lablag._utils.arrays import Floats
 
 
 def quantile_spline(sample: Floats, size: int) -> Callable[[Floats], Floats]:
-    """A natural cubic spline with up to `size` columns besides a constant, and knots at quantiles of `sample`.
+    """Build a natural cubic spline basis of up to `size` columns, with knots at quantiles of `sample`.
 
-    The first column is linear, and all are straight beyond the outer knots.
+    It has no constant column. The first column is linear, and all are straight beyond the outer knots.
     """
     centre, scale = sample.mean(), sample.std() or 1.0
     knots = np.unique(np.quantile((sample - centre) / scale, np.linspace(0.02, 0.98, size + 1)).round(3))
 
     def basis(values: Floats) -> Floats:
+        """Evaluate the basis at `values`, along a new last axis."""
         standard = ((values - centre) / scale)[..., None]
         beyond = np.maximum(standard - knots, 0)
         cubes = beyond * beyond * beyond

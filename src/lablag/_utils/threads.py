@@ -1,4 +1,4 @@
-"""Use the cores for whole models side by side, and keep numerical libraries to one thread each.
+"""Run whole models in parallel threads, and keep numerical libraries to one thread each.
 
 Their matrices here are small, so more threads gain little, and their waiting threads spin: with one core busy
 elsewhere, a fit took 30 times as long. One thread also makes results the same on any number of cores.
@@ -22,21 +22,27 @@ R = TypeVar("R")
 
 @lru_cache(maxsize=1)
 def _controller(scipy_loaded: bool) -> ThreadpoolController:
-    """Looking for libraries is slow, so look again only once SciPy has brought its own BLAS."""
+    """Find the loaded thread pools. That is slow, so it is repeated only once SciPy has loaded its own BLAS."""
     # Freeing one large block teaches glibc to keep freed memory. Otherwise page faults double the time of a fit.
     np.empty(30_000_000, np.uint8)
     return ThreadpoolController()
 
 
 def one_blas_thread(*, with_scipy: bool = False) -> AbstractContextManager[Any]:
-    """Only what is loaded can be limited, so work that will import SciPy says so."""
+    """Limit BLAS to one thread inside a `with` block.
+
+    Only a loaded library can be limited, so work that will import SciPy must pass `with_scipy`.
+    """
     if with_scipy:
         import_module("scipy.linalg")
     return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 def thread_map(work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
-    """NumPy lets go of the interpreter while it computes, so threads are enough."""
+    """Apply `work` to each item in parallel threads, or serially if threads are not `worthwhile`.
+
+    NumPy releases the interpreter lock while it computes, so processes are not needed.
+    """
     if len(items) < 2 or not worthwhile:
         return [work(item) for item in items]
     with ThreadPoolExecutor(min(len(items), os.cpu_count() or 1)) as pool:

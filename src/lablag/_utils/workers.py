@@ -8,17 +8,17 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
-from lablag import __version__
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
+from lablag._utils.version import __version__
 
 if TYPE_CHECKING:
-    from lablag._utils.dask_connection import Connection
+    from lablag._utils.dask_connection import DaskConnection
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_connection: ContextVar["Connection | None"] = ContextVar("connection", default=None)
+_connection: ContextVar["DaskConnection | None"] = ContextVar("connection", default=None)
 
 
 @contextmanager
@@ -29,9 +29,9 @@ def cluster(scheduler: str | None) -> Iterator[None]:
         return
     if not find_spec("distributed"):
         raise InputError('A scheduler needs Dask. In lablag\'s folder, run: pip install ".[dask]"')
-    from lablag._utils.dask_connection import Connection
+    from lablag._utils.dask_connection import DaskConnection
 
-    with closing(Connection(scheduler)) as connection:
+    with closing(DaskConnection(scheduler)) as connection:
         token = _connection.set(connection)
         try:
             yield
@@ -42,10 +42,11 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 def cluster_map(
     work: Callable[[T], R], items: Iterable[T], if_lost: Callable[[T], R] | None = None
 ) -> Generator[R, None, None]:
-    """The results in order. An item is drawn only when there is room for it: here, when its result is asked for.
+    """Yield `work(item)` for each item in order, computed on the current cluster if there is one.
 
-    `work` travels once, so it should hold what is large. It and the items must pickle. `if_lost` answers for an item
-    whose workers keep dying, which is otherwise an error.
+    An item is drawn only when a worker is free or, with no cluster, when its result is asked for. `work` is sent once,
+    so it should hold what is large. It and the items must pickle. `if_lost` gives the result for an item whose workers
+    keep dying, which is otherwise an error.
     """
     if (connection := _connection.get()) is None:
         yield from map(work, items)
@@ -54,6 +55,7 @@ def cluster_map(
 
 
 def _on_a_worker(version: str, work: Callable[[T], R], item: bytes) -> R:
+    """Run one pickled item on a worker, after checking that the worker has the same version of lablag."""
     if version != __version__:
         raise ImportError(f"this worker has lablag {__version__}")
     with one_blas_thread(with_scipy=True):

@@ -6,8 +6,8 @@ import sys
 
 import typer
 
-from lablag import __version__
 from lablag._utils.errors import InputError
+from lablag._utils.version import __version__
 from lablag.cli import (
     backup,
     compare,

@@ -42,7 +42,7 @@ def optimize(
 def _print_tags(advice: dict[str, Any]) -> None:
     objective, production = advice["objective"], advice["production"]
     header = [
-        "Handle",
+        "Manipulated",
         "Present",
         "Advised",
         "Move",

@@ -36,7 +36,7 @@ def simulate(
     chosen: dict[str, object] = {} if days is None else {"days": days}
     if moves:
         if "set_points" not in signature(PLANTS[plant]).parameters:
-            raise InputError(f"The {plant} plant has no handles. Leave out --set, or simulate vcm or dryer.")
+            raise InputError(f"The {plant} plant has no set points to move. Leave out --set, or simulate vcm or dryer.")
         chosen["set_points"] = _set_points(moves)
     run = PLANTS[plant](seed=seed, faults=faults, **chosen)
     if isinstance(run, Simulation):
@@ -50,7 +50,7 @@ def _set_points(moves: list[str]) -> dict[str, float]:
     for move in moves:
         tag, _, value = (part.strip() for part in move.partition("="))
         if tag in set_points:
-            raise InputError(f"--set names {tag!r} twice. Give each handle one value.")
+            raise InputError(f"--set names {tag!r} twice. Give each tag one value.")
         try:
             set_points[tag] = float(value)
         except ValueError:

@@ -52,7 +52,7 @@ def tune(
     files, lab, sensor, chosen = arguments.sensor_options(locals() | {"output": None})
 
     from lablag._utils.workers import cluster
-    from lablag.report.tuning_page import held_out_rows, search_in_words, shown, write_tuning
+    from lablag.report.tuning_page import format_setting, held_out_rows, search_in_words, write_tuning
     from lablag.sensor.tuning import tune
 
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
@@ -72,7 +72,7 @@ def tune(
         say()
     say(search_in_words(found))
     if found["best"]:
-        say(f"Its settings: {', '.join(f'{name}={shown(value)}' for name, value in found['best'].items())}")
+        say(f"Its settings: {', '.join(f'{name}={format_setting(value)}' for name, value in found['best'].items())}")
     say(f"Wrote {output} and {page}")
 
 

@@ -1,4 +1,4 @@
-"""From a record to a compact sensor, with the full sensor's input checks, limits, signs and dead times."""
+"""Fitting a compact sensor to a record, with the full sensor's input checks, limits, signs and dead times."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import pandas as pd
 from lablag._utils.arrays import Ints
 from lablag.control.compact import Compact, Samples, Term
 from lablag.control.record import ControllerRecord
-from lablag.control.search import Choice, TermSearch
+from lablag.control.search import TermChoice, TermSearch
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import SECOND
@@ -17,13 +17,16 @@ from lablag.training.knowledge import Knowledge
 _LONGEST_DEAD_TIME = 128  # steps
 _MOST_RESULTS = 1500
 _LONGEST_HOLD = 12  # steps
-_MOST_ERROR = 4.0  # spreads
+_MOST_ERROR = 4.0  # robust standard deviations
 _REAL = 1e30  # stands for no limit, and fits a controller's single precision
 _LOG_MUST_GAIN = 10.0  # in twice the log likelihood
 
 
 def fit_compact(sensor: SoftSensor, place: int, record: ControllerRecord, cut: int, most: int) -> tuple[Compact, Ints]:
-    """To what was known before the step `cut`. Also gives each term's column in the record."""
+    """Fit a compact sensor of up to `most` terms to what was known before the step `cut`.
+
+    `place` is the index of the target. Each term's column in the record is given too.
+    """
     inputs, target = sensor.fitted.engine.inputs, sensor.fitted.engine.estimators[place].target
     period, table = inputs.sampling.period, pd.DataFrame(record.inputs[:cut])
     settings = sensor.settings
@@ -37,12 +40,8 @@ def fit_compact(sensor: SoftSensor, place: int, record: ControllerRecord, cut: i
     taken, known, values = taken[rows], known[rows], values[rows]
     longest = np.where(knowledge.is_bounded, knowledge.longest, min(_LONGEST_DEAD_TIME, cut // 5))
     lags = list(zip(knowledge.earliest[usable].tolist(), longest[usable].tolist(), strict=True))
-    search = TermSearch(
-        np.nan_to_num(table[usable].ffill().to_numpy() - centres),
-        Samples(taken, known, values),
-        lags,
-        knowledge.signs[usable],
-    )
+    series = np.nan_to_num(table[usable].ffill().to_numpy() - centres)
+    search = TermSearch(series, Samples(taken, known, values), lags, knowledge.signs[usable])
     found, logged = search.best(most), False
     low, high = values.min() - np.ptp(values) / 2, values.max() + np.ptp(values) / 2
     if 0 < 1.5 * values.min() < values.max():
@@ -60,7 +59,8 @@ def fit_compact(sensor: SoftSensor, place: int, record: ControllerRecord, cut: i
     return compact, usable[[choice.column for choice in found.choices]]
 
 
-def _term(inputs: InputPipeline, channel: int, choice: Choice, gain: float, centre: float) -> Term:
+def _term(inputs: InputPipeline, channel: int, choice: TermChoice, gain: float, centre: float) -> Term:
+    """Make a term from a fitted response and the full sensor's checks on its tag."""
     at, limits = inputs.channels.tag[channel], inputs.checks[0].limits
     tag, response = inputs.measured[at], (choice.dead_time, choice.time_constant, gain, centre)
     if tag.levels:

@@ -1,4 +1,4 @@
-"""A sensor's history as a controller would have met it."""
+"""A sensor's history as a control system would have seen it, on a regular grid of steps."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,7 @@ from lablag.timeline.results import LabResults
 
 @dataclass(frozen=True)
 class ControllerRecord:
-    """The process at one row a period with its gaps cut short, and the trusted results in report order."""
+    """The data that a compact sensor is fitted to: inputs at one row a period, and the trusted lab results."""
 
     times: Times
     inputs: Floats  # (rows, channels) in their own units, NaN where the sensor's checks failed them
@@ -24,6 +24,7 @@ class ControllerRecord:
 
     @classmethod
     def of(cls, times: Times, inputs: Floats, results: LabResults, period: int, gap: int) -> Self:
+        """Put steps on a regular grid, with gaps cut short, and express the results' times as rows of it."""
         widths = np.rint(np.diff(times, append=times[-1] + period) / period).astype(int).clip(0, gap // period)
         rows = np.arange(len(times)).repeat(widths)
         grid = times[rows] + period * (np.arange(len(rows)) - (widths.cumsum() - widths)[rows])
@@ -35,6 +36,7 @@ class ControllerRecord:
 
 
 def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> ControllerRecord:
+    """Build the record for the target at index `place`, from the given tables or else the sensor's own steps."""
     engine, backtest, name = sensor.fitted.engine, sensor.fitted.backtests[place], sensor.settings.target[place]
     inputs, history = engine.inputs, engine.history
     count = int((inputs.channels.tag < len(inputs.measured)).sum())  # a controller gets no derived tags
@@ -46,15 +48,10 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
         # The fit has already settled which tags the sensor has.
         own = [tag.name for tag in inputs.measured if not sensor.settings.leaves_out(tag.name)]
         data = prepare(sensor.read(process, lab), sensor.settings.model_copy(update={"include": own}))
-        times, results, tag, level = (
-            data.steps.times,
-            data.results[name],
-            inputs.channels.tag[:count],
-            inputs.channels.level[:count],
-        )
-        checked = InputChecks.start(inputs.checks[0].limits, inputs.sampling.gap).push(
-            times, data.steps.as_tags(inputs.measured)
-        )
+        times, results = data.steps.times, data.results[name]
+        tag, level = inputs.channels.tag[:count], inputs.channels.level[:count]
+        checks = InputChecks.start(inputs.checks[0].limits, inputs.sampling.gap)
+        checked = checks.push(times, data.steps.as_tags(inputs.measured))
         values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
         values[checked.faults[:, tag] > 0] = np.nan
     results = results.standing_at(int(times[-1]))

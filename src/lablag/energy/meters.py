@@ -5,15 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
-from lablag.energy.plant import PlantModel, Present
+from lablag.energy.plant import PlantModel, PresentState
 
-_DISPUTED = 2.5  # of the model's deviations
+_DISPUTED_STDS = 2.5  # a larger gap between meter and model, in the model's standard deviations, is a dispute
 
 
 @dataclass(frozen=True)
 class MeterCheck:
-    """A tag's settled value is anchored to its meter. By the model alone it is `gain` times that, plus `shift`."""
+    """A constrained tag's present steady value by its meter, compared with that by the response model.
+
+    Predictions are anchored to the meter. By the model alone, the tag is `gain` times the prediction, plus `shift`.
+    """
 
     metered: float  # the present settled value
     gain: float = 1.0
@@ -21,8 +23,8 @@ class MeterCheck:
     model_deviation: float = 0.0
 
     @classmethod
-    def of(cls, plant: PlantModel, present: Present, tag: str, metered: float) -> Self:
-        """A handle, a disturbance or a constant has no model, and nothing to be checked against."""
+    def of(cls, plant: PlantModel, present: PresentState, tag: str, metered: float) -> Self:
+        """Compare a tag's meter with the model. A tag that is not a dependent variable has no model to differ from."""
         if tag not in plant.dependents:
             return cls(metered)
         at = plant.dependents.index(tag)
@@ -33,26 +35,24 @@ class MeterCheck:
         return cls(metered, 1.0, -offset, deviation)
 
     def by_model(self, metered: float) -> float:
+        """Convert a value that is anchored to the meter into what the model alone gives."""
         return self.gain * metered + self.shift
 
     @property
     def modelled(self) -> float:
+        """Give the tag's present steady value by the model alone."""
         return self.by_model(self.metered)
 
     @property
     def is_disputed(self) -> bool:
-        return abs(self.modelled - self.metered) > _DISPUTED * self.model_deviation
+        """Tell whether the meter and the model differ by more than the model's error explains."""
+        return abs(self.modelled - self.metered) > _DISPUTED_STDS * self.model_deviation
 
-    def room(self, sign: int, limit: float) -> float:
-        """From the more cautious present value to an upper limit (`sign` 1) or a lower one (-1). Negative beyond it.
+    def headroom(self, sign: int, limit: float) -> float:
+        """Give the distance to an upper (`sign` 1) or lower (-1) limit, by meter or model, whichever is nearer.
 
-        A difference within the model's usual error may use up the room, but does not put the tag beyond its limit.
+        It is negative beyond the limit. A difference within the model's usual error may use up the headroom, but does
+        not put the tag beyond its limit.
         """
         by_meter, by_model = sign * (limit - self.metered), sign * (limit - self.modelled)
         return min(by_meter, by_model if self.is_disputed else max(by_model, 0.0))
-
-    def cautious(self, sign: int, changes: Floats, deviations: Floats, doubt: float) -> tuple[Floats, Floats, float]:
-        """The tag's changes, their deviations and that of its present value, by whichever is nearer to that limit."""
-        if (nearer := sign * (self.modelled - self.metered)) <= 0:
-            return changes, deviations, doubt
-        return self.gain * changes, self.gain * deviations, float(np.hypot(doubt, min(nearer, self.model_deviation)))

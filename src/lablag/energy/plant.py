@@ -1,5 +1,6 @@
 """What `fit` learns of a plant for the sake of advice, and the plant's present state."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, evenly, varies
 from lablag._utils.errors import InputError
-from lablag.energy.latest import disturbance_now, handle_now
-from lablag.energy.responses import Responses
-from lablag.energy.support import Support, moved_alone
+from lablag.energy.present_values import estimate_disturbance, estimate_manipulated
+from lablag.energy.responses import ResponseModel
+from lablag.energy.support import Support, moved_independently
 from lablag.flowsheet.accounts import mass_balances
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
@@ -32,99 +33,89 @@ _DEPARTURE = 0.01  # of a value that was constant
 
 
 @dataclass(frozen=True)
-class Present:
+class PresentState:
+    """The plant's state at the time of advice: its drivers' values, the model's bias, and their uncertainties."""
+
     time: int
     drivers: Floats  # standardised
-    unsure: Floats  # (drivers,): the deviation of each, which its meter's noise or a move under way leaves
-    offsets: Floats  # what the responses miss of each follower now, inward
-    doubts: Floats  # the deviations of those
+    driver_stds: Floats  # (drivers,): the uncertainty of each, from its meter's noise or a move under way
+    offsets: Floats  # the response model's present bias for each dependent variable, on the model's scale
+    offset_stds: Floats  # the standard deviations of the offsets
     notes: list[str]
-    departed: dict[str, float]  # tags that never moved in the fit and now stand elsewhere
+    moved_constants: dict[str, float]  # tags that never moved in the fit and now stand elsewhere
 
 
 @dataclass(frozen=True)
 class PlantModel(Stored, type_id="plant-model"):
-    """Drivers are the handles and then the disturbances. Followers are all other tags that vary, duties included."""
+    """The model of a whole plant that advice rests on: its responses, its operating region and its mass balances.
+
+    Drivers are the manipulated variables and then the disturbances. Dependents are all other tags that vary, duties
+    included.
+    """
 
     drivers: tuple[str, ...]
     dependents: tuple[str, ...]
     constants: dict[str, float]
-    held: dict[str, str]  # handle: why
+    held: dict[str, str]  # each manipulated variable that advice will not move, and why
     sampling: Sampling
     lag_spec: LagSpec
-    limits: TagLimits  # of the drivers and then the followers
+    limits: TagLimits  # of the drivers and then the dependent variables
     centre: Floats  # (drivers,)
     scale: Floats
-    responses: Responses
+    responses: ResponseModel
     support: Support
     balances: dict[str, dict[str, float]]  # those that close in the data
-    validation: dict[str, dict[str, Any]]  # for each follower
+    validation: dict[str, dict[str, Any]]  # for each dependent variable
 
     @classmethod
     def learn(cls, steps: Readings, sampling: Sampling, settings: Settings, edges: tuple[int, ...]) -> Self | None:
-        """None if no handle varies."""
+        """Fit the model to the training steps, or give None if no manipulated variable varies."""
         sheet = settings.flowsheet
         assert sheet is not None
         columns = dict(zip(steps.names, steps.values.T, strict=True))
         constants = {name: float(np.nanmedian(column)) for name, column in columns.items() if not varies(column)}
-        drivers = [name for name in (*sheet.handles, *sheet.outside) if name not in constants]
+        drivers = tuple(name for name in (*sheet.handles, *sheet.all_disturbances) if name not in constants)
         if not sheet.handles.keys() - constants.keys():
             return None
-        dependents = [name for name in columns if name not in (*drivers, *constants)]
+        dependents = tuple(name for name in columns if name not in (*drivers, *constants))
         steps = steps.only([*drivers, *dependents])
         checks = InputChecks.learn(steps, sampling, settings)
-        checked = checks.push(steps.times, steps.values)
+        checked, limits = checks.push(steps.times, steps.values), checks.limits
         good = checked.last_good[:, : len(drivers)]
         edges = (*edges, *(round(edges[-1] * factor) for factor in _SETTLING))
-        centre, scale, lag_spec = (
-            np.nanmean(good, axis=0),
-            np.nanstd(good, axis=0),
-            LagSpec(edges, tuple(range(len(drivers)))),
-        )
+        lag_spec = LagSpec(edges, tuple(range(len(drivers))))
+        centre, scale = np.nanmean(good, axis=0), np.nanstd(good, axis=0)
         scale[scale == 0] = 1
-        windows, values = _examples(steps, checked, sampling, lag_spec, centre, scale, MOST_ROWS)
+        windows, values = _examples(steps, checked, sampling, lag_spec, (centre, scale), MOST_ROWS)
         for name, count in zip(dependents, (~np.isnan(values)).sum(axis=0), strict=True):
             if count < _FEWEST_READINGS:
                 raise InputError(
-                    f"{steps.source}: {name!r} has {count} good reading(s) while the handles were on record, and needs "
-                    f"{_FEWEST_READINGS}. Export a longer period, or take it out of the flowsheet."
+                    f"{steps.source}: {name!r} has {count} good reading(s) while the manipulated variables were on "
+                    f"record, and needs {_FEWEST_READINGS}. Export a longer period, or take it out of the flowsheet."
                 )
         held = {
             name: NEVER_MOVED
-            for name, handle in sheet.handles.items()
+            for name, variable in sheet.handles.items()
             if name in constants
-            or not moved_alone(windows, at := drivers.index(name), float(np.ptp(handle.limits) / scale[at]))
+            or not moved_independently(windows, at := drivers.index(name), float(np.ptp(variable.limits) / scale[at]))
         }
-        closing = {name: terms for name, terms in mass_balances(sheet).items() if _closes(terms, columns)}
+        closing = {name: terms for name, terms in mass_balances(sheet).items() if _balance_closes(terms, columns)}
         scores = dict(zip(dependents, _validate(windows, values, edges[-1] // 2), strict=True))
-        models = Responses.learn(windows, values), Support.learn(windows[:, -1])
+        models = ResponseModel.learn(windows, values), Support.learn(windows[:, -1])
         return cls(
-            tuple(drivers),
-            tuple(dependents),
-            constants,
-            held,
-            sampling,
-            lag_spec,
-            checks.limits,
-            centre,
-            scale,
-            *models,
-            closing,
-            scores,
+            drivers, dependents, constants, held, sampling, lag_spec, limits, centre, scale, *models, closing, scores
         )
 
-    def present(self, steps: Readings, sheet: Flowsheet) -> Present:
-        """The state at the last of `steps`."""
+    def present(self, steps: Readings, sheet: Flowsheet) -> PresentState:
+        """Estimate the plant's state at the last of `steps`."""
         tags, count = tuple(map(Tag, (*self.drivers, *self.dependents))), len(self.drivers)
         steps = steps.between(int(steps.times[-1]) - (_RECENT_STEPS + self.lag_spec.reach) * self.sampling.period, None)
-        departed = self._departed(steps)
+        moved_constants = self._moved_constants(steps)
         steps = replace(steps, values=steps.as_tags(tags), tags=tags)
-        checked, time = (
-            InputChecks.start(self.limits, self.sampling.gap).push(steps.times, steps.values),
-            int(steps.times[-1]),
-        )
+        checked = InputChecks.start(self.limits, self.sampling.gap).push(steps.times, steps.values)
+        time = int(steps.times[-1])
         drivers, notes, now = checked.last_good[-1, :count].copy(), [], format_time(time, steps.zone)
-        unsure = np.zeros(count)
+        driver_stds, scaling = np.zeros(count), (self.centre, self.scale)
         for place, name in enumerate(self.drivers):
             if fault := Fault(checked.faults[-1, place]):
                 raise InputError(
@@ -132,77 +123,65 @@ class PlantModel(Stored, type_id="plant-model"):
                     "Ask again later, or give an earlier time with --at."
                 )
             if name in sheet.handles:
-                drivers[place], unsure[place], moving = handle_now(checked.last_good[:, place])
-                notes += [
-                    f"{name} has just moved, so its present value is unsure. Ask again once it has settled."
-                ] * moving
+                drivers[place], driver_stds[place], moving = estimate_manipulated(checked.last_good[:, place])
+                if moving:
+                    notes.append(f"{name} has just moved, so its value is uncertain. Ask again once it has settled.")
             else:
-                drivers[place], unsure[place] = disturbance_now(checked.last_good[:, place])
-        windows, values = _examples(
-            steps, checked, self.sampling, self.lag_spec, self.centre, self.scale, _RECENT_STEPS * 2
-        )
+                drivers[place], driver_stds[place] = estimate_disturbance(checked.last_good[:, place])
+        windows, values = _examples(steps, checked, self.sampling, self.lag_spec, scaling, _RECENT_STEPS * 2)
         for name in sheet.constraints.keys() & set(self.dependents):
             if np.isnan(values[:, self.dependents.index(name)]).all():
                 notes.append(f"{name} has no recent reading, so its present value is the model's and less certain.")
-        notes += [
-            f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}."
-            for name, value in departed.items()
-        ]
-        return Present(
-            time,
-            (drivers - self.centre) / self.scale,
-            unsure / self.scale,
-            *self.responses.offsets(windows, values),
-            notes,
-            departed,
-        )
+        for name, value in moved_constants.items():
+            notes.append(f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}.")
+        standardised, offsets = (drivers - self.centre) / self.scale, self.responses.offsets(windows, values)
+        return PresentState(time, standardised, driver_stds / self.scale, *offsets, notes, moved_constants)
 
-    def _departed(self, steps: Readings) -> dict[str, float]:
-        """By the middle of the last three readings, which one spike cannot move."""
-        departed = {}
+    def _moved_constants(self, steps: Readings) -> dict[str, float]:
+        """Find the tags that were constant in training and now differ, by the median of their last three readings."""
+        moved_constants = {}
         for name in filter(steps.names.__contains__, self.constants):
             column, usual = steps.as_tags([Tag(name)])[:, 0], self.constants[name]
             latest = column[~np.isnan(column)][-3:]
             if len(latest) and abs((value := float(np.median(latest))) - usual) > _DEPARTURE * abs(usual):
-                departed[name] = value
-        return departed
+                moved_constants[name] = value
+        return moved_constants
 
 
 def _examples(
-    steps: Readings,
-    checked: CheckedReadings,
-    sampling: Sampling,
-    lag_spec: LagSpec,
-    centre: Floats,
-    scale: Floats,
-    most: int,
+    steps: Readings, checked: CheckedReadings, sampling: Sampling, lags: LagSpec, scaling: Sequence[Floats], most: int
 ) -> tuple[Floats, Floats]:
-    """Windows of the drivers, and the followers' good readings, at steps whose drivers were lately all working."""
+    """Build up to about `most` examples: windows of the drivers, and the dependent variables' good readings.
+
+    Steps just after a gap or a driver's fault are left out. `scaling` is the drivers' centre and scale.
+    """
+    centre, scale = scaling
     count = len(centre)
     history = History.of(sampling, steps.times, np.nan_to_num((checked.last_good[:, :count] - centre) / scale))
-    upset = checked.faults[:, :count].any(axis=1) | (np.diff(steps.times, prepend=0) > sampling.gap)
-    rows = np.flatnonzero(np.convolve(upset, np.ones(3))[: len(upset)] == 0)
+    disturbed = checked.faults[:, :count].any(axis=1) | (np.diff(steps.times, prepend=0) > sampling.gap)
+    rows = np.flatnonzero(np.convolve(disturbed, np.ones(3))[: len(disturbed)] == 0)
     values = np.where(checked.faults > 0, np.nan, steps.values)[:, count:]
     # A quality from the lab stands on few rows, and none of those may be passed over.
     sparse = ~np.isnan(values[rows][:, (~np.isnan(values)).sum(axis=0) < most / 2]).all(axis=1)
     rows = np.union1d(rows[evenly(len(rows), most)], rows[sparse])
-    return history.windows(rows, lag_spec).astype(float), values[rows]
+    return history.windows(rows, lags).astype(float), values[rows]
 
 
-def _closes(terms: dict[str, float], columns: dict[str, Floats]) -> bool:
+def _balance_closes(terms: dict[str, float], columns: dict[str, Floats]) -> bool:
+    """Tell whether a block's median inflows and outflows agree to within the accuracy of meters."""
     flows = np.array([size * np.nanmedian(columns[tag]) for tag, size in terms.items()])
     return bool(abs(flows.sum()) <= _CLOSES * np.abs(flows).sum() / 2)
 
 
 def _validate(windows: Floats, values: Floats, reach: int) -> list[dict[str, Any]]:
-    """Forward: R² of each follower's level, and of its changes over a window, which are what advice rests on."""
+    """Score each dependent variable in forward folds, by the R² of its level and of its changes over `reach` rows."""
     cuts, estimates = [round(share * len(values)) for share in _VALIDATED_FROM], np.full(values.shape, np.nan)
     for cut, end in zip(cuts, [*cuts[1:], None], strict=True):
         if (known := (~np.isnan(values[:cut])).sum(axis=0) >= _FEWEST_READINGS / 2).any():
-            earlier = Responses.learn(windows[:cut], values[:cut, known])
+            earlier = ResponseModel.learn(windows[:cut], values[:cut, known])
             estimates[cut:end, known] = earlier.inverse_transform(earlier.dynamic(windows[cut:end]))
 
-    def explained(measured: Floats, estimate: Floats) -> float | None:
+    def r_squared(measured: Floats, estimate: Floats) -> float | None:
         return float(1 - np.mean((measured - estimate) ** 2) / measured.var()) if varies(measured) else None
 
     scores = []
@@ -211,5 +190,5 @@ def _validate(windows: Floats, values: Floats, reach: int) -> list[dict[str, Any
         later = np.searchsorted(rows, rows + min(reach, len(values) // 20 + 1))
         start, stop = rows[later < len(rows)], rows[later[later < len(rows)]]
         changes = (series[stop] - series[start] for series in (measured, estimate))
-        scores.append({"r2": explained(measured[rows], estimate[rows]), "r2_of_changes": explained(*changes)})
+        scores.append({"r2": r_squared(measured[rows], estimate[rows]), "r2_of_changes": r_squared(*changes)})
     return scores

@@ -1,4 +1,4 @@
-"""How a plant's other tags follow its handles and disturbances: a dynamic quadratic model, read at the steady state."""
+"""How a plant's dependent variables respond to its drivers: a dynamic quadratic model, read at the steady state."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,29 +12,35 @@ from lablag.storage.stored import Stored
 
 DRAWS = 100
 _FILTERS = slice(-2, None), slice(-5, -2), slice(-8, -5)  # the bands whose means the quadratic terms see
-_WIDE = 1.5  # a positive tag whose ends differ by this factor is modelled by its logarithm, as impurities need
+_LOG_RANGE = 1.5  # a positive tag whose ends differ by this factor is modelled by its logarithm, as impurities need
 _MOVE_ROWS, _LEVEL_ROWS = 24, 48
-_WILD = 5.0  # deviations
-_MOST_CURVED = 16  # drivers; handles come first
+_OUTLIER_STDS = 5.0
+_MOST_QUADRATIC = 16  # the drivers that get quadratic terms; manipulated variables come first
 
 
 def _transform(dependents: Floats, logged: Flags) -> Floats:
+    """Convert dependent variables to the model's scale, by taking the logarithm of those that are `logged`."""
     return np.where(logged, np.log(np.maximum(dependents, 1e-300)), dependents)
 
 
-def _pairs(values: Floats) -> Floats:
-    first, second = np.triu_indices(min(values.shape[1], _MOST_CURVED))
+def _pair_products(values: Floats) -> Floats:
+    """Multiply every pair of columns, squares included, to give the quadratic terms."""
+    first, second = np.triu_indices(min(values.shape[1], _MOST_QUADRATIC))
     return values[:, first] * values[:, second]
 
 
 def _features(windows: Floats) -> Floats:
-    return np.hstack([flat(windows), *(_pairs(windows[:, bands].mean(axis=1)) for bands in _FILTERS)])
+    """Build the regressors: every lag band of every driver, and quadratic terms of three moving averages."""
+    return np.hstack([flat(windows), *(_pair_products(windows[:, bands].mean(axis=1)) for bands in _FILTERS)])
 
 
-def _misfits(misses: Floats, drivers: Floats) -> Floats:
-    """Draws of how the errors change, lastingly, with a move. Two rows apart, noise cancels from a product."""
-    apart = min(_MOVE_ROWS, len(misses) // 4)
-    changes, moves = np.nan_to_num(misses[apart:] - misses[:-apart]), drivers[apart:] - drivers[:-apart]
+def _draw_misfits(residuals: Floats, drivers: Floats) -> Floats:
+    """Draw lasting changes of the residuals for a unit move of the drivers, as a measure of structural error.
+
+    The covariance is taken between changes two rows apart, so that white noise cancels from it.
+    """
+    horizon = min(_MOVE_ROWS, len(residuals) // 4)
+    changes, moves = np.nan_to_num(residuals[horizon:] - residuals[:-horizon]), drivers[horizon:] - drivers[:-horizon]
     sizes = np.sqrt((changes**2).mean(axis=0)) + 1e-300
     products = (changes[2:] / sizes).T @ (changes[:-2] / sizes) / len(changes)
     variances, axes = np.linalg.eigh((products + products.T) / 2)
@@ -43,83 +49,86 @@ def _misfits(misses: Floats, drivers: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Responses(Stored, type_id="plant-responses"):
-    """Windows are (rows, bands, drivers), standardised. A follower's inward value is its logarithm if `logged`."""
+class ResponseModel(Stored, type_id="plant-responses"):
+    """A dynamic quadratic regression of each dependent variable on the manipulated variables and disturbances.
 
-    logged: Flags  # (followers,)
-    coefficients: Floats  # (features, followers)
+    Windows are (rows, bands, drivers), standardised. The model's scale is a variable's logarithm if it is `logged`, and
+    otherwise its own unit.
+    """
+
+    logged: Flags  # (dependents,): modelled by its logarithm
+    coefficients: Floats  # (features, dependents)
     intercepts: Floats
-    errors: Floats  # (DRAWS, drivers + pairs, followers): how far the steady coefficients may be off
-    misfits: Floats  # (DRAWS, followers): what the model's form may miss, for a move of one deviation
-    drift: Floats  # (4, followers): kept, noise and surprise, as in EvidenceFit; and the deviation of an error
+    errors: Floats  # (DRAWS, drivers + pairs, dependents): how far the steady coefficients may be off
+    misfits: Floats  # (DRAWS, dependents): the error of the model's form, for a move of one standard deviation
+    drift: Floats  # (4, dependents): the residuals' AR and MA coefficients, innovation deviation and own deviation
     bands: int
 
     @classmethod
     def learn(cls, windows: Floats, dependents: Floats) -> Self:
-        """`followers` is (rows, followers), with NaN where there is no good reading."""
+        """Fit the model to windows of the drivers. `dependents` is (rows, dependents), NaN where a reading is bad."""
         from lablag.models.evidence import EvidenceFit
 
         low, high = np.nanquantile(dependents, [0.01, 0.99], axis=0)
-        logged = (np.nanmin(dependents, axis=0) > 0) & (high > _WIDE * low)
+        logged = (np.nanmin(dependents, axis=0) > 0) & (high > _LOG_RANGE * low)
         x, (_, bands, drivers) = _features(windows.astype(float)), windows.shape
-        first, second = np.triu_indices(min(drivers, _MOST_CURVED))
+        first, second = np.triu_indices(min(drivers, _MOST_QUADRATIC))
         lag, driver = np.indices((bands, drivers)).reshape(2, -1)
-        pair, curved = (
-            np.tile(np.arange(len(first)), len(_FILTERS)),
-            bands + np.arange(len(_FILTERS)).repeat(len(first)),
-        )
+        pair = np.tile(np.arange(len(first)), len(_FILTERS))
+        by_lag = np.concatenate([lag, bands + np.arange(len(_FILTERS)).repeat(len(first))])
         # A product's prior is that of its two drivers, so a few strong ones lend theirs to the rest.
-        groupings = [np.concatenate([driver, drivers + ends[pair]]) for ends in (first, second)]
-        groupings = [np.concatenate([lag, curved]), groupings[0], np.concatenate([lag, curved]), groupings[1]]
-        settled = np.eye(drivers + len(first))[np.concatenate([driver, drivers + pair])]
+        by_first, by_second = (np.concatenate([driver, drivers + ends[pair]]) for ends in (first, second))
+        to_steady = np.eye(drivers + len(first))[np.concatenate([driver, drivers + pair])]
 
         def fit(place: int) -> tuple[Floats, float, Floats, list[float]]:
+            """Fit one dependent variable, and give its coefficients, intercept, error draws and residual model."""
             y = np.log(dependents[:, place]) if logged[place] else dependents[:, place]
-            found = EvidenceFit.of(x, y, groupings, drifting=True)
+            found = EvidenceFit.of(x, y, [by_lag, by_first, by_lag, by_second], drifting=True)
             deviation = robust_std((y - x @ found.coefficients)[found.rows])
-            errors = found.errors(DRAWS, len(y), np.random.default_rng(place)) @ settled
+            errors = found.errors(DRAWS, len(y), np.random.default_rng(place)) @ to_steady
             return found.coefficients, found.intercept, errors, [found.kept, found.noise, found.surprise, deviation]
 
-        coefficients, intercepts, errors, drift = (
-            np.stack(part, axis=-1) for part in zip(*thread_map(fit, range(len(logged))), strict=True)
-        )
-        misses = _transform(dependents, logged) - x @ coefficients - intercepts
-        misfits = _misfits(misses.clip(-_WILD * drift[3], _WILD * drift[3]), windows[:, -1])
+        fits = thread_map(fit, range(len(logged)))
+        coefficients, intercepts, errors, drift = (np.stack(part, axis=-1) for part in zip(*fits, strict=True))
+        residuals = _transform(dependents, logged) - x @ coefficients - intercepts
+        misfits = _draw_misfits(residuals.clip(-_OUTLIER_STDS * drift[3], _OUTLIER_STDS * drift[3]), windows[:, -1])
         return cls(logged, coefficients, intercepts, errors.astype(np.float32), misfits, drift, bands)
 
     def inverse_transform(self, values: Floats) -> Floats:
+        """Convert dependent variables from the model's scale to their own units."""
         return np.where(self.logged, np.exp(np.minimum(values, 300)), values)
 
     def dynamic(self, windows: Floats) -> Floats:
-        """(rows, followers), inward."""
+        """Predict (rows, dependents) on the model's scale, from windows of the drivers."""
         return _features(windows) @ self.coefficients + self.intercepts
 
     def steady(self, drivers: Floats) -> Floats:
-        """(rows, drivers) -> (rows, followers), inward."""
+        """Predict the steady (rows, dependents) on the model's scale, for constant (rows, drivers)."""
         return self.dynamic(np.repeat(drivers[:, None], self.bands, axis=1))
 
     def change_errors(self, drivers: Floats, present: Floats) -> Floats:
-        """(DRAWS, rows, followers), inward: how far the change from `present` to each row of drivers may be off."""
-        terms = np.hstack([drivers - present, _pairs(drivers) - _pairs(present[None])])
+        """Draw errors (DRAWS, rows, dependents) of the predicted change from `present` to each row of drivers."""
+        terms = np.hstack([drivers - present, _pair_products(drivers) - _pair_products(present[None])])
         return terms @ self.errors + self.misfits[:, None] * np.linalg.norm(drivers - present, axis=1, keepdims=True)
 
     def offsets(self, windows: Floats, dependents: Floats) -> tuple[Floats, Floats]:
-        """What the model misses of each follower just after these rows, inward; and the deviation of that."""
-        found = []
-        for misses, (kept, noise, surprise, deviation) in zip(
-            (_transform(dependents, self.logged) - self.dynamic(windows)).T, self.drift.T, strict=True
-        ):
-            if not len(rows := np.flatnonzero(~np.isnan(misses))):
+        """Estimate each dependent variable's bias just after these rows, and its standard deviation.
+
+        Both are on the model's scale.
+        """
+        table, found = _transform(dependents, self.logged) - self.dynamic(windows), []
+        for residuals, (ar, ma, innovation_std, deviation) in zip(table.T, self.drift.T, strict=True):
+            if not len(rows := np.flatnonzero(~np.isnan(residuals))):
                 found.append((0.0, deviation))
                 continue
-            # Errors that once faded can last, as a meter's drift does, so the recent middle is taken as it is.
-            level = float(np.median(misses[rows[-_LEVEL_ROWS:]]))
-            ahead = (kept - noise) * noise ** np.arange(len(rows))[::-1] @ (misses[rows] - level)
-            unsure = surprise**2 * (1 - (noise / kept if kept else 1) + 1.6 / min(len(rows), _LEVEL_ROWS))
-            fading = kept ** ((len(misses) - 1 - rows[-1]) * len(rows) / len(misses))
-            found.append((level + fading * ahead, np.sqrt(unsure + (1 - fading**2) * deviation**2)))
+            # Errors that once faded can last, as a meter's drift does, so the recent median is taken as it is.
+            level = float(np.median(residuals[rows[-_LEVEL_ROWS:]]))
+            forecast = (ar - ma) * ma ** np.arange(len(rows))[::-1] @ (residuals[rows] - level)
+            variance = innovation_std**2 * (1 - (ma / ar if ar else 1) + 1.6 / min(len(rows), _LEVEL_ROWS))
+            fading = ar ** ((len(residuals) - 1 - rows[-1]) * len(rows) / len(residuals))
+            found.append((level + fading * forecast, np.sqrt(variance + (1 - fading**2) * deviation**2)))
         offsets, deviations = np.array(found).T
-        # They were seen at other settings than the present ones.
+        # The residuals were seen at other set points than the present ones, which adds to their uncertainty.
         recent = windows[-_LEVEL_ROWS:, -1]
         moved = ((recent - recent[-1:]) ** 2).sum() / max(len(recent), 1)
         return offsets, np.sqrt(deviations**2 + moved * (self.misfits**2).mean(axis=0))

@@ -1,4 +1,4 @@
-"""The plant once it has settled at other set points: every tag, each duty, and how unsure their changes are."""
+"""The plant's steady state at other set points: every tag and duty, and the uncertainty of their changes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,112 +7,122 @@ from functools import cached_property
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag.energy.plant import PlantModel, Present
+from lablag.energy.plant import PlantModel, PresentState
 from lablag.engine.core import Engine
 from lablag.flowsheet.description import Flowsheet
 
-_BEND = 0.05  # of a constrained tag's change: it curves most near its limit, where the data is thin
+_CURVATURE_ERROR = 0.05  # of a constrained tag's change: it curves most near its limit, where the data is thin
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """At several settings."""
+class SteadyPrediction:
+    """The predicted steady value of every tag at each of several sets of set points, with its uncertainty."""
 
     values: Floats  # (rows, tags), in their own units
-    errors: Floats  # (draws, rows, tags): how far each change from the present may be off
-    disagreement: Floats  # (rows, tags): half of what the two models' changes of a duty differ by
+    errors: Floats  # (draws, rows, tags): draws of the error in each change from the present
+    disagreement: Floats  # (rows, tags): half the difference between the two models' changes of a duty
 
     def deviation(self, weights: Floats) -> Floats:
-        """(rows, sums): of the change in weighted sums of the tags. `weights` is (tags, sums)."""
+        """Give the standard deviation (rows, sums) of the change in sums of tags, for `weights` (tags, sums)."""
         return np.sqrt(((self.errors @ weights) ** 2).mean(axis=0) + (self.disagreement @ weights) ** 2)
 
 
 @dataclass(frozen=True)
 class SteadyState:
-    """A duty's change is the mean of two that err differently: LOCGNN's at the settled tags, and its own response."""
+    """A predictor of the plant's steady state at other set points, anchored to its present state.
+
+    A duty's change is the mean of two estimates that err differently: LOCGNN's at the steady tags, and the response
+    model's.
+    """
 
     sheet: Flowsheet
     plant: PlantModel
     engine: Engine
-    present: Present
+    present: PresentState
 
     @cached_property
     def tags(self) -> list[str]:
+        """List the tags in the order of every array here: drivers, dependent variables and constants."""
         return [*self.plant.drivers, *self.plant.dependents, *self.plant.constants]
 
     def weights(self, terms: dict[str, float]) -> Floats:
+        """Convert weights by tag name into a vector over all tags."""
         return np.array([terms.get(tag, 0.0) for tag in self.tags])
 
     @cached_property
     def balances(self) -> Floats:
-        """(tags, blocks): each mass balance, as a share of its block's present throughput."""
+        """Give each mass balance as weights (tags, blocks), scaled to a share of its block's present throughput."""
         terms = np.array([self.weights(one) for one in self.plant.balances.values()]).reshape(-1, len(self.tags))
         return (terms / (np.abs(terms * self._now).sum(axis=1, keepdims=True) / 2 + 1e-300)).T
 
     @cached_property
     def _now(self) -> Floats:
-        return self._followed(self.present.drivers[None])[0]
+        """Predict every tag's steady value at the present drivers."""
+        return self._steady_values(self.present.drivers[None])[0]
 
     @cached_property
     def _network_now(self) -> Floats:
-        return self._network(self._now[None])
+        """Predict the duties at the present steady state, by LOCGNN."""
+        return self._network_duties(self._now[None])
 
     @cached_property
-    def _reconciling(self) -> Callable[[Floats], Floats]:
-        """Close the mass balances of a change, moving most those flows that the responses know least."""
-        responses = self.plant.responses
-        doubts = self._among_tags(responses.drift[3]) * self._slopes(self._now)
-        spreading = np.linalg.pinv(self.balances.T * doubts, rtol=1e-6).T * doubts
-        return lambda changes: changes - changes @ self.balances @ spreading
+    def _reconcile(self) -> Callable[[Floats], Floats]:
+        """Build the data reconciliation that closes a change's mass balances, moving the least certain flows most."""
+        stds = self._pad_to_tags(self.plant.responses.drift[3]) * self._slopes(self._now)
+        adjustment = np.linalg.pinv(self.balances.T * stds, rtol=1e-6).T * stds
+        return lambda changes: changes - changes @ self.balances @ adjustment
 
     @cached_property
-    def doubts(self) -> Floats:
-        """(tags,): the deviation of each one's present settled value."""
-        # Advice sets the handles, so only the disturbances' doubt outlives it.
-        outside = [at for at, name in enumerate(self.plant.drivers) if name not in self.sheet.handles]
-        own = self._among_tags(self.present.doubts) * self._slopes(self._now)
-        return np.hypot(own, np.linalg.norm(self._unsure[outside], axis=0))
+    def present_stds(self) -> Floats:
+        """Give the standard deviation of each tag's present steady value."""
+        # Advice sets the manipulated variables, so only the disturbances' uncertainty remains after it.
+        disturbances = [at for at, name in enumerate(self.plant.drivers) if name not in self.sheet.handles]
+        own = self._pad_to_tags(self.present.offset_stds) * self._slopes(self._now)
+        return np.hypot(own, np.linalg.norm(self._driver_effects[disturbances], axis=0))
 
     @cached_property
-    def _unsure(self) -> Floats:
-        """(drivers, tags): what the doubt in each driver's present value does to each tag."""
-        return self._followed(self.present.drivers + np.diag(self.present.unsure)) - self._now
+    def _driver_effects(self) -> Floats:
+        """Give the effect (drivers, tags) on each tag of an error of one standard deviation in each driver."""
+        return self._steady_values(self.present.drivers + np.diag(self.present.driver_stds)) - self._now
 
     def present_deviation(self, weights: Floats) -> float:
-        """Of a weighted sum of the tags now, from not knowing the handles exactly."""
-        handles = [at for at, name in enumerate(self.plant.drivers) if name in self.sheet.handles]
-        return float(np.linalg.norm(self._unsure[handles] @ weights))
+        """Give the standard deviation of a weighted sum of tags, due to error in the present manipulated variables."""
+        manipulated = [at for at, name in enumerate(self.plant.drivers) if name in self.sheet.handles]
+        return float(np.linalg.norm(self._driver_effects[manipulated] @ weights))
 
-    def at(self, drivers: Floats) -> Outcome:
-        """`drivers` is (rows, drivers), standardised."""
-        values = self._now + self._reconciling(self._followed(drivers) - self._now)
-        errors = self._among_tags(self.plant.responses.change_errors(drivers, self.present.drivers))
-        errors, disagreement = self._reconciling(errors * self._slopes(values)), np.zeros(values.shape)
-        constrained = self.weights(dict.fromkeys(self.sheet.constraints, _BEND))
+    def at(self, drivers: Floats) -> SteadyPrediction:
+        """Predict the steady state at each row of standardised (rows, drivers)."""
+        values = self._now + self._reconcile(self._steady_values(drivers) - self._now)
+        errors = self._pad_to_tags(self.plant.responses.change_errors(drivers, self.present.drivers))
+        errors, disagreement = self._reconcile(errors * self._slopes(values)), np.zeros(values.shape)
+        constrained = self.weights(dict.fromkeys(self.sheet.constraints, _CURVATURE_ERROR))
         errors = errors + np.resize([-1, 1], (len(errors), 1, 1)) * constrained * (values - self._now)
         duties = [self.tags.index(name) for name in self.sheet.duties]
-        disagreement[:, duties] = (self._network(values) - self._network_now - (values - self._now)[:, duties]) / 2
-        return Outcome(values + disagreement, errors, disagreement)
+        disagreement[:, duties] = (
+            self._network_duties(values) - self._network_now - (values - self._now)[:, duties]
+        ) / 2
+        return SteadyPrediction(values + disagreement, errors, disagreement)
 
-    def _among_tags(self, dependents: Floats) -> Floats:
+    def _pad_to_tags(self, dependents: Floats) -> Floats:
+        """Widen an array over the dependent variables to all tags, with zeros for drivers and constants."""
         ends = len(self.plant.drivers), len(self.plant.constants)
         return np.pad(dependents, [(0, 0)] * (dependents.ndim - 1) + [ends])
 
     def _slopes(self, values: Floats) -> Floats:
-        """From inward to a tag's own units."""
-        return np.where(self._among_tags(1.0 * self.plant.responses.logged), values, 1.0)
+        """Give the derivative of each tag, in its own unit, with respect to its value on the response model's scale."""
+        return np.where(self._pad_to_tags(1.0 * self.plant.responses.logged), values, 1.0)
 
-    def _followed(self, drivers: Floats) -> Floats:
+    def _steady_values(self, drivers: Floats) -> Floats:
+        """Predict every tag's steady value in its own unit by the response model, before reconciliation."""
         plant = self.plant
         dependents = plant.responses.inverse_transform(plant.responses.steady(drivers) + self.present.offsets)
-        constants = np.tile(list((plant.constants | self.present.departed).values()), (len(drivers), 1))
+        constants = np.tile(list((plant.constants | self.present.moved_constants).values()), (len(drivers), 1))
         return np.hstack([drivers * plant.scale + plant.centre, dependents, constants])
 
-    def _network(self, values: Floats) -> Floats:
+    def _network_duties(self, values: Floats) -> Floats:
+        """Predict the duties by LOCGNN, with the tags held steady at each row of `values`."""
         inputs, estimators = self.engine.inputs, self.engine.estimators
         channels = inputs.channels.scaled(values[:, [self.tags.index(tag.name) for tag in inputs.tags]])
-        windows, rows = (
-            [np.repeat(channels[:, None], len(estimators[0].lag_specs[0].edges) - 1, axis=1)],
-            np.zeros(len(values), int),
-        )
+        windows = [np.repeat(channels[:, None], len(estimators[0].lag_specs[0].edges) - 1, axis=1)]
+        rows = np.zeros(len(values), int)
         return np.column_stack([estimator.unlimited(windows, rows, rows) for estimator in estimators])

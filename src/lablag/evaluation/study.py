@@ -10,8 +10,8 @@ from typing import Any
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
-from lablag import __version__
 from lablag._utils.errors import InputError
+from lablag._utils.version import __version__
 from lablag.evaluation.trials import TuningData
 from lablag.storage.encoding import Encoder
 

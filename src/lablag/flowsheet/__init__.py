@@ -1,1 +1,1 @@
-"""A plant's blocks, streams, handles and utilities, as its engineer describes them."""
+"""A plant's blocks, streams, manipulated variables and utilities, as its engineer describes them."""

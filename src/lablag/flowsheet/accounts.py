@@ -1,4 +1,4 @@
-"""What a flowsheet's readings add up to: fuel, money and emissions for its duties, and its blocks' mass balances."""
+"""The fuel, cost and emissions of a flowsheet's duties, and the mass balances of its blocks."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,8 +12,8 @@ from lablag.flowsheet.parts import FUELS, NO_UTILITY, WARMING
 
 
 @dataclass(frozen=True)
-class Rates:
-    """Each array gives, for one unit of each duty's tag, so much an hour."""
+class DutyRates:
+    """The hourly fuel, cost and emissions for one unit of each duty's tag, as arrays over the duties."""
 
     energy: Floats  # GJ of fuel
     cost: Floats
@@ -24,6 +24,7 @@ class Rates:
 
     @classmethod
     def of(cls, sheet: Flowsheet) -> Self:
+        """Compute the rates from the flowsheet's utilities, fuels and warming potentials."""
         energy, cost, *masses = np.zeros((2 + len(WARMING), len(sheet.duties)))
         currency, sources = "", {}
         for place, duty in enumerate(sheet.duties.values()):
@@ -38,13 +39,16 @@ class Rates:
         return cls(energy, cost, dict(zip(WARMING, masses, strict=True)), co2e, currency, sources)
 
 
-def by_block(sheet: Flowsheet) -> Floats:
-    """(duties, blocks): adds each duty to its block."""
-    return 1.0 * (np.array(list(sheet.owners.values()))[:, None] == np.array(list(sheet.blocks)))
+def duty_block_matrix(sheet: Flowsheet) -> Floats:
+    """Build the (duties, blocks) matrix of ones and zeros that sums duties by block."""
+    return 1.0 * (np.array(list(sheet.block_of.values()))[:, None] == np.array(list(sheet.blocks)))
 
 
 def mass_balances(sheet: Flowsheet) -> dict[str, dict[str, float]]:
-    """For each block whose flows are all measured by mass: t/h in, or if negative out, for one unit of each tag."""
+    """Give the mass balance of each block whose flows are all measured by mass.
+
+    A balance maps each tag to the t/h that one unit of it brings in, which is negative for an outflow.
+    """
     balances = {}
     for block in sheet.blocks:
         streams = [stream for stream in sheet.streams_of(block).values() if stream.source != stream.to]

@@ -1,4 +1,4 @@
-"""A whole flowsheet: how its entries must fit together, and what each tag is to it."""
+"""A whole flowsheet: the checks that its entries fit together, and the role of each tag."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -18,28 +18,30 @@ from lablag.flowsheet.parts import (
     Block,
     Constraint,
     Duty,
+    FlowsheetEntry,
     Fuel,
-    Handle,
     Link,
-    Part,
+    ManipulatedVariable,
     Stream,
     Utility,
 )
 
-MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_HANDLES = 60, 40, 20
+MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_MANIPULATED = 60, 40, 20
 _UNNAMED = "The flowsheet"
-_SINGULAR = {"blocks": "block", "streams": "stream", "handles": "handle", "constraints": "constraint"}
-_SINGULAR |= {"utilities": "utility", "fuels": "fuel", "links": "link"}
+_SINGULAR = {"blocks": "block", "streams": "stream", "constraints": "constraint", "links": "link"}
+_SINGULAR |= {"utilities": "utility", "fuels": "fuel", "handles": "manipulated variable"}
 
 
-class Flowsheet(Part):
+class Flowsheet(FlowsheetEntry):
+    """A plant's blocks and streams, with its manipulated variables (`handles`), constraints and utilities."""
+
     name: str = "the plant"
     production: str
     disturbances: list[str] = []
     blocks: Annotated[dict[str, Block], Field(min_length=1, max_length=MOST_BLOCKS)]
     streams: dict[str, Stream]
     links: list[Link] = []
-    handles: Annotated[dict[str, Handle], Field(max_length=MOST_HANDLES)] = {}
+    handles: Annotated[dict[str, ManipulatedVariable], Field(max_length=MOST_MANIPULATED)] = {}
     constraints: dict[str, Constraint] = {}
     utilities: dict[str, Utility] = {}
     fuels: dict[str, Fuel] = {}
@@ -47,7 +49,7 @@ class Flowsheet(Part):
 
     @classmethod
     def of(cls, given: Self | str | os.PathLike[str] | dict[str, Any]) -> Self:
-        """From a TOML file's path, or its content as a dict."""
+        """Read and check a flowsheet, from a TOML file's path or from its content as a dict."""
         if isinstance(given, str | os.PathLike):
             return cls._checked(read_toml(given), str(given))
         return given if isinstance(given, cls) else cls._checked(given, _UNNAMED)
@@ -70,51 +72,52 @@ class Flowsheet(Part):
 
     @property
     def duties(self) -> dict[str, Duty]:
+        """Give every block's duties, by tag."""
         return {duty.tag: duty for block in self.blocks.values() for duty in block.duties}
 
     @property
-    def owners(self) -> dict[str, str]:
-        """Each duty's block."""
+    def block_of(self) -> dict[str, str]:
+        """Give the name of each duty's block, by the duty's tag."""
         return {duty.tag: name for name, block in self.blocks.items() for duty in block.duties}
 
     def streams_of(self, block: str) -> dict[str, Stream]:
+        """Give the streams that enter or leave a block, by name."""
         return {name: stream for name, stream in self.streams.items() if block in (stream.source, stream.to)}
 
     @property
     def inputs(self) -> list[str]:
-        """The tags that duties are estimated from."""
+        """List the tags that duties are estimated from."""
         own: tuple[Stream | Block, ...] = (*self.streams.values(), *self.blocks.values())
         return list(dict.fromkeys(tag for part in own for tag in part.tags))
 
     @property
-    def outside(self) -> list[str]:
-        """The tags that no handle can move: those so declared, and feeds that are no more than that."""
+    def all_disturbances(self) -> list[str]:
+        """List the tags that operators cannot move: declared disturbances, and feed temperatures with no other role."""
         fed = [tag for stream in self.streams.values() if not stream.source for tag in stream.tags]
         made = {tag for stream in self.streams.values() if stream.source for tag in stream.tags}
-        # A feed's flow may well be in ratio to a handle, or on level control.
+        # A feed's flow may well be in ratio to a manipulated variable, or on level control.
         flows = {stream.flow.tag for stream in self.streams.values() if stream.flow}
         inferred = [tag for tag in fed if tag not in {*made, *flows, *self.handles, *self.constraints}]
         return list(dict.fromkeys([*self.disturbances, *inferred]))
 
     @property
     def product(self) -> str:
-        """The tag that measures production."""
+        """Give the tag that measures production."""
         return self.streams[self.production].tags[0]
 
     @property
     def mentions(self) -> dict[str, str]:
-        """Every tag, and the first entry that names it."""
+        """Map every tag to the first entry that names it, for use in messages."""
         entries = [(f"stream {name!r}", stream.tags) for name, stream in self.streams.items()]
-        entries += [
-            (f"block {name!r}", [*block.tags, *(duty.tag for duty in block.duties)])
-            for name, block in self.blocks.items()
-        ]
-        entries += [(f"handle {tag!r}", [tag]) for tag in self.handles]
+        for name, block in self.blocks.items():
+            entries.append((f"block {name!r}", [*block.tags, *(duty.tag for duty in block.duties)]))
+        entries += [(f"manipulated variable {tag!r}", [tag]) for tag in self.handles]
         entries += [(f"constraint {tag!r}", [tag]) for tag in self.constraints]
         entries += [("disturbances", self.disturbances)]
         return {tag: entry for entry, tags in entries[::-1] for tag in tags}
 
     def check_tags(self, numeric: Collection[str], source: str) -> None:
+        """Check that every tag of the flowsheet is among the `numeric` columns of the table called `source`."""
         for tag, entry in self.mentions.items():
             if tag not in numeric:
                 raise InputError(
@@ -124,17 +127,17 @@ class Flowsheet(Part):
 
     @property
     def order(self) -> list[str]:
-        """The blocks, each after those that feed it other than by a recycle."""
-        owners, graph = self.owners, TopologicalSorter[str](dict.fromkeys(self.blocks, ()))
+        """Sort the blocks so that each comes after those that feed it, other than by a recycle."""
+        block_of, graph = self.block_of, TopologicalSorter[str](dict.fromkeys(self.blocks, ()))
         for stream in self.streams.values():
             if stream.source and stream.to and not stream.recycle:
                 graph.add(stream.to, stream.source)
         for link in self.links:
-            graph.add(owners[link.to], owners[link.source])
+            graph.add(block_of[link.to], block_of[link.source])
         return list(graph.static_order())
 
     def _faults(self) -> Iterator[str]:
-        """Only the first is asked for, so each check may count on those before it."""
+        """Yield a message for each inconsistency. Only the first is used, so each check may rely on earlier ones."""
         yield from self._utility_faults()
         yield from self._stream_faults()
         yield from self._block_faults()
@@ -142,26 +145,28 @@ class Flowsheet(Part):
         try:
             _ = self.order
         except CycleError as error:
-            loop = error.args[1]
-            pairs = set(pairwise(loop))
-            names = [
-                f"stream {name!r}"
-                for name, stream in self.streams.items()
-                if (stream.source, stream.to) in pairs and not stream.recycle
-            ]
-            links = [one for one in self.links if (self.owners[one.source], self.owners[one.to]) in pairs]
-            names += [f"the link from {one.source!r} to {one.to!r}" for one in links]
-            remedy = "A link must run downstream" if links else "Mark the stream that returns with recycle = true"
-            yield f"{' and '.join(names)}: the loop {' -> '.join(loop)} is not marked as a recycle. {remedy}."
+            yield self._loop_fault(error.args[1])
+
+    def _loop_fault(self, loop: list[str]) -> str:
+        """Describe a loop of blocks in which no stream is marked as a recycle."""
+        pairs, block_of = set(pairwise(loop)), self.block_of
+        streams = [name for name, one in self.streams.items() if (one.source, one.to) in pairs and not one.recycle]
+        links = [one for one in self.links if (block_of[one.source], block_of[one.to]) in pairs]
+        names = [f"stream {name!r}" for name in streams]
+        names += [f"the link from {one.source!r} to {one.to!r}" for one in links]
+        remedy = "A link must run downstream" if links else "Mark the stream that returns with recycle = true"
+        return f"{' and '.join(names)}: the loop {' -> '.join(loop)} is not marked as a recycle. {remedy}."
 
     def _doubtful_units(self) -> Iterator[str]:
+        """Yield a message for each unit, price or emission factor that is ambiguous."""
         texts = [(f"utility {name!r}", utility.price) for name, utility in self.utilities.items()]
         texts += [(f"fuel {name!r}", getattr(fuel, gas)) for name, fuel in self.fuels.items() for gas in WARMING]
         texts += [(f"stream {name!r}", stream.flow.unit) for name, stream in self.streams.items() if stream.flow]
         texts += [(f"block {name!r}", duty.unit) for name, block in self.blocks.items() for duty in block.duties]
-        return (f"{entry}: {text!r} {why}." for entry, text in texts if (why := units.doubt(text)))
+        return (f"{entry}: {text!r} {why}." for entry, text in texts if (why := units.ambiguity(text)))
 
     def _utility_faults(self) -> Iterator[str]:
+        """Yield a message for each mistake in the utilities, fuels and warming potentials."""
         for gas in self.warming.keys() - WARMING.keys():
             yield f"warming: there is no gas {gas!r}. {suggest(gas, WARMING)}"
         for name, fuel in self.fuels.items():
@@ -186,6 +191,7 @@ class Flowsheet(Part):
                 yield f"utility {name!r}: prices are in {' and '.join(currencies)}. Use one currency."
 
     def _stream_faults(self) -> Iterator[str]:
+        """Yield a message for each mistake in the streams and in the choice of the production stream."""
         unit_of: dict[str, str] = {}
         for name, stream in self.streams.items():
             for block in {stream.source, stream.to} - {None, *self.blocks}:
@@ -208,6 +214,7 @@ class Flowsheet(Part):
             yield f"stream {self.production!r}: it is the production, so it needs a flow by mass, such as in kg/h."
 
     def _block_faults(self) -> Iterator[str]:
+        """Yield a message for each mistake in the blocks and their duties."""
         seen: set[str] = set()
         for name, block in self.blocks.items():
             if not block.duties:
@@ -226,13 +233,14 @@ class Flowsheet(Part):
                     yield f"block {name!r}: there is no utility {duty.utility!r}. {hint}"
 
     def _role_faults(self) -> Iterator[str]:
+        """Yield a message for each link to an unknown duty, and for each tag with two roles that conflict."""
         duties = self.duties
         for link in self.links:
             for tag in {link.source, link.to} - duties.keys():
                 yield f"link from {link.source!r} to {link.to!r}: there is no duty {tag!r}. {suggest(tag, duties)}"
         for tag in duties.keys() & {*self.inputs, *self.handles, *self.disturbances}:
-            yield f"block {self.owners[tag]!r}: {tag!r} is a duty, so it cannot also be an input or a handle."
+            yield f"block {self.block_of[tag]!r}: {tag!r} is a duty, so it cannot also be an input or be manipulated."
         for tag in set(self.disturbances) & {*self.handles, *self.constraints, self.product}:
-            yield f"disturbances: {tag!r} is a handle, a constraint or the production, so it cannot be a disturbance."
+            yield f"disturbances: {tag!r} is manipulated, constrained or the production, so it cannot be one."
         for tag in self.constraints.keys() & self.handles.keys():
-            yield f"constraint {tag!r}: it is a handle. Narrow the handle's limits instead."
+            yield f"constraint {tag!r}: it is a manipulated variable. Narrow its limits under [handles] instead."

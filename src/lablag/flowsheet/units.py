@@ -7,7 +7,7 @@ from typing import Any
 DUTY, MASS_FLOW, VOLUME_FLOW, TEMPERATURE, FACTOR = "GJ/h", "t/h", "m**3/h", "K", "kg/GJ"
 _MOST_CHARACTERS = 40
 # Pint reads M as a million and m as a thousandth, but in American trade both are a thousand, and mt is a metric ton.
-_DOUBTS = {
+_AMBIGUITIES = {
     r"(?<![a-z])m_?btus?\b": "may be in thousands or millions of Btu. Write kBtu or MMBtu",
     r"(?<![a-z])m(lb|bbl|gal)s?\b": "may be in thousands or millions. Write, for example, klb, kbbl or megagallon",
     r"(?<![a-z])mt\b": "may be in metric tons, or a thousandth or a million of them. Write t for tonnes, or kg",
@@ -15,13 +15,14 @@ _DOUBTS = {
 }
 
 
-def doubt(text: str) -> str | None:
-    """Why a unit, price or factor would be misread, if it would."""
-    return next((why for pattern, why in _DOUBTS.items() if re.search(pattern, text, re.IGNORECASE)), None)
+def ambiguity(text: str) -> str | None:
+    """Say why a unit, price or factor could be misread, or give None if it could not."""
+    return next((why for pattern, why in _AMBIGUITIES.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 @cache
 def _registry() -> Any:
+    """Build Pint's registry, with the units of the process industries that it lacks."""
     import pint
 
     registry: Any = pint.UnitRegistry()
@@ -33,7 +34,7 @@ def _registry() -> Any:
 
 @cache
 def size_in(unit: str, wanted: str) -> float | None:
-    """How many of `wanted` one `unit` is, or None if it measures something else or is no unit."""
+    """Convert one `unit` to the unit `wanted`. Give None if it measures something else or is no unit."""
     # Pint evaluates arithmetic, so a tower of powers would never end.
     if len(unit) > _MOST_CHARACTERS or unit.count("**") + unit.count("^") > 1:
         return None
@@ -44,23 +45,24 @@ def size_in(unit: str, wanted: str) -> float | None:
 
 
 def factor(text: str) -> float:
-    """An emission factor such as "53.06 kg/MMBtu", in kg/GJ."""
-    number, unit = _split(text, "56 kg/GJ")
+    """Parse an emission factor such as "53.06 kg/MMBtu" into kg/GJ."""
+    number, unit = _split_quantity(text, "56 kg/GJ")
     if (size := size_in(unit, FACTOR)) is None:
         raise ValueError(f"{text!r} is not a mass for each unit of energy. Write, for example, '56 kg/GJ'")
     return number * size
 
 
 def price(text: str) -> tuple[float, str]:
-    """A price such as "0.1 EUR/kWh", for each GJ; and its currency."""
-    number, unit = _split(text, "8 USD/GJ")
+    """Parse a price such as "0.1 EUR/kWh" into the price of a GJ and its currency."""
+    number, unit = _split_quantity(text, "8 USD/GJ")
     currency, _, energy = unit.partition("/")
     if not currency.strip() or (size := size_in(energy.strip(), "GJ")) is None:
         raise ValueError(f"{text!r} is not a price for each unit of energy. Write, for example, '8 USD/GJ'")
     return number / size, currency.strip()
 
 
-def _split(text: str, example: str) -> tuple[float, str]:
+def _split_quantity(text: str, example: str) -> tuple[float, str]:
+    """Split text such as "8 USD/GJ" into its number and its unit."""
     if not (found := re.fullmatch(r"\s*(\d+\.?\d*(?:[eE][-+]?\d\d?)?)\s*([^\d,.].*)", text)):
         raise ValueError(f"{text!r} must be a number, not negative, and then its unit, as in {example!r}")
     return float(found[1]), found[2].strip()

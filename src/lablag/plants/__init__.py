@@ -1,4 +1,13 @@
-"""Simulated plants whose truth is known, for the demo, tests and benchmarks."""
+"""Simulated plants whose truth is known, for the demo, tests and benchmarks.
+
+Examples
+--------
+>>> from lablag.plants import PLANTS
+>>> list(PLANTS)
+['column', 'furnace', 'vcm', 'dryer']
+>>> PLANTS["column"](days=10).target
+'C4'
+"""
 
 from collections.abc import Callable
 
@@ -15,6 +24,7 @@ PLANTS: dict[str, Callable[..., Simulation | EnergySimulation]] = {
     "vcm": simulate_vcm,
     "dryer": simulate_dryer,
 }
+"""Each simulator, by the name that `lablag simulate` takes."""
 
 __all__ = [
     "PLANTS",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lablag.plants.simulation import Signals, Simulation
+from lablag.plants.simulation import SignalGenerator, Simulation
 
 PERIOD_MINUTES = 5
 LAB_EVERY_STEPS = 48
@@ -11,12 +11,35 @@ LAB_NOISE = 0.025  # relative
 
 
 def simulate_column(days: float = 60, seed: int = 0, *, faults: bool = True, drift: float = 1.0) -> Simulation:
-    """Five-minute readings, and a sample every four hours that is reported two hours later.
+    """Simulate a debutanizer column, whose target is the butane (C4) left in its bottoms.
 
-    The reboiler fouls and a thermocouple ages, at `drift` times the usual rate. With `faults`, a temperature
-    freezes, a flow meter dies for a day, a pressure spikes, the unit shuts down once and one result is mistyped.
+    There are readings of 13 tags every five minutes, and a sample every four hours that is reported two hours later.
+
+    Parameters
+    ----------
+    days : float, default 60
+        The length of the record in days, from 1 to 3,650.
+    seed : int, default 0
+        The seed of the random numbers. The same seed gives the same record.
+    faults : bool, default True
+        Whether a temperature freezes, a flow meter dies for a while, a pressure spikes, the unit shuts down once and
+        one result is mistyped.
+    drift : float, default 1.0
+        A factor on the rate at which the reboiler fouls and a thermocouple ages. At 0, nothing drifts.
+
+    Returns
+    -------
+    Simulation
+        The readings, the lab's results and the true C4.
+
+    Examples
+    --------
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=10, faults=False)
+    >>> plant.process.shape, plant.lab.shape
+    ((2880, 13), (60, 1))
     """
-    signals = Signals.lasting(days, PERIOD_MINUTES, seed)
+    signals = SignalGenerator.lasting(days, PERIOD_MINUTES, seed)
     times = signals.times
     respond, wander, noise = signals.respond, signals.wander, signals.noise
     age = drift * np.arange(len(times)) * PERIOD_MINUTES / (60 * 1440)  # 1 after 60 days
@@ -70,7 +93,10 @@ def simulate_column(days: float = 60, seed: int = 0, *, faults: bool = True, dri
 def _with_faults(
     process: pd.DataFrame, lab: pd.DataFrame, random: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Add a frozen tag, a dead meter, spikes, a shutdown and a mistyped result to the tables."""
+
     def during(start: float, length: float) -> pd.Index:
+        """Select the times of a period, whose start and length are shares of the record."""
         return process.index[round(start * len(process)) : round((start + length) * len(process))]
 
     frozen, dead, shutdown = during(0.55, 0.012), during(0.72, 0.016), during(0.33, 0.025)

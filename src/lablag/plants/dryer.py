@@ -7,22 +7,11 @@ from collections.abc import Callable, Mapping
 from math import exp
 
 from lablag._utils.arrays import Floats
-from lablag.plants.balances import ZERO_CELSIUS, Account, Balance, Balances, Condition, fouled
+from lablag.plants.balances import ZERO_CELSIUS, BalanceModel, BalanceTerms, BalanceTotals, DynamicState, fouled
 from lablag.plants.heater import Heater
-from lablag.plants.operation import (
-    DAY,
-    DUTY_METER,
-    FLOW_METER,
-    HOUR,
-    THERMOMETER,
-    EnergySimulation,
-    Habit,
-    Meter,
-    Plant,
-    operate,
-    weather,
-)
-from lablag.plants.simulation import Signals
+from lablag.plants.instruments import DUTY_METER, FLOW_METER, THERMOMETER, MeterNoise
+from lablag.plants.operation import EnergySimulation, OperatorHabit, PlantDefinition, operate
+from lablag.plants.simulation import DAY, HOUR, SignalGenerator
 
 _AIR_HEAT, _STEAM_HEAT, _WATER_HEAT, _SOLIDS_HEAT = 1.02e-3, 1.90e-3, 4.19e-3, 1.3e-3  # GJ/(t K)
 _LATENT_HEAT = 2.501  # GJ/t at 0 °C
@@ -36,19 +25,24 @@ _HOLD_UP_HOURS = 0.5  # in the tower's cone and on the belt
 
 
 def _air_heat(dry_air: float, vapour: float, temperature: float) -> float:
+    """Give the enthalpy of humid air."""
     return (_AIR_HEAT * dry_air + _STEAM_HEAT * vapour) * temperature + _LATENT_HEAT * vapour
 
 
 def _wet_solids_heat(solids: float, water: float, temperature: float) -> float:
+    """Give the enthalpy of solids and the liquid water in them."""
     return (_SOLIDS_HEAT * solids + _WATER_HEAT * water) * temperature
 
 
 def _relative_humidity(dry_air: float, vapour: float, temperature: float) -> float:
+    """Give the relative humidity of air at atmospheric pressure, as a fraction."""
     saturated = exp(_BOILING_SLOPE * (1 / _BOILING - 1 / (temperature + ZERO_CELSIUS)))  # atm
     return vapour / (vapour + _WATER_TO_AIR * dry_air) / saturated
 
 
-class _Physics:
+class _DryerPhysics:
+    """The spray dryer's physical constants and balance equations. `uncertain` perturbs each constant."""
+
     def __init__(self, uncertain: Callable[[float], float]) -> None:
         self.preheater = Heater(conductance=uncertain(0.25), capacity=uncertain(0.012), lag=0.6, leak=uncertain(12.0))
         self.heater = Heater(conductance=uncertain(0.09), capacity=uncertain(0.012), lag=2.0, leak=uncertain(3.0))
@@ -59,7 +53,8 @@ class _Physics:
         self.sorption = uncertain(0.14)  # t of water that a t of solids keeps in saturated air
         self.fines = uncertain(0.015)  # of the powder, blown out at the design air flow
 
-    def at(self, condition: Condition, given: Mapping[str, float]) -> Balance:
+    def at(self, condition: DynamicState, given: Mapping[str, float]) -> BalanceTerms:
+        """Evaluate the balances at one state, for the `given` set points, disturbances and fouling."""
         coil_temp, firebox_temp, exhaust_temp, held_solids, held_water = condition.state
         air, slurry, ambient, fouling = given["air_flow"], given["slurry_flow"], given["ambient_temp"], given["fouling"]
         preheat_temp, inlet_temp = given["preheat_temp"], given["inlet_air_temp"]
@@ -97,14 +92,9 @@ class _Physics:
 
         powder, exhaust = powder_solids + powder_water, dry_air + vapour + blown * (solids + kept)
         powder_heat = _wet_solids_heat(powder_solids, powder_water, powder_temp)
-        return Balance(
-            rates=(
-                coil_warming,
-                firebox_warming,
-                tower_warming,
-                (1 - blown) * solids - powder_solids,
-                (1 - blown) * kept - powder_water,
-            ),
+        accumulation = (1 - blown) * solids - powder_solids, (1 - blown) * kept - powder_water
+        return BalanceTerms(
+            rates=(coil_warming, firebox_warming, tower_warming, *accumulation),
             sent=(),
             readings={
                 "exhaust_temp": exhaust_temp,
@@ -115,8 +105,8 @@ class _Physics:
                 "heater_duty": heater_duty,
                 "dryer_duty": hot - _air_heat(dry_air, air - dry_air, exhaust_temp),
             },
-            mass=Account(entering=air + slurry, leaving=exhaust + powder, held=held_solids + held_water),
-            energy=Account(
+            mass=BalanceTotals(entering=air + slurry, leaving=exhaust + powder, held=held_solids + held_water),
+            energy=BalanceTotals(
                 entering=cold + slurry_heat + preheater_duty + heater_duty,
                 leaving=exhaust_heat + blown * dried_heat + powder_heat + preheater_loss + heater_loss + tower_loss,
                 held=self.preheater.capacity * coil_temp
@@ -127,42 +117,44 @@ class _Physics:
         )
 
 
-def _balances(uncertain: Callable[[float], float]) -> Balances:
-    return Balances(_Physics(uncertain).at, Condition((140, 620, 100, 10, 0.3), ()))
+def _balances(uncertain: Callable[[float], float]) -> BalanceModel:
+    """Build the spray dryer's balance model, with a typical state to start solving from."""
+    return BalanceModel(_DryerPhysics(uncertain).at, DynamicState((140, 620, 100, 10, 0.3), ()))
 
 
-def _disturbances(signals: Signals) -> dict[str, Floats]:
+def _disturbances(signals: SignalGenerator) -> dict[str, Floats]:
+    """Draw the spray dryer's disturbances: the state of its feed, and the weather."""
     return {
         "slurry_temp": 68 + signals.respond(signals.wander(2.5, DAY), 0, 2 * HOUR),
         "slurry_solids": 65 + signals.respond(signals.wander(0.6, DAY), 0, 2 * HOUR),
-        "ambient_temp": weather(signals, mean=20, daily=4, spells=3),
-        "ambient_humidity": 8 * 1.2 ** weather(signals, mean=0, daily=0.2, spells=1),
+        "ambient_temp": signals.weather(mean=20, daily=4, spells=3),
+        "ambient_humidity": 8 * 1.2 ** signals.weather(mean=0, daily=0.2, spells=1),
     }
 
 
-DRYER = Plant(
+DRYER = PlantDefinition(
     "dryer",
     _balances,
     _disturbances,
     habits={
-        "slurry_flow": Habit(0.85),
-        "preheat_temp": Habit(0.9),
-        "inlet_air_temp": Habit(0.7, usual=-0.1, follows={"slurry_flow": 0.25}),
-        "air_flow": Habit(0.3, usual=0.1, follows={"slurry_flow": 0.55, "inlet_air_temp": -0.75}),
+        "slurry_flow": OperatorHabit(0.85),
+        "preheat_temp": OperatorHabit(0.9),
+        "inlet_air_temp": OperatorHabit(0.7, usual=-0.1, follows={"slurry_flow": 0.25}),
+        "air_flow": OperatorHabit(0.3, usual=0.1, follows={"slurry_flow": 0.55, "inlet_air_temp": -0.75}),
     },
     meters={
-        "ambient_temp": Meter(absolute=0.1),
-        "ambient_humidity": Meter(relative=0.01),
+        "ambient_temp": MeterNoise(absolute=0.1),
+        "ambient_humidity": MeterNoise(relative=0.01),
         "air_flow": FLOW_METER,
         "preheat_temp": THERMOMETER,
-        "inlet_air_temp": Meter(absolute=0.3),
+        "inlet_air_temp": MeterNoise(absolute=0.3),
         "slurry_flow": FLOW_METER,
         "slurry_temp": THERMOMETER,
-        "slurry_solids": Meter(absolute=0.1),
+        "slurry_solids": MeterNoise(absolute=0.1),
         "exhaust_temp": THERMOMETER,
-        "exhaust_flow": Meter(relative=0.005),
+        "exhaust_flow": MeterNoise(relative=0.005),
         "powder_flow": FLOW_METER,
-        "powder_moisture": Meter(absolute=0.04),
+        "powder_moisture": MeterNoise(absolute=0.04),
         "preheater_duty": DUTY_METER,
         "heater_duty": DUTY_METER,
         "dryer_duty": DUTY_METER,
@@ -180,5 +172,38 @@ def simulate_dryer(
     spread: float = 1.0,
     mismatch: float = 0.0,
 ) -> EnergySimulation:
-    """Hourly readings of 11 inputs, the powder's moisture and three duties. `operate` explains the options."""
+    """Simulate a detergent spray dryer, with hourly readings of 11 inputs, the powder's moisture and three duties.
+
+    Air is warmed by steam, heated by gas, and dries a slurry to powder, following mass and energy balances.
+
+    Parameters
+    ----------
+    days : float, default 1000 / 24
+        The length of the record in days, from 1 to 3,650.
+    seed : int, default 0
+        The seed of the random numbers. The same seed gives the same record.
+    faults : bool, default True
+        Whether five readings spike and one meter dies for nine hours.
+    set_points : mapping of str to float, optional
+        Values of manipulated variables, in their own units. Two more days are then simulated, with these moved and
+        all else held.
+    spread : float, default 1.0
+        A factor on the operators' moves, from 0 to 2. Above 1, they pass the flowsheet's limits.
+    mismatch : float, default 0.0
+        The largest relative error given to each uncertain physical constant, from 0 to 0.3.
+
+    Returns
+    -------
+    EnergySimulation
+        The readings, their true values, and the plant's flowsheet.
+
+    Examples
+    --------
+    >>> from lablag.plants import simulate_dryer
+    >>> plant = simulate_dryer(days=2)
+    >>> plant.process.shape
+    (48, 15)
+    >>> list(plant.set_points)
+    ['slurry_flow', 'preheat_temp', 'inlet_air_temp', 'air_flow']
+    """
     return operate(DRYER, days, seed, faults=faults, set_points=set_points, spread=spread, mismatch=mismatch)

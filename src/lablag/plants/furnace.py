@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from lablag._utils.arrays import Floats
-from lablag.plants.simulation import Signals, Simulation
+from lablag.plants.simulation import SignalGenerator, Simulation
 
 PERIOD_MINUTES = 10
 INSPECTED_EVERY_STEPS = 24
@@ -18,20 +18,43 @@ _FEEDS = np.array([[1.0, 840, 600, 1.0], [0.6, 856, 625, 1.22], [1.6, 812, 572, 
 
 
 def simulate_furnace(days: float = 60, seed: int = 0, *, faults: bool = True) -> Simulation:
-    """Ten-minute readings, and an inspection every four hours that grades the coke and is reported 12 hours later.
+    """Simulate a tube of an ethylene cracker, whose target is a grade of coking.
 
-    No tag names the feed, and nothing is recorded during a decoke. Runs last about ten days, far shorter than real
-    ones, so that a short record holds several. With `faults`, 1% of the rows hold a wild reading and 1% of the
-    inspections a wrong grade.
+    There are readings of five tags every ten minutes, and an inspection every four hours that is reported 12 hours
+    later. No tag names the feed, and nothing is recorded during a decoke. Runs last about ten days, far shorter than
+    real ones, so that a short record holds several.
+
+    Parameters
+    ----------
+    days : float, default 60
+        The length of the record in days, from 1 to 3,650.
+    seed : int, default 0
+        The seed of the random numbers. The same seed gives the same record.
+    faults : bool, default True
+        Whether 1% of the rows hold an outlier, and 1% of the inspections a random grade.
+
+    Returns
+    -------
+    Simulation
+        The readings, the inspections, and the true grade and thickness of the coke.
+
+    Examples
+    --------
+    >>> from lablag.plants import simulate_furnace
+    >>> plant = simulate_furnace(days=20)
+    >>> plant.target, plant.grades
+    ('coking', ('normal', 'mild', 'moderate', 'severe'))
+    >>> list(plant.truth)
+    ['coking', 'coke_mm']
     """
-    signals = Signals.lasting(days, PERIOD_MINUTES, seed)
+    signals = SignalGenerator.lasting(days, PERIOD_MINUTES, seed)
     random, respond, wander, noise = signals.random, signals.respond, signals.wander, signals.noise
     campaign = (random.random(signals.count) < PERIOD_MINUTES / 3000).cumsum()
     feeds = _FEEDS[random.choice(3, campaign[-1] + 1, p=[0.5, 0.25, 0.25])[campaign]]
     coking, outlet, crossover, volume = (respond(column, 0, 15) for column in feeds.T)
     flow = 1 + respond(signals.moves(0.035, 900), 0, 20) + wander(0.01, 120)
     severity = respond(signals.moves(2.5, 1200), 0, 20) + wander(1.0, 90)
-    coke, running = _coke(0.8 * coking * np.exp(severity / 25) * PERIOD_MINUTES / 1440, random)
+    coke, running = _coke_thickness(0.8 * coking * np.exp(severity / 25) * PERIOD_MINUTES / 1440, random)
 
     # Coke narrows the bore and insulates it: the pressure drop rises, and the wall runs hotter for the same cracking.
     drop = 0.55 * volume * flow**1.8 * (1 - 2 * coke / _BORE) ** -2.4
@@ -49,20 +72,18 @@ def simulate_furnace(days: float = 60, seed: int = 0, *, faults: bool = True) ->
     )
     seen = np.digitize(coke + noise(_INSPECTION_ERROR), _GRADE_EDGES)
     if faults:
-        wild = np.eye(5)[random.integers(5, size=signals.count)] * (random.random((signals.count, 1)) < 0.01)
-        process += (
-            wild * process.std().to_numpy() * random.choice([-1, 1], wild.shape) * random.uniform(5, 15, wild.shape)
-        )
+        outliers = np.eye(5)[random.integers(5, size=signals.count)] * (random.random((signals.count, 1)) < 0.01)
+        signed = outliers * process.std().to_numpy() * random.choice([-1, 1], outliers.shape)
+        process += signed * random.uniform(5, 15, outliers.shape)
         seen = np.where(random.random(signals.count) < 0.01, random.integers(len(GRADES), size=signals.count), seen)
     lab = pd.DataFrame({"coking": np.take(GRADES, seen)}, signals.times)[running].iloc[::INSPECTED_EVERY_STEPS]
-    truth = pd.DataFrame(
-        {"coking": np.take(GRADES, np.digitize(coke, _GRADE_EDGES)), "coke_mm": coke.round(4)}, signals.times
-    )
+    true_grades = np.take(GRADES, np.digitize(coke, _GRADE_EDGES))
+    truth = pd.DataFrame({"coking": true_grades, "coke_mm": coke.round(4)}, signals.times)
     return Simulation(process[running].round(3), lab, truth[running], "coking", "12h", GRADES)
 
 
-def _coke(growth: Floats, random: np.random.Generator) -> tuple[Floats, np.ndarray]:
-    """Its thickness in mm at each step, and whether the tube is running."""
+def _coke_thickness(growth: Floats, random: np.random.Generator) -> tuple[Floats, np.ndarray]:
+    """Accumulate coke between decokes, and give its thickness in mm at each step and whether the tube is running."""
     coke, running, start = np.zeros(len(growth)), np.zeros(len(growth), bool), 0
     total = growth.cumsum()
     while start < len(growth):

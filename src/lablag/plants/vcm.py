@@ -9,22 +9,11 @@ from math import exp, log
 from typing import NamedTuple
 
 from lablag._utils.arrays import Floats
-from lablag.plants.balances import ZERO_CELSIUS, Account, Balance, Balances, Condition, fouled
+from lablag.plants.balances import ZERO_CELSIUS, BalanceModel, BalanceTerms, BalanceTotals, DynamicState, fouled
 from lablag.plants.heater import Heater
-from lablag.plants.operation import (
-    DAY,
-    DUTY_METER,
-    FLOW_METER,
-    HOUR,
-    THERMOMETER,
-    EnergySimulation,
-    Habit,
-    Meter,
-    Plant,
-    operate,
-    weather,
-)
-from lablag.plants.simulation import Signals
+from lablag.plants.instruments import DUTY_METER, FLOW_METER, THERMOMETER, MeterNoise
+from lablag.plants.operation import EnergySimulation, OperatorHabit, PlantDefinition, operate
+from lablag.plants.simulation import DAY, HOUR, SignalGenerator
 from lablag.plants.vcm_mixture import (
     EDC_MASS,
     HCL_MASS,
@@ -69,7 +58,7 @@ class _Cooler(NamedTuple):
     def cool(
         self, feed: Mixture, heat: float, temperature: float, given: Mapping[str, float]
     ) -> tuple[Mixture, Mixture, float, float, float]:
-        """The vapour, the liquid, the vapour's enthalpy, the duty, and the drum's warming in K/h."""
+        """Cool and flash a feed. Give the vapour, the liquid, the vapour's enthalpy, the duty and the K/h gained."""
         vapour, liquid = flash(feed, temperature, _PRESSURE)
         duty = fouled(self.conductance, given["fouling"]) * (temperature - given["cooling_water_temp"])
         carried = vapour_heat(vapour, temperature)
@@ -77,7 +66,9 @@ class _Cooler(NamedTuple):
         return vapour, liquid, carried, duty, warming
 
 
-class _Physics:
+class _VcmPhysics:
+    """The vinyl chloride plant's physical constants and balance equations. `uncertain` perturbs each constant."""
+
     def __init__(self, uncertain: Callable[[float], float]) -> None:
         self.severity = uncertain(0.82)  # rate constant times residence time, at design
         self.tar_share = uncertain(0.025)  # of the EDC that reacts, at design
@@ -92,7 +83,7 @@ class _Physics:
         self.column_loss = uncertain(0.4)  # GJ/h from each
 
     def crack(self, feed: float, outlet: float) -> tuple[float, float]:
-        """The EDC that becomes VCM and HCl, and the EDC that becomes tar."""
+        """Give the flows of EDC that the furnace turns into VCM and HCl, and into tar."""
         hotter = 1 / (_DESIGN_COIL_OUTLET + ZERO_CELSIUS) - 1 / (outlet + ZERO_CELSIUS)
         # More flow raises the coil's pressure, which wins back some of the residence time.
         residence = (_DESIGN_FEED / max(feed, 1.0)) ** 0.4
@@ -100,17 +91,15 @@ class _Physics:
         tar_odds = self.tar_share * exp(_TAR_ACTIVATION * hotter) * residence
         return reacted / (1 + tar_odds), reacted * tar_odds / (1 + tar_odds)
 
-    def at(self, condition: Condition, given: Mapping[str, float]) -> Balance:
+    def at(self, condition: DynamicState, given: Mapping[str, float]) -> BalanceTerms:
+        """Evaluate the balances at one state, for the `given` set points, disturbances and fouling."""
         state, arriving = condition
         firebox_temp, quench_temp, condenser1_temp, condenser2_temp, chiller_wall_temp = state[:5]
         in_drum, drum_heat = (state[5], state[6], state[7]), state[8]
         in_hcl_column, hcl_reboiler, hcl_slip_odds = (state[9], state[10], state[11]), state[12], state[13]
         in_vcm_column, vcm_reboiler, edc_slip_odds = (state[14], state[15], state[16]), state[17], state[18]
-        returned_edc, quench_liquid, quench_liquid_heat = (
-            arriving[0],
-            (arriving[1], arriving[2], arriving[3]),
-            arriving[4],
-        )
+        returned_edc, quench_liquid_heat = arriving[0], arriving[4]
+        quench_liquid = arriving[1], arriving[2], arriving[3]
 
         # The furnace boils fresh and returned EDC, and cracks about half.
         fresh, outlet = given["fresh_edc_flow"] / EDC_MASS, given["coil_outlet_temp"]
@@ -159,11 +148,8 @@ class _Physics:
         hcl_reflux, crude = given["hcl_reflux_flow"] / HCL_MASS, times(1 / _HOLD_UP_HOURS, in_hcl_column)
         hcl_in = hcl_feed[2] + chilled_vapour[2]
         washing = hcl_reflux / (hcl_reflux + hcl_in) / self.vcm_volatility
-        hcl_product = (
-            0.0,
-            chilled_vapour[1] * _slip(-_TRAYS * log(washing)),
-            hcl_in - hcl_feed[2] * _slip(hcl_slip_odds),
-        )
+        vcm_overhead = chilled_vapour[1] * _slip(-_TRAYS * log(washing))
+        hcl_product = 0.0, vcm_overhead, hcl_in - hcl_feed[2] * _slip(hcl_slip_odds)
         hcl_bottoms = minus(plus(hcl_feed, chilled_vapour), hcl_product)
         hcl_product_heat = vapour_heat(hcl_product, _HCL_TOP)
         hcl_condenser = latent_heat((0, 0, hcl_reflux), _HCL_TOP)
@@ -189,7 +175,7 @@ class _Physics:
         production, hcl_product_flow = mass(product), mass(hcl_product)
         cooling = quench_duty + condenser1_duty + condenser2_duty + chiller_duty + hcl_condenser + vcm_condenser
         in_columns = plus(in_hcl_column, in_vcm_column)
-        return Balance(
+        return BalanceTerms(
             rates=(
                 firebox_warming,
                 quench_warming,
@@ -233,12 +219,12 @@ class _Physics:
                 "vcm_condenser_duty": vcm_condenser,
                 "vcm_reboiler_duty": vcm_reboiler,
             },
-            mass=Account(
+            mass=BalanceTotals(
                 entering=EDC_MASS * (fresh + returned_edc) + mass(quench_liquid),
                 leaving=production + hcl_product_flow + EDC_MASS * (tar + edc_recycle) + mass(recycle),
                 held=mass(plus(in_drum, in_columns)),
             ),
-            energy=Account(
+            energy=BalanceTotals(
                 entering=feed_heat + quench_liquid_heat + furnace_duty + hcl_reboiler + vcm_reboiler,
                 leaving=(product_heat + hcl_product_heat + tar_heat + edc_recycle_heat + recycle_heat)
                 + (reaction_heat + cooling + furnace_loss + 2 * self.column_loss),
@@ -256,41 +242,43 @@ class _Physics:
 
 
 def _slip(log_odds: float) -> float:
-    """The share of a component that gets past a column section. After Kremser, its odds fall by a factor each tray."""
+    """Give the share of a component that passes a column section, from its log odds by Kremser's equation."""
     return 1 / (1 + exp(-log_odds))
 
 
-def _balances(uncertain: Callable[[float], float]) -> Balances:
+def _balances(uncertain: Callable[[float], float]) -> BalanceModel:
+    """Build the vinyl chloride plant's balance model, with a typical state to start solving from."""
     temperatures, drum = (830, 115, 70, 42, 5), (220, 240, 90, 3)
     hcl_column, vcm_column = (220, 270, 0.01, 9, -10), (220, 270, 0.01, 18, -10)
-    typical = Condition((*temperatures, *drum, *hcl_column, *vcm_column), (440, 60, 150, 30, 0.8))
-    return Balances(_Physics(uncertain).at, typical, (_EDC_LINE_HOURS, *[_QUENCH_LINE_HOURS] * 4))
+    typical = DynamicState((*temperatures, *drum, *hcl_column, *vcm_column), (440, 60, 150, 30, 0.8))
+    return BalanceModel(_VcmPhysics(uncertain).at, typical, (_EDC_LINE_HOURS, *[_QUENCH_LINE_HOURS] * 4))
 
 
-def _disturbances(signals: Signals) -> dict[str, Floats]:
+def _disturbances(signals: SignalGenerator) -> dict[str, Floats]:
+    """Draw the vinyl chloride plant's disturbances: the state of its feed, and the weather."""
     return {
         "fresh_edc_temp": 40 + signals.respond(signals.wander(5, 2 * DAY), 0, 4 * HOUR),
-        "cooling_water_temp": weather(signals, mean=25, daily=1.5, spells=2.5),
+        "cooling_water_temp": signals.weather(mean=25, daily=1.5, spells=2.5),
     }
 
 
-VCM = Plant(
+VCM = PlantDefinition(
     "vcm",
     _balances,
     _disturbances,
     habits={
-        "fresh_edc_flow": Habit(0.85),
-        "coil_outlet_temp": Habit(0.7, usual=-0.1, follows={"fresh_edc_flow": 0.25}),
-        "quench_recycle_flow": Habit(0.75, follows={"fresh_edc_flow": 0.25}),
-        "chiller_temp": Habit(0.9),
-        "hcl_reflux_flow": Habit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
-        "vcm_reflux_flow": Habit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
+        "fresh_edc_flow": OperatorHabit(0.85),
+        "coil_outlet_temp": OperatorHabit(0.7, usual=-0.1, follows={"fresh_edc_flow": 0.25}),
+        "quench_recycle_flow": OperatorHabit(0.75, follows={"fresh_edc_flow": 0.25}),
+        "chiller_temp": OperatorHabit(0.9),
+        "hcl_reflux_flow": OperatorHabit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
+        "vcm_reflux_flow": OperatorHabit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
     },
     meters={
         "fresh_edc_flow": FLOW_METER,
         "fresh_edc_temp": THERMOMETER,
-        "coil_outlet_temp": Meter(absolute=0.3),
-        "cooling_water_temp": Meter(absolute=0.1),
+        "coil_outlet_temp": MeterNoise(absolute=0.3),
+        "cooling_water_temp": MeterNoise(absolute=0.1),
         "quench_temp": THERMOMETER,
         "quench_vapour_flow": FLOW_METER,
         "condenser1_temp": THERMOMETER,
@@ -309,8 +297,8 @@ VCM = Plant(
         "vcm_reflux_flow": FLOW_METER,
         "vcm_product_flow": FLOW_METER,
         "edc_recycle_flow": FLOW_METER,
-        "hcl_in_vcm": Meter(relative=0.03),
-        "edc_in_vcm": Meter(relative=0.03),
+        "hcl_in_vcm": MeterNoise(relative=0.03),
+        "edc_in_vcm": MeterNoise(relative=0.03),
         "furnace_duty": DUTY_METER,
         "quench_duty": DUTY_METER,
         "condenser1_duty": DUTY_METER,
@@ -334,5 +322,39 @@ def simulate_vcm(
     spread: float = 1.0,
     mismatch: float = 0.0,
 ) -> EnergySimulation:
-    """Hourly readings of 22 inputs, two product analyzers and nine duties. `operate` explains the options."""
+    """Simulate a vinyl chloride plant, with hourly readings of 22 inputs, two product analyzers and nine duties.
+
+    A cracking furnace, four cooling stages and two columns follow their mass and energy balances, with three recycles.
+
+    Parameters
+    ----------
+    days : float, default 2000 / 24
+        The length of the record in days, from 1 to 3,650.
+    seed : int, default 0
+        The seed of the random numbers. The same seed gives the same record.
+    faults : bool, default True
+        Whether five readings spike and one meter dies for nine hours.
+    set_points : mapping of str to float, optional
+        Values of manipulated variables, in their own units. Two more days are then simulated, with these moved and
+        all else held.
+    spread : float, default 1.0
+        A factor on the operators' moves, from 0 to 2. Above 1, they pass the flowsheet's limits.
+    mismatch : float, default 0.0
+        The largest relative error given to each uncertain physical constant, from 0 to 0.3.
+
+    Returns
+    -------
+    EnergySimulation
+        The readings, their true values, and the plant's flowsheet.
+
+    Examples
+    --------
+    >>> from lablag.plants import simulate_vcm
+    >>> plant = simulate_vcm(days=2)
+    >>> plant.process.shape
+    (48, 33)
+    >>> trial = simulate_vcm(days=2, set_points={"chiller_temp": 5.0})
+    >>> len(trial.process), float(trial.set_points["chiller_temp"].iloc[-1])
+    (96, 5.0)
+    """
     return operate(VCM, days, seed, faults=faults, set_points=set_points, spread=spread, mismatch=mismatch)

@@ -3,54 +3,64 @@
 import os
 from typing import Any
 
-from lablag.report.figures import BLUE, GREY, Figure, figure, upright
-from lablag.report.page import ratio_cells, render, save, score_cells
+from lablag.report.figures import BLUE, GREY, Figure, figure, vertical_line
+from lablag.report.page import ratio_cells, score_cells, score_titles, write_page
 
-_LEVEL = {"ratio": 1.0, "range": [1.0, 1.0]}
+_BEST_AGAINST_ITSELF = {"ratio": 1.0, "range": [1.0, 1.0]}
 
 
 def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write what `lablag.compare` found as one HTML file that works offline."""
+    """Write a page that ranks the methods of a comparison beside the baselines.
+
+    The page is one HTML file that works offline.
+
+    Parameters
+    ----------
+    found : dict
+        The result of `lablag.compare`.
+    path : str or path-like
+        The file to write. One that exists is replaced only once the new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=10)
+    >>> found = lablag.compare(plant.process, plant.lab, target="C4", lab_delay="2h", method=["pls", "lasso"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = pathlib.Path(folder, "comparison.html")
+    ...     lablag.write_comparison(found, page)
+    ...     print("Methods compared for C4" in page.read_text(encoding="utf-8"))
+    True
+    """
     targets = [
-        one | {"name": name, "rows": comparison_rows(one), "plot": _ranges(one)}
+        one | {"name": name, "rows": comparison_rows(one), "plot": _ratio_plot(one)}
         for name, one in found["targets"].items()
     ]
-    page = render("comparison.html", targets=targets, dropped=found["dropped"], notes=found["notes"])
-    save(page, path)
+    write_page(path, "comparison.html", targets=targets, dropped=found["dropped"], notes=found["notes"])
 
 
 def comparison_rows(target: dict[str, Any]) -> list[list[str]]:
-    """A header, and then a row for each method."""
+    """Tabulate a comparison for one target: a header, and then a row for each method."""
     best, graded = target["methods"][0]["method"], target["graded"]
-    rows = [
-        [
-            "Method",
-            *["Accuracy"] * graded,
-            "RMSE",
-            "MAE",
-            "R2",
-            "Interval held",
-            "Fit, s",
-            "Beside the best",
-            "90% range",
-        ]
-    ]
+    rows = [["Method", *score_titles(graded=graded), "Interval held", "Fit, s", "Beside the best", "90% range"]]
     for one in target["methods"]:
-        against = one["against"].get(best)
-        rows.append(
-            [
-                one["method"],
-                *score_cells(one, graded=graded),
-                *(["", ""] if one["baseline"] else [f"{one['coverage']:.0%}", f"{one['seconds']:.1f}"]),
-                *(ratio_cells(against) if against else ["best", ""]),
-            ]
-        )
+        fit = ["", ""] if one["baseline"] else [f"{one['coverage']:.0%}", f"{one['seconds']:.1f}"]
+        ratio = ratio_cells(against) if (against := one["against"].get(best)) else ["best", ""]
+        rows.append([one["method"], *score_cells(one, graded=graded), *fit, *ratio])
     return rows
 
 
-def _ranges(target: dict[str, Any]) -> Figure:
+def _ratio_plot(target: dict[str, Any]) -> Figure:
+    """Plot each method's error as a ratio to that of the best, with its confidence range."""
     methods = target["methods"]
-    against = [one["against"].get(methods[0]["method"], _LEVEL) for one in methods]
+    against = [one["against"].get(methods[0]["method"], _BEST_AGAINST_ITSELF) for one in methods]
     ratios = [one["ratio"] for one in against]
     below, above = (
         [max(way * (one["range"][end] - one["ratio"]), 0) for one in against] for end, way in ((0, -1), (1, 1))
@@ -65,4 +75,4 @@ def _ranges(target: dict[str, Any]) -> Figure:
     }
     title = f"{'Wrong grades' if target['graded'] else 'RMSE'} over that of the best"
     axes: dict[str, Any] = {"yaxis": {"autorange": "reversed"}, "xaxis": {"zeroline": False}}
-    return figure([points], title, "", 110 + 32 * len(methods), showlegend=False, shapes=[upright(1, GREY)], **axes)
+    return figure([points], title, "", 110 + 32 * len(methods), shapes=[vertical_line(1, GREY)], **axes)

@@ -16,24 +16,24 @@ Figure = dict[str, Any]
 BLUE, PALE_BLUE, INK, RED, ORANGE, GREY = "#1f66b0", "rgba(31,102,176,0.2)", "#1c2530", "#c0362c", "#d9822b", "#8a94a0"
 PALETTE = (BLUE, ORANGE, "#2e8548", RED, "#7a55b3", "#1a9ba1", "#8c6239", GREY)
 SMALL_MARGIN = {"l": 50, "r": 12, "t": 8, "b": 44}  # for a plot without a legend
+DOTTED = {"color": GREY, "width": 1.2, "dash": "dot"}
 _MOST_POINTS = 12_000
 _MOST_MARKERS = 4000
 
 
 def figure(traces: list[dict[str, Any]], x: str, y: str, height: int = 330, **layout: Any) -> Figure:
-    """Plotly reads its labels as HTML, so users' names are escaped here."""
+    """Make a figure from traces and axis titles, in the style of all pages. It has a legend only if asked.
+
+    Plotly reads its labels as HTML, so users' names are escaped here.
+    """
+    grid = {"gridcolor": "#e8ebef", "zerolinecolor": GREY, "automargin": True}
     axes = {
-        name: {
-            "title": {"text": escape(title, quote=False)},
-            "gridcolor": "#e8ebef",
-            "zerolinecolor": GREY,
-            "automargin": True,
-        }
-        | layout.pop(name, {})
+        name: {"title": {"text": escape(title, quote=False)}} | grid | layout.pop(name, {})
         for name, title in (("xaxis", x), ("yaxis", y))
     }
     look = {
         "height": height,
+        "showlegend": False,
         "margin": {"l": 50, "r": 12, "t": 34, "b": 44},
         "font": {"family": "system-ui, sans-serif", "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom", "traceorder": "normal"},
@@ -42,34 +42,41 @@ def figure(traces: list[dict[str, Any]], x: str, y: str, height: int = 330, **la
 
 
 def numbers(values: Floats) -> list[float | None]:
+    """Convert an array to a list for JSON, with seven significant digits and None for what is not finite."""
     return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values.tolist()]
 
 
-def clock(times: Times, zone: str | None) -> list[str]:
-    """Plotly has no time zones, so it is given the plant's wall clock."""
+def wall_clock(times: Times, zone: str | None) -> list[str]:
+    """Write times as the plant's wall clock shows them, because Plotly has no time zones."""
     return format_index(to_index(times, zone).tz_localize(None))
 
 
-def upright(x: Any, colour: str) -> dict[str, Any]:
-    """A dotted line across a plot."""
-    line = {"color": colour, "width": 1.2, "dash": "dot"}
-    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+def line(x: Sequence[Any], y: Floats, colour: str, width: float = 2, name: str = "") -> dict[str, Any]:
+    """Make the trace of a line."""
+    return {"name": name, "x": x, "y": numbers(y), "mode": "lines", "line": {"color": colour, "width": width}}
+
+
+def vertical_line(x: Any, colour: str) -> dict[str, Any]:
+    """Make a dotted vertical line across a plot."""
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": DOTTED | {"color": colour}}
 
 
 def _markers(name: str, x: list[Any], y: Floats, colour: str, symbol: str = "circle") -> dict[str, Any]:
+    """Make the trace of a scatter of points, which are smaller when there are many."""
     size = 9 if symbol != "circle" else 6 if len(y) < 400 else 3.5
     marker = {"color": colour, "size": size, "symbol": symbol, "opacity": 0.75}
     return {"name": name, "x": x, "y": numbers(y), "mode": "markers", "marker": marker}
 
 
-def _scored(backtest: Backtest) -> tuple[Ints, Ints]:
-    """The trusted and the wild results to draw."""
+def _rows_to_draw(backtest: Backtest) -> tuple[Ints, Ints]:
+    """Pick the scored results to draw: an even sample of the trusted ones, and all the outliers."""
     scored = ~np.isnan(backtest.at_samples["estimate"])
     trusted = np.flatnonzero(scored & ~backtest.wild)
     return trusted[evenly(len(trusted), _MOST_MARKERS)], np.flatnonzero(scored & backtest.wild)
 
 
-def _span(*series: Floats) -> tuple[float, float]:
+def _axis_range(*series: Floats) -> tuple[float, float]:
+    """Give an axis range that holds all the series, with 5% to spare at each end."""
     low, high = min(values.min() for values in series), max(values.max() for values in series)
     return float(low - 0.05 * (high - low)), float(high + 0.05 * (high - low))
 
@@ -83,85 +90,75 @@ def trend(
     grades: Sequence[str],
     points: str = "Lab result, at its sample time",
 ) -> Figure:
+    """Plot a backtest's estimate and interval over time, with the lab's results and a break at each gap."""
     shown = evenly(len(backtest.times), _MOST_POINTS)
     gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[shown]
     x: list[str | None] = []
     band_x: list[str | None] = []
-    line: list[Any] = []
+    estimates: list[Any] = []
     band: list[Any] = []
     for run in np.split(shown, np.flatnonzero(np.diff(gaps_passed)) + 1):
-        stamps = clock(backtest.times[run], zone)
+        stamps = wall_clock(backtest.times[run], zone)
         x += [*stamps, None]
         band_x += [*stamps, *stamps[::-1], None]
-        line += [backtest.estimate[run], [np.nan]]
+        estimates += [backtest.estimate[run], [np.nan]]
         band += [backtest.upper[run], backtest.lower[run][::-1], [np.nan]]
-    trusted, wild = _scored(backtest)
-    low, high = _span(
+    trusted, outliers = _rows_to_draw(backtest)
+    low, high = _axis_range(
         backtest.measured[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
     )
     shading = {"fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [
         {"name": f"{100 * coverage:g}% interval", "x": band_x, "y": numbers(np.concatenate(band))} | shading,
-        {
-            "name": "Estimate",
-            "x": x,
-            "y": numbers(np.concatenate(line)),
-            "mode": "lines",
-            "line": {"color": BLUE, "width": 1.2},
-        },
-        _markers(points, clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK),
+        line(x, np.concatenate(estimates), BLUE, 1.2, "Estimate"),
+        _markers(points, wall_clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK),
     ]
-    if len(wild):
+    if len(outliers):
         # Drawn at the edge, so that one slipped decimal point does not flatten the plot.
-        edge = backtest.measured[wild].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
-        hover = {"text": numbers(backtest.measured[wild]), "hovertemplate": "%{x}<br>%{text}"}
-        traces.append(_markers("Distrusted result", clock(backtest.sampled[wild], zone), edge, RED, "x") | hover)
+        edge = backtest.measured[outliers].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
+        hover = {"text": numbers(backtest.measured[outliers]), "hovertemplate": "%{x}<br>%{text}"}
+        traces.append(
+            _markers("Distrusted result", wall_clock(backtest.sampled[outliers], zone), edge, RED, "x") | hover
+        )
+    refits = [vertical_line(cut, GREY) for cut in wall_clock(backtest.cuts, zone)]
     axis: dict[str, Any] = {"range": [low, high], "zeroline": False}
     if grades:
         names = [escape(grade, quote=False) for grade in grades]
         axis |= {"range": [0.6, len(names) + 0.4], "tickvals": list(range(1, len(names) + 1)), "ticktext": names}
-    return figure(
-        traces, "", target, 400, yaxis=axis, shapes=[upright(cut, GREY) for cut in clock(backtest.cuts, zone)]
-    )
+    return figure(traces, "", target, 400, showlegend=True, yaxis=axis, shapes=refits)
 
 
 def parity(backtest: Backtest, target: str) -> Figure:
-    rows, _ = _scored(backtest)
+    """Plot a backtest's estimates against the lab's results."""
+    rows, _ = _rows_to_draw(backtest)
     measured, estimate = backtest.measured[rows], backtest.at_samples["estimate"][rows]
-    ends = list(_span(measured, estimate))
+    ends = list(_axis_range(measured, estimate))
     diagonal = {"x": ends, "y": ends, "mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [diagonal, _markers("", numbers(measured), estimate, BLUE)]
     axis = {"range": ends, "zeroline": False}
-    return figure(traces, f"Lab result, {target}", "Estimate", showlegend=False, xaxis=axis, yaxis=axis)
+    return figure(traces, f"Lab result, {target}", "Estimate", xaxis=axis, yaxis=axis)
 
 
 def residuals(backtest: Backtest, zone: str | None) -> Figure:
-    rows, _ = _scored(backtest)
+    """Plot a backtest's residuals over time."""
+    rows, _ = _rows_to_draw(backtest)
     errors = (backtest.measured - backtest.at_samples["estimate"])[rows]
-    return figure(
-        [_markers("", clock(backtest.sampled[rows], zone), errors, BLUE)],
-        "",
-        "Lab result minus estimate",
-        showlegend=False,
-    )
+    points = _markers("", wall_clock(backtest.sampled[rows], zone), errors, BLUE)
+    return figure([points], "", "Lab result minus estimate")
 
 
 def training_curves(curves: dict[str, list[float]]) -> Figure:
+    """Plot a network's training and validation loss by epoch."""
     traces = [
-        {
-            "name": name.capitalize(),
-            "x0": 1,
-            "dx": 1,
-            "y": numbers(np.array(losses, float)),
-            "mode": "lines",
-            "line": {"color": colour},
-        }
+        line(list(range(1, len(losses) + 1)), np.array(losses, float), colour, name=name.capitalize())
         for (name, losses), colour in zip(curves.items(), (BLUE, ORANGE), strict=False)
     ]
-    return figure(traces, "Epoch", "Loss", yaxis={"type": "log", "dtick": "D2", "tickformat": ".2~g"})
+    axis = {"type": "log", "dtick": "D2", "tickformat": ".2~g"}
+    return figure(traces, "Epoch", "Loss", showlegend=len(traces) > 1, yaxis=axis)
 
 
 def split_shares(shares: dict[str, float]) -> Figure:
+    """Plot the share of a boosted model's splits that each kind of feature takes."""
     bars = {
         "type": "bar",
         "x": [f"{name.capitalize()} features" for name in shares],
@@ -171,6 +168,4 @@ def split_shares(shares: dict[str, float]) -> Figure:
         "cliponaxis": False,
         "marker": {"color": [BLUE, GREY]},
     }
-    return figure(
-        [bars], "", "Share of the trees' splits", showlegend=False, yaxis={"tickformat": ".0%", "range": [0, 1]}
-    )
+    return figure([bars], "", "Share of the trees' splits", yaxis={"tickformat": ".0%", "range": [0, 1]})

@@ -10,22 +10,27 @@ _STUB = 26
 
 
 @dataclass
-class _Row:
+class _BoxRow:
+    """One row in a block's box: a stream, a link or a reading, with its tags."""
+
     name: str
     tags: list[str]
 
 
 def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, Any]:
-    """`shares` gives each duty's share of every tag and linked duty. A block shows the mean over its duties."""
+    """Lay out a flowsheet's boxes and paths in pixels, for the plant report's SVG.
+
+    `shares` gives each duty's share of every tag and linked duty. A block shows the mean over its duties.
+    """
     boxes, top = [], 4
     ports: dict[tuple[str, str], int] = {}  # (block, stream or duty): height
     for name in sheet.order:
         block, streams = sheet.blocks[name], sheet.streams_of(name)
         duties = [duty.tag for duty in block.duties]
         linked = dict.fromkeys(link.source for link in sheet.links if link.to in duties)
-        rows = [_Row(stream, one.tags) for stream, one in streams.items() if one.to == name]
-        rows += [_Row("link", [duty]) for duty in linked] + [_Row("reading", [tag]) for tag in block.tags]
-        rows += [_Row(stream, one.tags) for stream, one in streams.items() if one.to != name]
+        rows = [_BoxRow(stream, one.tags) for stream, one in streams.items() if one.to == name]
+        rows += [_BoxRow("link", [duty]) for duty in linked] + [_BoxRow("reading", [tag]) for tag in block.tags]
+        rows += [_BoxRow(stream, one.tags) for stream, one in streams.items() if one.to != name]
         uses = [tag for row in rows for tag in row.tags]
         shown = []
         for place, row in enumerate(rows):
@@ -38,7 +43,7 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
         boxes.append({"name": name, "duties": duties, "y": top, "height": _HEAD + _ROW * len(rows) + 4, "rows": shown})
         top += _HEAD + _ROW * len(rows) + 4 + _GAP
 
-    owners, lines, stubs = sheet.owners, [], []
+    block_of, lines, stubs = sheet.block_of, [], []
     for name, stream in sheet.streams.items():
         if stream.source and stream.to:
             lines.append(
@@ -46,7 +51,9 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
             )
         else:
             stubs.append((stream.to is not None, ports[stream.to or stream.source or "", name]))
-    lines += [("link", ports[owners[one.source], one.source], ports[owners[one.to], one.source]) for one in sheet.links]
+    lines += [
+        ("link", ports[block_of[one.source], one.source], ports[block_of[one.to], one.source]) for one in sheet.links
+    ]
     forward, others = (_in_lanes([line for line in lines if (line[0] == "stream") == side]) for side in (True, False))
     left = _STUB + _LANE * (1 + max((lane for *_, lane in forward), default=0)) + 4
     right = left + _BOX
@@ -62,7 +69,7 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
 
 
 def _in_lanes(lines: list[tuple[str, int, int]]) -> list[tuple[str, int, int, int]]:
-    """Shortest first, each takes the innermost lane that is free along its length."""
+    """Assign each connecting line, shortest first, to the innermost lane that is free along its length."""
     placed: list[tuple[str, int, int, int]] = []
     for kind, start, end in sorted(lines, key=lambda line: abs(line[1] - line[2])):
         taken = {

@@ -12,48 +12,32 @@ _HEIGHTS, _WAYS = ("bottom", "middle", "top"), ("left", "center", "right")
 
 
 def adjacency(graph: dict[str, Any], names: list[str]) -> Figure:
+    """Plot a learned graph's adjacency matrix as a heat map."""
     ticks = {"tickvals": list(range(len(graph["nodes"]))), "ticktext": [label(names[node]) for node in graph["nodes"]]}
-    cells = {
-        "type": "heatmap",
-        "z": graph["adjacency"],
-        "colorscale": [[0, "#fff"], [1, BLUE]],
-        "zmin": 0,
-        "hoverinfo": "z",
-    }
-    plain = {"showgrid": False, "zeroline": False}
-    return figure(
-        [cells],
-        "From",
-        "To",
-        460,
-        xaxis=ticks | plain | {"tickangle": -45},
-        yaxis=ticks | plain | {"autorange": "reversed"},
-    )
+    colours = {"colorscale": [[0, "#fff"], [1, BLUE]], "zmin": 0}
+    cells = {"type": "heatmap", "z": graph["adjacency"], "hoverinfo": "z"} | colours
+    axis = ticks | {"showgrid": False, "zeroline": False}
+    return figure([cells], "From", "To", 460, xaxis=axis | {"tickangle": -45}, yaxis=axis | {"autorange": "reversed"})
 
 
 def structure(graph: dict[str, Any], names: list[str]) -> Figure:
+    """Draw a learned graph's nodes in a circle, with its strongest links as arrows that are blue if stable."""
     angles = 2 * np.pi * np.arange(len(graph["nodes"])) / len(graph["nodes"])
     x, y, weights = np.sin(angles), np.cos(angles), np.array(graph["adjacency"])
     arrows = []
     for receiver, source in graph["edges"]:
         stable = graph["seeds"] > 1 and graph["stability"][receiver][source] >= _STABLE
         ends = {"x": x[receiver], "y": y[receiver], "ax": x[source], "ay": y[source], "axref": "x", "ayref": "y"}
-        look = {
-            "arrowcolor": BLUE if stable else GREY,
-            "arrowwidth": 0.8 + 1.4 * weights[receiver, source] / weights.max(),
-        }
+        width = 0.8 + 1.4 * weights[receiver, source] / weights.max()
+        look = {"arrowcolor": BLUE if stable else GREY, "arrowwidth": width}
         arrows.append(ends | look | {"text": "", "arrowhead": 2, "standoff": 9, "startstandoff": 9})
     heights, ways = np.digitize(y, [-0.5, 0.5]), np.digitize(x, [-0.1, 0.1])
     sides = [f"{_HEIGHTS[height]} {_WAYS[way]}" for height, way in zip(heights, ways, strict=True)]
-    nodes = {
-        "x": numbers(x),
-        "y": numbers(y),
-        "text": [label(names[node]) for node in graph["nodes"]],
-        "textposition": sides,
-    }
+    labels = [label(names[node]) for node in graph["nodes"]]
+    nodes = {"x": numbers(x), "y": numbers(y), "text": labels, "textposition": sides}
     look = {"mode": "markers+text", "marker": {"size": 11, "color": INK}, "hoverinfo": "text", "cliponaxis": False}
     axes: dict[str, Any] = {
         "xaxis": {"visible": False, "range": [-1.7, 1.7]},
         "yaxis": {"visible": False, "range": [-1.2, 1.2]},
     }
-    return figure([nodes | look], "", "", 460, showlegend=False, annotations=arrows, **axes)
+    return figure([nodes | look], "", "", 460, annotations=arrows, **axes)

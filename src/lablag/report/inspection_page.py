@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
-from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, clock, figure, numbers
-from lablag.report.page import render, save
+from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, figure, numbers, wall_clock
+from lablag.report.page import write_page
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
 
@@ -18,36 +18,42 @@ _CLOCK_LENGTH = len("2024-01-31T14:30:00")
 
 
 def write_inspection(found: dict[str, Any], readings: Readings, path: str | os.PathLike[str]) -> None:
+    """Write the findings of `lablag inspect`, with a trend of each tag, as one HTML file."""
     bands = [_band(span, colour) for kind, colour in (("gaps", GREY), ("shutdowns", ORANGE)) for span in found[kind]]
     drawable = [column for column, tag in enumerate(found["tags"]) if tag["readings"] and len(tag["levels"]) < 50]
     # If not all can be drawn, the suspect ones are those worth a look.
     drawn = sorted(sorted(drawable, key=lambda column: not found["tags"][column]["suspect"])[:_MOST_DRAWN])
     plots = [(readings.tags[column], _trend(readings, column, bands)) for column in drawn]
-    page = render("inspection.html", found=found, plots=plots)
-    save(page, path)
+    write_page(path, "inspection.html", found=found, plots=plots)
 
 
 def _band(span: dict[str, str], colour: str) -> dict[str, Any]:
+    """Make a shaded band over a gap or a shutdown."""
     ends = {"x0": span["start"][:_CLOCK_LENGTH], "x1": span["end"][:_CLOCK_LENGTH], "y0": 0, "y1": 1}
     return {"type": "rect", "yref": "paper", "fillcolor": colour, "opacity": 0.25, "line": {"width": 0}} | ends
 
 
 def _trend(readings: Readings, column: int, bands: list[dict[str, Any]]) -> Figure:
+    """Plot one tag's readings over time, with the shaded `bands`."""
     tag: Tag = readings.tags[column]
     present = ~np.isnan(readings.values[:, column])
-    times, values = _outline(readings.times[present], readings.values[present, column])
+    times, values = _envelope(readings.times[present], readings.values[present, column])
     line = {"color": BLUE, "width": 1, "shape": "hv" if tag.levels else "linear"}
     mode = "lines+markers" if len(times) < 100 else "lines"
-    trace = {"x": clock(times, readings.zone), "y": numbers(values), "mode": mode, "line": line, "marker": {"size": 3}}
+    trace = {
+        "x": wall_clock(times, readings.zone),
+        "y": numbers(values),
+        "mode": mode,
+        "line": line,
+        "marker": {"size": 3},
+    }
     levels = {"tickvals": list(range(len(tag.levels))), "ticktext": list(map(escape, tag.levels))} if tag.levels else {}
-    span = {"range": clock(readings.times[[0, -1]], readings.zone), "type": "date"}
-    return figure(
-        [trace], "", tag.unit, 190, margin=SMALL_MARGIN, showlegend=False, shapes=bands, xaxis=span, yaxis=levels
-    )
+    span = {"range": wall_clock(readings.times[[0, -1]], readings.zone), "type": "date"}
+    return figure([trace], "", tag.unit, 190, margin=SMALL_MARGIN, shapes=bands, xaxis=span, yaxis=levels)
 
 
-def _outline(times: Times, values: Floats) -> tuple[Times, Floats]:
-    """The lowest and highest reading of each slice of time, so that no spike is lost, with a break at each gap."""
+def _envelope(times: Times, values: Floats) -> tuple[Times, Floats]:
+    """Thin readings to the lowest and highest of each slice of time, so that no spike is lost, and break at gaps."""
     if len(times) < 2:
         return times, values
     gap, width = Sampling.of(times).gap, (times[-1] - times[0]) // _SLICES + 1

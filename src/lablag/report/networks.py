@@ -7,34 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from lablag.report.figures import Figure, figure, numbers
+from lablag.report.figures import Figure, figure, line, numbers
 
 _ROW_HEIGHT = 30  # pixels
 _LONGEST_LABEL = 32
 
 
 @dataclass(frozen=True)
-class Node:
+class NetworkNode:
+    """A labelled point in one column of a network drawing."""
+
     name: str
     column: int
     colour: str
 
 
 @dataclass(frozen=True)
-class Link:
-    source: Node
-    receiver: Node
+class NetworkEdge:
+    """A curve between two nodes of a network drawing, with the note that hovering shows."""
+
+    source: NetworkNode
+    receiver: NetworkNode
     width: float
     colour: str
     note: str  # HTML
 
 
 def label(name: str) -> str:
+    """Shorten a name and escape it, for use as a label in Plotly."""
     return escape(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…", quote=False)
 
 
-def network(nodes: Sequence[Node], links: Sequence[Link]) -> Figure:
-    """Each column's nodes stand in the order given."""
+def network(nodes: Sequence[NetworkNode], links: Sequence[NetworkEdge]) -> Figure:
+    """Draw nodes in columns, each in the order given, with curves for the links between them."""
     columns = {
         column: [node for node in nodes if node.column == column] for column in sorted({node.column for node in nodes})
     }
@@ -45,12 +50,9 @@ def network(nodes: Sequence[Node], links: Sequence[Link]) -> Figure:
     traces: list[dict[str, Any]] = []
     for link in links:
         (left, start), (right, end) = places[link.source], places[link.receiver]
-        line = {
-            "x": numbers(left + (right - left) * along),
-            "y": numbers(start + (end - start) * along**2 * (3 - 2 * along)),
-        }
-        look = {"line": {"color": link.colour, "width": link.width}, "opacity": 0.65, "hoverinfo": "text"}
-        traces.append(line | look | {"mode": "lines", "text": link.note})
+        x, y = left + (right - left) * along, start + (end - start) * along**2 * (3 - 2 * along)
+        look = {"opacity": 0.65, "hoverinfo": "text", "text": link.note}
+        traces.append(line(numbers(x), y, link.colour, link.width) | look)
     for column, own in columns.items():
         side = "middle left" if column == min(columns) else "middle right" if column == max(columns) else "top center"
         traces.append(
@@ -71,4 +73,4 @@ def network(nodes: Sequence[Node], links: Sequence[Link]) -> Figure:
         "xaxis": {"visible": False, "range": [min(columns) - margin, max(columns) + margin]},
         "yaxis": {"visible": False, "range": [-1, 0]},
     }
-    return figure(traces, "", "", 110 + _ROW_HEIGHT * max(map(len, columns.values())), showlegend=False, **axes)
+    return figure(traces, "", "", 110 + _ROW_HEIGHT * max(map(len, columns.values())), **axes)

@@ -1,4 +1,4 @@
-"""The one look for pages: a template, its styles, and Plotly inlined."""
+"""What all pages share: rendering a template with its styles and Plotly inlined, and the cells of score tables."""
 
 import json
 import os
@@ -8,14 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from lablag import __version__
 from lablag._utils.files import replacing
+from lablag._utils.version import __version__
 from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import distrusted_in_words
 from lablag.timeline.clock import format_seconds
 
 
 def render(template: str, **content: Any) -> bytes:
+    """Render a template as a whole HTML page, in UTF-8."""
     environment = Environment(
         loader=PackageLoader("lablag.report"),
         autoescape=True,
@@ -37,20 +38,28 @@ def render(template: str, **content: Any) -> bytes:
 
 
 def _strict_json(content: Any, **options: Any) -> str:
-    """A browser refuses NaN and Infinity, and would then draw none of a page's later plots."""
+    """Write JSON with null for NaN and Infinity, at which a browser would stop drawing a page's plots."""
     return json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), **options)
 
 
-def save(page: bytes, path: str | os.PathLike[str]) -> None:
+def write_page(path: str | os.PathLike[str], template: str, **content: Any) -> None:
+    """Render a template, and write it to a file atomically."""
+    page = render(template, **content)
     with replacing(path) as file:
         file.write(page)
 
 
+def score_titles(*, graded: bool) -> list[str]:
+    """Give the column titles that go with `score_cells`."""
+    return [*["Accuracy"] * graded, "RMSE", "MAE", "R2"]
+
+
 def score_cells(scores: dict[str, Any], *, graded: bool) -> list[str]:
+    """Format a method's scores as table cells: its accuracy if the target is graded, then RMSE, MAE and R²."""
     accuracy = [f"{scores['accuracy']:.1%}"] if graded else []
     return [*accuracy, *(format_score(scores[name]) for name in ("rmse", "mae", "r2"))]
 
 
 def ratio_cells(against: dict[str, Any]) -> list[str]:
-    """How much larger one error is than another, and the range of that."""
+    """Format a ratio of two errors as table cells: their difference in percent, and its confidence range."""
     return [f"{against['ratio'] - 1:+.0%}", " to ".join(f"{end - 1:+.0%}" for end in against["range"])]

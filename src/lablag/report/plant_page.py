@@ -6,10 +6,10 @@ import numpy as np
 
 from lablag.energy.record import EnergyRecord
 from lablag.evaluation.verdict import summarise_duties
-from lablag.flowsheet.accounts import Rates
+from lablag.flowsheet.accounts import DutyRates
 from lablag.flowsheet.description import Flowsheet
 from lablag.report import figures
-from lablag.report.figures import PALETTE, Figure, clock, figure, numbers
+from lablag.report.figures import PALETTE, Figure, figure, line, wall_clock
 from lablag.report.flowsheet_drawing import drawing
 from lablag.report.networks import label
 from lablag.report.page import render
@@ -18,15 +18,17 @@ from lablag.timeline.clock import format_time
 
 
 def render_plant(sensor: SoftSensor) -> bytes:
+    """Render the report of a sensor with a flowsheet as HTML, in UTF-8."""
     fitted, summary, sheet = sensor.fitted, sensor.summary(), sensor.settings.flowsheet
     assert sheet is not None and fitted.record is not None
     record, zone, gap = fitted.record, fitted.zone, fitted.engine.history.sampling.gap
-    learned = {
-        name: one.diagnostics[sensor.settings.method] for name, one in zip(sheet.duties, fitted.backtests, strict=True)
-    }
+    backtests = dict(zip(sheet.duties, fitted.backtests, strict=True))
+    learned = {name: backtest.diagnostics[sensor.settings.method] for name, backtest in backtests.items()}
     trends = {
-        name: figures.trend(backtest, f"{name}, {duty.unit}", zone, gap, sensor.settings.coverage, (), "Measured")
-        for (name, duty), backtest in zip(sheet.duties.items(), fitted.backtests, strict=True)
+        name: figures.trend(
+            backtests[name], f"{name}, {duty.unit}", zone, gap, sensor.settings.coverage, (), "Measured"
+        )
+        for name, duty in sheet.duties.items()
     }
     for trend in trends.values():
         trend["layout"] |= {"height": 230, "showlegend": False, "margin": figures.SMALL_MARGIN}
@@ -41,7 +43,7 @@ def render_plant(sensor: SoftSensor) -> bytes:
         drawing=drawing(sheet, {name: one["shares"] for name, one in learned.items()}),
         trends=trends,
         curves=figures.training_curves(next(iter(learned.values()))["curves"]),
-        intensity=_intensity(record, sheet, zone) if Rates.of(sheet).energy.any() else None,
+        intensity=_intensity(record, sheet, zone) if DutyRates.of(sheet).energy.any() else None,
         imbalance=_imbalance(record, zone),
         balances=[
             {"block": name, "mean": np.nanmean(series), "scatter": np.nanstd(series), "kept": name in closing}
@@ -51,19 +53,21 @@ def render_plant(sensor: SoftSensor) -> bytes:
 
 
 def _lines(names: list[str], series: Any, record: EnergyRecord, zone: str | None, **look: Any) -> list[dict[str, Any]]:
-    shared = {"x": clock(record.times, zone), "mode": "lines", **look}
+    """Make a line over the record's times for each named series that is not all zero or missing."""
     return [
-        shared | {"name": label(name), "y": numbers(values), "line": {"color": PALETTE[at % len(PALETTE)], "width": 1}}
+        line(wall_clock(record.times, zone), values, PALETTE[at % len(PALETTE)], 1, label(name)) | look
         for at, (name, values) in enumerate(zip(names, series, strict=True))
         if np.nan_to_num(values).any()
     ]
 
 
 def _intensity(record: EnergyRecord, sheet: Flowsheet, zone: str | None) -> Figure:
+    """Plot the fuel for each tonne of product over time, stacked by block."""
     traces = _lines(list(sheet.blocks), record.intensity.T, record, zone, stackgroup="all", stackgaps="interpolate")
     return figure(traces, "", "GJ of fuel for a tonne", 380, showlegend=True)
 
 
 def _imbalance(record: EnergyRecord, zone: str | None) -> Figure:
+    """Plot each block's mass imbalance over time."""
     traces = _lines(list(record.imbalance), record.imbalance.values(), record, zone)
-    return figure(traces, "", "In less out, of what goes in", 260, showlegend=True, yaxis={"tickformat": ".1%"})
+    return figure(traces, "", "Imbalance, as a share of inflow", 260, showlegend=True, yaxis={"tickformat": ".1%"})

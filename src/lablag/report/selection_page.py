@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, numbers, upright
-from lablag.report.networks import Link, Node, network
-from lablag.report.page import render, save
+from lablag.report import figures
+from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, line, numbers
+from lablag.report.networks import NetworkEdge, NetworkNode, network
+from lablag.report.page import write_page
 from lablag.selection.classes import CLASSES
 from lablag.sensor.tag_selection import TagSelection
 from lablag.timeline.clock import SECOND, unit_for
@@ -20,16 +21,44 @@ _MOST_STOOD_IN_FOR = 3  # in the network, for each chosen tag
 
 
 def write_selection(selections: Mapping[str, TagSelection], path: str | os.PathLike[str]) -> None:
-    """Write what `lablag.select` found as one HTML file that works offline."""
+    """Write a page that shows the selected tags, their dead times, and why the others were left out.
+
+    The page is one HTML file that works offline.
+
+    Parameters
+    ----------
+    selections : mapping of str to TagSelection
+        The result of `lablag.select`.
+    path : str or path-like
+        The file to write. One that exists is replaced only once the new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=10)
+    >>> selections = lablag.select(plant.process[["steam_flow", "tray_temp"]], plant.lab, target="C4")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = pathlib.Path(folder, "tags.html")
+    ...     lablag.write_selection(selections, page)
+    ...     print("Tags that matter to C4" in page.read_text(encoding="utf-8"))
+    True
+    """
     targets = [_section(selection) for selection in selections.values()]
     first = next(iter(selections.values()))
-    page = render(
-        "selection.html", targets=targets, network=_network(targets), dropped=first.dropped, notes=first.notes
+    write_page(
+        path, "selection.html", targets=targets, network=_network(targets), dropped=first.dropped, notes=first.notes
     )
-    save(page, path)
 
 
 def _section(selection: TagSelection) -> dict[str, Any]:
+    """Gather the tables and lag curves that the page shows for one target."""
     table, samples = selection.table(), selection.found.samples
     table = table.astype(object).where(table.notna(), None)
     rows: list[dict[Any, Any]] = [{"tag": tag} | row for tag, row in table.to_dict("index").items()]
@@ -49,43 +78,36 @@ def _section(selection: TagSelection) -> dict[str, Any]:
 
 
 def _lag_curve(selection: TagSelection, tag: str) -> Figure:
+    """Plot a tag's mutual information with the target by lag, with a line at its dead time."""
     channel = selection.channels[tag]
     lags, information = selection.found.lag_curve(channel)
     unit, size = unit_for(lags[-1] * selection.period_s * SECOND / 2)
     step = selection.period_s * SECOND / size
     x, dead_time = lags * step, selection.found.chosen[channel].lag * step
-    curve = {"x": numbers(x), "y": numbers(information), "mode": "lines", "line": {"color": BLUE}}
     ends = [x[0] - 0.02 * (np.ptp(x) or 1), x[-1] + 0.02 * (np.ptp(x) or 1)]
-    axes: dict[str, Any] = {"xaxis": {"range": ends, "zeroline": False}, "yaxis": {"rangemode": "tozero"}}
-    return figure(
-        [curve],
-        f"Lag, {unit}",
-        "Information, nats",
-        210,
-        margin=SMALL_MARGIN,
-        showlegend=False,
-        shapes=[upright(dead_time, RED)],
-        **axes,
-    )
+    layout: dict[str, Any] = {"xaxis": {"range": ends, "zeroline": False}, "yaxis": {"rangemode": "tozero"}}
+    layout |= {"margin": SMALL_MARGIN, "shapes": [figures.vertical_line(dead_time, RED)]}
+    return figure([line(numbers(x), information, BLUE)], f"Lag, {unit}", "Information, nats", 210, **layout)
 
 
 def _network(targets: list[dict[str, Any]]) -> Figure | None:
-    """Targets on the right, the chosen tags in the middle, and what those stand in for on the left."""
+    """Draw the association network: targets on the right, then selected tags, then those that they stand in for."""
     strongest = max((row["information"] for target in targets for row in target["selected"]), default=0) or 1.0
-    nodes: dict[tuple[int, str], Node] = {}
+    nodes: dict[tuple[int, str], NetworkNode] = {}
     links = []
     chosen = {row["tag"] for target in targets for row in target["selected"]}
 
-    def node(column: int, name: str, colour: str) -> Node:
-        return nodes.setdefault((column, name), Node(name, column, colour))
+    def node(column: int, name: str, colour: str) -> NetworkNode:
+        """Give the node of this name in this column, adding it if it is new."""
+        return nodes.setdefault((column, name), NetworkNode(name, column, colour))
 
     for target in targets:
         end = node(2, target["name"], INK)
         for row in target["selected"]:
             own, note = node(1, row["tag"], _COLOURS[row["class"]]), f"{row['information']:.3f} nats"
-            links.append(Link(own, end, 1 + 7 * row["information"] / strongest, _COLOURS[row["class"]], note))
+            links.append(NetworkEdge(own, end, 1 + 7 * row["information"] / strongest, _COLOURS[row["class"]], note))
             copies = [one for one in target["others"] if one["stand_in"] == row["tag"] and one["tag"] not in chosen]
             for copy in copies[:_MOST_STOOD_IN_FOR]:
                 start = node(0, copy["tag"], _COLOURS[copy["class"]])
-                links.append(Link(start, own, 1, _COLOURS["irrelevant"], f"{escape(row['tag'])} stands in"))
+                links.append(NetworkEdge(start, own, 1, _COLOURS["irrelevant"], f"{escape(row['tag'])} stands in"))
     return network(list(nodes.values()), links) if links else None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.files import replacing
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
@@ -12,7 +13,7 @@ from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
 from lablag.models.registry import METHODS
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
-from lablag.report.page import render, save
+from lablag.report.page import render
 from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import format_duration, format_time
@@ -21,11 +22,42 @@ _MOST_LISTED = 12
 
 
 def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
-    """Write a fitted sensor's report: one HTML file that works offline."""
-    save(render_report(sensor), path)
+    """Write a fitted sensor's report: its verdict, backtest, trends and the influence of each tag.
+
+    The page is one HTML file that works offline.
+
+    Parameters
+    ----------
+    sensor : SoftSensor
+        A sensor that has been fitted or loaded.
+    path : str or path-like
+        The file to write. One that exists is replaced only once the new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=10)
+    >>> sensor = lablag.SoftSensor(target="C4", lab_delay="2h", method="pls").fit(plant.process, plant.lab)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = pathlib.Path(folder, "c4.html")
+    ...     lablag.write_report(sensor, page)
+    ...     print("Soft sensor for C4" in page.read_text(encoding="utf-8"))
+    True
+    """
+    page = render_report(sensor)
+    with replacing(path) as file:
+        file.write(page)
 
 
 def render_report(sensor: SoftSensor) -> bytes:
+    """Render a fitted sensor's report as HTML, in UTF-8."""
     if sensor.settings.flowsheet:
         return render_plant(sensor)
     fitted, summary = sensor.fitted, sensor.summary()
@@ -39,14 +71,13 @@ def render_report(sensor: SoftSensor) -> bytes:
 
 
 def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
-    zone, target = sensor.fitted.zone, estimator.target
-    wild = np.flatnonzero(backtest.wild)
+    """Gather the figures and facts that the report shows for one target."""
+    zone, target, gap = sensor.fitted.zone, estimator.target, sensor.fitted.engine.history.sampling.gap
+    outliers = np.flatnonzero(backtest.wild)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
-        "trend": figures.trend(
-            backtest, title, zone, sensor.fitted.engine.history.sampling.gap, target.coverage, target.grades
-        ),
+        "trend": figures.trend(backtest, title, zone, gap, target.coverage, target.grades),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
@@ -58,9 +89,9 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
         "scored_from": format_time(backtest.cuts[0], zone),
         "interval": format_duration(target.interval),
         "delay": format_duration(target.delay),
-        "wild_count": len(wild),
-        "wild": [
-            (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in wild[:_MOST_LISTED]
+        "outlier_count": len(outliers),
+        "outliers": [
+            (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in outliers[:_MOST_LISTED]
         ],
         "plots": plots,
         "influence": _influence(sensor, target.name),
@@ -69,6 +100,7 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
 
 
 def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
+    """Make the figures of each tag's influence on a target, or give None if there is none to show."""
     with one_blas_thread():
         found = influences(sensor.fitted.reference(sensor.settings.target.index(target)), sensor.fitted.trained_until)
     if not found:
@@ -81,6 +113,7 @@ def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
 
 
 def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
+    """Gather each member's diagnostics, such as its training curves, modes or learned graph, as figures."""
     return [
         {
             "name": name,

@@ -29,7 +29,7 @@ def advise_from(
         raise InputError(
             f"There is nothing to advise on. {listed(sheet.handles)}: {NEVER_MOVED}. Fit on a period with moves."
             if sheet.handles
-            else "The flowsheet has no handles, so there is nothing to advise on. Add some, and fit again."
+            else "The flowsheet has no manipulated variables to advise on. Add some under [handles], and fit again."
         )
     if flowsheet is not None:
         sheet = _same_plant(sheet, Flowsheet.of(flowsheet))

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO, TypeVar
 
 from safetensors import numpy as safetensors
 
-from lablag import __version__
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
+from lablag._utils.version import __version__
 from lablag.storage.encoding import Encoder, Node, map_nodes
 from lablag.storage.migrations import migrated
 from lablag.storage.stored import Stored, stored_type

@@ -18,7 +18,7 @@ _UNITS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}
 
 
 def parse_duration(value: object) -> pd.Timedelta:
-    """A duration such as "90min" or "2h". A bare number other than 0 is refused, since it names no unit."""
+    """Parse a duration such as "90min" or "2h". A bare number other than 0 is refused, since it names no unit."""
     text = str(pd.Timedelta(value) if isinstance(value, timedelta | np.timedelta64) else value).strip()
     if re.fullmatch(r"[-+]?[\d.]+", text) and text.strip("0."):
         raise ValueError(f"{text!r} has no unit. Write, for example, {text}min or {text}h")
@@ -36,29 +36,30 @@ def parse_duration(value: object) -> pd.Timedelta:
 
 
 def unit_for(nanoseconds: float) -> tuple[str, int]:
-    """The name and size of the unit that suits a duration."""
+    """Choose the unit that suits a duration, and give its name and its size in nanoseconds."""
     unit = next((unit for unit, size in _UNITS.items() if nanoseconds >= 2 * size or nanoseconds == size), "s")
     return unit, _UNITS[unit]
 
 
 def format_duration(nanoseconds: float) -> str:
-    """A short form for people, such as "15 min" or "2.5 h"."""
+    """Write a duration in a short form for people, such as "15 min" or "2.5 h"."""
     unit, size = unit_for(nanoseconds)
     return f"{float(f'{nanoseconds / size:.3g}'):g} {unit}"
 
 
 def format_seconds(seconds: float | None) -> str:
-    """A delay, for a table."""
+    """Write a delay in seconds for a table: "at once" for zero, and nothing for None."""
     return "" if seconds is None else format_duration(seconds * SECOND) if seconds else "at once"
 
 
 def to_index(times: Times, zone: str | None) -> pd.DatetimeIndex:
+    """Convert nanosecond times to a pandas index in the time zone `zone`."""
     index = pd.DatetimeIndex(times.astype("datetime64[ns]"), name="time")
     return index.tz_localize("UTC").tz_convert(zone) if zone else index
 
 
 def format_index(index: pd.DatetimeIndex) -> list[str]:
-    """ISO 8601, with an offset only if the times have a zone, and fractions of a second only if any has one."""
+    """Write times in ISO 8601, with an offset only if they have a zone, and fractions of a second only if needed."""
     wall = index.tz_localize(None).as_unit("ns").to_numpy()
     ticks = wall.astype(np.int64)
     unit = next(
@@ -73,14 +74,19 @@ def format_index(index: pd.DatetimeIndex) -> list[str]:
 
 
 def format_offset(minutes: int) -> str:
+    """Write an offset from UTC, such as "+05:30"."""
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 def local_to_utc(local: Times, zone: str) -> Times:
-    """A time in an hour that is repeated counts as its first pass, and one in a skipped hour as that hour's end."""
+    """Convert wall-clock times in `zone` to UTC.
+
+    A time in an hour that is repeated counts as its first pass, and one in a skipped hour as that hour's end.
+    """
     zoned = to_index(local, None).tz_localize(zone, ambiguous=np.ones(len(local), bool), nonexistent="shift_forward")
     return zoned.as_unit("ns").to_numpy("int64")
 
 
 def format_time(time: int | np.integer, zone: str | None) -> str:
+    """Write one nanosecond time in ISO 8601, in the time zone `zone`."""
     return format_index(to_index(np.array([time], np.int64), zone))[0]

@@ -15,7 +15,7 @@ from lablag._utils.errors import InputError, suggest
 from lablag.storage.stored import Stored
 from lablag.timeline.readings import Tag, grade_key
 
-_TESTS = {
+_COMPARISONS = {
     "<=": operator.le,
     ">=": operator.ge,
     "==": operator.eq,
@@ -27,7 +27,7 @@ _FLAGS = {"true": "1", "false": "0"}
 
 
 def parse_condition(text: str) -> tuple[str, str, str]:
-    """Its tag, its test and its value."""
+    """Split a condition such as "feed > 80" into its tag, its comparison operator and its value."""
     if not (found := re.fullmatch(r"(.*?[^<>=!])([<>=!]=|[<>=])([^<>=]+)", text.strip()[:1000])):
         raise ValueError(f"{text[:60]!r} is not a condition. Write, for example, 'feed > 80' or 'pump == on'")
     tag, test, value = (part.strip().strip("'\"") for part in found.groups())
@@ -35,7 +35,7 @@ def parse_condition(text: str) -> tuple[str, str, str]:
 
 
 def parse_period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """From START..END, both included. An END that is only a date takes in that whole day."""
+    """Parse a period START..END, with both ends included. An END that is only a date takes in that whole day."""
     try:
         first, last = (part.strip() for part in text.split(".."))
         start, end = (pd.Timestamp(datetime.fromisoformat(part)).as_unit("ns") for part in (first, last))
@@ -49,12 +49,13 @@ def parse_period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
 
 
 def outside(periods: Sequence[str], times: Times, zone: str | None) -> Flags:
+    """Flag the times that lie in none of the `periods`."""
     kept = np.ones(len(times), bool)
     for text in periods:
         ends = parse_period(text)
         if ends[0].tz and not zone:
             raise InputError(f"The period {text!r} has a time zone, and the data has none. Write it without one.")
-        # Where summer time makes an end doubtful, the longer period is left out.
+        # Where summer time makes an end ambiguous, the longer period is left out.
         start, end = (
             (one if one.tz else one.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")).value
             for one, first in zip(ends, (True, False), strict=True)
@@ -65,36 +66,38 @@ def outside(periods: Sequence[str], times: Times, zone: str | None) -> Flags:
 
 @dataclass
 class RunConditions(Stored, type_id="run-conditions"):
-    """Passes the steps at which every condition holds. Where a tag has no reading, its last one decides."""
+    """The conditions on tags under which a sensor runs. Where a tag has no reading, its last one decides."""
 
     texts: tuple[str, ...]
     columns: tuple[int, ...]
-    values: tuple[float, ...]  # for a category, the place of its level
+    values: tuple[float, ...]  # for a category, the index of its level
     holds: Flags  # at the last step
 
     @classmethod
     def of(cls, texts: Sequence[str], tags: Sequence[Tag]) -> Self:
+        """Parse conditions, and check them against the tags that the sensor reads."""
         names, columns, values = [tag.name for tag in tags], [], []
         for text in texts:
             name, test, value = parse_condition(text)
             if name not in names:
                 raise InputError(f"The condition {text!r} names no tag that the sensor reads. {suggest(name, names)}")
             columns.append(names.index(name))
-            values.append(_value(text, tags[columns[-1]], test, _FLAGS.get(value.casefold(), value)))
+            values.append(_threshold(text, tags[columns[-1]], test, _FLAGS.get(value.casefold(), value)))
         return cls(tuple(texts), tuple(columns), tuple(values), np.zeros(len(texts), bool))
 
     def push(self, readings: Floats) -> Flags:
-        """(steps, tags) -> (steps, conditions)."""
+        """Take the next readings (steps, tags), and flag where each condition holds, as (steps, conditions)."""
         seen = readings[:, list(self.columns)]
         tests = zip(self.texts, seen.T, self.values, strict=True)
-        met = np.column_stack([_TESTS[parse_condition(text)[1]](column, value) for text, column, value in tests])
+        met = np.column_stack([_COMPARISONS[parse_condition(text)[1]](column, value) for text, column, value in tests])
         latest = np.maximum.accumulate(~np.isnan(seen) * np.arange(1, len(seen) + 1)[:, None])
         holds = np.take_along_axis(np.vstack([self.holds, met]), latest, axis=0)
         self.holds = holds[-1] if len(holds) else self.holds
         return holds
 
 
-def _value(text: str, tag: Tag, test: str, value: str) -> float:
+def _threshold(text: str, tag: Tag, test: str, value: str) -> float:
+    """Convert a condition's value to the number that readings are compared with: for a category, its level's index."""
     if not tag.levels:
         if not np.isfinite(number := pd.to_numeric(value, errors="coerce")):
             raise InputError(f"The condition {text!r}: {tag.name!r} holds numbers, and {value!r} is none. Give one.")

@@ -40,11 +40,14 @@ _REMEDY = (
 
 @dataclass(frozen=True)
 class Formula(Stored, type_id="formula"):
+    """A derived tag's name, and the arithmetic expression that computes it from other tags."""
+
     name: str
     text: str
 
     @cached_property
     def _tree(self) -> ast.expr:
+        """Parse the formula into a syntax tree."""
         try:
             if len(self.text) > MOST_CHARACTERS:
                 raise ValueError
@@ -55,19 +58,20 @@ class Formula(Stored, type_id="formula"):
 
     @cached_property
     def tags(self) -> list[str]:
-        """The tags that it reads. Asking checks the formula."""
+        """List the tags that the formula reads, and raise an `InputError` if it is not valid."""
         names: list[str] = []
         with np.errstate(all="ignore"):
             self._walk(self._tree, lambda name: names.append(name) or 1.0)  # type: ignore[func-returns-value]
         return list(dict.fromkeys(names))
 
     def evaluate(self, columns: Mapping[str, Floats]) -> Floats:
-        """NaN where an input is, and where the result is undefined, as at a division by zero."""
+        """Compute the derived tag. It is NaN where an input is, and where it is undefined, as at a division by zero."""
         with np.errstate(all="ignore"):
             values = self._walk(self._tree, columns.__getitem__)
             return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
     def _walk(self, node: ast.expr, read: Callable[[str], Any]) -> Any:
+        """Evaluate a node of the syntax tree, allowing only arithmetic. `read` gives a tag's values."""
         match node:
             case ast.Name(id=name) | ast.Constant(value=str(name)):
                 return read(name)

@@ -11,7 +11,10 @@ from lablag.storage.stored import Stored
 
 @dataclass(frozen=True)
 class LabResults(Stored, type_id="lab-results"):
-    """A sample is known by its sample time. A later event for it is a correction or, if NaN, a withdrawal."""
+    """The lab's reports on one target, each with a sample time, a report time and a value.
+
+    A sample is identified by its sample time. A later event for it is a correction or, if NaN, a withdrawal.
+    """
 
     sampled: Times
     reported: Times
@@ -19,6 +22,7 @@ class LabResults(Stored, type_id="lab-results"):
 
     @classmethod
     def none(cls) -> Self:
+        """Make an empty set of results."""
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     def __len__(self) -> int:
@@ -28,6 +32,7 @@ class LabResults(Stored, type_id="lab-results"):
         return type(self)(self.sampled[rows], self.reported[rows], self.values[rows])
 
     def followed_by(self, other: Self) -> Self:
+        """Append the events of `other` to these."""
         return type(self)(
             np.concatenate([self.sampled, other.sampled]),
             np.concatenate([self.reported, other.reported]),
@@ -35,35 +40,35 @@ class LabResults(Stored, type_id="lab-results"):
         )
 
     def in_report_order(self) -> Self:
-        """Of events at one moment for one sample, the one that was given last stays last."""
+        """Sort by report time and then by sample time. Ties keep the order in which they were given."""
         return self[np.lexsort((self.sampled, self.reported))]
 
     def known_after_sampling(self) -> Self:
-        """With no lab delay, an estimate would otherwise be scored against a result that it had just been told."""
+        """Delay each report until just after its sample time, so that no estimate sees the result that scores it."""
         return replace(self, reported=np.maximum(self.reported, self.sampled + 1))
 
     def count_by(self, time: int) -> int:
-        """How many events were reported at or before `time`."""
+        """Count the events that were reported at or before `time`."""
         return int(np.searchsorted(self.reported, time, "right"))
 
     def collapsed(self) -> Self:
-        """One event a sample: its last value, as if that had come at its first report."""
+        """Keep one event for each sample: its last value, at the time of its first report."""
         _, first = np.unique(self.sampled, return_index=True)
         _, from_end = np.unique(self.sampled[::-1], return_index=True)
         return type(self)(self.sampled[first], self.reported[first], self.values[::-1][from_end]).in_report_order()
 
     def without_withdrawn(self) -> Self:
-        """Without any event of the samples whose last is a withdrawal."""
-        book = self.collapsed()
-        return self[~np.isin(self.sampled, book.sampled[np.isnan(book.values)])]
+        """Drop every event of the samples whose last event is a withdrawal."""
+        latest = self.collapsed()
+        return self[~np.isin(self.sampled, latest.sampled[np.isnan(latest.values)])]
 
     def standing_at(self, time: int) -> Self:
-        """The results as the lab's book showed them at `time`."""
-        book = self[: self.count_by(time)].collapsed()
-        return book[~np.isnan(book.values)]
+        """Give the results as they stood at `time`, with corrections applied and withdrawn samples dropped."""
+        latest = self[: self.count_by(time)].collapsed()
+        return latest[~np.isnan(latest.values)]
 
     def held_before(self, sampled: Times) -> Floats:
-        """What holding the last result showed as each sample was taken: the newest earlier sample's report."""
+        """Give the last-result baseline: at each sample time, the reported value of the newest earlier sample."""
         events = self[~np.isnan(self.values)]
         events = events[events.sampled >= np.maximum.accumulate(events.sampled)]
         known = np.minimum(np.searchsorted(events.reported, sampled, "right"), np.searchsorted(events.sampled, sampled))

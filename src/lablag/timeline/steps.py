@@ -1,4 +1,4 @@
-"""The pace of a table, and gathering readings into one step a period."""
+"""The sampling period of a table, and resampling of readings to one step a period."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,18 +20,21 @@ _WHOLE_ROWS = 0.6  # of the rows; a tag with readings in more has no stamps of i
 
 @dataclass(frozen=True)
 class Sampling(Stored, type_id="sampling"):
+    """The usual time between a table's steps, and the pause that counts as a gap, both in nanoseconds."""
+
     period: int  # the usual time from one step to the next; lags are counted in it
     gap: int  # a longer pause is a gap in the record, such as a shutdown
 
     @classmethod
     def of(cls, times: Times) -> Self:
-        pauses = np.diff(times)
-        period, long = np.quantile(pauses, [0.5, 0.95], method="lower")
+        """Estimate the period and the gap from a series of times."""
+        intervals = np.diff(times)
+        period, long = np.quantile(intervals, [0.5, 0.95], method="lower")
         return cls(int(period), int(max(3 * period, 2 * long)))
 
 
 def natural_period(readings: Readings) -> int | None:
-    """The period to gather at when most tags have stamps of their own, or None for a table of whole rows."""
+    """Choose the resampling period when most tags have stamps of their own. Give None for a table of whole rows."""
     if readings.period:
         return readings.period
     filled, most = np.zeros(len(readings), bool), 0
@@ -46,13 +49,17 @@ def natural_period(readings: Readings) -> int | None:
 
 
 def period_of_own_stamps(stamps: Iterable[Times]) -> int:
-    """The pace of the quicker tags."""
+    """Choose a period that suits the faster tags: the lower quartile of the tags' own sampling periods."""
     periods = [Sampling.of(times).period for times in stamps if len(times) > 1]
     return int(np.quantile(periods or [SECOND], 0.25, method="lower"))
 
 
 def gather(steps: Ints, readings: Floats, *, is_category: Flags | bool) -> tuple[Ints, Floats]:
-    """Each step that has readings, and its value. `steps`, in order, and `is_category` are those of each reading."""
+    """Aggregate readings by step, to a number's mean or a category's last reading.
+
+    `steps`, in order, and `is_category` are those of each reading. Only the steps that have readings are given back,
+    with their values.
+    """
     if not len(steps):
         return steps, readings
     starts = np.flatnonzero(np.diff(steps, prepend=steps[0] - 1))
@@ -65,7 +72,7 @@ def gather(steps: Ints, readings: Floats, *, is_category: Flags | bool) -> tuple
 
 @dataclass
 class Resampler(Stored, type_id="resampler"):
-    """Gives one step at the end of each period: a number's mean in it, and a category's last reading."""
+    """A streaming resampler that ends each period with one step: a number's mean, and a category's last reading."""
 
     period: int
     is_category: Flags  # (tags,)
@@ -75,6 +82,7 @@ class Resampler(Stored, type_id="resampler"):
 
     @classmethod
     def start(cls, period: int, readings: Readings) -> Self:
+        """Make a resampler whose first step is the first multiple of `period` at or after the first reading."""
         is_category = np.array([bool(tag.levels) for tag in readings.tags])
         first_step = -(-int(readings.times[0]) // period) * period
         return cls(period, is_category, first_step, readings.times[:0].copy(), readings.values[:0].copy())
@@ -92,14 +100,14 @@ class Resampler(Stored, type_id="resampler"):
         steps = self.next_step + self.period * np.arange(count)
         place = np.searchsorted(steps, times)
         closed = place < count
-        gathered, width = (
-            np.full((values.shape[1], count), np.nan, values.dtype),
-            _CELLS_AT_ONCE // (len(times) + 1) + 1,
-        )
+        gathered = np.full((values.shape[1], count), np.nan, values.dtype)
+        width = _CELLS_AT_ONCE // (len(times) + 1) + 1
         for first in range(0, len(gathered) if count else 0, width):
-            some = values.T[first : first + width]
-            tags, rows = (present := closed & ~np.isnan(some)).nonzero()
-            cells, value = gather(tags * count + place[rows], some[present], is_category=self.is_category[first + tags])
+            block = values.T[first : first + width]
+            tags, rows = (present := closed & ~np.isnan(block)).nonzero()
+            cells, value = gather(
+                tags * count + place[rows], block[present], is_category=self.is_category[first + tags]
+            )
             gathered[first : first + width].put(cells, value)
         self.next_step += count * self.period
         self.times, self.values = times[~closed], values[~closed]
@@ -107,6 +115,6 @@ class Resampler(Stored, type_id="resampler"):
 
 
 def covered(sampled: Times, steps: Times, sampling: Sampling) -> Flags:
-    """Which samples were taken while the process was on record, and not before it or in a gap."""
+    """Flag the samples that were taken while the process was on record, and not before it or in a gap."""
     step = np.searchsorted(steps, sampled, "right") - 1
     return (step >= 0) & (sampled - steps[step] <= sampling.gap)

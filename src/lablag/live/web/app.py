@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from lablag import __version__
 from lablag._utils.errors import InputError
+from lablag._utils.version import __version__
 from lablag.journal.store import JournalError
 from lablag.live.messages import first_error
 from lablag.live.service import Service, UnknownSensorError
