@@ -8,6 +8,26 @@ use_directory_urls: false # so that the built manual opens from a folder, with n
 validation:
   omitted_files: warn
   anchors: warn
+hooks: [docs/reference/hooks.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
 nav:
   - index.md
   - tutorial.md
@@ -25,10 +45,17 @@ nav:
       - clusters.md
   - Reference:
       - options.md
+      - Python:
+          - reference/lablag.md
+          - reference/models.md
+          - reference/selection.md
+          - reference/information.md
+          - reference/plants.md
       - formats.md
       - engine.md
       - methods.md
       - information.md
+      - glossary.md
   - The papers:
       - "GIEF: selecting tags": selection.md
       - ssci-xgboost.md
