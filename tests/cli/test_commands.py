@@ -20,7 +20,7 @@ def files(run):
 
 
 def read(path):
-    return pd.read_csv(path, index_col="time", parse_dates=True)
+    return pd.read_csv(path, index_col="time", parse_dates=True, float_precision="round_trip")
 
 
 def test_fit_then_predict(run):
