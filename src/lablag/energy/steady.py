@@ -121,8 +121,4 @@ class SteadyState:
 
     def _network_duties(self, values: Floats) -> Floats:
         """Predict the duties by LOCGNN, with the tags held steady at each row of `values`."""
-        inputs, estimators = self.engine.inputs, self.engine.estimators
-        channels = inputs.channels.scaled(values[:, [self.tags.index(tag.name) for tag in inputs.tags]])
-        windows = [np.repeat(channels[:, None], len(estimators[0].lag_specs[0].edges) - 1, axis=1)]
-        rows = np.zeros(len(values), int)
-        return np.column_stack([estimator.unlimited(windows, rows, rows) for estimator in estimators])
+        return self.engine.steady_estimates(values[:, [self.tags.index(tag.name) for tag in self.engine.tags]])

@@ -71,8 +71,8 @@ def _markers(name: str, x: list[Any], y: Floats, colour: str, symbol: str = "cir
 def _rows_to_draw(backtest: Backtest) -> tuple[Ints, Ints]:
     """Pick the scored results to draw: an even sample of the trusted ones, and all the outliers."""
     scored = ~np.isnan(backtest.at_samples["estimate"])
-    trusted = np.flatnonzero(scored & ~backtest.wild)
-    return trusted[evenly(len(trusted), _MOST_MARKERS)], np.flatnonzero(scored & backtest.wild)
+    trusted = np.flatnonzero(scored & ~backtest.outlier)
+    return trusted[evenly(len(trusted), _MOST_MARKERS)], np.flatnonzero(scored & backtest.outlier)
 
 
 def _axis_range(*series: Floats) -> tuple[float, float]:
@@ -104,22 +104,21 @@ def trend(
         estimates += [backtest.estimate[run], [np.nan]]
         band += [backtest.upper[run], backtest.lower[run][::-1], [np.nan]]
     trusted, outliers = _rows_to_draw(backtest)
+    sampled, measured = backtest.results.sampled, backtest.results.values
     low, high = _axis_range(
-        backtest.measured[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
+        measured[trusted], backtest.estimate, np.quantile([backtest.lower, backtest.upper], [0.01, 0.99])
     )
     shading = {"fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [
         {"name": f"{100 * coverage:g}% interval", "x": band_x, "y": numbers(np.concatenate(band))} | shading,
         line(x, np.concatenate(estimates), BLUE, 1.2, "Estimate"),
-        _markers(points, wall_clock(backtest.sampled[trusted], zone), backtest.measured[trusted], INK),
+        _markers(points, wall_clock(sampled[trusted], zone), measured[trusted], INK),
     ]
     if len(outliers):
         # Drawn at the edge, so that one slipped decimal point does not flatten the plot.
-        edge = backtest.measured[outliers].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
-        hover = {"text": numbers(backtest.measured[outliers]), "hovertemplate": "%{x}<br>%{text}"}
-        traces.append(
-            _markers("Distrusted result", wall_clock(backtest.sampled[outliers], zone), edge, RED, "x") | hover
-        )
+        edge = measured[outliers].clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
+        hover = {"text": numbers(measured[outliers]), "hovertemplate": "%{x}<br>%{text}"}
+        traces.append(_markers("Distrusted result", wall_clock(sampled[outliers], zone), edge, RED, "x") | hover)
     refits = [vertical_line(cut, GREY) for cut in wall_clock(backtest.cuts, zone)]
     axis: dict[str, Any] = {"range": [low, high], "zeroline": False}
     if grades:
@@ -131,7 +130,7 @@ def trend(
 def parity(backtest: Backtest, target: str) -> Figure:
     """Plot a backtest's estimates against the lab's results."""
     rows, _ = _rows_to_draw(backtest)
-    measured, estimate = backtest.measured[rows], backtest.at_samples["estimate"][rows]
+    measured, estimate = backtest.results.values[rows], backtest.at_samples["estimate"][rows]
     ends = list(_axis_range(measured, estimate))
     diagonal = {"x": ends, "y": ends, "mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [diagonal, _markers("", numbers(measured), estimate, BLUE)]
@@ -142,8 +141,8 @@ def parity(backtest: Backtest, target: str) -> Figure:
 def residuals(backtest: Backtest, zone: str | None) -> Figure:
     """Plot a backtest's residuals over time."""
     rows, _ = _rows_to_draw(backtest)
-    errors = (backtest.measured - backtest.at_samples["estimate"])[rows]
-    points = _markers("", wall_clock(backtest.sampled[rows], zone), errors, BLUE)
+    errors = (backtest.results.values - backtest.at_samples["estimate"])[rows]
+    points = _markers("", wall_clock(backtest.results.sampled[rows], zone), errors, BLUE)
     return figure([points], "", "Lab result minus estimate")
 
 

@@ -21,13 +21,11 @@ def render_plant(sensor: SoftSensor) -> bytes:
     """Render the report of a sensor with a flowsheet as HTML, in UTF-8."""
     fitted, summary, sheet = sensor.fitted, sensor.summary(), sensor.settings.flowsheet
     assert sheet is not None and fitted.record is not None
-    record, zone, gap = fitted.record, fitted.zone, fitted.engine.history.sampling.gap
+    record, zone, gap, coverage = fitted.record, fitted.zone, fitted.engine.gap, sensor.settings.coverage
     backtests = dict(zip(sheet.duties, fitted.backtests, strict=True))
     learned = {name: backtest.diagnostics[sensor.settings.method] for name, backtest in backtests.items()}
     trends = {
-        name: figures.trend(
-            backtests[name], f"{name}, {duty.unit}", zone, gap, sensor.settings.coverage, (), "Measured"
-        )
+        name: figures.trend(backtests[name], f"{name}, {duty.unit}", zone, gap, coverage, (), "Measured")
         for name, duty in sheet.duties.items()
     }
     for trend in trends.values():
@@ -38,7 +36,7 @@ def render_plant(sensor: SoftSensor) -> bytes:
         sheet=sheet,
         summary=summary,
         verdict=summarise_duties(summary["targets"]),
-        coverage=f"{100 * sensor.settings.coverage:g}%",
+        coverage=f"{100 * coverage:g}%",
         scored_from=format_time(fitted.backtests[0].cuts[0], zone),
         drawing=drawing(sheet, {name: one["shares"] for name, one in learned.items()}),
         trends=trends,

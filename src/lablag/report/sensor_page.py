@@ -72,8 +72,8 @@ def render_report(sensor: SoftSensor) -> bytes:
 
 def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
     """Gather the figures and facts that the report shows for one target."""
-    zone, target, gap = sensor.fitted.zone, estimator.target, sensor.fitted.engine.history.sampling.gap
-    outliers = np.flatnonzero(backtest.wild)
+    zone, target, gap = sensor.fitted.zone, estimator.target, sensor.fitted.engine.gap
+    outliers = np.flatnonzero(backtest.outlier)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
@@ -84,14 +84,15 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
     return {
         "name": target.name,
         "nominal_coverage": f"{100 * target.coverage:g}%",
-        "results": len(backtest.sampled),
+        "results": len(backtest.results.sampled),
         "folds": len(backtest.cuts),
         "scored_from": format_time(backtest.cuts[0], zone),
         "interval": format_duration(target.interval),
         "delay": format_duration(target.delay),
         "outlier_count": len(outliers),
         "outliers": [
-            (format_time(backtest.sampled[row], zone), f"{backtest.measured[row]:g}") for row in outliers[:_MOST_LISTED]
+            (format_time(backtest.results.sampled[row], zone), f"{backtest.results.values[row]:g}")
+            for row in outliers[:_MOST_LISTED]
         ],
         "plots": plots,
         "influence": _influence(sensor, target.name),

@@ -37,13 +37,12 @@ class _GradeRegressor(StudentTMixtureRegressor):
 class StudentTMixtureClassifier(ClassifierMixin, BaseEstimator):
     """Grades, as numbers or words, from a `StudentTMixtureRegressor`, which is `regressor_` after `fit`.
 
-    A missing label marks an unlabelled row.
+    A missing label marks an unlabelled row. The parameters not listed here are the regressor's.
 
     Parameters
     ----------
     order : The grades from lowest to highest. By default they are sorted.
     rule : "likeliest", or "round" for the paper's Eq. 38, which rounds the regression's mean.
-    The others are the regressor's.
     """
 
     def __init__(
