@@ -22,10 +22,13 @@ plugins:
             docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
+            line_length: 110
+            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_labels: false
+            show_root_full_path: false
             show_root_heading: true
             show_source: false
 nav:

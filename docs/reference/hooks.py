@@ -11,10 +11,10 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
 
 
 def _entries(package: str) -> str:
-    """Write the mkdocstrings directives for a package, with each object under its public name."""
+    """Write the mkdocstrings directives for a package and for each of its exports."""
     module = import_module(package)
     entries = [f"::: {package}\n    options: {{members: false, show_root_heading: false, show_root_toc_entry: false}}"]
     for name in sorted(module.__all__):
         home = getattr(getattr(module, name), "__module__", package)
-        entries.append(f"::: {home}.{name}\n    options: {{heading: {package}.{name}, toc_label: {name}}}")
+        entries.append(f"::: {home}.{name}")
     return "\n\n".join(entries)
