@@ -85,8 +85,8 @@ class ResponseModel(Stored, type_id="plant-responses"):
             y = np.log(dependents[:, place]) if logged[place] else dependents[:, place]
             found = EvidenceFit.of(x, y, [by_lag, by_first, by_lag, by_second], drifting=True)
             deviation = robust_std((y - x @ found.coefficients)[found.rows])
-            errors = found.errors(DRAWS, len(y), np.random.default_rng(place)) @ to_steady
-            return found.coefficients, found.intercept, errors, [found.kept, found.noise, found.surprise, deviation]
+            errors = found.draw_errors(DRAWS, len(y), np.random.default_rng(place)) @ to_steady
+            return found.coefficients, found.intercept, errors, [found.ar, found.ma, found.innovation_std, deviation]
 
         fits = thread_map(fit, range(len(logged)))
         coefficients, intercepts, errors, drift = (np.stack(part, axis=-1) for part in zip(*fits, strict=True))

@@ -7,29 +7,31 @@ import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag.models.graph.network import GraphNetwork
-from lablag.models.inference import InBlocks, network_input, with_weights
+from lablag.models.inference import FixedBatchRunner, network_input, with_weights
 from lablag.models.predictors import LinearPredictor, Predictor
 
 
 @dataclass
 class GraphPredictor(Predictor, type_id="graph-predictor"):
-    """The network corrects a linear fit."""
+    """A trained VSL-STGCN: a linear fit, and the network that corrects it."""
 
     start: LinearPredictor
     mean: Floats  # (tags,)
     scale: Floats
-    unit: float  # of the network's output
-    build: dict[str, int]  # the arguments of `GraphNetwork.initial`
+    output_scale: float  # of the network's output
+    architecture: dict[str, int]  # the arguments of `GraphNetwork.initial`
     weights: dict[str, Floats]
 
     @cached_property
     def network(self) -> GraphNetwork:
-        return with_weights(GraphNetwork.initial(**self.build), self.weights)
+        """Build the network from its saved weights, on first use."""
+        return with_weights(GraphNetwork.initial(**self.architecture), self.weights)
 
     @cached_property
-    def _run(self) -> InBlocks:
-        return InBlocks(GraphNetwork.__call__, self.network)
+    def _run(self) -> FixedBatchRunner:
+        """Give the callable that runs the network in batches of one size."""
+        return FixedBatchRunner(GraphNetwork.__call__, self.network)
 
     def predict(self, windows: Floats) -> Floats:
-        correction = self._run(network_input(windows, self.mean, self.scale, self.build["steps"]))
-        return self.start.predict(windows) + self.unit * correction.astype(np.float64)
+        correction = self._run(network_input(windows, self.mean, self.scale, self.architecture["steps"]))
+        return self.start.predict(windows) + self.output_scale * correction.astype(np.float64)
