@@ -38,6 +38,7 @@ nav:
       - reading.md
       - explaining.md
       - tuning.md
+      - own-models.md
       - exporting.md
       - serving.md
       - opcua.md
