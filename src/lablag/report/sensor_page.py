@@ -11,7 +11,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
-from lablag.models.registry import METHODS
+from lablag.models.registry import METHODS, Method, find_method
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
 from lablag.report.plant_page import render_plant
@@ -65,9 +65,8 @@ def render_report(sensor: SoftSensor) -> bytes:
         summary["targets"][estimator.target.name] | _target_section(sensor, estimator, backtest)
         for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
     ]
-    return render(
-        "sensor.html", summary=summary, targets=targets, method=METHODS[sensor.settings.method], row_titles=ROW_TITLES
-    )
+    method = find_method(sensor.settings.method)
+    return render("sensor.html", summary=summary, targets=targets, method=method, row_titles=ROW_TITLES)
 
 
 def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
@@ -96,7 +95,7 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
         ],
         "plots": plots,
         "influence": _influence(sensor, target.name),
-        "parts": _members(backtest, zone),
+        "parts": _members(backtest, find_method(sensor.settings.method), zone),
     }
 
 
@@ -113,12 +112,12 @@ def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
     }
 
 
-def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
+def _members(backtest: Backtest, method: Method, zone: str | None) -> list[dict[str, Any]]:
     """Gather each member's diagnostics, such as its training curves, modes or learned graph, as figures."""
     return [
         {
             "name": name,
-            "summary": METHODS[name].summary,
+            "summary": (METHODS[name] if method.members else method).summary,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),
             "modes": learned.get("modes"),
