@@ -20,7 +20,8 @@ def files(run):
 
 
 def read(path):
-    return pd.read_csv(path, index_col="time", parse_dates=True, float_precision="round_trip")
+    exact = dict.fromkeys(NUMBERS, lambda text: float(text or "nan"))  # pandas 3.0's own parser loses the last digit
+    return pd.read_csv(path, index_col="time", parse_dates=True, converters=exact)
 
 
 def test_fit_then_predict(run):
