@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def _real(value: float) -> str:
     return np.format_float_positional(value, 9, fractional=False, trim="0")
 
 
-def structured_text(compact: Compact, found: dict[str, Any]) -> str:
+def structured_text(compact: Compact, found: Mapping[str, Any]) -> str:
     """Write a compact sensor as a function block. `found` is the backtest that `export` gave with it."""
     environment = Environment(
         loader=PackageLoader("lablag.control", "."),

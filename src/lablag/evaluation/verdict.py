@@ -1,6 +1,6 @@
 """A backtest's scores beside the baselines', and what they mean in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
     }
 
 
-def summarise_duties(targets: dict[str, dict[str, Any]]) -> dict[str, str]:
+def summarise_duties(targets: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
     """Give one outcome and verdict for all of a plant's duties. Any loss to ridge comes first."""
     ratio = float(np.exp(np.mean([np.log(one["against"]["ridge"]["ratio"]) for one in targets.values()])))
     lost = [name for name, one in targets.items() if one["outcome"] in ("worse", "same")]

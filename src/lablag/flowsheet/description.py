@@ -27,7 +27,6 @@ from lablag.flowsheet.parts import (
 )
 
 MOST_BLOCKS, MOST_BLOCK_TAGS, MOST_MANIPULATED = 60, 40, 20
-_UNNAMED = "The flowsheet"
 _SINGULAR = {"blocks": "block", "streams": "stream", "constraints": "constraint", "links": "link"}
 _SINGULAR |= {"utilities": "utility", "fuels": "fuel", "handles": "manipulated variable"}
 
@@ -52,10 +51,11 @@ class Flowsheet(FlowsheetEntry):
         """Read and check a flowsheet, from a TOML file's path or from its content as a dict."""
         if isinstance(given, str | os.PathLike):
             return cls._checked(read_toml(given), str(given))
-        return given if isinstance(given, cls) else cls._checked(given, _UNNAMED)
+        return given if isinstance(given, cls) else cls._checked(given, "The flowsheet")
 
     @classmethod
     def _checked(cls, table: object, source: str) -> Self:
+        """Validate a flowsheet's table, and raise an `InputError` that names the first entry at fault."""
         try:
             sheet = cls.model_validate(table)
         except ValidationError as error:
@@ -64,9 +64,7 @@ class Flowsheet(FlowsheetEntry):
             if len(path) > 1 and path[0] in _SINGULAR:
                 path[:2] = [f"{_SINGULAR[path[0]]} {path[1]!r}"]
             raise InputError(f"{source}, {', '.join(path)}: {cause}.") from None
-        # A saved sensor spells out every entry, and must open with the units that it was fitted with.
-        saved = source == _UNNAMED and sheet.model_fields_set == cls.model_fields.keys()
-        for fault in chain(() if saved else sheet._doubtful_units(), sheet._faults()):
+        for fault in chain(sheet._ambiguous_units(), sheet._faults()):
             raise InputError(f"{source}, {fault}")
         return sheet
 
@@ -157,7 +155,7 @@ class Flowsheet(FlowsheetEntry):
         remedy = "A link must run downstream" if links else "Mark the stream that returns with recycle = true"
         return f"{' and '.join(names)}: the loop {' -> '.join(loop)} is not marked as a recycle. {remedy}."
 
-    def _doubtful_units(self) -> Iterator[str]:
+    def _ambiguous_units(self) -> Iterator[str]:
         """Yield a message for each unit, price or emission factor that is ambiguous."""
         texts = [(f"utility {name!r}", utility.price) for name, utility in self.utilities.items()]
         texts += [(f"fuel {name!r}", getattr(fuel, gas)) for name, fuel in self.fuels.items() for gas in WARMING]

@@ -2,86 +2,68 @@
 
 import math
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag.journal.entries import Reading, Value
-from lablag.readers.text.cells import LARGEST
+from lablag.readers.text.values import ValueReader
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Tag, grade_key, label
 
 _MOST_STEPS = 20_000  # made at once; after a longer silence, the earliest are left as a gap
 
 
-def parse_number(value: float | str) -> float:
-    """NaN unless it is a plain, finite number. Python alone would read the slip `1_2` as 12."""
-    try:
-        number = math.nan if isinstance(value, str) and "_" in value else float(value)
-    except (ValueError, OverflowError):
-        return math.nan
-    return number if abs(number) < LARGEST else math.nan
-
-
-def encoded(tag: Tag, value: Value, missing: Collection[float | str]) -> float:
-    """As a table's cell would be read. `missing` holds its codes, or a category's words as `grade_key` spells them."""
-    if value is None or value != value:
-        return math.nan
-    if tag.levels:
-        word = value.strip() if isinstance(value, str) else label(value)
-        if word in tag.levels:
-            return float(tag.levels.index(word))
-        return math.nan if grade_key(word) in missing else UNKNOWN_LEVEL
-    if math.isnan(number := parse_number(value)):
-        return {"true": 1.0, "false": 0.0}.get(str(value).strip().casefold(), math.nan)
-    return math.nan if number in missing else number
+Row = tuple[int, Mapping[str, Value]]
+"""A time, and the values of several tags at that time."""
 
 
 @dataclass
-class Assembly:
-    """A step each period, of each tag's last reading in it. One that a healthy connection holds counts again."""
+class StepAssembler:
+    """Builds a sensor's steps from single readings: a row each period, of each tag's last reading in it.
 
-    tags: tuple[Tag, ...]
+    A value that a healthy connection holds counts again in later periods.
+    """
+
+    tags: Mapping[str, ValueReader]  # in the order of the engine's columns
     period: int
     phase: int  # the time of any one step
     every_reading: bool  # the engine takes the mean of each period itself
-    missing: Mapping[str, Collection[float | str]]  # by tag
     _waiting: deque[Reading] = field(default_factory=deque)
     _last: dict[str, Reading] = field(default_factory=dict)
     _closed: int = LONG_AGO
     _made: int = LONG_AGO  # the last step that was not a gap
 
     def __post_init__(self) -> None:
-        self.columns = {tag.name: place for place, tag in enumerate(self.tags)}
+        self.columns = {tag: place for place, tag in enumerate(self.tags)}
 
     def add(self, reading: Reading) -> None:
+        """Queue a reading until its step is made."""
         self._waiting.append(reading)
         if reading.held_by:  # a server's history reopens the gap that its outage left
             self._closed = min(self._closed, max(self._made, reading.time - 1))
 
     def is_late(self, reading: Reading, after: int) -> bool:
-        """Whether its step has been made or passed over. A value that a connection holds counts for later steps."""
+        """Tell whether a reading's step has been made or passed over. A held value still counts for later steps."""
         return not reading.held_by and reading.time <= max(after, self._closed)
 
-    def continue_from(self, other: "Assembly") -> None:
+    def continue_from(self, other: "StepAssembler") -> None:
+        """Take over the latest and the waiting readings from the assembler of the sensor's earlier version."""
         self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)
 
     def row(self, time: int, values: Mapping[str, Value], confirmed: Mapping[str, int]) -> list[float]:
-        """A posted row. A tag that it lacks may have come by another way."""
+        """Read a posted row into the engine's columns. A tag that it lacks may have come as a single reading."""
         if len(values.keys() & self.columns.keys()) < len(self.tags):
             self._sort()
             self._take(time)
         return [
-            encoded(tag, values[tag.name], self.missing[tag.name])
-            if tag.name in values
-            else self._standing(tag, time, confirmed)[0]
-            for tag in self.tags
+            reader.read(values[tag]) if tag in values else self._standing(tag, time, confirmed)[0]
+            for tag, reader in self.tags.items()
         ]
 
     def close(self, after: int, until: int, confirmed: Mapping[str, int]) -> tuple[Times, Floats]:
-        """The rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
+        """Make the rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
         last = until - (until - self.phase) % self.period
         rows: dict[int, list[float]] = {}
         if last > max(after, self._closed) and (self._waiting or self._last):
@@ -101,10 +83,11 @@ class Assembly:
         return np.array(times, np.int64), np.array([rows[time] for time in times]).reshape(-1, len(self.tags))
 
     def _sort(self) -> None:
-        """Those of one stamp stay in the order in which they came."""
+        """Sort the waiting readings by time. Those of one stamp stay in the order in which they came."""
         self._waiting = deque(sorted(self._waiting, key=lambda one: one.time))
 
     def _take(self, time: int) -> list[Reading]:
+        """Take the waiting readings up to a time off the queue, and keep each tag's latest."""
         taken = []
         while self._waiting and self._waiting[0].time <= time:
             reading = self._waiting.popleft()
@@ -116,21 +99,19 @@ class Assembly:
                     self._last[reading.tag] = reading
         return taken
 
-    def _standing(self, tag: Tag, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
-        """Its value at that time, and whether anything is known of it."""
-        if (last := self._last.get(tag.name)) is None:
+    def _standing(self, tag: str, time: int, confirmed: Mapping[str, int]) -> tuple[float, bool]:
+        """Give a tag's value at a step, and whether anything is known of it then."""
+        if (last := self._last.get(tag)) is None:
             return math.nan, False
         fresh = last.time > time - self.period
         if fresh or (last.held_by is not None and confirmed.get(last.held_by, LONG_AGO) >= time):
-            value = encoded(tag, last.value, self.missing[tag.name])
-            return value, last.value is not None or (fresh and last.held_by is None)
+            return self.tags[tag].read(last.value), last.value is not None or (fresh and last.held_by is None)
         return math.nan, False
 
     def _spread_out(self, readings: list[Reading], step: int, rows: dict[int, list[float]]) -> None:
-        """Each reading at its own time, in place of the last one at the step's."""
+        """Put each of a period's readings in a row at its own time, for an engine that averages them itself."""
         for column in {self.columns[one.tag] for one in readings}:
             rows[step][column] = math.nan
         for one in readings:
-            column = self.columns[one.tag]
-            value = encoded(self.tags[column], one.value, self.missing[one.tag])
-            rows.setdefault(one.time, [math.nan] * len(self.tags))[column] = value
+            row = rows.setdefault(one.time, [math.nan] * len(self.tags))
+            row[self.columns[one.tag]] = self.tags[one.tag].read(one.value)

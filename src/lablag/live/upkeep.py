@@ -1,4 +1,4 @@
-"""What the service does by itself: start and restart sensors, take over new versions, checkpoint, and prune."""
+"""Do the service's background work: start and restart sensors, take over new versions, checkpoint, and prune."""
 
 import logging
 import math
@@ -26,19 +26,20 @@ _RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as l
 
 
 class Upkeep:
+    """The service's background work, of which a thread does one `round` every second."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._files: dict[str, tuple[int, ...] | None] = {}
         self._held: dict[tuple[str, str], bool] = {}
         self._tried: dict[str, float] = {}
         self._held_up: set[str] = set()  # new versions that the journal had no room for
-        self._folders = {
-            name: LabFolder(service, name) for name, one in service.config.sensors.items() if one.lab_folder
-        }
+        folders = {name: one.lab_folder for name, one in service.config.sensors.items() if one.lab_folder}
+        self._folders = [LabFolder(path, name, service.lab, service.links) for name, path in folders.items()]
         self._pruned = time.monotonic()
 
     def start_sensors(self) -> None:
-        """Those not yet started, those that failed a while ago, and those whose files have been replaced."""
+        """Start the sensors that have not yet started, that failed a while ago, or whose files have been replaced."""
         service = self.service
         for name, config in service.config.sensors.items():
             seen = None
@@ -55,16 +56,18 @@ class Upkeep:
                     if not isinstance(error, InputError | JournalError):
                         log.exception("The sensor %s cannot start", name)
                     if name not in service.runners or name in service.failures:
-                        service.fail(name, str(error)[:300])
+                        service.recorder.fail(name, str(error)[:300])
                     elif isinstance(error, JournalError):
                         self._held_up.add(name)
-                        service.notice(name, "refused", f"Its new file waits, and will be tried again. {error}")
-                    else:
-                        service.notice(
-                            name, "refused", f"Its new file cannot be used, so the old version stays. {error}"
+                        service.recorder.notice(
+                            name, "refused", f"Its new file waits, and will be tried again. {error}"
                         )
+                    else:
+                        why = f"Its new file cannot be used, so the old version stays. {error}"
+                        service.recorder.notice(name, "refused", why)
 
     def _start(self, name: str) -> None:
+        """Load a sensor's file, and resume it from the journal or let it take over from the version that is running."""
         service, journal = self.service, self.service.journal
         with service.lock:
             known, running = journal.sensors().get(name), service.runners.get(name)
@@ -76,7 +79,7 @@ class Upkeep:
                 runner, estimates = runner.resumed(journal, warnings.append)
                 service.install(runner, estimates)
                 for warning in warnings:
-                    service.notice(name, "checkpoint", warning)
+                    service.recorder.notice(name, "checkpoint", warning)
                     runner.unsaved = max(runner.unsaved, _CHECKPOINT_ROWS)  # so that it is replaced at once
         elif runner.version != running.version:
             with service.lock:
@@ -92,15 +95,16 @@ class Upkeep:
                 runner.latest = {target: one for target, one in running.latest.items() if target in runner.targets}
                 self._save(runner)
                 service.install(runner, [])
-                service.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
+                service.recorder.notice(name, "version", f"Version {runner.version} took over from {running.version}.")
 
     def _save(self, runner: Runner) -> None:
+        """Write a sensor's checkpoint to the journal."""
         with self.service.journal.writing():
             self.service.journal.add([runner.checkpoint()])
         runner.unsaved = 0
 
     def checkpoint(self, rows: int = _CHECKPOINT_ROWS, seconds: float = math.inf) -> None:
-        """The most overdue first."""
+        """Save the sensors that have had `rows` since their checkpoint, the most overdue first, for up to `seconds`."""
         service, spent = self.service, 0.0
         for name in sorted(service.runners, key=lambda name: -service.runners[name].unsaved):
             with service.lock, suppress(JournalError):
@@ -110,30 +114,31 @@ class Upkeep:
                     spent += time.monotonic() - start
 
     def prune(self) -> None:
-        """Each sensor's age is counted from its own last step, so an outage costs none of what came before it."""
+        """Delete old rows from the journal, counting from each sensor's last step so that an outage costs none."""
         service, keep = self.service, self.service.config.keep.value
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
-                unsaved = (runner.unsaved + 1) * runner.gap
-                service.journal.prune(name, runner.targets, runner.clock - max(keep, unsaved), service.now() - keep)
+                before = runner.clock - max(keep, (runner.unsaved + 1) * runner.gap)
+                service.journal.prune(name, runner.targets, before, service.sensors.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
 
     def note_held_values(self) -> None:
-        """A status that turns bad between steps goes out with no estimate of its own, so a notice records it."""
+        """Journal a notice when a status turns bad between steps, since no estimate records that."""
         service = self.service
         with service.lock:
             for one in service.current():
                 held = one.published > 0 and one != service.runners[one.sensor].latest[one.target]
                 if held and not self._held.get(one[:2]) and one.sensor not in service.failures:
-                    service.notice(one.sensor, "bad", f"{one.target} is held: {one.reason}")
+                    service.recorder.notice(one.sensor, "bad", f"{one.target} is held: {one.reason}")
                 self._held[one[:2]] = held
 
     def round(self) -> None:
+        """Do each of the background tasks that is due, once."""
         self.start_sensors()
         self.note_held_values()
-        for folder in self._folders.values():
+        for folder in self._folders:
             folder.look()
         self.checkpoint(seconds=_CHECKPOINT_S)
         if time.monotonic() - self._pruned > _PRUNE_S:
@@ -145,20 +150,20 @@ class Upkeep:
 
 @contextmanager
 def running(config: PlantConfig) -> Iterator[Service]:
-    """A service with its sensors started, and its clock ticking, but with no connections."""
+    """Open a service with its sensors started and its clock ticking, but with no connections."""
     from filelock import FileLock, Timeout
 
     try:
         claim = FileLock(f"{config.journal}.lock").acquire(timeout=0)
     except Timeout:
-        raise InputError(
-            f"{config.journal}: another service is using this journal. Stop it, or name another."
-        ) from None
+        why = "another service is using this journal. Stop it, or name another."
+        raise InputError(f"{config.journal}: {why}") from None
     except OSError as error:
         raise InputError(f"{config.journal}: cannot be written ({error.strerror}). Choose another place.") from error
     stopping = Event()
 
     def repeat(work: Callable[[], None], every: float) -> None:
+        """Call `work` every so many seconds until the service stops, and log its errors."""
         while not stopping.wait(every):
             try:
                 work()
@@ -171,9 +176,8 @@ def running(config: PlantConfig) -> Iterator[Service]:
         if not service.runners:
             raise InputError(f"{config.source}: no sensor can start. {next(iter(service.failures.values()))}")
         tick = min(0.1, config.lateness.total_seconds() / 4)
-        threads = [
-            Thread(target=repeat, args=task, daemon=True) for task in ((service.tick, tick), (upkeep.round, 1.0))
-        ]
+        tasks = (service.tick, tick), (upkeep.round, 1.0)
+        threads = [Thread(target=repeat, args=task, daemon=True) for task in tasks]
         for thread in threads:
             thread.start()
         try:

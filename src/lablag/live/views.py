@@ -1,4 +1,4 @@
-"""What the service can be asked, as JSON with ISO 8601 times. A graded target's values are its grades' words."""
+"""Answer queries about the service, as JSON with ISO 8601 times. A graded target's values are its grades' names."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ from lablag._utils.errors import InputError
 from lablag.engine.target import Target
 from lablag.journal.entries import Estimate
 from lablag.journal.store import ALWAYS
-from lablag.live.lab.delivery import entry_of_the_fit
+from lablag.live.lab.delivery import fit_result_entry
 from lablag.live.lab.results import find_target
 from lablag.live.lab.revisions import is_same
+from lablag.live.runner import Runner
 from lablag.live.service import Service
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.explanation import explain
@@ -23,19 +24,22 @@ from lablag.timeline.readings import grade_word
 
 
 def _value(number: float | None, target: Target) -> float | str | None:
+    """Give a target's value as JSON shows it: the name of its grade, or else the number."""
     return grade_word(number, target.grades) or number
 
 
 def _times(service: Service, stamps: list[int]) -> list[str]:
-    """Many at once, which is far quicker than one by one."""
+    """Write many times in the plant's zone at once, which is far quicker than one by one."""
     return format_index(to_index(np.array(stamps, np.int64), service.config.timezone)) if stamps else []
 
 
 def _span(since: int | None, until: int | None) -> tuple[int, int]:
+    """Replace the open ends of a span of time with the earliest and the latest time."""
     return -ALWAYS if since is None else since, ALWAYS if until is None else until
 
 
-def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
+def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
+    """Convert estimates to JSON."""
     times = _times(service, [one.time for one in estimates])
     published = _times(service, [one.published for one in estimates])
     found = []
@@ -47,61 +51,56 @@ def all_shown(service: Service, estimates: Sequence[Estimate]) -> list[dict[str,
 
 
 def overview(service: Service) -> dict[str, Any]:
-    """Every sensor at a glance."""
+    """Describe the plant, its connections, and each sensor with its current estimates and health."""
     with service.lock:
-        current = {(one["sensor"], one["target"]): one for one in all_shown(service, service.current())}
+        current = {(one["sensor"], one["target"]): one for one in estimates_json(service, service.current())}
         sensors = []
         for name, config in service.config.sensors.items():
             runner, targets = service.runners.get(name), []
             for target in runner.targets.values() if runner else ():
-                limits = [
-                    end if math.isfinite(end) else None for end in config.specification.get(target.name, [math.inf] * 2)
-                ]
+                limits = config.specification.get(target.name, [math.inf] * 2)
                 health = service.lab.health[name, target.name]
-                about = {"grades": list(target.grades), "coverage": target.coverage, "specification": limits}
-                targets.append(
-                    current[name, target.name]
-                    | about
-                    | {"health": health | {"warnings": list(health["warnings"].values())}}
-                )
-            sensors.append(
-                {
-                    "name": name,
-                    "failure": service.failures.get(name),
-                    "version": runner and runner.version,
-                    "frozen": bool(runner and runner.state.frozen_after is not None),
-                    "period_s": runner and runner.assembly.period / SECOND,
-                    "stale_after_s": runner and runner.stale_after / SECOND,
-                    "tags": list(runner.assembly.columns) if runner else [],
-                    "targets": targets,
+                about = {
+                    "grades": list(target.grades),
+                    "coverage": target.coverage,
+                    "specification": [end if math.isfinite(end) else None for end in limits],
+                    "health": health | {"warnings": list(health["warnings"].values())},
                 }
-            )
-        plant = {
+                targets.append(current[name, target.name] | about)
+            sensors.append({"name": name, "failure": service.failures.get(name), **_about(runner), "targets": targets})
+        return {
             "name": service.config.name,
             "timezone": service.config.timezone,
-            "journal_error": service.journal_error,
-        }
-        return plant | {
-            "time": service.clock.format(service.now()),
+            "journal_error": service.recorder.error,
+            "time": service.clock.format(service.sensors.now()),
             "connections": dict(service.links.faults),
             "sensors": sensors,
         }
 
 
+def _about(runner: Runner | None) -> dict[str, Any]:
+    """Describe a sensor's version, timing and tags, which are empty if it is not running."""
+    return {
+        "version": runner and runner.version,
+        "frozen": bool(runner and runner.state.frozen_after is not None),
+        "period_s": runner and runner.assembly.period / SECOND,
+        "stale_after_s": runner and runner.stale_after / SECOND,
+        "tags": list(runner.assembly.columns) if runner else [],
+    }
+
+
 def health(service: Service) -> dict[str, Any]:
-    """It is failing when no sensor can publish, and degraded when one has a problem."""
+    """List the service's problems. It is failing when no sensor can publish, and degraded when it has any other."""
     with service.lock:
-        problems = [service.journal_error] if service.journal_error else []
-        problems += [
-            f"{name}: {why}" for name, why in (*service.links.faults.items(), *service.failures.items()) if why
-        ]
+        problems = [service.recorder.error] if service.recorder.error else []
+        faults = *service.links.faults.items(), *service.failures.items()
+        problems += [f"{name}: {why}" for name, why in faults if why]
         for one in service.current():
-            if one.status == "bad" and one.sensor not in service.failures and not service.journal_error:
+            if one.status == "bad" and one.sensor not in service.failures and not service.recorder.error:
                 problems.append(f"{one.sensor}: {one.reason}")
-            problems += [
-                f"{one.sensor}: {why}" for why in service.lab.health[one.sensor, one.target]["warnings"].values()
-            ]
-        failing = service.journal_error or service.runners.keys() <= service.failures.keys()
+            warnings = service.lab.health[one.sensor, one.target]["warnings"]
+            problems += [f"{one.sensor}: {why}" for why in warnings.values()]
+        failing = service.recorder.error or service.runners.keys() <= service.failures.keys()
     return {"status": "failing" if failing else "degraded" if problems else "ok", "problems": problems}
 
 
@@ -115,57 +114,60 @@ def results(
     *,
     fit: bool = False,
 ) -> list[dict[str, Any]]:
-    """The newest `most` samples between two times, with those of the `fit` if asked. A withdrawn one has no value."""
+    """Give the newest `most` samples between two times, with those of the `fit` if asked.
+
+    A withdrawn sample has no value.
+    """
     with service.lock:
-        runner, (start, end) = service.runner(sensor), _span(since, until)
+        runner, (start, end) = service.sensors.runner(sensor), _span(since, until)
         found = find_target(target, runner.targets)
         samples = service.journal.samples(sensor, found.name, start, end, most)
     if fit:
         fitted = runner.fit_results[found.name].sampled
         newest = set(fitted[(start <= fitted) & (fitted <= end)][-most:].tolist())
-        newest -= {words[0].sampled for words in samples}
-        samples += [[entry_of_the_fit(runner, found.name, sampled)] for sampled in newest]
-        samples = sorted(samples, key=lambda words: words[0].sampled)[-most:]
-    sampled = _times(service, [words[-1].sampled for words in samples])
-    reported = _times(service, [words[-1].reported for words in samples])
+        newest -= {revisions[0].sampled for revisions in samples}
+        samples += [[fit_result_entry(runner, found.name, sampled)] for sampled in newest]
+        samples = sorted(samples, key=lambda revisions: revisions[0].sampled)[-most:]
+    sampled = _times(service, [revisions[-1].sampled for revisions in samples])
+    reported = _times(service, [revisions[-1].reported for revisions in samples])
     return [
         {
             "sampled": sampled[place],
             "reported": reported[place],
-            "value": _value(words[-1].value, found),
+            "value": _value(revisions[-1].value, found),
             "earlier_values": [
-                _value(one.value, found) for one, after in pairwise(words) if not is_same(one.value, after.value)
+                _value(one.value, found) for one, after in pairwise(revisions) if not is_same(one.value, after.value)
             ],
-            **{name: getattr(words[-1], name) for name in ("source", "who", "comment")},
+            **{name: getattr(revisions[-1], name) for name in ("source", "who", "comment")},
         }
-        for place, words in enumerate(samples)
+        for place, revisions in enumerate(samples)
     ]
 
 
 def history(
     service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
 ) -> dict[str, Any]:
-    """The newest `most` estimates and samples between two times."""
+    """Give a target's newest `most` estimates and samples between two times."""
     with service.lock:
-        name = find_target(target, service.runner(sensor).targets).name
+        name = find_target(target, service.sensors.runner(sensor).targets).name
         estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
     samples = results(service, sensor, name, since, until, most)
-    return {"target": name, "estimates": all_shown(service, estimates), "results": samples}
+    return {"target": name, "estimates": estimates_json(service, estimates), "results": samples}
 
 
 def notices(service: Service, sensor: str, most: int) -> list[dict[str, Any]]:
+    """Give a sensor's newest `most` notices, even if it is not running."""
     with service.lock:
         if sensor not in service.config.sensors:
-            service.runner(sensor)
-        return [
-            one._asdict() | {"time": service.clock.format(one.time)} for one in service.journal.notices(sensor, most)
-        ]
+            service.sensors.runner(sensor)
+        found = service.journal.notices(sensor, most)
+    return [one._asdict() | {"time": service.clock.format(one.time)} for one in found]
 
 
 def explanation(service: Service, sensor: str, target: str | None, at: int | None, since: int | None) -> dict[str, Any]:
-    """As `lablag explain --json`, of the engine's estimate before any ramp or hold. By default, of the last step."""
+    """Explain an estimate before any ramp or hold, as `lablag explain --json` does. By default it is the last."""
     with service.lock:
-        runner = service.runner(sensor)
+        runner = service.sensors.runner(sensor)
         name = find_target(target, runner.targets).name
         if name not in runner.latest:
             raise InputError(f"The sensor {sensor!r} has given no estimate yet, so there is nothing to explain.")
@@ -176,6 +178,7 @@ def explanation(service: Service, sensor: str, target: str | None, at: int | Non
     )
 
     def plant_time(text: str | None) -> str | None:
+        """Rewrite a time on the sensor's own clock in the plant's zone."""
         return text and service.clock.format(service.clock.parse(text if fitted.zone else f"{text}Z") - runner.shift)
 
     return asdict(found) | {"time": plant_time(found.time), "since": plant_time(found.since)}

@@ -1,6 +1,7 @@
 """The page that `lablag compare` writes."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from lablag.report.figures import BLUE, GREY, Figure, figure, vertical_line
@@ -9,7 +10,7 @@ from lablag.report.page import ratio_cells, score_cells, score_titles, write_pag
 _BEST_AGAINST_ITSELF = {"ratio": 1.0, "range": [1.0, 1.0]}
 
 
-def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def write_comparison(found: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write a page that ranks the methods of a comparison beside the baselines.
 
     The page is one HTML file that works offline.
@@ -46,7 +47,7 @@ def write_comparison(found: dict[str, Any], path: str | os.PathLike[str]) -> Non
     write_page(path, "comparison.html", targets=targets, dropped=found["dropped"], notes=found["notes"])
 
 
-def comparison_rows(target: dict[str, Any]) -> list[list[str]]:
+def comparison_rows(target: Mapping[str, Any]) -> list[list[str]]:
     """Tabulate a comparison for one target: a header, and then a row for each method."""
     best, graded = target["methods"][0]["method"], target["graded"]
     rows = [["Method", *score_titles(graded=graded), "Interval held", "Fit, s", "Beside the best", "90% range"]]

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ _DEFAULTS_LINE = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y
 _SCORE_LAYOUT: dict[str, Any] = {"yaxis": {"zeroline": False}, "shapes": [_DEFAULTS_LINE]}
 
 
-def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def write_tuning(found: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write a page that shows a tuning's trials, and its best settings on held-out results.
 
     The page is one HTML file that works offline.
@@ -76,7 +77,7 @@ def write_tuning(found: dict[str, Any], path: str | os.PathLike[str]) -> None:
     )
 
 
-def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
+def held_out_rows(target: Mapping[str, Any]) -> list[list[str]]:
     """Tabulate the held-out scores: a header, and a row for the tuned settings, the defaults and each baseline."""
     graded, title = target["graded"], f"On {target['results_scored']:,} held-out results"
     rows = [[title, *score_titles(graded=graded), "Tuned beside it", "90% range"]]
@@ -86,7 +87,7 @@ def held_out_rows(target: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def search_in_words(found: dict[str, Any]) -> str:
+def search_in_words(found: Mapping[str, Any]) -> str:
     """Say how many trials ran, why the search stopped, and which trial was best."""
     trials, best = found["trials"], found["best_trial"]
     states = Counter(one["state"] for one in trials)

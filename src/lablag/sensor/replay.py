@@ -12,7 +12,8 @@ from lablag.engine.estimates import Estimates
 from lablag.engine.status import STATUS_WORDS, Reason, Status
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
-from lablag.preprocessing.sources import Sources, column_results, unknown_target
+from lablag.preprocessing.sources import Sources, unknown_target
+from lablag.readers.lab.analyzers import column_results
 from lablag.readers.timestamps.stamps import check_same_clock
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import to_index

@@ -12,32 +12,35 @@ OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE = "operator", "analyzer", "fit", "http
 """The sources of results. That of a lab file is followed by a space and the file's name."""
 
 
-class Meaning(Enum):
+class Disposition(Enum):
+    """What an incoming result amounts to, given its sample's earlier entries."""
+
     NEW = auto()  # a first result, a correction or a withdrawal
     COMMENT = auto()  # the value that stands, with another name or comment
     KNOWN = auto()  # it adds nothing to what stands
     REPEAT = auto()  # it has come before, and has been replaced since
     OUTDATED = auto()  # it was reported before the entry that stands
     OVERRULED = auto()  # an operator rejected or corrected this value
+    MISSING_CODE = auto()  # its value is a code for a missing one
 
 
 def channel(source: str) -> str:
-    """The way by which a result came. All files of a lab folder are one."""
+    """Give the way by which a result came, such as HTTP. All files of a lab folder are one."""
     return source.partition(" ")[0]
 
 
 def is_same(value: float | None, other: float | None) -> bool:
-    """Whether two values agree, but for the last digits that a spreadsheet may change."""
+    """Tell whether two values agree, but for the last digits that a spreadsheet may change."""
     return value is other if value is None or other is None else math.isclose(value, other, rel_tol=1e-12)
 
 
-def author(history: Sequence[Result]) -> Result:
-    """The entry that brought the value that stands. Any after it only comment on it."""
+def originating_entry(history: Sequence[Result]) -> Result:
+    """Find the entry that brought the value that stands. Any after it only comment on it."""
     return list(takewhile(lambda one: is_same(one.value, history[-1].value), reversed(history)))[-1]
 
 
 def overruled(history: Sequence[Result]) -> list[float]:
-    """The values that an operator has replaced, and that no operator has entered again."""
+    """List the values of a sample that an operator has replaced, and that no operator has entered again."""
     values: list[float] = []
     for place, entry in enumerate(history):
         if entry.source == OPERATOR:
@@ -46,34 +49,41 @@ def overruled(history: Sequence[Result]) -> list[float]:
     return values
 
 
-def meaning_of(new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool) -> Meaning:
-    """`value` is the new result's as a number, and `resent` says that this very message may have come before."""
+def disposition_of(
+    new: NewResult, value: float | None, source: str, history: Sequence[Result], resent: bool
+) -> Disposition:
+    """Decide whether a result is new, a comment, a repeat, outdated or overruled, given its sample's history.
+
+    `value` is the result as a number, and `resent` says that this very message may have come before.
+    """
 
     def adds_nothing_to(entry: Result) -> bool:
+        """Tell whether the result has an entry's value, and no other name or comment."""
         return is_same(value, entry.value) and new.who in ("", entry.who) and new.comment in ("", entry.comment)
 
     if not history:
-        return Meaning.NEW
+        return Disposition.NEW
     standing, is_repeat = history[-1], any(map(adds_nothing_to, history))
     order = 0 if new.reported is None else new.reported - standing.reported
     if is_same(value, standing.value):
         is_old = (
             is_repeat and source != OPERATOR and (resent or order < 0 or channel(source) != channel(standing.source))
         )
-        return Meaning.KNOWN if is_old or adds_nothing_to(standing) else Meaning.COMMENT
+        return Disposition.KNOWN if is_old or adds_nothing_to(standing) else Disposition.COMMENT
     if source == OPERATOR:
-        return Meaning.NEW
+        return Disposition.NEW
     if any(is_same(value, one) for one in overruled(history)):
-        return Meaning.OVERRULED
+        return Disposition.OVERRULED
     if order < 0:
-        return Meaning.REPEAT if is_repeat else Meaning.OUTDATED
+        return Disposition.REPEAT if is_repeat else Disposition.OUTDATED
     if order > 0 or not is_repeat:
-        return Meaning.NEW
-    return Meaning.NEW if not resent and _may_come_back(value, source, author(history)) else Meaning.REPEAT
+        return Disposition.NEW
+    comes_back = not resent and _may_come_back(value, source, originating_entry(history))
+    return Disposition.NEW if comes_back else Disposition.REPEAT
 
 
 def _may_come_back(value: float | None, source: str, standing: Result) -> bool:
-    """Whether an earlier entry that comes again, with no later report time, is its sender's change of mind."""
+    """Tell whether an earlier value that comes again, with no later report time, is its sender's change of mind."""
     if channel(source) != channel(standing.source):
         return False
     if standing.value is None:  # a broker's queue and an old export may still hold a withdrawn value

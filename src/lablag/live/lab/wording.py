@@ -1,8 +1,8 @@
-"""What the service says of a lab result, in its notices and in its reply to the sender."""
+"""The sentences that the service says of a lab result, in its notices and in its reply to the sender."""
 
 from lablag.engine.target import Target
 from lablag.journal.entries import Result
-from lablag.live.lab.revisions import ANALYZER, FIT, HTTP, MQTT, OPERATOR, Meaning
+from lablag.live.lab.revisions import ANALYZER, FIT, HTTP, MQTT, OPERATOR, Disposition
 from lablag.timeline.readings import grade_word, label
 
 _ORIGINS = {
@@ -14,9 +14,10 @@ _ORIGINS = {
 }
 
 _WHY_UNUSED = {
-    Meaning.REPEAT: "it repeats an earlier entry. To make it count, give a later report time or use the dashboard",
-    Meaning.OUTDATED: "it was reported before the entry that stands. To make it count, use the dashboard",
-    Meaning.OVERRULED: "an operator rejected or corrected this value. Only an operator can enter it again",
+    Disposition.REPEAT: "it repeats an earlier entry. To make it count, give a later report time or use the dashboard",
+    Disposition.OUTDATED: "it was reported before the entry that stands. To make it count, use the dashboard",
+    Disposition.OVERRULED: "an operator rejected or corrected this value. Only an operator can enter it again",
+    Disposition.MISSING_CODE: "it is a code for a missing value. To take a result back, withdraw or reject it",
 }
 FROZEN = "adaptation is frozen, so it waits"
 METERED = "a sensor of a flowsheet learns from its meters only"
@@ -24,15 +25,16 @@ NOT_COVERED = "the sensor holds no readings of that time, so it counts only from
 
 
 def _described(entry: Result, target: Target) -> str:
+    """Describe an entry by its value, and by who sent it and how."""
     value = "no value" if entry.value is None else grade_word(entry.value, target.grades) or label(entry.value)
     origin = _ORIGINS.get(entry.source, f"from {entry.source}")
     return f"{value} ({', '.join(filter(None, (entry.who, origin)))})"
 
 
-def revision(before: Result, after: Result, meaning: Meaning, target: Target, when: str) -> tuple[str, str]:
-    """The kind and the text of the notice that one entry has taken another's place."""
+def revision(before: Result, after: Result, disposition: Disposition, target: Target, when: str) -> tuple[str, str]:
+    """Give the kind and the text of the notice that one entry has taken another's place."""
     old, new = _described(before, target), _described(after, target)
-    if meaning is Meaning.COMMENT:
+    if disposition is Disposition.COMMENT:
         kind, change = "comment", f"{new} stands with a new name or comment. It was {old} {before.comment}".strip()
     elif after.value is not None:
         kind, change = "correction", f"{old} was corrected to {new}"
@@ -43,15 +45,9 @@ def revision(before: Result, after: Result, meaning: Meaning, target: Target, wh
     return kind, f"{target.name} sampled at {when}: {change}. {after.comment}".strip()
 
 
-def unused(entry: Result, meaning: Meaning, target: Target, when: str) -> str:
-    return _not_used(entry, _WHY_UNUSED[meaning], target, when)
-
-
-def missing_code(entry: Result, target: Target, when: str) -> str:
-    why = "it is a code for a missing value. To take a result back, withdraw or reject it"
-    return _not_used(entry, why, target, when)
-
-
-def _not_used(entry: Result, why: str, target: Target, when: str) -> str:
-    said = f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {why}."
+def unused(entry: Result, disposition: Disposition, target: Target, when: str) -> str:
+    """Say why an entry is not used, and quote its comment so that this is not lost."""
+    said = (
+        f"{target.name} sampled at {when}: {_described(entry, target)} is not used, since {_WHY_UNUSED[disposition]}."
+    )
     return f"{said} Its comment was: {entry.comment}" if entry.comment else said

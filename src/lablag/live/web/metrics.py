@@ -28,23 +28,25 @@ _COUNTERS |= {"mqtt refused": "The MQTT messages refused", "mqtt retained": "The
 
 
 class _ServiceCollector(Collector):
+    """Reads the service's state whenever Prometheus asks for its metrics."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
 
     def collect(self) -> Iterable[Metric]:
+        """Give the gauges and the counters as they stand now."""
         service, gauges = self._service, {name: GaugeMetricFamily(f"lablag_{name}", _GAUGES[name]) for name in _GAUGES}
 
         def put(labels: dict[str, str], **values: float | None) -> None:
+            """Add a sample under these labels to each named gauge that has a value."""
             for name, value in values.items():
                 if value is not None:
                     gauges[name].add_sample(gauges[name].name, labels, float(value))
 
         with service.lock:
             for one in service.current():
-                labels, health = (
-                    {"sensor": one.sensor, "target": one.target},
-                    service.lab.health[one.sensor, one.target],
-                )
+                labels = {"sensor": one.sensor, "target": one.target}
+                health = service.lab.health[one.sensor, one.target]
                 if one.status != "bad":
                     put(labels, estimate=one.estimate, estimate_lower=one.lower, estimate_upper=one.upper)
                 if one.published:
@@ -55,17 +57,17 @@ class _ServiceCollector(Collector):
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
             for name, fault in service.links.faults.items():
                 put({"connection": name}, connection_up=fault is None)
-            put({}, journal_up=service.journal_error is None)
-            counters = [
-                CounterMetricFamily(
-                    f"lablag_{kind.replace(' ', '_')}", f"{words} since the start.", service.counts[kind]
-                )
-                for kind, words in _COUNTERS.items()
-            ]
+            put({}, journal_up=service.recorder.error is None)
+            counts = service.counts.copy()
+        counters = [
+            CounterMetricFamily(f"lablag_{kind.replace(' ', '_')}", f"{about} since the start.", counts[kind])
+            for kind, about in _COUNTERS.items()
+        ]
         return [*gauges.values(), *counters]
 
 
 def registry(service: Service) -> CollectorRegistry:
+    """Make a Prometheus registry with the metrics of the service and of its process."""
     found = CollectorRegistry()
     found.register(_ServiceCollector(service))
     ProcessCollector(registry=found)

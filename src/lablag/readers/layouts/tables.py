@@ -1,4 +1,4 @@
-"""A table's body read block by block: stamps stay as written, and all else goes into one array of numbers."""
+"""Read a table's body block by block: stamps stay as written, and all else goes into one array of numbers."""
 
 import os
 from collections import defaultdict, deque
@@ -13,15 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag.readers.layouts.headers import Header
-from lablag.readers.layouts.stretches import Stretch
+from lablag.readers.conventions import ReadingContext
+from lablag.readers.layouts.headers import TableHeader
+from lablag.readers.layouts.time_columns import TimeColumn
 from lablag.readers.limits import MOST_CELLS, check_size
+from lablag.readers.series.segments import Segment
 from lablag.readers.sources.files import naming_errors
-from lablag.readers.sources.grids import Block, Grid
-from lablag.readers.text.cells import LARGEST, NO_WORDS, Cells, Words
+from lablag.readers.sources.grids import Grid, RowBlock
+from lablag.readers.text.cells import LARGEST, NO_TEXT, ColumnCells, TextCells
 from lablag.readers.text.numerals import matching, read_numbers
-from lablag.readers.text.vocabulary import EVENT_LOG, plain
-from lablag.readers.timestamps.clocks import Clock
+from lablag.readers.text.vocabulary import EVENT_LOG, name_key
+from lablag.timeline.readings import Tag
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
 _PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
@@ -32,60 +34,70 @@ _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the nex
 
 @dataclass
 class Export:
-    """A file or sheet whose head has been understood, and the account of how it is read."""
+    """An opened file, sheet or DataFrame, with its header, its time columns and the account of how it is read."""
 
     grid: Grid
-    header: Header
-    clocks: list[Clock]
+    header: TableHeader
+    time_columns: list[TimeColumn]
     is_lab: bool
     shares_a_file: bool = False
     mark: str = "."
     left_out: Collection[int] = ()  # lines that an earlier try could not read
-    how: dict[str, Any] = field(default_factory=dict)
+    account: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
     def source(self) -> str:
+        """The name of the file or sheet, for messages."""
         return self.grid.source
 
     @property
     def role(self) -> str:
+        """The key of its conventions: "lab" or "process"."""
         return "lab" if self.is_lab else "process"
 
     @property
     def first_line(self) -> int:
+        """The line of the file on which its data start."""
         return self.grid.head_lines[self.header.start]
 
     @property
     def value_columns(self) -> list[int]:
-        stamped = {column for clock in self.clocks for column in clock.columns}
+        """The columns that hold no part of a time."""
+        stamped = {column for timing in self.time_columns for column in timing.columns}
         return [column for column in range(len(self.header.headings)) if column not in stamped]
 
     @property
     def is_sheet_of_events(self) -> bool:
-        """By its own name or a column's."""
+        """Whether it is a sheet whose name, or that of a column, speaks of events or alarms."""
         names = (self.grid.name, *(heading.name for heading in self.header.headings))
-        return bool(self.grid.workbook) and any(EVENT_LOG.search(plain(name)) for name in names)
+        return bool(self.grid.workbook) and any(EVENT_LOG.search(name_key(name)) for name in names)
 
     def blocks(self) -> Any:
+        """Open its rows of data as a context that yields a function to parse each block."""
         return closing(self.grid.blocks(self.first_line, len(self.header.headings)))
 
     def place(self, line: int | np.integer) -> str:
+        """Name a line of the file, for a message."""
         return f"{self.source}, {self.grid.row_word} {line}"
 
     def note(self, text: str) -> None:
+        """Add a note for the user about this file, unless it is there already."""
         if (note := f"{self.source}: {text}") not in self.notes:
             self.notes.append(note)
 
 
 @dataclass
-class Table:
+class TableBody:
+    """The cells below an export's header: its stamps as written, its numbers in one array, and its words."""
+
     export: Export
+    context: ReadingContext
     lines: Ints
     stamps: dict[int, pa.Array]  # by column
     slots: dict[int, int]  # each other column's place in `numbers`
     numbers: Floats  # (rows, slots), each column in one piece
-    words: dict[int, Words]  # by column
+    words: dict[int, TextCells]  # by column
     ragged: dict[int, int]  # row: its count of cells
     numbered: Flags  # the rows that hold a number
     remarks: list[int] = field(default_factory=list)  # the rows that are only a remark
@@ -95,23 +107,50 @@ class Table:
         return len(self.lines)
 
     def name(self, column: int) -> str:
+        """Give the name in a column's heading."""
         return self.export.header.headings[column].name
 
-    def cells(self, column: int) -> Cells:
-        return Cells(self.numbers[:, self.slots[column]], self.words.get(column, NO_WORDS))
+    def cells(self, column: int, rows: Ints | None = None) -> ColumnCells:
+        """Give a column's cells, in all rows or in some."""
+        cells = ColumnCells(self.numbers[:, self.slots[column]], self.words.get(column, NO_TEXT))
+        return (
+            cells if rows is None or len(rows) == len(self) else ColumnCells(cells.numbers[rows], cells.words.at(rows))
+        )
 
     def place(self, row: int) -> str:
+        """Name the file and line of a row, for a message."""
         return self.export.place(self.lines[row])
 
+    def segment(self, tags: list[Tag], columns: list[int], rows: Ints) -> Segment:
+        """Make a segment of some columns and rows, with a tag for each column."""
+        grid = self.export.grid
+        slots = [self.slots[column] for column in columns]
+        # A plain table is not copied.
+        top: Ints | slice = slice(0, len(rows)) if not len(rows) or rows[-1] == len(rows) - 1 else rows
+        if isinstance(top, slice) and slots and slots == list(range(slots[0], slots[-1] + 1)):
+            values = self.numbers[top, slots[0] : slots[-1] + 1]
+        else:
+            values = np.empty((len(rows), len(slots)), self.numbers.dtype, order="F")
+            for place, slot in enumerate(slots):
+                values[:, place] = self.numbers[top, slot]
+        found = {place: self.words[column].at(top) for place, column in enumerate(columns) if column in self.words}
+        declared = frozenset(tag.name for tag, at in zip(tags, columns, strict=True) if at in grid.categories)
+        segment = Segment(tags, values, self.lines[rows], grid.source, grid.row_word, found, declared, self.export.mark)
+        segment.workbook, segment.sheet = grid.workbook, grid.name
+        for place, column in enumerate(columns):
+            if held := self.rejected.get(column):
+                segment.rejected[place] = {at: held[row] for at, row in enumerate(rows.tolist()) if row in held}
+        return segment
+
     def fill_from(self, column: int, spare: int) -> None:
-        """Some historians keep whole numbers, fractions and text each in a column of their own."""
+        """Fill a column's empty cells from a spare one, as where a historian keeps integers, floats and text apart."""
         own, other = self.cells(column), self.cells(spare)
         filled = own.filled
         own.numbers[~filled] = other.numbers[~filled]
         self._add_words(column, other.words.without(filled))
 
     def put_signs(self, column: int, signs: int) -> None:
-        """Some lab systems keep the < of "<0.5" in a column of its own."""
+        """Turn numbers into texts such as "<0.5", where a lab system keeps the sign in a column of its own."""
         numbers, found = self.cells(column).numbers, self.cells(signs).words
         limits = {
             row: found.texts[code] + np.format_float_positional(numbers[row], trim="-").replace(".", self.export.mark)
@@ -121,19 +160,22 @@ class Table:
         if limits:
             rows = np.array(list(limits))
             numbers[rows] = np.nan
-            self._add_words(column, Words.of([(rows, pa.array(limits.values()).dictionary_encode())]))
+            self._add_words(column, TextCells.of([(rows, pa.array(limits.values()).dictionary_encode())]))
 
-    def _add_words(self, column: int, added: Words) -> None:
+    def _add_words(self, column: int, added: TextCells) -> None:
+        """Add text cells to a column, in rows that had none."""
         if len(added):
             own = self.cells(column).words
             rows = np.concatenate([own.rows, added.rows])
             codes, order = np.concatenate([own.codes, added.codes + len(own.texts)]), np.argsort(rows)
-            self.words[column] = Words(rows[order], codes[order], own.texts + added.texts)
+            self.words[column] = TextCells(rows[order], codes[order], own.texts + added.texts)
 
 
 @dataclass(frozen=True)
-class _Converted:
-    block: Block
+class _ConvertedBlock:
+    """A block of rows whose cells have been sorted into numbers, stamps and words."""
+
+    block: RowBlock
     numbers: Floats  # (columns, rows)
     numbered: Flags
     stamps: dict[int, pa.Array]
@@ -141,8 +183,8 @@ class _Converted:
     needs_double: bool
 
 
-def read_table(export: Export, *, single: bool) -> Table:
-    """With `single`, numbers are kept in single precision unless some column would lose by it."""
+def read_table(export: Export, context: ReadingContext, *, single: bool) -> TableBody:
+    """Read an export's body. With `single`, numbers are in single precision unless some column would lose by it."""
     columns, width = export.value_columns, len(export.header.headings)
     capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
     if export.grid.rows * width > 2 * MOST_CELLS:
@@ -178,18 +220,22 @@ def read_table(export: Export, *, single: bool) -> Table:
             for column, parts in stamps.items()
         }
     slots = {column: slot for slot, column in enumerate(columns)}
-    found = {column: Words.of(parts) for column, parts in words.items()}
+    found = {column: TextCells.of(parts) for column, parts in words.items()}
     body = numbers[:, :count].T
-    return Table(export, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered))
+    return TableBody(
+        export, context, np.concatenate(lines), whole, slots, body, found, ragged, np.concatenate(numbered)
+    )
 
 
-def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callable[[], Block]]) -> Iterator[_Converted]:
-    """In order, with only a few blocks in memory. A table of one block starts no thread."""
+def _in_parallel(
+    convert: Callable[[RowBlock], _ConvertedBlock], blocks: Iterator[Callable[[], RowBlock]]
+) -> Iterator[_ConvertedBlock]:
+    """Parse and convert blocks in threads, in order and with few in memory. A table of one block starts no thread."""
     if first := next(blocks, None):
         yield convert(first())
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[_Converted]] = deque()
+        waiting: deque[Future[_ConvertedBlock]] = deque()
         for parse in blocks:
             waiting.append(pool.submit(lambda parse: convert(parse()), parse))
             if len(waiting) > threads:
@@ -197,7 +243,8 @@ def _in_parallel(convert: Callable[[Block], _Converted], blocks: Iterator[Callab
         yield from (future.result() for future in waiting)
 
 
-def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Converted:
+def _convert(block: RowBlock, columns: list[int], mark: str, single: bool) -> _ConvertedBlock:
+    """Sort a block's cells into numbers, stamps and words, and blank the huge numbers that mark failed readings."""
     count = len(block.lines)
     numbers, texts = np.empty((len(columns), count)), []
     words: dict[int, tuple[Ints, pa.DictionaryArray]] = {}
@@ -216,17 +263,18 @@ def _convert(block: Block, columns: list[int], mark: str, single: bool) -> _Conv
             if len(rows := np.flatnonzero(worded)):
                 text = pc.utf8_trim_whitespace(block.columns[columns[slot]].take(rows))
                 words[columns[slot]] = rows, text.dictionary_encode()
-    low, high = _ends(numbers)
+    low, high = _extremes(numbers)
     for slot in np.flatnonzero((low <= -LARGEST) | (high >= LARGEST)).tolist():
         numbers[slot, np.abs(numbers[slot]) >= LARGEST] = np.nan
         low[slot] = high[slot] = np.nan
     stamps = {column: _as_stamps(block.columns[column]) for column in set(range(len(block.columns))) - set(columns)}
     numbered = ~np.isnan(np.fmax.reduce(numbers, axis=0, initial=np.nan))
-    lean = Block([], block.lines, block.span, block.ragged)
-    return _Converted(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
+    lean = RowBlock([], block.lines, block.span, block.ragged)
+    return _ConvertedBlock(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
 
 
 def _as_stamps(cells: pa.Array) -> pa.Array:
+    """Trim a column of stamps, drop any prefix before their dates, and encode equal texts once."""
     if pa.types.is_timestamp(cells.type):
         return cells
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
@@ -235,28 +283,27 @@ def _as_stamps(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
 
 
-def _ends(numbers: Floats) -> tuple[Floats, Floats]:
+def _extremes(numbers: Floats) -> tuple[Floats, Floats]:
+    """Give the lowest and the highest number in each row of an array, ignoring NaN."""
     return np.fmin.reduce(numbers, axis=1, initial=np.inf), np.fmax.reduce(numbers, axis=1, initial=-np.inf)
 
 
-def narrow(stretches: list[Stretch]) -> None:
-    """Put stretches in single precision, unless some tag would lose by it."""
-    if not any(_needs_double(one.values.T, *_ends(one.values.T)) for one in stretches):
-        for stretch in stretches:
-            stretch.values = stretch.values.astype(np.float32, copy=False)
+def use_single_precision(segments: list[Segment]) -> None:
+    """Put segments in single precision, unless some tag would lose by it."""
+    if not any(_needs_double(one.values.T, *_extremes(one.values.T)) for one in segments):
+        for segment in segments:
+            segment.values = segment.values.astype(np.float32, copy=False)
 
 
 def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
-    """Whether single precision would blur some column's changes, as it does those of a large counter."""
+    """Tell whether single precision would blur some column's changes, as it does those of a large counter."""
     rounding = np.maximum(np.abs(low), np.abs(high)) * np.finfo(np.float32).eps / 2
     # The mean change is at least the range shared among the rows, which clears most columns at once.
     cleared = (high <= low) | (rounding * numbers.shape[1] <= _HARMLESS_ROUNDING * (high - low))
     for column in numbers[~cleared]:
         values = column[~np.isnan(column)]
         changes = np.abs(np.diff(values))
-        if (
-            changes.any()
-            and np.abs(values - values.astype(np.float32)).max() > _HARMLESS_ROUNDING * changes[changes > 0].mean()
-        ):
+        error = np.abs(values - values.astype(np.float32)).max(initial=0)
+        if changes.any() and error > _HARMLESS_ROUNDING * changes[changes > 0].mean():
             return True
     return False

@@ -1,4 +1,4 @@
-"""A live service's journal, as the process and lab tables that it amounts to."""
+"""Read a live service's journal as the process and lab tables that it amounts to."""
 
 import os
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _MAGIC = b"SQLite format 3\0"
 
 
 def find_journal(part: object) -> tuple[Path, str | None] | None:
-    """Its path, and the sensor named after a #, if `part` is a journal."""
+    """Give a journal's path and the sensor named after a #, or None if this part of a source is no journal."""
     if isinstance(part, str | os.PathLike):
         path, mark, sensor = os.fspath(part).rpartition("#")
         for place, name in ((Path(part), None), *[(Path(path), sensor)] * bool(mark)):
@@ -32,17 +32,19 @@ def find_journal(part: object) -> tuple[Path, str | None] | None:
 
 
 class JournalRecord(NamedTuple):
-    """One sensor's steps and results, on that sensor's clock."""
+    """One sensor's steps and results from a journal, as DataFrames on that sensor's clock."""
 
     process: list[pd.DataFrame]
     lab: list[pd.DataFrame]
+    withdrawn: dict[str, list[int]]  # by target: the sample times, which an export may still have
     entry: SensorEntry
     plant_zone: str | None
 
     def lead(self, local: Times) -> Times:
-        """How far its clock is ahead of these times of a local export: one without a zone ignores summer time.
+        """Give how far the sensor's clock is ahead of these times of a local export.
 
-        Before its first step the readings come from exports too, so nothing moves.
+        A clock without a zone ignores summer time. Before its first step the readings come from exports too, so nothing
+        moves.
         """
         if self.entry.zone or not self.plant_zone:
             return np.zeros(len(local), np.int64)
@@ -51,28 +53,14 @@ class JournalRecord(NamedTuple):
 
 
 def split_journals(parts: list[Any], targets: Collection[str]) -> tuple[list[Any], list[JournalRecord]]:
-    """The parts that are no journal, and the record in each that is."""
+    """Separate the journals among a source's parts from the rest, and read each journal's record."""
     journals = list(map(find_journal, parts))
     others = [part for part, found in zip(parts, journals, strict=True) if not found]
     return others, [_read_journal(*found, targets) for found in journals if found]
 
 
-def withdrawn_samples(parts: list[Any], targets: Collection[str]) -> dict[str, Times]:
-    """For each target, the samples that stand withdrawn in a journal among the parts. An export may still have them."""
-    withdrawn = {target: np.empty(0, np.int64) for target in targets}
-    for path, name in filter(None, map(find_journal, parts)):
-        with closing(Journal(path, read_only=True)) as journal:
-            sensor = _choose_sensor(journal, name, targets)
-            for target, earlier in withdrawn.items():
-                samples = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1)
-                times = _sample_times(
-                    journal, sensor, [words[0].sampled for words in samples if words[-1].value is None]
-                )
-                withdrawn[target] = np.append(earlier, times.as_unit("ns").to_numpy("int64"))
-    return withdrawn
-
-
 def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str]) -> str:
+    """Choose a journal's sensor: the one that is named, or else the only one with these targets."""
     entries, path = journal.sensors(), journal.path
     fitting = [name for name, one in entries.items() if one.grades.keys() & set(targets)] or list(entries)
     if sensor is None and len(fitting) != 1:
@@ -83,7 +71,7 @@ def _choose_sensor(journal: Journal, sensor: str | None, targets: Collection[str
 
 
 def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.DatetimeIndex:
-    """Results from before its first step go with exports, which are in local time."""
+    """Put sample times on the sensor's clock or, before its first step, in local time, as the exports of then are."""
     entry, plant_zone, utc = journal.sensors()[sensor], journal.timezone(), np.array(times, np.int64)
     own = _on_its_clock(utc, entry)
     if entry.zone or not plant_zone:
@@ -92,7 +80,7 @@ def _sample_times(journal: Journal, sensor: str, times: list[int]) -> pd.Datetim
 
 
 def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> JournalRecord:
-    """A withdrawn sample is left out."""
+    """Read one sensor's steps and results from a journal. Withdrawn samples are left out, and listed apart."""
     with closing(Journal(path, read_only=True)) as journal:
         sensor = _choose_sensor(journal, sensor, targets)
         entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
@@ -105,19 +93,20 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
         if not process:
             raise InputError(f"{path}: it holds no steps of {sensor!r} yet. Let the service run, or give other files.")
 
-        lab = []
-        for target in entry.grades.keys() & set(targets):
-            samples, grades = journal.samples(sensor, target, -ALWAYS, ALWAYS, -1), entry.grades[target]
-            results = [
-                one for words in samples if words[-1].value is not None for one in words if one.value is not None
-            ]
-            if results:
+        lab, withdrawn = [], {}
+        for target in targets:
+            samples = journal.samples(sensor, target)
+            gone = [history[0].sampled for history in samples if history[-1].value is None]
+            withdrawn[target] = _sample_times(journal, sensor, gone).as_unit("ns").to_numpy("int64").tolist()
+            standing = [history for history in samples if history[-1].value is not None and target in entry.grades]
+            if results := [one for history in standing for one in history if one.value is not None]:
                 sampled = _sample_times(journal, sensor, [one.sampled for one in results])
                 waited = pd.to_timedelta([min(one.reported, one.effective or ALWAYS) - one.sampled for one in results])
-                values = [grade_word(one.value, grades) or one.value for one in results]
+                values = [grade_word(one.value, entry.grades[target]) or one.value for one in results]
                 lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))
-    return JournalRecord(process, lab, entry, plant_zone)
+    return JournalRecord(process, lab, withdrawn, entry, plant_zone)
 
 
 def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:
+    """Turn times in UTC into an index on the sensor's own clock."""
     return to_index(np.array(times, np.int64) + entry.shift, entry.zone)

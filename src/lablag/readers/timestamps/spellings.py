@@ -1,4 +1,4 @@
-"""How dates and times of day are spelled, and what each spelling can mean."""
+"""The ways in which dates and times of day are spelled, and what each spelling can mean."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from lablag.readers.text.numerals import matching
 from lablag.readers.text.vocabulary import MONTHS
 from lablag.timeline.clock import HOUR, MINUTE, SECOND, format_offset
 
-Place = Callable[[int], str]
+RowLocator = Callable[[int], str]
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 ANY_ORDER = ""
 
@@ -60,50 +60,57 @@ _is_date, _is_time_of_day = re.compile(DATE), re.compile(rf"(?i){_TIME}")
 
 
 def is_date(text: str) -> bool:
+    """Tell whether a text starts with a date in any known spelling."""
     return len(text) < 70 and bool(_is_date.match(text))
 
 
 def is_time_of_day(text: str) -> bool:
+    """Tell whether a text is only a time of day, perhaps behind the date that Excel gives to such a cell."""
     return len(text) < 40 and bool(_is_time_of_day.fullmatch(re.sub(EXCEL_DAY_ZERO, "", text)))
 
 
 def has_time_of_day(stamp: str) -> bool:
-    """Midnight aside, which is how a plain date is often written."""
+    """Tell whether a stamp has a time of day other than midnight, which is how a plain date is often written."""
     found = re.search(r"[\sT_](\d\d?[:.]\d\d[\d:.]*)\s*([AaPp]?)", stamp[6:])
     return bool(found and (found[1].removeprefix("12" if found[2] in ("A", "a") else "").strip("0:.")))
 
 
 def unreadable(where: str) -> InputError:
+    """Make the error for a cell that is no time."""
     return InputError(
         f"{where} is not a time that can be read. Write it as in 2024-01-31 14:30, name the right column with "
         "--time-column, or give --period for a table without times."
     )
 
 
-def dates_and_ticks(text: pa.Array, where: Place) -> tuple[pa.DictionaryArray, Times, str | None]:
+def split_date_and_time(text: pa.Array, where: RowLocator) -> tuple[pa.DictionaryArray, Times, str | None]:
+    """Split stamps into the texts of their dates, their nanoseconds since midnight, and the zone that they give."""
     if not matching(text, r"^[^ :]{8,11} \d\d?:\d\d").all():
         parts = _parts(text, where)
-        return parts.field("date").dictionary_encode(), *_ticks(parts, where)
+        return parts.field("date").dictionary_encode(), *_time_of_day(parts, where)
     # Millions of stamps share a few dates and times of day, so each of those is taken apart only once.
     halves = pc.split_pattern(text, " ", max_splits=1)
     dates, times = (pc.list_element(halves, half).dictionary_encode() for half in (0, 1))
     positions = np.asarray(times.indices)
 
     def first(time: int) -> str:
+        """Name the place and the text of the first stamp with this time of day, for a message."""
         return where(int((positions == time).argmax()))
 
-    ticks, zone = read_times(times.dictionary, first)
-    return dates, ticks[positions], zone
+    nanos, zone = read_times(times.dictionary, first)
+    return dates, nanos[positions], zone
 
 
-def read_times(text: pa.Array, where: Place) -> tuple[Times, str | None]:
+def read_times(text: pa.Array, where: RowLocator) -> tuple[Times, str | None]:
+    """Read texts that are only times of day as nanoseconds since midnight, and give their zone."""
     parts = _parts(pc.binary_join_element_wise("today", text, " "), where)
     if (unread := ~matching(parts.field("date"), "^today$")).any():
         raise unreadable(where(int(unread.argmax())))
-    return _ticks(parts, where)
+    return _time_of_day(parts, where)
 
 
-def _parts(text: pa.Array, where: Place) -> pa.StructArray:
+def _parts(text: pa.Array, where: RowLocator) -> pa.StructArray:
+    """Split stamps into named fields of text: date, hour, minute, offset and so on."""
     parts = pc.extract_regex(pc.replace_substring_regex(text, "[\u00a0\u202f]", " "), _STAMP)
     if parts.null_count:
         raise unreadable(where(int(np.asarray(parts.is_null()).argmax())))
@@ -111,7 +118,7 @@ def _parts(text: pa.Array, where: Place) -> pa.StructArray:
 
 
 def possible_days(spelling: str) -> dict[str, date]:
-    """The date in each order that gives one."""
+    """Give the date that a text spells in each order of day, month and year in which it is a real one."""
     digits = re.findall(r"[0-9]+", spelling)
     names = re.findall(rf"{_LETTER}{{3,}}", spelling.lower())
     months = [number for name in names for number, starts in enumerate(MONTHS, 1) if re.match(starts, name)]
@@ -135,10 +142,11 @@ def possible_days(spelling: str) -> dict[str, date]:
     return days
 
 
-def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
-    """The time since each date's midnight, in UTC if the stamps have offsets, and the zone that those give."""
+def _time_of_day(parts: pa.StructArray, where: RowLocator) -> tuple[Times, str | None]:
+    """Give the time since each date's midnight, in UTC if the stamps have offsets, and the zone that those give."""
 
     def number(name: str) -> Times:
+        """Read one field of the stamps as integers, with 0 where it is empty."""
         return np.asarray(pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()))
 
     hour, minute, second = number("hour"), number("minute"), number("second")
@@ -146,8 +154,8 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
     twelve, afternoon = matching(half, "."), matching(half, _AFTERNOON)
     wrong = (twelve & (hour > 12) & ~afternoon) | (minute > 59) | (second > 60) | (hour * 60 + minute > 24 * 60)
     hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
-    ticks = hour * HOUR + minute * MINUTE + second * SECOND
-    ticks += np.asarray(pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()))
+    nanos = hour * HOUR + minute * MINUTE + second * SECOND
+    nanos += np.asarray(pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()))
     names = pc.utf8_lower(parts.field("zone")).dictionary_encode()
     known = [_ZONES.get(name, np.nan) for name in names.dictionary.to_pylist()]
     east = np.array(known)[np.asarray(names.indices)]
@@ -156,7 +164,7 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
     signed: Flags = matching(parts.field("sign"), ".")
     zoned = signed | ~np.isnan(east)
     if not zoned.any():
-        return ticks, None
+        return nanos, None
     if not zoned.all():
         odd = int(zoned.argmin() if zoned.mean() >= 0.5 else zoned.argmax())
         raise InputError(
@@ -164,4 +172,4 @@ def _ticks(parts: pa.StructArray, where: Place) -> tuple[Times, str | None]:
         )
     stated = np.where(matching(parts.field("sign"), "-"), -1, 1) * (60 * number("hours") + number("minutes"))
     offsets = np.where(signed, stated, 60 * np.nan_to_num(east)).astype(np.int64)
-    return ticks - offsets * MINUTE, format_offset(int(offsets[0])) if offsets[0] and not np.ptp(offsets) else "UTC"
+    return nanos - offsets * MINUTE, format_offset(int(offsets[0])) if offsets[0] and not np.ptp(offsets) else "UTC"
