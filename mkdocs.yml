@@ -8,6 +8,29 @@ use_directory_urls: false # so that the built manual opens from a folder, with n
 validation:
   omitted_files: warn
   anchors: warn
+hooks: [docs/reference/hooks.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            line_length: 110
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 nav:
   - index.md
   - tutorial.md
@@ -15,6 +38,7 @@ nav:
       - reading.md
       - explaining.md
       - tuning.md
+      - own-models.md
       - exporting.md
       - serving.md
       - opcua.md
@@ -25,10 +49,17 @@ nav:
       - clusters.md
   - Reference:
       - options.md
+      - Python:
+          - reference/lablag.md
+          - reference/models.md
+          - reference/selection.md
+          - reference/information.md
+          - reference/plants.md
       - formats.md
       - engine.md
       - methods.md
       - information.md
+      - glossary.md
   - The papers:
       - "GIEF: selecting tags": selection.md
       - ssci-xgboost.md

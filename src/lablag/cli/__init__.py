@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from lablag import __version__
 from lablag._utils.errors import InputError
+from lablag._utils.version import __version__
 from lablag.cli import advice, estimates, export, fitting, reading, service, simulation, studies
 from lablag.cli.output import note
 

@@ -43,7 +43,7 @@ def _print_moves(advice: Mapping[str, Any]) -> None:
     """Print the handles' moves, and where the production and the constrained tags will settle."""
     objective, production = advice["objective"], advice["production"]
     header = [
-        "Handle",
+        "Manipulated",
         "Present",
         "Advised",
         "Move",

@@ -133,7 +133,7 @@ def compare(output: Path, scheduler: str | None, as_json: bool, **arguments: Any
 )
 def tune(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Search a method's settings, and check the best on results that the search never saw."""
-    from lablag.report.tuning_page import held_out_rows, search_in_words, shown
+    from lablag.report.tuning_page import format_setting, held_out_rows, search_in_words
 
     chosen, inputs = read_arguments(arguments)
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
@@ -154,5 +154,5 @@ def tune(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -
         say()
     say(search_in_words(found))
     if found["best"]:
-        say(f"Its settings: {', '.join(f'{name}={shown(value)}' for name, value in found['best'].items())}")
+        say(f"Its settings: {', '.join(f'{name}={format_setting(value)}' for name, value in found['best'].items())}")
     say(f"Wrote {output} and {page}")

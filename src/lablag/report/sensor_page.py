@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.files import replacing
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
-from lablag.models.registry import METHODS, find_method
+from lablag.models.registry import METHODS, Method, find_method
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
-from lablag.report.page import render, save
+from lablag.report.page import render
 from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import format_duration, format_time
@@ -21,11 +22,42 @@ _MOST_LISTED = 12
 
 
 def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
-    """Write a fitted sensor's report: one HTML file that works offline."""
-    save(render_report(sensor), path)
+    """Write a fitted sensor's report: its verdict, backtest, trends and the influence of each tag.
+
+    The page is one HTML file that works offline.
+
+    Parameters
+    ----------
+    sensor : SoftSensor
+        A sensor that has been fitted or loaded.
+    path : str or path-like
+        The file to write. One that exists is replaced only once the new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import lablag
+    >>> from lablag.plants import simulate_column
+    >>> plant = simulate_column(days=10)
+    >>> sensor = lablag.SoftSensor(target="C4", lab_delay="2h", method="pls").fit(plant.process, plant.lab)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = pathlib.Path(folder, "c4.html")
+    ...     lablag.write_report(sensor, page)
+    ...     print("Soft sensor for C4" in page.read_text(encoding="utf-8"))
+    True
+    """
+    page = render_report(sensor)
+    with replacing(path) as file:
+        file.write(page)
 
 
 def render_report(sensor: SoftSensor) -> bytes:
+    """Render a fitted sensor's report as HTML, in UTF-8."""
     if sensor.settings.flowsheet:
         return render_plant(sensor)
     fitted, summary = sensor.fitted, sensor.summary()
@@ -33,22 +65,18 @@ def render_report(sensor: SoftSensor) -> bytes:
         summary["targets"][estimator.target.name] | _target_section(sensor, estimator, backtest)
         for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
     ]
-    return render(
-        "sensor.html",
-        summary=summary,
-        targets=targets,
-        method=find_method(sensor.settings.method),
-        row_titles=ROW_TITLES,
-    )
+    method = find_method(sensor.settings.method)
+    return render("sensor.html", summary=summary, targets=targets, method=method, row_titles=ROW_TITLES)
 
 
 def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
-    zone, target = sensor.fitted.zone, estimator.target
-    wild = np.flatnonzero(backtest.outlier)
+    """Gather the figures and facts that the report shows for one target."""
+    zone, target, gap = sensor.fitted.zone, estimator.target, sensor.fitted.engine.gap
+    outliers = np.flatnonzero(backtest.outlier)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
-        "trend": figures.trend(backtest, title, zone, sensor.fitted.engine.gap, target.coverage, target.grades),
+        "trend": figures.trend(backtest, title, zone, gap, target.coverage, target.grades),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
@@ -60,18 +88,19 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
         "scored_from": format_time(backtest.cuts[0], zone),
         "interval": format_duration(target.interval),
         "delay": format_duration(target.delay),
-        "wild_count": len(wild),
-        "wild": [
+        "outlier_count": len(outliers),
+        "outliers": [
             (format_time(backtest.results.sampled[row], zone), f"{backtest.results.values[row]:g}")
-            for row in wild[:_MOST_LISTED]
+            for row in outliers[:_MOST_LISTED]
         ],
         "plots": plots,
         "influence": _influence(sensor, target.name),
-        "parts": _members(backtest, zone),
+        "parts": _members(backtest, find_method(sensor.settings.method), zone),
     }
 
 
 def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
+    """Make the figures of each tag's influence on a target, or give None if there is none to show."""
     with one_blas_thread():
         found = influences(sensor.fitted.reference(sensor.settings.target.index(target)), sensor.fitted.trained_until)
     if not found:
@@ -83,11 +112,12 @@ def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
     }
 
 
-def _members(backtest: Backtest, zone: str | None) -> list[dict[str, Any]]:
+def _members(backtest: Backtest, method: Method, zone: str | None) -> list[dict[str, Any]]:
+    """Gather each member's diagnostics, such as its training curves, modes or learned graph, as figures."""
     return [
         {
             "name": name,
-            "summary": METHODS[name].summary if name in METHODS else name,
+            "summary": (METHODS[name] if method.members else method).summary,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),
             "modes": learned.get("modes"),
