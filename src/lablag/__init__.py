@@ -28,29 +28,4 @@ if TYPE_CHECKING:
     from lablag.sensor.tag_selection import select as select
     from lablag.sensor.tuning import tune as tune
 
-__getattr__, __dir__, __all__ = exported(
-    __name__,
-    {
-        "InputError": "_utils.errors",
-        "SoftSensor": "sensor",
-        "backup": "journal.backups",
-        "cluster": "_utils.workers",
-        "compare": "sensor.comparison",
-        "export": "control.exporting",
-        "fit": "sensor.soft_sensor",
-        "fleet": "sensor.fleets",
-        "inspect": "report.inspecting",
-        "lag_features": "sensor.features",
-        "load": "sensor",
-        "options_schema": "sensor.schema",
-        "read": "readers.tidy",
-        "read_settings": "options.files",
-        "refit": "sensor.refitting",
-        "select": "sensor.tag_selection",
-        "tune": "sensor.tuning",
-        "write_comparison": "report",
-        "write_report": "report",
-        "write_selection": "report",
-        "write_tuning": "report",
-    },
-)
+__getattr__, __dir__, __all__ = exported(__name__)

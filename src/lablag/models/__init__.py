@@ -18,18 +18,4 @@ if TYPE_CHECKING:
     from lablag.models.trees import BoostedTrees as BoostedTrees
     from lablag.models.trees import Forest as Forest
 
-_HOMES = {
-    "BoostedTrees": "trees",
-    "Forest": "trees",
-    "GaussianProcess": "gp.estimator",
-    "LOCGNN": "locgnn.estimator",
-    "Lasso": "linear",
-    "PartialLeastSquares": "linear",
-    "Ridge": "linear",
-    "SCINetEncoder": "scinet.encoder",
-    "SSCIXGBoost": "ssci_xgboost",
-    "StudentTMixtureClassifier": "mixture.classifier",
-    "StudentTMixtureRegressor": "mixture.regressor",
-    "VSLSTGCN": "graph.estimator",
-}
-__getattr__, __dir__, __all__ = exported(__name__, _HOMES)
+__getattr__, __dir__, __all__ = exported(__name__)

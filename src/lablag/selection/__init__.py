@@ -8,4 +8,4 @@ if TYPE_CHECKING:
     from lablag.selection.pruning import ShapPruner as ShapPruner
     from lablag.selection.selector import GIEFSelector as GIEFSelector
 
-__getattr__, __dir__, __all__ = exported(__name__, {"GIEFSelector": "selector", "ShapPruner": "pruning"})
+__getattr__, __dir__, __all__ = exported(__name__)
