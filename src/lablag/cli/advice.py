@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lablag.cli.arguments import load_sensor
-from lablag.cli.output import note, print_json, print_table, say
+from lablag.cli.output import note, print_figures, print_json, print_table, say
 from lablag.cli.parameters import EXPORTS, JSON, READING, SENSOR, Paths, command, option
 from lablag.results import AdviceResult, AdvisedSaving
 
@@ -42,14 +42,7 @@ def optimize(
 def _print_moves(advice: Mapping[str, Any]) -> None:
     """Print the handles' moves, and where the production and the constrained tags will settle."""
     objective, production = advice["objective"], advice["production"]
-    header = [
-        "Manipulated",
-        "Present",
-        "Advised",
-        "Move",
-        f"{_TITLES[objective]}, {advice['units'][objective]}, per unit",
-        "",
-    ]
+    sensitivity = f"{_TITLES[objective]}, {advice['units'][objective]}, per unit"
     rows = [
         [
             name,
@@ -61,7 +54,7 @@ def _print_moves(advice: Mapping[str, Any]) -> None:
         ]
         for name, one in advice["handles"].items()
     ]
-    print_table(header, rows, range(1, 5))
+    print_table(["Manipulated", "Present", "Advised", "Move", sensitivity, ""], rows, range(1, 5))
     say()
     rows = []
     for name, one in ({production["tag"]: production} | advice["constraints"]).items():
@@ -89,5 +82,5 @@ def _print_savings(advice: AdviceResult) -> None:
     parts = [*advice["blocks"].items(), ("Whole plant", advice["saving"])]
     header = ["Saving", *(f"{title}, {advice['units'][name]}" for name, title in _TITLES.items())]
     say()
-    print_table(header, [[part, *(with_interval(one[name]) for name in _TITLES)] for part, one in parts], range(1, 4))
-    say("\nEmission factors: " + "; ".join(f"{fuel}: {source}" for fuel, source in advice["factors"].items()) + ".")
+    print_figures(header, *([part, *(with_interval(one[name]) for name in _TITLES)] for part, one in parts))
+    say("Emission factors: " + "; ".join(f"{fuel}: {source}" for fuel, source in advice["factors"].items()) + ".")

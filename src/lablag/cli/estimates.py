@@ -10,18 +10,10 @@ from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
-from lablag.cli.output import (
-    note,
-    note_data,
-    print_json,
-    print_table,
-    say,
-    write_csv,
-)
+from lablag.cli.output import note, note_data, print_figures, print_json, print_table, say, write_csv
 from lablag.cli.parameters import (
     EXPORTS,
     JSON,
-    OPTIONAL_EXPORTS,
     READING,
     SENSOR,
     TRUST,
@@ -29,6 +21,7 @@ from lablag.cli.parameters import (
     command,
     option,
     output_file,
+    sensor_command,
 )
 
 if TYPE_CHECKING:
@@ -75,17 +68,10 @@ def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json
         say(f"Wrote {output}")
 
 
-@command(
-    SENSOR,
-    TRUST,
-    OPTIONAL_EXPORTS,
-    "lab",
+@sensor_command(
     option("--at", "TIME", "The estimate to explain.", "the last"),
     option("--since", "TIME", "Explain its change since then."),
     option("--target", "NAME", "One of the sensor's targets.", "all"),
-    "lab_delay",
-    JSON,
-    READING,
 )
 def explain(
     sensor: Path,
@@ -125,5 +111,4 @@ def _print_explanation(found: "Explanation", *, graded: bool) -> None:
     rows = [[name, reading, f"{share:+z.{digits}f}"] for name, reading, share in terms]
     start = f"Estimate at {found.since}" if found.since else "With every tag at its usual level"
     rows = [[start, "", f"{found.base:.{digits}f}"], *rows, ["Estimate", "", f"{found.estimate:.{digits}f}"]]
-    print_table(["", "Reading", found.target], rows, [1, 2])
-    say()
+    print_figures(["", "Reading", found.target], *rows)

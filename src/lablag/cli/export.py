@@ -8,21 +8,14 @@ import lablag
 from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
-from lablag.cli.output import note_data, print_json, print_scores, print_table, say
-from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SENSOR, TRUST, Paths, command, option, output_file
+from lablag.cli.output import note_data, print_figures, print_json, print_scores, say
+from lablag.cli.parameters import Paths, option, output_file, sensor_command
 
 
-@command(
-    SENSOR,
-    TRUST,
-    OPTIONAL_EXPORTS,
-    "lab",
+@sensor_command(
     output_file("The Structured Text. The sheet is written beside it.", "the sensor's name, .st"),
     option("--target", "NAME", "One of the sensor's targets."),
     option("--max-tags", "N", "The most inputs that it may have.", default=6),
-    "lab_delay",
-    JSON,
-    READING,
 )
 def export(
     sensor: Path,
@@ -66,7 +59,5 @@ def export(
         ]
         for term in compact.terms
     ]
-    print_table(
-        ["Input", "Gain" + ", on the logarithm" * compact.logged, "Dead time", "Time constant"], rows, range(1, 4)
-    )
-    say(f"\nWrote {code} and {sheet}")
+    print_figures(["Input", "Gain" + ", on the logarithm" * compact.logged, "Dead time", "Time constant"], *rows)
+    say(f"Wrote {code} and {sheet}")

@@ -11,7 +11,7 @@ import lablag
 from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.arguments import read_arguments
-from lablag.cli.output import note_data, print_json, print_scores, print_table, progress, say
+from lablag.cli.output import note_data, print_figures, print_json, print_scores, print_table, progress, say
 from lablag.cli.parameters import (
     DECLARED,
     JSON,
@@ -102,14 +102,9 @@ def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
         ]
         for name, one in summary["targets"].items()
     ]
-    print_table(
-        ["On unseen rows", "RMSE", "R2", "Ridge RMSE", "Ridge R2", f"In {100 * coverage:g}% interval"],
-        rows,
-        range(1, 6),
-    )
+    print_figures(["On unseen rows", "RMSE", "R2", "Ridge RMSE", "Ridge R2", f"In {100 * coverage:g}% interval"], *rows)
     for handle, why in (summary["plant"] or {"held": {}})["held"].items():
-        say(f"\nAdvice will hold {handle}: {why}.")
-    say()
+        say(f"Advice will hold {handle}: {why}.\n")
 
 
 def _print_targets(summary: Mapping[str, Any], coverage: float) -> None:
@@ -118,6 +113,5 @@ def _print_targets(summary: Mapping[str, Any], coverage: float) -> None:
 
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
-        heading, accuracy = f"On {target['results_scored']:,} unseen results", (target["grades"] or {}).get("accuracy")
-        print_scores(heading, target, ROW_TITLES.__getitem__, accuracy)
+        print_scores(f"On {target['results_scored']:,} unseen results", target, ROW_TITLES.__getitem__)
         say(f"The {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")

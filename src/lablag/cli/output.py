@@ -39,6 +39,11 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2))
 
 
+def print_outcome(content: Any, text: str, *, as_json: bool) -> None:
+    """Print what a command did, as the JSON of `content` or as `text`."""
+    say(json.dumps(content, indent=2) if as_json else text)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> None:
     """Print a table, with the columns numbered in `figures` aligned right."""
     from rich.console import Console
@@ -53,6 +58,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: S
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def print_figures(header: Sequence[str], *rows: Sequence[str]) -> None:
+    """Print a table in which all but the first column are figures, and then a blank line."""
+    print_table(header, rows, range(1, len(header)))
+    say()
 
 
 @contextmanager
@@ -71,21 +82,16 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
         yield lambda done, total, stage: bar.update(task, completed=done, total=total, description=stage)
 
 
-def print_scores(
-    heading: str,
-    judged: Mapping[str, Any],
-    title: Callable[[str], str],
-    accuracy: dict[str, float] | None = None,
-) -> None:
+def print_scores(heading: str, judged: Mapping[str, Any], title: Callable[[str], str]) -> None:
     """Print the table of scores that a verdict rests on. `title` gives each row's name."""
     from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import distrusted_in_words
 
     header = [heading, "RMSE", "MAE", "R2", "MAPE %"]
     rows = [[title(row), *map(format_score, own.values())] for row, own in judged["scores"].items()]
-    if accuracy:
+    if grades := judged.get("grades"):
         header.insert(1, "Accuracy")
-        for row, share in zip(rows, accuracy.values(), strict=True):
+        for row, share in zip(rows, grades["accuracy"].values(), strict=True):
             row.insert(1, f"{share:.1%}")
     print_table(header, rows, range(1, len(header)))
     if left_out := distrusted_in_words(dict(judged)):

@@ -77,3 +77,13 @@ TRUST = option("--trust", "NAME", "A class or function in the sensor's own model
 SETTINGS = option("--settings", "FILE", "A TOML file of these options. The command line wins.")
 SCHEDULER = option("--scheduler", "ADDRESS", "The scheduler of a Dask cluster to work on.", "none")
 JSON = flag("--json as_json", "Print JSON in place of the table.")
+
+
+def sensor_command(*own: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a function a command that opens a saved sensor and may read exports and lab results for it."""
+    return command(SENSOR, TRUST, OPTIONAL_EXPORTS, "lab", *own, "lab_delay", JSON, READING)
+
+
+def study_command(*own: click.Parameter | str) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a function a command that studies exports before a fit, perhaps on a cluster."""
+    return command(OPTIONAL_EXPORTS, *own, SCHEDULER, JSON, READING)

@@ -9,7 +9,7 @@ from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.arguments import read_arguments, reading_only
-from lablag.cli.output import note_data, print_json, print_table, say
+from lablag.cli.output import note_data, print_json, print_outcome, print_table, say
 from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, declared, output_file
 from lablag.options.settings import ReadingOptions
 from lablag.results import InspectedTag
@@ -86,10 +86,6 @@ def convert(output: Path | None, as_json: bool, **arguments: Any) -> None:
         return
     with replacing(output) as file:
         counts = write_tidy(found, file)
-    if as_json:
-        total = sum(counts.values())
-        print_json(
-            {"output": str(output), "readings": total, "tags": counts, "files": found.accounts, "notes": found.notes}
-        )
-    else:
-        say(f"Wrote {sum(counts.values()):,} readings of {len(counts):,} tag(s) to {output}")
+    total = sum(counts.values())
+    written = {"output": str(output), "readings": total, "tags": counts, "files": found.accounts, "notes": found.notes}
+    print_outcome(written, f"Wrote {total:,} readings of {len(counts):,} tag(s) to {output}", as_json=as_json)

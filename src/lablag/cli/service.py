@@ -8,19 +8,8 @@ import lablag
 from lablag._utils.errors import InputError
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
-from lablag.cli.output import log_to_standard_error, note_data, print_json, print_scores, progress, say
-from lablag.cli.parameters import (
-    JSON,
-    OPTIONAL_EXPORTS,
-    READING,
-    SENSOR,
-    TRUST,
-    Paths,
-    argument,
-    command,
-    flag,
-    output_file,
-)
+from lablag.cli.output import log_to_standard_error, note_data, print_json, print_outcome, print_scores, progress, say
+from lablag.cli.parameters import JSON, Paths, argument, command, flag, output_file, sensor_command
 from lablag.options.files import report_beside
 
 
@@ -44,23 +33,14 @@ def backup(journal: Path, output: Path, as_json: bool) -> None:
     """Copy a journal safely, even while its service runs."""
     places.check_outputs([output], [])
     counts = lablag.backup(journal, output)
-    if as_json:
-        print_json({"output": str(output)} | counts)
-    else:
-        say(f"Wrote {output}, with {counts['results']:,} lab result(s) and {counts['steps']:,} step(s).")
+    text = f"Wrote {output}, with {counts['results']:,} lab result(s) and {counts['steps']:,} step(s)."
+    print_outcome({"output": str(output)} | counts, text, as_json=as_json)
 
 
-@command(
-    SENSOR,
-    TRUST,
-    OPTIONAL_EXPORTS,
-    "lab",
+@sensor_command(
     flag("--promote", "Put the challenger in the sensor's place if it is better."),
     flag("--undo", "Put back the sensor that the last promotion replaced."),
     output_file("Keep the challenger, whatever the verdict."),
-    "lab_delay",
-    JSON,
-    READING,
 )
 def refit(
     sensor: Path,
@@ -80,10 +60,8 @@ def refit(
             raise InputError("--undo takes only the sensor. Leave the rest out.")
         refitting.undo_promotion(sensor)
         _write_report(sensor, reading)
-        if as_json:
-            print_json({"sensor": str(sensor)})
-        else:
-            say(f"Swapped {sensor} and {refitting.previous_file(sensor)}")
+        text = f"Swapped {sensor} and {refitting.previous_file(sensor)}"
+        print_outcome({"sensor": str(sensor)}, text, as_json=as_json)
         return
     written = [output] if output else []
     if output and report_beside(output).resolve() not in (output.resolve(), report_beside(sensor).resolve()):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,7 @@ from lablag._utils.errors import InputError, suggest
 from lablag._utils.files import replacing
 from lablag.cli import places
 from lablag.cli.fitting import fit_and_report
-from lablag.cli.output import log_to_standard_error, note, print_json, print_table, progress, say
+from lablag.cli.output import log_to_standard_error, note, print_figures, print_outcome, progress, say
 from lablag.cli.parameters import JSON, argument, command, flag, option
 from lablag.options.files import SettingsFile, report_beside
 
@@ -120,17 +120,9 @@ def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
     """Write a plant that has lab results, and print the command that fits it."""
     places.make_simulation_folder(output, "process.csv", "lab.csv")
     paths = places.write_tables(output, process=run.process, lab=run.lab, truth=run.truth)
-    if as_json:
-        print_json(
-            {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}
-            | {name: str(path) for name, path in paths.items()}
-        )
-    else:
-        say(f"Wrote {', '.join(map(str, paths.values()))}. Next:")
-        say(
-            f"  lablag fit {paths['process']} --lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
-            + f" --grades {','.join(run.grades)}" * bool(run.grades)
-        )
+    options = f"--lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
+    options += f" --grades {','.join(run.grades)}" * bool(run.grades)
+    _print_files(paths, {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}, options, as_json)
 
 
 def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:
@@ -140,18 +132,20 @@ def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, a
     with replacing(paths["flowsheet"]) as file:
         file.write(run.flowsheet.encode())
     trial = _steady_states(run) if tried else {}
-    if as_json:
-        print_json({name: str(path) for name, path in paths.items()} | trial)
-        return
-    if trial:
+    if trial and not as_json:
         before, after = trial["before"], trial["after"]
         rows = [
             (tag, f"{before[tag]:.3f}", f"{after[tag]:.3f}", f"{after[tag] / before[tag] - 1:+.2%}") for tag in before
         ]
-        print_table(("True steady state", "Before", "After", "Change"), rows, figures=(1, 2, 3))
-        say()
-    say(f"Wrote {', '.join(map(str, paths.values()))}. Next:")
-    say(f"  lablag fit {paths['process']} --method locgnn --flowsheet {paths['flowsheet']} -o plant.lablag")
+        print_figures(("True steady state", "Before", "After", "Change"), *rows)
+    _print_files(paths, paths | trial, f"--method locgnn --flowsheet {paths['flowsheet']} -o plant.lablag", as_json)
+
+
+def _print_files(paths: dict[str, Path], facts: dict[str, Any], fit_options: str, as_json: bool) -> None:
+    """Print a simulation's files, with the command that fits them or, in JSON, with `facts`."""
+    files = {name: str(path) for name, path in paths.items()}
+    text = f"Wrote {', '.join(files.values())}. Next:\n  lablag fit {files['process']} {fit_options}"
+    print_outcome(facts | files, text, as_json=as_json)
 
 
 def _steady_states(run: "EnergySimulation") -> dict[str, dict[str, float]]:

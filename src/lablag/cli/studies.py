@@ -7,35 +7,20 @@ import lablag
 from lablag._utils.errors import some
 from lablag.cli import places
 from lablag.cli.arguments import read_arguments
-from lablag.cli.output import note_data, print_json, print_table, progress, say
-from lablag.cli.parameters import (
-    BACKTEST,
-    JSON,
-    OPTIONAL_EXPORTS,
-    READING,
-    SCHEDULER,
-    SETTINGS,
-    command,
-    declared,
-    option,
-    output_file,
-)
+from lablag.cli.output import note_data, print_figures, print_json, print_table, progress, say
+from lablag.cli.parameters import BACKTEST, SETTINGS, declared, option, output_file, study_command
 from lablag.models.registry import LAB_METHODS
 from lablag.results import SelectionSummary
 
 _MOST_NAMED = 12
 
 
-@command(
-    OPTIONAL_EXPORTS,
+@study_command(
     "target lab",
     output_file("Also write a page."),
     SETTINGS,
     "include exclude tags dead_times max_dead_time max_tags false_discovery_rate derived",
     "grades skip keep_when period lab_delay stamped_at",
-    SCHEDULER,
-    JSON,
-    READING,
 )
 def select(output: Path | None, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Find the few tags that matter, and their dead times."""
@@ -84,16 +69,12 @@ def _print_selection(target: str, summary: SelectionSummary) -> None:
     say(f"\nNo association found: {some(irrelevant, _MOST_NAMED)}\n" if irrelevant else "")
 
 
-@command(
-    OPTIONAL_EXPORTS,
+@study_command(
     "target lab lab_delay",
     option("--method", "NAME", f"Any of {', '.join(LAB_METHODS)}.", "auto, gp, pls, lasso, xgboost", multiple=True),
     output_file("The page.", default="comparison.html"),
     SETTINGS,
     BACKTEST,
-    SCHEDULER,
-    JSON,
-    READING,
 )
 def compare(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Backtest several methods on the same folds."""
@@ -109,15 +90,12 @@ def compare(output: Path, scheduler: str | None, as_json: bool, **arguments: Any
         print_json(found | {"page": str(output)})
         return
     for name, one in found["targets"].items():
-        header, *rows = comparison_rows(one)
         say(f"{name}, on {one['results_scored']:,} unseen results:\n")
-        print_table(header, rows, range(1, len(header)))
-        say()
+        print_figures(*comparison_rows(one))
     say(f"Wrote {output}")
 
 
-@command(
-    OPTIONAL_EXPORTS,
+@study_command(
     "target lab lab_delay method",
     option("--budget", "DURATION", "The time for this run.", "5min, or no limit with --trials"),
     option("--trials", "N", "Stop at so many trials, counting those of earlier runs.", type=int),
@@ -127,9 +105,6 @@ def compare(output: Path, scheduler: str | None, as_json: bool, **arguments: Any
     declared("model", "Fix a setting, which is then not searched."),
     "flowsheet",
     BACKTEST,
-    SCHEDULER,
-    JSON,
-    READING,
 )
 def tune(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Search a method's settings, and check the best on results that the search never saw."""
@@ -148,10 +123,8 @@ def tune(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -
         print_json(printed | {"settings": str(output), "page": str(page), "journal": str(journal)})
         return
     for name, one in found["targets"].items():
-        header, *rows = held_out_rows(one)
         say(f"{name}: {one['verdict']}\n")
-        print_table(header, rows, range(1, len(header)))
-        say()
+        print_figures(*held_out_rows(one))
     say(search_in_words(found))
     if found["best"]:
         say(f"Its settings: {', '.join(f'{name}={format_setting(value)}' for name, value in found['best'].items())}")
