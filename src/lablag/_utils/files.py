@@ -33,6 +33,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a whole file, which takes the place of an earlier one only once it is complete."""
+    with replacing(path) as file:
+        file.write(content)
+
+
 def without_formula(cell: Any) -> Any:
     """Escape a cell such as =A1, which a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell

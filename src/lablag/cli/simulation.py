@@ -9,7 +9,7 @@ import click
 
 import lablag
 from lablag._utils.errors import InputError, suggest
-from lablag._utils.files import replacing
+from lablag._utils.files import write_bytes
 from lablag.cli import places
 from lablag.cli.fitting import fit_and_report
 from lablag.cli.output import log_to_standard_error, note, print_figures, print_outcome, progress, say
@@ -129,8 +129,7 @@ def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, a
     """Write a plant that has a flowsheet and, if set points were `tried`, print what they changed."""
     places.make_simulation_folder(output, "process.csv", "flowsheet.toml")
     paths = places.write_tables(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}
-    with replacing(paths["flowsheet"]) as file:
-        file.write(run.flowsheet.encode())
+    write_bytes(paths["flowsheet"], run.flowsheet.encode())
     trial = _steady_states(run) if tried else {}
     if trial and not as_json:
         before, after = trial["before"], trial["after"]

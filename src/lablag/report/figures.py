@@ -9,6 +9,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times, evenly
 from lablag.evaluation.backtest import Backtest
+from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import format_index, to_index
 
 Figure = dict[str, Any]
@@ -61,6 +62,11 @@ def vertical_line(x: Any, colour: str) -> dict[str, Any]:
     return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": DOTTED | {"color": colour}}
 
 
+def ticks(labels: Sequence[str], first: int = 0) -> dict[str, Any]:
+    """Label an axis at the whole numbers from `first` on."""
+    return {"tickvals": list(range(first, first + len(labels))), "ticktext": labels}
+
+
 def _markers(name: str, x: list[Any], y: Floats, colour: str, symbol: str = "circle") -> dict[str, Any]:
     """Make the trace of a scatter of points, which are smaller when there are many."""
     size = 9 if symbol != "circle" else 6 if len(y) < 400 else 3.5
@@ -81,18 +87,11 @@ def _axis_range(*series: Floats) -> tuple[float, float]:
     return float(low - 0.05 * (high - low)), float(high + 0.05 * (high - low))
 
 
-def trend(
-    backtest: Backtest,
-    target: str,
-    zone: str | None,
-    gap: int,
-    coverage: float,
-    grades: Sequence[str],
-    points: str = "Lab result, at its sample time",
-) -> Figure:
-    """Plot a backtest's estimate and interval over time, with the lab's results and a break at each gap."""
+def trend(fitted: FittedSensor, place: int, title: str, points: str = "Lab result, at its sample time") -> Figure:
+    """Plot one target's backtest estimate and interval over time, with the lab's results and a break at each gap."""
+    backtest, target, zone = fitted.backtests[place], fitted.engine.estimators[place].target, fitted.zone
     shown = evenly(len(backtest.times), _MOST_POINTS)
-    gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > gap).cumsum()])[shown]
+    gaps_passed = np.concatenate([[0], (np.diff(backtest.times) > fitted.engine.gap).cumsum()])[shown]
     x: list[str | None] = []
     band_x: list[str | None] = []
     estimates: list[Any] = []
@@ -110,7 +109,7 @@ def trend(
     )
     shading = {"fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [
-        {"name": f"{100 * coverage:g}% interval", "x": band_x, "y": numbers(np.concatenate(band))} | shading,
+        {"name": f"{100 * target.coverage:g}% interval", "x": band_x, "y": numbers(np.concatenate(band))} | shading,
         line(x, np.concatenate(estimates), BLUE, 1.2, "Estimate"),
         _markers(points, wall_clock(sampled[trusted], zone), measured[trusted], INK),
     ]
@@ -121,10 +120,9 @@ def trend(
         traces.append(_markers("Distrusted result", wall_clock(sampled[outliers], zone), edge, RED, "x") | hover)
     refits = [vertical_line(cut, GREY) for cut in wall_clock(backtest.cuts, zone)]
     axis: dict[str, Any] = {"range": [low, high], "zeroline": False}
-    if grades:
-        names = [escape(grade, quote=False) for grade in grades]
-        axis |= {"range": [0.6, len(names) + 0.4], "tickvals": list(range(1, len(names) + 1)), "ticktext": names}
-    return figure(traces, "", target, 400, showlegend=True, yaxis=axis, shapes=refits)
+    if names := [escape(grade, quote=False) for grade in target.grades]:
+        axis |= {"range": [0.6, len(names) + 0.4]} | ticks(names, 1)
+    return figure(traces, "", title, 400, showlegend=True, yaxis=axis, shapes=refits)
 
 
 def parity(backtest: Backtest, target: str) -> Figure:

@@ -1,20 +1,11 @@
 """Lay a flowsheet out for drawing: a box for each block, a row for each thing that it sees, and lines between rows."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from lablag.flowsheet.description import Flowsheet
 
 _ROW, _HEAD, _GAP, _LANE, _BOX = 21, 28, 18, 14, 690  # pixels
 _STUB = 26
-
-
-@dataclass
-class _BoxRow:
-    """One row in a block's box: a stream, a link or a reading, with its tags."""
-
-    name: str
-    tags: list[str]
 
 
 def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, Any]:
@@ -28,17 +19,17 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
         block, streams = sheet.blocks[name], sheet.streams_of(name)
         duties = [duty.tag for duty in block.duties]
         linked = dict.fromkeys(link.source for link in sheet.links if link.to in duties)
-        rows = [_BoxRow(stream, one.tags) for stream, one in streams.items() if one.to == name]
-        rows += [_BoxRow("link", [duty]) for duty in linked] + [_BoxRow("reading", [tag]) for tag in block.tags]
-        rows += [_BoxRow(stream, one.tags) for stream, one in streams.items() if one.to != name]
-        uses = [tag for row in rows for tag in row.tags]
+        rows = [(stream, one.tags) for stream, one in streams.items() if one.to == name]
+        rows += [("link", [duty]) for duty in linked] + [("reading", [tag]) for tag in block.tags]
+        rows += [(stream, one.tags) for stream, one in streams.items() if one.to != name]
+        uses = [tag for _, tags in rows for tag in tags]
         shown = []
-        for place, row in enumerate(rows):
+        for place, (label, tags) in enumerate(rows):
             y = top + _HEAD + _ROW * place + _ROW // 2
-            ports[name, row.tags[0] if row.name == "link" else row.name] = y
+            ports[name, tags[0] if label == "link" else label] = y
             # A tag that stands on several rows is shared out among them.
-            total = sum(shares[duty].get(tag, 0) / uses.count(tag) for duty in duties for tag in row.tags)
-            shown.append({"name": row.name, "tags": row.tags, "y": y, "share": total / len(duties)})
+            total = sum(shares[duty].get(tag, 0) / uses.count(tag) for duty in duties for tag in tags)
+            shown.append({"name": label, "tags": tags, "y": y, "share": total / len(duties)})
         ports |= dict.fromkeys(((name, duty) for duty in duties), top + _HEAD // 2)
         boxes.append({"name": name, "duties": duties, "y": top, "height": _HEAD + _ROW * len(rows) + 4, "rows": shown})
         top += _HEAD + _ROW * len(rows) + 4 + _GAP

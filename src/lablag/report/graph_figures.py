@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag.report.figures import BLUE, GREY, INK, Figure, figure, numbers
-from lablag.report.networks import label
+from lablag.report.figures import BLUE, GREY, INK, Figure, figure, numbers, ticks
+from lablag.report.networks import hidden_axis, label, node_markers
 
 _STABLE = 0.8  # of the seeds
 _HEIGHTS, _WAYS = ("bottom", "middle", "top"), ("left", "center", "right")
@@ -13,10 +13,9 @@ _HEIGHTS, _WAYS = ("bottom", "middle", "top"), ("left", "center", "right")
 
 def adjacency(graph: dict[str, Any], names: list[str]) -> Figure:
     """Plot a learned graph's adjacency matrix as a heat map."""
-    ticks = {"tickvals": list(range(len(graph["nodes"]))), "ticktext": [label(names[node]) for node in graph["nodes"]]}
     colours = {"colorscale": [[0, "#fff"], [1, BLUE]], "zmin": 0}
     cells = {"type": "heatmap", "z": graph["adjacency"], "hoverinfo": "z"} | colours
-    axis = ticks | {"showgrid": False, "zeroline": False}
+    axis = ticks([label(names[node]) for node in graph["nodes"]]) | {"showgrid": False, "zeroline": False}
     return figure([cells], "From", "To", 460, xaxis=axis | {"tickangle": -45}, yaxis=axis | {"autorange": "reversed"})
 
 
@@ -33,11 +32,6 @@ def structure(graph: dict[str, Any], names: list[str]) -> Figure:
         arrows.append(ends | look | {"text": "", "arrowhead": 2, "standoff": 9, "startstandoff": 9})
     heights, ways = np.digitize(y, [-0.5, 0.5]), np.digitize(x, [-0.1, 0.1])
     sides = [f"{_HEIGHTS[height]} {_WAYS[way]}" for height, way in zip(heights, ways, strict=True)]
-    labels = [label(names[node]) for node in graph["nodes"]]
-    nodes = {"x": numbers(x), "y": numbers(y), "text": labels, "textposition": sides}
-    look = {"mode": "markers+text", "marker": {"size": 11, "color": INK}, "hoverinfo": "text", "cliponaxis": False}
-    axes: dict[str, Any] = {
-        "xaxis": {"visible": False, "range": [-1.7, 1.7]},
-        "yaxis": {"visible": False, "range": [-1.2, 1.2]},
-    }
-    return figure([nodes | look], "", "", 460, annotations=arrows, **axes)
+    labels, marker = [names[node] for node in graph["nodes"]], {"size": 11, "color": INK}
+    nodes = node_markers(labels, x=numbers(x), y=numbers(y), textposition=sides, marker=marker)
+    return figure([nodes], "", "", 460, annotations=arrows, xaxis=hidden_axis(-1.7, 1.7), yaxis=hidden_axis(-1.2, 1.2))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag.inspection.influence import Influence
-from lablag.report.figures import BLUE, GREY, PALE_BLUE, RED, SMALL_MARGIN, Figure, figure, line, numbers
+from lablag.report.figures import BLUE, GREY, PALE_BLUE, RED, SMALL_MARGIN, Figure, figure, line, numbers, ticks
 from lablag.report.networks import label
 
 _ROW_HEIGHT = 28  # pixels
@@ -15,8 +15,7 @@ _ROW_HEIGHT = 28  # pixels
 def _row_layout(influences: list[Influence]) -> dict[str, Any]:
     """Give the layout of a plot that has one labelled row for each tag."""
     names = [label(one.tag) for one in influences]
-    ticks = {"tickvals": list(range(len(names))), "ticktext": names}
-    axis = ticks | {"range": [len(names) - 0.4, -0.6], "zeroline": False}
+    axis = ticks(names) | {"range": [len(names) - 0.4, -0.6], "zeroline": False}
     return {"height": 110 + _ROW_HEIGHT * len(names), "yaxis": axis}
 
 

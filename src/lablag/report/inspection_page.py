@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
-from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, figure, numbers, wall_clock
+from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, figure, numbers, ticks, wall_clock
 from lablag.report.page import write_page
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
@@ -47,7 +47,7 @@ def _trend(readings: Readings, column: int, bands: list[dict[str, Any]]) -> Figu
         "line": line,
         "marker": {"size": 3},
     }
-    levels = {"tickvals": list(range(len(tag.levels))), "ticktext": list(map(escape, tag.levels))} if tag.levels else {}
+    levels = ticks(list(map(escape, tag.levels))) if tag.levels else {}
     span = {"range": wall_clock(readings.times[[0, -1]], readings.zone), "type": "date"}
     return figure([trace], "", tag.unit, 190, margin=SMALL_MARGIN, shapes=bands, xaxis=span, yaxis=levels)
 

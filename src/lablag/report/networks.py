@@ -38,6 +38,16 @@ def label(name: str) -> str:
     return escape(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…", quote=False)
 
 
+def node_markers(names: Sequence[str], **trace: Any) -> dict[str, Any]:
+    """Make the trace of a graph's nodes, each with its label."""
+    return {"mode": "markers+text", "text": list(map(label, names)), "hoverinfo": "text", "cliponaxis": False} | trace
+
+
+def hidden_axis(low: float, high: float) -> dict[str, Any]:
+    """Make an axis that has a range but is not drawn."""
+    return {"visible": False, "range": [low, high]}
+
+
 def network(nodes: Sequence[NetworkNode], links: Sequence[NetworkEdge]) -> Figure:
     """Draw nodes in columns, each in the order given, with curves for the links between them."""
     columns = {
@@ -55,22 +65,10 @@ def network(nodes: Sequence[NetworkNode], links: Sequence[NetworkEdge]) -> Figur
         traces.append(line(numbers(x), y, link.colour, link.width) | look)
     for column, own in columns.items():
         side = "middle left" if column == min(columns) else "middle right" if column == max(columns) else "top center"
-        traces.append(
-            {
-                "x": [column] * len(own),
-                "y": [places[node][1] for node in own],
-                "mode": "markers+text",
-                "text": [label(node.name) for node in own],
-                "hovertext": [escape(node.name, quote=False) for node in own],
-                "textposition": side,
-                "marker": {"size": 13, "color": [node.colour for node in own]},
-                "hoverinfo": "text",
-                "cliponaxis": False,
-            }
-        )
+        names, heights = [node.name for node in own], [places[node][1] for node in own]
+        markers = node_markers(names, x=[column] * len(own), y=heights, textposition=side)
+        marker = {"size": 13, "color": [node.colour for node in own]}
+        traces.append(markers | {"marker": marker, "hovertext": [escape(name, quote=False) for name in names]})
     margin = 0.3 * (max(columns) - min(columns))
-    axes: dict[str, Any] = {
-        "xaxis": {"visible": False, "range": [min(columns) - margin, max(columns) + margin]},
-        "yaxis": {"visible": False, "range": [-1, 0]},
-    }
-    return figure(traces, "", "", 110 + _ROW_HEIGHT * max(map(len, columns.values())), **axes)
+    xaxis, yaxis = hidden_axis(min(columns) - margin, max(columns) + margin), hidden_axis(-1, 0)
+    return figure(traces, "", "", 110 + _ROW_HEIGHT * max(map(len, columns.values())), xaxis=xaxis, yaxis=yaxis)

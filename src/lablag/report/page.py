@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from lablag._utils.files import replacing
+from lablag._utils.files import write_bytes
 from lablag._utils.version import __version__
 from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import distrusted_in_words
@@ -44,9 +44,7 @@ def _strict_json(content: Any, **options: Any) -> str:
 
 def write_page(path: str | os.PathLike[str], template: str, **content: Any) -> None:
     """Render a template, and write it to a file atomically."""
-    page = render(template, **content)
-    with replacing(path) as file:
-        file.write(page)
+    write_bytes(path, render(template, **content))
 
 
 def score_titles(*, graded: bool) -> list[str]:

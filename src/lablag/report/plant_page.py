@@ -21,12 +21,12 @@ def render_plant(sensor: SoftSensor) -> bytes:
     """Render the report of a sensor with a flowsheet as HTML, in UTF-8."""
     fitted, summary, sheet = sensor.fitted, sensor.summary(), sensor.settings.flowsheet
     assert sheet is not None and fitted.record is not None
-    record, zone, gap, coverage = fitted.record, fitted.zone, fitted.engine.gap, sensor.settings.coverage
+    record, zone, coverage = fitted.record, fitted.zone, sensor.settings.coverage
     backtests = dict(zip(sheet.duties, fitted.backtests, strict=True))
     learned = {name: backtest.diagnostics[sensor.settings.method] for name, backtest in backtests.items()}
     trends = {
-        name: figures.trend(backtests[name], f"{name}, {duty.unit}", zone, gap, coverage, (), "Measured")
-        for name, duty in sheet.duties.items()
+        name: figures.trend(fitted, place, f"{name}, {duty.unit}", "Measured")
+        for place, (name, duty) in enumerate(sheet.duties.items())
     }
     for trend in trends.values():
         trend["layout"] |= {"height": 230, "showlegend": False, "margin": figures.SMALL_MARGIN}

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.files import replacing
+from lablag._utils.files import write_bytes
 from lablag._utils.threads import one_blas_thread
-from lablag.engine.estimator import TargetEstimator
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
@@ -16,6 +15,7 @@ from lablag.report import figures, graph_figures, influence_figures, mixture_fig
 from lablag.report.page import render
 from lablag.report.plant_page import render_plant
 from lablag.sensor import SoftSensor
+from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
@@ -51,32 +51,28 @@ def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
     ...     print("Soft sensor for C4" in page.read_text(encoding="utf-8"))
     True
     """
-    page = render_report(sensor)
-    with replacing(path) as file:
-        file.write(page)
+    write_bytes(path, render_report(sensor))
 
 
 def render_report(sensor: SoftSensor) -> bytes:
     """Render a fitted sensor's report as HTML, in UTF-8."""
     if sensor.settings.flowsheet:
         return render_plant(sensor)
-    fitted, summary = sensor.fitted, sensor.summary()
-    targets = [
-        summary["targets"][estimator.target.name] | _target_section(sensor, estimator, backtest)
-        for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
-    ]
+    summary = sensor.summary()
+    targets = [summary["targets"][name] | _target_section(sensor, at) for at, name in enumerate(sensor.settings.target)]
     method = find_method(sensor.settings.method)
     return render("sensor.html", summary=summary, targets=targets, method=method, row_titles=ROW_TITLES)
 
 
-def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Backtest) -> dict[str, Any]:
+def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:
     """Gather the figures and facts that the report shows for one target."""
-    zone, target, gap = sensor.fitted.zone, estimator.target, sensor.fitted.engine.gap
+    fitted = sensor.fitted
+    backtest, target, zone = fitted.backtests[place], fitted.engine.estimators[place].target, fitted.zone
     outliers = np.flatnonzero(backtest.outlier)
     unit = sensor.units.get(target.name, "")
     title = target.name if unit in target.name else f"{target.name} [{unit}]"
     plots = {
-        "trend": figures.trend(backtest, title, zone, gap, target.coverage, target.grades),
+        "trend": figures.trend(fitted, place, title),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
@@ -94,15 +90,15 @@ def _target_section(sensor: SoftSensor, estimator: TargetEstimator, backtest: Ba
             for row in outliers[:_MOST_LISTED]
         ],
         "plots": plots,
-        "influence": _influence(sensor, target.name),
+        "influence": _influence(fitted, place),
         "parts": _members(backtest, find_method(sensor.settings.method), zone),
     }
 
 
-def _influence(sensor: SoftSensor, target: str) -> dict[str, Any] | None:
+def _influence(fitted: FittedSensor, place: int) -> dict[str, Any] | None:
     """Make the figures of each tag's influence on a target, or give None if there is none to show."""
     with one_blas_thread():
-        found = influences(sensor.fitted.reference(sensor.settings.target.index(target)), sensor.fitted.trained_until)
+        found = influences(fitted.reference(place), fitted.trained_until)
     if not found:
         return None
     return {

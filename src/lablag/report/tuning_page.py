@@ -11,7 +11,7 @@ import numpy as np
 
 from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import ROW_TITLES
-from lablag.report.figures import BLUE, DOTTED, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure
+from lablag.report.figures import BLUE, DOTTED, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, ticks
 from lablag.report.page import ratio_cells, score_cells, score_titles, write_page
 
 _TITLES = ROW_TITLES | {"tuned": "Tuned settings", "defaults": "Default settings"}
@@ -129,12 +129,7 @@ def _score_by_setting(name: str, kind: dict[str, Any], trials: list[dict[str, An
         # Spread sideways in order of trial, so that equal scores do not hide each other.
         jitter = np.linspace(-0.2, 0.2, len(trials)).tolist()
         values = [None if one is None else choices.index(one) + by for one, by in zip(values, jitter, strict=True)]
-        places = range(len(choices))
-        axis = {
-            "tickvals": list(places),
-            "ticktext": list(map(format_setting, choices)),
-            "range": [-0.5, len(places) - 0.5],
-        }
+        axis = ticks(list(map(format_setting, choices))) | {"range": [-0.5, len(choices) - 0.5]}
     layout: dict[str, Any] = {"xaxis": axis | {"zeroline": False}, "margin": SMALL_MARGIN}
     return figure(_trial_markers(trials, values, best), name, _SCORE, 250, **layout, **_SCORE_LAYOUT)
 
