@@ -32,7 +32,7 @@ def test_an_old_sensor_starts_and_lists_the_results_of_its_fit(name, tmp_path):
     sensor = (Path(__file__).parents[1] / f"sensor/saved/{name}.lablag").read_bytes()
     with running(write_site(tmp_path, sensor)) as service:
         target = next(iter(service.runners["y"].targets))
-        listed = views.results(service, "y", target, None, None, 3, fit=True)
+        listed = views.results(service, "y", target, 3, fit=True)
     assert [one["source"] for one in listed] == ["fit"] * 3 * ("energy" not in name)
 
 

@@ -42,7 +42,7 @@ def send(service, value, source="http", sampled=SAMPLED, hours=None, redelivered
 
 
 def standing(service):
-    return views.results(service, "y", None, None, None, 1)[0]
+    return views.results(service, "y", None, 1)[0]
 
 
 def notices(service, kind):

@@ -125,7 +125,7 @@ def test_lazy_cmim_picks_what_equation_19_does():
         scores = [min(mutual_information(table[:, one], y, given) for given in conditions) for one in others]
         assert (tag, score) == (others[np.argmax(scores)], pytest.approx(max(scores)))
         chosen.append(tag)
-    assert cmim.evaluations < 30 + 29 + 28 + 27 - 30
+    assert len(cmim._known) < 30 + 29 + 28 + 27 - 30
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints
+from lablag._utils.arrays import Floats
 from lablag._utils.shapley import Game
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.feedback import FeedbackState
@@ -30,11 +30,6 @@ class ReferenceModel:
         windows = [column[1:] for column in feedback.windows] if operating_points is None else [operating_points]
         return cls(replace(estimator, feedback=feedback, members=members), inputs, windows)
 
-    @property
-    def owners(self) -> list[Ints]:
-        """For each window, the tag that each of its channels belongs to."""
-        return [self.inputs.channels.tag[list(spec.channels)] for spec in self.estimator.lag_specs]
-
     def game(self, time: int) -> Game:
         """Set up the Shapley game of the estimate at `time`. Each tag's baseline is its mean window."""
 
@@ -42,4 +37,5 @@ class ReferenceModel:
             count, state = len(windows[0]), len(self.estimator.feedback) - 1
             return self.estimator.unclipped(windows, np.full(count, time), np.full(count, state))
 
-        return Game(model, [one.mean(axis=0) for one in self.windows], self.owners, len(self.inputs.tags))
+        owners = [self.inputs.channels.tag[list(spec.channels)] for spec in self.estimator.lag_specs]
+        return Game(model, [one.mean(axis=0) for one in self.windows], owners, len(self.inputs.tags))

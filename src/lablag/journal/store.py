@@ -70,12 +70,10 @@ class Journal:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path, self._resources = path, ExitStack()
         try:
-            with ExitStack() as on_failure:
-                on_failure.callback(self.close)
-                resources = self._resources
+            with self._resources as resources:  # which close if it fails
                 self._database = connect_to_read(path, resources) if read_only else connect(path, "rwc", resources)
                 self._prepare(read_only)
-                on_failure.pop_all()
+                self._resources = resources.pop_all()
         except (sqlite3.Error, OSError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(

@@ -50,6 +50,11 @@ class Secret(ConfigSection):
         return secret
 
 
+def revealed(secret: Secret | None) -> str | None:
+    """Read a secret that need not be set."""
+    return secret.reveal() if secret else None
+
+
 class SensorConfig(ConfigSection):
     """The settings of one sensor, in a `[sensors.NAME]` table."""
 

@@ -24,11 +24,10 @@ from lablag.live.fit_results import FitResults
 from lablag.readers.series.missing_codes import missing_values
 from lablag.readers.text.values import ValueReader
 from lablag.sensor import SoftSensor, load
-from lablag.sensor.fitted import FittedSensor
 from lablag.storage.archive import pack, unpack
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings
 from lablag.timeline.results import LabResults
 
 
@@ -116,16 +115,6 @@ class Runner:
         return self.engine.clock - self.shift
 
     @property
-    def tags(self) -> tuple[Tag, ...]:
-        """The tags that the engine reads, in the order of its columns."""
-        return self.engine.tags
-
-    @property
-    def gap(self) -> int:
-        """The longest pause between steps that is no gap, in nanoseconds."""
-        return self.engine.gap
-
-    @property
     def reach(self) -> int:
         """The time that the engine's lag windows reach back, in nanoseconds."""
         return self.engine.reach * self.engine.period
@@ -134,14 +123,6 @@ class Runner:
     def last_step(self) -> int:
         """The time of the engine's newest step."""
         return self.engine.last_step - self.shift
-
-    def confirm_shift(self) -> bool:
-        """Accept the latest results as a real shift, for an operator, and tell whether one was waiting."""
-        return self.engine.confirm_shifts()
-
-    def snapshot(self) -> FittedSensor:
-        """Copy the sensor as it stands, so that it can be explained while this one moves on."""
-        return self.sensor.fitted.moving_copy()
 
     @property
     def entry(self) -> SensorEntry:
@@ -152,7 +133,7 @@ class Runner:
     @property
     def stale_after(self) -> int:
         """The time without a step after which the status turns bad, in nanoseconds."""
-        return self.gap if self.config.stale_after is None else self.config.stale_after.value
+        return self.engine.gap if self.config.stale_after is None else self.config.stale_after.value
 
     def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
         """Give the runner as the journal left it, and the estimates of the steps since its checkpoint.

@@ -53,7 +53,7 @@ class Service:
         with self.lock:
             with self.journal.writing():
                 self.journal.record_timezone(self.config.timezone)
-                runner.layout = self.journal.describe(runner.name, runner.entry, runner.tags)
+                runner.layout = self.journal.describe(runner.name, runner.entry, runner.engine.tags)
             if earlier := self.runners.get(runner.name):
                 runner.assembly.continue_from(earlier.assembly)
             else:

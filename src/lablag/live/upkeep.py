@@ -119,7 +119,7 @@ class Upkeep:
         for name in list(service.runners):
             with service.lock, suppress(JournalError), service.journal.writing():
                 runner = service.runners[name]
-                before = runner.clock - max(keep, (runner.unsaved + 1) * runner.gap)
+                before = runner.clock - max(keep, (runner.unsaved + 1) * runner.engine.gap)
                 service.journal.prune(name, runner.targets, before, service.sensors.now() - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))

@@ -33,11 +33,6 @@ def _times(service: Service, stamps: list[int]) -> list[str]:
     return format_index(to_index(np.array(stamps, np.int64), service.config.timezone)) if stamps else []
 
 
-def _span(since: int | None, until: int | None) -> tuple[int, int]:
-    """Replace the open ends of a span of time with the earliest and the latest time."""
-    return -ALWAYS if since is None else since, ALWAYS if until is None else until
-
-
 def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict[str, Any]]:
     """Convert estimates to JSON."""
     times = _times(service, [one.time for one in estimates])
@@ -108,18 +103,17 @@ def results(
     service: Service,
     sensor: str,
     target: str | None,
-    since: int | None,
-    until: int | None,
     most: int,
+    span: tuple[int, int] = (-ALWAYS, ALWAYS),
     *,
     fit: bool = False,
 ) -> list[dict[str, Any]]:
-    """Give the newest `most` samples between two times, with those of the `fit` if asked.
+    """Give the newest `most` samples in a span of time, with those of the `fit` if asked.
 
     A withdrawn sample has no value.
     """
     with service.lock:
-        runner, (start, end) = service.sensors.runner(sensor), _span(since, until)
+        runner, (start, end) = service.sensors.runner(sensor), span
         found = find_target(target, runner.targets)
         samples = service.journal.samples(sensor, found.name, start, end, most)
     if fit:
@@ -148,10 +142,11 @@ def history(
     service: Service, sensor: str, target: str | None, since: int | None, until: int | None, most: int
 ) -> dict[str, Any]:
     """Give a target's newest `most` estimates and samples between two times."""
+    span = -ALWAYS if since is None else since, ALWAYS if until is None else until
     with service.lock:
         name = find_target(target, service.sensors.runner(sensor).targets).name
-        estimates = service.journal.estimates(sensor, name, *_span(since, until), most)
-    samples = results(service, sensor, name, since, until, most)
+        estimates = service.journal.estimates(sensor, name, *span, most)
+    samples = results(service, sensor, name, most, span)
     return {"target": name, "estimates": estimates_json(service, estimates), "results": samples}
 
 
@@ -171,7 +166,7 @@ def explanation(service: Service, sensor: str, target: str | None, at: int | Non
         name = find_target(target, runner.targets).name
         if name not in runner.latest:
             raise InputError(f"The sensor {sensor!r} has given no estimate yet, so there is nothing to explain.")
-        fitted, last_step = runner.snapshot(), runner.last_step
+        fitted, last_step = runner.sensor.fitted.moving_copy(), runner.last_step  # the service moves on meanwhile
     at = (last_step if at is None else at) + runner.shift
     [found] = explain(
         fitted, Sources(None), runner.sensor.settings, name, [at], None if since is None else since + runner.shift

@@ -9,8 +9,15 @@ from math import exp
 from lablag._utils.arrays import Floats
 from lablag.plants.balances import ZERO_CELSIUS, BalanceModel, BalanceTerms, BalanceTotals, DynamicState, fouled
 from lablag.plants.heater import Heater
-from lablag.plants.instruments import DUTY_METER, FLOW_METER, THERMOMETER, MeterNoise
-from lablag.plants.operation import EnergySimulation, OperatorHabit, PlantDefinition, operate
+from lablag.plants.operation import (
+    FLOW_METER,
+    THERMOMETER,
+    EnergySimulation,
+    MeterNoise,
+    OperatorHabit,
+    PlantDefinition,
+    operate,
+)
 from lablag.plants.simulation import DAY, HOUR, SignalGenerator
 
 _AIR_HEAT, _STEAM_HEAT, _WATER_HEAT, _SOLIDS_HEAT = 1.02e-3, 1.90e-3, 4.19e-3, 1.3e-3  # GJ/(t K)
@@ -142,7 +149,7 @@ DRYER = PlantDefinition(
         "inlet_air_temp": OperatorHabit(0.7, usual=-0.1, follows={"slurry_flow": 0.25}),
         "air_flow": OperatorHabit(0.3, usual=0.1, follows={"slurry_flow": 0.55, "inlet_air_temp": -0.75}),
     },
-    meters={
+    process_meters={
         "ambient_temp": MeterNoise(absolute=0.1),
         "ambient_humidity": MeterNoise(relative=0.01),
         "air_flow": FLOW_METER,
@@ -155,9 +162,6 @@ DRYER = PlantDefinition(
         "exhaust_flow": MeterNoise(relative=0.005),
         "powder_flow": FLOW_METER,
         "powder_moisture": MeterNoise(absolute=0.04),
-        "preheater_duty": DUTY_METER,
-        "heater_duty": DUTY_METER,
-        "dryer_duty": DUTY_METER,
     },
     unreliable_meter="slurry_temp",
 )

@@ -14,7 +14,6 @@ import pandas as pd
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, suggest
 from lablag.plants.balances import STEPS_PER_HOUR, BalanceModel
-from lablag.plants.instruments import MeterNoise
 from lablag.plants.simulation import HOUR, SignalGenerator
 
 TRIAL_HOURS = 48
@@ -24,6 +23,17 @@ _HOURS_BETWEEN_MOVES = (8, 40)
 _CONTROL_LAG_MINUTES = 15
 _FOULING_HOURS = 2000
 _SPIKES, _DEAD_HOURS = 5, 9
+
+
+class MeterNoise(NamedTuple):
+    """The standard deviation of a meter's noise, as a share of the reading plus a fixed amount."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+
+
+FLOW_METER = _DUTY_METER = MeterNoise(relative=0.003)
+THERMOMETER = MeterNoise(absolute=0.2)
 
 
 class OperatorHabit(NamedTuple):
@@ -42,7 +52,7 @@ class PlantDefinition:
     balances: Callable[[Callable[[float], float]], BalanceModel]  # takes the function that perturbs constants
     disturbances: Callable[[SignalGenerator], dict[str, Floats]]
     habits: Mapping[str, OperatorHabit]
-    meters: Mapping[str, MeterNoise]  # every column, in order
+    process_meters: Mapping[str, MeterNoise]  # every column but the duties, in order
     unreliable_meter: str
 
     @cached_property
@@ -55,11 +65,21 @@ class PlantDefinition:
         """Parse the plant's flowsheet file."""
         return tomllib.loads(self.flowsheet)
 
+    @cached_property
+    def duties(self) -> list[str]:
+        """List the tags of the flowsheet's duties."""
+        return [duty["tag"] for block in self.layout["blocks"].values() for duty in block["duties"]]
+
+    @cached_property
+    def meters(self) -> dict[str, MeterNoise]:
+        """Give the meter of every column, in order. The duties come last."""
+        return dict(self.process_meters) | dict.fromkeys(self.duties, _DUTY_METER)
+
     @property
     def outcomes(self) -> list[str]:
         """List the tags of the duties, the production and the constrained qualities."""
-        duties = [duty["tag"] for block in self.layout["blocks"].values() for duty in block["duties"]]
-        return [*duties, self.layout["streams"][self.layout["production"]]["flow"]["tag"], *self.layout["constraints"]]
+        production = self.layout["streams"][self.layout["production"]]["flow"]["tag"]
+        return [*self.duties, production, *self.layout["constraints"]]
 
     def value(self, tag: str, position: Any) -> Any:
         """Convert a manipulated variable, as a float or an array, from the scale of -1 to 1 to its own unit."""

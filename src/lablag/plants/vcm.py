@@ -11,8 +11,15 @@ from typing import NamedTuple
 from lablag._utils.arrays import Floats
 from lablag.plants.balances import ZERO_CELSIUS, BalanceModel, BalanceTerms, BalanceTotals, DynamicState, fouled
 from lablag.plants.heater import Heater
-from lablag.plants.instruments import DUTY_METER, FLOW_METER, THERMOMETER, MeterNoise
-from lablag.plants.operation import EnergySimulation, OperatorHabit, PlantDefinition, operate
+from lablag.plants.operation import (
+    FLOW_METER,
+    THERMOMETER,
+    EnergySimulation,
+    MeterNoise,
+    OperatorHabit,
+    PlantDefinition,
+    operate,
+)
 from lablag.plants.simulation import DAY, HOUR, SignalGenerator
 from lablag.plants.vcm_mixture import (
     EDC_MASS,
@@ -274,7 +281,7 @@ VCM = PlantDefinition(
         "hcl_reflux_flow": OperatorHabit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
         "vcm_reflux_flow": OperatorHabit(0.6, usual=0.1, follows={"fresh_edc_flow": 0.35}),
     },
-    meters={
+    process_meters={
         "fresh_edc_flow": FLOW_METER,
         "fresh_edc_temp": THERMOMETER,
         "coil_outlet_temp": MeterNoise(absolute=0.3),
@@ -299,15 +306,6 @@ VCM = PlantDefinition(
         "edc_recycle_flow": FLOW_METER,
         "hcl_in_vcm": MeterNoise(relative=0.03),
         "edc_in_vcm": MeterNoise(relative=0.03),
-        "furnace_duty": DUTY_METER,
-        "quench_duty": DUTY_METER,
-        "condenser1_duty": DUTY_METER,
-        "condenser2_duty": DUTY_METER,
-        "chiller_duty": DUTY_METER,
-        "hcl_condenser_duty": DUTY_METER,
-        "hcl_reboiler_duty": DUTY_METER,
-        "vcm_condenser_duty": DUTY_METER,
-        "vcm_reboiler_duty": DUTY_METER,
     },
     unreliable_meter="condenser1_vapour_flow",
 )

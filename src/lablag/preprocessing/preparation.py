@@ -128,8 +128,7 @@ def _find_results(name: str, sources: Sources, readings: Readings, data: Trainin
 def _leave_out_interpolated(name: str, data: TrainingData) -> None:
     """Set aside the values that were filled in between two results, since each leaks the later one."""
     events = data.results[name]
-    book = events.standing_at(np.iinfo(np.int64).max)
-    book = book[np.argsort(book.sampled)]
+    book = events.standing_at(np.iinfo(np.int64).max).in_sample_order()
     filled = np.isin(events.sampled, book.sampled[interpolated_stretches(book.sampled, book.values)])
     if filled.any():
         data.results[name], data.interpolated[name] = events[~filled], events[filled]

@@ -25,11 +25,6 @@ class CMIM(Generic[K]):
         self._references: dict[K | None, KraskovEstimator] = {}
         self._known: dict[tuple[K, K | None], float] = {}
 
-    @property
-    def evaluations(self) -> int:
-        """Count the estimates of mutual information made so far."""
-        return len(self._known)
-
     def information(self, candidate: K, given: K | None = None) -> float:
         """Give I(candidate; y | given), in nats."""
         if given not in self._references:

@@ -72,8 +72,7 @@ def lag_features(
     name, data = settings.one_target(None, "tabulate"), prepare(read_sources(process, lab, settings), settings)
     results, zone = data.results[name].standing_at(np.iinfo(np.int64).max), data.steps.zone
     inputs, history, _ = InputPipeline.learn(data.steps, data.sampling, settings, results.sampled)
-    results = results[history.covers(results.sampled)]
-    results = results[np.argsort(results.sampled)]
+    results = results[history.covers(results.sampled)].in_sample_order()
 
     knowledge = ProcessKnowledge.of(inputs.tags, data.sampling.period, settings)
     edges = widened(BANDS, int(np.median(np.diff(results.sampled))) // data.sampling.period)

@@ -71,8 +71,7 @@ def refit(
     targets = {}
     for place, (name, results) in enumerate(final.items()):
         feedback = challenger.fitted.engine.estimators[place].feedback
-        results = results[np.argsort(results.sampled)]
-        results = results[results.sampled > split]
+        results = results[results.sampled > split].in_sample_order()
         # A moment earlier, so that with no lab delay neither is scored on a result that it has just been told.
         sampled = results.sampled - (results.reported == results.sampled)
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)

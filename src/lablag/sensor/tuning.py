@@ -4,7 +4,7 @@ import math
 import os
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from datetime import timedelta
@@ -15,7 +15,7 @@ from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.held_out import check_on_held_out
 from lablag.evaluation.study import fingerprint, opened_study
 from lablag.evaluation.trials import TuningData, with_choices
-from lablag.evaluation.tuning import SAMPLERS, Outcome, SettingsSearch, distributions, free_space
+from lablag.evaluation.tuning import SAMPLERS, SettingsSearch, distributions, free_space
 from lablag.models.registry import SearchRange, method_name
 from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import TrainingData, prepare
@@ -111,8 +111,7 @@ def tune(
     with opened_study(Path(study) if study else None, fingerprint(whole, space, sampler)) as (record, has_others):
         search = SettingsSearch(record, tuning_data, distributions(space), sampler)
         resumed = len(search.trials)
-        with closing(search.run(trials)) as outcomes:
-            stopped = _run_trials(search, outcomes, trials, start, seconds, progress)
+        stopped = _run_trials(search, trials, start, seconds, progress)
         tried, best = search.trials, search.best
     progress(len(tried), len(tried) + 1, "Checking on the held-out results")
     notes = list(data.notes)
@@ -186,35 +185,28 @@ def _tuning_data(data: TrainingData, cuts: list[int], settings: Settings) -> Tun
     return TuningData(data.steps, data.sampling, results, data.now, cuts, settings)
 
 
-def _run_trials(
-    search: SettingsSearch,
-    outcomes: Iterator[Outcome],
-    most: int | None,
-    start: float,
-    seconds: float,
-    progress: Progress,
-) -> str:
+def _run_trials(search: SettingsSearch, most: int | None, start: float, seconds: float, progress: Progress) -> str:
     """Run trials until something stops them, and say what did."""
-    while True:
-        done = search.trials
-        untried = search.untried([one["settings"] for one in done])
-        if untried == []:
-            return "exhausted"
-        if most and len(done) >= most:
-            return "trials"
-        expected, stage = most or len(done) + 2, "the defaults"
-        if done:
-            # The check trains the defaults and the best twice each, on more data than a fold has.
-            check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.tuning_data.cuts)
-            search.deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
-            usual, left = statistics.median(one["seconds"] for one in done), search.deadline - time.monotonic()
-            # The defaults' time includes imports and compiling, so it says little of the next trial's.
-            if left <= min((one["seconds"] for one in done[1:]), default=0):
+    with closing(search.run(most)) as outcomes:
+        while True:
+            done = search.trials
+            untried = search.untried([one["settings"] for one in done])
+            if untried == []:
+                return "exhausted"
+            if most and len(done) >= most:
+                return "trials"
+            expected, stage = most or len(done) + 2, "the defaults"
+            if done:
+                # The check trains the defaults and the best twice each, on more data than a fold has.
+                check = 3 * (done[0]["seconds"] + search.best["seconds"]) / len(search.tuning_data.cuts)
+                search.deadline = start + seconds - min(check, _MOST_RESERVED * seconds)
+                usual, left = statistics.median(one["seconds"] for one in done), search.deadline - time.monotonic()
+                # The defaults' time includes imports and compiling, so it says little of the next trial's.
+                if left <= min((one["seconds"] for one in done[1:]), default=0):
+                    return "budget"
+                remaining = min(left / usual, len(untried or ()) or math.inf, (most or math.inf) - len(done))
+                expected = len(done) + math.ceil(remaining)
+                stage = f"the best so far has {search.best['score']:.3f} of the defaults' error"
+            progress(len(done), expected + 1, f"Trial {len(done) + 1}: {stage}")
+            if next(outcomes, None) is None:
                 return "budget"
-            expected = len(done) + math.ceil(
-                min(left / usual, len(untried or ()) or math.inf, (most or math.inf) - len(done))
-            )
-            stage = f"the best so far has {search.best['score']:.3f} of the defaults' error"
-        progress(len(done), expected + 1, f"Trial {len(done) + 1}: {stage}")
-        if next(outcomes, None) is None:
-            return "budget"

@@ -43,6 +43,10 @@ class LabResults(Stored, type_id="lab-results"):
         """Sort by report time and then by sample time. Ties keep the order in which they were given."""
         return self[np.lexsort((self.sampled, self.reported))]
 
+    def in_sample_order(self) -> Self:
+        """Sort the results by their sample times."""
+        return self[np.argsort(self.sampled)]
+
     def known_after_sampling(self) -> Self:
         """Delay each report until just after its sample time, so that no estimate sees the result that scores it."""
         return replace(self, reported=np.maximum(self.reported, self.sampled + 1))

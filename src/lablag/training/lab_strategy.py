@@ -110,8 +110,7 @@ class LabStrategy(EngineStrategy):
         found = []
         for estimator, events in zip(engine.estimators, self.results.values(), strict=True):
             results = events.standing_at(np.iinfo(np.int64).max)
-            results = results[engine.covers(results.sampled) & (results.sampled <= until)]
-            results = results[np.argsort(results.sampled)]
+            results = results[engine.covers(results.sampled) & (results.sampled <= until)].in_sample_order()
             found.append((results, np.isin(results.sampled, estimator.feedback.outlier_samples)))
         return found
 

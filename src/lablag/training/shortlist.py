@@ -46,8 +46,7 @@ def shortlist(
     from lablag.selection.samples import standard_series, winsorize
     from lablag.training.selecting import longest_lag, select_channels
 
-    results = results[covered(results.sampled, steps.times, sampling)]
-    results = results[np.argsort(results.sampled)]
+    results = results[covered(results.sampled, steps.times, sampling)].in_sample_order()
     results, names = results[evenly(len(results), _MOST_SAMPLES)], steps.names
     # Tags that the user named stay, and so do those that only formulas and conditions read.
     named = {*settings.signs, *settings.dead_times, *settings.include, *settings.condition_tags}

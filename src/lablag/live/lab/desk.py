@@ -106,7 +106,7 @@ class LabDesk:
             check_name(who)
             if sensor in self.sensors.failures:
                 raise InputError(f"The sensor {sensor!r} has failed, and takes no acts until it runs again.")
-            if act == "confirm" and not runner.confirm_shift():
+            if act == "confirm" and not runner.engine.confirm_shifts():
                 raise InputError(f"No shift in the results of {sensor!r} is waiting to be confirmed.")
             state = runner.state
             if act == "unfreeze" and state.frozen_after is not None:
@@ -140,7 +140,7 @@ class LabDesk:
         """Assess these targets of a sensor again, and journal a notice of each new warning."""
         for target in targets:
             earlier = self.health.get((runner.name, target))
-            found = assess_health(self._journal, runner.name, runner.targets[target], runner.gap)
+            found = assess_health(self._journal, runner.name, runner.targets[target], runner.engine.gap)
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
                 self.recorder.notice(runner.name, kind, found["warnings"][kind])

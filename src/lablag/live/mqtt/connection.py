@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from aiomqtt import Client, Message, MqttError, Will
 
+from lablag.live.config import revealed
 from lablag.live.mqtt.intake import MessageIntake
 from lablag.live.mqtt.publishing import EstimatePublisher
 from lablag.live.mqtt.settings import MqttSection
@@ -27,11 +28,7 @@ class MqttConnection:
         self._publisher = EstimatePublisher(service, self.settings.prefix)
         self._identifier = self.settings.client_id or f"{self.settings.prefix}-{service.config.name}"
         self.settings.tls_context()
-        self._password()
-
-    def _password(self) -> str | None:
-        """Read the broker's password, if there is one."""
-        return self.settings.password.reveal() if self.settings.password else None
+        revealed(self.settings.password)
 
     async def run(self) -> None:
         """Keep both sessions connected until it is cancelled."""
@@ -71,7 +68,7 @@ class MqttConnection:
             settings.host,
             settings.port or (8883 if settings.tls else 1883),
             username=settings.username,
-            password=self._password(),
+            password=revealed(settings.password),
             identifier=identifier,
             will=will,
             clean_session=False,

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from lablag._utils.errors import InputError
-from lablag.live.config import LoginSection, RelativePath
+from lablag.live.config import LoginSection, RelativePath, revealed
 from lablag.options.values import Duration
 
 
@@ -66,7 +66,7 @@ class MqttSection(LoginSection):
         """Make a TLS context that checks the broker's certificate and name, or give None without TLS."""
         if not self.tls:
             return None
-        phrase, file = self.private_key_password.reveal() if self.private_key_password else "", self.ca_certificate
+        phrase, file = revealed(self.private_key_password) or "", self.ca_certificate
         try:
             context = ssl.create_default_context(cafile=file)
             if file := self.certificate:

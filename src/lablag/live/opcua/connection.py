@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from lablag._utils.errors import InputError, suggest
+from lablag.live.config import revealed
 from lablag.live.opcua.settings import OpcUaSection
 from lablag.live.opcua.subscription import NAME, Subscription
 from lablag.live.opcua.writing import NodeWriter
@@ -65,11 +66,10 @@ class OpcUaConnection:
     def _credentials(self) -> tuple[str | None, tuple[x509.Certificate, bytes, x509.Certificate] | None]:
         """Read the password, the certificates and the key. Each session does, so that renewing one needs no restart."""
         settings = self.settings
-        password = settings.password.reveal() if settings.password else None
+        password = revealed(settings.password)
         if not (settings.certificate and settings.private_key and settings.server_certificate):
             return password, None
-        phrase = settings.private_key_password.reveal() if settings.private_key_password else None
-        key = _private_key(settings.private_key, phrase)
+        key = _private_key(settings.private_key, revealed(settings.private_key_password))
         return password, (_certificate(settings.certificate), key, _certificate(settings.server_certificate))
 
     async def run(self) -> None:

@@ -93,7 +93,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         sensor: Annotated[str, *named], target: Name | None = None, most: Most = 100, fit: bool = False
     ) -> Response:
         """Give lab results, oldest first. With `fit`, those that the sensor was fitted on are among them."""
-        return _json(views.results(service, sensor, target, None, None, most, fit=fit))
+        return _json(views.results(service, sensor, target, most, fit=fit))
 
     @app.post("/api/sensors/{sensor}/results", response_model=replies.Receipt, responses=_WRITES)
     def post_results(sensor: Annotated[str, *named], body: list[ResultMessage], operator: bool = False) -> Response:

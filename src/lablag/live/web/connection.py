@@ -10,7 +10,7 @@ from types import FrameType
 import uvicorn
 
 from lablag._utils.errors import InputError
-from lablag.live.config import is_loopback
+from lablag.live.config import is_loopback, revealed
 from lablag.live.service import Service
 from lablag.live.web.app import make_app
 from lablag.live.web.settings import HttpSection
@@ -50,7 +50,7 @@ class HttpConnection:
             ssl_certfile=settings.certificate,
             ssl_keyfile=settings.key,
             # With no password at all, OpenSSL would wait for one at the terminal.
-            ssl_keyfile_password=settings.key_password.reveal() if settings.key_password else "none",
+            ssl_keyfile_password=revealed(settings.key_password) or "none",
             ws="none",
             lifespan="off",
             log_config=None,
@@ -78,9 +78,9 @@ class HttpConnection:
 
     def _token(self) -> str | None:
         """Read and check the bearer token, if the settings name one."""
-        if self._settings.token is None:
+        if (token := revealed(self._settings.token)) is None:
             return None
-        if not re.fullmatch(r"[!-~]+", token := self._settings.token.reveal()):
+        if not re.fullmatch(r"[!-~]+", token):
             raise InputError(f"{self._place}.token: a header cannot carry it. Use ASCII, with no spaces.")
         if len(token) < _SHORTEST_TOKEN:
             log.warning("http: the token could be guessed. Use %d or more random characters", _SHORTEST_TOKEN)

@@ -52,14 +52,10 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
     _last: tuple[Floats, Floats] | None = field(default=None, init=False, repr=False, compare=False)
 
     @cached_property
-    def network(self) -> BlockNetwork:
-        """Build the network from its saved weights, on first use."""
-        return with_weights(BlockNetwork.initial(self.wiring, self.hidden, 0), self.weights)
-
-    @cached_property
     def _run(self) -> FixedBatchRunner:
         """Give the callable that runs the network in batches of one size."""
-        return FixedBatchRunner(BlockNetwork.__call__, self.network)
+        network = with_weights(BlockNetwork.initial(self.wiring, self.hidden, 0), self.weights)
+        return FixedBatchRunner(BlockNetwork.__call__, network)
 
     def network_inputs(self, windows: Floats, delta: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
         """Give the network's arguments: standardised windows, linear estimates of the duties, and their units.

@@ -22,20 +22,14 @@ class Encoding(Stored, type_id="scinet-encoding"):
     weights: dict[str, Floats]
 
     @cached_property
-    def network(self) -> SCINet:
-        """Build the network from its saved weights, on first use."""
-        return with_weights(SCINet.initial(**self.architecture), self.weights)
-
-    @cached_property
     def _encode(self) -> FixedBatchRunner:
         """Give the callable that runs the encoder in batches of one size."""
-        return FixedBatchRunner(SCINet.encode, self.network)
+        return FixedBatchRunner(SCINet.encode, with_weights(SCINet.initial(**self.architecture), self.weights))
 
     def __call__(self, windows: Floats) -> Floats:
         """Give the code of each window, in the shape (samples, the network's steps, tags)."""
-        return self._encode(network_input(windows, self.mean, self.scale, self.architecture["steps"])).astype(
-            np.float64
-        )
+        standardised = network_input(windows, self.mean, self.scale, self.architecture["steps"])
+        return self._encode(standardised).astype(np.float64)
 
     def code_and_window(self, windows: Floats) -> Floats:
         """Give the trees' features: the steps of the code, followed by those of the raw window."""

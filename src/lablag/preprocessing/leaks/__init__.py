@@ -27,10 +27,9 @@ def find_leaks(readings: Readings, names: list[str], target: str, results: LabRe
     """Find which of the tags `names` leak a target's results, each with the evidence in words."""
     results = results.collapsed().known_after_sampling()
     on_record = (readings.times[0] <= results.sampled) & (results.sampled <= readings.times[-1])
-    results = results[on_record & ~np.isnan(results.values)]
+    results = results[on_record & ~np.isnan(results.values)].in_sample_order()
     if len(results) < FEWEST:
         return {}
-    results = results[np.argsort(results.sampled)]
     cycle = readings.times, replace(results, values=_without_typos(results.values)), target
     copies, synchrony, chosen = CopyTests(*cycle), SynchronyTests(*cycle), readings.only(names)
     found, at_samples, at_results = {}, {}, copies.results.values[copies.places]

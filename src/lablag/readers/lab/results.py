@@ -50,8 +50,7 @@ def lab_results(
             rule = "the last stands" if repeats == "last" else "their mean is used"
             notes.append(f"{name}: {count:,} sample(s) have several results reported at once, and {rule}.")
         if name not in (*graded, *options.not_interpolated):
-            book = results[name].collapsed()
-            book = book[np.argsort(book.sampled)]
+            book = results[name].collapsed().in_sample_order()
             if check_results(name, book.sampled, book.values, pieces[0][0].source):
                 notes.append(f"{name} seems interpolated over a few minutes, so a backtest may flatter.")
         for segment, column in pieces:
