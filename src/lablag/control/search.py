@@ -105,16 +105,13 @@ class TermSearch:
         ]
         table, choices = np.array([self.values(one) for one in coarse]), tuple[TermChoice, ...]()
         columns, priors = np.array([one.column for one in coarse]), np.array(list(map(self._prior_weight, coarse)))
-        tables, least_sizes = (
-            lru_cache(1)(lambda share: self._bias_corrected(table, share)),
-            1e-6 * (table**2).sum(axis=1),
-        )
+        tables = lru_cache(1)(lambda share: self._bias_corrected(table, share))
+        least_sizes = 1e-6 * (table**2).sum(axis=1)
 
         def cost(chosen: tuple[TermChoice, ...], share: float) -> float:
             """Give the loss of a set of terms, plus a penalty for having picked each among so many candidates."""
-            return self._solve(chosen, share)[0] + sum(
-                2 * np.log(priors.sum() / self._prior_weight(one)) for one in chosen
-            )
+            penalty = sum(2 * np.log(priors.sum() / self._prior_weight(one)) for one in chosen)
+            return self._solve(chosen, share)[0] + penalty
 
         share = min(_BIAS_SHARES, key=lambda one: self._solve((), one)[0])
         while len(choices) < min(most, len(self.lags), len(self.samples.values) // 8):

@@ -97,9 +97,8 @@ def _decide(search: SetPointSearch) -> tuple[str, Floats, list[ConstraintKey]]:
 def _describe_moves(search: SetPointSearch, after: SteadyPrediction) -> dict[str, dict[str, Any]]:
     """Describe each manipulated variable's move, and the present sensitivities to one unit of it alone."""
     steady, count = search.steady, len(search.free)
-    shifted = steady.at(
-        search.drivers(search.start + _DIFFERENCE_STEP * np.vstack([np.eye(count), -np.eye(count)]))
-    ).values
+    offsets = _DIFFERENCE_STEP * np.vstack([np.eye(count), -np.eye(count)])
+    shifted = steady.at(search.drivers(search.start + offsets)).values
     slopes = (shifted[:count] - shifted[count:]) / (2 * _DIFFERENCE_STEP * steady.plant.scale[search.free, None])
     moves: dict[str, dict[str, Any]] = {}
     for name in steady.sheet.handles:

@@ -23,10 +23,8 @@ def estimate_manipulated(readings: Floats) -> tuple[float, float, bool]:
         counts = np.arange(1, len(means) + 1)
         deviations = noise * np.sqrt(1 + 1 / counts)
         stayed = (1 - _MOVE_PROBABILITY) * weights * np.exp(-(((reading - means) / deviations) ** 2) / 2) / deviations
-        weights, means = (
-            np.append(_MOVE_PROBABILITY / usual_move, stayed),
-            np.append(reading, means + (reading - means) / (counts + 1)),
-        )
+        weights = np.append(_MOVE_PROBABILITY / usual_move, stayed)
+        means = np.append(reading, means + (reading - means) / (counts + 1))
         weights /= weights.sum()
     if weights[0] > 0.5:  # it may not have finished
         return float(readings[-1]), float(changes[-1]), True

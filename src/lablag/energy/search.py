@@ -99,11 +99,8 @@ class SetPointSearch:
 
         product = steady.tags.index(sheet.product)
         gained, product_std = (series[:, product] / self.now[product] for series in (changes, deviations))
-        gained = (
-            gained
-            - _PRODUCTION_BIAS * np.sqrt(product_std**2 + _EQUALITY_TOLERANCE**2)
-            + _PRODUCTION_BIAS * _EQUALITY_TOLERANCE
-        )
+        smooth_std = np.sqrt(product_std**2 + _EQUALITY_TOLERANCE**2)
+        gained = gained - _PRODUCTION_BIAS * smooth_std + _PRODUCTION_BIAS * _EQUALITY_TOLERANCE
         slacks = {
             (sheet.product, "production"): 100 * gained,
             (sheet.product, "excess production"): 100 * (_EQUALITY_TOLERANCE - gained),

@@ -98,9 +98,8 @@ class SteadyState:
         constrained = self.weights(dict.fromkeys(self.sheet.constraints, _CURVATURE_ERROR))
         errors = errors + np.resize([-1, 1], (len(errors), 1, 1)) * constrained * (values - self._now)
         duties = [self.tags.index(name) for name in self.sheet.duties]
-        disagreement[:, duties] = (
-            self._network_duties(values) - self._network_now - (values - self._now)[:, duties]
-        ) / 2
+        network_changes = self._network_duties(values) - self._network_now
+        disagreement[:, duties] = (network_changes - (values - self._now)[:, duties]) / 2
         return SteadyPrediction(values + disagreement, errors, disagreement)
 
     def _pad_to_tags(self, dependents: Floats) -> Floats:

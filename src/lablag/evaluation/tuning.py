@@ -187,12 +187,8 @@ class SettingsSearch:
         """Give the complete trials' median score after each fold, which a trial must reach or be pruned."""
         if len(complete := [one["losses"] for one in known if one["state"] == "complete"]) < _STARTUP:
             return []
-        return [
-            float(
-                np.median([relative_error(one[: fold + 1], complete[0], self.tuning_data.settings) for one in complete])
-            )
-            for fold in range(len(complete[0]))
-        ]
+        score = partial(relative_error, defaults=complete[0], settings=self.tuning_data.settings)
+        return [float(np.median([score(one[: fold + 1]) for one in complete])) for fold in range(len(complete[0]))]
 
     def _frozen(self, outcome: Outcome) -> FrozenTrial:
         """Turn an outcome into Optuna's record of a finished trial."""

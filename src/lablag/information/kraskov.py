@@ -69,11 +69,9 @@ class JointSpace:
 
     def class_sizes(self) -> Ints:
         """Give for each row the number of rows in its class."""
-        return (
-            _single_class_sizes(self.rows)
-            if self.classes is None
-            else np.bincount(self.classes).astype(np.uint32)[self.classes]
-        )
+        if self.classes is None:
+            return _single_class_sizes(self.rows)
+        return np.bincount(self.classes).astype(np.uint32)[self.classes]
 
     def _axes_of_rows(self, rows: Ints) -> Sequence[SortedAxis]:
         """Give the axes cut down to some rows."""

@@ -238,6 +238,5 @@ def _entropy(variable: Variable, k: int) -> float:
     radii = space.radii(k)
     sizes = space.class_sizes()[radii > 0]
     terms = psi[sizes] - psi[np.minimum(sizes - 1, k)] + len(axes) * np.log(2 * radii[radii > 0])
-    return of_classes + float(
-        terms.sum() / max(len(terms), 1) + sum(np.log(scale) for _, (_, scale) in columns if scale)
-    )
+    of_scales = sum(np.log(scale) for _, (_, scale) in columns if scale)
+    return of_classes + float(terms.sum() / max(len(terms), 1) + of_scales)

@@ -27,10 +27,8 @@ def influences(reference: ReferenceModel, now: int) -> list[Influence]:
     """Give the influence of each tag that has any, strongest first."""
     game, channels, lag_specs = reference.game(now), reference.inputs.channels, reference.estimator.lag_specs
     windows = [one[evenly(len(one), _ROWS)] for one in reference.windows]
-    shares, individuals = (
-        game.shapley(windows, _EVALUATIONS)[0],
-        [one[evenly(len(one), _INDIVIDUALS)] for one in windows],
-    )
+    shares = game.shapley(windows, _EVALUATIONS)[0]
+    individuals = [one[evenly(len(one), _INDIVIDUALS)] for one in windows]
     sizes, found = np.abs(shares).mean(axis=0), []
     for rank, tag in enumerate(np.argsort(-sizes, kind="stable")[: min(_MOST_TAGS, np.count_nonzero(sizes))].tolist()):
         readings, levels = np.full(len(shares), np.nan), np.empty(0)

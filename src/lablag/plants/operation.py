@@ -210,11 +210,9 @@ def _operator_moves(plant: PlantDefinition, signals: SignalGenerator, spread: fl
     moves: dict[str, Floats] = {}
     for tag, habit in plant.habits.items():
         moved_at = signals.random.uniform(*_HOURS_BETWEEN_MOVES, signals.count).cumsum()
-        own_moves = signals.random.uniform(-habit.move_size, habit.move_size, signals.count)[
-            np.searchsorted(moved_at, hours)
-        ]
+        levels = signals.random.uniform(-habit.move_size, habit.move_size, signals.count)
         copied = sum(share * moves[leader][np.maximum(hours - 1, 0)] for leader, share in habit.follows.items())
-        moves[tag] = own_moves + copied
+        moves[tag] = levels[np.searchsorted(moved_at, hours)] + copied
     return {
         tag: plant.value(tag, np.clip(habit.usual + spread * moves[tag], -reach, reach))
         for tag, habit in plant.habits.items()

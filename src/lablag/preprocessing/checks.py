@@ -123,9 +123,8 @@ class InputChecks(Stored, type_id="input-checks"):
         repeats = counted - np.maximum.accumulate(np.where(present & (change != 0), counted, 0))
         if np.count_nonzero(frozen := repeats >= limits.frozen_after):
             # A large table is read in single precision, and its resting values must match those of a small one.
-            frozen &= ~self.may_repeat & (values[:, None].astype(np.float32) != limits.rests_on.astype(np.float32)).all(
-                axis=1
-            )
+            off_rest = (values[:, None].astype(np.float32) != limits.rests_on.astype(np.float32)).all(axis=1)
+            frozen &= ~self.may_repeat & off_rest
 
         faults = frozen * np.int8(Fault.FROZEN.value)
         jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
@@ -135,10 +134,8 @@ class InputChecks(Stored, type_id="input-checks"):
         faults[(values < limits.floor) | (values > limits.ceiling)] = Fault.OUT_OF_RANGE.value
 
         latest_good = _latest_flagged(present & (faults == 0))
-        good, good_at = (
-            _carried_forward(self.good, values, latest_good)[1:],
-            _carried_forward(self.good_at, now, latest_good)[1:],
-        )
+        good = _carried_forward(self.good, values, latest_good)[1:]
+        good_at = _carried_forward(self.good_at, now, latest_good)[1:]
         age = now - good_at
         if latest is not None:
             lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))

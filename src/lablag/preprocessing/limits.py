@@ -79,11 +79,9 @@ def _learn_tag(
     low, high = np.quantile(believable, [0.002, 0.998])
     low, high = (low, high) if low < high else (believable.min(), believable.max())
     changes = np.abs(np.diff(believable))
-    jump = (
-        np.inf
-        if rests or not changes.any()
-        else max(4 * np.quantile(changes[changes > 0], 0.97), 2 * robust_std(believable))
-    )
+    jump = np.inf
+    if not rests and changes.any():
+        jump = max(4 * np.quantile(changes[changes > 0], 0.97), 2 * robust_std(believable))
     # A set point's few moves say little about how far it may go.
     margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
     return shared | {

@@ -91,9 +91,8 @@ def compare(
 def _by_name(given: Any) -> dict[str, Any]:
     """Check the methods to compare, and give each a name of its own."""
     methods: dict[str, Any] = {}
-    for one in (
-        given if isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "fit")) else [given]
-    ):
+    are_several = isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "fit"))
+    for one in given if are_several else [given]:
         for method in map(str.strip, one.split(",")) if isinstance(one, str) else [name_or_regressor(one)]:
             name = method_name(method)
             if find_method(method).feedback == "none":

@@ -110,9 +110,8 @@ def _explain_step(
         times = np.array([time])
         unclipped = float(estimator.unclipped(windows, times, estimator.feedback.state_at(times))[0])
         estimate = float(np.clip(unclipped, *estimator.target.limits))
-        others = {FEEDBACK: unclipped - without} | (
-            {LIMITS: estimate - unclipped} if np.isfinite(estimator.target.limits).any() else {}
-        )
+        others = {FEEDBACK: unclipped - without}
+        others |= {LIMITS: estimate - unclipped} if np.isfinite(estimator.target.limits).any() else {}
     values: Floats = history.steps.values[step[0]] * inputs.channels.scale + inputs.channels.centre
     readings: dict[str, Any] = {}
     for number, tag in enumerate(inputs.tags):
@@ -144,16 +143,7 @@ def for_shap(explanations: Sequence[Explanation]) -> Any:
     others = list({name: None for one in explanations for name in one.others})
     terms = np.array([[*one.tags.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations])
     shown = [[*one.readings.values(), *(one.others.get(name, 0.0) for name in others)] for one in explanations]
-    return shap.Explanation(
-        terms,
-        np.array([one.base for one in explanations]),
-        np.array(
-            [
-                np.unique(column, return_inverse=True)[1] if isinstance(column[0], str) else column
-                for column in zip(*shown, strict=True)
-            ],
-            float,
-        ).T,
-        np.array(shown, object),
-        feature_names=[*explanations[0].tags, *others],
-    )
+    columns = zip(*shown, strict=True)
+    codes = [np.unique(one, return_inverse=True)[1] if isinstance(one[0], str) else one for one in columns]
+    bases, names = np.array([one.base for one in explanations]), [*explanations[0].tags, *others]
+    return shap.Explanation(terms, bases, np.array(codes, float).T, np.array(shown, object), feature_names=names)

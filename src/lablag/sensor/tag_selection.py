@@ -170,9 +170,8 @@ def select(
         found = select_channels(
             history.times, history.steps.values, data.sampling, knowledge, results.sampled, results.values, settings
         )
-        notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * (
-            len(found.chosen) >= settings.max_tags
-        )
+        is_full = len(found.chosen) >= settings.max_tags
+        notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * is_full
         selections[name] = TagSelection(
             name, data.sampling.period / SECOND, knowledge.names, found, data.dropped, notes, tags
         )

@@ -66,9 +66,8 @@ class LabStrategy(EngineStrategy):
     baseline, has_feedback = "pls", True
 
     def __post_init__(self) -> None:
-        self._jobs = self._jobs_with(self.settings) + (
-            self._jobs_with(self._plain("pls")) if self.with_baseline else []
-        )
+        baseline_jobs = self._jobs_with(self._plain("pls")) if self.with_baseline else []
+        self._jobs = self._jobs_with(self.settings) + baseline_jobs
 
     def _jobs_with(self, settings: Settings) -> list[EstimatorJob]:
         """Make a job for each target, with results that are never known at the moment of their sampling."""
@@ -180,11 +179,9 @@ def _train_estimator(
     )
     kept = slice(-3 * MOST_LABELLED, None)
     rows = estimator.enter(history, results[kept])
-    feedback.in_training[rows], feedback.outlier[rows], feedback.member_means[rows] = (
-        True,
-        examples.outlier[kept],
-        np.nan,
-    )
+    feedback.in_training[rows] = True
+    feedback.outlier[rows] = examples.outlier[kept]
+    feedback.member_means[rows] = np.nan
     estimator.recompute(rows.start)
     estimator.sensitivity = sensitivity(estimator, history.channels)
     return estimator, diagnostics

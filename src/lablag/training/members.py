@@ -48,9 +48,8 @@ def fit_members(
         if lab_inputs is None:
             with_them, without = (examples.ridge_trial(lag_spec, lab_inputs=flag)[1] for flag in (True, False))
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
-        data: Any = (examples.with_unlabelled if method.uses_unlabelled else examples.labelled)(
-            lag_spec, lab_inputs=lab_inputs
-        )
+        gather = examples.with_unlabelled if method.uses_unlabelled else examples.labelled
+        data: Any = gather(lag_spec, lab_inputs=lab_inputs)
         data = (*data, examples.times) if name in processes else data
         forced = np.flatnonzero(examples.knowledge.included[list(lag_spec.channels)]).tolist()
         estimator, stages = _trained(method, data, forced, settings, final=final)
@@ -63,9 +62,8 @@ def fit_members(
             kind: Any = MultiModeModel if method.feedback == "by mode" else BiasCorrectedModel
             bias = examples.ridge_trial(lag_spec, lab_inputs=lab_inputs)[0]
             member = kind(name, 0, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        inputs = [examples.knowledge.labels[channel] for channel in lag_spec.channels] + [
-            "(latest results)"
-        ] * lab_inputs
+        inputs = [examples.knowledge.labels[channel] for channel in lag_spec.channels]
+        inputs += ["(latest results)"] * lab_inputs
         return member, {
             "lab_inputs": lab_inputs,
             "selected": selected,

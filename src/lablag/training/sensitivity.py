@@ -30,10 +30,8 @@ def step_moves(estimator: TargetEstimator, *, settled_only: bool) -> Iterator[tu
     parts: list[Member | None] = [*estimator.members, *[None] * (estimator.signed is not None)]
     for member in parts:
         place = member.lag_spec if member else -1
-        spec, points = (
-            estimator.lag_specs[place],
-            feedback.windows[place][last - evenly(min(last, _LATEST), _OPERATING_POINTS)],
-        )
+        spec = estimator.lag_specs[place]
+        points = feedback.windows[place][last - evenly(min(last, _LATEST), _OPERATING_POINTS)]
         bands, channels = points.shape[1:]
         ages = np.array([0, bands]) if settled_only else np.arange(bands + 1)
         reached = (np.arange(bands)[::-1] < ages[:, None])[:, :, None] * spec.visible

@@ -136,9 +136,8 @@ class Subscription:
         handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
         self._joining = {tag: [] for tag in found}
         intervals = {handle: self._sampling[self._tags[handle]] for handle in handles}
-        items = dict(
-            zip(map(self._tags.get, handles), await self._monitor(subscription, handles, intervals), strict=True)
-        )
+        monitored = await self._monitor(subscription, handles, intervals)
+        items = dict(zip(map(self._tags.get, handles), monitored, strict=True))
         for tag in tags:
             if tag not in items or items[tag].StatusCode.is_bad():
                 self._note(tag, items[tag].StatusCode.name if tag in items else "the server has no such namespace")

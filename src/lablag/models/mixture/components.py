@@ -69,17 +69,14 @@ class Components(Stored, type_id="mixture-components"):
     def distances(self, x: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance from each component (Eq. 3), as (..., rows)."""
         white = self.precision_factors @ x.T - self.precision_factors @ self.means[..., None]
-        return (
-            np.einsum("...dn,...dn->...n", white, white)
-            + VARIANCE_FLOOR * (self.precision_factors**2).sum(axis=(-2, -1))[..., None]
-        )
+        floor = VARIANCE_FLOOR * (self.precision_factors**2).sum(axis=(-2, -1))[..., None]
+        return np.einsum("...dn,...dn->...n", white, white) + floor
 
     def log_joint(self, x: Floats) -> Floats:
         """Give log p(z, x) for each component and row, the terms of Eq. 10, as (..., rows)."""
         determinant = np.log(np.diagonal(self.precision_factors, axis1=-2, axis2=-1)).sum(axis=-1)
-        return (self.log_weights + determinant)[..., None] + log_student(
-            self.distances(x), self.degrees_of_freedom, x.shape[1]
-        )
+        log_densities = log_student(self.distances(x), self.degrees_of_freedom, x.shape[1])
+        return (self.log_weights + determinant)[..., None] + log_densities
 
     def gates(self, x: Floats) -> Floats:
         """Give p(z | x), each component's probability from the inputs alone, as an estimate needs."""
@@ -87,9 +84,8 @@ class Components(Stored, type_id="mixture-components"):
 
     def responsibilities(self, x: Floats, y: Floats, rounding: float) -> Floats:
         """Give p(z | x, y), each component's responsibility (Eq. 17). Where y is NaN, only x counts."""
-        squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / (
-            self.noise_scale[..., None] ** 2 * noise_inflation(x)
-        )
+        variances = self.noise_scale[..., None] ** 2 * noise_inflation(x)
+        squares = ((y - self.gains @ design_matrix(x)) ** 2 + rounding) / variances
         return self.given_target(self.log_joint(x), squares)
 
     def given_target(self, log_joint: Floats, squares: Floats) -> Floats:

@@ -43,11 +43,9 @@ class Reparameterisation(NamedTuple):
             np.ones(centre.gains.shape),
             fit.wishart_freedom[:, None] * (1 + (rows == columns)),
         ]
-        inverse, excess, units = (
-            np.linalg.inv(centre.precision_factors),
-            np.log(freedom - 1),
-            np.hstack(precisions) ** -0.5,
-        )
+        inverse = np.linalg.inv(centre.precision_factors)
+        excess = np.log(freedom - 1)
+        units = np.hstack(precisions) ** -0.5
         return cls(
             centre.log_weights,
             centre.means,

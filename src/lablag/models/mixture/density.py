@@ -62,19 +62,15 @@ class LogPosterior(NamedTuple):
         move, mixture = displacement(frame, point, jnp), components_at(frame, point, jnp)
         features = frame.means.shape[1]
         white = move.stretch @ (self.white - move.shift[..., None])
-        distances = (white * white).sum(axis=1) + VARIANCE_FLOOR * (mixture.precision_factors**2).sum(axis=(1, 2))[
-            :, None
-        ]
+        distances = (white * white).sum(axis=1)
+        distances += VARIANCE_FLOOR * (mixture.precision_factors**2).sum(axis=(1, 2))[:, None]
         residuals = self.residuals - (move.gains[:, None] @ self.regressors)[:, 0]
         squares = (residuals * residuals + self.rounding) * jnp.exp(-2 * move.log_noise)[:, None]
         determinants = (move.log_stretch + jnp.log(frame.roots.diagonal(axis1=1, axis2=2))).sum(axis=1)
-        logs = (
-            log_student(distances, mixture.degrees_of_freedom, features, jnp)
-            + (mixture.log_weights + determinants)[:, None]
-        )
-        logs += self.labelled * (
-            log_student(squares, mixture.noise_freedom, 1, jnp) - jnp.log(mixture.noise_scale)[:, None]
-        )
+        logs = log_student(distances, mixture.degrees_of_freedom, features, jnp)
+        logs += (mixture.log_weights + determinants)[:, None]
+        of_target = log_student(squares, mixture.noise_freedom, 1, jnp) - jnp.log(mixture.noise_scale)[:, None]
+        logs += self.labelled * of_target
         rows = (self.real * (logsumexp(logs, axis=0) - self.baseline)).sum()
 
         # Each prior with the Jacobian of its coordinates.

@@ -323,10 +323,8 @@ class StudentTMixtureRegressor(WindowRegressor):
 def _widen_unlabelled_modes(components: Components, fit: VariationalFit) -> Components:
     """Give very wide noise to each component with no labelled row, whose regression is only its prior."""
     unknown = fit.responsibilities[:, : len(fit.data.y)].sum(axis=1) < 1
-    noise, freedom = (
-        np.where(unknown, _UNKNOWN_NOISE, components.noise_scale),
-        np.where(unknown, 1, components.noise_freedom),
-    )
+    noise = np.where(unknown, _UNKNOWN_NOISE, components.noise_scale)
+    freedom = np.where(unknown, 1, components.noise_freedom)
     return replace(components, noise_scale=noise, noise_freedom=freedom)
 
 

@@ -161,9 +161,8 @@ class CopyTests(LabCycle):
         shifts = self.period * np.union1d(steps, np.arange(min(steps[-1], 8)))
 
         def hold(stamps: Times, series: Floats, at: Times, ahead: int = 0) -> Floats:
-            return series[
-                (np.searchsorted(stamps, at, "left" if ahead else "right") - 1 + ahead).clip(0, len(series) - 1)
-            ]
+            places = np.searchsorted(stamps, at, "left" if ahead else "right") - 1 + ahead
+            return series[places.clip(0, len(series) - 1)]
 
         honest = [hold(by_report.reported, by_report.values, times - shift) for shift in (*shifts, 2 * shifts[-1])]
         early = [np.interp(times, by_report.reported, by_report.values), hold(sampled, values, times, ahead=1)]

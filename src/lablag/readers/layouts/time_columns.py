@@ -238,9 +238,8 @@ def sample_and_report(
         return called(timing, options.time_column), not timing.empty, sampled, usual, not timing.dates_only, ended
 
     real = [timing for timing in time_columns if not timing.counts]
-    reports = [timing for timing in real if called(timing, options.report_column)] or list(
-        filter(tells_of_reports, real)
-    )
+    chosen = [timing for timing in real if called(timing, options.report_column)]
+    reports = chosen or list(filter(tells_of_reports, real))
     # A result is known outside the lab only once it is reported or released, which comes after its entry.
     report = max(reports, key=lambda one: (bool(_RELEASED.search(name_key(one.name))), one.column), default=None)
     return max((timing for timing in real if timing not in reports), key=score, default=report), report
