@@ -40,7 +40,7 @@ def optimize(
 
 
 def _print_moves(advice: Mapping[str, Any]) -> None:
-    """Print the handles' moves, and where the production and the constrained tags will settle."""
+    """Print the advised moves, and where the production and the constrained tags will settle."""
     objective, production = advice["objective"], advice["production"]
     header = [
         "Manipulated",

@@ -89,7 +89,7 @@ def fit_and_report(chosen: SettingsFile, output: Path, *, as_json: bool) -> None
 
 
 def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
-    """Print each duty's scores beside those of ridge regression, and the handles that advice will hold."""
+    """Print each duty's scores beside those of ridge regression, and the variables that advice will hold."""
     from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import summarise_duties
 
@@ -107,8 +107,8 @@ def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
         rows,
         range(1, 6),
     )
-    for handle, why in (summary["plant"] or {"held": {}})["held"].items():
-        say(f"\nAdvice will hold {handle}: {why}.")
+    for tag, why in (summary["plant"] or {"held": {}})["held"].items():
+        say(f"\nAdvice will hold {tag}: {why}.")
     say()
 
 

@@ -292,7 +292,7 @@ class Settings(ReadingOptions):
         WithJsonSchema({"type": ["string", "object"]}),
         _sensor("FILE", accepts="str | os.PathLike[str] | dict[str, Any] | Flowsheet"),
     ] = None
-    """Blocks, streams and handles, for locgnn. Its duties are the targets.
+    """Blocks, streams and set points, for locgnn. Its duties are the targets.
 
     It needs no target or lab. See [Energy](energy.md).
     """

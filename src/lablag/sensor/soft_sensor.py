@@ -70,7 +70,7 @@ class SoftSensor(SensorParameters):
     seed : int, default 0
         The seed of methods that draw at random.
     flowsheet : path or dict, optional
-        Blocks, streams and handles, for locgnn. Its duties are the targets.
+        Blocks, streams and set points, for locgnn. Its duties are the targets.
     period : str or timedelta, optional
         Gather readings into one step each period, or space rows that have no times.
     tags : str or list, optional
