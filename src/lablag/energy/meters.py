@@ -28,7 +28,7 @@ class MeterCheck:
         if tag not in plant.dependents:
             return cls(metered)
         at = plant.dependents.index(tag)
-        offset, deviation = float(present.offsets[at]), float(plant.responses.drift[3, at])
+        offset, deviation = float(present.offsets[at]), float(plant.responses.residual_model[3, at])
         if plant.responses.logged[at]:
             gain = float(np.exp(-offset))
             return cls(metered, gain, 0.0, deviation * metered * min(gain, 1.0))

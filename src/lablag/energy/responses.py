@@ -59,9 +59,13 @@ class ResponseModel(Stored, type_id="plant-responses"):
     logged: Flags  # (dependents,): modelled by its logarithm
     coefficients: Floats  # (features, dependents)
     intercepts: Floats
-    errors: Floats  # (DRAWS, drivers + pairs, dependents): how far the steady coefficients may be off
-    misfits: Floats  # (DRAWS, dependents): the error of the model's form, for a move of one standard deviation
-    drift: Floats  # (4, dependents): the residuals' AR and MA coefficients, innovation deviation and own deviation
+    coefficient_error_draws: Floats  # (DRAWS, drivers + pairs, dependents): how far the steady coefficients may be off
+    structural_error_draws: (
+        Floats  # (DRAWS, dependents): the error of the model's form, for a move of one standard deviation
+    )
+    residual_model: (
+        Floats  # (4, dependents): the residuals' AR and MA coefficients, innovation deviation and own deviation
+    )
     bands: int
 
     @classmethod
@@ -109,7 +113,9 @@ class ResponseModel(Stored, type_id="plant-responses"):
     def change_errors(self, drivers: Floats, present: Floats) -> Floats:
         """Draw errors (DRAWS, rows, dependents) of the predicted change from `present` to each row of drivers."""
         terms = np.hstack([drivers - present, _pair_products(drivers) - _pair_products(present[None])])
-        return terms @ self.errors + self.misfits[:, None] * np.linalg.norm(drivers - present, axis=1, keepdims=True)
+        return terms @ self.coefficient_error_draws + self.structural_error_draws[:, None] * np.linalg.norm(
+            drivers - present, axis=1, keepdims=True
+        )
 
     def offsets(self, windows: Floats, dependents: Floats) -> tuple[Floats, Floats]:
         """Estimate each dependent variable's bias just after these rows, and its standard deviation.
@@ -117,7 +123,7 @@ class ResponseModel(Stored, type_id="plant-responses"):
         Both are on the model's scale.
         """
         table, found = _transform(dependents, self.logged) - self.dynamic(windows), []
-        for residuals, (ar, ma, innovation_std, deviation) in zip(table.T, self.drift.T, strict=True):
+        for residuals, (ar, ma, innovation_std, deviation) in zip(table.T, self.residual_model.T, strict=True):
             if not len(rows := np.flatnonzero(~np.isnan(residuals))):
                 found.append((0.0, deviation))
                 continue
@@ -131,4 +137,4 @@ class ResponseModel(Stored, type_id="plant-responses"):
         # The residuals were seen at other set points than the present ones, which adds to their uncertainty.
         recent = windows[-_LEVEL_ROWS:, -1]
         moved = ((recent - recent[-1:]) ** 2).sum() / max(len(recent), 1)
-        return offsets, np.sqrt(deviations**2 + moved * (self.misfits**2).mean(axis=0))
+        return offsets, np.sqrt(deviations**2 + moved * (self.structural_error_draws**2).mean(axis=0))

@@ -68,7 +68,7 @@ class SteadyState:
     @cached_property
     def _reconcile(self) -> Callable[[Floats], Floats]:
         """Build the data reconciliation that closes a change's mass balances, moving the least certain flows most."""
-        stds = self._pad_to_tags(self.plant.responses.drift[3]) * self._slopes(self._now)
+        stds = self._pad_to_tags(self.plant.responses.residual_model[3]) * self._slopes(self._now)
         adjustment = np.linalg.pinv(self.balances.T * stds, rtol=1e-6).T * stds
         return lambda changes: changes - changes @ self.balances @ adjustment
 

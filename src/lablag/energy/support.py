@@ -39,7 +39,7 @@ class Support(Stored, type_id="plant-support"):
 
     whitening: Floats
     points: Floats
-    edge: float  # the log density of the rarest operating points that the plant has run at
+    least_log_density: float  # the log density of the rarest operating points that the plant has run at
 
     @classmethod
     def learn(cls, drivers: Floats) -> Self:
@@ -55,7 +55,7 @@ class Support(Stored, type_id="plant-support"):
 
     def margin(self, drivers: Floats) -> Floats:
         """Give how far each row lies inside the region's edge, in log density. It is negative outside."""
-        return _log_density(drivers @ self.whitening, self.points, True) - self.edge
+        return _log_density(drivers @ self.whitening, self.points, True) - self.least_log_density
 
 
 def _log_density(at: Floats, points: Floats, counted: np.ndarray | bool) -> Floats:

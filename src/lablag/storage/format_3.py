@@ -78,6 +78,12 @@ _RENAMED = {
     "wild": "outlier",
 }
 _RENAMED_IN = {
+    "plant-responses": {
+        "errors": "coefficient_error_draws",
+        "misfits": "structural_error_draws",
+        "drift": "residual_model",
+    },
+    "plant-support": {"edge": "least_log_density"},
     "gp-kernel": {
         "reach": "length_scale",
         "sizes": "variances",
