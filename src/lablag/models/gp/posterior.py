@@ -33,12 +33,12 @@ class Trust:
 class Posterior:
     """A Gaussian process's posterior, held as an inverse Cholesky factor that grows by a row for each result."""
 
-    def __init__(self, kernel: Kernel, capacity: int) -> None:
+    def __init__(self, kernel: Kernel, capacity: int, level_variance: float = 1.0) -> None:
         self.kernel, self.count = kernel, 0
         self._points = Points(np.zeros((capacity, kernel.relevances.size)), np.zeros(capacity), np.zeros(capacity))
         self._inverse_factor = np.zeros((capacity, capacity))
         self._innovations = np.zeros(capacity)
-        self._levels = np.ones(capacity + 1)  # the prior variance of the level, after 0, 1, ... results
+        self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
         self._collapsed: tuple[list[int], CollapsedMean, Floats] | None = None
 
     def rewind(self, count: int) -> None:
