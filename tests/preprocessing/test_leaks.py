@@ -201,3 +201,40 @@ def test_a_dense_targets_smoothed_or_noisy_duplicate_is_dropped_but_not_an_analy
     copies = {"smoothed": y.ewm(alpha=0.3).mean(), "noisy": y + plant.noise(0.01), "rounded": y.round(1)}
     table = plant.process.assign(y=y, analyzer=plant.truth + plant.noise(0.01), **copies)
     assert list(prepared(table, None).dropped) == list(copies)
+
+
+@pytest.mark.parametrize("shift", ["-1h", "20min"])
+def test_a_grade_made_from_the_results_is_dropped(shift):
+    plant = Plant(0, regular=True)
+    grade = pd.qcut(plant.held(shift=pd.Timedelta(shift)), 4, labels=list("abcd")).astype(object)
+    assert "grades each result of y" in plant.dropped(grade)["suspect"]
+
+
+def test_a_grade_held_from_the_report_stays():
+    plant = Plant(0, regular=True)
+    assert plant.dropped(pd.qcut(plant.held(shift=DELAY), 4, labels=list("abcd")).astype(object)) == {}
+
+
+@pytest.mark.parametrize("effect", [1, 6, 20])
+def test_a_recipe_that_is_chosen_an_hour_before_each_sample_stays(effect):
+    plant = Plant(0, regular=True)
+    recipe = pd.Series(plant.random.integers(2, size=len(plant.lab)), plant.lab.index)
+    plant.lab += effect * recipe
+    assert plant.dropped(plant.held(recipe.map({0: "light", 1: "heavy"}), -pd.Timedelta("1h"))) == {}
+
+
+def test_tags_that_change_with_the_crew_stay_though_samples_are_taken_then():
+    plant = Plant(0, regular=True)
+    shifts = plant.lab.index[::2]
+    crew = pd.Series(np.resize(list("ABC"), len(shifts)), shifts)
+    set_point = pd.Series(plant.random.normal(size=len(shifts)), shifts)
+    assert plant.dropped(plant.held(crew)) == plant.dropped(plant.held(set_point)) == {}
+
+
+def test_long_interpolated_stretches_are_left_out_though_rounding_hides_their_corners():
+    plant = Plant(0, regular=True, smooth=True)
+    target = plant.truth / 10 + plant.noise(0.03)
+    filled = plant.times[len(target) // 2 :]
+    target[filled] = plant.joined(target[::48])[filled]
+    sampled = prepared(plant.process.assign(y=target.round(3)), None).results["y"].sampled
+    assert np.isin(sampled, filled.as_unit("ns").asi8).sum() < 0.1 * len(filled)

@@ -56,6 +56,7 @@ def interpolated_stretches(times: Times, values: Floats) -> Flags:
     unit = last_digit(values)
     bends = _off_the_line(times, values) / unit
     bent = np.flatnonzero(bends > 1.01)
+    usual_roughness = np.median(bends[bent]) if len(bent) else 0
     for run in runs_of(bends <= 1.01):
         if (count := run.stop - run.start) < 2:
             continue
@@ -64,6 +65,9 @@ def interpolated_stretches(times: Times, values: Floats) -> Flags:
         inside = slice(run.start + 1, run.stop + 1)
         line = np.interp(times[inside] - times[ends[0]], times[ends] - times[ends[0]], values[ends])
         sloping = np.ptp(values[ends]) >= _CLEAR_RISE * unit and np.abs(values[inside] - line).max() <= 1.5 * unit
+        if count >= _FEWEST_ROWS and usual_roughness >= _ROUGH:
+            # Rounding hides gentle corners, so this may be several lines, with only other such corners near them.
+            sloping, roughness = np.ptp(values[inside]) >= _CLEAR_RISE * unit, usual_roughness
         # Each value of so rough a series falls on the line with a chance of about one in `roughness`.
         if sloping and roughness >= _ROUGH and count * np.log(roughness) > np.log(len(values) / _BY_CHANCE):
             filled[inside] = True

@@ -34,8 +34,9 @@ def find_leaks(readings: Readings, names: list[str], target: str, results: LabRe
     copies, synchrony, chosen = CopyTests(*cycle), SynchronyTests(*cycle), readings.only(names)
     found, at_samples, at_results = {}, {}, copies.results.values[copies.places]
     for tag, column in zip(chosen.tags, chosen.values.T, strict=True):
-        evidence = None
-        if not tag.levels:
+        if tag.levels:
+            evidence = synchrony.graded_copy(held(column))
+        else:
             at_samples[tag.name] = (values := held(column))[copies.rows].astype(float)
             evidence = copies.exact_copy(values) or copies.filtered_copy(values)
             evidence = evidence or synchrony.moves_in_step(values) or copies.redrawn(column)

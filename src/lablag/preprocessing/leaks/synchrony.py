@@ -11,7 +11,7 @@ from lablag.preprocessing.leaks.robust import robust_correlation, trimmed_fit
 from lablag.readers.interpolation import flat_or_straight
 from lablag.readers.lab.analyzers import new_values
 from lablag.selection.tag_scores import held
-from lablag.timeline.clock import format_duration
+from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 
 _MOST_OFFSETS = 48
@@ -58,10 +58,9 @@ class SynchronyTests(LabCycle):
                 before = tag[rows[whole, peak + 2 - order : peak + 2]].astype(float)
                 moment = moments[whole, peak + 2]
                 if (told := self._result_told(tag, self.places[whole], before, moves[:, peak], moment)) is not None:
-                    early = format_duration(int(np.median(self.results.reported[told] - moment)))
-                    return (
-                        f"it {verb} in step with the samples, and so gives each result of {self.target} {early} early"
-                    )
+                    lead = int(np.median(self.results.reported[told] - moment))
+                    early = f"{format_duration(lead)} early" if lead >= SECOND else "as it is sampled"
+                    return f"it {verb} in step with the samples, and so gives each result of {self.target} {early}"
                 if order == 2 and self._turns_on_results(paths[:, peak + 1], self.places[whole], moment):
                     return f"it bends at each sample of {self.target}, on the result itself"
         return None
@@ -141,8 +140,36 @@ class SynchronyTests(LabCycle):
                 at_samples, at_reports = (np.isin(rows, near).mean() > 0.9 for near in (near_samples, near_reports))
                 if verb == "changes" and at_reports and self._came_with_reports(column, rows):
                     return None
+                if verb == "changes" and self._follows_the_clock(column, rows):
+                    return None
                 if at_samples:
                     return f"it {verb} only when a sample of {self.target} is taken"
+        return None
+
+    def _follows_the_clock(self, column: Floats, rows: Ints) -> bool:
+        """Tell whether changes keep a slower timetable of their own and tell no result, as those of the crew do."""
+        gaps = np.diff(self.times[rows])
+        if np.median(gaps) < 1.5 * self.interval or (gaps == np.median(gaps)).mean() < 0.9:
+            return False
+        taken = (np.searchsorted(self.results.sampled, self.times[rows] + self.period, "right") - 1).clip(0)
+        return abs(robust_correlation(np.diff(column[rows].astype(float)), np.diff(self.results.values[taken]))) < 0.5
+
+    def graded_copy(self, codes: Floats) -> str | None:
+        """Test whether a category changes in step with the samples, and sorts their results before the reports."""
+        changes = np.flatnonzero(new_values(codes))
+        changes = changes[(self.rows[0] < changes) & (changes < self.rows[-1])]
+        if len(changes) < FEWEST or self.interval < 4 * self.period:
+            return None
+        since = changes - self.row_at(
+            self.results.sampled[np.searchsorted(self.results.sampled, self.times[changes]) - 1]
+        )
+        until = self.row_at(self.results.sampled[np.searchsorted(self.results.sampled, self.times[changes])]) - changes
+        if max((np.abs(rows - np.median(rows)) <= 1).mean() for rows in (since, until)) < 0.6:
+            return None
+        results = self.results[self.places]
+        for rows in (self.rows, self.row_at(results.reported - self.period - 1)):
+            if _sorts_exactly(codes[rows], results.values):
+                return f"it changes in step with the samples, and grades each result of {self.target} before its report"
         return None
 
     def _came_with_reports(self, column: Floats, rows: Ints) -> bool:
@@ -184,6 +211,21 @@ class SynchronyTests(LabCycle):
         """Tell whether a target's column changes at its report times rather than at its sample times."""
         changes = self.times[rows[new_values(series)]]
         return bool(np.isin(changes, self.results.sampled).mean() < np.isin(changes, self.results.reported).mean())
+
+
+def _sorts_exactly(codes: Floats, values: Floats) -> bool:
+    """Tell whether categories are ranges of the results. A recipe's ranges overlap, or have few results between."""
+    order = np.flatnonzero(~np.isnan(codes))
+    order = order[np.argsort(values[order], kind="stable")]
+    codes, values = codes[order], values[order]
+    cuts, levels = np.flatnonzero(np.diff(codes)), len(np.unique(codes))
+    slips = 2 * (1 + len(values) // 100)  # a mistyped result adds two cuts
+    if not 1 < levels < len(values) / FEWEST or len(cuts) >= levels + slips:
+        return False
+    if len(np.unique(values)) <= FEW_VALUES:
+        return True
+    spans = values[FEWEST:] - values[:-FEWEST]
+    return bool(np.median(spans[(cuts - FEWEST // 2).clip(0, len(spans) - 1)]) <= 2 * np.median(spans))
 
 
 def _coincide(own: Flags, filled: Flags) -> bool:
