@@ -123,3 +123,23 @@ def test_sheets_with_one_name_for_one_period_are_kept_apart(workbook, later):
 def test_sheets_that_follow_or_copy_one_another_are_joined(workbook):
     rows = [["Time", "Q"], *zip(TIMES, TOP, strict=True)]
     assert values(workbook(March=rows[:13], April=rows[:1] + rows[13:], Copy=rows[:9])) == TOP.tolist()
+
+
+def test_one_slipped_decimal_point_does_not_hide_two_points():
+    table = two_points("Where")
+    table.iloc[-1, 1] *= 10
+    with pytest.raises(InputError, match="Choose one"):
+        values(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Time,A,Taken,B\n2025-03-14 08:00,1,2025-03-14 10:00,3\n2025-03-14 16:00,2,2025-03-14 18:00,4\n",
+        "Date,Time,A,,Time,B\n2025-03-14,08:00,1,,09:00,3\n2025-03-14,16:00,2,,17:00,4\n",
+    ],
+)
+def test_values_never_take_the_times_of_the_table_beside_them(text, tmp_path):
+    (path := tmp_path / "both.csv").write_text(text)
+    with pytest.raises(InputError, match="both begin times"):
+        lablag.read(path)

@@ -68,7 +68,10 @@ def _explained(values: Floats, codes: Ints) -> float:
     """Give the share of the variance that lies between groups, adjusted for their number."""
     codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
     counts = np.bincount(codes)
-    if len(values) < 2 * np.count_nonzero(counts) + 2 or not np.ptp(values):
+    if len(values) < 2 * np.count_nonzero(counts) + 2:
+        return 0
+    values = values.clip(*np.quantile(values, [0.05, 0.95]))  # one slipped decimal point would swamp the variance
+    if not np.ptp(values):
         return 0
     residuals = values - (np.bincount(codes, values) / counts.clip(1))[codes]
     return float(1 - residuals @ residuals / (len(values) - np.count_nonzero(counts)) / values.var(ddof=1))

@@ -24,7 +24,7 @@ from lablag.readers.layouts.time_columns import TimeColumn, sample_and_report, s
 from lablag.readers.limits import check_size
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text import vocabulary as vocab
-from lablag.readers.text.vocabulary import JOINER, name_key
+from lablag.readers.text.vocabulary import JOINER, is_time_name, name_key
 from lablag.readers.timestamps.dates import ParsedStamps
 from lablag.timeline.readings import Tag
 
@@ -55,6 +55,8 @@ def split_table(table: TableBody) -> list[TableSection]:
         unused = [
             timing.name for timing in export.time_columns if timing not in (sampled, reported) and not timing.empty
         ]
+        if unused and sampled and not export.is_lab:
+            _check_one_clock(table, sampled, reported, columns)
         if unused and not export.is_lab:
             export.note(f"{listed(unused)} not read. If the rows' times are there, give --time-column.")
         sections = [_section(table, sampled, reported, columns, alone=True)]
@@ -68,6 +70,21 @@ def split_table(table: TableBody) -> list[TableSection]:
                 "its own, or all in one table with a column 'Sample point'."
             )
     return sections
+
+
+def _check_one_clock(table: TableBody, sampled: TimeColumn, reported: TimeColumn | None, columns: list[int]) -> None:
+    """Refuse a table in which a second time column, with values of its own, may begin another table."""
+    if table.context.options.time_column:
+        return
+    for other in table.export.time_columns:
+        first, second = sorted((other.column, sampled.column))
+        parts_values = any(first < at < second for at in columns) and any(at > second for at in columns)
+        is_rival = other.column < sampled.column or other.name in map(table.name, sampled.columns)
+        if parts_values and is_rival and is_time_name(other.name) and other != reported and not other.empty:
+            raise InputError(
+                f"{table.export.source}: columns {first + 1} and {second + 1} both begin times, each before values. "
+                "Give each table a whole date and time under the same heading, or choose one with --time-column."
+            )
 
 
 def _section(
