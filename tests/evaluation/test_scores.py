@@ -6,6 +6,7 @@ from sklearn import metrics
 from helpers import HOUR, fit_until, linear_plant
 from lablag import SoftSensor
 from lablag.evaluation.metrics import scores
+from lablag.plants import simulate_column
 
 
 def test_scores_match_scikit_learn():
@@ -63,3 +64,17 @@ def test_typos_that_were_corrected_do_not_flatter_the_verdict():
     corrections = lab[typed.y != lab.y].assign(reported=lambda rows: rows.reported + HOUR / 2)
     summary = SoftSensor("y", method="pls").fit(process, pd.concat([typed, corrections])).summary()["targets"]["y"]
     assert summary["verdict"].startswith("This sensor does not beat holding")
+
+
+@pytest.mark.parametrize(("first", "left_out"), [(-30, 4), (-2, 2)], ids=["in the middle", "at the end"])
+def test_two_mistyped_results_in_a_row_hardly_change_the_score(first, left_out):
+    plant = simulate_column(days=14, seed=2, faults=False)
+    clean = plant.lab.dropna()[:-1]
+    mistyped = clean.copy()
+    mistyped.iloc[[first, first + 1], 0] *= 10
+    expected, found = (
+        SoftSensor("C4", "2h", method="pls", folds=1, select=False).fit(plant.process, lab).summary()["targets"]["C4"]
+        for lab in (clean, mistyped)
+    )
+    assert found["distrusted"] == left_out
+    assert found["scores"]["sensor"]["rmse"] == pytest.approx(expected["scores"]["sensor"]["rmse"], rel=0.2)

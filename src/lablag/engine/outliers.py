@@ -6,6 +6,7 @@ from lablag._utils.arrays import Flags, Floats
 from lablag.engine.feedback import FeedbackState
 
 OUTLIER_DEVIATIONS = 6.0
+CONFIRMING_RESULTS = 4  # in a row at a new level; fewer may all be mistyped
 _NEIGHBOURS = 8  # results
 _ABSURD = 1000.0  # robust standard deviations from the median: a code such as -9999, however often it is repeated
 

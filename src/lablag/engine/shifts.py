@@ -5,10 +5,10 @@ more results or an operator confirm the shift, or until it agrees with the lab a
 """
 
 from lablag.engine.feedback import FeedbackState
+from lablag.engine.outliers import CONFIRMING_RESULTS
 
 _MARGIN = 0.1  # of the known range
 _UNEXPLAINED, _AGREES = 6.0, 4.0  # deviations of the estimate
-_CONFIRMING = 4  # results in a row
 
 
 def absorb(feedback: FeedbackState, rows: slice) -> None:
@@ -26,7 +26,7 @@ def absorb(feedback: FeedbackState, rows: slice) -> None:
             deviation_before = deviation
         run = run + 1 if outside and (run or unconfirmed or abs(error) > _UNEXPLAINED * deviation) else 0
         if not outlier:
-            if confirmed or run >= _CONFIRMING:
+            if confirmed or run >= CONFIRMING_RESULTS:
                 run, unconfirmed = 0, False
             elif run or abs(error) < _AGREES * deviation_before:
                 unconfirmed = run > 0

@@ -20,7 +20,8 @@ class Scoresheet:
     """Several runs of estimates beside the same lab results.
 
     Every figure comes from the same rows: the results that are trusted and that every run estimated. A distrusted
-    result is left out, because one slipped decimal point would swamp every difference between the runs.
+    result is left out, because one slipped decimal point would swamp every difference between the runs. So are the two
+    after a distrusted pair, which any live estimate follows as a shift while hindsight spares the baselines.
     """
 
     measured: Floats
@@ -37,6 +38,8 @@ class Scoresheet:
     def rows(self) -> Flags:
         """The results that are scored."""
         trusted = self._answered & ~self.distrusted
+        pairs = np.flatnonzero(self.distrusted[:-1] & self.distrusted[1:])
+        trusted &= ~np.isin(np.arange(len(trusted)), [pairs + 2, pairs + 3])
         return trusted if trusted.sum() >= _FEWEST_TRUSTED else self._answered
 
     def error(self, name: str) -> float:

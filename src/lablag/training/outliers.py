@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Flags, Floats, robust_std
-from lablag.engine.outliers import OUTLIER_DEVIATIONS, is_absurd
+from lablag.engine.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS, is_absurd
 
 _UPSET = 4.0  # robust standard deviations of the target
 _LONGEST_UPSET = 15  # results
@@ -20,9 +20,10 @@ def training_outliers(values: Floats, windows: Floats) -> Flags:
     alone, in_a_run = _departures(values, 3), _departures(values, _LONGEST_UPSET * 2 + 1)
     alone_limit, run_limit = OUTLIER_DEVIATIONS * _usual_change(values), _UPSET * robust_std(values)
     lone, upset = np.abs(alone) > alone_limit, np.abs(in_a_run) > run_limit
-    # An end has one neighbour, which may be the outlier. A run that is still going on may be a shift.
+    # An end has one neighbour, which may be the outlier. A run that goes on to the end is a shift, once confirmed.
     lone[[0, -1]] &= ~lone[[1, -2]]
-    upset &= ~np.logical_and.accumulate(upset[::-1])[::-1]
+    ongoing = np.logical_and.accumulate(upset[::-1])[::-1]
+    upset &= ~ongoing | (ongoing.sum() < CONFIRMING_RESULTS)
     if not (lone | upset).any():
         return absurd
     # Suspects are cut down, not left out, so that a rare grade can still be explained by its tag.

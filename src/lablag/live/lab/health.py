@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats
+from lablag._utils.arrays import Flags, Floats, runs_of
 from lablag.engine.intervals import normal_multiple
-from lablag.engine.outliers import OUTLIER_DEVIATIONS
+from lablag.engine.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS
 from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
@@ -25,7 +25,7 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
     The `warnings` say where it has clearly gone wrong.
     """
     results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
-    distrusted = _lone_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
+    distrusted = _brief_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
     distrusted &= not target.grades
     scored = ~np.isnan(estimate) & (np.arange(len(results)) >= len(results) - _LATEST)
     found: dict[str, Any] = {"results": int((scored & ~distrusted).sum()), "distrusted": int(distrusted[scored].sum())}
@@ -71,10 +71,12 @@ def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[La
     return results, shown.T
 
 
-def _lone_outliers(errors: Floats, deviations: Floats) -> Flags:
-    """Flag the results that lie far from the estimate while their neighbours do not.
+def _brief_outliers(errors: Floats, deviations: Floats) -> Flags:
+    """Flag the results that lie far from the estimate in a run too short to confirm a shift.
 
     The engine cannot say which these are, since it has not yet seen the newest result, or any while frozen.
     """
-    far = np.pad(np.abs(errors) > OUTLIER_DEVIATIONS * deviations, 1)
-    return far[1:-1] & ~far[:-2] & ~far[2:]
+    far = np.abs(errors) > OUTLIER_DEVIATIONS * deviations
+    for run in runs_of(far):
+        far[run] = run.stop - run.start < CONFIRMING_RESULTS
+    return far
