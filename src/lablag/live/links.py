@@ -33,7 +33,7 @@ class ConnectionMonitor:
         return reading._replace(time=max(reading.time, self._lost_at.get(reading.held_by or "", LONG_AGO) + 1))
 
     def hold(self, reading: Reading) -> None:
-        """Record that a connection holds a reading's value until it changes, if the reading says so."""
+        """Record that a tag is sent only when it changes, so that its value stands while its connection is up."""
         if reading.held_by:
             held = self._held.setdefault(reading.held_by, {})
             for runner in self._by_tag[reading.tag] if reading.tag not in held else ():

@@ -170,14 +170,14 @@ class Runner:
         for target in self.state.outputs.keys() & earlier.outputs.keys():
             self.state.outputs[target] = replace(earlier.outputs[target], ramp_pending=True)
 
-    def missed(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
-        """Give the journal's results and steps that the engine has not had, back to its horizon."""
+    def backlog(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
+        """Give the journal's results and steps that the engine has not had, as far back as it keeps history."""
         most = HORIZON_STEPS * (20 if self.engine.resampler else 1)
         return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most)
 
     def catch_up(self, journal: Journal) -> list[Estimate]:
         """Feed the engine what it has missed of the journal, and give the estimates."""
-        return self.replay(*self.missed(journal))
+        return self.replay(*self.backlog(journal))
 
     def replay(self, results: dict[int, Result], tables: list[Readings]) -> list[Estimate]:
         """Feed the engine results and steps from the journal, even another version's, and give the estimates."""

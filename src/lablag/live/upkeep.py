@@ -84,7 +84,7 @@ class Upkeep:
         elif runner.version != running.version:
             with service.lock:
                 runner.last_result = reset_after = running.state.reset_after
-                missed = runner.missed(journal)
+                missed = runner.backlog(journal)
             runner.replay(*missed)  # the long part, while the old version goes on
             with service.lock:
                 if running.state.reset_after != reset_after:  # it has taken in what a reset has since forgotten

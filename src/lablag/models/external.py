@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from lablag._utils.arrays import Floats
+from lablag._utils.errors import InputError
 from lablag.models.base import WindowRegressor
 from lablag.models.predictors import ExternalPredictor, flat
 
@@ -18,5 +19,10 @@ class ExternalRegressor(WindowRegressor):
 
     def _train(self, windows: Floats, y: Floats) -> ExternalPredictor:
         labelled = ~np.isnan(y)
-        (fitted := clone(self.estimator)).fit(flat(windows[labelled]), y[labelled])
+        try:
+            (fitted := clone(self.estimator)).fit(flat(windows[labelled]), y[labelled])
+        except ValueError as error:
+            raise InputError(
+                f"Your {type(self.estimator).__name__} could not be fitted to the centred and scaled results: {error}"
+            ) from error
         return ExternalPredictor(fitted)

@@ -261,7 +261,7 @@ class Reader:
     def _move_exports(self, journal: JournalRecord) -> None:
         """Move the segments of exports from local time onto a journal's clock. The journal's own segments come last."""
         for segment in (*self.process[: -len(journal.process)], *self.lab[: len(self.lab) - len(journal.lab)]):
-            lead = journal.lead(segment.times)
+            lead = journal.clock_offset(segment.times)
             segment.times = segment.times + lead
             if segment.reported is not None:
                 segment.reported = np.where(segment.reported == BLANK, BLANK, segment.reported + lead)

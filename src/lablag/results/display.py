@@ -29,7 +29,7 @@ def displayed(view: str, content: Mapping[str, Any]) -> Any:
 
 
 def render_view(view: str, *content: Any) -> str:
-    """Draw `content` with the macro `view`. All text in it is escaped."""
+    """Give the HTML that shows `content` in a notebook, from the Jinja macro named `view`. Text is escaped."""
     # The classes keep MathJax from reading two dollar signs in users' names as a formula.
     return f'<div class="lablag tex2jax_ignore mathjax_ignore">{getattr(_macros(), view)(*content)}</div>'
 

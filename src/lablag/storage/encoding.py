@@ -77,7 +77,7 @@ class Encoder:
 
 
 def decode(content: dict[str, Any], arrays: dict[str, Any]) -> Any:
-    """Read what `Encoder.content` wrote as plain values, with a `Node` for each stored object."""
+    """Turn a saved sensor's JSON and arrays into a tree of plain values, with a `Node` for each stored object."""
     shared: list[Node] = []
 
     def read(tree: Any) -> Any:

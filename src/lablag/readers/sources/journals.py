@@ -40,8 +40,8 @@ class JournalRecord(NamedTuple):
     entry: SensorEntry
     plant_zone: str | None
 
-    def lead(self, local: Times) -> Times:
-        """Give how far the sensor's clock is ahead of these times of a local export.
+    def clock_offset(self, local: Times) -> Times:
+        """Give how far the sensor's clock is ahead of each of an export's `local` times.
 
         A clock without a zone ignores summer time. Before its first step the readings come from exports too, so nothing
         moves.
