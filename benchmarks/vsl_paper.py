@@ -1,106 +1,145 @@
-"""The VSL-STGCN paper's comparison on suite cases, with its Table 5 settings, over five seeds. No lab feedback.
+"""The VSL-STGCN paper's Tables 3 and 6: its networks at their full size, on cases with its numbers of labels.
 
-These cases have far fewer labels than the paper's. With `small-batches`, every model gets eight times the updates.
+python benchmarks/vsl_paper.py [--case NAME ...] [--seeds 5] [--jobs -1] [--csv FILE]
 """
 
-import sys
+import argparse
 import time
 
 import equinox as eqx
-import jax
 import numpy as np
 import pandas as pd
-from cases import suite
+from cases import EXPORTS, suite
 from joblib import Parallel, delayed
-from vsl_peers import GCN, LSTM, SHAPE, STGCN
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+from vsl_peers import GCN, LSTM, STGCN, full_network, parameters
 
 from lablag.models import VSLSTGCN, Ridge
-from lablag.models.graph.network import GraphNetwork, squared_error
-from lablag.models.training import Schedule, train
+from lablag.models.graph.estimator import PRESETS, training_schedule
+from lablag.models.graph.network import squared_error
+from lablag.models.training import train
+from lablag.plants import simulate_shift
+from lablag.plants.shift import LAB_NOISE
 from lablag.selection import ShapPruner
 
-CASES = ("debutanizer", "sulfur-so2", "turbine-nox", "eastman-purge")
-STEPS, SEEDS = 16, 5
+STEPS = 16
+MOST_EPOCHS = 2000  # the paper stops at 200; here a network trains until its validation loss stops falling
+SPLITS = {"paper-hlt": (3000, 500, 500), "paper-pd": (7000, 2500, 500)}  # training, validation and test rows
+PAPER_SIZES = {
+    ("paper-hlt", 26): {"v1": 15_638, "STGCN": 7091, "GCN": 1253, "LSTM": 745},
+    ("paper-hlt", 13): {"v2": 12_445},
+    ("paper-hlt", 11): {"v3": 9114},
+    ("paper-pd", 20): {"v1": 14_442, "STGCN": 5898, "GCN": 1135, "LSTM": 697},
+    ("paper-pd", 14): {"v2": 11_507},
+}
+PEERS = {kind.__name__: kind for kind in (STGCN, GCN, LSTM)}
 
 
-def size(tree) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(eqx.filter(tree, eqx.is_inexact_array)))
+def shift() -> tuple[pd.DataFrame, pd.Series]:
+    plant = simulate_shift(15, faults=False)
+    return plant.process, plant.truth["CO"] * np.exp(np.random.default_rng(0).normal(0, LAB_NOISE, len(plant.truth)))
 
 
-def trial(name: str, seed: int, batch: int, rate: float) -> list[dict]:
-    """Every model is trained on the same first 80% of the training results. Pruning validates on the rest."""
-    case = suite()[name]
-    table = (
-        ((case.process - case.process[: case.cut].mean()) / case.process[: case.cut].std())
-        .ffill()
-        .fillna(0)
-        .clip(-8, 8)
-    )
+def eastman() -> tuple[pd.DataFrame, pd.Series]:
+    process = suite()["eastman-purge"].process
+    return process.drop(columns=["XMEAS18", "XMEAS19", "XMV9"]), process["XMEAS18"]
 
-    def windows(series: pd.Series) -> np.ndarray:
-        steps = table.index.searchsorted(series.index, "right") - 1
-        return table.to_numpy("f")[(steps[:, None] - np.arange(STEPS)[::-1]).clip(0)]
 
-    known, truth = case.lab[: case.cut], case.truth.iloc[:: len(case.truth) // 2000 + 1]
-    x, y, new, cut = windows(known), known.to_numpy(), windows(truth), len(known) - int(0.2 * len(known))
-    rows = []
+def sulfur() -> tuple[pd.DataFrame, pd.Series]:
+    table = pd.read_csv(EXPORTS / "SRU_data.txt", sep=r"\s+")
+    return table.iloc[:, :5], table.iloc[:, 6]
 
-    def record(model: str, estimates: np.ndarray, parameters: int, seconds: float, tags: int = x.shape[2]) -> None:
-        rmse = np.sqrt(np.mean((estimates - truth.to_numpy()) ** 2))
-        rows.append(
-            {"case": name, "model": model, "rmse": rmse, "parameters": parameters, "seconds": seconds, "tags": tags}
-        )
+
+def turbine() -> tuple[pd.DataFrame, pd.Series]:
+    case = suite()["turbine-nox"]
+    return case.process.loc[case.truth.index], case.truth
+
+
+CASES = {
+    "shift": (shift, "paper-hlt"),
+    "eastman-stripper": (eastman, "paper-hlt"),
+    "sulfur-so2": (sulfur, "paper-pd"),
+    "turbine-nox": (turbine, "paper-pd"),
+}
+
+
+def print_sizes() -> None:
+    for (preset, tags), listed in PAPER_SIZES.items():
+        windows = np.random.default_rng(0).normal(size=(30, STEPS, tags))
+        for model, paper in listed.items():
+            peer = model in PEERS and PEERS[model].initial(windows, PRESETS[preset], 0)
+            own = parameters(peer.used if peer else full_network(STEPS, tags, PRESETS[preset]))
+            print(f"{preset}, {tags} tags, {model}: {own:,} parameters beside {paper:,} ({own / paper - 1:+.1%})")
+
+
+def trial(name: str, seed: int) -> list[dict]:
+    """Every model is trained on the same rows. Only pruning uses the validation rows, to choose v3."""
+    load, preset = CASES[name]
+    (process, target), (cut, held, tested) = load(), SPLITS[preset]
+    table = ((process - process.iloc[:cut].mean()) / process.iloc[:cut].std()).clip(-8, 8).to_numpy("f")
+    rows, known = np.arange(cut + held + tested), cut + held
+    x, y = table[(rows[:, None] - np.arange(STEPS)[::-1]).clip(0)], target.to_numpy()[rows]
+    settings, scores = PRESETS[preset] | {"epochs": MOST_EPOCHS}, []
+
+    def record(model: str, estimates: np.ndarray, seconds: float, epochs: int, tags: int = x.shape[2]) -> None:
+        measures = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
+        found = {title: measure(y[known:], estimates) for title, measure in measures.items()}
+        scores.append({"case": name, "seed": seed, "model": model, "seconds": seconds, "epochs": epochs, "tags": tags})
+        scores[-1] |= found
 
     start, ends = time.perf_counter(), []
 
     class TimedPruner(ShapPruner):
-        def _train_stage(self, *arguments, **options):
-            stage = super()._train_stage(*arguments, **options)
+        def _train_stage(self, earlier, *arguments, last=False):
+            stage = earlier if last else super()._train_stage(earlier, *arguments)  # no refit on the validation rows
             ends.append(time.perf_counter())
             return stage
 
-    pruner = TimedPruner(VSLSTGCN("paper-pd", batch_size=batch, learning_rate=rate, random_state=seed)).fit(x, y)
+    model = VSLSTGCN(preset, epochs=MOST_EPOCHS, random_state=seed)
+    pruner = TimedPruner(model, validation_share=(held + 0.5) / known).fit(x[:known], y[:known])
     tags = [len(stage["tags"]) for stage in pruner.stages_]
     second = int((pruner.importances_ < pruner.threshold * pruner.importances_.max()).any())
     for title, place in (("v1", 0), ("v2", second), ("v3", tags.index(pruner.support_.sum()))):
-        seconds = ends[-2 if title == "v3" else place] - start
-        record(
-            title,
-            pruner.models_[place].predict(new),
-            size(GraphNetwork.initial(STEPS, tags[place], **SHAPE, seed=0)),
-            seconds,
-            tags[place],
-        )
-    for kind in (STGCN, GCN, LSTM):
-        start, data = time.perf_counter(), (x[:cut], (y[:cut] - y[:cut].mean()) / y[:cut].std())
-        network = train(
-            kind.initial(x[:cut], seed), squared_error, data, Schedule(200, batch, rate, validation_share=0.15), seed
-        ).network
-        seconds = time.perf_counter() - start
-        record(
-            kind.__name__,
-            np.asarray(eqx.filter_jit(network)(new)) * y[:cut].std() + y[:cut].mean(),
-            size(network.used),
-            seconds,
-        )
-    record("Ridge", Ridge().fit(x[:cut], y[:cut]).predict(new), x[0].size + 1, 0.0)
-    return rows
+        stage, seconds = pruner.models_[place], ends[-1 if title == "v3" else place] - start
+        record(title, stage.predict(x[known:]), seconds, len(stage.diagnostics_["curves"]["training"]), tags[place])
+    mean, scale = y[:cut].mean(), y[:cut].std()
+    for title, kind in PEERS.items():
+        start, data = time.perf_counter(), (x[:cut], (y[:cut] - mean) / scale)
+        trained = train(kind.initial(x[:cut], settings, seed), squared_error, data, training_schedule(settings), seed)
+        estimates = np.asarray(eqx.filter_jit(trained.network)(x[known:])) * scale + mean
+        record(title, estimates, time.perf_counter() - start, len(trained.training))
+    for title, other in (("Default preset", VSLSTGCN(random_state=seed)), ("Ridge", Ridge())):
+        start = time.perf_counter()
+        record(title, other.fit(x[:cut], y[:cut]).predict(x[known:]), time.perf_counter() - start, 0)
+    return scores
 
 
-def main(batch: int, rate: float) -> None:
-    table = pd.DataFrame(
-        [
-            row
-            for rows in Parallel(-1)(delayed(trial)(name, seed, batch, rate) for name in CASES for seed in range(SEEDS))
-            for row in rows
-        ]
-    )
+def print_tables(table: pd.DataFrame) -> None:
     groups = table.groupby(["model", "case"], sort=False)
-    errors = groups["rmse"].mean().unstack(sort=False)
     print(groups["rmse"].agg(lambda one: f"{one.mean():#.3g} ± {one.std():.2g}").unstack(sort=False).to_string())
-    print("Of STGCN's RMSE:", np.exp(np.log(errors / errors.loc["STGCN"]).mean(axis=1)).round(2).to_dict())
-    print(table.groupby("model", sort=False)[["parameters", "seconds", "tags"]].mean().round(1))
+    for measure in ("rmse", "mae"):
+        means = groups[measure].mean().unstack(sort=False)
+        print(f"Of STGCN's {measure}:", np.exp(np.log(means / means.loc["STGCN"]).mean(axis=1)).round(3).to_dict())
+    for measure in ("r2", "tags", "epochs", "seconds"):
+        print(measure, groups[measure].mean().unstack(sort=False).round(3).to_string(), sep="\n")
+    print("The most epochs:", table["epochs"].max())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--csv", help="a file that gets each trial's scores as soon as it ends")
+    options, scores = parser.parse_args(), []
+    print_sizes()
+    trials = [delayed(trial)(name, seed) for name in options.case for seed in range(options.seeds)]
+    for found in Parallel(options.jobs, return_as="generator_unordered")(trials):
+        scores += found
+        if options.csv:
+            pd.DataFrame(scores).to_csv(options.csv, index=False)
+    print_tables(pd.DataFrame(scores))
 
 
 if __name__ == "__main__":
-    main(*((32, 0.003) if sys.argv[1:] == ["small-batches"] else (256, 0.001)))
+    main()

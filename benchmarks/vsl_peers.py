@@ -1,4 +1,4 @@
-"""The networks that the VSL-STGCN paper compares itself with, for the shared training loop."""
+"""The networks that the VSL-STGCN paper compares itself with, at the sizes of its Tables 3 and 6."""
 
 import equinox as eqx
 import jax
@@ -8,7 +8,15 @@ import numpy as np
 from lablag.models.graph.network import GraphNetwork
 from lablag.models.inference import uniform_weights
 
-SHAPE = {"graph_embedding": 10, "node_embedding": 6, "heads": 4, "channels": 3, "kernel": 3, "blocks": 2}  # Table 5
+SHAPES = ("graph_embedding", "node_embedding", "heads", "channels", "kernel", "blocks", "width")
+
+
+def parameters(tree) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(eqx.filter(tree, eqx.is_inexact_array)))
+
+
+def full_network(steps: int, tags: int, settings: dict, seed: int = 0) -> GraphNetwork:
+    return GraphNetwork.initial(steps, tags, **{name: settings[name] for name in SHAPES}, seed=seed)
 
 
 def correlation_graph(windows: np.ndarray) -> np.ndarray:
@@ -25,35 +33,34 @@ def normalised(links: jax.Array) -> jax.Array:
 
 
 class STGCN(eqx.Module):
-    """The same embedding, blocks and output, on a fixed graph and without attention."""
+    """The same blocks and output layers, on a fixed graph, without attention or the embedding's dense layers."""
 
     links: jax.Array
     body: GraphNetwork
 
     @classmethod
-    def initial(cls, windows: np.ndarray, seed: int) -> "STGCN":
-        return cls(
-            jnp.asarray(correlation_graph(windows)), GraphNetwork.initial(*windows.shape[1:], **SHAPE, seed=seed)
-        )
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "STGCN":
+        body = eqx.tree_at(lambda one: one.embedding, full_network(*windows.shape[1:], settings, seed), None)
+        return cls(jnp.asarray(correlation_graph(windows)), body)
 
     @property
     def used(self) -> tuple:
-        return self.body.gains, self.body.blocks, self.body.output, self.body.offset
+        return self.body.gains, self.body.blocks, self.body.hidden, self.body.output, self.body.offset
 
     def __call__(self, windows: jax.Array) -> jax.Array:
         return self.body.read_out(self.body.embed(windows)[0], normalised(self.links))
 
 
 class GCN(eqx.Module):
-    """Two graph convolutions, with each tag's window as its features."""
+    """Two graph convolutions of 20 channels, with each tag's window as its features."""
 
     links: jax.Array
     used: tuple
 
     @classmethod
-    def initial(cls, windows: np.ndarray, seed: int) -> "GCN":
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "GCN":
         random, (_, steps, tags) = np.random.default_rng(seed), windows.shape
-        shapes = [((steps, 24), steps), ((24,), steps), ((24, 16), 24), ((tags, 16), np.inf), ((1,), np.inf)]
+        shapes = [((steps, 20), steps), ((20,), steps), ((20, 20), 20), ((tags, 20), np.inf), ((1,), np.inf)]
         return cls(jnp.asarray(correlation_graph(windows)), tuple(uniform_weights(random, *one) for one in shapes))
 
     def __call__(self, windows: jax.Array) -> jax.Array:
@@ -65,17 +72,21 @@ class GCN(eqx.Module):
 
 
 class LSTM(eqx.Module):
+    """The tables give 8 parameters for each tag, so the tags are first mapped to 8 inputs of a cell of 8 units."""
+
     used: tuple
 
     @classmethod
-    def initial(cls, windows: np.ndarray, seed: int) -> "LSTM":
-        one, other = jax.random.split(jax.random.key(seed))
-        return cls((eqx.nn.LSTMCell(windows.shape[2], 12, key=one), eqx.nn.Linear(12, "scalar", key=other)))
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "LSTM":
+        keys = jax.random.split(jax.random.key(seed), 3)
+        mapping = eqx.nn.Linear(windows.shape[2], 8, use_bias=False, key=keys[0])
+        return cls((mapping, eqx.nn.LSTMCell(8, 8, key=keys[1]), eqx.nn.Linear(8, "scalar", key=keys[2])))
 
     def __call__(self, windows: jax.Array) -> jax.Array:
-        cell, output = self.used
+        mapping, cell, output = self.used
 
         def one(window: jax.Array) -> jax.Array:
-            return output(jax.lax.scan(lambda state, row: (cell(row, state), None), (jnp.zeros(12),) * 2, window)[0][0])
+            rows = jax.vmap(mapping)(window)
+            return output(jax.lax.scan(lambda state, row: (cell(row, state), None), (jnp.zeros(8),) * 2, rows)[0][0])
 
         return jax.vmap(one)(windows)

@@ -74,7 +74,7 @@ def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
 
 
 @command(
-    argument("plant", "PLANT", "One of column, furnace, vcm and dryer.", type=str),
+    argument("plant", "PLANT", "One of column, furnace, shift, vcm and dryer.", type=str),
     option("-o --output", "DIR", "The folder to write.", required=True),
     option("--days", "N", "How long it runs. By default 60 days; 83 for vcm and 42 for dryer.", type=float),
     option("--seed", "N", "Another seed gives another history.", type=click.IntRange(0), default=0),
@@ -118,8 +118,13 @@ def _parse_set_points(moves: tuple[str, ...]) -> dict[str, float]:
 
 def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
     """Write a plant that has lab results, and print the command that fits it."""
-    places.make_simulation_folder(output, "process.csv", "lab.csv")
+    import pandas as pd
+
+    places.make_simulation_folder(output, "process.csv", "lab.csv", *["links.csv"] * bool(run.links))
     paths = places.write_tables(output, process=run.process, lab=run.lab, truth=run.truth)
+    if run.links:
+        paths["links"] = output / "links.csv"
+        write_bytes(paths["links"], pd.DataFrame(run.links, columns=["source", "receiver"]).to_csv(index=False).encode())
     options = f"--lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
     options += f" --grades {','.join(run.grades)}" * bool(run.grades)
     _print_files(paths, {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}, options, as_json)

@@ -159,6 +159,7 @@ METHODS = {
         final_only=("seeds",),
         most_tags=26,
         selects="by pruning",
+        uses_unlabelled=True,
         search={
             "learning_rate": SearchRange(3e-4, 0.03, log=True),
             "channels": (3, 6),

@@ -4,7 +4,7 @@ Examples
 --------
 >>> from lablag.plants import PLANTS
 >>> list(PLANTS)
-['column', 'furnace', 'vcm', 'dryer']
+['column', 'furnace', 'shift', 'vcm', 'dryer']
 >>> PLANTS["column"](days=10).target
 'C4'
 """
@@ -15,12 +15,14 @@ from lablag.plants.column import simulate_column
 from lablag.plants.dryer import simulate_dryer
 from lablag.plants.furnace import simulate_furnace
 from lablag.plants.operation import EnergySimulation
+from lablag.plants.shift import simulate_shift
 from lablag.plants.simulation import Simulation
 from lablag.plants.vcm import simulate_vcm
 
 PLANTS: dict[str, Callable[..., Simulation | EnergySimulation]] = {
     "column": simulate_column,
     "furnace": simulate_furnace,
+    "shift": simulate_shift,
     "vcm": simulate_vcm,
     "dryer": simulate_dryer,
 }
@@ -33,5 +35,6 @@ __all__ = [
     "simulate_column",
     "simulate_dryer",
     "simulate_furnace",
+    "simulate_shift",
     "simulate_vcm",
 ]

@@ -86,19 +86,15 @@ def simulate_column(days: float = 60, seed: int = 0, *, faults: bool = True, dri
     truth = pd.DataFrame({"C4": butane}, times)
     lab = (truth * np.exp(noise(LAB_NOISE))[:, None]).iloc[LAB_EVERY_STEPS // 2 :: LAB_EVERY_STEPS].round(3)
     if faults:
-        process, lab = _with_faults(process, lab, signals.random)
+        process, lab = _with_faults(process, lab, signals)
     return Simulation(process, lab, truth.loc[process.index].round(5), "C4", "2h")
 
 
 def _with_faults(
-    process: pd.DataFrame, lab: pd.DataFrame, random: np.random.Generator
+    process: pd.DataFrame, lab: pd.DataFrame, signals: SignalGenerator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Add a frozen tag, a dead meter, spikes, a shutdown and a mistyped result to the tables."""
-
-    def during(start: float, length: float) -> pd.Index:
-        """Select the times of a period, whose start and length are shares of the record."""
-        return process.index[round(start * len(process)) : round((start + length) * len(process))]
-
+    during, random = signals.during, signals.random
     frozen, dead, shutdown = during(0.55, 0.012), during(0.72, 0.016), during(0.33, 0.025)
     process.loc[frozen, "tray_temp"] = process.loc[frozen[0], "tray_temp"]
     process.loc[dead, "steam_flow"] = np.nan

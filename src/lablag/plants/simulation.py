@@ -31,6 +31,8 @@ class Simulation:
         The time from a sample to its report, such as "2h".
     grades : tuple of str
         The target's grades in order, or empty if it is a number.
+    links : tuple of (str, str)
+        Each pair of a tag and another that it drives directly, or empty if the plant has no known graph.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Simulation:
     target: str
     lab_delay: str
     grades: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,10 @@ class SignalGenerator:
     def times(self) -> pd.DatetimeIndex:
         """Give the time stamps of the steps."""
         return pd.date_range("2026-01-01", periods=self.count, freq=f"{self.period}min", name="time")
+
+    def during(self, start: float, length: float) -> pd.DatetimeIndex:
+        """Select the times of a period, whose start and length are shares of the record."""
+        return self.times[round(start * self.count) : round((start + length) * self.count)]
 
     def noise(self, size: float) -> Floats:
         """Draw white noise with standard deviation `size`."""

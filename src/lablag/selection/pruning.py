@@ -51,6 +51,9 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
         The share of the labelled rows, the newest, that validate. If they are fewer than 5, every tag is kept.
     include : sequence of int, default=()
         The numbers of the tags that are never dropped.
+    noise : float, default=0.0
+        The size of the Gaussian noise that is added to each reading before it is explained, in standard deviations of
+        its tag. This is the paper's perturbation, which moves apart tags that otherwise move together.
 
     Attributes
     ----------
@@ -81,6 +84,7 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
     rounds: int = 12
     validation_share: float = 0.2
     include: Sequence[int] = ()
+    noise: float = 0.0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Prune the tags, and train the model on those that are kept.
@@ -111,16 +115,20 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
         check_scalar(
             self.validation_share, "validation_share", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
+        check_scalar(self.noise, "noise", Real, min_val=0)
         X = X if hasattr(X, "shape") else np.asarray(X)
         windows = as_windows(self, X, reset=True)
         if not set(self.include) <= set(range(windows.shape[2])):
             raise ValueError(f"include must hold tags' numbers, from 0 to {windows.shape[2] - 1}, not {self.include}")
         target = as_target(self, y, windows)
-        x = (windows if len(np.shape(X)) == 3 else windows[:, 0])[~np.isnan(target)]
-        target = target[~np.isnan(target)]
-        cut = len(target) - int(len(target) * self.validation_share)
-        stages = [self._train_stage(None, x[:cut], target[:cut], np.ones(x.shape[-1], bool))]
-        self.importances_ = importances = _importances(stages[0], x[:cut])
+        rows, labelled = windows if len(np.shape(X)) == 3 else windows[:, 0], np.flatnonzero(~np.isnan(target))
+        cut = len(labelled) - int(len(labelled) * self.validation_share)
+        # A graph network learns its graph in the first stage, from every row, and sees only the labels before the cut.
+        seen = slice(None) if hasattr(self.estimator, "refit_masked") else labelled[:cut]
+        hidden = np.where(np.isin(np.arange(len(target)), labelled[:cut]), target, np.nan)
+        stages = [self._train_stage(None, rows[seen], hidden[seen], np.ones(rows.shape[-1], bool))]
+        x, target = rows[labelled], target[labelled]
+        self.importances_ = importances = _importances(stages[0], x[:cut], self.noise)
         errors = [_error_variance(stages[0], x[cut:], target[cut:])]
         forced = np.isin(np.arange(x.shape[-1]), self.include)
         kept = forced | (importances >= self.threshold * importances.max())
@@ -128,7 +136,7 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
             if (kept != stages[-1].kept).any():
                 stages.append(self._train_stage(stages[-1], x[:cut], target[:cut], kept))
                 errors.append(_error_variance(stages[-1], x[cut:], target[cut:]))
-                importances = _importances(stages[-1], x[:cut])
+                importances = _importances(stages[-1], x[:cut], self.noise)
             is_worsening = min(errors[-_PATIENCE:]) > _TOLERATED_LOSS * min(errors)
             if kept.sum() == 1 or not (kept & ~forced).any() or is_worsening:
                 break
@@ -159,7 +167,7 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
         return PruningStage(kept, model, lambda rows: model.predict(rows[..., kept]))
 
 
-def _importances(stage: PruningStage, x: Floats) -> Floats:
+def _importances(stage: PruningStage, x: Floats, noise: float) -> Floats:
     """Give each tag's mean absolute Shapley value in a stage's model, which is 0 for a dropped tag."""
     tags = np.flatnonzero(stage.kept)
 
@@ -170,7 +178,9 @@ def _importances(stage: PruningStage, x: Floats) -> Floats:
         return stage.predict(rows)
 
     game = Game(model, [x.mean(axis=0)[..., tags]], [tags], len(stage.kept))
-    return np.abs(game.shapley([x[evenly(len(x), _ROWS_EXPLAINED)][..., tags]], _EVALUATIONS)[0]).mean(axis=0)
+    explained = x[evenly(len(x), _ROWS_EXPLAINED)]
+    explained = explained + noise * x.std(axis=0) * np.random.default_rng(0).normal(size=explained.shape)
+    return np.abs(game.shapley([explained[..., tags]], _EVALUATIONS)[0]).mean(axis=0)
 
 
 def _error_variance(stage: PruningStage, x: Floats, y: Floats) -> float:

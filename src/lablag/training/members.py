@@ -93,7 +93,8 @@ def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *
             return estimator.fit(*data), None
         from lablag.selection.pruning import ShapPruner
 
-        pruner = ShapPruner(estimator, include=forced, **({} if final else {"rounds": _BRIEF_PRUNING})).fit(*data)
+        rounds = {} if final else {"rounds": _BRIEF_PRUNING}
+        pruner = ShapPruner(estimator, include=forced, noise=estimator.shap_noise, **rounds).fit(*data)
         return pruner.estimator_, pruner.stages_
 
 
