@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.ndimage import median_filter
+from scipy.special import chdtri
 
 from lablag._utils.arrays import Flags, Floats, evenly
 
@@ -15,6 +16,7 @@ _EDGES = (1, 2, 3, 5, 8, 12, 16)  # of the bands of earlier steps that a tag's p
 _MOST_WINDOWS = 5000
 _ROWS_PER_TERM = 4
 _CLIP_DEVIATIONS, _HUBER_DEVIATIONS = 6.0, 3.0
+_SPIKE_MOVES = 3.0  # times a move that one step in twenty makes
 _RIDGE = 1e-6  # for each row; it only keeps constant and duplicate tags solvable
 _FALSE_LINK_RATE = 0.01  # the chance of any link in a graph of unrelated tags
 
@@ -35,7 +37,7 @@ def conditional_dependence(windows: Floats) -> Dependence:
     spread = windows[:, -1].std(axis=0)
     scaled = (windows - windows[:, -1].mean(axis=0)) / np.where(np.ptp(windows[:, -1], axis=0) > 0, spread, np.inf)
     scaled = scaled.clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS)
-    past = _past_terms(scaled)
+    past = _past_terms(_without_spikes(scaled))
     forecasts = [_forecast(past, scaled[:, -1, receiver]) for receiver in range(tags)]
     lagged, innovations = (np.array(part) for part in zip(*forecasts, strict=True))
     freedom, terms = max(count - past[0].size - 1, 1), past.shape[2]
@@ -43,12 +45,22 @@ def conditional_dependence(windows: Floats) -> Dependence:
     # Each is a likelihood ratio statistic, which is chi-squared where there is no link.
     lagged, simultaneous = freedom * lagged, max(freedom - tags, 0) * _simultaneous(innovations)
     level, others = _FALSE_LINK_RATE / (2 * tags**2), ~np.eye(tags, dtype=bool)
-    is_lagged = others & (lagged > chi2.isf(level, max(terms, 1)))
+    is_lagged = others & (lagged > chdtri(max(terms, 1), level))
     # Two tags with a lagged link also share a step wherever the dead time is short, and its direction is then known.
     simultaneous *= ~(is_lagged | is_lagged.T)
-    is_simultaneous = others & (simultaneous > chi2.isf(level, 1))
+    is_simultaneous = others & (simultaneous > chdtri(1, level))
     excess = np.maximum(lagged - terms, (simultaneous - 1) / 2).clip(0) * others
     return Dependence(np.sqrt(-np.expm1(-excess / freedom)), is_lagged | is_simultaneous, is_simultaneous)
+
+
+def _without_spikes(windows: Floats) -> Floats:
+    """Replace lone spikes. Left in a tag's own past, they would make any other slow tag seem to help forecast it."""
+    if windows.shape[1] < 3:
+        return windows
+    medians = median_filter(windows, size=3, axes=1, mode="nearest")
+    medians[:, 0] = medians[:, 1]
+    large_move = np.quantile(np.abs(windows[:, -1] - windows[:, -2]), 0.95, axis=0)
+    return np.where(np.abs(windows - medians) > _SPIKE_MOVES * large_move, medians, windows)
 
 
 def _past_terms(windows: Floats) -> Floats:
