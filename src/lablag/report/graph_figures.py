@@ -8,7 +8,6 @@ from lablag.report.figures import BLUE, GREY, INK, Figure, figure, numbers, tick
 from lablag.report.networks import hidden_axis, label, node_markers
 
 _STABLE = 0.8  # of the seeds, or of the record's halves
-_HEIGHTS, _WAYS = ("bottom", "middle", "top"), ("left", "center", "right")
 
 
 def adjacency(graph: dict[str, Any], names: list[str]) -> Figure:
@@ -22,8 +21,10 @@ def adjacency(graph: dict[str, Any], names: list[str]) -> Figure:
 
 def structure(graph: dict[str, Any], names: list[str]) -> Figure:
     """Draw a graph's nodes in a circle, with its strongest links as arrows that are blue if stable."""
-    angles = 2 * np.pi * np.arange(len(graph["nodes"])) / len(graph["nodes"])
-    x, y, weights = np.sin(angles), np.cos(angles), np.array(graph["adjacency"])
+    # Even steps down the right side and up the left, so that each label has a line of its own.
+    turns = 2 * (np.arange(len(graph["nodes"])) + 0.5) / (len(graph["nodes"]) + len(graph["nodes"]) % 2)
+    y, weights = 2 * np.abs(turns - 1) - 1, np.array(graph["adjacency"])
+    x = np.where(turns < 1, 1, -1) * np.sqrt(1 - y**2)
     arrows, is_repeated = [], graph["seeds"] > 1 or "simultaneous" in graph
     for receiver, source in graph["edges"]:
         stable = is_repeated and graph["stability"][receiver][source] >= _STABLE
@@ -32,12 +33,11 @@ def structure(graph: dict[str, Any], names: list[str]) -> Figure:
         look = {"arrowcolor": BLUE if stable else GREY, "arrowwidth": width}
         head = 0 if [receiver, source] in graph.get("simultaneous", []) else 2
         arrows.append(ends | look | {"text": "", "arrowhead": head, "standoff": 9, "startstandoff": 9})
-    heights, ways = np.digitize(y, [-0.5, 0.5]), np.digitize(x, [-0.1, 0.1])
-    sides = [f"{_HEIGHTS[height]} {_WAYS[way]}" for height, way in zip(heights, ways, strict=True)]
+    sides = ["middle right" if across > 0 else "middle left" for across in x]
     symbols = ["circle-open" if node in graph.get("pruned", []) else "circle" for node in graph["nodes"]]
     labels, marker = [names[node] for node in graph["nodes"]], {"size": 11, "color": INK, "symbol": symbols}
     nodes = node_markers(labels, x=numbers(x), y=numbers(y), textposition=sides, marker=marker)
-    axes = {"xaxis": hidden_axis(-1.5, 1.5), "yaxis": hidden_axis(-1.15, 1.15)}
+    axes = {"xaxis": hidden_axis(-1.9, 1.9), "yaxis": hidden_axis(-1.05, 1.05)}
     return figure([nodes], "", "", _height(graph), annotations=arrows, **axes)
 
 
