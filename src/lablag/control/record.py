@@ -50,7 +50,7 @@ def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "So
         data = prepare(sensor.read(process, lab), sensor.settings.model_copy(update={"include": own}))
         times, results = data.steps.times, data.results[name]
         tag, level = inputs.channels.tag[:count], inputs.channels.level[:count]
-        checks = InputChecks.start(inputs.checks[0].limits, inputs.sampling.gap)
+        checks = InputChecks.start(inputs.checks[0].limits, inputs.sampling.gap, inputs.checks[0].valid)
         checked = checks.push(times, data.steps.as_tags(inputs.measured))
         values = np.where(np.isnan(level), checked.last_good[:, tag], checked.last_good[:, tag] == level)
         values[checked.faults[:, tag] > 0] = np.nan

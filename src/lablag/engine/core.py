@@ -13,7 +13,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.engine.status import Reason, reasons_in_words
 from lablag.engine.target import Target
 from lablag.preprocessing.channels import rows_by_pattern
-from lablag.preprocessing.inputs import InputPipeline
+from lablag.preprocessing.inputs import InputPipeline, PreparedSteps, between_repairs
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Tag
@@ -107,11 +107,13 @@ class Engine(Stored, type_id="engine"):
             self.accept(estimator.target.name, events)
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
-            steps = self.inputs.push(times[start : start + size], readings[start : start + size])
-            self.history.append(steps.times, steps.values, steps.working)
-            self.clock = int(steps.times[-1])
-            for estimator, parts in zip(self.estimators, runs, strict=True):
-                parts += estimator.advance(self.history, steps, self.clock)
+            steps, repairs = self.inputs.push(times[start : start + size], readings[start : start + size])
+            for rows, due in between_repairs(len(steps.times), repairs):
+                self._estimate(steps[rows] if repairs else steps, runs)
+                for repair in due:
+                    began = self.inputs.mend(self.history, repair)
+                    for estimator in self.estimators:
+                        estimator.reenter(self.history, began)
             if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
         if now > self.clock:
@@ -119,6 +121,14 @@ class Engine(Stored, type_id="engine"):
             for estimator in self.estimators:
                 estimator.advance(self.history, None, now)
         return [Estimates.joined(parts) for parts in runs] if runs[0] else self.blank(times, Reason(0))
+
+    def _estimate(self, steps: PreparedSteps, runs: list[list[Estimates]]) -> None:
+        """Add steps to the history, and each target's estimates for them to its run."""
+        if len(steps.times):
+            self.history.append(steps.times, steps.values, steps.working)
+            self.clock = int(steps.times[-1])
+            for estimator, parts in zip(self.estimators, runs, strict=True):
+                parts += estimator.advance(self.history, steps, self.clock)
 
     def blank(self, times: Times, reason: Reason) -> list[Estimates]:
         """Give, for each target, steps that are bad and have no estimate."""

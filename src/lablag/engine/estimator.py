@@ -7,14 +7,14 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.threads import thread_map
-from lablag.engine import blend, intervals, shifts
+from lablag.engine import blend, familiarity, intervals, outliers
+from lablag.engine.doubts import Answer, doubts
 from lablag.engine.estimates import Estimates
 from lablag.engine.feedback import FeedbackState, latest_results
 from lablag.engine.grades import Grading, IntervalCensoredRegression
 from lablag.engine.inbox import Inbox
 from lablag.engine.members import Member
-from lablag.engine.outliers import first_outlier, is_absurd
-from lablag.engine.status import Reason, status_of
+from lablag.engine.status import status_of
 from lablag.engine.target import Target
 from lablag.models.predictors import LinearPredictor
 from lablag.preprocessing.inputs import PreparedSteps
@@ -27,12 +27,6 @@ NO_HORIZON = 2**62
 _BATCH = 128  # results
 _LEAST_BACKTEST_VARIANCE = 0.2  # of the present variance
 _WORTH_THREADS = 16  # rows
-_REASON_FLAGS = np.array(
-    [
-        *(Reason.TAG_FAULT, Reason.MOST_TAGS_FAILED, Reason.WARMING_UP, Reason.LAB_OVERDUE),
-        *(Reason.RESULT_DISTRUSTED, Reason.UNCONFIRMED_SHIFT, Reason.NO_NUMBER),
-    ]
-)
 
 
 @dataclass
@@ -50,6 +44,8 @@ class TargetEstimator(Stored, type_id="target-estimator"):
     grading: Grading | None = None
     horizon_steps: int = NO_HORIZON
     revised_at: int = field(default=LONG_AGO, metadata=STATE)  # when the latest correction or withdrawal came
+    # (repairs, 2): the first and last time of each run of steps that was mended after it had been estimated.
+    mended: Times = field(default_factory=lambda: np.empty((0, 2), np.int64), metadata=STATE)
 
     @property
     def memory(self) -> int:
@@ -95,31 +91,26 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         windows = [history.windows(places, spec) for spec in self.lag_specs]
         weights = feedback.weights[states]
         estimate, model_deviation = intervals.blended(weights, *self.ask_members(windows, times, states))
-        estimate += self.signed_effect(windows[-1])
+        estimate += self.signed_effect(windows[-1]) + feedback.level_shift[states]
         deviation = model_deviation * feedback.level[states]
-        imputation = np.vecdot((weights @ self.sensitivity) ** 2, steps.imputation_variance[rows])
+        sensitivity = weights @ self.sensitivity
+        imputation = np.vecdot(sensitivity**2, steps.imputation_variance[rows])
         half_width = np.sqrt(
             (deviation * feedback.multiple[states]) ** 2 + imputation * intervals.normal_multiple(target.coverage) ** 2
         )
-        reasons = _REASON_FLAGS @ [
-            steps.faults[rows].any(axis=1),
-            ~steps.working[rows],
-            steps.warming_up[rows],
-            times - feedback.newest[states] > target.overdue_after,
-            feedback.outlier[states],
-            feedback.unconfirmed[states],
-            ~np.isfinite(estimate + half_width),
-        ]
-        lower, estimate, upper = target.shown(np.array([estimate - half_width, estimate, estimate + half_width]))
+        answer = Answer(estimate, half_width, deviation, sensitivity, states, windows)
+        reasons, faults = doubts(answer, steps[rows], feedback, self.lag_specs, target)
+        # Until a distrusted result is settled, it may be right, and the interval covers that too.
+        other = estimate + outliers.unsettled_shift(feedback, states)
+        bounds = np.minimum(estimate, other) - half_width, estimate, np.maximum(estimate, other) + half_width
+        lower, estimate, upper = target.shown(np.array(bounds))
         graded: Floats = np.empty((len(times), 0))
         if self.grading:
             deviation = np.sqrt(deviation**2 + imputation) * target.scale
             grade, lower, upper, probabilities = self.grading.decide(estimate, deviation, target.coverage)
             estimate, graded = grade, np.column_stack([estimate, probabilities])
         no_condition = np.zeros_like(reasons)
-        return Estimates(
-            times, estimate, lower, upper, status_of(reasons), reasons, steps.faults[rows], no_condition, graded
-        )
+        return Estimates(times, estimate, lower, upper, status_of(reasons), reasons, faults, no_condition, graded)
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
         """Give each member's mean and variance, both (rows, members), from a window for each lag specification."""
@@ -136,7 +127,9 @@ class TargetEstimator(Stored, type_id="target-estimator"):
     def unclipped(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
         """Give the estimate alone, in the target's units, before any limit or grading."""
         blended = np.vecdot(self.feedback.weights[states], self.ask_members(windows, times, states)[0])
-        return self.target.inverse_transform(blended + self.signed_effect(windows[-1]))
+        return self.target.inverse_transform(
+            blended + self.signed_effect(windows[-1]) + self.feedback.level_shift[states]
+        )
 
     def signed_effect(self, windows: Floats) -> Floats:
         """Give the linear effect of the tags whose gain has a given sign."""
@@ -145,12 +138,27 @@ class TargetEstimator(Stored, type_id="target-estimator"):
     def enter(self, history: History, results: LabResults) -> slice:
         """Add results to the feedback, each beside the process at its sample time, and give their rows."""
         feedback, rows = self.feedback, self.feedback.grow(len(results))
-        for column, spec in zip(feedback.windows, self.lag_specs, strict=True):
-            column[rows] = history.sample_windows(results.sampled, self.target.sample_window, spec)
         feedback.sampled[rows], feedback.reported[rows] = results.sampled, results.reported
-        feedback.signed_effect[rows] = self.signed_effect(feedback.windows[-1][rows])
-        feedback.value[rows] = self._internal_values(rows, results.values)
+        self._look_up_process(history, rows)
+        feedback.measured[rows] = self._internal_values(rows, results.values)
         return rows
+
+    def reenter(self, history: History, began: int) -> None:
+        """Learn again from the results sampled since the time `began`, after those steps have been mended."""
+        feedback, newest = self.feedback, history.times[-1]
+        self.mended = np.vstack([self.mended[self.mended[:, 1] >= self._horizon(history, newest)], [began, newest]])
+        if len(rows := np.flatnonzero((feedback.sampled >= began) & ~feedback.in_training)):
+            feedback.measured[rows] += feedback.signed_effect[rows]
+            self._look_up_process(history, rows)
+            feedback.measured[rows] -= feedback.signed_effect[rows]
+            self.recompute(int(rows[0]))
+
+    def _look_up_process(self, history: History, rows: slice | Ints) -> None:
+        """Give these rows of the feedback the process at their sample times."""
+        feedback = self.feedback
+        for column, spec in zip(feedback.windows, self.lag_specs, strict=True):
+            column[rows] = history.sample_windows(feedback.sampled[rows], self.target.sample_window, spec)
+        feedback.signed_effect[rows] = self.signed_effect(feedback.windows[-1][rows])
 
     def _internal_values(self, rows: slice, values: Floats) -> Floats:
         """Put the results of these rows on the internal scale, less the signed effect."""
@@ -173,10 +181,10 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         for row in np.flatnonzero(feedback.sampled == sampled).tolist():
             if np.isnan(value):
                 feedback.remove(row)
-            elif feedback.value[row] == (internal := self._internal_values(slice(row, row + 1), np.array([value]))[0]):
+            elif feedback.measured[row] == (internal := self._internal_values(slice(row, row + 1), np.r_[value])[0]):
                 return
             else:
-                feedback.value[row], feedback.outlier[row], feedback.confirmed[row] = internal, False, False
+                feedback.measured[row], feedback.outlier[row], feedback.confirmed[row] = internal, False, False
             self.recompute(row)
 
     def withdraw(self, sampled: int, arrival: int, clock: int) -> bool:
@@ -189,10 +197,9 @@ class TargetEstimator(Stored, type_id="target-estimator"):
 
     def confirm_shift(self) -> bool:
         """Take an operator's word that the latest results are right. Tell whether a shift was waiting for it."""
-        if waiting := bool(self.feedback.unconfirmed[-1]):
-            row = int(np.flatnonzero(~self.feedback.outlier)[-1])
-            self.feedback.confirmed[row] = True
-            shifts.absorb(self.feedback, slice(row, len(self.feedback)))
+        if waiting := bool(self.feedback.distrusted_run[-1] > 1 and not self.feedback.in_training[-1]):
+            self.feedback.confirmed[-1] = True
+            self.recompute(len(self.feedback) - 1)
         return waiting
 
     def reset(self, feedback: FeedbackState, clock: int) -> None:
@@ -202,16 +209,21 @@ class TargetEstimator(Stored, type_id="target-estimator"):
 
     def recompute(self, start: int) -> None:
         """Compute the state of the feedback from row `start` on."""
-        feedback = self.feedback
-        absurd = is_absurd(feedback.value[start:]) & (not self.target.grades)
+        feedback, judged = self.feedback, start - 1
+        absurd = outliers.is_absurd(feedback.measured[start:]) & (not self.target.grades)
         feedback.outlier[start:] = np.where(feedback.in_training[start:], feedback.outlier[start:], absurd)
+        feedback.level_shift[start:] = feedback.level_shift[start - 1]
         while start < len(feedback):
             rows = slice(start, min(start + _BATCH, len(feedback)))
+            feedback.value[rows] = feedback.measured[rows] - feedback.level_shift[rows]
             self._absorb(rows)
-            # Outliers are rare, so take a whole batch on trust and go back if one turns up.
-            if (outlier := None if self.target.grades else first_outlier(feedback, rows)) is not None:
-                feedback.outlier[outlier] = True
-            start = rows.stop if outlier is None else outlier
+            # Surprises are rare, so take a whole batch on trust and go back if one turns up.
+            if self.target.grades or not (surprise := outliers.first_surprise(feedback, rows, judged)):
+                start = rows.stop
+                continue
+            start = judged = surprise.row
+            feedback.outlier[start] = surprise.shift is None
+            feedback.level_shift[start:] += surprise.shift or 0.0
 
     def _absorb(self, rows: slice) -> None:
         """Let the members learn from these results, and record what each had estimated for them."""
@@ -230,11 +242,11 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         self._learn_from_errors(rows)
 
     def _learn_from_errors(self, rows: slice) -> None:
-        """Update the blend's weights, the interval and the watch on shifts."""
+        """Update the blend's weights, the interval, and what the results have confirmed."""
         blend.absorb(self.feedback, rows)
         intervals.absorb(self.feedback, rows, self.target.coverage)
-        if not self.target.grades:
-            shifts.absorb(self.feedback, rows)
+        outliers.absorb(self.feedback, rows)
+        familiarity.absorb(self.feedback, rows)
 
     def take_backtest_errors(self, means: Floats, variances: Floats) -> None:
         """Learn weights and intervals from what earlier models estimated, out of sample, for the training results."""

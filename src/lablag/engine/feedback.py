@@ -42,7 +42,8 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     # The result itself.
     sampled: Times
     reported: Times
-    value: Floats  # on the internal scale, less the signed effect
+    measured: Floats  # on the internal scale, less the signed effect
+    value: Floats  # that, less the level shift: what the members learn from
     signed_effect: Floats  # of the tags whose gain has a given sign
     windows: list[Floats]  # the process at the sample time, one array for each lag specification
     in_training: Flags  # the models were fitted to it, so its errors come from the backtest
@@ -66,12 +67,14 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     level: Floats  # the factor by which recent errors scale the model deviation
     scored: Ints  # how many results have a score
     multiple: Floats  # the quantile of the scores that gives the wanted coverage
-    # Shifts beyond the known range.
-    lowest: Floats
+    # Wrong results and real shifts.
+    lowest: Floats  # of the trusted results
     highest: Floats
-    run_outside: Ints  # how many results in a row have lain outside that range, unexplained
-    deviation_before: Floats  # of the estimate, as that run began
-    unconfirmed: Flags  # the models have followed such a run, which is not yet confirmed
+    distrusted_run: Ints  # how many results in a row have been distrusted
+    level_shift: Floats  # the sum of the confirmed shifts, which is added to what the members estimate
+    # The states of the process that results have confirmed, as `familiarity.summarised` describes a window.
+    familiar_low: Floats  # (rows, 2, channels)
+    familiar_high: Floats
 
     @classmethod
     def start(cls, lag_specs: list[LagSpec], members: list[MemberState], multiple: float) -> Self:
@@ -80,11 +83,12 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
         def row(value: Any, *shape: int) -> Any:
             return np.full((1, *shape), value)
 
-        count = len(members)
+        count, widest = len(members), max(len(spec.channels) for spec in lag_specs)
         return cls(
             dropped=0,
             sampled=row(LONG_AGO),
             reported=row(LONG_AGO),
+            measured=row(0.0),
             value=row(0.0),
             signed_effect=row(0.0),
             windows=[row(np.float32(0), len(spec.edges) - 1, len(spec.channels)) for spec in lag_specs],
@@ -108,15 +112,19 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
             multiple=row(multiple),
             lowest=row(np.inf),
             highest=row(-np.inf),
-            run_outside=row(0),
-            deviation_before=row(0.0),
-            unconfirmed=row(False),
+            distrusted_run=row(0),
+            level_shift=row(0.0),
+            familiar_low=row(np.float32(np.inf), 2, widest),
+            familiar_high=row(np.float32(-np.inf), 2, widest),
         )
 
     @property
     def outlier_samples(self) -> Times:
-        """The sample times of the distrusted results."""
-        return self.sampled[self.outlier]
+        """The sample times of the distrusted results, but for those that turned out to begin a real shift."""
+        outlier = self.outlier.copy()
+        for last in np.flatnonzero(np.diff(self.level_shift)).tolist():
+            outlier[max(last + 1 - self.distrusted_run[last], 0) : last + 1] = False
+        return self.sampled[outlier]
 
     def state_at(self, times: Times) -> Ints:
         """Find the row that holds the state at each time."""

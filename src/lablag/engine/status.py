@@ -7,7 +7,7 @@ import numpy as np
 
 from lablag._utils.arrays import Ints
 from lablag._utils.errors import some
-from lablag.preprocessing.checks import Fault
+from lablag.preprocessing.faults import Fault
 
 _MOST_NAMED = 4  # tags, for each kind of fault
 
@@ -24,8 +24,9 @@ STATUS_WORDS = tuple(status.name.lower() for status in Status)
 
 
 class Reason(IntFlag):
-    """The reasons why an estimate is not good. Several may hold at once."""
+    """The reasons why an estimate is not good, and one remark. Several may hold at once."""
 
+    TAG_REMARK = auto()  # a tag is at fault or unfamiliar, whether that matters or not
     TAG_FAULT = auto()
     MOST_TAGS_FAILED = auto()
     CONDITION_NOT_MET = auto()
@@ -33,6 +34,7 @@ class Reason(IntFlag):
     LAB_OVERDUE = auto()
     RESULT_DISTRUSTED = auto()
     UNCONFIRMED_SHIFT = auto()
+    IMPLAUSIBLE = auto()
     NO_NUMBER = auto()
     TRAINING_PERIOD = auto()
     ALREADY_ESTIMATED = auto()
@@ -43,6 +45,7 @@ _WORDS = {
     Reason.LAB_OVERDUE: "lab result overdue",
     Reason.RESULT_DISTRUSTED: "last lab result distrusted",
     Reason.UNCONFIRMED_SHIFT: "unconfirmed shift in the lab results",
+    Reason.IMPLAUSIBLE: "estimate far from any lab result",
     Reason.NO_NUMBER: "the model gave no number",
     Reason.TRAINING_PERIOD: "training period",
     Reason.ALREADY_ESTIMATED: "already estimated",
@@ -52,7 +55,7 @@ _MAKE_IT_BAD = (Reason.MOST_TAGS_FAILED | Reason.NO_NUMBER).value
 
 def status_of(reasons: Ints) -> Ints:
     """Give the status that follows from each step's reasons."""
-    return (reasons != 0).astype(np.int64) + (reasons & _MAKE_IT_BAD != 0)
+    return (reasons & ~Reason.TAG_REMARK.value != 0).astype(np.int64) + (reasons & _MAKE_IT_BAD != 0)
 
 
 def reasons_in_words(reasons: Reason, faults: Ints, tags: Sequence[str], failed_condition: str) -> str:

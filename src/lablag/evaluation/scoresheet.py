@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats
+from lablag._utils.arrays import Flags, Floats, runs_of
+from lablag.engine.outliers import CONFIRMING_RESULTS
 from lablag.evaluation.metrics import error_ratio_range, rmse, scores
 
 OUTCOMES = ("worse", "same", "unclear", "better")
@@ -21,7 +22,7 @@ class Scoresheet:
 
     Every figure comes from the same rows: the results that are trusted and that every run estimated. A distrusted
     result is left out, because one slipped decimal point would swamp every difference between the runs. So are the two
-    after a distrusted pair, which any live estimate follows as a shift while hindsight spares the baselines.
+    after a long distrusted run, which a live estimate must follow as a shift while hindsight spares the baselines.
     """
 
     measured: Floats
@@ -38,8 +39,8 @@ class Scoresheet:
     def rows(self) -> Flags:
         """The results that are scored."""
         trusted = self._answered & ~self.distrusted
-        pairs = np.flatnonzero(self.distrusted[:-1] & self.distrusted[1:])
-        trusted &= ~np.isin(np.arange(len(trusted)), [pairs + 2, pairs + 3])
+        for run in runs_of(self.distrusted):
+            trusted[run.stop : run.stop + 2] &= run.stop - run.start < CONFIRMING_RESULTS
         return trusted if trusted.sum() >= _FEWEST_TRUSTED else self._answered
 
     def error(self, name: str) -> float:

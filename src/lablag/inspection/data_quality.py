@@ -8,7 +8,8 @@ import numpy as np
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
-from lablag.preprocessing.checks import FaultCounts, InputChecks, count_faults
+from lablag.preprocessing.checks import InputChecks
+from lablag.preprocessing.faults import FaultCounts, count_faults
 from lablag.preprocessing.limits import TagLimits
 from lablag.preprocessing.shutdowns import find_shutdowns
 from lablag.readers import Reader, Source
@@ -76,7 +77,7 @@ def _faults(some: Readings, *, own_stamps: bool) -> FaultCounts:
     rows = ~np.isnan(some.values[:, 0]) if own_stamps else slice(None)
     some = replace(some, times=some.times[rows], values=some.values[rows].astype(float))
     sampling = Sampling.of(some.times)
-    checks = InputChecks.start(TagLimits.learn(some, sampling, {}, {}), sampling.gap)
+    checks = InputChecks.start(TagLimits.learn(some, sampling, {}, {}, {}), sampling.gap)
     return count_faults(checks.push(some.times, some.values).faults, some.names)
 
 

@@ -229,6 +229,11 @@ class Settings(ReadingOptions):
     frozen_after: Annotated[dict[str, Duration], _data("TAG=DURATION", in_python='{"feed": "3h"}')] = {}
     """How long a tag may repeat one value."""
 
+    valid_range: Annotated[
+        dict[str, OpenRange], _data("TAG=LOW:HIGH", in_python='{"feed": (0, 200)}', example="feed=0:200")
+    ] = {}
+    """The readings that a tag's instrument can truly give. An end that is empty is learned."""
+
     signs: Annotated[
         dict[str, Literal["+", "-"]],
         _knowledge("TAG=+|-", in_python='{"steam": "-"}', flag="--sign", example="steam=-"),

@@ -7,6 +7,7 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
 from lablag.preprocessing.checks import CheckedReadings
+from lablag.preprocessing.faults import has_failed
 from lablag.storage.stored import Stored
 from lablag.timeline.readings import Tag
 
@@ -26,7 +27,6 @@ class Channels(Stored, type_id="channels"):
     mean: Floats  # after scaling
     precision: Floats  # (channels, channels)
     memory: Floats  # nanoseconds for which the last good reading still says something
-    edge_distance: float  # squared Mahalanobis distance at the edge of the training data
 
     @classmethod
     def learn(cls, tags: tuple[Tag, ...], checked: CheckedReadings, running: Flags, period: int) -> Self:
@@ -36,7 +36,7 @@ class Channels(Stored, type_id="channels"):
         layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
         tag, level = np.array([place for place, _ in layout]), np.array([level for _, level in layout], float)
         raw, earlier = (_expand(checked.last_good[at], tag, level) for at in (rows, rows - 1))
-        raw[checked.faults[rows][:, tag] > 0] = np.nan
+        raw[has_failed(checked.faults[rows][:, tag])] = np.nan
         centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T
         scaled, scaled_earlier = (_soft_clip((values - centre) / scale) for values in (raw, earlier))
 
@@ -49,8 +49,7 @@ class Channels(Stored, type_id="channels"):
         # One minus the autocorrelation at one step.
         forgetting = np.nansum((scaled - scaled_earlier) ** 2, axis=0) / counts / (2 * variance)
         memory = period / forgetting.clip(1e-3, 1)
-        edge_distance = float(np.quantile(((departures @ precision) * departures).sum(axis=1), 0.998))
-        return cls(tag, level, centre, scale, mean, precision, memory, edge_distance)
+        return cls(tag, level, centre, scale, mean, precision, memory)
 
     def __len__(self) -> int:
         return len(self.tag)
@@ -59,32 +58,29 @@ class Channels(Stored, type_id="channels"):
         """Turn readings (steps, tags) into scaled channels (steps, channels)."""
         return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
 
-    def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats]:
-        """Give each channel's value and its imputation variance, both (steps, channels).
+    def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats, Floats]:
+        """Give each channel's value, its imputation variance, and what that will grow to. All are (steps, channels).
 
         A failed channel starts from its last good reading and fades to what the working ones imply.
         """
         values = self.scaled(checked.last_good)
-        variances = np.zeros(values.shape)
-        failed: Flags = checked.faults[:, self.tag] > 0
+        variances, lasting = np.zeros((2, *values.shape))
+        failed = has_failed(checked.faults[:, self.tag])
         for rows in rows_by_pattern(failed):
             lost, cells = failed[rows[0]], np.ix_(rows, failed[rows[0]])
-            covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
-            gains = covariance @ self.precision[np.ix_(lost, ~lost)]
-            implied = self.mean[lost] - (values[np.ix_(rows, ~lost)] - self.mean[~lost]) @ gains.T
+            implied, covariance = self.implied(values[rows], lost)
             # The last reading fades faster the better the others can stand in for it.
             fading = checked.age[rows][:, self.tag[lost]] / (self.memory[lost] * covariance.diagonal().clip(max=1))
             kept = np.where(np.isnan(values[cells]), 0, np.exp(-fading))
             values[cells] = kept * np.nan_to_num(values[cells]) + (1 - kept) * implied
-            variances[cells] = covariance.diagonal() * (1 - kept**2)
-        return values, variances
+            variances[cells], lasting[cells] = covariance.diagonal() * (1 - kept**2), covariance.diagonal()
+        return values, variances, lasting
 
-    def far_from_training(self, values: Floats) -> tuple[Ints, Ints]:
-        """Find the steps whose Mahalanobis distance is far beyond training's, and the tag that adds most to each."""
-        departures = values - self.mean
-        pull = departures @ self.precision
-        rows = (np.vecdot(pull, departures) > 3 * self.edge_distance).nonzero()[0]
-        return rows, self.tag[(pull[rows] ** 2 / self.precision.diagonal()).argmax(axis=1)] if len(rows) else rows
+    def implied(self, values: Floats, lost: Flags) -> tuple[Floats, Floats]:
+        """Give what the other channels imply for those `lost` at each step, and the covariance of its error."""
+        covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
+        gains = covariance @ self.precision[np.ix_(lost, ~lost)]
+        return self.mean[lost] - (values[:, ~lost] - self.mean[~lost]) @ gains.T, covariance
 
 
 def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:

@@ -1,8 +1,9 @@
 """The process's side of the engine: readings in, and scaled channels with their faults out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,9 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.channels import Channels
-from lablag.preprocessing.checks import CheckedReadings, Fault, FaultCounts, InputChecks, count_faults
+from lablag.preprocessing.checks import CheckedReadings, InputChecks, carried_forward, latest_flagged
+from lablag.preprocessing.faults import FaultCounts, count_faults, has_failed
+from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import format_time
@@ -21,7 +24,6 @@ from lablag.timeline.steps import Sampling
 from lablag.timeline.windows import History
 
 _WARM_UP_STEPS = 8
-_RANGE_MARGIN = 0.25  # of a tag's range in training
 _FILLED_AT_ONCE = 4096  # steps
 
 
@@ -32,9 +34,17 @@ class PreparedSteps:
     times: Times
     values: Floats  # (steps, channels)
     imputation_variance: Floats  # (steps, channels): of each value that had to be imputed
+    lasting_variance: Floats  # what that will grow to, if the fault lasts
+    departures: Floats  # (steps, channels): how far a suspect value that is still used may be wrong
     faults: Ints  # (steps, tags)
+    since: Times  # (steps, tags): when each tag came into its present state
     working: Flags  # most tags were
     warming_up: Flags  # after a gap
+    channel_tags: Ints  # (channels,)
+
+    def __getitem__(self, rows: slice) -> "PreparedSteps":
+        *columns, channel_tags = vars(self).values()
+        return PreparedSteps(*(one[rows] for one in columns), channel_tags)  # type: ignore[call-arg]
 
 
 @dataclass
@@ -48,6 +58,9 @@ class InputPipeline(Stored, type_id="input-pipeline"):
     channels: Channels
     last_step: int = field(metadata=STATE)  # at which most tags worked
     warm_at: int = field(metadata=STATE)  # when the steps after the latest gap stop being uncertain
+    faults: Ints = field(metadata=STATE)  # of each tag at the last step
+    since: Times = field(metadata=STATE)  # when each came into that state
+    monitor: InstrumentMonitor | None = None  # a sensor from before there was one has none
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
@@ -78,6 +91,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
         checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
         checked = checks[0].push(steps.times, steps.values)
+        monitor, repairs = InstrumentMonitor.watching(steps, checked, checks[0].limits, normal)
         formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[normal, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
@@ -85,42 +99,58 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             checks.append(InputChecks.learn(derived.rows(normal), sampling, settings, stepped=stepped))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
         channels, start = Channels.learn(tags, checked, normal, sampling.period), int(steps.times[0])
-        inputs = cls(steps.tags, tuple(formulas), sampling, checks, channels, start, start)
+        health = np.zeros(len(tags), np.int8), np.full(len(tags), start)
+        inputs = cls(steps.tags, tuple(formulas), sampling, checks, channels, start, start, *health, monitor)
         inputs._warming_up(steps.times, checked.working)
+        for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
+            inputs._in_that_state_since(steps.times[rows], checked.faults[rows])
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
         values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
         working, faults = checked.working, checked.faults
         del checked, blocks  # they are several times the size of the history
-        return inputs, History.of(sampling, steps.times, values, working), faults
+        history = History.of(sampling, steps.times[:0], values[:0], working[:0])
+        for rows, due in between_repairs(len(steps), repairs):
+            history.append(steps.times[rows], values[rows], working[rows])
+            for repair in due:
+                inputs.mend(history, repair)
+        return inputs, history, faults
 
-    def push(self, times: Times, readings: Floats) -> PreparedSteps:
-        """Check, derive, scale and impute the next `readings` (times, measured)."""
-        checked = self.checks[0].push(times, readings)
+    def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
+        """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
+        checked, channels = self.checks[0].push(times, readings), self.channels
+        departures = np.zeros((len(times), len(self.tags)))
+        repairs = self.monitor.push(readings, checked, departures) if self.monitor else []
         if self.formulas:
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
-        (values, variances), working = self.channels.impute(checked), checked.working
-        return PreparedSteps(
-            times, values, variances, self._with_remarks(checked, values), working, self._warming_up(times, working)
-        )
+        health, working = (checked.faults, self._in_that_state_since(times, checked.faults)), checked.working
+        values = *channels.impute(checked), departures[:, channels.tag] / channels.scale
+        warming_up = self._warming_up(times, working)
+        return PreparedSteps(times, *values, *health, working, warming_up, channels.tag), repairs
+
+    def mend(self, history: History, repair: Repair) -> int:
+        """Mend a tag in the newest steps of `history`, for a fault that was found late. Give the time that it began."""
+        rows, own = slice(max(len(history) - repair.steps, 0), None), self.channels.tag == repair.tag
+        values = history.steps.values[rows]
+        if repair.offset is None:
+            mended = self.channels.implied(values, own)[0]
+        else:
+            # Its first reading may have been held back as a spike, so the one before the jump stands in.
+            mended = values[:, own] - repair.offset / self.channels.scale[own]
+            mended[0] = history.steps.values[max(rows.start - 1, 0), own]
+        history.rewrite(rows, own, mended)
+        return int(history.times[rows.start])
+
+    def _in_that_state_since(self, times: Times, faults: Ints) -> Times:
+        """Give the time at which each tag came into the state that it has at each step."""
+        if not (changed := faults != np.vstack([self.faults, faults[:-1]])).any():
+            return np.broadcast_to(self.since, faults.shape)
+        since = carried_forward(self.since, times[:, None], latest_flagged(changed))[1:]
+        self.faults, self.since = faults[-1].copy(), since[-1].copy()
+        return since
 
     def count_faults(self, faults: Ints) -> FaultCounts:
         """Count each tag's steps with each kind of fault."""
         return count_faults(faults, [tag.name for tag in self.tags])
-
-    @cached_property
-    def _training_region(self) -> tuple[Floats, Floats]:
-        """Each tag's lowest and highest familiar value."""
-        low, high = np.concatenate([(checks.limits.low, checks.limits.high) for checks in self.checks], axis=1)
-        margin = _RANGE_MARGIN * (high - low)
-        return low - margin, high + margin
-
-    def _with_remarks(self, checked: CheckedReadings, values: Floats) -> Ints:
-        """Give the faults, with a remark on each working tag that lies outside the training region."""
-        (low, high), (rows, most_at_odds) = self._training_region, self.channels.far_from_training(values)
-        outside = (checked.last_good < low) | (checked.last_good > high)
-        if len(rows):
-            outside[rows, most_at_odds] |= ~outside[rows].any(axis=1)
-        return np.where(checked.faults > 0, checked.faults, outside * np.int8(Fault.OUTSIDE_THE_TRAINING_REGION.value))
 
     def _warming_up(self, times: Times, working: Flags) -> Flags:
         """Flag the first steps after a gap, whose windows are not yet whole."""
@@ -131,8 +161,17 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         return times < warm_at
 
 
+def between_repairs(count: int, repairs: list[Repair]) -> Iterator[tuple[slice, list[Repair]]]:
+    """Cut a block of steps into runs, each with the repairs that must be made before the next step is estimated."""
+    start = 0
+    for row, due in groupby(repairs, lambda repair: repair.row):
+        yield slice(start, row), list(due)
+        start = row
+    yield slice(start, count), []
+
+
 def _derive(formulas: Sequence[Formula], measured: Sequence[Tag], checked: CheckedReadings) -> Floats:
     """Compute the derived tags. Each is missing while a tag that it reads has failed."""
-    working = np.where(checked.faults > 0, np.nan, checked.last_good)
+    working = np.where(has_failed(checked.faults), np.nan, checked.last_good)
     columns = {tag.name: column for tag, column in zip(measured, working.T, strict=True)}
     return np.column_stack([formula.evaluate(columns) for formula in formulas])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lablag._utils.arrays import Floats, Times, robust_std
+from lablag._utils.errors import InputError
 from lablag._utils.threads import thread_map
 from lablag.storage.stored import Stored
 from lablag.timeline.readings import Readings, Tag
@@ -42,15 +43,33 @@ class TagLimits(Stored, type_id="tag-limits"):
         return 2 * self.low - self.high, 2 * self.high - self.low
 
     @classmethod
-    def learn(cls, steps: Readings, sampling: Sampling, stale_after: Durations, frozen_after: Durations) -> Self:
-        """Learn every tag's limits. The two mappings hold those that the user set, by tag."""
+    def learn(
+        cls,
+        steps: Readings,
+        sampling: Sampling,
+        stale_after: Durations,
+        frozen_after: Durations,
+        valid_range: Mapping[str, tuple[float, float]],
+    ) -> Self:
+        """Learn every tag's limits. The mappings hold those that the user set, by tag."""
 
         def learn_tag(place: int) -> dict[str, float | Floats]:
             tag, column = steps.tags[place], steps.values[:, place]
+            if tag.name in valid_range:
+                column = _valid_readings(tag, column, *valid_range[tag.name])
             return _learn_tag(tag, steps.times, column, sampling, stale_after.get(tag.name), frozen_after.get(tag.name))
 
         each = thread_map(learn_tag, range(len(steps.tags)), worthwhile=len(steps) > _WORTH_THREADS)
         return cls(**{name: np.array([limits[name] for limits in each], float).T for name in each[0]})
+
+
+def _valid_readings(tag: Tag, column: Floats, low: float, high: float) -> Floats:
+    """Leave out the readings beyond the range that the user set."""
+    if tag.levels:
+        raise InputError(f"The tag {tag.name!r} is a category, so it takes no valid range. Remove that.")
+    if not (inside := (low <= column) & (column <= high)).any():
+        raise InputError(f"No early reading of {tag.name!r} lies in its valid range, {low:g} to {high:g}. Check that.")
+    return np.where(inside, column, np.nan)
 
 
 def _learn_tag(

@@ -67,7 +67,7 @@ def check_names(readings: Readings, settings: Settings) -> None:
     tags = [*readings.names, *settings.derived]
     numbers = [*(tag.name for tag in readings.tags if not tag.levels), *settings.derived]
     allowed = dict.fromkeys(
-        ("tags", "exclude", "include", "stale_after", "frozen_after", "dead_times"), ("column", tags)
+        ("tags", "exclude", "include", "stale_after", "frozen_after", "valid_range", "dead_times"), ("column", tags)
     )
     allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
     for option, (kind, names) in allowed.items():

@@ -106,6 +106,11 @@ def _explain_step(
             f"A result has been corrected since {asked}, so this sensor can no longer tell what it said then. Explain "
             "from the sensor as fit saved it, with the files since."
         )
+    elif ((estimator.mended[:, 0] <= time) & (time <= estimator.mended[:, 1])).any():
+        raise InputError(
+            f"A tag was later found to have been at fault at {asked}, and its readings were mended, so this sensor can "
+            "no longer tell what it said then. Explain from the sensor as fit saved it, with the files since."
+        )
     else:
         times = np.array([time])
         unclipped = float(estimator.unclipped(windows, times, estimator.feedback.state_at(times))[0])

@@ -11,7 +11,7 @@ from lablag.engine.core import Engine
 from lablag.engine.feedback import FeedbackState
 from lablag.evaluation.backtest import Backtest
 from lablag.inspection.reference import ReferenceModel
-from lablag.preprocessing.checks import FaultCounts
+from lablag.preprocessing.faults import FaultCounts
 from lablag.storage.stored import REPORT, STATE, Stored
 
 

@@ -74,7 +74,6 @@ _RENAMED = {
     "ungrading": "censored_fit",
     "followers": "dependents",
     "jolted": "ramp_pending",
-    "farthest": "edge_distance",
     "wild": "outlier",
 }
 _RENAMED_IN = {
@@ -183,6 +182,11 @@ def _feedback(table: Fields, members: list[Node]) -> Node:
         for one in members
     ]
     windows = [old.pop(f"window {place}") for place in range(sum(name.startswith("window ") for name in old))]
+    widest = max(
+        (one for name, one in table["arrays"].items() if name.startswith("window ")), key=lambda one: one[0].T.shape[0]
+    )
+    seen = np.stack([widest[:, -1], widest.mean(axis=1)], axis=1)
+    seen[: int(not table["dropped"])] = np.nan  # the state before any result
     return Node(
         "feedback-state",
         1,
@@ -193,12 +197,30 @@ def _feedback(table: Fields, members: list[Node]) -> Node:
             "members": [Node("member-state", 1, state) for state in states],
             "lowest": np.fmin.accumulate(np.append(np.inf, trusted))[1:],
             "highest": np.fmax.accumulate(np.append(-np.inf, trusted))[1:],
-            "run_outside": np.zeros(count, np.int64),
-            "deviation_before": np.zeros(count),
-            "unconfirmed": np.zeros(count, bool),
+            "measured": old["value"].copy(),
+            "distrusted_run": old["wild"].astype(np.int64),
+            "level_shift": np.zeros(count),
+            "familiar_low": np.fmin.accumulate(np.nan_to_num(seen, nan=np.inf))[-count:],
+            "familiar_high": np.fmax.accumulate(np.nan_to_num(seen, nan=-np.inf))[-count:],
             "confirmed": np.zeros(count, bool),
         },
     )
+
+
+def _input_checks(old: Fields) -> Fields:
+    """Put every tag in service, with its learned range."""
+    may_repeat, out_of_service = np.zeros((2, len(old["reading"])), bool)
+    return old | {
+        "may_repeat": may_repeat,
+        "out_of_service": out_of_service,
+        "valid": np.full((2, len(may_repeat)), np.nan),
+    }
+
+
+def _input_pipeline(old: Fields) -> Fields:
+    """Count every tag as sound since the last step."""
+    count = len(old["measured"]) + len(old["formulas"])
+    return old | {"faults": np.zeros(count, np.int8), "since": np.full(count, old["last_step"])}
 
 
 def _sensor(old: Fields) -> Fields:
@@ -248,7 +270,9 @@ _CONVERSIONS: dict[str, Callable[[Fields], Fields]] = {
     "history": _history,
     "target-estimator": _estimator,
     "sensor": _sensor,
-    "input-checks": lambda old: old | {"may_repeat": np.zeros(len(old["reading"]), bool)},
+    "input-checks": _input_checks,
+    "input-pipeline": _input_pipeline,
+    "channels": lambda old: {name: value for name, value in old.items() if name != "farthest"},
     # A ramp that began from an estimate that was no number left an offset of NaN.
     "service-output": lambda old: old | {"offset": old["offset"] if np.isfinite(old["offset"]) else 0.0},
 }

@@ -89,6 +89,12 @@ class History(Stored, type_id="history"):
         steps.times[rows], steps.values[rows], steps.working[rows] = times, values, working
         self._integrate()
 
+    def rewrite(self, rows: slice, channels: Flags, values: Floats) -> None:
+        """Put other values in some channels of earlier steps."""
+        self.steps.values[rows, channels] = values
+        self._integrals = _Integrals(0, self._integrals.sums[: max(rows.start, 1)].copy())
+        self._integrate()
+
     def _integrate(self) -> None:
         """Extend the running integrals in step order, so that the size of a block changes no bit of them."""
         if not len(self):

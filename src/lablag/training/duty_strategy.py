@@ -10,6 +10,7 @@ from lablag._utils.errors import InputError
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
+from lablag.engine.familiarity import summarised
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.inbox import Inbox
 from lablag.engine.intervals import normal_multiple
@@ -70,8 +71,9 @@ class DutyStrategy(EngineStrategy):
         points = windows[evenly(len(windows), _OPERATING_POINTS)]
         moved = np.array([plant.predict(points + 0.5 * one) for one in np.eye(history.channels, dtype=np.float32)])
         gains = np.sqrt((((moved - plant.predict(points)) / 0.5) ** 2).mean(axis=1))
+        familiar = np.quantile(summarised(windows), [0, 1], axis=0)
         estimators = [
-            self._estimator(plant, place, lag_spec, column[~np.isnan(column)], gains[None, :, place])
+            self._estimator(plant, place, lag_spec, column[~np.isnan(column)], gains[None, :, place], familiar)
             for place, column in enumerate(duties.T)
         ]
         diagnostics = [
@@ -106,7 +108,7 @@ class DutyStrategy(EngineStrategy):
         return np.where(checks.push(duties.times, duties.values).faults > 0, np.nan, duties.values)
 
     def _estimator(
-        self, plant: "PlantPredictor", place: int, lag_spec: LagSpec, measured: Floats, gains: Floats
+        self, plant: "PlantPredictor", place: int, lag_spec: LagSpec, measured: Floats, gains: Floats, familiar: Floats
     ) -> TargetEstimator:
         """Make one duty's estimator. It never gets a result, so its feedback stays in its first state."""
         from lablag.models.locgnn.predictor import DutyPredictor
@@ -117,6 +119,7 @@ class DutyStrategy(EngineStrategy):
         target = Target(name, centre, scale, limits, settings.coverage, 0, self.sampling.period, 0, _NEVER)
         member = OpenLoopModel(settings.method, 0, 0, DutyPredictor(plant, place, centre, scale), 1.0)
         feedback = FeedbackState.start([lag_spec], [member.first_state()], normal_multiple(target.coverage))
+        feedback.familiar_low[0], feedback.familiar_high[0] = familiar
         return TargetEstimator(target, [lag_spec], [member], feedback, Inbox.after(LabResults.none(), 0), gains / scale)
 
     def calibrate(self, model: TrainedEngine) -> TrainedEngine:

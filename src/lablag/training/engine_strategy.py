@@ -11,7 +11,7 @@ from lablag._utils.arrays import Flags, Floats, Times
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.options.settings import Settings
-from lablag.preprocessing.checks import FaultCounts
+from lablag.preprocessing.faults import FaultCounts
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling

@@ -46,7 +46,9 @@ class EstimatorJob:
         """Keep what each member estimated for the results that came after its training, in the target's units."""
         feedback, target = estimator.feedback, estimator.target
         live = ~feedback.in_training
-        means = target.inverse_transform(feedback.member_means[live] + feedback.signed_effect[live, None])
+        # The shift that a result confirms was not known as it was sampled.
+        shifts = feedback.level_shift[feedback.state_before(slice(0, len(feedback)))]
+        means = target.inverse_transform(feedback.member_means[live] + (feedback.signed_effect + shifts)[live, None])
         self.answers.append(np.stack([means, feedback.member_variances[live] * target.scale**2], axis=2))
         self.sampled = np.concatenate([self.sampled, feedback.sampled[live]])
 

@@ -1,0 +1,85 @@
+"""Find the reasons to doubt an estimate. A fault or an unfamiliar value counts as far as the estimate leans on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints
+from lablag.engine import familiarity
+from lablag.engine.feedback import FeedbackState
+from lablag.engine.outliers import beyond_known_range
+from lablag.engine.status import Reason
+from lablag.engine.target import Target
+from lablag.preprocessing.faults import Fault
+from lablag.preprocessing.inputs import PreparedSteps
+from lablag.timeline.windows import LagSpec
+
+# How far each cause may move the estimate before it is no longer good, in the estimate's own deviations.
+FAILED_LIMIT, SUSPECT_LIMIT, UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
+IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A blend's estimates for some steps, on the internal scale, with what they rest on."""
+
+    estimate: Floats
+    half_width: Floats
+    deviation: Floats  # if every tag is sound
+    sensitivity: Floats  # (steps, channels)
+    states: Ints  # rows of the feedback
+    windows: list[Floats]
+
+
+def doubts(
+    answer: Answer, steps: PreparedSteps, feedback: FeedbackState, lag_specs: list[LagSpec], target: Target
+) -> tuple[Ints, Ints]:
+    """Give each step's `Reason` flags, and its tags' faults with a remark on those that are unfamiliar."""
+    states, faults, place = answer.states, steps.faults, familiarity.widest(answer.windows)
+    seen = np.array(lag_specs[place].channels)
+    excess, is_far = familiarity.excess(feedback, answer.windows[place], states)
+    is_unfamiliar = is_far | _moves(answer, answer.sensitivity[:, seen] * excess, UNFAMILIAR_LIMIT)
+    has_fault = np.zeros(len(states), bool)
+    if faults.any():
+        has_fault = _fault_matters(answer, steps, feedback)
+    if excess.any():
+        faults, (rows, channels) = faults.copy(), excess.nonzero()
+        cells = rows, steps.channel_tags[seen[channels]]
+        faults[cells] = np.where(faults[cells] > 0, faults[cells], Fault.OUTSIDE_THE_TRAINING_REGION.value)
+    run = feedback.distrusted_run[states]
+    causes = {
+        Reason.TAG_REMARK: faults.any(axis=1),
+        Reason.TAG_FAULT: has_fault | is_unfamiliar,
+        Reason.MOST_TAGS_FAILED: ~steps.working,
+        Reason.WARMING_UP: steps.warming_up,
+        Reason.LAB_OVERDUE: steps.times - feedback.newest[states] > target.overdue_after,
+        Reason.RESULT_DISTRUSTED: feedback.outlier[states] & (run < 2),
+        Reason.UNCONFIRMED_SHIFT: run >= 2,
+        Reason.IMPLAUSIBLE: _is_implausible(answer, feedback, target),
+        Reason.NO_NUMBER: ~np.isfinite(answer.estimate + answer.half_width),
+    }
+    return np.array(list(causes)) @ list(causes.values()), faults
+
+
+def _moves(answer: Answer, effects: Floats, limit: float) -> Flags:
+    """Tell where the channels' `effects` (steps, channels) may together move the estimate by `limit` deviations."""
+    return np.vecdot(effects, effects) > (limit * answer.deviation) ** 2
+
+
+def _fault_matters(answer: Answer, steps: PreparedSteps, feedback: FeedbackState) -> Flags:
+    """Tell where the estimate leans on a failed or noisy tag, or on a suspect one that no result has checked since."""
+    faults, since = steps.faults[:, steps.channel_tags], steps.since[:, steps.channel_tags]
+    # A spike is over by the next reading.
+    variance = np.where(faults == Fault.SPIKING, steps.imputation_variance, steps.lasting_variance)
+    is_open = (faults == Fault.NOISY) | (since > feedback.newest[answer.states, None])
+    failed = _moves(answer, answer.sensitivity * np.sqrt(variance), FAILED_LIMIT)
+    return failed | _moves(answer, answer.sensitivity * steps.departures * is_open, SUSPECT_LIMIT)
+
+
+def _is_implausible(answer: Answer, feedback: FeedbackState, target: Target) -> Flags:
+    """Tell where the estimate is far from every result that the lab has reported, or is negative where none was."""
+    if target.grades:
+        return np.zeros(len(answer.states), bool)
+    shown, lowest = target.shown(answer.estimate), target.inverse_transform(feedback.lowest[answer.states])
+    is_far = beyond_known_range(feedback, answer.states, target.transform(shown)) > IMPLAUSIBLE
+    return is_far | ((shown < 0) & (lowest > -1e-9 * target.scale) & np.isfinite(lowest))

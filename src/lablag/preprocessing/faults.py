@@ -1,0 +1,45 @@
+"""What can be wrong with an input, and what the engine then does with it."""
+
+from enum import IntEnum
+
+from lablag._utils.arrays import Flags, Ints
+
+FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
+
+
+class Fault(IntEnum):
+    """What is wrong with a reading."""
+
+    NONE = 0
+    # The reading is not used, and the other tags stand in for it.
+    MISSING = 1
+    STALE = 2
+    FROZEN = 3
+    SPIKING = 4
+    OUT_OF_RANGE = 5
+    OUT_OF_SERVICE = 6
+    STUCK = 7
+    INCONSISTENT = 8
+    # It is used after a correction.
+    NOISY = 9
+    OFFSET = 10
+    # It is used as it is.
+    DRIFTING = 11
+    OUTSIDE_THE_TRAINING_REGION = 12
+
+    @property
+    def words(self) -> str:
+        """Its name in a step's reason."""
+        return self.name.lower().replace("_", " ")
+
+
+def has_failed(faults: Ints) -> Flags:
+    """Tell which faults leave no usable reading."""
+    return (faults > 0) & (faults <= Fault.INCONSISTENT.value)
+
+
+def count_faults(faults: Ints, names: list[str]) -> FaultCounts:
+    """Count, for each tag that had any, the steps (steps, tags) of each kind of fault."""
+    steps = {fault.words: (faults == fault).sum(axis=0) for fault in Fault if fault}
+    found = ({words: int(count[tag]) for words, count in steps.items() if count[tag]} for tag in range(len(names)))
+    return {name: counts for name, counts in zip(names, found, strict=True) if counts}

@@ -1,0 +1,161 @@
+"""Validate each tag against its own past and against the other tags, after the checks on single readings."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_of
+from lablag.preprocessing.checks import NEVER_GOOD, CheckedReadings
+from lablag.preprocessing.faults import Fault, has_failed
+from lablag.preprocessing.limits import TagLimits
+from lablag.preprocessing.monitoring.diagnosis import Limits, TagStates, diagnose
+from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
+from lablag.preprocessing.monitoring.witnesses import Witnesses
+from lablag.storage.stored import STATE, Stored
+from lablag.timeline.readings import Readings
+
+_OFF = 1e30
+_FEWEST_READINGS = 100
+_MOST_CELLS, _PARTS = 2_000_000, 20  # a longer record is learned from in so many stretches
+_CELLS_AT_ONCE = 100_000
+_QUIET, _ROUGH = np.log(6), np.log(3)  # the least change in noise that is a fault
+_NOISE_MARGIN, _RESIDUAL_MARGIN = 0.25, 1.3  # over what the tag has done by habit; added, and then as a factor
+_RESIDUAL_DEVIATIONS, _LEAST_RESIDUAL = 5.0, 1.0  # of the residual; and then of the tag
+_REDUNDANT = 0.35  # the largest spread of the residual, over the tag's own, at which its witnesses can judge it
+_HABIT = 3  # episodes; fewer may be faults themselves
+_PATIENCE = 4, 24  # readings
+_LONGEST_REPAIR = 2000  # steps
+_FARTHEST = 1e3  # standard deviations
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A fault that was found late, so that the steps since it began must be mended."""
+
+    row: int  # of the block, at which it was found
+    tag: int
+    steps: int  # before that row
+    offset: float | None  # to take off, in the tag's unit; None if the other tags must stand in
+
+
+@dataclass
+class InstrumentMonitor(Stored, type_id="instrument-monitor"):
+    """Finds tags that are stuck, noisy, offset, drifting or inconsistent with the others, and corrects what it can."""
+
+    columns: Ints  # the numeric tags, among all that are measured
+    centre: Floats
+    scale: Floats
+    usual_noise: Floats
+    witnesses: Witnesses
+    limits: Floats  # a row for each field of `Limits`
+    noise_state: Floats = field(metadata=STATE)
+    state: Floats = field(metadata=STATE)  # a row for each field of `TagStates`
+
+    @classmethod
+    def learn(
+        cls, readings: Floats, checked: CheckedReadings, limits: TagLimits, is_number: Flags, running: Flags
+    ) -> Self:
+        """Learn what is normal from the `readings` (steps, tags) that passed their checks while the plant ran."""
+        columns = np.flatnonzero(is_number)
+        rows = _stretches(np.flatnonzero(running), _MOST_CELLS // max(len(columns), 1))
+        cells = np.ix_(rows, columns)
+        held, is_sound = checked.last_good[cells], checked.faults[cells] == 0
+        sound = [column[own] if own.any() else np.zeros(1) for column, own in zip(held.T, is_sound.T, strict=True)]
+        centre, scale = (np.array([measure(column) for column in sound]) for measure in (np.median, robust_std))
+        values, is_fresh = _scaled(held, centre, scale), is_sound & ~np.isnan(readings[cells])
+
+        usual = usual_levels(values, is_fresh)
+        levels = noise_levels(values, is_fresh, usual, np.zeros((NOISE_STATE_ROWS, len(columns))))
+        values = values.clip(-8, 8)
+        is_whole = is_sound.sum(axis=1) >= np.quantile(is_sound.sum(axis=1), 0.3)
+        witnesses = Witnesses.learn(values[is_whole])
+        residuals = witnesses.residuals(values)
+        own = [
+            _learn_limits(levels[:, :, tag], residuals[is_sound[:, [tag, *others]].all(axis=1), tag])
+            for tag, others in enumerate(witnesses.tags)
+        ]
+        table = np.array(own).reshape(-1, len(Limits._fields)).T.copy()
+        # A tag that rests, such as a set point, has no noise, and its steps are meant.
+        moves = (is_fresh[1:] & (np.diff(values, axis=0) != 0)).sum(axis=0)
+        table[:3, np.isinf(limits.jump[columns]) | (moves < _FEWEST_READINGS)] = _OFF
+        states = (np.zeros((count, len(columns))) for count in (NOISE_STATE_ROWS, len(TagStates._fields)))
+        return cls(columns, centre, scale, usual, witnesses, table, *states)
+
+    @classmethod
+    def watching(
+        cls, steps: Readings, checked: CheckedReadings, limits: TagLimits, running: Flags
+    ) -> tuple[Self, list[Repair]]:
+        """Learn a monitor from a record, and add to `checked` what it finds there. Give it with its repairs."""
+        is_number = np.array([not tag.levels for tag in steps.tags])
+        monitor, repairs = cls.learn(steps.values, checked, limits, is_number, running), []
+        size = _CELLS_AT_ONCE // len(is_number) + 1
+        for rows in (slice(start, start + size) for start in range(0, len(steps), size)):
+            found = monitor.push(steps.values[rows], checked[rows], np.empty(steps.values[rows].shape))
+            repairs += [replace(repair, row=rows.start + repair.row) for repair in found]
+        return monitor, repairs
+
+    def push(self, readings: Floats, checked: CheckedReadings, departures: Floats) -> list[Repair]:
+        """Add its findings and corrections to `checked`, and each suspect's departure in its unit to `departures`."""
+        columns, witnesses = self.columns, self.witnesses
+        earlier, held = checked.faults[:, columns], checked.last_good[:, columns]
+        # A spike counts here, since a noisy tag has many.
+        is_fresh = ((earlier == 0) | (earlier == Fault.SPIKING)) & ~np.isnan(readings[:, columns])
+        values = _scaled(np.where(is_fresh, readings[:, columns], held), self.centre, self.scale)
+        faults, corrected, scaled_departures, late_by = diagnose(
+            values,
+            is_fresh,
+            np.ascontiguousarray(is_fresh | (earlier == 0)),
+            noise_levels(values, is_fresh, self.usual_noise, self.noise_state),
+            (witnesses.tags, witnesses.gains, witnesses.intercepts),
+            Limits(*self.limits),
+            TagStates(*self.state),
+        )
+        if not faults.any():
+            return []
+        is_corrected = (faults == Fault.NOISY) | (faults == Fault.OFFSET)
+        applies = (faults > 0) & ((earlier == 0) | (earlier == Fault.SPIKING) & (faults <= Fault.NOISY))
+        checked.faults[:, columns] = np.where(applies, faults, earlier)
+        checked.last_good[:, columns] = np.where(applies & is_corrected, corrected * self.scale + self.centre, held)
+        checked.age[:, columns] = np.where(applies & has_failed(faults), NEVER_GOOD, checked.age[:, columns])
+        departures[:, columns] = applies * scaled_departures * self.scale
+        offsets = np.where(faults == Fault.OFFSET, scaled_departures * self.scale, None)
+        return [
+            Repair(row, int(columns[tag]), min(int(late_by[row, tag]), _LONGEST_REPAIR), offsets[row, tag])
+            for row, tag in np.argwhere(late_by > 0).tolist()
+        ]
+
+
+def _scaled(readings: Floats, centre: Floats, scale: Floats) -> Floats:
+    """Scale readings for the kernels, which must see no NaN."""
+    return np.ascontiguousarray(np.nan_to_num((readings - centre) / scale).clip(-_FARTHEST, _FARTHEST))
+
+
+def _stretches(rows: Ints, most: int) -> Ints:
+    """Take up to `most` of the rows, in a few unbroken stretches that are spread over them all."""
+    if len(rows) <= most:
+        return rows
+    length = max(most // _PARTS, 50)
+    return rows[np.unique(evenly(len(rows) - length + 1, _PARTS)[:, None] + np.arange(length))]
+
+
+def _learn_limits(levels: Floats, residuals: Floats) -> Limits:
+    """Learn one tag's limits from its two levels of noise, and its residuals while it and its witnesses were sound."""
+    quiet, rough = (
+        max(least, _habitual_peak(level, least) + _NOISE_MARGIN)
+        for level, least in zip(levels, (_QUIET, _ROUGH), strict=True)
+    )
+    if len(residuals) < _FEWEST_READINGS:
+        return Limits(quiet, rough, _OFF, _PATIENCE[1], 1.0)
+    spread = max(robust_std(residuals), 0.02)
+    least = max(_RESIDUAL_DEVIATIONS * spread, _LEAST_RESIDUAL)
+    lasting = np.minimum(np.abs(residuals[1:]), np.abs(residuals[:-1]))
+    limit = max(least, _RESIDUAL_MARGIN * _habitual_peak(lasting, least)) if spread < _REDUNDANT else _OFF
+    memory = 2 * spread**2 / robust_std(np.diff(residuals)) ** 2  # one over one minus the autocorrelation
+    return Limits(quiet, rough, limit, np.clip(3 * memory, *_PATIENCE), spread)
+
+
+def _habitual_peak(series: Floats, least: float) -> float:
+    """Give the height that a series has reached in several separate episodes, or 0 if it has seldom neared `least`."""
+    peaks = sorted(series[episode].max() for episode in runs_of(series > least / 2))
+    return float(peaks[-_HABIT]) if len(peaks) >= _HABIT else 0.0

@@ -1,0 +1,46 @@
+"""Follow how much each tag moves from one reading to the next, which falls when it sticks and rises with its noise."""
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats
+from lablag._utils.compiled import kernel
+
+_GAIN = 0.15
+_FARTHEST = 4.5  # natural logarithms from the usual, so that no one reading decides
+NOISE_STATE_ROWS = 5  # the last reading, the last change, whether there has been a reading, and the two levels
+
+
+@kernel
+def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) -> Floats:
+    """Give two levels (2, steps, tags): how far a tag's changes have fallen, and how far its roughness has risen.
+
+    Roughness is the second difference, in which a true ramp does not show. Each level is a fading mean of logarithms,
+    less the `usual` one (2, tags). An exact repeat counts for nothing, since a source may resend a value.
+    """
+    levels = np.empty((2, len(values), values.shape[1]), np.float32)
+    last, last_change, has_begun, quiet, rough = state[0], state[1], state[2], state[3], state[4]
+    for step in range(len(values)):
+        for tag in range(values.shape[1]):
+            if is_fresh[step, tag] and (change := values[step, tag] - last[tag]) != 0:
+                if has_begun[tag]:
+                    fall = usual[0, tag] - np.log(abs(change))
+                    rise = np.log(abs(change - last_change[tag]) + 1e-12) - usual[1, tag]
+                    quiet[tag] += _GAIN * (min(max(fall, -_FARTHEST), _FARTHEST) - quiet[tag])
+                    rough[tag] += _GAIN * (min(max(rise, -_FARTHEST / 2), _FARTHEST) - rough[tag])
+                    last_change[tag] = change
+                last[tag], has_begun[tag] = values[step, tag], 1.0
+            levels[0, step, tag], levels[1, step, tag] = quiet[tag], rough[tag]
+    return levels
+
+
+def usual_levels(values: Floats, is_fresh: Flags) -> Floats:
+    """Give each tag's typical logarithm (2, tags) of its changes and of its roughness."""
+    usual = np.zeros((2, values.shape[1]))
+    for tag, (column, fresh) in enumerate(zip(values.T, is_fresh.T, strict=True)):
+        changes = np.diff(column[fresh])
+        changes = changes[changes != 0]
+        for row, sizes in enumerate((changes, np.diff(changes))):
+            if sizes.any():
+                # The median of |x| is 1.27 times its geometric mean, for normal x, and faults move it less.
+                usual[row, tag] = np.log(np.median(np.abs(sizes[sizes != 0])) / 1.27)
+    return usual
