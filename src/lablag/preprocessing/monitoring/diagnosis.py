@@ -15,7 +15,6 @@ from lablag.preprocessing.faults import Fault
 _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fault.NOISY.value
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
 _RECOVERED = 0.5  # of a limit
-_READINGS_TO_RECOVER = 3
 _ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
@@ -129,7 +128,8 @@ def _imply(
     for tag in range(len(now)):
         implied[tag], is_judged[tag] = intercepts[tag], is_usable[tag]
         for place in range(tags.shape[1]):
-            if (other := tags[tag, place]) == tag:
+            other = tags[tag, place]
+            if other == tag:
                 break
             if is_usable[other] and state.fault[other] in (0, _OFFSET):
                 implied[tag] += gains[tag, place] * (now[other] - state.offset[other] * (state.fault[other] != 0))
@@ -162,9 +162,7 @@ def _follow_residual(tag: int, value: float, residual: float, limits: Limits, st
         if is_normal:
             state.calm_value[tag], state.calm_residual[tag] = value, residual
             state.jump[tag] = 0
-    elif state.agreed[tag] >= (limits.patience[tag] if fault == _INCONSISTENT else _READINGS_TO_RECOVER):
-        state.fault[tag] = state.departed[tag] = 0
-    elif fault == _OFFSET and is_normal:
+    elif state.agreed[tag] >= (limits.patience[tag] if fault == _INCONSISTENT else 1):
         state.fault[tag] = state.departed[tag] = 0
     elif fault != _INCONSISTENT and (
         state.restlessness[tag] > _ERRATIC * limit or (fault == _OFFSET and state.departed[tag] >= limits.patience[tag])

@@ -21,7 +21,8 @@ def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) 
     last, last_change, has_begun, quiet, rough = state[0], state[1], state[2], state[3], state[4]
     for step in range(len(values)):
         for tag in range(values.shape[1]):
-            if is_fresh[step, tag] and (change := values[step, tag] - last[tag]) != 0:
+            change = values[step, tag] - last[tag]
+            if is_fresh[step, tag] and change != 0:
                 if has_begun[tag]:
                     fall = usual[0, tag] - np.log(abs(change))
                     rise = np.log(abs(change - last_change[tag]) + 1e-12) - usual[1, tag]

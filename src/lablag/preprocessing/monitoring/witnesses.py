@@ -16,7 +16,7 @@ _RIDGE = 0.003
 
 @dataclass(frozen=True)
 class Witnesses(Stored, type_id="witnesses"):
-    """A small regression of each tag on others. A tag with fewer witnesses fills its row with itself, at a gain of 0."""
+    """A small regression of each tag on others. A tag with few witnesses fills its row with itself, at a gain of 0."""
 
     tags: Ints  # (tags, witnesses)
     gains: Floats
