@@ -15,7 +15,7 @@ def describe_responses(estimator: TargetEstimator, inputs: InputPipeline) -> lis
     """Give, for each numeric tag, strongest first: its gain, its effect, and the seconds to 10% and 63% of that."""
     lags = np.arange(estimator.reach + 1)
     curves, weights = np.zeros((len(inputs.channels), len(lags))), [*estimator.feedback.weights[-1], 1.0]
-    for weight, (spec, moves) in zip(weights, step_moves(estimator, settled_only=False), strict=False):
+    for weight, (spec, moves) in zip(weights, step_moves(estimator, few_ages=False), strict=False):
         for channel, delay, move in zip(
             spec.channels, spec.delays or [0] * len(moves), moves.mean(axis=2), strict=True
         ):

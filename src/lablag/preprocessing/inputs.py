@@ -130,14 +130,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
     def mend(self, history: History, repair: Repair) -> int:
         """Mend a tag in the newest steps of `history`, for a fault that was found late. Give the time that it began."""
         rows, own = slice(max(len(history) - repair.steps, 0), None), self.channels.tag == repair.tag
-        values = history.steps.values[rows]
-        if repair.offset is None:
-            mended = self.channels.implied(values, own)[0]
-        else:
-            # Its first reading may have been held back as a spike, so the one before the jump stands in.
-            mended = values[:, own] - repair.offset / self.channels.scale[own]
-            mended[0] = history.steps.values[max(rows.start - 1, 0), own]
-        history.rewrite(rows, own, mended)
+        history.rewrite(rows, own, self.channels.implied(history.steps.values[rows], own)[0])
         return int(history.times[rows.start])
 
     def _in_that_state_since(self, times: Times, faults: Ints) -> Times:

@@ -10,18 +10,24 @@ from lablag.engine.members import Member
 from lablag.timeline.windows import LagSpec
 
 _OPERATING_POINTS, _LATEST = 8, 200  # so many of the latest results
+_FEW_AGES = 5
 _STEP = 0.5  # of a channel's scale
 
 
 def sensitivity(estimator: TargetEstimator, channels: int) -> Floats:
-    """Give the root mean square move (members, channels) of each member's estimate for a lasting unit step."""
+    """Give how far (members, channels) each member's estimate swings after a lasting unit step, in root mean square.
+
+    A response may fade again, so the steady gain alone would miss a tag whose changes the estimate follows.
+    """
     sizes = np.zeros((len(estimator.members) + 1, channels))
-    for row, (spec, moves) in zip(sizes, step_moves(estimator, settled_only=True), strict=False):
-        row[list(spec.channels)] = np.sqrt((moves**2).mean(axis=(1, 2)))
+    for row, (spec, moves) in zip(sizes, step_moves(estimator, few_ages=True), strict=False):
+        row[list(spec.channels)] = np.sqrt(
+            ((moves.max(axis=1).clip(0) - moves.min(axis=1).clip(max=0)) ** 2).mean(axis=1)
+        )
     return sizes[:-1] + sizes[-1]
 
 
-def step_moves(estimator: TargetEstimator, *, settled_only: bool) -> Iterator[tuple[LagSpec, Floats]]:
+def step_moves(estimator: TargetEstimator, *, few_ages: bool) -> Iterator[tuple[LagSpec, Floats]]:
     """Give, for each member and then for the signed effect, its move for each unit of a step in each channel.
 
     The moves are (channels, ages, operating points). An age is how many bands of lag the step has reached.
@@ -33,7 +39,7 @@ def step_moves(estimator: TargetEstimator, *, settled_only: bool) -> Iterator[tu
         spec = estimator.lag_specs[place]
         points = feedback.windows[place][last - evenly(min(last, _LATEST), _OPERATING_POINTS)]
         bands, channels = points.shape[1:]
-        ages = np.array([0, bands]) if settled_only else np.arange(bands + 1)
+        ages = np.unique(np.linspace(0, bands, _FEW_AGES).round()) if few_ages else np.arange(bands + 1)
         reached = (np.arange(bands)[::-1] < ages[:, None])[:, :, None] * spec.visible
         moves = []
         for channel in np.eye(channels, dtype=np.float32):

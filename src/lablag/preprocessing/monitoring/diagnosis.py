@@ -1,16 +1,55 @@
 """Decide, step by step, which instrument is at fault, and correct its reading where that is possible.
 
-Values are scaled. A tag's residual is its value less what its witnesses imply. One faulty tag also moves the residuals
-of the tags that it is a witness for, so only one tag is named at a time, and the others are then judged without it.
+Values are scaled. A tag's residual is its value less what its witnesses imply. A faulty tag also moves the residuals of
+the tags that it is a witness for, so a tag is a suspect only if it moved itself, and its second set of witnesses agrees.
+It is named once its departure has lasted longer than the witnesses could lag behind a true move.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag._utils.compiled import kernel
 from lablag.preprocessing.faults import Fault
+
+Records = NDArray[np.void]
+
+TAG_LIMITS = np.dtype(
+    [
+        ("noise", float, 2),  # of the two levels that `noise_levels` gives
+        ("step", float),  # the largest change that the tag makes by habit
+        ("residual", float, 2),  # for each set of witnesses
+        ("spread", float, 2),  # of the residual
+        ("patience", float),  # readings for which the witnesses may lag behind a true move
+    ]
+)
+"""What is abnormal for a tag. A check whose limit is huge is switched off."""
+
+TAG_STATE = np.dtype(
+    [
+        ("fault", float),
+        ("steps_abnormal", float, 2),  # for each level of noise
+        ("value", float),  # the last reading
+        ("filtered", float),  # of a noisy tag
+        ("step", float),  # a lone change beyond the tag's habit, which is remembered for a while
+        ("steps_since_step", float),
+        ("set", float),  # of witnesses, by which the tag was last judged; -1 for neither
+        ("implied", float),
+        ("residual", float),
+        ("calm_value", float),  # as the residual was last normal
+        ("calm_residual", float),
+        ("steps_since_calm", float),
+        ("jump", float),  # the residual's largest change since then
+        ("own_jump", float),  # the tag's own change at that step
+        ("departed", float),  # readings for which the residual has been beyond its limit
+        ("agreed", float),  # readings for which it has been normal
+        ("restlessness", float),  # the fading mean of its changes
+        ("offset", float),  # what is taken off an offset or drifting tag
+    ]
+)
+"""What the diagnosis remembers of a tag."""
 
 _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fault.NOISY.value
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
@@ -18,35 +57,9 @@ _RECOVERED = 0.5  # of a limit
 _ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
-_MOST_UNRELATED = 2  # other tags that may depart at the same time, before it counts as a move of the plant
-
-
-class Limits(NamedTuple):
-    """What is abnormal for each tag. A check whose limit is huge is switched off."""
-
-    quiet: Floats
-    rough: Floats
-    residual: Floats
-    patience: Floats  # readings for which the witnesses may lag behind a true move
-    spread: Floats  # of the residual
-
-
-class TagStates(NamedTuple):
-    """What the diagnosis remembers of each tag."""
-
-    fault: Floats
-    best: Floats  # the value that it gives as a witness
-    residual: Floats
-    calm_value: Floats  # as the residual was last normal
-    calm_residual: Floats
-    jump: Floats  # the residual's largest change since then
-    departed: Floats  # readings for which it has been beyond its limit
-    agreed: Floats  # readings for which it has been normal
-    restlessness: Floats  # the fading mean of its changes
-    offset: Floats  # of an offset tag; or the smoothed residual of a noisy one
-    steps_since_jump: Floats
-    steps_quiet: Floats
-    steps_rough: Floats
+_CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
+_DRIFT_GAIN = 0.1
+_STEP_REMEMBERED = 200  # steps
 
 
 @kernel
@@ -56,8 +69,8 @@ def diagnose(
     is_usable: Flags,
     levels: Floats,
     witnesses: tuple[Ints, Floats, Floats],
-    limits: Limits,
-    state: TagStates,
+    limits: Records,
+    states: Records,
 ) -> tuple[Ints, Floats, Floats, Ints]:
     """Give each step's faults, corrected values, departures, and how many steps before a new fault had begun.
 
@@ -66,52 +79,74 @@ def diagnose(
     steps, count = values.shape
     faults, late_by = np.zeros((steps, count), np.int8), np.zeros((steps, count), np.int32)
     corrected, departures = values.copy(), np.zeros((steps, count))
-    implied, is_judged = np.empty(count), np.empty(count, np.bool_)
+    implied, is_sound, strength = np.empty((2, count)), np.empty((2, count), np.bool_), np.empty(count)
     for step in range(steps):
         now = values[step]
-        if 2 * is_usable[step].sum() >= count:  # nothing can be told of an instrument in a shutdown
-            _judge_noise(levels[0, step], limits.quiet, state.steps_quiet, _STUCK, state, late_by[step])
-            _judge_noise(levels[1, step], limits.rough, state.steps_rough, _NOISY, state, late_by[step])
-        _imply(now, is_usable[step], witnesses, state, implied, is_judged)
+        if 2 * is_usable[step].sum() < count:  # nothing can be told of an instrument in a shutdown
+            for tag in range(count):
+                states[tag].value, states[tag].set = now[tag], -1
+                faults[step, tag], corrected[step, tag], _ = _verdict(now[tag], False, limits[tag], states[tag])
+            continue
+        _judge_noise(levels[:, step], now, limits, states, late_by[step])
+        _note_lone_steps(now, is_fresh[step], limits, states)
+        _imply(now, is_usable[step], witnesses, states, implied, is_sound)
         for tag in range(count):
-            is_judged[tag] &= is_fresh[step, tag]
-            state.steps_since_jump[tag] += 1
-            if state.fault[tag] == _NOISY and is_fresh[step, tag]:
-                _smooth(tag, now[tag] - implied[tag], levels[1, step, tag], limits, state)
-            elif is_judged[tag] and state.fault[tag] != _STUCK:
-                _follow_residual(tag, now[tag], now[tag] - implied[tag], limits, state, late_by[step])
-        suspect = _isolate(now, is_judged, witnesses[0], limits, state)
-        if suspect >= 0 and state.departed[suspect] >= limits.patience[suspect]:
-            _name(suspect, limits, state, late_by[step])
+            state, strength[tag] = states[tag], 0.0
+            state.steps_since_calm += 1
+            if is_fresh[step, tag]:
+                late_by[step, tag] += _follow(now[tag], implied[:, tag], is_sound[:, tag], limits[tag], state)
+                if state.fault == _NOISY:
+                    state.filtered += min(max(np.exp(-levels[1, step, tag]), 0.05), 0.5) * (now[tag] - state.filtered)
+            if is_usable[step, tag] and state.departed and not state.fault:
+                strength[tag] = _evidence(implied[1, tag], is_sound[1, tag], limits[tag], state)
+        _isolate(strength, witnesses[0], states)
         for tag in range(count):
-            fault = faults[step, tag] = state.fault[tag]
-            if fault == _NOISY:
-                corrected[step, tag], departures[step, tag] = implied[tag] + state.offset[tag], 2 * limits.spread[tag]
-            elif fault == _OFFSET:
-                corrected[step, tag], departures[step, tag] = now[tag] - state.offset[tag], state.offset[tag]
-            elif fault == _DRIFTING or (tag == suspect and not fault):
-                faults[step, tag] = fault if fault else _UNFAMILIAR
-                departures[step, tag] = state.residual[tag] - state.calm_residual[tag]
-            if not is_usable[step, tag] or fault in (_STUCK, _INCONSISTENT, _DRIFTING):
-                state.best[tag] = implied[tag]
-            else:
-                state.best[tag] = corrected[step, tag]
+            state = states[tag]
+            if strength[tag] and state.departed >= limits[tag].patience:
+                late_by[step, tag] = _name(limits[tag], state)
+            faults[step, tag], corrected[step, tag], departures[step, tag] = _verdict(
+                now[tag], strength[tag] > 0, limits[tag], state
+            )
     return faults, corrected, departures, late_by
 
 
 @kernel
-def _judge_noise(levels: Floats, limits: Floats, lasted: Floats, fault: int, state: TagStates, late_by: Ints) -> None:
-    """Name the tags whose noise is beyond its limit, unless many are at once, and clear those that have recovered."""
-    abnormal = 0
-    for tag in range(len(levels)):
-        abnormal += levels[tag] > (1 + _RECOVERED) / 2 * limits[tag]
-    for tag in range(len(levels)):
-        lasted[tag] = lasted[tag] + 1 if levels[tag] > _ONSET * limits[tag] else 0
-        if state.fault[tag] == fault:
-            if levels[tag] < _RECOVERED * limits[tag]:
-                state.fault[tag] = state.departed[tag] = 0
-        elif levels[tag] > limits[tag] and abnormal <= max(2, len(levels) // 8):
-            state.fault[tag], state.offset[tag], late_by[tag] = fault, state.calm_residual[tag], lasted[tag]
+def _few(count: int) -> int:
+    """Give how many tags may turn abnormal together. More than that is the plant, and no instrument."""
+    return max(2, count // 10)
+
+
+@kernel
+def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, late_by: Ints) -> None:
+    """Name the tags whose noise has fallen or risen beyond its limit, and clear those that have recovered."""
+    for kind, fault in enumerate((_STUCK, _NOISY)):
+        abnormal = 0
+        for tag in range(len(now)):
+            abnormal += levels[kind, tag] > (1 + _RECOVERED) / 2 * limits[tag].noise[kind]
+        for tag in range(len(now)):
+            state, share = states[tag], levels[kind, tag] / limits[tag].noise[kind]
+            state.steps_abnormal[kind] = state.steps_abnormal[kind] + 1 if share > _ONSET else 0
+            if state.fault == fault:
+                if share < _RECOVERED:
+                    state.fault = state.departed = state.step = 0
+            elif share > 1 and abnormal <= _few(len(now)) and state.fault != _INCONSISTENT:
+                state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
+                state.filtered = state.implied + state.calm_residual
+
+
+@kernel
+def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Records) -> None:
+    """Remember a step beyond a tag's habit, which may be its instrument's, unless many tags step or it steps back."""
+    stepping = 0
+    for tag in range(len(now)):
+        stepping += is_fresh[tag] and abs(now[tag] - states[tag].value) > _RECOVERED * limits[tag].step
+    for tag in range(len(now)):
+        state, change = states[tag], now[tag] - states[tag].value
+        state.steps_since_step += 1
+        if state.steps_since_step > _STEP_REMEMBERED or abs(state.step + change) < abs(state.step) / 2:
+            state.step = state.steps_since_step = 0
+        elif is_fresh[tag] and abs(change) > limits[tag].step and stepping <= _few(len(now)):
+            state.step, state.steps_since_step = change, 0
 
 
 @kernel
@@ -119,80 +154,112 @@ def _imply(
     now: Floats,
     is_usable: Flags,
     witnesses: tuple[Ints, Floats, Floats],
-    state: TagStates,
+    states: Records,
     implied: Floats,
-    is_judged: Flags,
+    is_sound: Flags,
 ) -> None:
-    """Work out what each tag's witnesses imply. It is judged by them only while all of them are sound."""
+    """Work out what each set of witnesses implies, and whether all of its tags are sound."""
     tags, gains, intercepts = witnesses
-    for tag in range(len(now)):
-        implied[tag], is_judged[tag] = intercepts[tag], is_usable[tag]
-        for place in range(tags.shape[1]):
-            other = tags[tag, place]
-            if other == tag:
-                break
-            if is_usable[other] and state.fault[other] in (0, _OFFSET):
-                implied[tag] += gains[tag, place] * (now[other] - state.offset[other] * (state.fault[other] != 0))
-            else:
-                implied[tag] += gains[tag, place] * state.best[other]
-                is_judged[tag] = False
+    for place in range(len(tags)):
+        for tag in range(len(now)):
+            implied[place, tag], is_sound[place, tag] = intercepts[place, tag], True
+            for witness in range(tags.shape[2]):
+                other = tags[place, tag, witness]
+                if other != tag:
+                    implied[place, tag] += gains[place, tag, witness] * now[other]
+                    is_sound[place, tag] &= is_usable[other] and not states[other].fault
 
 
 @kernel
-def _smooth(tag: int, residual: float, rough: float, limits: Limits, state: TagStates) -> None:
-    """Filter a noisy tag's residual, with the steady Kalman gain of a random walk in noise."""
-    gain = min(max(np.exp(-rough), 0.02), 0.5)
-    bound = 3 * limits.spread[tag]
-    state.offset[tag] = min(max(state.offset[tag] + gain * (residual - state.offset[tag]), -bound), bound)
+def _follow(value: float, implied: Floats, is_sound: Flags, limits: Any, state: Any) -> int:
+    """Take a tag's new reading. If it is at fault, see whether it has recovered, or can no longer be used.
+
+    Give how many steps before it had become unusable, if it has.
+    """
+    chosen = 0 if is_sound[0] else 1 if is_sound[1] else -1
+    # With no sound witnesses a tag cannot be accused, but it can still be cleared by agreeing with the first set.
+    place, is_judged, own_change = max(chosen, 0), chosen >= 0, value - state.value
+    limit, residual = limits.residual[place], value - implied[place]
+    change = residual - state.residual if chosen == state.set else own_change
+    if is_judged and chosen == state.set:
+        state.filtered += implied[place] - state.implied
+    state.value, state.set, state.implied, state.residual = value, chosen, implied[place], residual
+    state.restlessness += 0.1 * (min(abs(change), limit) - state.restlessness)
+    if abs(change) > abs(state.jump):
+        state.jump, state.own_jump = change, own_change
+    is_normal = abs(residual) < _RECOVERED * min(limit, max(limits.residual[0], 2 * limits.spread[place]))
+    state.agreed = state.agreed + 1 if is_normal else 0
+    is_beyond = is_judged and abs(residual - state.offset * (state.fault == _OFFSET)) > limit
+    state.departed = state.departed + 1 if is_beyond else 0
+    if state.fault in (0, _STUCK, _NOISY):
+        if is_normal and not state.fault:
+            state.calm_value, state.calm_residual = value, residual
+            state.jump = state.own_jump = state.steps_since_calm = 0
+    elif state.agreed >= (1 if state.fault == _OFFSET else limits.patience):
+        state.fault = state.departed = state.step = 0
+    elif is_judged and state.fault != _INCONSISTENT:
+        if state.restlessness > _ERRATIC * limit or (state.fault == _OFFSET and state.departed >= limits.patience):
+            state.fault = _INCONSISTENT
+            return int(min(state.departed, limits.patience))
+        if state.fault == _DRIFTING and state.offset:
+            state.offset += _DRIFT_GAIN * (residual - state.calm_residual - state.offset)
+    return 0
 
 
 @kernel
-def _follow_residual(tag: int, value: float, residual: float, limits: Limits, state: TagStates, late_by: Ints) -> None:
-    """Take a tag's new residual. If the tag is at fault, see whether it has recovered, or can no longer be used."""
-    limit, fault, change = limits.residual[tag], state.fault[tag], residual - state.residual[tag]
-    state.residual[tag] = residual
-    state.restlessness[tag] += 0.1 * (min(abs(change), limit) - state.restlessness[tag])
-    if abs(change) > abs(state.jump[tag]):
-        state.jump[tag], state.steps_since_jump[tag] = change, 0
-    is_normal = abs(residual) < _RECOVERED * limit
-    state.agreed[tag] = state.agreed[tag] + 1 if is_normal else 0
-    is_beyond = abs(residual - state.offset[tag] * (fault == _OFFSET)) > limit
-    state.departed[tag] = state.departed[tag] + 1 if is_beyond else 0
-    if not fault:
-        if is_normal:
-            state.calm_value[tag], state.calm_residual[tag] = value, residual
-            state.jump[tag] = 0
-    elif state.agreed[tag] >= (limits.patience[tag] if fault == _INCONSISTENT else 1):
-        state.fault[tag] = state.departed[tag] = 0
-    elif fault != _INCONSISTENT and (
-        state.restlessness[tag] > _ERRATIC * limit or (fault == _OFFSET and state.departed[tag] >= limits.patience[tag])
-    ):
-        state.fault[tag], late_by[tag] = _INCONSISTENT, state.departed[tag] * (fault == _OFFSET)
+def _is_sudden(state: Any) -> bool:
+    """Tell whether most of a tag's departure came in one step."""
+    return state.jump / (state.residual - state.calm_residual) > _SUDDEN
 
 
 @kernel
-def _isolate(now: Floats, is_judged: Flags, witnesses: Ints, limits: Limits, state: TagStates) -> int:
-    """Find the one tag whose own move explains the residuals that are beyond their limits, or give -1."""
-    suspect, strongest = -1, 0.0
-    for tag in range(len(now)):
-        if is_judged[tag] and state.departed[tag] and not state.fault[tag]:
-            departure = state.residual[tag] - state.calm_residual[tag]
-            own_share = (now[tag] - state.calm_value[tag]) / departure
-            strength = abs(departure) / limits.spread[tag] * min(own_share, 1.0)
-            if own_share > 0.5 and strength > strongest:
-                suspect, strongest = tag, strength
-    unrelated = 0
-    for tag in range(len(now) if suspect >= 0 else 0):
-        if is_judged[tag] and state.departed[tag] and not state.fault[tag] and tag != suspect:
-            unrelated += suspect not in witnesses[tag]
-    return suspect if unrelated <= max(_MOST_UNRELATED, len(now) // 10) else -1
+def _evidence(second_opinion: float, has_second_opinion: bool, limits: Any, state: Any) -> float:
+    """Give the strength of the case against a tag whose residual is beyond its limit, or 0 if it is cleared."""
+    departure = state.residual - state.calm_residual
+    own_share = state.own_jump / state.jump if _is_sudden(state) else (state.value - state.calm_value) / departure
+    is_telling = has_second_opinion and state.set == 0 and abs(departure) > 3 * limits.spread[1]
+    if is_telling and (state.value - second_opinion) / departure < 0.4:
+        return 0.0
+    if own_share < 0.5 and (_is_sudden(state) or not is_telling):
+        return 0.0
+    return abs(departure) / limits.spread[int(state.set)]
 
 
 @kernel
-def _name(tag: int, limits: Limits, state: TagStates, late_by: Ints) -> None:
-    """Blame a tag for its lasting departure: as an offset if that came at once, and otherwise as a drift."""
-    if state.jump[tag] / (state.residual[tag] - state.calm_residual[tag]) > _SUDDEN:
-        state.fault[tag], state.offset[tag], late_by[tag] = _OFFSET, state.jump[tag], state.steps_since_jump[tag]
-    else:
-        state.fault[tag] = _DRIFTING
-    state.departed[tag] = 0
+def _isolate(strength: Floats, witnesses: Ints, states: Records) -> None:
+    """Clear the suspects that a stronger one explains, and all of them if too many tags have departed on their own."""
+    if not strength.any():
+        return
+    stronger, unexplained = np.zeros(len(strength)), 0
+    for tag in range(len(strength)):
+        if states[tag].departed and not states[tag].fault:
+            for other in witnesses[int(states[tag].set), tag]:
+                stronger[tag] = max(stronger[tag], strength[other] * (other != tag))
+            unexplained += stronger[tag] <= strength[tag]
+    for tag in range(len(strength)):
+        if unexplained > _few(len(strength)) or (stronger[tag] > strength[tag] > 0 and not _is_sudden(states[tag])):
+            strength[tag] = 0
+
+
+@kernel
+def _name(limits: Any, state: Any) -> int:
+    """Blame a tag for an offset if its departure came at once, and otherwise for a drift. Give the steps to mend."""
+    is_sudden, is_close = _is_sudden(state), limits.spread[int(state.set)] < _CLOSE
+    state.fault, state.departed = _OFFSET if is_sudden else _DRIFTING, 0
+    # A slow drift that the witnesses cannot measure closely is left for the lab's results to correct.
+    state.offset = state.own_jump if is_sudden else (state.residual - state.calm_residual) * is_close
+    return int(state.steps_since_calm - 1) if state.offset else 0
+
+
+@kernel
+def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[int, float, float]:
+    """Give a tag's fault, the value to use, and how far that may be wrong."""
+    fault, spread = int(state.fault), limits.spread[int(max(state.set, 0))]
+    departure = state.residual - state.calm_residual
+    if fault == _NOISY:
+        return fault, state.implied if spread < _CLOSE and state.set >= 0 else state.filtered, 2 * spread
+    if fault in (_OFFSET, _DRIFTING):
+        return fault, value - state.offset, state.offset if state.offset else departure
+    if is_suspect:
+        return _UNFAMILIAR, value - departure * (spread < _CLOSE), departure
+    return fault if fault or not state.step else _UNFAMILIAR, value, state.step

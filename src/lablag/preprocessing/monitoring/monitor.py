@@ -1,7 +1,7 @@
 """Validate each tag against its own past and against the other tags, after the checks on single readings."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_o
 from lablag.preprocessing.checks import NEVER_GOOD, CheckedReadings
 from lablag.preprocessing.faults import Fault, has_failed
 from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.monitoring.diagnosis import Limits, TagStates, diagnose
+from lablag.preprocessing.monitoring.diagnosis import TAG_LIMITS, TAG_STATE, diagnose
 from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
 from lablag.preprocessing.monitoring.witnesses import Witnesses
 from lablag.storage.stored import STATE, Stored
@@ -20,7 +20,8 @@ _FEWEST_READINGS = 100
 _MOST_CELLS, _PARTS = 2_000_000, 20  # a longer record is learned from in so many stretches
 _CELLS_AT_ONCE = 100_000
 _QUIET, _ROUGH = np.log(6), np.log(3)  # the least change in noise that is a fault
-_NOISE_MARGIN, _RESIDUAL_MARGIN = 0.25, 1.3  # over what the tag has done by habit; added, and then as a factor
+_LEAST_STEP, _LEAST_SPREAD = 1.0, 0.02  # of the tag's standard deviation
+_NOISE_MARGIN, _MARGIN = 0.25, 1.3  # over what the tag has done by habit; added, and then as a factor
 _RESIDUAL_DEVIATIONS, _LEAST_RESIDUAL = 5.0, 1.0  # of the residual; and then of the tag
 _REDUNDANT = 0.35  # the largest spread of the residual, over the tag's own, at which its witnesses can judge it
 _HABIT = 3  # episodes; fewer may be faults themselves
@@ -36,7 +37,6 @@ class Repair:
     row: int  # of the block, at which it was found
     tag: int
     steps: int  # before that row
-    offset: float | None  # to take off, in the tag's unit; None if the other tags must stand in
 
 
 @dataclass
@@ -48,9 +48,9 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
     scale: Floats
     usual_noise: Floats
     witnesses: Witnesses
-    limits: Floats  # a row for each field of `Limits`
+    limits: Floats  # a record of `TAG_LIMITS` for each, as plain numbers
     noise_state: Floats = field(metadata=STATE)
-    state: Floats = field(metadata=STATE)  # a row for each field of `TagStates`
+    state: Floats = field(metadata=STATE)  # a record of `TAG_STATE` for each
 
     @classmethod
     def learn(
@@ -70,17 +70,17 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         values = values.clip(-8, 8)
         is_whole = is_sound.sum(axis=1) >= np.quantile(is_sound.sum(axis=1), 0.3)
         witnesses = Witnesses.learn(values[is_whole])
-        residuals = witnesses.residuals(values)
-        own = [
-            _learn_limits(levels[:, :, tag], residuals[is_sound[:, [tag, *others]].all(axis=1), tag])
-            for tag, others in enumerate(witnesses.tags)
-        ]
-        table = np.array(own).reshape(-1, len(Limits._fields)).T.copy()
+        table, changes = np.zeros(len(columns), TAG_LIMITS), np.abs(np.diff(values, axis=0)) * is_fresh[1:]
+        for tag, own in enumerate(table):
+            residuals = [witnesses.residuals(values, is_sound, place, tag) for place in range(len(witnesses.tags))]
+            _learn_limits(own, levels[:, :, tag], changes[:, tag], residuals)
         # A tag that rests, such as a set point, has no noise, and its steps are meant.
-        moves = (is_fresh[1:] & (np.diff(values, axis=0) != 0)).sum(axis=0)
-        table[:3, np.isinf(limits.jump[columns]) | (moves < _FEWEST_READINGS)] = _OFF
-        states = (np.zeros((count, len(columns))) for count in (NOISE_STATE_ROWS, len(TagStates._fields)))
-        return cls(columns, centre, scale, usual, witnesses, table, *states)
+        is_exempt = np.isinf(limits.jump[columns]) | (np.count_nonzero(changes, axis=0) < _FEWEST_READINGS)
+        table["noise"][is_exempt] = table["step"][is_exempt] = table["residual"][is_exempt] = _OFF
+        state = np.zeros(len(columns), TAG_STATE)
+        state["value"] = values[0]
+        noise_state = np.zeros((NOISE_STATE_ROWS, len(columns)))
+        return cls(columns, centre, scale, usual, witnesses, table.view(float), noise_state, state.view(float))
 
     @classmethod
     def watching(
@@ -108,22 +108,19 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
             np.ascontiguousarray(is_fresh | (earlier == 0)),
             noise_levels(values, is_fresh, self.usual_noise, self.noise_state),
             (witnesses.tags, witnesses.gains, witnesses.intercepts),
-            Limits(*self.limits),
-            TagStates(*self.state),
+            self.limits.view(TAG_LIMITS),
+            self.state.view(TAG_STATE),
         )
         if not faults.any():
             return []
-        is_corrected = (faults == Fault.NOISY) | (faults == Fault.OFFSET)
-        applies = (faults > 0) & ((earlier == 0) | (earlier == Fault.SPIKING) & (faults <= Fault.NOISY))
+        is_corrected = corrected != values
+        applies = (faults > 0) & ((earlier == 0) | (earlier == Fault.SPIKING) & (is_corrected | has_failed(faults)))
         checked.faults[:, columns] = np.where(applies, faults, earlier)
         checked.last_good[:, columns] = np.where(applies & is_corrected, corrected * self.scale + self.centre, held)
         checked.age[:, columns] = np.where(applies & has_failed(faults), NEVER_GOOD, checked.age[:, columns])
         departures[:, columns] = applies * scaled_departures * self.scale
-        offsets = np.where(faults == Fault.OFFSET, scaled_departures * self.scale, None)
-        return [
-            Repair(row, int(columns[tag]), min(int(late_by[row, tag]), _LONGEST_REPAIR), offsets[row, tag])
-            for row, tag in np.argwhere(late_by > 0).tolist()
-        ]
+        late = np.argwhere(late_by > 0).tolist()
+        return [Repair(row, int(columns[tag]), min(int(late_by[row, tag]), _LONGEST_REPAIR)) for row, tag in late]
 
 
 def _scaled(readings: Floats, centre: Floats, scale: Floats) -> Floats:
@@ -139,20 +136,23 @@ def _stretches(rows: Ints, most: int) -> Ints:
     return rows[np.unique(evenly(len(rows) - length + 1, _PARTS)[:, None] + np.arange(length))]
 
 
-def _learn_limits(levels: Floats, residuals: Floats) -> Limits:
-    """Learn one tag's limits from its two levels of noise, and its residuals while it and its witnesses were sound."""
-    quiet, rough = (
-        max(least, _habitual_peak(level, least) + _NOISE_MARGIN)
-        for level, least in zip(levels, (_QUIET, _ROUGH), strict=True)
-    )
-    if len(residuals) < _FEWEST_READINGS:
-        return Limits(quiet, rough, _OFF, _PATIENCE[1], 1.0)
-    spread = max(robust_std(residuals), 0.02)
-    least = max(_RESIDUAL_DEVIATIONS * spread, _LEAST_RESIDUAL)
-    lasting = np.minimum(np.abs(residuals[1:]), np.abs(residuals[:-1]))
-    limit = max(least, _RESIDUAL_MARGIN * _habitual_peak(lasting, least)) if spread < _REDUNDANT else _OFF
-    memory = 2 * spread**2 / robust_std(np.diff(residuals)) ** 2  # one over one minus the autocorrelation
-    return Limits(quiet, rough, limit, np.clip(3 * memory, *_PATIENCE), spread)
+def _learn_limits(limits: Any, levels: Floats, changes: Floats, residuals: list[Floats]) -> None:
+    """Fill in one tag's record of limits, from its levels of noise, its changes, and its residuals for each set."""
+    for kind, least in enumerate((_QUIET, _ROUGH)):
+        limits["noise"][kind] = max(least, _habitual_peak(levels[kind], least) + _NOISE_MARGIN)
+    limits["step"] = max(_LEAST_STEP, _MARGIN * _habitual_peak(changes, _LEAST_STEP))
+    limits["residual"], limits["spread"], limits["patience"] = _OFF, 1.0, _PATIENCE[1]
+    for place, series in enumerate(residuals):
+        if len(series) < _FEWEST_READINGS:
+            continue
+        limits["spread"][place] = spread = max(robust_std(series), _LEAST_SPREAD)
+        if spread < _REDUNDANT:
+            least = max(_RESIDUAL_DEVIATIONS * spread, _LEAST_RESIDUAL)
+            lasting = np.minimum(np.abs(series[1:]), np.abs(series[:-1]))
+            limits["residual"][place] = max(least, _MARGIN * _habitual_peak(lasting, least))
+        if not place:
+            memory = 2 * spread**2 / robust_std(np.diff(series)) ** 2  # one over one minus the autocorrelation
+            limits["patience"] = np.clip(3 * memory, *_PATIENCE)
 
 
 def _habitual_peak(series: Floats, least: float) -> float:
