@@ -67,6 +67,7 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     level: Floats  # the factor by which recent errors scale the model deviation
     scored: Ints  # how many results have a score
     multiple: Floats  # the quantile of the scores that gives the wanted coverage
+    usual_deviation: Floats  # the slowly fading geometric mean of the estimates' deviations, or 0 before any
     # Wrong results and real shifts.
     lowest: Floats  # of the trusted results
     highest: Floats
@@ -110,6 +111,7 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
             level=row(1.0),
             scored=row(0),
             multiple=row(multiple),
+            usual_deviation=row(0.0),
             lowest=row(np.inf),
             highest=row(-np.inf),
             distrusted_run=row(0),

@@ -63,3 +63,13 @@ def absorb(feedback: FeedbackState, rows: slice, coverage: float) -> None:
             multiple = (usable * quantile + _PRIOR_WEIGHT * normal) / (usable + _PRIOR_WEIGHT)
         for column, value in zip(state, ((fast, slow), level, count, multiple), strict=True):
             column[row] = value
+    follow_usual_deviation(feedback, rows)
+
+
+def follow_usual_deviation(feedback: FeedbackState, rows: slice) -> None:
+    """Update the deviation that the estimate usually has, beside which an interval may be unusually wide."""
+    usual, counts = float(feedback.usual_deviation[rows.start - 1]), feedback.scored[rows].tolist()
+    for row, (deviation, count) in enumerate(zip(feedback.deviations(rows).tolist(), counts, strict=True), rows.start):
+        if deviation > 0:
+            usual = usual * (deviation / usual) ** max(_SLOW_GAIN, 1 / max(count, 1)) if usual else deviation
+        feedback.usual_deviation[row] = usual

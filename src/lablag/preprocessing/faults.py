@@ -26,6 +26,7 @@ class Fault(IntEnum):
     # It is used as it is.
     DRIFTING = 11
     OUTSIDE_THE_TRAINING_REGION = 12
+    JUMPED = 13
 
     @property
     def words(self) -> str:

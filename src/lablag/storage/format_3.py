@@ -199,6 +199,7 @@ def _feedback(table: Fields, members: list[Node]) -> Node:
             "highest": np.fmax.accumulate(np.append(-np.inf, trusted))[1:],
             "measured": old["value"].copy(),
             "distrusted_run": old["wild"].astype(np.int64),
+            "usual_deviation": np.zeros(count),
             "level_shift": np.zeros(count),
             "familiar_low": np.fmin.accumulate(np.nan_to_num(seen, nan=np.inf))[-count:],
             "familiar_high": np.fmax.accumulate(np.nan_to_num(seen, nan=-np.inf))[-count:],

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag._utils.compiled import kernel
+from lablag._utils.compiled import helper, kernel
 from lablag.preprocessing.faults import Fault
 
 Records = NDArray[np.void]
@@ -53,16 +53,16 @@ TAG_STATE = np.dtype(
 
 _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fault.NOISY.value
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
+_JUMPED = Fault.JUMPED.value
 _RECOVERED = 0.5  # of a limit
 _ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
 _CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
 _DRIFT_GAIN = 0.1
-_STEP_REMEMBERED = 200  # steps
+_STEP_REMEMBERED, _STEP_BARS_WITNESS = 1000, 100  # steps
 
 
-@kernel
 def diagnose(
     values: Floats,
     is_fresh: Flags,
@@ -76,13 +76,33 @@ def diagnose(
 
     A departure is how far a value that is still used may be wrong. All are (steps, tags).
     """
+    faults, corrected, departures, late_by = (
+        np.zeros(values.shape, kind) for kind in (np.int8, float, float, np.int32)
+    )
+    found = faults, corrected, departures, late_by
+    _diagnose(values, is_fresh, is_usable, levels, witnesses, limits, states, found, np.empty((6, len(states))))
+    return found
+
+
+@kernel
+def _diagnose(
+    values: Floats,
+    is_fresh: Flags,
+    is_usable: Flags,
+    levels: Floats,
+    witnesses: tuple[Ints, Floats, Floats],
+    limits: Records,
+    states: Records,
+    found: tuple[Ints, Floats, Floats, Ints],
+    scratch: Floats,
+) -> None:
+    """Fill in `found`, step by step. Its arrays are made outside, since allocating here is slow to compile."""
     steps, count = values.shape
-    faults, late_by = np.zeros((steps, count), np.int8), np.zeros((steps, count), np.int32)
-    corrected, departures = values.copy(), np.zeros((steps, count))
-    implied, is_sound, strength = np.empty((2, count)), np.empty((2, count), np.bool_), np.empty(count)
+    faults, corrected, departures, late_by = found
+    strength, stronger, implied, is_sound = scratch[0], scratch[1], scratch[2:4], scratch[4:]
     for step in range(steps):
         now = values[step]
-        if 2 * is_usable[step].sum() < count:  # nothing can be told of an instrument in a shutdown
+        if 2 * _count(is_usable[step]) < count:  # nothing can be told of an instrument in a shutdown
             for tag in range(count):
                 states[tag].value, states[tag].set = now[tag], -1
                 faults[step, tag], corrected[step, tag], _ = _verdict(now[tag], False, limits[tag], states[tag])
@@ -98,8 +118,8 @@ def diagnose(
                 if state.fault == _NOISY:
                     state.filtered += min(max(np.exp(-levels[1, step, tag]), 0.05), 0.5) * (now[tag] - state.filtered)
             if is_usable[step, tag] and state.departed and not state.fault:
-                strength[tag] = _evidence(implied[1, tag], is_sound[1, tag], limits[tag], state)
-        _isolate(strength, witnesses[0], states)
+                strength[tag] = _evidence(implied[1, tag], is_sound[1, tag] > 0, limits[tag], state)
+        _isolate(strength, stronger, witnesses[0], states)
         for tag in range(count):
             state = states[tag]
             if strength[tag] and state.departed >= limits[tag].patience:
@@ -107,16 +127,24 @@ def diagnose(
             faults[step, tag], corrected[step, tag], departures[step, tag] = _verdict(
                 now[tag], strength[tag] > 0, limits[tag], state
             )
-    return faults, corrected, departures, late_by
 
 
-@kernel
+@helper
+def _count(flags: Flags) -> int:
+    """Count the flags that are set. Numba takes long to compile its own `sum`."""
+    count = 0
+    for flag in flags:
+        count += flag
+    return count
+
+
+@helper
 def _few(count: int) -> int:
     """Give how many tags may turn abnormal together. More than that is the plant, and no instrument."""
     return max(2, count // 10)
 
 
-@kernel
+@helper
 def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, late_by: Ints) -> None:
     """Name the tags whose noise has fallen or risen beyond its limit, and clear those that have recovered."""
     for kind, fault in enumerate((_STUCK, _NOISY)):
@@ -134,7 +162,7 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
                 state.filtered = state.implied + state.calm_residual
 
 
-@kernel
+@helper
 def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Records) -> None:
     """Remember a step beyond a tag's habit, which may be its instrument's, unless many tags step or it steps back."""
     stepping = 0
@@ -149,14 +177,14 @@ def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Reco
             state.step, state.steps_since_step = change, 0
 
 
-@kernel
+@helper
 def _imply(
     now: Floats,
     is_usable: Flags,
     witnesses: tuple[Ints, Floats, Floats],
     states: Records,
     implied: Floats,
-    is_sound: Flags,
+    is_sound: Floats,
 ) -> None:
     """Work out what each set of witnesses implies, and whether all of its tags are sound."""
     tags, gains, intercepts = witnesses
@@ -167,11 +195,12 @@ def _imply(
                 other = tags[place, tag, witness]
                 if other != tag:
                     implied[place, tag] += gains[place, tag, witness] * now[other]
-                    is_sound[place, tag] &= is_usable[other] and not states[other].fault
+                    has_jumped = states[other].step != 0 and states[other].steps_since_step < _STEP_BARS_WITNESS
+                    is_sound[place, tag] *= is_usable[other] and not (states[other].fault or has_jumped)
 
 
-@kernel
-def _follow(value: float, implied: Floats, is_sound: Flags, limits: Any, state: Any) -> int:
+@helper
+def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state: Any) -> int:
     """Take a tag's new reading. If it is at fault, see whether it has recovered, or can no longer be used.
 
     Give how many steps before it had become unusable, if it has.
@@ -206,13 +235,13 @@ def _follow(value: float, implied: Floats, is_sound: Flags, limits: Any, state: 
     return 0
 
 
-@kernel
+@helper
 def _is_sudden(state: Any) -> bool:
     """Tell whether most of a tag's departure came in one step."""
     return state.jump / (state.residual - state.calm_residual) > _SUDDEN
 
 
-@kernel
+@helper
 def _evidence(second_opinion: float, has_second_opinion: bool, limits: Any, state: Any) -> float:
     """Give the strength of the case against a tag whose residual is beyond its limit, or 0 if it is cleared."""
     departure = state.residual - state.calm_residual
@@ -225,13 +254,12 @@ def _evidence(second_opinion: float, has_second_opinion: bool, limits: Any, stat
     return abs(departure) / limits.spread[int(state.set)]
 
 
-@kernel
-def _isolate(strength: Floats, witnesses: Ints, states: Records) -> None:
+@helper
+def _isolate(strength: Floats, stronger: Floats, witnesses: Ints, states: Records) -> None:
     """Clear the suspects that a stronger one explains, and all of them if too many tags have departed on their own."""
-    if not strength.any():
-        return
-    stronger, unexplained = np.zeros(len(strength)), 0
+    unexplained = 0
     for tag in range(len(strength)):
+        stronger[tag] = 0
         if states[tag].departed and not states[tag].fault:
             for other in witnesses[int(states[tag].set), tag]:
                 stronger[tag] = max(stronger[tag], strength[other] * (other != tag))
@@ -241,7 +269,7 @@ def _isolate(strength: Floats, witnesses: Ints, states: Records) -> None:
             strength[tag] = 0
 
 
-@kernel
+@helper
 def _name(limits: Any, state: Any) -> int:
     """Blame a tag for an offset if its departure came at once, and otherwise for a drift. Give the steps to mend."""
     is_sudden, is_close = _is_sudden(state), limits.spread[int(state.set)] < _CLOSE
@@ -251,7 +279,7 @@ def _name(limits: Any, state: Any) -> int:
     return int(state.steps_since_calm - 1) if state.offset else 0
 
 
-@kernel
+@helper
 def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[int, float, float]:
     """Give a tag's fault, the value to use, and how far that may be wrong."""
     fault, spread = int(state.fault), limits.spread[int(max(state.set, 0))]
@@ -262,4 +290,4 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
         return fault, value - state.offset, state.offset if state.offset else departure
     if is_suspect:
         return _UNFAMILIAR, value - departure * (spread < _CLOSE), departure
-    return fault if fault or not state.step else _UNFAMILIAR, value, state.step
+    return fault if fault or not state.step else _JUMPED, value, 0.0 if fault else state.step

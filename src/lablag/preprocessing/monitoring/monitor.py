@@ -63,7 +63,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         held, is_sound = checked.last_good[cells], checked.faults[cells] == 0
         sound = [column[own] if own.any() else np.zeros(1) for column, own in zip(held.T, is_sound.T, strict=True)]
         centre, scale = (np.array([measure(column) for column in sound]) for measure in (np.median, robust_std))
-        values, is_fresh = _scaled(held, centre, scale), is_sound & ~np.isnan(readings[cells])
+        values, is_fresh = _scaled(held, centre, scale), np.ascontiguousarray(is_sound & ~np.isnan(readings[cells]))
 
         usual = usual_levels(values, is_fresh)
         levels = noise_levels(values, is_fresh, usual, np.zeros((NOISE_STATE_ROWS, len(columns))))
@@ -101,6 +101,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         earlier, held = checked.faults[:, columns], checked.last_good[:, columns]
         # A spike counts here, since a noisy tag has many.
         is_fresh = ((earlier == 0) | (earlier == Fault.SPIKING)) & ~np.isnan(readings[:, columns])
+        is_fresh = np.ascontiguousarray(is_fresh)  # one layout, so that the kernels are compiled once
         values = _scaled(np.where(is_fresh, readings[:, columns], held), self.centre, self.scale)
         faults, corrected, scaled_departures, late_by = diagnose(
             values,

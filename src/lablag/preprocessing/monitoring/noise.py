@@ -6,11 +6,11 @@ from lablag._utils.arrays import Flags, Floats
 from lablag._utils.compiled import kernel
 
 _GAIN = 0.15
+_LEAST_ROUGHNESS = 0.02  # of the tag's standard deviation
 _FARTHEST = 4.5  # natural logarithms from the usual, so that no one reading decides
 NOISE_STATE_ROWS = 5  # the last reading, the last change, whether there has been a reading, and the two levels
 
 
-@kernel
 def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) -> Floats:
     """Give two levels (2, steps, tags): how far a tag's changes have fallen, and how far its roughness has risen.
 
@@ -18,6 +18,13 @@ def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) 
     less the `usual` one (2, tags). An exact repeat counts for nothing, since a source may resend a value.
     """
     levels = np.empty((2, len(values), values.shape[1]), np.float32)
+    _fill_levels(values, is_fresh, usual, state, levels)
+    return levels
+
+
+@kernel
+def _fill_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats, levels: Floats) -> None:
+    """Follow both levels through the steps."""
     last, last_change, has_begun, quiet, rough = state[0], state[1], state[2], state[3], state[4]
     for step in range(len(values)):
         for tag in range(values.shape[1]):
@@ -31,7 +38,6 @@ def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) 
                     last_change[tag] = change
                 last[tag], has_begun[tag] = values[step, tag], 1.0
             levels[0, step, tag], levels[1, step, tag] = quiet[tag], rough[tag]
-    return levels
 
 
 def usual_levels(values: Floats, is_fresh: Flags) -> Floats:
@@ -44,4 +50,6 @@ def usual_levels(values: Floats, is_fresh: Flags) -> Floats:
             if sizes.any():
                 # The median of |x| is 1.27 times its geometric mean, for normal x, and faults move it less.
                 usual[row, tag] = np.log(np.median(np.abs(sizes[sizes != 0])) / 1.27)
+    # A counter or a ramp has no roughness at all, and noise far below a tag's own range does no harm.
+    usual[1] = np.maximum(usual[1], np.log(_LEAST_ROUGHNESS))
     return usual
