@@ -16,6 +16,7 @@ from lablag.timeline.windows import LagSpec
 
 # How far each cause may move the estimate before it is no longer good, in the estimate's own deviations.
 FAILED_LIMIT, SUSPECT_LIMIT, UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
+GAP_LIMIT = 0.5
 IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
 
 
@@ -27,6 +28,7 @@ class Answer:
     half_width: Floats
     deviation: Floats  # if every tag is sound
     sensitivity: Floats  # (steps, channels)
+    gap_error: float
     states: Ints  # rows of the feedback
     windows: list[Floats]
 
@@ -51,7 +53,7 @@ def doubts(
         Reason.TAG_REMARK: faults.any(axis=1),
         Reason.TAG_FAULT: has_fault | is_unfamiliar,
         Reason.MOST_TAGS_FAILED: ~steps.working,
-        Reason.WARMING_UP: steps.warming_up,
+        Reason.WARMING_UP: steps.warming_up & (answer.gap_error > GAP_LIMIT * answer.deviation),
         Reason.LAB_OVERDUE: steps.times - feedback.newest[states] > target.overdue_after,
         Reason.RESULT_DISTRUSTED: feedback.outlier[states] & (run < 2),
         Reason.UNCONFIRMED_SHIFT: run >= 2,

@@ -43,6 +43,7 @@ class TargetEstimator(Stored, type_id="target-estimator"):
     censored_fit: IntervalCensoredRegression | None = None  # for a graded target; it sees the last window too
     grading: Grading | None = None
     horizon_steps: int = NO_HORIZON
+    gap_error: float = np.inf  # how far the estimate is typically out just after a gap
     revised_at: int = field(default=LONG_AGO, metadata=STATE)  # when the latest correction or withdrawal came
     # (repairs, 2): the first and last time of each run of steps that was mended after it had been estimated.
     mended: Times = field(default_factory=lambda: np.empty((0, 2), np.int64), metadata=STATE)
@@ -98,7 +99,7 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         half_width = np.sqrt(
             (deviation * feedback.multiple[states]) ** 2 + imputation * intervals.normal_multiple(target.coverage) ** 2
         )
-        answer = Answer(estimate, half_width, deviation, sensitivity, states, windows)
+        answer = Answer(estimate, half_width, deviation, sensitivity, self.gap_error, states, windows)
         reasons, faults = doubts(answer, steps[rows], feedback, self.lag_specs, target)
         # Until a distrusted result is settled, it may be right, and the interval covers that too.
         other = estimate + outliers.unsettled_shift(feedback, states)

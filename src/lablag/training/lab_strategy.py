@@ -26,7 +26,7 @@ from lablag.training.examples import MOST_LABELLED, Examples
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.members import fit_members
-from lablag.training.sensitivity import sensitivity
+from lablag.training.sensitivity import gap_error, sensitivity
 from lablag.training.shortlist import Shortlist, is_large, shortlist
 
 _FEWEST_TO_FIT = _FEWEST_SCORED = 5  # results
@@ -97,6 +97,7 @@ class LabStrategy(EngineStrategy):
                 estimator.grading = fit_grading(feedback, target, rounds=job.settings.grade_rule == "round")
             for member, weight in zip(estimator.members, feedback.weights[-1].tolist(), strict=True):
                 diagnostics[member.name]["weight"] = weight
+            estimator.gap_error = gap_error(estimator)
         return model
 
     def _record(self, trained: TrainedEngine, runs: list[Estimates], ahead: Readings, *, scored: bool) -> list[Floats]:

@@ -10,7 +10,7 @@ from lablag.engine.members import Member
 from lablag.timeline.windows import LagSpec
 
 _OPERATING_POINTS, _LATEST = 8, 200  # so many of the latest results
-_FEW_AGES = 5
+_FEW_AGES, _WINDOWS_CUT_SHORT = 5, 32
 _STEP = 0.5  # of a channel's scale
 
 
@@ -25,6 +25,17 @@ def sensitivity(estimator: TargetEstimator, channels: int) -> Floats:
             ((moves.max(axis=1).clip(0) - moves.min(axis=1).clip(max=0)) ** 2).mean(axis=1)
         )
     return sizes[:-1] + sizes[-1]
+
+
+def gap_error(estimator: TargetEstimator) -> float:
+    """Give how far the estimate is typically out when a gap has left it only the present readings."""
+    feedback, last = estimator.feedback, len(estimator.feedback) - 1
+    rows = last - evenly(min(last, _LATEST), _WINDOWS_CUT_SHORT)
+    whole = [column[rows] for column in feedback.windows]
+    cut_short = [one[:, -1:] * spec.visible for one, spec in zip(whole, estimator.lag_specs, strict=True)]
+    times, states = np.full(len(rows), feedback.reported[last]), np.full(len(rows), last)
+    errors = estimator.unclipped(whole, times, states) - estimator.unclipped(cut_short, times, states)
+    return float(np.sqrt(np.mean(errors**2))) / estimator.target.scale
 
 
 def step_moves(estimator: TargetEstimator, *, few_ages: bool) -> Iterator[tuple[LagSpec, Floats]]:

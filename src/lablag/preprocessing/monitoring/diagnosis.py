@@ -19,6 +19,7 @@ Records = NDArray[np.void]
 TAG_LIMITS = np.dtype(
     [
         ("noise", float, 2),  # of the two levels that `noise_levels` gives
+        ("free", float, 2),  # beyond these it rests against a limit, where it is quiet without being stuck
         ("step", float),  # the largest change that the tag makes by habit
         ("residual", float, 2),  # for each set of witnesses
         ("spread", float, 2),  # of the residual
@@ -32,6 +33,7 @@ TAG_STATE = np.dtype(
         ("fault", float),
         ("steps_abnormal", float, 2),  # for each level of noise
         ("value", float),  # the last reading
+        ("was_usable", float),  # at the last step; a tag that comes back after a failure has not jumped
         ("filtered", float),  # of a noisy tag
         ("step", float),  # a lone change beyond the tag's habit, which is remembered for a while
         ("steps_since_step", float),
@@ -56,6 +58,7 @@ _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Faul
 _JUMPED = Fault.JUMPED.value
 _RECOVERED = 0.5  # of a limit
 _ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
+_OUTLASTS_A_SPIKE = 6  # steps
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
 _CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
@@ -104,7 +107,7 @@ def _diagnose(
         now = values[step]
         if 2 * _count(is_usable[step]) < count:  # nothing can be told of an instrument in a shutdown
             for tag in range(count):
-                states[tag].value, states[tag].set = now[tag], -1
+                states[tag].value, states[tag].set, states[tag].was_usable = now[tag], -1, 0
                 faults[step, tag], corrected[step, tag], _ = _verdict(now[tag], False, limits[tag], states[tag])
             continue
         _judge_noise(levels[:, step], now, limits, states, late_by[step])
@@ -113,6 +116,7 @@ def _diagnose(
         for tag in range(count):
             state, strength[tag] = states[tag], 0.0
             state.steps_since_calm += 1
+            state.was_usable = is_usable[step, tag] and state.fault not in (_STUCK, _NOISY)
             if is_fresh[step, tag]:
                 late_by[step, tag] += _follow(now[tag], implied[:, tag], is_sound[:, tag], limits[tag], state)
                 if state.fault == _NOISY:
@@ -153,13 +157,16 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
             abnormal += levels[kind, tag] > (1 + _RECOVERED) / 2 * limits[tag].noise[kind]
         for tag in range(len(now)):
             state, share = states[tag], levels[kind, tag] / limits[tag].noise[kind]
+            if fault == _STUCK and not limits[tag].free[0] < now[tag] < limits[tag].free[1]:
+                share = 0.0
             state.steps_abnormal[kind] = state.steps_abnormal[kind] + 1 if share > _ONSET else 0
             if state.fault == fault:
                 if share < _RECOVERED:
                     state.fault = state.departed = state.step = 0
-            elif share > 1 and abnormal <= _few(len(now)) and state.fault != _INCONSISTENT:
-                state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
-                state.filtered = state.implied + state.calm_residual
+            elif share > 1 and state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE and abnormal <= _few(len(now)):
+                if state.fault != _INCONSISTENT:
+                    state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
+                    state.filtered = state.implied + state.calm_residual
 
 
 @helper
@@ -173,7 +180,7 @@ def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Reco
         state.steps_since_step += 1
         if state.steps_since_step > _STEP_REMEMBERED or abs(state.step + change) < abs(state.step) / 2:
             state.step = state.steps_since_step = 0
-        elif is_fresh[tag] and abs(change) > limits[tag].step and stepping <= _few(len(now)):
+        elif is_fresh[tag] and state.was_usable and abs(change) > limits[tag].step and stepping <= _few(len(now)):
             state.step, state.steps_since_step = change, 0
 
 
@@ -242,6 +249,12 @@ def _is_sudden(state: Any) -> bool:
 
 
 @helper
+def _is_close(limits: Any) -> bool:
+    """Tell whether both sets of witnesses imply a tag closely. One set alone may lose its hold as the plant ages."""
+    return max(limits.spread[0], limits.spread[1]) < _CLOSE
+
+
+@helper
 def _evidence(second_opinion: float, has_second_opinion: bool, limits: Any, state: Any) -> float:
     """Give the strength of the case against a tag whose residual is beyond its limit, or 0 if it is cleared."""
     departure = state.residual - state.calm_residual
@@ -272,7 +285,7 @@ def _isolate(strength: Floats, stronger: Floats, witnesses: Ints, states: Record
 @helper
 def _name(limits: Any, state: Any) -> int:
     """Blame a tag for an offset if its departure came at once, and otherwise for a drift. Give the steps to mend."""
-    is_sudden, is_close = _is_sudden(state), limits.spread[int(state.set)] < _CLOSE
+    is_sudden, is_close = _is_sudden(state), _is_close(limits)
     state.fault, state.departed = _OFFSET if is_sudden else _DRIFTING, 0
     # A slow drift that the witnesses cannot measure closely is left for the lab's results to correct.
     state.offset = state.own_jump if is_sudden else (state.residual - state.calm_residual) * is_close
@@ -289,5 +302,9 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
     if fault in (_OFFSET, _DRIFTING):
         return fault, value - state.offset, state.offset if state.offset else departure
     if is_suspect:
-        return _UNFAMILIAR, value - departure * (spread < _CLOSE), departure
+        return (
+            _UNFAMILIAR,
+            value - departure * (_is_close(limits) or (spread < _CLOSE and _is_sudden(state))),
+            departure,
+        )
     return fault if fault or not state.step else _JUMPED, value, 0.0 if fault else state.step

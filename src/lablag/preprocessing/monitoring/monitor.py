@@ -24,6 +24,7 @@ _LEAST_STEP, _LEAST_SPREAD = 1.0, 0.02  # of the tag's standard deviation
 _NOISE_MARGIN, _MARGIN = 0.25, 1.3  # over what the tag has done by habit; added, and then as a factor
 _RESIDUAL_DEVIATIONS, _LEAST_RESIDUAL = 5.0, 1.0  # of the residual; and then of the tag
 _REDUNDANT = 0.35  # the largest spread of the residual, over the tag's own, at which its witnesses can judge it
+_PILED_UP = 0.05  # standard deviations
 _HABIT = 3  # episodes; fewer may be faults themselves
 _PATIENCE = 4, 24  # readings
 _LONGEST_REPAIR = 2000  # steps
@@ -74,6 +75,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         for tag, own in enumerate(table):
             residuals = [witnesses.residuals(values, is_sound, place, tag) for place in range(len(witnesses.tags))]
             _learn_limits(own, levels[:, :, tag], changes[:, tag], residuals)
+        table["free"] = _free_range(values)
         # A tag that rests, such as a set point, has no noise, and its steps are meant.
         is_exempt = np.isinf(limits.jump[columns]) | (np.count_nonzero(changes, axis=0) < _FEWEST_READINGS)
         table["noise"][is_exempt] = table["step"][is_exempt] = table["residual"][is_exempt] = _OFF
@@ -154,6 +156,13 @@ def _learn_limits(limits: Any, levels: Floats, changes: Floats, residuals: list[
         if not place:
             memory = 2 * spread**2 / robust_std(np.diff(series)) ** 2  # one over one minus the autocorrelation
             limits["patience"] = np.clip(3 * memory, *_PATIENCE)
+
+
+def _free_range(values: Floats) -> Floats:
+    """Give each tag's range (tags, 2), less an end against which its readings pile up, as at a limit."""
+    low, nearly_low, nearly_high, high = np.quantile(values, [0.01, 0.06, 0.94, 0.99], axis=0)
+    lowest = np.where(nearly_low - low < _PILED_UP, nearly_low + _PILED_UP, -_OFF)
+    return np.column_stack([lowest, np.where(high - nearly_high < _PILED_UP, nearly_high - _PILED_UP, _OFF)])
 
 
 def _habitual_peak(series: Floats, least: float) -> float:

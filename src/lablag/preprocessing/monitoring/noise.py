@@ -6,6 +6,7 @@ from lablag._utils.arrays import Flags, Floats
 from lablag._utils.compiled import kernel
 
 _GAIN = 0.15
+_MOVES = 0.7  # one change of half the usual size shows that a tag is not stuck
 _LEAST_ROUGHNESS = 0.02  # of the tag's standard deviation
 _FARTHEST = 4.5  # natural logarithms from the usual, so that no one reading decides
 NOISE_STATE_ROWS = 5  # the last reading, the last change, whether there has been a reading, and the two levels
@@ -34,6 +35,8 @@ def _fill_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats, 
                     fall = usual[0, tag] - np.log(abs(change))
                     rise = np.log(abs(change - last_change[tag]) + 1e-12) - usual[1, tag]
                     quiet[tag] += _GAIN * (min(max(fall, -_FARTHEST), _FARTHEST) - quiet[tag])
+                    if fall < _MOVES:
+                        quiet[tag] = min(quiet[tag], 0.0)
                     rough[tag] += _GAIN * (min(max(rise, -_FARTHEST / 2), _FARTHEST) - rough[tag])
                     last_change[tag] = change
                 last[tag], has_begun[tag] = values[step, tag], 1.0
