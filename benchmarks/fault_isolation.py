@@ -42,7 +42,9 @@ def trials(plant: str, seed: int) -> Iterator[dict]:
     process, random = PLANTS[plant](seed), np.random.default_rng(seed)
     process = process.select_dtypes("number").dropna(axis=1)
     past, later, start = process.iloc[:-WATCHED], process.iloc[-WATCHED:], WATCHED // 4
-    lab = pd.Series(random.normal(size=40), past.index[:: len(past) // 40 + 1][:40].union(past.index[-1:])[-40:], name="y")
+    lab = pd.Series(
+        random.normal(size=40), past.index[:: len(past) // 40 + 1][:40].union(past.index[-1:])[-40:], name="y"
+    )
     sensor = lablag.SoftSensor("y", "1h", "lasso", select=False, folds=1, include=list(past)).fit(past, lab)
     inputs = sensor.fitted.engine.inputs
     names, times = [tag.name for tag in inputs.measured], later.index.as_unit("ns").asi8

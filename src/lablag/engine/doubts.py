@@ -15,9 +15,10 @@ from lablag.preprocessing.inputs import PreparedSteps
 from lablag.timeline.windows import LagSpec
 
 # How far each cause may move the estimate before it is no longer good, in the estimate's own deviations.
-FAILED_LIMIT, SUSPECT_LIMIT, UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
-GAP_LIMIT = 0.5
-IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
+_FAILED_LIMIT, _SUSPECT_LIMIT, _UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
+_GAP_LIMIT = 0.5
+_WIDE = 2.0  # times the usual deviation
+_IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,12 @@ def doubts(
     states, faults, place = answer.states, steps.faults, familiarity.widest(answer.windows)
     seen = np.array(lag_specs[place].channels)
     excess, is_far = familiarity.excess(feedback, answer.windows[place], states)
-    is_unfamiliar = is_far | _moves(answer, answer.sensitivity[:, seen] * excess, UNFAMILIAR_LIMIT)
-    has_fault = np.zeros(len(states), bool)
+    is_unfamiliar = is_far | _moves(answer, answer.sensitivity[:, seen] * excess, _UNFAMILIAR_LIMIT)
+    has_fault, usual = np.zeros(len(states), bool), feedback.usual_deviation[states]
     if faults.any():
-        has_fault = _fault_matters(answer, steps, feedback)
+        is_checked = steps.since <= feedback.newest[states, None]
+        has_fault = _fault_matters(answer, steps, is_checked)
+        faults = np.where(is_checked & (faults == Fault.JUMPED), np.int8(0), faults)
     if excess.any():
         faults, (rows, channels) = faults.copy(), excess.nonzero()
         cells = rows, steps.channel_tags[seen[channels]]
@@ -53,11 +56,12 @@ def doubts(
         Reason.TAG_REMARK: faults.any(axis=1),
         Reason.TAG_FAULT: has_fault | is_unfamiliar,
         Reason.MOST_TAGS_FAILED: ~steps.working,
-        Reason.WARMING_UP: steps.warming_up & (answer.gap_error > GAP_LIMIT * answer.deviation),
+        Reason.WARMING_UP: steps.warming_up & (answer.gap_error > _GAP_LIMIT * answer.deviation),
         Reason.LAB_OVERDUE: steps.times - feedback.newest[states] > target.overdue_after,
         Reason.RESULT_DISTRUSTED: feedback.outlier[states] & (run < 2),
         Reason.UNCONFIRMED_SHIFT: run >= 2,
         Reason.IMPLAUSIBLE: _is_implausible(answer, feedback, target),
+        Reason.WIDE_INTERVAL: (answer.deviation > _WIDE * usual) & (usual > 0),
         Reason.NO_NUMBER: ~np.isfinite(answer.estimate + answer.half_width),
     }
     return np.array(list(causes)) @ list(causes.values()), faults
@@ -68,14 +72,14 @@ def _moves(answer: Answer, effects: Floats, limit: float) -> Flags:
     return np.vecdot(effects, effects) > (limit * answer.deviation) ** 2
 
 
-def _fault_matters(answer: Answer, steps: PreparedSteps, feedback: FeedbackState) -> Flags:
+def _fault_matters(answer: Answer, steps: PreparedSteps, is_checked: Flags) -> Flags:
     """Tell where the estimate leans on a failed or noisy tag, or on a suspect one that no result has checked since."""
-    faults, since = steps.faults[:, steps.channel_tags], steps.since[:, steps.channel_tags]
+    faults = steps.faults[:, steps.channel_tags]
     # A spike is over by the next reading.
     variance = np.where(faults == Fault.SPIKING, steps.imputation_variance, steps.lasting_variance)
-    is_open = (faults == Fault.NOISY) | (since > feedback.newest[answer.states, None])
-    failed = _moves(answer, answer.sensitivity * np.sqrt(variance), FAILED_LIMIT)
-    return failed | _moves(answer, answer.sensitivity * steps.departures * is_open, SUSPECT_LIMIT)
+    is_open = (faults == Fault.NOISY) | (faults == Fault.SWAPPED) | ~is_checked[:, steps.channel_tags]
+    failed = _moves(answer, answer.sensitivity * np.sqrt(variance), _FAILED_LIMIT)
+    return failed | _moves(answer, answer.sensitivity * steps.departures * is_open, _SUSPECT_LIMIT)
 
 
 def _is_implausible(answer: Answer, feedback: FeedbackState, target: Target) -> Flags:
@@ -83,5 +87,5 @@ def _is_implausible(answer: Answer, feedback: FeedbackState, target: Target) -> 
     if target.grades:
         return np.zeros(len(answer.states), bool)
     shown, lowest = target.shown(answer.estimate), target.inverse_transform(feedback.lowest[answer.states])
-    is_far = beyond_known_range(feedback, answer.states, target.transform(shown)) > IMPLAUSIBLE
+    is_far = beyond_known_range(feedback, answer.states, target.transform(shown)) > _IMPLAUSIBLE
     return is_far | ((shown < 0) & (lowest > -1e-9 * target.scale) & np.isfinite(lowest))

@@ -35,6 +35,7 @@ class Reason(IntFlag):
     RESULT_DISTRUSTED = auto()
     UNCONFIRMED_SHIFT = auto()
     IMPLAUSIBLE = auto()
+    WIDE_INTERVAL = auto()
     NO_NUMBER = auto()
     TRAINING_PERIOD = auto()
     ALREADY_ESTIMATED = auto()
@@ -46,6 +47,7 @@ _WORDS = {
     Reason.RESULT_DISTRUSTED: "last lab result distrusted",
     Reason.UNCONFIRMED_SHIFT: "unconfirmed shift in the lab results",
     Reason.IMPLAUSIBLE: "estimate far from any lab result",
+    Reason.WIDE_INTERVAL: "interval unusually wide",
     Reason.NO_NUMBER: "the model gave no number",
     Reason.TRAINING_PERIOD: "training period",
     Reason.ALREADY_ESTIMATED: "already estimated",

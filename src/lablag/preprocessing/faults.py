@@ -27,6 +27,7 @@ class Fault(IntEnum):
     DRIFTING = 11
     OUTSIDE_THE_TRAINING_REGION = 12
     JUMPED = 13
+    SWAPPED = 14
 
     @property
     def words(self) -> str:

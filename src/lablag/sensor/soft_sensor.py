@@ -94,6 +94,9 @@ class SoftSensor(SensorParameters):
         How long a tag's reading may be held. For example: {"feed": "1h"}.
     frozen_after : dict, optional
         How long a tag may repeat one value. For example: {"feed": "3h"}.
+    valid_range : dict, optional
+        The readings that a tag's instrument can truly give. An end that is empty is learned. For example: {"feed": (0,
+        200)}.
     include : str or list, optional
         Keep a tag, whatever selection says.
     select : bool, optional
@@ -104,8 +107,6 @@ class SoftSensor(SensorParameters):
         The most tags that selection picks.
     false_discovery_rate : float, default 0.01
         The share of selected tags that may be there by chance.
-    valid_range : dict, optional
-        The readings that a tag's instrument can truly give. An end that is empty is learned.
     signs : dict, optional
         The sign of a tag's gain. For example: {"steam": "-"}.
     dead_times : dict, optional
@@ -204,7 +205,7 @@ class SoftSensor(SensorParameters):
     stamped_at: Literal["sample", "report"] = "sample"
     stale_after: Mapping[str, str | timedelta] | None = None
     frozen_after: Mapping[str, str | timedelta] | None = None
-    valid_range: Mapping[str, str | tuple[float | None, float | None]] | None = None
+    valid_range: Mapping[str, Sequence[float | None] | str] | None = None
     include: Sequence[str] | str | None = None
     select: bool | None = None
     max_dead_time: str | timedelta | None = None

@@ -18,6 +18,8 @@ Records = NDArray[np.void]
 
 TAG_LIMITS = np.dtype(
     [
+        ("zero", float),  # the value of a reading of 0
+        ("scale", float),  # the reading's change for a change of 1 in the value
         ("noise", float, 2),  # of the two levels that `noise_levels` gives
         ("free", float, 2),  # beyond these it rests against a limit, where it is quiet without being stuck
         ("step", float),  # the largest change that the tag makes by habit
@@ -37,6 +39,7 @@ TAG_STATE = np.dtype(
         ("filtered", float),  # of a noisy tag
         ("step", float),  # a lone change beyond the tag's habit, which is remembered for a while
         ("steps_since_step", float),
+        ("is_swapped", float),  # at that step it changed places with another tag
         ("set", float),  # of witnesses, by which the tag was last judged; -1 for neither
         ("implied", float),
         ("residual", float),
@@ -55,7 +58,7 @@ TAG_STATE = np.dtype(
 
 _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fault.NOISY.value
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
-_JUMPED = Fault.JUMPED.value
+_JUMPED, _SWAPPED = Fault.JUMPED.value, Fault.SWAPPED.value
 _RECOVERED = 0.5  # of a limit
 _ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
 _OUTLASTS_A_SPIKE = 6  # steps
@@ -63,6 +66,7 @@ _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
 _CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
 _DRIFT_GAIN = 0.1
+_SWAP_TOLERANCE = 0.3  # of the jump
 _STEP_REMEMBERED, _STEP_BARS_WITNESS = 1000, 100  # steps
 
 
@@ -162,7 +166,8 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
             state.steps_abnormal[kind] = state.steps_abnormal[kind] + 1 if share > _ONSET else 0
             if state.fault == fault:
                 if share < _RECOVERED:
-                    state.fault = state.departed = state.step = 0
+                    state.fault = state.departed = 0
+                    state.step *= state.is_swapped
             elif share > 1 and state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE and abnormal <= _few(len(now)):
                 if state.fault != _INCONSISTENT:
                     state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
@@ -178,10 +183,25 @@ def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Reco
     for tag in range(len(now)):
         state, change = states[tag], now[tag] - states[tag].value
         state.steps_since_step += 1
-        if state.steps_since_step > _STEP_REMEMBERED or abs(state.step + change) < abs(state.step) / 2:
-            state.step = state.steps_since_step = 0
+        is_forgotten = state.steps_since_step > _STEP_REMEMBERED
+        if state.step and (is_forgotten or abs(state.step + change) < abs(state.step) / 2):
+            state.step = state.steps_since_step = state.is_swapped = 0
         elif is_fresh[tag] and state.was_usable and abs(change) > limits[tag].step and stepping <= _few(len(now)):
             state.step, state.steps_since_step = change, 0
+    for tag in range(len(now)):
+        for other in range(len(now) if states[tag].step and not states[tag].steps_since_step else 0):
+            if other != tag and is_fresh[other] and _have_changed_places(tag, other, now, limits, states):
+                states[tag].is_swapped = states[other].is_swapped = 1
+                states[other].step, states[other].steps_since_step = now[other] - states[other].value, 0
+
+
+@helper
+def _have_changed_places(tag: int, other: int, now: Floats, limits: Records, states: Records) -> bool:
+    """Tell whether each of two tags now reads about what the other one read a step ago."""
+    one, two = limits[tag], limits[other]
+    old, other_old = (states[tag].value - one.zero) * one.scale, (states[other].value - two.zero) * two.scale
+    new, other_new = (now[tag] - one.zero) * one.scale, (now[other] - two.zero) * two.scale
+    return max(abs(new - other_old), abs(other_new - old)) < _SWAP_TOLERANCE * abs(new - old)
 
 
 @helper
@@ -232,7 +252,7 @@ def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state:
             state.calm_value, state.calm_residual = value, residual
             state.jump = state.own_jump = state.steps_since_calm = 0
     elif state.agreed >= (1 if state.fault == _OFFSET else limits.patience):
-        state.fault = state.departed = state.step = 0
+        state.fault = state.departed = state.step = state.is_swapped = 0
     elif is_judged and state.fault != _INCONSISTENT:
         if state.restlessness > _ERRATIC * limit or (state.fault == _OFFSET and state.departed >= limits.patience):
             state.fault = _INCONSISTENT
@@ -307,4 +327,6 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
             value - departure * (_is_close(limits) or (spread < _CLOSE and _is_sudden(state))),
             departure,
         )
-    return fault if fault or not state.step else _JUMPED, value, 0.0 if fault else state.step
+    if fault or not state.step:
+        return fault, value, 0.0
+    return _SWAPPED if state.is_swapped else _JUMPED, value, state.step

@@ -75,7 +75,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         for tag, own in enumerate(table):
             residuals = [witnesses.residuals(values, is_sound, place, tag) for place in range(len(witnesses.tags))]
             _learn_limits(own, levels[:, :, tag], changes[:, tag], residuals)
-        table["free"] = _free_range(values)
+        table["free"], table["zero"], table["scale"] = _free_range(values), -centre / scale, scale
         # A tag that rests, such as a set point, has no noise, and its steps are meant.
         is_exempt = np.isinf(limits.jump[columns]) | (np.count_nonzero(changes, axis=0) < _FEWEST_READINGS)
         table["noise"][is_exempt] = table["step"][is_exempt] = table["residual"][is_exempt] = _OFF
@@ -96,6 +96,20 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
             found = monitor.push(steps.values[rows], checked[rows], np.empty(steps.values[rows].shape))
             repairs += [replace(repair, row=rows.start + repair.row) for repair in found]
         return monitor, repairs
+
+    @property
+    def offsets(self) -> dict[int, float]:
+        """What is now taken off each tag that is corrected, in its own unit, by the tag's place."""
+        state = self.state.view(TAG_STATE)
+        corrected = np.isin(state["fault"], [Fault.OFFSET, Fault.DRIFTING]) & (state["offset"] != 0)
+        return dict(
+            zip(self.columns[corrected].tolist(), (state["offset"] * self.scale)[corrected].tolist(), strict=True)
+        )
+
+    def forget(self, place: int) -> None:
+        """Clear what has been found of a tag, as after work on its instrument."""
+        own = self.columns == place
+        self.state.view(TAG_STATE)[own], self.noise_state[:, own] = 0, 0
 
     def push(self, readings: Floats, checked: CheckedReadings, departures: Floats) -> list[Repair]:
         """Add its findings and corrections to `checked`, and each suspect's departure in its unit to `departures`."""
