@@ -1,7 +1,7 @@
 """Decide, step by step, which instrument is at fault, and correct its reading where that is possible.
 
 Values are scaled. A tag's residual is its value less what its witnesses imply. A faulty tag also moves the residuals of
-the tags that it is a witness for, so a tag is a suspect only if it moved itself, and its second set of witnesses agrees.
+the tags that it is a witness for, so a tag is a suspect only if it moved itself and its second set of witnesses agrees.
 It is named once its departure has lasted longer than the witnesses could lag behind a true move.
 """
 
@@ -164,14 +164,14 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
             if fault == _STUCK and not limits[tag].free[0] < now[tag] < limits[tag].free[1]:
                 share = 0.0
             state.steps_abnormal[kind] = state.steps_abnormal[kind] + 1 if share > _ONSET else 0
+            is_lasting = state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE
             if state.fault == fault:
                 if share < _RECOVERED:
                     state.fault = state.departed = 0
                     state.step *= state.is_swapped
-            elif share > 1 and state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE and abnormal <= _few(len(now)):
-                if state.fault != _INCONSISTENT:
-                    state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
-                    state.filtered = state.implied + state.calm_residual
+            elif share > 1 and is_lasting and abnormal <= _few(len(now)) and state.fault != _INCONSISTENT:
+                state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
+                state.filtered = state.implied + state.calm_residual
 
 
 @helper
