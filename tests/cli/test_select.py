@@ -7,6 +7,8 @@ import pytest
 
 import lablag
 from helpers import autoregressive, delayed, rmse
+from lablag.plants import simulate_column
+from lablag.selection.gief import Selection
 
 RANDOM = np.random.default_rng(0)
 TAGS = autoregressive(RANDOM, 3000, 6, 0.9)
@@ -37,6 +39,45 @@ def test_the_json_and_the_table(run):
     assert found["classes"] == {"a": "strong", "b": "strong", "twin": "redundant"} | others
     printed = run(*SELECT).out
     assert printed.startswith("y: 2 of 8 tags selected") and "2.17 h" in printed and "twin" in printed
+
+
+def test_tags_are_in_order_of_worth(run):
+    selected = json.loads(run(*SELECT, "--json").out)["selected"]
+    shares = np.var([delayed(TAGS[:, 1], 4)[::7] ** 2, delayed(TAGS[:, 0], 130)[::7]], axis=1) / LAB.y.var()
+    assert [one["tag"] for one in selected] == ["b", "a"] and all(one["p_value"] < 1e-10 for one in selected)
+    assert [one["worth"] for one in selected] == pytest.approx(shares, abs=0.05)
+    assert f"{selected[0]['worth']:.1%}" in run(*SELECT).out
+
+
+def test_candidates_are_given_when_no_tag_is_certain(run):
+    process, noise = PROCESS.rename(columns={"c": "<i>c"}), np.random.default_rng(3).normal(size=3000)
+    lab = pd.DataFrame({"y": 0.45 * delayed(TAGS[:, 2], 5) + noise}, PROCESS.index).iloc[::28]
+    process.to_csv("process.csv")
+    lab.to_csv("lab.csv")
+    found = json.loads(run(*SELECT, "--json", "-o", "tags.html").out)
+    best = found["candidates"][0]
+    assert not found["selected"] and best["tag"] == "<i>c" and best["dead_time_s"] == pytest.approx(300, abs=240)
+    assert 0.001 < best["p_value"] < 0.2 and best["worth"] == pytest.approx(
+        np.corrcoef(lab.y, delayed(TAGS[:, 2], 5)[::28])[0, 1] ** 2, abs=0.05
+    )
+    printed, page = run(*SELECT).out, Path("tags.html").read_text(encoding="utf-8")
+    assert "certain enough" in printed and printed.count("<i>c") == 1 and f"{best['worth']:.1%}" in printed
+    assert "no tag is certain" in page and f"{best['worth']:.1%}" in page and "<i>c" not in page
+    selection = lablag.select(process, lab, target="y")["y"]
+    assert selection.table().iloc[0][["candidate", "selected"]].tolist() == [True, False]
+    assert "&lt;i&gt;c" in selection._repr_html_()
+
+
+def test_tags_that_are_significant_only_as_a_group_are_selected():
+    gained = 0
+    for seed in range(6):
+        plant = simulate_column(17, seed)
+        lab = plant.lab * np.exp(0.15 * np.random.default_rng(seed).normal(size=plant.lab.shape))
+        selection = lablag.select(plant.process.drop(columns=["tray_temp", "bottom_temp"]), lab, target="C4")["C4"]
+        stepwise = Selection.of(selection.found.samples, [], 0.01, 30)
+        gained += len(selection.found.chosen) - len(stepwise.chosen)
+        assert not selection.table().selected["drum_level"]
+    assert gained >= 2
 
 
 def test_options(run):

@@ -102,6 +102,75 @@ def test_error_rates(coefficient):
     assert sum(GIEFSelector().fit(tags[:, 1:], tags[:, 0]).support_.any() for tags in noises) <= 3
 
 
+def few_results(seed, weights, correlation=0.0):
+    """A hundred results of unit variance, of which tags 0, 1 and 2 are the causes, 10 steps late."""
+    random = np.random.default_rng(seed)
+    tags = autoregressive(random, 2460, 15, 0.95)
+    tags[:, 1] = correlation * tags[:, 0] + np.sqrt(1 - correlation**2) * tags[:, 1]
+    signal = delayed(tags[:, :3] @ weights, 10)
+    y = signal + np.sqrt(1 - signal.var()) * random.normal(size=2460)
+    return tags, np.where((np.arange(2460) % 24 == 11) & (np.arange(2460) > 60), y, np.nan)
+
+
+def test_worth_is_the_share_of_variance_of_independent_causes():
+    tags = np.random.default_rng(0).normal(size=(5000, 8))
+    curved = (tags[:, 1] ** 2 - 1) / np.sqrt(2)
+    parts = np.c_[delayed(tags[:, 0], 3), curved, tags[:, 2] * tags[:, 3], tags[:, 7]]
+    selector = GIEFSelector(5).fit(tags[:, :7], parts @ np.sqrt([0.4, 0.25, 0.2, 0.15]))
+    # A product's share is split evenly. Sampling moves a share by about 0.01.
+    assert selector.worths_ == pytest.approx([0.4, 0.25, 0.1, 0.1, 0, 0, 0], abs=0.03)
+    assert (selector.p_values_[:4] < 1e-10).all() and (selector.p_values_[4:] == 1).all()
+
+
+def test_causes_that_pull_against_each_other_outrank_a_weak_tag():
+    one, apart, weak, noise = np.random.default_rng(0).normal(size=(4, 5000))
+    other = 0.95 * one + np.sqrt(1 - 0.95**2) * apart
+    selector = GIEFSelector(0).fit(
+        np.c_[one, other, weak], np.sqrt(7) * (one - other) + np.sqrt(0.1) * weak + np.sqrt(0.2) * noise
+    )
+    # The two explain 0.7 together and 0.0175 each alone, so that CMIM takes the weak tag first.
+    assert selector.worths_ == pytest.approx([0.35, 0.35, 0.1], abs=0.02)
+    assert selector.scores_[:2].min() < selector.scores_[2]
+
+
+def test_worth_is_the_shapley_value_of_correlated_and_redundant_tags():
+    one, apart, third, noise = np.random.default_rng(0).normal(size=(4, 5000))
+    tags = np.c_[one, 0.6 * one + 0.8 * apart, third, third]
+    y = one + 0.5 * tags[:, 1] + third + noise
+    variance, both, alone = 3.85, 1.85, np.array([1.3, 1.1]) ** 2
+    pair = (alone + both - alone[::-1]) / 2 / variance
+    assert GIEFSelector(0).fit(tags, y).worths_.round(9) == pytest.approx([*pair, 1 / variance, 0], abs=0.02)
+    forced = GIEFSelector(0, include=[2, 3]).fit(tags, y)
+    assert forced.worths_ == pytest.approx([*pair, 0.5 / variance, 0.5 / variance], abs=0.02)
+    assert (forced.p_values_[2:] > 0.5).all()
+
+
+def test_a_tag_that_acts_by_its_change_is_significant():
+    random = np.random.default_rng(0)
+    tags = autoregressive(random, 400, 3, 0.98)
+    selector = GIEFSelector(10).fit(tags, tags[:, 0] - delayed(tags[:, 0], 6) + 0.2 * random.normal(size=400))
+    assert selector.support_.tolist() == [True, False, False] and selector.p_values_[0] < 1e-6
+
+
+def test_uncertain_causes_are_candidates():
+    fits = [GIEFSelector().fit(*few_results(seed, [0.45, -0.4, 0])) for seed in range(8)]
+    selected, candidates = (np.array([getattr(one, name) for one in fits]) for name in ("support_", "candidates_"))
+    assert selected[:, :2].sum() <= 8 and (selected | candidates)[:, :2].sum() >= 12
+    assert not (selected & candidates).any() and not selected[:, 2:].any() and candidates[:, 2:].sum() <= 5
+    for one in fits:
+        assert (one.worths_[one.candidates_] > 0).all() and (one.p_values_[one.candidates_] < 0.2).all()
+        assert np.abs(one.dead_times_[:2][one.candidates_[:2]] - 10).max(initial=0) <= 12
+    unsure = next(seed for seed, one in enumerate(fits) if one.candidates_.any() and not one.support_.any())
+    padded = GIEFSelector(min_tags=1).fit(*few_results(unsure, [0.45, -0.4, 0]))
+    assert padded.get_support(indices=True).tolist() == [fits[unsure].worths_.argmax()]
+
+
+@pytest.mark.slow
+def test_looking_ahead_selects_no_noise_from_few_results():
+    fits = [GIEFSelector().fit(*few_results(seed, [0, 0, 0])) for seed in range(100)]
+    assert sum(one.support_.any() for one in fits) <= 1 and sum(one.candidates_.sum() for one in fits) <= 50
+
+
 def test_the_user_has_the_last_word():
     tags, y = planted(0)
     table = pd.DataFrame(tags[:, :16]).add_prefix("t")

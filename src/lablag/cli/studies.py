@@ -43,27 +43,35 @@ def select(output: Path | None, scheduler: str | None, as_json: bool, **argument
 
 
 def _print_selection(target: str, summary: SelectionSummary) -> None:
-    """Print one target's selected tags, and name those that were left out."""
-    from lablag.timeline.clock import format_seconds
+    """Print one target's selected tags and candidates, and name those that were left out."""
+    from lablag.results.display import EVIDENCE_TITLES, evidence_cells
 
-    classes, selected = dict(summary["classes"]), summary["selected"]
-    if not selected:
+    classes, stand_ins = dict(summary["classes"]), summary["stand_ins"]
+    selected, candidates = summary["selected"], summary["candidates"]
+    if not (selected or candidates):
         say(f"{target}: none of the {len(classes):,} tags tells more of it than chance would.")
         return
-    say(f"{target}: {len(selected)} of {len(classes):,} tags selected.\n")
-    rows = [
-        [
-            one["tag"],
-            classes.pop(one["tag"]),
-            format_seconds(one["dead_time_s"]),
-            format_seconds(one["time_constant_s"] or None),
-            f"{one['score']:.3f}",
-            some([tag for tag, stand_in in summary["stand_ins"].items() if stand_in == one["tag"]], 4),
+    if selected:
+        say(f"{target}: {len(selected)} of {len(classes):,} tags selected.\n")
+        rows = [
+            [
+                one["tag"],
+                classes.pop(one["tag"]),
+                *evidence_cells(one),
+                some([tag for tag, stand_in in stand_ins.items() if stand_in == one["tag"]], 4),
+            ]
+            for one in selected
         ]
-        for one in selected
-    ]
-    print_table(["Tag", "Class", "Dead time", "Time constant", "Score, nats", "Stands in for"], rows, range(2, 5))
-    if spare := [tag for tag, kind in classes.items() if kind != "irrelevant" and tag not in summary["stand_ins"]]:
+        print_table(["Tag", "Class", *EVIDENCE_TITLES, "Stands in for"], rows, range(2, 6))
+    else:
+        say(f"{target}: none of the {len(classes):,} tags is certain enough to be selected.")
+    if candidates:
+        say("\nCandidates, which may be chance. More results would tell.\n")
+        print_table(["Tag", *EVIDENCE_TITLES], [[one["tag"], *evidence_cells(one)] for one in candidates], range(1, 5))
+    say(f"\nWorth is a tag's share of the variance of {target}.")
+    for one in candidates:
+        del classes[one["tag"]]
+    if spare := [tag for tag, kind in classes.items() if kind != "irrelevant" and tag not in stand_ins]:
         say(f"\nLeft out only for want of room: {some(spare, _MOST_NAMED)}")
     irrelevant = [tag for tag, kind in classes.items() if kind == "irrelevant"]
     say(f"\nNo association found: {some(irrelevant, _MOST_NAMED)}\n" if irrelevant else "")

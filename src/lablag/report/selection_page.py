@@ -11,6 +11,7 @@ from lablag.report import figures
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, line, numbers
 from lablag.report.networks import NetworkEdge, NetworkNode, network
 from lablag.report.page import write_page
+from lablag.results.display import EVIDENCE_TITLES, evidence_cells
 from lablag.selection.classes import CLASSES
 from lablag.sensor.tag_selection import TagSelection
 from lablag.timeline.clock import SECOND, unit_for
@@ -62,28 +63,32 @@ def _section(selection: TagSelection) -> dict[str, Any]:
     table, samples = selection.table(), selection.found.samples
     table = table.astype(object).where(table.notna(), None)
     rows: list[dict[Any, Any]] = [{"tag": tag} | row for tag, row in table.to_dict("index").items()]
-    selected = [row for row in rows if row["selected"]]
-    others = sorted(rows[len(selected) :], key=lambda row: (CLASSES.index(row["class"]), -row["information"]))
+    listed = [row | {"cells": evidence_cells(row)} for row in rows if row["selected"] or row["candidate"]]
+    selected = [row for row in listed if row["selected"]]
+    others = sorted(rows[len(listed) :], key=lambda row: (CLASSES.index(row["class"]), -row["information"]))
     return {
         "name": selection.target,
         "selected": selected,
+        "candidates": listed[len(selected) :],
+        "evidence_titles": EVIDENCE_TITLES,
+        "largest_worth": max((row["worth"] for row in listed), default=0) or 1.0,
         "units": {name: tag.unit for name, tag in selection.tags.items()},
         "descriptions": {name: tag.description for name, tag in selection.tags.items()},
         "others": others,
-        "counts": {kind: sum(row["class"] == kind for row in rows) for kind in CLASSES},
+        "counts": {kind: sum(row["class"] == kind for row in selected + others) for kind in CLASSES},
         "results": len(samples),
         "longest_s": float(samples.latest.max() * selection.period_s),
-        "curves": [(row["tag"], _lag_curve(selection, row["tag"])) for row in selected[:_MOST_CURVES]],
+        "curves": [(row["tag"], _lag_curve(selection, row["tag"])) for row in listed[:_MOST_CURVES]],
     }
 
 
 def _lag_curve(selection: TagSelection, tag: str) -> Figure:
     """Plot a tag's mutual information with the target by lag, with a line at its dead time."""
-    channel = selection.channels[tag]
-    lags, information = selection.found.lag_curve(channel)
+    channel, found = selection.channels[tag], selection.found
+    lags, information = found.lag_curve(channel)
     unit, size = unit_for(lags[-1] * selection.period_s * SECOND / 2)
     step = selection.period_s * SECOND / size
-    x, dead_time = lags * step, selection.found.chosen[channel].lag * step
+    x, dead_time = lags * step, (found.evidence | found.candidates)[channel].lagged.lag * step
     ends = [x[0] - 0.02 * (np.ptp(x) or 1), x[-1] + 0.02 * (np.ptp(x) or 1)]
     layout: dict[str, Any] = {"xaxis": {"range": ends, "zeroline": False}, "yaxis": {"rangemode": "tozero"}}
     layout |= {"margin": SMALL_MARGIN, "shapes": [figures.vertical_line(dead_time, RED)]}
@@ -92,7 +97,7 @@ def _lag_curve(selection: TagSelection, tag: str) -> Figure:
 
 def _network(targets: list[dict[str, Any]]) -> Figure | None:
     """Draw the association network: targets on the right, then selected tags, then those that they stand in for."""
-    strongest = max((row["information"] for target in targets for row in target["selected"]), default=0) or 1.0
+    strongest = max((row["worth"] for target in targets for row in target["selected"]), default=0) or 1.0
     nodes: dict[tuple[int, str], NetworkNode] = {}
     links = []
     chosen = {row["tag"] for target in targets for row in target["selected"]}
@@ -104,8 +109,9 @@ def _network(targets: list[dict[str, Any]]) -> Figure | None:
     for target in targets:
         end = node(2, target["name"], INK)
         for row in target["selected"]:
-            own, note = node(1, row["tag"], _COLOURS[row["class"]]), f"{row['information']:.3f} nats"
-            links.append(NetworkEdge(own, end, 1 + 7 * row["information"] / strongest, _COLOURS[row["class"]], note))
+            own = node(1, row["tag"], _COLOURS[row["class"]])
+            note = f"Worth {row['worth']:.1%}, and {row['information']:.3f} nats alone"
+            links.append(NetworkEdge(own, end, 1 + 7 * row["worth"] / strongest, _COLOURS[row["class"]], note))
             copies = [one for one in target["others"] if one["stand_in"] == row["tag"] and one["tag"] not in chosen]
             for copy in copies[:_MOST_STOOD_IN_FOR]:
                 start = node(0, copy["tag"], _COLOURS[copy["class"]])

@@ -265,12 +265,19 @@ class AdviceResult(TypedDict):
     notes: list[str]
 
 
-class SelectedTag(TypedDict):
-    """A selected tag, how late it acts, and the information in nats that it adds."""
+class CandidateTag(TypedDict):
+    """A tag that is likely to matter: how late it acts, what it is worth, and how sure that is."""
 
     tag: str
     dead_time_s: float
     time_constant_s: float
+    worth: float  # its share of the target's variance
+    p_value: float
+
+
+class SelectedTag(CandidateTag):
+    """A selected tag, with the same evidence as a candidate, and its CMIM score in nats."""
+
     score: float
 
 
@@ -278,6 +285,7 @@ class SelectionSummary(TypedDict):
     """What `summary` gives for one target of `lablag.select`."""
 
     selected: list[SelectedTag]
+    candidates: list[CandidateTag]  # likely, but not certain enough to be selected
     classes: dict[str, str]
     stand_ins: dict[str, str]  # for a tag that was left out, the selected one that carries its information
 

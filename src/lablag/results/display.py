@@ -10,6 +10,7 @@ from lablag.timeline.clock import format_seconds
 
 _TITLES = {"compact": "Compact sensor", "tuned": "Tuned settings", "defaults": "Default settings"}
 _TITLES |= {"challenger": "Challenger", "present": "Present sensor"}
+EVIDENCE_TITLES = ["Dead time", "Time constant", "Worth", "p-value"]
 
 
 class DisplayedResult(dict[str, Any]):
@@ -26,6 +27,13 @@ def displayed(view: str, content: Mapping[str, Any]) -> Any:
     result = DisplayedResult(content)
     result.view = view
     return result
+
+
+def evidence_cells(tag: Mapping[str, Any]) -> list[str]:
+    """Format a selected or candidate tag's evidence as the table cells that go with `EVIDENCE_TITLES`."""
+    p_value = "<0.0001" if tag["p_value"] < 1e-4 else f"{tag['p_value']:.2g}"
+    times = format_seconds(tag["dead_time_s"]), format_seconds(tag["time_constant_s"] or None)
+    return [*times, f"{tag['worth']:.1%}", p_value]
 
 
 def render_view(view: str, *content: Any) -> str:
@@ -47,5 +55,7 @@ def _macros() -> Any:
         "change": lambda ratio: f"{ratio - 1:+.0%}",
         "reading": lambda value: "" if value is None else f"{value:.5g}",
         "distrusted": distrusted_in_words,
+        "evidence": evidence_cells,
     }
-    return environment.get_template("notebook.html", globals={"titles": ROW_TITLES | _TITLES}).module
+    titles = {"titles": ROW_TITLES | _TITLES, "evidence_titles": EVIDENCE_TITLES}
+    return environment.get_template("notebook.html", globals=titles).module

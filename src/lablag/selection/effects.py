@@ -98,6 +98,10 @@ class AdditiveModel:
         columns = [known[effect] if effect in known else effect.columns(self.samples) for effect in effects]
         return self._solved(self.samples, effects, self.whitening, self.y, columns)
 
+    def without(self, effect: Effect) -> Self:
+        """Fit all the effects but this one, under the same whitening."""
+        return self.with_effects([other for other in self.effects if other != effect])
+
     def reweighted(self) -> Self:
         """Refit until the whitening and the clipping of outliers agree with the model's own residuals."""
         model = self

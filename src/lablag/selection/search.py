@@ -1,10 +1,13 @@
 """Find the compact set: CMIM picks among the tags that still add something significant, until none does."""
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
+from lablag._utils.arrays import Floats
 from lablag.selection.cmim import CMIM
 from lablag.selection.dead_times import refine_effect
 from lablag.selection.effects import AdditiveModel, Effect
@@ -28,6 +31,13 @@ class StepwiseSearch:
         self.samples, self.rate, self.most, self.forced = samples, false_discovery_rate, most, set(forced)
         self.scanner, self.cmim = LagScanner(samples), CMIM(samples.values, samples.y)
         self._unbeaten: set[Effect] = set()  # in a large model, each effect meets its rivals once
+        self._fixed_limit: float | None = None
+
+    def relaxed(self, p_value: float, forced: Sequence[int]) -> Self:
+        """Give a search that keeps the `forced` tags, and asks only this p-value of any other."""
+        search = copy(self)
+        search.forced, search._fixed_limit, search._unbeaten = set(forced), float(np.log(p_value)), set(self._unbeaten)
+        return search
 
     def run(self) -> AdditiveModel:
         """Add, drop and review effects until the model stops changing, and give that model.
@@ -36,14 +46,14 @@ class StepwiseSearch:
         """
         model = AdditiveModel.empty(self.samples)
         for tag in sorted(self.forced):
-            model = self._add_refined(model, Effect((self.scanner.scan(model)[0][tag],)))
+            model = self.add_refined(model, Effect((self.scanner.scan(model)[0][tag],)))
         seen: set[frozenset[Effect]] = {frozenset()}
         for _ in range(_PASSES):
-            model = self._drop_effects(self._add_effects(model))
+            model = self.drop_effects(self._add_effects(model))
             if frozenset(model.effects) in seen:
                 break
             seen.add(frozenset(model.effects))
-            model = self._review_effects(model)
+            model = self.review_effects(model)
             seen.add(frozenset(model.effects))
         return model
 
@@ -52,13 +62,24 @@ class StepwiseSearch:
 
         Tags that pull against each other each look weak alone, so a few weak ones are taken on trial.
         """
-        trials, most_effects = _TRIALS, 2 * self.most + len(self.forced)
-        while _SAMPLES_PER_COEFFICIENT * model.basis.shape[1] < len(self.samples) and len(model.effects) < most_effects:
+        trials = _TRIALS
+        while self.has_room(model):
             effect, on_trial = self._next_effect(model, trying=trials > 0)
-            if not effect or (grown := self._add_refined(model, effect)) is model:
+            if not effect or (grown := self.add_refined(model, effect)) is model:
                 break
             model, trials = grown, trials - on_trial
         return model
+
+    def has_room(self, model: AdditiveModel) -> bool:
+        """Tell whether the samples allow the model another effect."""
+        has_samples = _SAMPLES_PER_COEFFICIENT * model.basis.shape[1] < len(self.samples)
+        return has_samples and len(model.effects) < 2 * self.most + len(self.forced)
+
+    def shortlist(self, model: AdditiveModel, inputs: Sequence[LaggedTag], rough: Floats) -> list[LaggedTag]:
+        """List the tags that a scan found most promising, best first, less those of the model and their duplicates."""
+        others, chosen = np.setdiff1d(self.samples.tags, model.tags), model.tags
+        others = others[np.argsort(rough[others])][:_SHORTLIST]
+        return [inputs[tag] for tag in others if not any(self.samples.are_duplicates(tag, one) for one in chosen)]
 
     def is_full(self, model: AdditiveModel) -> bool:
         """Tell whether the model has as many tags as may be chosen."""
@@ -66,7 +87,7 @@ class StepwiseSearch:
 
     def limit(self, discoveries: int) -> float:
         """Give Benjamini and Hochberg's threshold for this many discoveries, as a log p-value."""
-        return float(np.log(self.rate * min(max(discoveries, 1) / len(self.samples.tags), 1)))
+        return self._fixed_limit or float(np.log(self.rate * min(max(discoveries, 1) / len(self.samples.tags), 1)))
 
     def is_significant(self, model: AdditiveModel, effect: Effect) -> bool:
         """Tell whether an effect adds to a model without it, allowing for every tag and lag that was searched."""
@@ -74,12 +95,25 @@ class StepwiseSearch:
 
     def _margin(self, model: AdditiveModel, effect: Effect) -> float:
         """Give how far an effect's corrected log p-value lies below the threshold."""
+        return self.limit(len({*model.tags, *effect.tags})) - self.log_p(model, effect)
+
+    def log_p(self, model: AdditiveModel, effect: Effect) -> float:
+        """Give the log p-value that an effect adds nothing to a model, allowing for the lags and partners searched."""
         searched = sum(map(self.samples.search_penalty, effect.inputs))
         if len(effect.inputs) == 2:
             searched += np.log(len(model.tags) if effect.tags & set(model.tags) else len(self.samples.tags))
-        return self.limit(len({*model.tags, *effect.tags})) - model.log_p_of(effect) - searched
+        return model.log_p_of(effect) + searched
 
-    def _add_refined(self, model: AdditiveModel, effect: Effect) -> AdditiveModel:
+    def p_value(self, model: AdditiveModel, tag: int) -> float:
+        """Give the p-value that one of a model's tags adds nothing to the rest, as `drop_effects` tests it."""
+        rests = {effect: model.without(effect) for effect in model.effects if tag in effect.tags}
+        logs = [
+            self.log_p(rest.reweighted() if self._margin(rest, effect) < _RETEST_MARGIN else rest, effect)
+            for effect, rest in rests.items()
+        ]
+        return float(np.exp(min(*logs, 0.0)))
+
+    def add_refined(self, model: AdditiveModel, effect: Effect) -> AdditiveModel:
         """Refine an effect's lag and shape, and give the model with it, or the same model if it has it already."""
         effect = refine_effect(model, effect, self.scanner.stride)[0]
         return model if effect in model.effects else model.with_effects([*model.effects, effect]).reweighted()
@@ -93,14 +127,12 @@ class StepwiseSearch:
         chosen, room = main_inputs(model), self.most - len(model.tags)
         alone = [effect.inputs[0].tag for effect in model.effects if len(effect.inputs) == 1]
         again = [inputs[tag] for tag in chosen if alone.count(tag) < _MOST_EFFECTS]
-        others = np.setdiff1d(self.samples.tags, model.tags)
-        others = others[np.argsort(rough[others])][: _SHORTLIST * (room > 0)]
         limit = self.limit(len(chosen) + 1)
         if (logs := self.scanner.test(model, again)).min(initial=0) <= limit:
             own: Effect | None = Effect((again[logs.argmin()],))
         else:
             own = self._best_product(model, new_tags=False)
-        shortlist = [inputs[tag] for tag in others if not any(self.samples.are_duplicates(tag, one) for one in chosen)]
+        shortlist = self.shortlist(model, inputs, rough) if room > 0 else []
         logs = self.scanner.test(model, shortlist)
         candidates = list(compress(shortlist, logs <= limit))
         if len(candidates) > 1:
@@ -120,7 +152,7 @@ class StepwiseSearch:
         effect = refine_effect(model, effect, found[1])[0] if new_tags else effect
         return effect if self.is_significant(model, effect) else None
 
-    def _review_effects(self, model: AdditiveModel) -> AdditiveModel:
+    def review_effects(self, model: AdditiveModel) -> AdditiveModel:
         """Refine each effect, newest first, or replace it by a better tag, and then drop the needless ones."""
         for place in reversed(range(len(model.effects))):
             effect, earlier, later = model.effects[place], model.effects[:place], model.effects[place + 1 :]
@@ -130,13 +162,13 @@ class StepwiseSearch:
             best = min((refine_effect(without, one, 1) for one in options), key=lambda option: option[1])[0]
             self._unbeaten |= {best} if best.tags == effect.tags and len(model.effects) > _FEW else set()
             model = model if best == effect else model.with_effects([*earlier, best, *later])
-        return self._drop_effects(model.reweighted())
+        return self.drop_effects(model.reweighted())
 
-    def _drop_effects(self, model: AdditiveModel) -> AdditiveModel:
+    def drop_effects(self, model: AdditiveModel) -> AdditiveModel:
         """Drop the least significant effect until all are significant."""
         to_test = model.effects
         while True:
-            rests = {one: model.with_effects([other for other in model.effects if other != one]) for one in to_test}
+            rests = {one: model.without(one) for one in to_test}
             margins = {one: self._margin(rest, one) for one, rest in rests.items() if not self._is_forced(rest, one)}
             # Under this model's whitening a weak effect can look stronger than it does under the right one.
             margins = {

@@ -51,7 +51,13 @@ class GIEFSelector(WindowSelector):
     support_ : ndarray of bool of shape (tags,)
         Which columns are chosen.
     dead_times_ : ndarray of int of shape (tags,)
-        Each column's dead time, in steps, or 0 for an irrelevant one.
+        Each column's dead time, in steps, or 0 for an irrelevant one that is no candidate.
+    candidates_ : ndarray of bool of shape (tags,)
+        Which columns are likely to matter, but not certain enough to be chosen.
+    worths_ : ndarray of shape (tags,)
+        Each chosen or candidate column's share of the variance of y, and 0 for the others.
+    p_values_ : ndarray of shape (tags,)
+        The p-value that each chosen or candidate column adds nothing, and 1 for the others.
     scores_ : ndarray of shape (tags,)
         Each chosen column's CMIM score, in nats, and 0 for the others.
     classes_ : ndarray of str of shape (tags,)
@@ -130,15 +136,21 @@ class GIEFSelector(WindowSelector):
         series = standard_series(pd.DataFrame(table).ffill(limit=2).to_numpy() if self.ordered else table)
         samples = SelectionData.of(series, (labelled + 1) * (window or 1) - 1, target[labelled], earliest, latest)
         found = Selection.of(samples, self._column_numbers(self.include), self.false_discovery_rate, self.max_tags)
+        found = found.looking_ahead()
         if len(found.chosen) < self.min_tags:
             found = Selection.of(samples, found.padded_to(self.min_tags), self.false_discovery_rate, self.max_tags)
         tags = range(self.n_features_in_)
         known = [found.associations.get(tag) for tag in tags]
         self.support_ = np.isin(tags, list(found.chosen))
+        self.candidates_ = np.isin(tags, list(found.candidates))
         self.scores_ = np.array([found.scores.get(tag, 0.0) for tag in tags])
         self.classes_ = np.array([one.kind if one else "" for one in known])
         lags = np.array([one.lag if one else 0 for one in known])
         self.dead_times_ = np.where(self.support_ | (self.classes_ != "irrelevant"), lags, 0)
+        self.dead_times_[list(found.candidates)] = [one.lagged.lag for one in found.candidates.values()]
+        self.worths_, self.p_values_ = np.zeros(len(tags)), np.ones(len(tags))
+        for tag, one in (found.evidence | found.candidates).items():
+            self.worths_[tag], self.p_values_[tag] = one.worth, one.p_value
         self.stand_ins_ = np.array([-1 if one is None or one.stand_in is None else one.stand_in for one in known])
         return self
 

@@ -13,10 +13,10 @@ from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
-from lablag.results import SelectionSummary
+from lablag.results import CandidateTag, SelectionSummary
 from lablag.results.display import displayed, render_view
 from lablag.selection.classes import CLASSES
-from lablag.selection.gief import Selection
+from lablag.selection.gief import Selection, TagEvidence
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import CONSTANT, EMPTY, Tag
 from lablag.training.knowledge import ProcessKnowledge
@@ -57,16 +57,31 @@ class TagSelection:
 
     @property
     def channels(self) -> dict[str, int]:
-        """The input channel that stands for each tag: the selected tags in order, and then the others by class."""
+        """The input channel that stands for each tag: selected tags and candidates by worth, then others by class."""
         associations = self.found.associations
         others = sorted(associations, key=lambda channel: CLASSES.index(associations[channel].kind))
         channels: dict[str, int] = {}
-        for channel in (*self.found.scores, *others):
+        for channel in (*self.found.evidence, *self.found.candidates, *others):
             channels.setdefault(self.channel_names[channel], channel)
         return channels
 
+    def _described(self, evidence: dict[int, TagEvidence]) -> list[CandidateTag]:
+        """Describe the tags that these channels stand for, in order of worth. A category has that of all its levels."""
+        described: list[CandidateTag] = [
+            {
+                "tag": name,
+                "dead_time_s": evidence[channel].lagged.lag * self.period_s,
+                "time_constant_s": round(evidence[channel].lagged.time_constant * self.period_s, 3),
+                "worth": sum(one.worth for level, one in evidence.items() if self.channel_names[level] == name),
+                "p_value": evidence[channel].p_value,
+            }
+            for name, channel in self.channels.items()
+            if channel in evidence
+        ]
+        return sorted(described, key=lambda one: -one["worth"])
+
     def summary(self) -> SelectionSummary:
-        """Give the selected tags with their dead times, and every tag's class.
+        """Give the selected tags and the candidates, with their dead times and worth, and every tag's class.
 
         Returns
         -------
@@ -77,15 +92,9 @@ class TagSelection:
         known = {name: found.associations[channel] for name, channel in channels.items()}
         summary = {
             "selected": [
-                {
-                    "tag": name,
-                    "dead_time_s": known[name].lag * self.period_s,
-                    "time_constant_s": round(found.chosen[channel].time_constant * self.period_s, 3),
-                    "score": found.scores[channel],
-                }
-                for name, channel in channels.items()
-                if channel in found.chosen
+                {**one, "score": found.scores[channels[one["tag"]]]} for one in self._described(found.evidence)
             ],
+            "candidates": self._described(found.candidates),
             "classes": {name: one.kind for name, one in known.items()}
             | {name: "irrelevant" for name, why in self.dropped.items() if why in (CONSTANT, EMPTY)},
             "stand_ins": {
@@ -100,16 +109,19 @@ class TagSelection:
         Returns
         -------
         DataFrame
-            A row for each tag searched. `information` is what the tag tells of the target alone, in nats.
+            A row for each tag searched, with the selected ones and then the candidates first. `worth` is a share of the
+            target's variance, and `information` is what the tag tells of the target alone, in nats.
         """
         summary, channels = self.summary(), self.channels
-        table = pd.DataFrame(summary["selected"], columns=["tag", "dead_time_s", "time_constant_s", "score"])
-        table = table.set_index("tag").reindex(list(channels)).astype(float)
+        listed = [*summary["selected"], *summary["candidates"]]
+        table = pd.DataFrame(listed, columns=["tag", "dead_time_s", "time_constant_s", "score", "worth", "p_value"])
+        table = table.set_index("tag").reindex(list(dict.fromkeys([*table["tag"], *channels]))).astype(float)
         table.insert(0, "selected", table["score"].notna())
         table.insert(1, "class", pd.Series(summary["classes"]))
         return table.assign(
-            information=list(map(self.found.information, channels.values())),
+            information=[self.found.information(channels[tag]) for tag in table.index],
             stand_in=pd.Series(summary["stand_ins"], dtype="str"),
+            candidate=table["worth"].notna() & ~table["selected"],
         )
 
 
@@ -169,7 +181,7 @@ def select(
         results = events[history.covers(events.sampled)]
         found = select_channels(
             history.times, history.steps.values, data.sampling, knowledge, results.sampled, results.values, settings
-        )
+        ).looking_ahead()
         is_full = len(found.chosen) >= settings.max_tags
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * is_full
         selections[name] = TagSelection(
