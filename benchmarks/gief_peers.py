@@ -6,11 +6,14 @@ import pandas as pd
 from scipy.stats import chi2, rankdata
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA, KernelPCA
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LassoCV, Ridge, RidgeCV
 from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 from lablag.information import mutual_information, mutual_information_scores
 
@@ -58,6 +61,23 @@ def cmim_q(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.array(order)
 
 
+def cmim_as_published(x: np.ndarray, y: np.ndarray) -> list[int]:
+    """The authors' stopping rule: a tag is out once it has under 0.1 nats given any pick, and a forest trims the picks.
+
+    The forest's validation is forward here, where theirs is shuffled.
+    """
+    order, least = [int(mutual_information_scores(x, y).argmax())], np.full(x.shape[1], np.inf)
+    while len(order) < 30:
+        least = np.minimum(least, mutual_information_scores(x, y, x[:, order[-1]]))
+        least[order] = -np.inf
+        if least.max() < 0.1:
+            break
+        order.append(int(least.argmax()))
+    cut, prefixes = 7 * len(y) // 10, [order[: count + 1] for count in range(len(order))]
+    scores = np.array([forest(40).fit(x[:cut, tags], y[:cut]).score(x[cut:, tags], y[cut:]) for tags in prefixes])
+    return prefixes[(scores >= scores.max() - 0.01).argmax()]
+
+
 def genetic(x: np.ndarray, y: np.ndarray, size: int = 30, generations: int = 30) -> np.ndarray:
     """Tags by how often the last generation has them. Fitness is a ridge fit's forward error, which is quick."""
     random, cut = np.random.default_rng(0), 2 * len(y) // 3
@@ -101,6 +121,14 @@ RANKINGS = {
     "Genetic algorithm": genetic,
     "Lasso": by_size(lambda x, y: LassoCV(cv=TimeSeriesSplit(3), alphas=20, eps=0.01).fit(x, y).coef_),
     "Ridge": by_size(lambda x, y: RidgeCV(np.geomspace(0.1, 1e4, 12)).fit(x, y).coef_),
+}
+MODELS = {
+    "Random forest": forest(),
+    "Gradient boosting": GradientBoostingRegressor(random_state=0),
+    "Decision tree": DecisionTreeRegressor(min_samples_leaf=10, random_state=0),
+    "Nearest neighbours": KNeighborsRegressor(10),
+    "Support vectors": SVR(),
+    "Ridge": RidgeCV(np.geomspace(0.1, 1e4, 12)),
 }
 EXTRACTORS = {
     "PCA": PCA,

@@ -1,4 +1,8 @@
-"""The GIEF paper's Tables 1 and 2, false positives on slow series, and its test of consistency across relations."""
+"""The GIEF paper's Tables 1 and 2 and Figures A1, S1 and S2, and false positives on slow series."""
+
+import argparse
+from functools import partial
+from timeit import repeat
 
 import dcor
 import numpy as np
@@ -87,7 +91,7 @@ MEASURES = {
 }
 
 
-def consistency(rows: int = 2000, repeats: int = 5) -> None:
+def consistency(rows: int, repeats: int = 5) -> None:
     """A consistent measure gives every relation the same value at the same noise."""
     random, grid, shares = np.random.default_rng(0), np.linspace(0, 1, 10_001), (0.9, 0.5, 0.2, 0.0)
     values = np.zeros((len(MEASURES), len(shares), len(RELATIONS)))
@@ -99,13 +103,35 @@ def consistency(rows: int = 2000, repeats: int = 5) -> None:
             for column, share in enumerate(shares):
                 y = np.sqrt(share) * clean + np.sqrt(1 - share) * noise
                 values[:, column, place] += [measure(x, y) / repeats for measure in MEASURES.values()]
-    print("| Measure | " + " | ".join(f"R² {share}" for share in shares) + " |")
+    print(f"\n| Measure, {rows:,} rows | " + " | ".join(f"R² {share}" for share in shares) + " |")
     for name, row in zip(MEASURES, values, strict=True):
         print(f"| {name} | " + " | ".join(f"{one.min():.2f} to {one.max():.2f}" for one in row) + " |")
 
 
-def main() -> None:
-    consistency()
+def time_costs() -> None:
+    """Figure S2: the time of one estimate, as the best of five."""
+    sizes = (200, 500, 1000, 2000, 3000)
+    print("\n| Milliseconds | " + " | ".join(f"{rows:,} rows" for rows in sizes) + " |")
+    pairs = [paper_data("parabola", rows, np.random.default_rng(0))[:2] for rows in sizes]
+    for name, measure in MEASURES.items():
+        times = (min(repeat(partial(measure, *pair), number=1, repeat=5)) for pair in pairs)
+        print(f"| {name} | " + " | ".join(f"{1000 * one:.2f}" for one in times) + " |")
+
+
+def spread() -> None:
+    """Figure A1: the mean and standard deviation of the estimate, by the number of rows."""
+    sizes = (100, 300, 1000, 3000)
+    print("\n| Nats | " + " | ".join(f"{rows:,} rows" for rows in sizes) + " |")
+    for name in ("random", "linear", "parabola", "categorical"):
+        estimates = [
+            [mutual_information(*paper_data(name, rows, np.random.default_rng(seed))) for seed in range(TRIALS)]
+            for rows in sizes
+        ]
+        print(f"| {name} | " + " | ".join(f"{np.mean(one):.3f} ± {np.std(one):.3f}" for one in estimates) + " |")
+
+
+def detection_rates() -> None:
+    """Tables 1 and 2."""
     print("\n| Data | Called independent, 100 rows | 1,000 rows |")
     for name in ("random", "linear", "parabola", "categorical", "M1", "M2", "M3", "M4"):
         print(
@@ -113,6 +139,9 @@ def main() -> None:
             + " | ".join(f"{1 - share_dependent(paper_data, name, rows):.2f}" for rows in (100, 1000))
             + " |"
         )
+
+
+def false_positives() -> None:
     print("\n| Series | Called dependent, coefficient 0 | 0.9 | 0.98 |")
     for name in (
         *("Plain", "Plain, rounded", "Common cause", "Common cause, rounded", "Close common cause"),
@@ -126,6 +155,15 @@ def main() -> None:
         )
     shuffled = (share_dependent(slow_data, "Plain", one, ordered=False) for one in (0, 0.9, 0.98))
     print("| Plain, with the paper's shuffle | " + " | ".join(f"{share:.0%}" for share in shuffled) + " |")
+
+
+def main() -> None:
+    parts = {"consistency": lambda: [consistency(rows) for rows in (200, 2000)], "times": time_costs, "spread": spread}
+    parts |= {"detection": detection_rates, "slow": false_positives}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", action="append", choices=parts, help="Run only this. It may repeat.")
+    for name in parser.parse_args().part or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

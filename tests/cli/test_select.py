@@ -94,6 +94,9 @@ def test_a_page_for_several_targets_keeps_names_as_text(run):
     found = json.loads(run(*SELECT, "--target", "z", "--json", "-o", "tags.html").out)["targets"]
     assert [(one["tag"], one["dead_time_s"]) for one in found["z"]["selected"]] == [("grade", 600)]
     page = Path("tags.html").read_text(encoding="utf-8")
+    assert (
+        page.count(f"{found['z']['selected'][0]['worth']:.1%}</td>") == 2
+    )  # in its own table, and in that of all targets
     assert "Association network" in page and "<img src=x" not in page and "\\u003cimg" not in page
 
 

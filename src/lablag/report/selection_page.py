@@ -54,7 +54,13 @@ def write_selection(selections: Mapping[str, TagSelection], path: str | os.PathL
     targets = [_section(selection) for selection in selections.values()]
     first = next(iter(selections.values()))
     write_page(
-        path, "selection.html", targets=targets, network=_network(targets), dropped=first.dropped, notes=first.notes
+        path,
+        "selection.html",
+        targets=targets,
+        worths=_worths_by_tag(targets),
+        network=_network(targets),
+        dropped=first.dropped,
+        notes=first.notes,
     )
 
 
@@ -80,6 +86,15 @@ def _section(selection: TagSelection) -> dict[str, Any]:
         "longest_s": float(samples.latest.max() * selection.period_s),
         "curves": [(row["tag"], _lag_curve(selection, row["tag"])) for row in listed[:_MOST_CURVES]],
     }
+
+
+def _worths_by_tag(targets: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """Give each selected tag's worth to each target that selects it, with the tags that affect most targets first."""
+    worths: dict[str, dict[str, float]] = {}
+    for target in targets:
+        for row in target["selected"]:
+            worths.setdefault(row["tag"], {})[target["name"]] = row["worth"]
+    return dict(sorted(worths.items(), key=lambda item: (-len(item[1]), -sum(item[1].values()))))
 
 
 def _lag_curve(selection: TagSelection, tag: str) -> Figure:

@@ -11,9 +11,8 @@ from lablag._utils.threads import one_blas_thread
 from lablag.selection.classes import Association, differentiate_variables
 from lablag.selection.cmim import CMIM
 from lablag.selection.effects import AdditiveModel
-from lablag.selection.look_ahead import look_ahead
 from lablag.selection.samples import LaggedTag, SelectionData
-from lablag.selection.search import StepwiseSearch, main_inputs
+from lablag.selection.search import StepwiseSearch, look_ahead, main_inputs
 from lablag.selection.worth import variance_shares
 
 _FEWEST_SAMPLES = 10
