@@ -6,11 +6,14 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from gief_peers import print_table
 from scipy.signal import lfilter
 
 import lablag
 from lablag.plants import simulate_column
+from lablag.selection.cmim import CMIM
 from lablag.selection.gief import Selection
+from lablag.sensor.tag_selection import TagSelection
 
 RESULTS, EVERY, TAGS = 100, 24, 20
 Plant = tuple[pd.DataFrame, pd.Series, list[str]]  # the readings, the results and the two main causes
@@ -62,52 +65,71 @@ NOISES: dict[str, Callable[[int], Plant]] = {
 }
 
 
+def by_cmim_score(selection: TagSelection) -> list[str]:
+    """The selected tags and the candidates, by the paper's score."""
+    found = selection.found
+    inputs = [one.lagged for one in (found.evidence | found.candidates).values()]
+    scores = CMIM(found.samples.values, found.samples.y).ranking(inputs, len(inputs))
+    return [selection.channel_names[one.tag] for one in sorted(scores, key=scores.get, reverse=True)]
+
+
 def trial(plant: Plant) -> dict[str, float]:
-    """Count what `select` finds, beside the stepwise search alone, which `fit` uses, ranked by CMIM's score."""
+    """Count what `select` finds, beside the stepwise search alone, which `fit` uses."""
     process, lab, causes = plant
     selection = lablag.select(process, lab, target="y")["y"]
-    summary, stepwise = selection.summary(), Selection.of(selection.found.samples, [], 0.01, 30)
-    scores = sorted(stepwise.scores, key=stepwise.scores.get, reverse=True)
-    worths = {one["tag"]: one["worth"] for one in (*summary["selected"], *summary["candidates"])}
-    lists = {
-        "stepwise": [selection.channel_names[channel] for channel in scores],
-        "selected": [one["tag"] for one in summary["selected"]],
-        "listed": list(worths),
+    summary, scores = selection.summary(), Selection.of(selection.found.samples, [], 0.01, 30).scores
+    stepwise = [selection.channel_names[channel] for channel in sorted(scores, key=scores.get, reverse=True)]
+    selected, candidates = ([one["tag"] for one in summary[kind]] for kind in ("selected", "candidates"))
+    listed = selected + candidates
+    if not causes:
+        return {
+            "Any tag from the stepwise search alone": bool(stepwise),
+            "Any tag selected": bool(selected),
+            "Any candidate": bool(candidates),
+            "Candidates a target": len(candidates),
+        }
+    # The column's level is its one tag that has no part in the butane.
+    unrelated = set(process) - {"t0", "t1", "t2"} if "t0" in process else {"drum_level"}
+    return {
+        "Nothing from the stepwise search alone": not stepwise,
+        "Nothing selected or listed": not listed,
+        "Main causes from the stepwise search alone": np.isin(causes, stepwise).mean(),
+        "Main causes selected": np.isin(causes, selected).mean(),
+        "Main causes selected or listed": np.isin(causes, listed).mean(),
+        "Both first: the stepwise search, by CMIM's score": set(stepwise[:2]) == set(causes),
+        "Both first: all listed, by CMIM's score": set(by_cmim_score(selection)[:2]) == set(causes),
+        "Both first: all listed, by worth": set(listed[:2]) == set(causes),
+        "Unrelated tags selected, a target": len(unrelated & set(selected)),
+        "Unrelated candidates a target": len(unrelated & set(candidates)),
     }
-    counts = {}
-    for name, tags in lists.items():
-        counts |= {f"any {name}": bool(tags), f"number {name}": len(tags)}
-        if causes:
-            # The column's level is its one tag that has no part in the butane.
-            unrelated = set(process) - {"t0", "t1", "t2"} if "t0" in process else {"drum_level"}
-            counts[f"causes {name}"] = len(set(tags) & set(causes)) / 2
-            counts[f"both first {name}"] = set(tags[:2]) == set(causes)
-            counts[f"unrelated {name}"] = len(set(tags) & unrelated)
-    return counts
 
 
-def worth_errors(seeds: range) -> None:
-    """Print the mean and the spread of the worths of three causes that are forced in, beside their true shares."""
-    print("\n| Plant | Worth of t0 | t1 | t2 |")
-    for name in list(PLANTS)[:2]:
-        tables = (
-            lablag.select(*PLANTS[name](seed)[:2], target="y", include=["t0", "t1", "t2"], max_tags=3)["y"].table()
-            for seed in seeds
-        )
-        worths = pd.DataFrame([table["worth"][["t0", "t1", "t2"]] for table in tables])
-        print(f"| {name} | " + " | ".join(f"{one.mean():.1%} ± {one.std():.1%}" for _, one in worths.items()) + " |")
+def known_causes(plant: Callable[[int], Plant], seeds: range) -> dict[str, str]:
+    """With the three causes forced in: their worths, and how often each score puts the weak one last."""
+    causes = ["t0", "t1", "t2"]
+    tables = [
+        lablag.select(*plant(seed)[:2], target="y", include=causes, max_tags=3)["y"].table().loc[causes]
+        for seed in seeds
+    ]
+    worths, scores = (np.array([table[column] for table in tables]) for column in ("worth", "score"))
+    row = {f"Worth of {tag}": f"{own.mean():.1%} ± {own.std():.1%}" for tag, own in zip(causes, worths.T, strict=True)}
+    return row | {
+        f"t2 last by {name}": f"{np.mean(values[:, 2] < values[:, :2].min(axis=1)):.2f}"
+        for name, values in (("CMIM's score", scores), ("worth", worths))
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=1000, help="The method was developed on seeds below 100.")
-    parser.add_argument("--plants", type=int, default=100, help="Of each kind with causes. Noise gets twice as many.")
+    parser.add_argument("--first-seed", type=int, default=7000, help="The method was developed on seeds below 100.")
+    parser.add_argument("--plants", type=int, default=50, help="Of each kind with causes. Noise gets twice as many.")
     arguments = parser.parse_args()
-    for kinds, count in ((PLANTS, arguments.plants), (NOISES, 2 * arguments.plants)):
+    for title, kinds, count in (("Causes", PLANTS, arguments.plants), ("Noise", NOISES, 2 * arguments.plants)):
         seeds = range(arguments.first_seed, arguments.first_seed + count)
         means = {name: pd.DataFrame([trial(plant(seed)) for seed in seeds]).mean() for name, plant in kinds.items()}
-        print(pd.DataFrame(means).sort_index().round(3).to_string(), flush=True)
-    worth_errors(range(arguments.first_seed, arguments.first_seed + arguments.plants // 2))
+        print_table(title, pd.DataFrame(means).map("{:.2f}".format))
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.plants)
+    print_table("Forced in", pd.DataFrame({name: known_causes(PLANTS[name], seeds) for name in list(PLANTS)[:3]}))
 
 
 if __name__ == "__main__":

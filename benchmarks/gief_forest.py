@@ -1,12 +1,13 @@
 """The GIEF paper's case study: its blankets, its choice of a model, and its forest on each method's features."""
 
+import argparse
 import warnings
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from cases import other_plants, suite
-from gief_peers import EXTRACTORS, MODELS, RANKINGS, cmim_as_published, forest
+from gief_peers import EXTRACTORS, MODELS, RANKINGS, cmim_as_published, forest, print_table
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
@@ -105,22 +106,19 @@ def model_errors(table: np.ndarray, steps: np.ndarray, y: np.ndarray) -> dict[st
     return {name: f"{np.sqrt(np.mean(np.square(own))):#.3g}" for name, own in errors.items()}
 
 
-def show(title: str, table: pd.DataFrame) -> None:
-    print(f"\n| {title} | " + " | ".join(table) + " |")
-    for name, row in table.iterrows():
-        print(f"| {name} | " + " | ".join(map(str, row)) + " |", flush=True)
-
-
 def main() -> None:
     nine, names, data = suite(), [*OWN, PUBLISHED, "All tags", *RANKINGS, *EXTRACTORS], {}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--features", action="append", choices=names, help="Fit the forest to these. It may repeat.")
+    names = parser.parse_args().features or names
     cases = {name: nine[name] for name in ("column-impurity", "eastman-purge")} | {"octane": other_plants()["octane"]}
     for title, case in cases.items():
         steps = case.process.index.searchsorted(case.lab.index, "right") - 1
         data[title] = case.process.ffill().fillna(0).to_numpy(), steps, case.lab.to_numpy()
-    show("Tags", pd.DataFrame({title: blanket(*one) for title, one in data.items()}))
-    show("Model", pd.DataFrame({title: model_errors(*one) for title, one in data.items()}))
+    print_table("Tags", pd.DataFrame({title: blanket(*one) for title, one in data.items()}))
+    print_table("Model", pd.DataFrame({title: model_errors(*one) for title, one in data.items()}))
     for title, one in data.items():
-        show(title, pd.DataFrame(Parallel(-1)(delayed(score)(name, *one) for name in names), names))
+        print_table(title, pd.DataFrame(Parallel(-1)(delayed(score)(name, *one) for name in names), names))
 
 
 if __name__ == "__main__":

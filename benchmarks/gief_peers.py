@@ -1,4 +1,4 @@
-"""The estimators, selectors and extractors that the GIEF paper compares itself with."""
+"""The estimators, selectors and extractors that the GIEF paper compares itself with, and a table's printing."""
 
 import dcor
 import numpy as np
@@ -18,6 +18,12 @@ from sklearn.tree import DecisionTreeRegressor
 from lablag.information import mutual_information, mutual_information_scores
 
 MOST = 32  # features
+
+
+def print_table(title: str, table: pd.DataFrame) -> None:
+    print(f"\n| {title} | " + " | ".join(table) + " |")
+    for name, row in table.iterrows():
+        print(f"| {name} | " + " | ".join(map(str, row)) + " |", flush=True)
 
 
 def forest(trees: int = 100, seed: int = 0) -> RandomForestRegressor:

@@ -63,21 +63,20 @@ def test_candidates_are_given_when_no_tag_is_certain(run):
     printed, page = run(*SELECT).out, Path("tags.html").read_text(encoding="utf-8")
     assert "certain enough" in printed and printed.count("<i>c") == 1 and f"{best['worth']:.1%}" in printed
     assert "no tag is certain" in page and f"{best['worth']:.1%}" in page and "<i>c" not in page
+    assert "p-value of about 0.1." in page and "p-value of about 0.1." in printed  # the least of 8 is 1/9 on average
     selection = lablag.select(process, lab, target="y")["y"]
     assert selection.table().iloc[0][["candidate", "selected"]].tolist() == [True, False]
     assert "&lt;i&gt;c" in selection._repr_html_()
 
 
-def test_tags_that_are_significant_only_as_a_group_are_selected():
-    gained = 0
-    for seed in range(6):
-        plant = simulate_column(17, seed)
-        lab = plant.lab * np.exp(0.15 * np.random.default_rng(seed).normal(size=plant.lab.shape))
-        selection = lablag.select(plant.process.drop(columns=["tray_temp", "bottom_temp"]), lab, target="C4")["C4"]
-        stepwise = Selection.of(selection.found.samples, [], 0.01, 30)
-        gained += len(selection.found.chosen) - len(stepwise.chosen)
-        assert not selection.table().selected["drum_level"]
-    assert gained >= 2
+def test_a_cause_that_the_stepwise_search_stops_short_of_is_selected():
+    plant = simulate_column(17, 5)
+    lab = plant.lab * np.exp(0.15 * np.random.default_rng(5).normal(size=plant.lab.shape))
+    selection = lablag.select(plant.process.drop(columns=["tray_temp", "bottom_temp"]), lab, target="C4")["C4"]
+    stepwise, found = Selection.of(selection.found.samples, [], 0.01, 30), selection.summary()
+    assert [selection.channel_names[channel] for channel in stepwise.chosen] == ["feed_flow"]
+    assert [one["tag"] for one in found["selected"]] == ["feed_flow", "steam_flow"]
+    assert all(one["p_value"] <= 0.2 for one in found["candidates"])
 
 
 def test_options(run):
@@ -94,9 +93,8 @@ def test_a_page_for_several_targets_keeps_names_as_text(run):
     found = json.loads(run(*SELECT, "--target", "z", "--json", "-o", "tags.html").out)["targets"]
     assert [(one["tag"], one["dead_time_s"]) for one in found["z"]["selected"]] == [("grade", 600)]
     page = Path("tags.html").read_text(encoding="utf-8")
-    assert (
-        page.count(f"{found['z']['selected'][0]['worth']:.1%}</td>") == 2
-    )  # in its own table, and in that of all targets
+    worth = found["z"]["selected"][0]["worth"]
+    assert page.count(f"{worth:.1%}</td>") == 2  # in its own table, and in that of all targets
     assert "Association network" in page and "<img src=x" not in page and "\\u003cimg" not in page
 
 

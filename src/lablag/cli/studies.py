@@ -44,7 +44,7 @@ def select(output: Path | None, scheduler: str | None, as_json: bool, **argument
 
 def _print_selection(target: str, summary: SelectionSummary) -> None:
     """Print one target's selected tags and candidates, and name those that were left out."""
-    from lablag.results.display import EVIDENCE_TITLES, evidence_cells
+    from lablag.results.display import EVIDENCE_TITLES, chance_in_words, evidence_cells
 
     classes, stand_ins = dict(summary["classes"]), summary["stand_ins"]
     selected, candidates = summary["selected"], summary["candidates"]
@@ -68,6 +68,7 @@ def _print_selection(target: str, summary: SelectionSummary) -> None:
     if candidates:
         say("\nCandidates, which may be chance. More results would tell.\n")
         print_table(["Tag", *EVIDENCE_TITLES], [[one["tag"], *evidence_cells(one)] for one in candidates], range(1, 5))
+        say(f"\n{chance_in_words(len(summary['classes']))}")
     say(f"\nWorth is a tag's share of the variance of {target}.")
     for one in candidates:
         del classes[one["tag"]]

@@ -11,7 +11,7 @@ from lablag.report import figures
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, line, numbers
 from lablag.report.networks import NetworkEdge, NetworkNode, network
 from lablag.report.page import write_page
-from lablag.results.display import EVIDENCE_TITLES, evidence_cells
+from lablag.results.display import EVIDENCE_TITLES, chance_in_words, evidence_cells
 from lablag.selection.classes import CLASSES
 from lablag.sensor.tag_selection import TagSelection
 from lablag.timeline.clock import SECOND, unit_for
@@ -77,6 +77,7 @@ def _section(selection: TagSelection) -> dict[str, Any]:
         "selected": selected,
         "candidates": listed[len(selected) :],
         "evidence_titles": EVIDENCE_TITLES,
+        "chance": chance_in_words(len(selection.summary()["classes"])),
         "largest_worth": max((row["worth"] for row in listed), default=0) or 1.0,
         "units": {name: tag.unit for name, tag in selection.tags.items()},
         "descriptions": {name: tag.description for name, tag in selection.tags.items()},

@@ -36,6 +36,11 @@ def evidence_cells(tag: Mapping[str, Any]) -> list[str]:
     return [*times, f"{tag['worth']:.1%}", p_value]
 
 
+def chance_in_words(tags: int) -> str:
+    """Say what a candidate's p-value must be read against: the least of so many unrelated tags' p-values."""
+    return f"Chance alone would give the best of so many tags a p-value of about {1 / (tags + 1):.1g}."
+
+
 def render_view(view: str, *content: Any) -> str:
     """Give the HTML that shows `content` in a notebook, from the Jinja macro named `view`. Text is escaped."""
     # The classes keep MathJax from reading two dollar signs in users' names as a formula.

@@ -33,13 +33,11 @@ def differentiate_variables(search: StepwiseSearch, model: AdditiveModel) -> dic
     interactive if the target depends on it given the chosen tags, and otherwise irrelevant.
     """
     chosen, empty = main_inputs(model), model.with_effects([]).reweighted()
-    without = {
-        tag: model.with_effects([one for one in model.effects if tag not in one.tags]).reweighted() for tag in chosen
-    }
+    without = {tag: model.without_tag(tag) for tag in chosen}
     found: dict[int, Association] = {}
     for tag, own in chosen.items():
         if tag not in search.forced or search.is_significant(without[tag], Effect((own,))):
-            alone = _is_informative_alone(search, model, empty, own)
+            alone = len(chosen) == 1 or _is_informative_alone(search, model, empty, own)
             found[tag] = Association("strong" if alone else "interactive", own.lag)
     needed = {tag: chosen[tag] for tag in found}
 

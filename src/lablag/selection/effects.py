@@ -102,6 +102,10 @@ class AdditiveModel:
         """Fit all the effects but this one, under the same whitening."""
         return self.with_effects([other for other in self.effects if other != effect])
 
+    def without_tag(self, tag: int) -> Self:
+        """Fit the effects in which this tag has no part, under their own whitening."""
+        return self.with_effects([effect for effect in self.effects if tag not in effect.tags]).reweighted()
+
     def reweighted(self) -> Self:
         """Refit until the whitening and the clipping of outliers agree with the model's own residuals."""
         model = self

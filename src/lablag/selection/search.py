@@ -228,8 +228,17 @@ def _with_candidates(search: StepwiseSearch, model: AdditiveModel) -> AdditiveMo
         if not (others and search.has_room(wide)):
             break
         wide = search.add_refined(wide, Effect((others[search.scanner.test(wide, others).argmin()],)))
-    p_value = min(_CHANCE_CANDIDATES / len(search.samples.tags), _LARGEST_P_VALUE)
-    return model if wide is model else search.relaxed(p_value, model.tags).review_effects(wide)
+    if wide is model:
+        return model
+    limit = min(_CHANCE_CANDIDATES / len(search.samples.tags), _LARGEST_P_VALUE)
+    wide = search.relaxed(limit, model.tags).review_effects(wide)
+    # A lenient review retests few effects under their own whitening, so a tag can pass it and yet be unlikely.
+    while p_values := {tag: search.p_value(wide, tag) for tag in wide.tags if tag not in model.tags}:
+        weakest = max(p_values, key=p_values.__getitem__)
+        if p_values[weakest] <= limit:
+            break
+        wide = wide.without_tag(weakest)
+    return wide
 
 
 def _is_significant_group(search: StepwiseSearch, model: AdditiveModel, known: set[int]) -> bool:
