@@ -69,10 +69,19 @@ def test_candidates_are_given_when_no_tag_is_certain(run):
     assert "&lt;i&gt;c" in selection._repr_html_()
 
 
+def noisy_column(seed):
+    plant = simulate_column(17, seed)
+    lab = plant.lab * np.exp(0.15 * np.random.default_rng(seed).normal(size=plant.lab.shape))
+    return lablag.select(plant.process.drop(columns=["tray_temp", "bottom_temp"]), lab, target="C4")["C4"]
+
+
+def test_a_few_steps_shared_with_a_drifting_target_do_not_look_certain():
+    # Under the whitening that it leaves, the reflux's set point has a p-value of 1e-7 here.
+    assert not noisy_column(1).table().p_value["reflux_setpoint"] < 0.001
+
+
 def test_a_cause_that_the_stepwise_search_stops_short_of_is_selected():
-    plant = simulate_column(17, 5)
-    lab = plant.lab * np.exp(0.15 * np.random.default_rng(5).normal(size=plant.lab.shape))
-    selection = lablag.select(plant.process.drop(columns=["tray_temp", "bottom_temp"]), lab, target="C4")["C4"]
+    selection = noisy_column(5)
     stepwise, found = Selection.of(selection.found.samples, [], 0.01, 30), selection.summary()
     assert [selection.channel_names[channel] for channel in stepwise.chosen] == ["feed_flow"]
     assert [one["tag"] for one in found["selected"]] == ["feed_flow", "steam_flow"]

@@ -72,14 +72,14 @@ class Selection:
         """Give the evidence for each chosen tag, in order of worth."""
         if not self._found:
             return {tag: TagEvidence(one, 0.0, 1.0) for tag, one in self.chosen.items()}
-        return _weigh_tags(*self._found, list(self.chosen))
+        return _weigh_tags(*self._found, list(self.chosen), selected=True)
 
     @cached_property
     def candidates(self) -> dict[int, TagEvidence]:
         """Give the evidence for each tag that is likely but not certain, in order of worth."""
         if not (self._found and (wide := self._with_candidates)):
             return {}
-        return _weigh_tags(self._found[0], wide, [tag for tag in wide.tags if tag not in self.chosen])
+        return _weigh_tags(self._found[0], wide, [tag for tag in wide.tags if tag not in self.chosen], selected=False)
 
     @cached_property
     def _cmim(self) -> CMIM[LaggedTag]:
@@ -134,9 +134,13 @@ class Selection:
         return lags, np.array([cmim.information(LaggedTag(tag, lag)) for lag in lags.tolist()]).clip(0)
 
 
-def _weigh_tags(search: StepwiseSearch, model: AdditiveModel, tags: Sequence[int]) -> dict[int, TagEvidence]:
+def _weigh_tags(
+    search: StepwiseSearch, model: AdditiveModel, tags: Sequence[int], *, selected: bool
+) -> dict[int, TagEvidence]:
     """Give the evidence for some of a model's tags, in order of their worth beyond its other tags."""
     with one_blas_thread():
         inputs, shares = main_inputs(model), variance_shares(model, tags)
         order = sorted(tags, key=lambda tag: -shares[tag])
-        return {tag: TagEvidence(inputs[tag], shares[tag], search.p_value(model, tag)) for tag in order}
+        return {
+            tag: TagEvidence(inputs[tag], shares[tag], search.p_value(model, tag, selected=selected)) for tag in order
+        }

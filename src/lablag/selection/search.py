@@ -108,11 +108,15 @@ class StepwiseSearch:
             searched += np.log(len(model.tags) if effect.tags & set(model.tags) else len(self.samples.tags))
         return model.log_p_of(effect) + searched
 
-    def p_value(self, model: AdditiveModel, tag: int) -> float:
-        """Give the p-value that one of a model's tags adds nothing to the rest, as `drop_effects` tests it."""
+    def p_value(self, model: AdditiveModel, tag: int, *, selected: bool) -> float:
+        """Give the p-value that one of a model's tags adds nothing to the rest, as `drop_effects` tests a selected one.
+
+        A candidate came in untested, so it is always tested under the whitening of the rest. Under its own, one step
+        that it shares with a drifting target would look certain.
+        """
         rests = {effect: model.without(effect) for effect in model.effects if tag in effect.tags}
         logs = [
-            self.log_p(rest.reweighted() if self._margin(rest, effect) < _RETEST_MARGIN else rest, effect)
+            self.log_p(rest if selected and self._margin(rest, effect) >= _RETEST_MARGIN else rest.reweighted(), effect)
             for effect, rest in rests.items()
         ]
         return float(np.exp(min(*logs, 0.0)))
@@ -233,7 +237,7 @@ def _with_candidates(search: StepwiseSearch, model: AdditiveModel) -> AdditiveMo
     limit = min(_CHANCE_CANDIDATES / len(search.samples.tags), _LARGEST_P_VALUE)
     wide = search.relaxed(limit, model.tags).review_effects(wide)
     # A lenient review retests few effects under their own whitening, so a tag can pass it and yet be unlikely.
-    while p_values := {tag: search.p_value(wide, tag) for tag in wide.tags if tag not in model.tags}:
+    while p_values := {tag: search.p_value(wide, tag, selected=False) for tag in wide.tags if tag not in model.tags}:
         weakest = max(p_values, key=p_values.__getitem__)
         if p_values[weakest] <= limit:
             break
