@@ -121,7 +121,7 @@ def known_causes(plant: Callable[[int], Plant], seeds: range) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=7000, help="The method was developed on seeds below 100.")
+    parser.add_argument("--first-seed", type=int, default=7000, help="Keep these apart from seeds that you develop on.")
     parser.add_argument("--plants", type=int, default=30, help="Of each kind with causes. Noise gets twice as many.")
     arguments = parser.parse_args()
     for title, kinds, count in (("Causes", PLANTS, arguments.plants), ("Noise", NOISES, 2 * arguments.plants)):
