@@ -69,7 +69,7 @@ def _section(selection: TagSelection) -> dict[str, Any]:
     table, samples = selection.table(), selection.found.samples
     table = table.astype(object).where(table.notna(), None)
     rows: list[dict[Any, Any]] = [{"tag": tag} | row for tag, row in table.to_dict("index").items()]
-    listed = [row | {"cells": evidence_cells(row)} for row in rows if row["selected"] or row["candidate"]]
+    listed: list[dict[str, Any]] = [row | {"cells": evidence_cells(row)} for row in rows if row["worth"] is not None]
     selected = [row for row in listed if row["selected"]]
     others = sorted(rows[len(listed) :], key=lambda row: (CLASSES.index(row["class"]), -row["information"]))
     return {
