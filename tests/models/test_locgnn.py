@@ -97,6 +97,35 @@ def test_the_network_learns_what_no_linear_balance_can(fitted):
     assert (errors < [0.01, 0.01, 0.3]).all()
 
 
+def kept(model):
+    return [block for block, one in model.diagnostics_["lstms"].items() if one["kept"]]
+
+
+def test_only_the_curved_block_keeps_its_lstm_and_the_others_have_their_linear_start():
+    duties = DUTIES + np.random.default_rng(1).normal(0, 0.1, DUTIES.shape)
+    default, always, linear = (
+        LOCGNN(SHEET, **{"hidden": 8, "epochs": 15, "learning_rate": 0.03} | settings).fit(WINDOWS[:400], duties[:400])
+        for settings in ({}, {"lstms": "always"}, {"epochs": 0})
+    )
+    assert (kept(default), kept(always), kept(linear)) == (["C"], ["A", "B", "C"], [])
+    ours, with_all, with_none = (model.predict(WINDOWS) for model in (default, always, linear))
+    assert (ours[:, :2] == with_none[:, :2]).all() and (ours[:, :2] != with_all[:, :2]).any()
+    assert (ours[:, 2] == with_all[:, 2]).all()
+    with_it, without = (np.linalg.norm((one - duties)[350:400, 2]) for one in (ours, with_none))  # the newest eighth
+    assert default.diagnostics_["lstms"]["C"]["rmse_ratio"] == pytest.approx(with_it / without)
+
+
+def test_an_lstm_that_cannot_be_checked_is_kept_only_if_there_is_no_linear_start():
+    duties = DUTIES[:400].copy()
+    duties[350:, 2] = np.nan
+    model = LOCGNN(SHEET, hidden=8, epochs=2)
+    assert model.fit(WINDOWS[:400], duties).diagnostics_["lstms"]["C"] == {"kept": False, "rmse_ratio": None}
+    assert kept(model.fit(WINDOWS[:5], duties[:5])) == []
+    assert kept(model.set_params(linear_start=False).fit(WINDOWS[:400], duties)) == ["A", "B", "C"]
+    with pytest.raises(ValueError, match="lstms must be auto or always"):
+        model.set_params(lstms="never").fit(WINDOWS, DUTIES)
+
+
 def test_direct_effects_leave_out_what_passes_through_a_link(fitted):
     effects = fitted.predictor_.direct_effects(WINDOWS[:8])
     assert effects[0, :5] == pytest.approx([0.6, 0, 0, 0.8, 0], abs=0.05)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from lablag.models.evidence import EvidenceFit
 from lablag.models.inference import input_scaling, named_weights, network_input
 from lablag.models.locgnn.network import BlockNetwork, summed_loss, with_delayed
 from lablag.models.locgnn.predictor import PlantPredictor, apply_lagged_gains, balance_terms
+from lablag.models.locgnn.pruning import prune_lstms
 from lablag.models.predictors import flat
 from lablag.models.training import Schedule, train
 
@@ -52,13 +53,17 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The connections to cut, for the paper's ablations: any of "links", "recycles" and "shared".
     random_state : int, default=0
         The seed of the first weights and of the order of the batches.
+    lstms : {"auto", "always"}, default="auto"
+        With "auto", a block keeps its LSTM only if that cuts the RMSE of its linear start by 5% on the newest eighth of
+        the rows, which the LSTMs are not trained on. Without `linear_start`, every block keeps its LSTM.
 
     Attributes
     ----------
     predictor_ : PlantPredictor
         The trained model, which is all that a saved sensor keeps.
     diagnostics_ : dict
-        The loss "curves", as the report shows them.
+        The loss "curves", as the report shows them, and the "lstms": for each block, whether its LSTM was "kept", and
+        the "rmse_ratio" with it to without it on the newest rows.
     n_features_in_ : int
         The number of tags.
 
@@ -87,9 +92,10 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
     linear_start: bool = True
     without: str | Sequence[str] = ()
     random_state: int = 0
+    lstms: Literal["auto", "always"] = "auto"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit each block's linear energy balance, and train the network on its residuals.
+        """Fit each block's linear energy balance, train the network on its residuals, and keep what helps.
 
         Parameters
         ----------
@@ -119,6 +125,8 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         check_scalar(self.hidden, "hidden", Integral, min_val=1, max_val=256)
         check_scalar(self.penalty, "penalty", Real, min_val=0)
+        if self.lstms not in ("auto", "always"):
+            raise ValueError(f"lstms must be auto or always, not {self.lstms!r}")
         schedule = Schedule(self.epochs, self.batch_size, self.learning_rate)
         wiring, windows, duties = self._wiring(), as_windows(self, X, reset=True), np.asarray(y, float)
         duties = duties.reshape(len(duties), -1)
@@ -132,6 +140,8 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         scaling, level, size = input_scaling(windows), np.nanmean(duties, axis=0), np.nanstd(duties, axis=0)
         size[size == 0] = 1
+        newest = slice(len(rows) - int(len(rows) * schedule.validation_share), None)
+        held_out = windows[newest], duties[newest]
         duties = (duties - level) / size  # Eq. 31, but from the training rows alone
         gains, intercepts = self._fit_balances(wiring, network_input(windows, *scaling, windows.shape[1]), duties)
         untrained = PlantPredictor(wiring, *scaling, level, size, gains, intercepts, size, self.hidden, {})
@@ -141,8 +151,9 @@ class LOCGNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         network = BlockNetwork.initial(wiring, self.hidden, self.random_state)
         data = x, start, np.tile(unit, (len(x), 1)), *targets
         trained = train(network, summed_loss, data, schedule, self.random_state)
-        self.predictor_ = replace(untrained, output_scale=unit, weights=named_weights(trained.network))
-        self.diagnostics_ = {"curves": trained.curves}
+        whole = replace(untrained, output_scale=unit, weights=named_weights(trained.network))
+        self.predictor_, lstms = prune_lstms(whole, *held_out, keep_all=self.lstms == "always" or not self.linear_start)
+        self.diagnostics_ = {"curves": trained.curves, "lstms": lstms}
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -46,7 +46,7 @@ class PlantPredictor(Stored, type_id="plant-predictor", shared=True):
     duty_scale: Floats
     gains: list[Floats]  # for each duty: (steps, its block's terms)
     intercepts: Floats
-    output_scale: Floats  # of the network's correction to each standardised duty
+    output_scale: Floats  # of the network's correction to each standardised duty; 0 if its LSTM is switched off
     hidden: int
     weights: dict[str, Floats]
     _last: tuple[Floats, Floats] | None = field(default=None, init=False, repr=False, compare=False)
