@@ -15,8 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import plotly.express as px
 import ssci_peers as peers
 from numpy.lib.stride_tricks import sliding_window_view
+from paper_figures import add_figures_option, save_figures
 from ssci_peers import DEBUTANIZER_DELAY, Task
 
 from lablag._utils.arrays import Floats
@@ -130,17 +133,50 @@ def scores(truth: Floats, estimates: Floats, unit: float) -> tuple[float, float,
 
 def print_table(
     title: str, task: Task, unit: float, percent: int, paper: dict[str, Any], seeds: int, only: list[str] | None
-) -> None:
+) -> pd.DataFrame:
+    """Also returns every test estimate and its error, on the file's scale less the training mean."""
     print(f"\n### {title}\n\n| Model | MAE | RMSE | R² | Paper's MAE | RMSE | R² |\n|---|{'---:|' * 6}")
-    truth = task.y[task.test_start :]
+    truth, tested = task.y[task.test_start :], {}
     for name, model in ({name: MODELS[name] for name in paper} | ADDED).items():
         if only and name not in only:
             continue
-        runs = np.array([scores(truth, model(with_labels(task, percent, seed), seed), unit) for seed in range(seeds)])
+        estimates = [model(with_labels(task, percent, seed), seed) for seed in range(seeds)]
+        for seed, estimate in enumerate(estimates):
+            tested[name, seed] = unit * pd.DataFrame({"measured": truth, "estimate": estimate})
+        runs = np.array([scores(truth, estimate, unit) for estimate in estimates])
         spreads = runs.std(axis=0, ddof=min(1, seeds - 1))
         ours = [f"{m:.{n}f} ± {s:.{n}f}" for m, s, n in zip(runs.mean(axis=0), spreads, (4, 4, 3), strict=True)]
         theirs = [f"{figure:.4f}" for figure in paper[name]] if name in paper else [""] * 3
         print(f"| {' | '.join([name, *ours, *theirs])} |", flush=True)
+    if not tested:  # --models named none of this table's
+        return pd.DataFrame()
+    table = pd.concat(tested, names=["model", "seed", "row"]).reset_index()
+    return table.assign(error=table["estimate"] - table["measured"], percent=percent)
+
+
+def debutanizer_figures(task: Task, tested: pd.DataFrame) -> dict[str, Any]:
+    """Figures 6 and 8 from the first seed, and Figure 7 from all."""
+    look = {"facet_col": "model", "facet_col_wrap": 2, "height": 1100, "render_mode": "svg"}
+    labels = {"value": "Butane, centred", "variable": ""}
+    curves = px.line(tested[tested["seed"] == 0], "row", ["measured", "estimate"], labels=labels, **look)
+    boxes = px.box(tested, "model", tested["error"].abs().rename("Absolute error"), points=False)
+
+    windows, y = task.before_test()
+    model = SSCIXGBoost(task.preset, random_state=0).fit(windows[: task.validation_start], y[: task.validation_start])
+    counts = pd.Series(model.predictor_.trees.booster.get_score(importance_type="weight"))
+    splits = pd.DataFrame({"feature": counts.index.str[1:].astype(int), "Share of splits": counts / counts.sum()})
+    splits["kind"] = np.where(splits["feature"] < windows[0].size, "encoded", "raw")  # the code comes first
+    print(f"\nShares of SCI-XGBoost's splits: {model.diagnostics_['split_shares']}")
+    bars = px.bar(splits, "feature", "Share of splits", color="kind")
+    return {"figure-6": curves, "figure-7": boxes, "figure-8": bars}
+
+
+def sulfur_figures(tested: pd.DataFrame) -> dict[str, Any]:
+    """Figure 11: each model's RMSE by the share of labels, with its standard deviation over the seeds."""
+    errors = tested.groupby(["model", "percent", "seed"], sort=False)["error"].agg(lambda one: (one**2).mean() ** 0.5)
+    errors = errors.groupby(["model", "percent"], sort=False).agg(RMSE="mean", spread="std").reset_index()
+    labels = {"percent": "Labels kept, %"}
+    return {"figure-11": px.line(errors, "percent", "RMSE", color="model", error_y="spread", labels=labels)}
 
 
 def main() -> None:
@@ -151,6 +187,7 @@ def main() -> None:
     parser.add_argument("--sulfur-target", choices=SULFUR_COLUMNS, default="SO2", help="the paper does not say which")
     parser.add_argument("--shuffle-sulfur", action="store_true", help="split at random, to show what that leaks")
     parser.add_argument("--models", nargs="+", choices=[*MODELS, *ADDED], help="run only these")
+    add_figures_option(parser)
     options = parser.parse_args()
     try:
         butane, butane_unit = debutanizer(options.data)
@@ -159,12 +196,17 @@ def main() -> None:
         sys.exit(f"{error} Name its folder with --data.")
 
     if 3 in options.tables:
-        print_table("Debutanizer (Table 3)", butane, butane_unit, 100, TABLE_3, options.seeds, options.models)
+        tested = print_table("Debutanizer (Table 3)", butane, butane_unit, 100, TABLE_3, options.seeds, options.models)
+        if options.figures and len(tested):
+            save_figures(options.figures, "ssci", debutanizer_figures(butane, tested))
     if 6 in options.tables:
         gas, split = (shuffled(gas), ", shuffled") if options.shuffle_sulfur else (gas, "")
+        tables = []
         for percent, paper in TABLE_6.items():
             title = f"Sulfur recovery, {options.sulfur_target}, {percent}% of labels{split} (Table 6)"
-            print_table(title, gas, gas_unit, percent, paper, options.seeds, options.models)
+            tables.append(print_table(title, gas, gas_unit, percent, paper, options.seeds, options.models))
+        if options.figures and len(tested := pd.concat(tables)):
+            save_figures(options.figures, "ssci", sulfur_figures(tested))
 
 
 if __name__ == "__main__":

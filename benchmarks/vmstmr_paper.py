@@ -1,11 +1,14 @@
-"""The VMSTMR paper's Tables 3 and 4, and what the Monte Carlo stage adds. Give a number of seeds, or 50 are run."""
+"""The VMSTMR paper's Tables 3 and 4, and what the Monte Carlo stage adds."""
 
-import sys
+import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
+import plotly.express as px
 from joblib import Parallel, delayed
+from paper_figures import add_figures_option, save_figures
+from scipy.stats import norm, t
 from vmstmr_data import furnace, simulation, with_outliers
 from vmstmr_peers import peers
 
@@ -17,8 +20,11 @@ SAMPLED_ON_FURNACE = 5  # seeds, without outliers: sampling a dozen components t
 TRAINING, UNLABELLED = 1200, 400
 
 
-def graded(data: str, share: float, seed: int) -> list[dict]:
-    """Outliers are in the test rows too. The furnace's test rows come after its training rows."""
+def estimated(data: str, share: float, seed: int) -> tuple[dict, np.ndarray, float]:
+    """Each method's grades for the test rows with outliers and then without, the true ones, and whether HMC converged.
+
+    The furnace's test rows come after its training rows.
+    """
     warnings.simplefilter("ignore")
     random = np.random.default_rng(seed)
     clean, y = simulation(2000, random)[:2] if data == "simulation" else (one[:2000] for one in furnace(200, 12, seed))
@@ -38,12 +44,17 @@ def graded(data: str, share: float, seed: int) -> list[dict]:
     if data == "simulation" or (not share and seed < SAMPLED_ON_FURNACE):
         model = StudentTMixtureClassifier(inference="hmc", random_state=seed).fit(*known)
         found["VMSTMR"], converged = model.predict(new), model.chain_["converged"]
+    return found, y[test], converged
+
+
+def graded(data: str, share: float, seed: int) -> list[dict]:
+    found, truth, converged = estimated(data, share, seed)
     rows = []
     for name, grades in found.items():
-        errors, on_clean = grades.reshape(2, -1) - y[test]
+        errors, on_clean = grades.reshape(2, -1) - truth
         scores = {"rmse": np.sqrt(np.mean(errors**2)), "accuracy": np.mean(errors == 0), "mae": np.abs(errors).mean()}
         scores |= {
-            "mape": 100 * np.mean(np.abs(errors) / y[test]),
+            "mape": 100 * np.mean(np.abs(errors) / truth),
             "clean": np.mean(on_clean == 0),
             "converged": converged,
         }
@@ -74,7 +85,37 @@ def table(jobs) -> pd.DataFrame:
     return pd.DataFrame([row for rows in Parallel(-1)(jobs) for row in rows])
 
 
-def main(seeds: int) -> None:
+def figures() -> dict:
+    """Figures 1, 3, 4 and 7, from the first seed."""
+    at = pd.Index(np.linspace(-5, 5, 201), name="x")
+    densities = pd.DataFrame({f"t({nu})": t(nu).pdf(at) for nu in (1, 3, 10)} | {"Normal": norm.pdf(at)}, at)
+
+    def scatter(shares):
+        tables = []
+        for share in shares:
+            random = np.random.default_rng(0)
+            clean, component, _ = simulation(2000, random)
+            x = with_outliers(clean, share, random)
+            kind = np.where((x != clean).any(axis=1), "outlier", component.astype(str))
+            tables.append(pd.DataFrame(x, columns=["x1", "x2"]).assign(component=kind, outliers=f"{share:.0%}"))
+        look = {"facet_col": "outliers", "facet_col_wrap": 2, "render_mode": "svg", "height": 700}
+        return px.scatter(pd.concat(tables), "x1", "x2", color="component", **look).update_traces(marker_size=4)
+
+    found, truth, _ = estimated("furnace", 0, 0)
+    grades = pd.concat(
+        pd.DataFrame({"row": range(len(truth)), "true": truth, "estimate": found[name][: len(truth)], "method": name})
+        for name in ("SsSMM", "VMSTMR")
+    )
+    look = {"facet_row": "method", "line_shape": "hv", "render_mode": "svg", "labels": {"value": "Grade"}}
+    return {
+        "figure-1": px.line(densities, labels={"value": "Density"}),
+        "figure-3": scatter(SHARES[:1]),
+        "figure-4": scatter(SHARES[1:]),
+        "figure-7": px.line(grades, "row", ["true", "estimate"], **look).update_yaxes(dtick=1),
+    }
+
+
+def print_tables(seeds: int) -> None:
     print(
         table(delayed(continuous)(rows, seed) for rows in (120, 1200) for seed in range(seeds))
         .groupby(["rows", "inference"])
@@ -91,4 +132,11 @@ def main(seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 50)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="?", default=50, help="0 leaves the tables out")
+    add_figures_option(parser)
+    options = parser.parse_args()
+    if options.figures:
+        save_figures(options.figures, "vmstmr", figures())
+    if options.seeds:
+        print_tables(options.seeds)
