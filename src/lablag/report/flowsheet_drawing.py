@@ -1,38 +1,40 @@
-"""Lay a flowsheet out for drawing: a box for each block, a row for each thing that it sees, and lines between rows."""
+"""Lay a flowsheet out for drawing: a box for each block, a row for each input, and a column for each duty."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from lablag.flowsheet.description import Flowsheet
+from lablag.inspection.contributions import LINK_KINDS, link_kind
+from lablag.results import DutySummary
 
-_ROW, _HEAD, _GAP, _LANE, _BOX = 21, 28, 18, 14, 690  # pixels
-_STUB = 26
+_ROW, _HEAD, _GAP, _LANE, _STUB = 19, 28, 18, 14, 26  # pixels
+_LABELS, _COLUMN, _BAR = 365, 200, 130  # the widths of a box's names, of a duty's column, and of a bar of 100%
 
 
-def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, Any]:
-    """Lay out a flowsheet's boxes and paths in pixels, for the plant report's SVG.
-
-    `shares` gives each duty's share of every tag and linked duty. A block shows the mean over its duties.
-    """
+def drawing(sheet: Flowsheet, duties: Mapping[str, DutySummary]) -> dict[str, Any]:
+    """Lay out a flowsheet's boxes and paths in pixels, for the SVG that shows the contributions to its `duties`."""
     boxes, top = [], 4
+    columns = _COLUMN * max(len(block.duties) for block in sheet.blocks.values())
     ports: dict[tuple[str, str], int] = {}  # (block, stream or duty): height
     for name in sheet.order:
-        block, streams = sheet.blocks[name], sheet.streams_of(name)
-        duties = [duty.tag for duty in block.duties]
-        linked = dict.fromkeys(link.source for link in sheet.links if link.to in duties)
-        rows = [(stream, one.tags) for stream, one in streams.items() if one.to == name]
-        rows += [("link", [duty]) for duty in linked] + [("reading", [tag]) for tag in block.tags]
-        rows += [(stream, one.tags) for stream, one in streams.items() if one.to != name]
-        uses = [tag for _, tags in rows for tag in tags]
-        shown = []
-        for place, (label, tags) in enumerate(rows):
-            y = top + _HEAD + _ROW * place + _ROW // 2
-            ports[name, tags[0] if label == "link" else label] = y
-            # A tag that stands on several rows is shared out among them.
-            total = sum(shares[duty].get(tag, 0) / uses.count(tag) for duty in duties for tag in tags)
-            shown.append({"name": label, "tags": tags, "y": y, "share": total / len(duties)})
-        ports |= dict.fromkeys(((name, duty) for duty in duties), top + _HEAD // 2)
-        boxes.append({"name": name, "duties": duties, "y": top, "height": _HEAD + _ROW * len(rows) + 4, "rows": shown})
-        top += _HEAD + _ROW * len(rows) + 4 + _GAP
+        own = [duty.tag for duty in sheet.blocks[name].duties]
+        uncounted = {tag: one["kind"] for tag, one in duties[own[0]]["inputs"].items()}
+        rows: list[dict[str, Any]] = []
+        for label, kind, tags, port in _connections(sheet, name):
+            for place, tag in enumerate(tags or [""]):
+                y = top + _HEAD + _ROW * len(rows) + _ROW // 2
+                if port and not place:
+                    ports[name, port] = y
+                # A meter that serves several streams has its share on one row.
+                if counted := uncounted.get(tag) == kind:
+                    del uncounted[tag]
+                rows.append({"name": label, "first": not place, "tag": tag, "y": y, "counted": counted})
+        ports |= dict.fromkeys(((name, duty) for duty in own), top + _HEAD // 2)
+        height = _HEAD + _ROW * len(rows) + 4
+        boxes.append(
+            {"name": name, "duties": own, "column": columns // len(own), "y": top, "height": height, "rows": rows}
+        )
+        top += height + _GAP
 
     block_of, lines, stubs = sheet.block_of, [], []
     for name, stream in sheet.streams.items():
@@ -47,7 +49,7 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
     ]
     forward, others = (_in_lanes([line for line in lines if (line[0] == "stream") == side]) for side in (True, False))
     left = _STUB + _LANE * (1 + max((lane for *_, lane in forward), default=0)) + 4
-    right = left + _BOX
+    right = left + _LABELS + columns
     paths = [
         (kind, f"M{left} {start}H{left - _STUB - _LANE * lane}V{end}H{left}") for kind, start, end, lane in forward
     ]
@@ -56,7 +58,25 @@ def drawing(sheet: Flowsheet, shares: dict[str, dict[str, float]]) -> dict[str, 
     ]
     paths += [("stream", f"M{left - 18} {y}H{left}" if fed else f"M{right} {y}H{right + 18}") for fed, y in stubs]
     width = right + _STUB + _LANE * (1 + max((lane for *_, lane in others), default=0))
-    return {"boxes": boxes, "paths": paths, "left": left, "right": right, "width": width, "height": top}
+    sizes = {"left": left, "right": right, "width": width, "height": top, "labels": _LABELS, "bar": _BAR}
+    return {"boxes": boxes, "paths": paths, "kinds": LINK_KINDS} | sizes
+
+
+def _connections(sheet: Flowsheet, block: str) -> list[tuple[str, str, list[str], str | None]]:
+    """List what a block sees, arriving streams first. Each has a label, a kind, tags, and the name of its line."""
+    streams, block_of = sheet.streams_of(block), sheet.block_of
+    arriving, leaving = (
+        [(name, link_kind(one, block), one.tags, name) for name, one in streams.items() if (one.to == block) == arrives]
+        for arrives in (True, False)
+    )
+    linked = dict.fromkeys(link.source for link in sheet.links if block_of[link.to] == block)
+    readings = sheet.blocks[block].tags
+    return [
+        *arriving,
+        *(("link", "upstream", [duty], duty) for duty in linked),
+        *([("readings", "own", readings, None)] if readings else []),
+        *leaving,
+    ]
 
 
 def _in_lanes(lines: list[tuple[str, int, int]]) -> list[tuple[str, int, int, int]]:

@@ -63,6 +63,29 @@ class TagResponse(TypedDict):
     response_time_s: float | None
 
 
+class InputContribution(TypedDict):
+    """The kind of link by which a tag or an upstream duty reaches a duty, and its share in what moves that duty."""
+
+    kind: Literal["own", "shared", "recycle", "upstream"]
+    share: float
+
+
+class LSTMSummary(TypedDict):
+    """Whether a block kept its LSTM, and its RMSE with it divided by that without it, on the newest training rows."""
+
+    kept: bool
+    rmse_ratio: float | None  # None if those rows have no reading of the block's duties
+
+
+class DutySummary(TypedDict):
+    """What moves one duty of a flowsheet. The shares add up to 1, both by input and by kind of link."""
+
+    block: str
+    inputs: dict[str, InputContribution]  # largest first
+    kinds: dict[str, float]
+    lstm: LSTMSummary | None  # None if the sensor was saved by a version that kept every LSTM
+
+
 class TargetSummary(_Judged):
     """One target's backtest, beside the baselines."""
 
@@ -94,6 +117,7 @@ class SensorSummary(TypedDict):
     units: dict[str, str]
     descriptions: dict[str, str]
     targets: dict[str, TargetSummary]
+    duties: dict[str, DutySummary]  # empty without a flowsheet
     dropped: dict[str, str]  # why each such tag was left out
     faults: dict[str, dict[str, int]]  # each tag's failed readings, by kind
     notes: list[str]

@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 from lablag._utils.errors import InputError, suggest
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
+from lablag.inspection.contributions import describe_duties
 from lablag.models.registry import method_name
 from lablag.options.files import SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions, Settings
@@ -599,7 +600,7 @@ class SoftSensor(SensorParameters):
         >>> list(sensor.summary()["targets"]["C4"]["scores"]["sensor"])
         ['rmse', 'mae', 'r2', 'mape']
         """
-        fitted = self.fitted
+        fitted, sheet = self.fitted, self.settings.flowsheet
         summary = {
             "method": method_name(self.settings.method),
             "trained_from": format_time(fitted.trained_from, fitted.zone),
@@ -612,6 +613,7 @@ class SoftSensor(SensorParameters):
                 estimator.target.name: summarise(backtest, estimator.target.grades)
                 for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
             },
+            "duties": describe_duties(sheet, fitted.backtests) if sheet else {},
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
             "notes": list(fitted.notes),

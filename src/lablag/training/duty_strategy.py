@@ -76,7 +76,7 @@ class DutyStrategy(EngineStrategy):
         ]
         diagnostics = [
             {settings.method: {"weight": 1.0, "shares": shares} | ({} if place else model.diagnostics_)}
-            for place, shares in enumerate(_direct_shares(plant, points) if final else [])
+            for place, shares in enumerate(_direct_shares(plant, points, windows[:, -1].std(axis=0)) if final else [])
         ]
         engine = Engine(inputs, history, estimators, until)
         return TrainedEngine(engine, inputs.count_faults(faults), diagnostics, points, (windows, duties))
@@ -176,9 +176,11 @@ def _ridge_estimates(trained: TrainedEngine, count: int) -> Floats:
     return np.hstack([[ridge.predict(part) for ridge in ridges] for part in windows])
 
 
-def _direct_shares(plant: "PlantPredictor", windows: Floats) -> list[dict[str, Any]]:
+def _direct_shares(plant: "PlantPredictor", windows: Floats, deviations: Floats) -> list[dict[str, Any]]:
     """Give, for each duty, the share of each tag and linked duty in what moves it directly."""
     wiring, effects = plant.wiring, plant.direct_effects(windows)
+    # The network's scale for a tag is over all bands, whose means vary less than the readings' own `deviations`.
+    effects[:, : len(deviations)] *= deviations / plant.scale
     names, shares = [*wiring.tags, *wiring.duties], {}
     for block in wiring.blocks:
         own = sorted({place % len(wiring.tags) for place in block.inputs})
