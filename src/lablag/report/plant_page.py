@@ -38,7 +38,7 @@ def render_plant(sensor: SoftSensor) -> bytes:
         verdict=summarise_duties(summary["targets"]),
         coverage=f"{100 * coverage:g}%",
         scored_from=format_time(fitted.backtests[0].cuts[0], zone),
-        drawing=drawing(sheet, {name: one["shares"] for name, one in learned.items()}),
+        drawing=drawing(sheet, summary["duties"]),
         trends=trends,
         curves=figures.training_curves(next(iter(learned.values()))["curves"]),
         intensity=_intensity(record, sheet, zone) if DutyRates.of(sheet).energy.any() else None,
