@@ -1,11 +1,12 @@
 """Do LOCGNN's LSTMs help? The default beside its linear start alone and its LSTMs always on, over two ranges."""
 
 import pandas as pd
-from locgnn_paper import PAPER, SEEDS, TESTED, record, scored
+from locgnn_paper import PAPER, TESTED, record, scored
 
 from lablag._utils.threads import one_blas_thread
 from lablag.models import LOCGNN
 
+SEEDS = range(20, 25)
 FORMS = {"default": {}, "linear start": {"epochs": 0}, "always": {"lstms": "always"}, "paper's": PAPER}
 SPREADS = {"ordinary": 1.0, "wide": 2.0}
 

@@ -1,6 +1,7 @@
 """The LOCGNN paper's comparison and ablations on both simulated plants; then less data, and a wider range."""
 
 import argparse
+import re
 import time
 import tomllib
 from functools import cache, partial
@@ -76,7 +77,7 @@ def scored(measured, estimate, size) -> pd.DataFrame:
     )
 
 
-def trial(plant: str, seed: int) -> pd.DataFrame:
+def trial(plant: str, seed: int, pattern: str) -> pd.DataFrame:
     """A row for each model and duty. A score is the test's, unless its name says otherwise."""
     sheet, windows, duties, truth = record(plant, seed)
     cut, (_, wide, wide_duties, _) = round((1 - TESTED) * len(duties)), record(plant, seed, spread=1.8)
@@ -85,6 +86,8 @@ def trial(plant: str, seed: int) -> pd.DataFrame:
     held_out = cut - int(cut * Schedule().validation_share)
     tables = [scored(duties[cut:], truth[cut:], size).assign(model="Noise ceiling")]
     for name, fit in models(plant, seed).items():
+        if name != "LOCGNN" and not re.search(pattern, name):
+            continue
         start = time.perf_counter()
         predict = fit(windows[:cut], duties[:cut])
         seconds, estimate = time.perf_counter() - start, predict(windows)
@@ -112,9 +115,10 @@ def figures(plant: str, scores: pd.DataFrame) -> dict:
         by_duty.update_yaxes(matches="y" if row == 1 else f"y{2 * row - 1}", row=row)
     ablations = means[means["model"].str.startswith("LOCGNN")]
 
-    sheet, windows, duties, _ = record(plant, SEEDS[0])
+    seed = int(scores["seed"].iloc[0])
+    sheet, windows, duties, _ = record(plant, seed)
     cut = round((1 - TESTED) * len(duties))
-    estimate = models(plant, SEEDS[0])["LOCGNN"](windows[:cut], duties[:cut])(windows)
+    estimate = models(plant, seed)["LOCGNN"](windows[:cut], duties[:cut])(windows)
     series = {("Duty", "measured"): duties, ("Duty", "estimate"): estimate, ("Residual", "residual"): duties - estimate}
     lines = pd.concat({name: pd.DataFrame(one, columns=list(sheet.duties)) for name, one in series.items()})
     lines = lines.rename_axis(["panel", "line", "hour"]).reset_index().melt(["panel", "line", "hour"], var_name="duty")
@@ -130,11 +134,13 @@ def figures(plant: str, scores: pd.DataFrame) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plants", nargs="*", default=["vcm", "dryer"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--models", default="", metavar="REGEX", help="run only LOCGNN and those whose names match")
     add_figures_option(parser)
     options = parser.parse_args()
     for plant in options.plants:
         with one_blas_thread():
-            scores = pd.concat(trial(plant, seed) for seed in SEEDS)
+            scores = pd.concat(trial(plant, seed, options.models) for seed in options.seeds)
         by_seed = scores.drop(columns="duty").groupby(["model", "seed"], sort=False).mean().groupby("model", sort=False)
         means = by_seed.mean()
         means.insert(2, "its deviation", by_seed["RMSE"].std())
