@@ -1,6 +1,8 @@
 """Lay a flowsheet out for drawing: a box for each block, a row for each input, and a column for each duty."""
 
+import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 from lablag.flowsheet.description import Flowsheet
@@ -8,7 +10,7 @@ from lablag.inspection.contributions import LINK_KINDS, link_kind
 from lablag.results import DutySummary
 
 _ROW, _HEAD, _GAP, _LANE, _STUB = 19, 28, 18, 14, 26  # pixels
-_LABELS, _COLUMN, _BAR = 365, 200, 130  # the widths of a box's names, of a duty's column, and of a bar of 100%
+_LABELS, _COLUMN, _BAR = 375, 210, 130  # the widths of a box's names, of a duty's column, and of a bar of 100%
 
 
 def drawing(sheet: Flowsheet, duties: Mapping[str, DutySummary]) -> dict[str, Any]:
@@ -59,7 +61,22 @@ def drawing(sheet: Flowsheet, duties: Mapping[str, DutySummary]) -> dict[str, An
     paths += [("stream", f"M{left - 18} {y}H{left}" if fed else f"M{right} {y}H{right + 18}") for fed, y in stubs]
     width = right + _STUB + _LANE * (1 + max((lane for *_, lane in others), default=0))
     sizes = {"left": left, "right": right, "width": width, "height": top, "labels": _LABELS, "bar": _BAR}
-    return {"boxes": boxes, "paths": paths, "kinds": LINK_KINDS} | sizes
+    return {"boxes": boxes, "paths": paths, "kinds": LINK_KINDS, "brief": _brief_names(sheet)} | sizes
+
+
+def _brief_names(sheet: Flowsheet) -> dict[str, str]:
+    """Give each tag without the words that all start or end with, such as a historian's path."""
+    words = {tag: re.findall(r"\w+|\W+", tag) for tag in (*sheet.inputs, *sheet.duties)}
+    start, end = (
+        len(
+            list(
+                takewhile(lambda same: len(set(same)) == 1, zip(*(one[::way] for one in words.values()), strict=False))
+            )
+        )
+        for way in (1, -1)
+    )
+    middles = {tag: "".join(one[start : len(one) - end]) for tag, one in words.items()}
+    return {tag: "…" * bool(start) + middle + "…" * bool(end) if middle else tag for tag, middle in middles.items()}
 
 
 def _connections(sheet: Flowsheet, block: str) -> list[tuple[str, str, list[str], str | None]]:
