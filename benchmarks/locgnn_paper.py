@@ -111,6 +111,7 @@ def figures(plant: str, scores: pd.DataFrame) -> dict:
     own = own.melt(["model", "duty"], parts)
     own[["measure", "rows"]] = own["variable"].str.split(", ", expand=True)
     by_duty = px.scatter(own, "duty", "value", color="rows", facet_row="measure", facet_col="model", height=800)
+    by_duty.update_xaxes(tickangle=45)
     for row in (1, 2, 3):  # each measure has its own scale
         by_duty.update_yaxes(matches="y" if row == 1 else f"y{2 * row - 1}", row=row)
     ablations = means[means["model"].str.startswith("LOCGNN")]

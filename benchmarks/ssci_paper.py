@@ -159,7 +159,7 @@ def debutanizer_figures(task: Task, tested: pd.DataFrame) -> dict[str, Any]:
     look = {"facet_col": "model", "facet_col_wrap": 2, "height": 1100, "render_mode": "svg"}
     labels = {"value": "Butane, centred", "variable": ""}
     curves = px.line(tested[tested["seed"] == 0], "row", ["measured", "estimate"], labels=labels, **look)
-    boxes = px.box(tested, "model", tested["error"].abs().rename("Absolute error"), points=False)
+    boxes = px.box(tested, "model", tested["error"].abs(), points=False).update_yaxes(title="Absolute error")
 
     windows, y = task.before_test()
     model = SSCIXGBoost(task.preset, random_state=0).fit(windows[: task.validation_start], y[: task.validation_start])
