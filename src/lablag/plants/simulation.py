@@ -73,7 +73,7 @@ class SignalGenerator:
         """Give the time stamps of the steps."""
         return pd.date_range("2026-01-01", periods=self.count, freq=f"{self.period}min", name="time")
 
-    def during(self, start: float, length: float) -> pd.DatetimeIndex:
+    def during(self, start: float, length: float) -> pd.Index:
         """Select the times of a period, whose start and length are shares of the record."""
         return self.times[round(start * self.count) : round((start + length) * self.count)]
 
