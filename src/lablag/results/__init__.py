@@ -63,6 +63,29 @@ class TagResponse(TypedDict):
     response_time_s: float | None
 
 
+class InputContribution(TypedDict):
+    """The kind of link by which a tag or an upstream duty reaches a duty, and its share in what moves that duty."""
+
+    kind: Literal["own", "shared", "recycle", "upstream"]
+    share: float
+
+
+class LSTMSummary(TypedDict):
+    """Whether a block kept its LSTM, and its RMSE with it divided by that without it, on the newest training rows."""
+
+    kept: bool
+    rmse_ratio: float | None  # None if those rows have no reading of the block's duties
+
+
+class DutySummary(TypedDict):
+    """What moves one duty of a flowsheet. The shares add up to 1, both by input and by kind of link."""
+
+    block: str
+    inputs: dict[str, InputContribution]  # largest first
+    kinds: dict[str, float]
+    lstm: LSTMSummary | None  # None if the sensor was saved by a version that kept every LSTM
+
+
 class TargetSummary(_Judged):
     """One target's backtest, beside the baselines."""
 
@@ -94,6 +117,7 @@ class SensorSummary(TypedDict):
     units: dict[str, str]
     descriptions: dict[str, str]
     targets: dict[str, TargetSummary]
+    duties: dict[str, DutySummary]  # empty without a flowsheet
     dropped: dict[str, str]  # why each such tag was left out
     faults: dict[str, dict[str, int]]  # each tag's failed readings, by kind
     notes: list[str]
@@ -265,12 +289,19 @@ class AdviceResult(TypedDict):
     notes: list[str]
 
 
-class SelectedTag(TypedDict):
-    """A selected tag, how late it acts, and the information in nats that it adds."""
+class CandidateTag(TypedDict):
+    """A tag that is likely to matter: how late it acts, what it is worth, and how sure that is."""
 
     tag: str
     dead_time_s: float
     time_constant_s: float
+    worth: float  # its share of the target's variance
+    p_value: float
+
+
+class SelectedTag(CandidateTag):
+    """A selected tag, with the same evidence as a candidate, and its CMIM score in nats."""
+
     score: float
 
 
@@ -278,6 +309,7 @@ class SelectionSummary(TypedDict):
     """What `summary` gives for one target of `lablag.select`."""
 
     selected: list[SelectedTag]
+    candidates: list[CandidateTag]  # likely, but not certain enough to be selected
     classes: dict[str, str]
     stand_ins: dict[str, str]  # for a tag that was left out, the selected one that carries its information
 
