@@ -83,3 +83,19 @@ def test_an_estimate_that_is_no_number_is_bad():
     sensor.fitted.engine.estimators[0].members[0].predictor.coefficients[0] = np.nan
     estimates = sensor.predict(LATER.iloc[:3])
     assert estimates.estimate.isna().all() and (estimates.status == "bad").all()
+
+
+@pytest.mark.parametrize("method", ["auto", "lasso"])
+def test_wrong_results_move_no_estimate_and_the_interval_covers_them_meanwhile(method):
+    lab = changed(3, offset=30)
+    wrong, spared = (fitted(method).predict(LATER, one) for one in (lab, lab.drop(lab.index[FIRST : FIRST + 3])))
+    assert (wrong.estimate - spared.estimate).abs().max() < 0.02 * TRUTH.std()
+    held = wrong[reported(0) : reported(2)]
+    assert ((held.lower < held.estimate) & (held.upper > TRUTH[held.index] + 29.5)).all()
+
+
+@pytest.mark.parametrize("options", [{"method": "pls"}, {"method": "lasso", "lab_inputs": True}])
+def test_a_fixed_model_follows_the_whole_of_a_shift_and_its_end(options):
+    estimates = fit_until(CUT, PROCESS, LAB, **options).predict(LATER, changed(20, offset=30))
+    errors = estimates.estimate - TRUTH[estimates.index]
+    assert (errors[reported(3) : reported(20)] - 30).abs().max() < 1 and errors[reported(21) :].abs().max() < 1
