@@ -64,10 +64,11 @@ def test_a_held_reading_goes_stale(plant):
     assert not reasons[:70].str.contains("stale").any() and reasons[80:200].str.contains("stale: hourly").all()
 
 
-def test_an_unknown_category_and_an_unseen_region_are_uncertain(plant):
+def test_an_unknown_category_and_an_unseen_region_are_listed(plant):
     assert spoiled(plant, "grade", "special").reason[FAULT].str.contains("out of range: grade").all()
     reasons = spoiled(plant, "c", plant[1]["c"].to_numpy()[FAULT] + np.arange(140).clip(max=12)).reason
-    assert reasons[FAULT][12:].str.contains("outside the training region: c").all()
+    is_listed = reasons[FAULT].str.contains("outside the training region: c")
+    assert is_listed[:20].any() and not is_listed[-20:].any()  # results have confirmed the sensor there
 
 
 def test_losing_most_tags_is_bad(plant):

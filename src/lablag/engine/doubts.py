@@ -12,7 +12,6 @@ from lablag.engine.status import Reason
 from lablag.engine.target import Target
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.inputs import PreparedSteps
-from lablag.timeline.windows import LagSpec
 
 # How far each cause may move the estimate before it is no longer good, in the estimate's own deviations.
 _FAILED_LIMIT, _SUSPECT_LIMIT, _UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
@@ -31,17 +30,14 @@ class Answer:
     sensitivity: Floats  # (steps, channels)
     gap_error: float
     states: Ints  # rows of the feedback
-    windows: list[Floats]
+    process: Floats  # as `familiarity.process_states` describes it
 
 
-def doubts(
-    answer: Answer, steps: PreparedSteps, feedback: FeedbackState, lag_specs: list[LagSpec], target: Target
-) -> tuple[Ints, Ints]:
+def doubts(answer: Answer, steps: PreparedSteps, feedback: FeedbackState, target: Target) -> tuple[Ints, Ints]:
     """Give each step's `Reason` flags, and its tags' faults with a remark on those that are unfamiliar."""
-    states, faults, place = answer.states, steps.faults, familiarity.widest(answer.windows)
-    seen = np.array(lag_specs[place].channels)
-    excess, is_far = familiarity.excess(feedback, answer.windows[place], states)
-    is_unfamiliar = is_far | _moves(answer, answer.sensitivity[:, seen] * excess, _UNFAMILIAR_LIMIT)
+    states, faults = answer.states, steps.faults
+    excess, is_far = familiarity.excess(feedback, answer.process, states)
+    is_unfamiliar = is_far | _moves(answer, answer.sensitivity * excess, _UNFAMILIAR_LIMIT)
     has_fault, usual = np.zeros(len(states), bool), feedback.usual_deviation[states]
     if faults.any():
         is_checked = steps.since <= feedback.newest[states, None]
@@ -49,7 +45,7 @@ def doubts(
         faults = np.where(is_checked & (faults == Fault.JUMPED), np.int8(0), faults)
     if excess.any():
         faults, (rows, channels) = faults.copy(), excess.nonzero()
-        cells = rows, steps.channel_tags[seen[channels]]
+        cells = rows, steps.channel_tags[channels]
         faults[cells] = np.where(faults[cells] > 0, faults[cells], Fault.OUTSIDE_THE_TRAINING_REGION.value)
     run = feedback.distrusted_run[states]
     causes = {

@@ -99,8 +99,16 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         half_width = np.sqrt(
             (deviation * feedback.multiple[states]) ** 2 + imputation * intervals.normal_multiple(target.coverage) ** 2
         )
-        answer = Answer(estimate, half_width, deviation, sensitivity, self.gap_error, states, windows)
-        reasons, faults = doubts(answer, steps[rows], feedback, self.lag_specs, target)
+        answer = Answer(
+            estimate,
+            half_width,
+            deviation,
+            sensitivity,
+            self.gap_error,
+            states,
+            familiarity.process_states(history, places),
+        )
+        reasons, faults = doubts(answer, steps[rows], feedback, target)
         # Until a distrusted result is settled, it may be right, and the interval covers that too.
         other = estimate + outliers.unsettled_shift(feedback, states)
         bounds = np.minimum(estimate, other) - half_width, estimate, np.maximum(estimate, other) + half_width
@@ -159,6 +167,7 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         feedback = self.feedback
         for column, spec in zip(feedback.windows, self.lag_specs, strict=True):
             column[rows] = history.sample_windows(feedback.sampled[rows], self.target.sample_window, spec)
+        feedback.process[rows] = familiarity.process_states(history, history.step_at(feedback.sampled[rows]))
         feedback.signed_effect[rows] = self.signed_effect(feedback.windows[-1][rows])
 
     def _internal_values(self, rows: slice, values: Floats) -> Floats:

@@ -73,18 +73,19 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     highest: Floats
     distrusted_run: Ints  # how many results in a row have been distrusted
     level_shift: Floats  # the sum of the confirmed shifts, which is added to what the members estimate
-    # The states of the process that results have confirmed, as `familiarity.summarised` describes a window.
-    familiar_low: Floats  # (rows, 2, channels)
+    # The states of the process that results have confirmed.
+    process: Floats  # (rows, 2, channels): at the sample time, as `process_states` describes it
+    familiar_low: Floats
     familiar_high: Floats
 
     @classmethod
-    def start(cls, lag_specs: list[LagSpec], members: list[MemberState], multiple: float) -> Self:
+    def start(cls, lag_specs: list[LagSpec], members: list[MemberState], multiple: float, channels: int) -> Self:
         """Give the state before any result. `multiple` is the interval's first half-width, in deviations."""
 
         def row(value: Any, *shape: int) -> Any:
             return np.full((1, *shape), value)
 
-        count, widest = len(members), max(len(spec.channels) for spec in lag_specs)
+        count = len(members)
         return cls(
             dropped=0,
             sampled=row(LONG_AGO),
@@ -116,8 +117,9 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
             highest=row(-np.inf),
             distrusted_run=row(0),
             level_shift=row(0.0),
-            familiar_low=row(np.float32(np.inf), 2, widest),
-            familiar_high=row(np.float32(-np.inf), 2, widest),
+            process=row(np.float32(0), 2, channels),
+            familiar_low=row(np.float32(np.inf), 2, channels),
+            familiar_high=row(np.float32(-np.inf), 2, channels),
         )
 
     @property

@@ -182,11 +182,7 @@ def _feedback(table: Fields, members: list[Node]) -> Node:
         for one in members
     ]
     windows = [old.pop(f"window {place}") for place in range(sum(name.startswith("window ") for name in old))]
-    widest = max(
-        (one for name, one in table["arrays"].items() if name.startswith("window ")), key=lambda one: one[0].T.shape[0]
-    )
-    seen = np.stack([widest[:, -1], widest.mean(axis=1)], axis=1)
-    seen[: int(not table["dropped"])] = np.nan  # the state before any result
+    deviations = (old["shape"] * old["level"])[old["shape"] > 0]
     return Node(
         "feedback-state",
         1,
@@ -199,13 +195,27 @@ def _feedback(table: Fields, members: list[Node]) -> Node:
             "highest": np.fmax.accumulate(np.append(-np.inf, trusted))[1:],
             "measured": old["value"].copy(),
             "distrusted_run": old["wild"].astype(np.int64),
-            "usual_deviation": np.zeros(count),
+            "usual_deviation": np.full(count, np.median(deviations[-100:]) if len(deviations) else 0.0),
             "level_shift": np.zeros(count),
-            "familiar_low": np.fmin.accumulate(np.nan_to_num(seen, nan=np.inf))[-count:],
-            "familiar_high": np.fmax.accumulate(np.nan_to_num(seen, nan=-np.inf))[-count:],
             "confirmed": np.zeros(count, bool),
         },
     )
+
+
+def _engine(old: Fields) -> Fields:
+    """Give each estimator's feedback a familiar region."""
+    for estimator in old["estimators"]:
+        _add_familiar_region(estimator.fields["feedback"], old["history"])
+    return old
+
+
+def _add_familiar_region(feedback: Node, history: Node) -> Node:
+    """Take all that the process has done as familiar, as those formats did, as far as its history is still kept."""
+    steps, count = history.fields["steps"].fields, len(feedback.fields["value"])
+    values = steps["values"][steps["working"]] if steps["working"].any() else steps["values"]
+    for name, extreme in (("process", np.median), ("familiar_low", np.min), ("familiar_high", np.max)):
+        feedback.fields[name] = np.tile(extreme(values, axis=0), (count, 2, 1))
+    return feedback
 
 
 def _input_checks(old: Fields) -> Fields:
@@ -231,7 +241,10 @@ def _sensor(old: Fields) -> Fields:
     is_duty = _is_duty(estimators[0]["members"])
     feedback = [_feedback(table, one["members"]) for table, one in zip(tables, estimators, strict=False)]
     return {"conventions": {}, "plant": None, "record": None, **old} | {
-        "training_feedback": feedback or [_feedback_after_training(one) for one in estimators],
+        "training_feedback": [
+            _add_familiar_region(one, old["engine"].fields["history"])
+            for one in feedback or map(_feedback_after_training, estimators)
+        ],
         "operating_points": tables[0]["arrays"]["window 0"][1:] if is_duty else None,
         "backtests": [_backtest(one.fields, own) for one, own in zip(old["backtests"], estimators, strict=True)],
     }
@@ -269,6 +282,7 @@ def _backtest(old: Fields, estimator: Fields) -> Node:
 
 _CONVERSIONS: dict[str, Callable[[Fields], Fields]] = {
     "history": _history,
+    "engine": _engine,
     "target-estimator": _estimator,
     "sensor": _sensor,
     "input-checks": _input_checks,

@@ -10,7 +10,7 @@ from lablag._utils.errors import InputError
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
-from lablag.engine.familiarity import summarised
+from lablag.engine.familiarity import process_states
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.inbox import Inbox
 from lablag.engine.intervals import normal_multiple
@@ -71,7 +71,7 @@ class DutyStrategy(EngineStrategy):
         points = windows[evenly(len(windows), _OPERATING_POINTS)]
         moved = np.array([plant.predict(points + 0.5 * one) for one in np.eye(history.channels, dtype=np.float32)])
         gains = np.sqrt((((moved - plant.predict(points)) / 0.5) ** 2).mean(axis=1))
-        familiar = np.quantile(summarised(windows), [0, 1], axis=0)
+        familiar = np.quantile(process_states(history, rows), [0, 1], axis=0)
         estimators = [
             self._estimator(plant, place, lag_spec, column[~np.isnan(column)], gains[None, :, place], familiar)
             for place, column in enumerate(duties.T)
@@ -118,7 +118,9 @@ class DutyStrategy(EngineStrategy):
         limits = settings.limits.get(name, limits)
         target = Target(name, centre, scale, limits, settings.coverage, 0, self.sampling.period, 0, _NEVER)
         member = OpenLoopModel(settings.method, 0, 0, DutyPredictor(plant, place, centre, scale), 1.0)
-        feedback = FeedbackState.start([lag_spec], [member.first_state()], normal_multiple(target.coverage))
+        feedback = FeedbackState.start(
+            [lag_spec], [member.first_state()], normal_multiple(target.coverage), gains.shape[1]
+        )
         feedback.familiar_low[0], feedback.familiar_high[0] = familiar
         return TargetEstimator(target, [lag_spec], [member], feedback, Inbox.after(LabResults.none(), 0), gains / scale)
 

@@ -175,7 +175,8 @@ def _train_estimator(
     if examples.signed or examples.censored_fit:
         lag_specs.append(examples.shared_lag_spec)
 
-    feedback = FeedbackState.start(lag_specs, [one.first_state() for one in members], normal_multiple(target.coverage))
+    states = [one.first_state() for one in members]
+    feedback = FeedbackState.start(lag_specs, states, normal_multiple(target.coverage), history.channels)
     inbox = Inbox.after(job.events, until)
     estimator = TargetEstimator(
         target, lag_specs, members, feedback, inbox, np.empty(0), examples.signed, examples.censored_fit

@@ -20,6 +20,7 @@ TAG_LIMITS = np.dtype(
     [
         ("zero", float),  # the value of a reading of 0
         ("scale", float),  # the reading's change for a change of 1 in the value
+        ("is_held", float),  # it is normally read less often than every step
         ("noise", float, 2),  # of the two levels that `noise_levels` gives
         ("free", float, 2),  # beyond these it rests against a limit, where it is quiet without being stuck
         ("step", float),  # the largest change that the tag makes by habit
@@ -116,7 +117,7 @@ def _diagnose(
             continue
         _judge_noise(levels[:, step], now, limits, states, late_by[step])
         _note_lone_steps(now, is_fresh[step], limits, states)
-        _imply(now, is_usable[step], witnesses, states, implied, is_sound)
+        _imply(now, is_fresh[step], is_usable[step], witnesses, limits, states, implied, is_sound)
         for tag in range(count):
             state, strength[tag] = states[tag], 0.0
             state.steps_since_calm += 1
@@ -169,7 +170,7 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
                 if share < _RECOVERED:
                     state.fault = state.departed = 0
                     state.step *= state.is_swapped
-            elif share > 1 and is_lasting and abnormal <= _few(len(now)) and state.fault != _INCONSISTENT:
+            elif share > 1 and is_lasting and abnormal <= _few(len(now)) and not state.is_swapped:
                 state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
                 state.filtered = state.implied + state.calm_residual
 
@@ -207,8 +208,10 @@ def _have_changed_places(tag: int, other: int, now: Floats, limits: Records, sta
 @helper
 def _imply(
     now: Floats,
+    is_fresh: Flags,
     is_usable: Flags,
     witnesses: tuple[Ints, Floats, Floats],
+    limits: Records,
     states: Records,
     implied: Floats,
     is_sound: Floats,
@@ -223,7 +226,8 @@ def _imply(
                 if other != tag:
                     implied[place, tag] += gains[place, tag, witness] * now[other]
                     has_jumped = states[other].step != 0 and states[other].steps_since_step < _STEP_BARS_WITNESS
-                    is_sound[place, tag] *= is_usable[other] and not (states[other].fault or has_jumped)
+                    is_current = is_fresh[other] or (is_usable[other] and limits[other].is_held > 0)
+                    is_sound[place, tag] *= is_current and not (states[other].fault or has_jumped)
 
 
 @helper

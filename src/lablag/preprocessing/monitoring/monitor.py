@@ -25,6 +25,7 @@ _NOISE_MARGIN, _MARGIN = 0.25, 1.3  # over what the tag has done by habit; added
 _RESIDUAL_DEVIATIONS, _LEAST_RESIDUAL = 5.0, 1.0  # of the residual; and then of the tag
 _REDUNDANT = 0.35  # the largest spread of the residual, over the tag's own, at which its witnesses can judge it
 _PILED_UP = 0.05  # standard deviations
+_ON_EVERY_ROW = 0.9
 _HABIT = 3  # episodes; fewer may be faults themselves
 _PATIENCE = 4, 24  # readings
 _LONGEST_REPAIR = 2000  # steps
@@ -76,6 +77,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
             residuals = [witnesses.residuals(values, is_sound, place, tag) for place in range(len(witnesses.tags))]
             _learn_limits(own, levels[:, :, tag], changes[:, tag], residuals)
         table["free"], table["zero"], table["scale"] = _free_range(values), -centre / scale, scale
+        table["is_held"] = is_fresh.sum(axis=0) < _ON_EVERY_ROW * is_sound.sum(axis=0)
         # A tag that rests, such as a set point, has no noise, and its steps are meant.
         is_exempt = np.isinf(limits.jump[columns]) | (np.count_nonzero(changes, axis=0) < _FEWEST_READINGS)
         table["noise"][is_exempt] = table["step"][is_exempt] = table["residual"][is_exempt] = _OFF

@@ -11,6 +11,7 @@ from lablag.storage.stored import Stored
 _SETS, _MOST_WITNESSES = 2, 4
 _ROWS_PER_WITNESS = 25
 _LEAST_GAIN = 0.1  # of the variance that is left
+_ENOUGH = 0.14  # a spread at which a set takes no more witnesses, so that some are left for the other
 _RIDGE = 0.003
 
 
@@ -48,6 +49,8 @@ def _forward_selection(covariance: Floats, tag: int, barred: list[int], most: in
     chosen: list[int] = []
     factors, variances, shared = np.empty((0, len(covariance))), covariance.diagonal().copy(), covariance[tag].copy()
     for _ in range(min(most, _MOST_WITNESSES)):
+        if variances[tag] < _ENOUGH**2 and chosen:
+            break
         explained = shared**2 / variances.clip(_RIDGE / 2)
         explained[[tag, *barred, *chosen]] = 0
         if explained[best := int(explained.argmax())] < least_gain * variances[tag]:
