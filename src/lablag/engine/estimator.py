@@ -262,6 +262,6 @@ class TargetEstimator(Stored, type_id="target-estimator"):
         """Drop the rows of the feedback that no event within the horizon can need."""
         horizon, sampled = self._horizon(history, np.array([now]))[0], self.feedback.sampled
         revisable = np.append(sampled >= horizon, True).argmax()
-        needed = int(self.feedback.state_at(sampled[revisable:].min(initial=horizon)))
+        needed = int(self.feedback.state_at(sampled[revisable:].min(initial=horizon, keepdims=True))[0])
         self.feedback.drop_oldest(min(needed, int(revisable) - 1) - self.memory)
         self.inbox.forget_before(horizon)

@@ -85,7 +85,7 @@ def _learn_tag(
     # A set point's few moves say little about how far it may go.
     margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
     return shared | {
-        "jump": jump,
+        "jump": float(jump),
         "low": low,
         "high": high,
         "floor": max(low - margin, least),

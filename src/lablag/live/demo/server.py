@@ -36,7 +36,8 @@ class PlantServer:
         tags = {str(tag): "Double" if table[tag].dtype.kind in "fiu" else "String" for tag in table}
         for name, kind in (tags | outputs).items():
             blank = ua.Variant(ua.get_default_value(ua.VariantType[kind]), ua.VariantType[kind])
-            self.nodes[name] = node = await plant.add_variable(f"ns={space};s={name}", f"{space}:{name}", blank)
+            names = ua.NodeId.from_string(f"ns={space};s={name}"), ua.QualifiedName(name, space)
+            self.nodes[name] = node = await plant.add_variable_with_id(*names, blank)
             waiting = ua.StatusCode(ua.UInt32(StatusCodes.BadWaitingForInitialData))
             await self.server.write_attribute_value(node.nodeid, ua.DataValue(StatusCode=waiting))
             if name in outputs:

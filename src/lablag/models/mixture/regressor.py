@@ -109,7 +109,7 @@ class StudentTMixtureRegressor(WindowRegressor):
         with one_blas_thread():
             projection, x = learn_projection(windows, y, self.max_features, random)
             rounding = _ROUNDING * min(resolution, 1.5) ** 2 + 1e-9
-            data = MixtureData(np.concatenate([x[labelled], x[~labelled]]), y[labelled], rounding)
+            data = MixtureData(np.concatenate([x[labelled], x[~labelled]]), y[labelled], float(rounding))
             fit = fit_variational(
                 data, self.n_components, self.max_components, self.degrees_of_freedom, random, forward=self.forward
             )

@@ -110,7 +110,7 @@ def join(segments: list[Segment], repeats: str | None, source: str) -> tuple[Tim
     for place, pieces in enumerate(tags.values()):
         key = tuple(id(segment) for segment, _ in pieces)
         if key not in overlaps:
-            overlaps[key] = np.bincount(np.concatenate([rows[one] for one in key])).max(initial=0) > 1
+            overlaps[key] = bool(np.bincount(np.concatenate([rows[one] for one in key])).max(initial=0) > 1)
         if overlaps[key]:
             own_times, own = tag_series(pieces, repeats)
             values[np.searchsorted(times, own_times), place] = own
