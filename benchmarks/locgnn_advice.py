@@ -1,4 +1,9 @@
-"""Apply `optimize`'s advice to the simulator, beside the simulator's own optimum and the paper's box-bounded one."""
+"""Follow `optimize`'s advice on the simulator stage by stage, beside the simulator's own optimum and the paper's.
+
+    python benchmarks/locgnn_advice.py [vcm] [dryer]
+
+The advice sees only the noisy readings. The simulator's truth chooses the starts and judges the results.
+"""
 
 import sys
 import tomllib
@@ -11,12 +16,15 @@ import lablag
 from lablag.flowsheet.accounts import DutyRates
 from lablag.plants import PLANTS
 
-SEEDS, STARTS = (30, 31, 32), 24
+SEEDS, STARTS = range(100, 106), 24
+MOST_STAGES = 4  # lablag's own three, and one to restore a limit
+# While a stage settles, do the disturbances drift on? And what do the constraints' meters read, since the fit?
+CASES = {"drifting": (True, 1.0), "held": (False, 1.0), "meters 10% low": (True, 0.9)}
 
 
-def true_optimum(run, sheet, row: int, fuel: pd.Series) -> float:
-    """The least fuel under the same limits, steps and constraints, at the same production."""
-    present, now = run.set_points.iloc[row][list(sheet.handles)], run.steady_state(row)
+def true_optimum(run, sheet, row: int, fuel: pd.Series, origin: pd.Series) -> float:
+    """The least fuel at a row's disturbances, within the limits and one step of `origin`, at the production of that."""
+    present, now = origin[list(sheet.handles)], run.steady_state(row, dict(origin))
     steps = np.array([handle.step for handle in sheet.handles.values()])
     limits = np.array([handle.limits for handle in sheet.handles.values()])
     bounds, tried = ((limits - present.to_numpy()[:, None]) / steps[:, None]).clip(-1, 1), {}
@@ -68,66 +76,119 @@ def room(state: pd.Series, sheet) -> np.ndarray:
     return np.array([1 - state[name] / one.limits[1] for name, one in sheet.constraints.items()])
 
 
-def trial(plant: str, seed: int, starts: int = STARTS, meters: float = 1.0) -> pd.DataFrame:
-    """Fit on a record of the usual length, and advise at calm, on-specification moments of the next three weeks.
-
-    After the fit, each constraint's meter reads `meters` times what it should.
-    """
+def fitted(plant: str, seed: int):
+    """Simulate a record of the usual length and four weeks more. Give it, a sensor of the former, and that length."""
     length = len(PLANTS[plant](seed=seed).process)
-    run = PLANTS[plant](length / 24 + 21, seed)
+    run = PLANTS[plant](length / 24 + 28, seed)
     sensor = lablag.SoftSensor(flowsheet=tomllib.loads(run.flowsheet), folds=1).fit(run.process.iloc[:length])
+    return run, sensor, length
+
+
+def judge(run, sheet, row: int, origin: pd.Series, set_points: dict[str, float]) -> dict[str, float]:
+    """Settle the simulator at some set points and at those of the start, both with the disturbances of one row."""
+    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
+    before, after = run.steady_state(row, dict(origin)), run.steady_state(row, set_points)
+    return {
+        "fuel": used(before, fuel),
+        "saved": used(before, fuel) - used(after, fuel),
+        "production": after[sheet.product] / before[sheet.product] - 1,
+        "room": room(after, sheet).min(),
+    }
+
+
+def follow(sensor, run, start: int, length: int, drift: bool, meters: float) -> dict[str, object]:
+    """Apply each stage of the advice, wait as long as it says, and ask again, until it advises no move."""
+    sheet, origin, row = sensor.settings.flowsheet, run.set_points.iloc[start], start
+    stages, times, advised_at, first = [], [], start, None
+    while len(stages) < MOST_STAGES:
+        process = run.process.iloc[: row + 1].copy()
+        process.loc[process.index[length:], list(sheet.constraints)] *= meters
+        advice = sensor.optimize(process, after=times)
+        first, times = first or advice, advice["stage"]["times"]
+        if advice["stage"]["wait_s"] is None or row - start > 24 * 5:
+            break
+        set_points = {}
+        if advice["outcome"] != "wait":
+            set_points, advised_at = {name: one["advised"] for name, one in advice["handles"].items()}, row
+            stages.append(judge(run, sheet, row, origin, set_points))
+        # The record keeps its length, so that the next stage still finds the disturbances to come.
+        run = run.moved(row, set_points, min(len(run.given) - row - 1, start + 24 * 7 - row), drift=drift)
+        row += round(advice["stage"]["wait_s"] / 3600)
+    stages = stages or [judge(run, sheet, start, origin, dict(origin))]
+    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
+    possible = stages[-1]["fuel"] - true_optimum(run, sheet, advised_at, fuel, origin)
+    hourly = [room(state, sheet).min() for _, state in run.truth.iloc[start + 1 : row + 1].iterrows()]
+    return (
+        stages[-1]
+        | {
+            "possible": possible,
+            "stages": len(times),
+            "hours": row - start,
+            "hours beyond": sum(one < 0 for one in hourly),
+        }
+        | {
+            "room": min(stage["room"] for stage in stages),
+            "worst production": max(abs(one["production"]) for one in stages),
+        }
+        | {"outcome": first["outcome"], "first saved": stages[0]["saved"], "first room": stages[0]["room"]}
+        | {"surprised": not all(one["as_predicted"] for one in advice["stage"]["checks"].values())}
+        | {"lower": first["saving"]["energy"]["lower"], "upper": first["saving"]["energy"]["upper"]}
+    )
+
+
+def trial(plant: str, seed: int, cases=CASES, starts: int = STARTS) -> pd.DataFrame:
+    """Fit, and follow advice from calm, on-specification moments of the next three weeks."""
+    run, sensor, length = fitted(plant, seed)
     sheet, rows = sensor.settings.flowsheet, []
     fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
-    process = run.process.copy()
-    process.loc[process.index[length:], list(sheet.constraints)] *= meters
-    for row in np.random.default_rng(seed).permutation(np.arange(length, len(run.process))).tolist():
-        at_rest = (run.set_points.iloc[row - 3 : row + 1].nunique() == 1).all()
-        if not at_rest or room(now := run.steady_state(row), sheet).min() < 0:
+    for row in np.random.default_rng(seed).permutation(np.arange(length, length + 21 * 24)).tolist():
+        origin = run.set_points.iloc[row]
+        if (run.set_points.iloc[row - 3 : row] != origin).any(axis=None) or room(
+            run.steady_state(row), sheet
+        ).min() < 0:
             continue
         try:
-            advice = sensor.optimize(process.iloc[: row + 1])
-        except lablag.InputError:  # an instrument has failed just then
+            found = {case: follow(sensor, run, row, length, *CASES[case]) for case in cases}
+        except lablag.InputError as error:  # an instrument has failed just then
+            print(f"{plant} {seed}, row {row} is left out: {error}", file=sys.stderr)
             continue
-        handles = pd.DataFrame(advice["handles"]).T
-        advised, moved = dict(handles.advised), dict(run.set_points.iloc[row] + handles.move)
-        advised = advised if handles.move.any() else moved
         boxed, claimed = papers_optimum(sensor, run, row, fuel)
-        entry = {"outcome": advice["outcome"], "possible": used(now, fuel) - true_optimum(run, sheet, row, fuel)}
-        entry["disputed"] = any(one["meter_disputed"] for one in advice["constraints"].values())
-        entry |= {"paper claimed": claimed} | advice["saving"]["energy"]
-        for name, state in (("", run.steady_state(row, advised)), ("paper ", run.steady_state(row, boxed))):
-            entry[f"{name}saved"] = used(now, fuel) - used(state, fuel)
-            entry[f"{name}production"] = state[sheet.product] / now[sheet.product] - 1
-            entry[f"{name}broken"] = max(-room(state, sheet).min(), 0)
-        entry["production by moves"] = run.steady_state(row, moved)[sheet.product] / now[sheet.product] - 1
-        rows.append(entry)
-        if len(rows) == starts:
+        shared = {f"paper {name}": value for name, value in judge(run, sheet, row, origin, boxed).items()}
+        shared |= {"paper claimed": claimed}
+        shared["first possible"] = shared["paper fuel"] - true_optimum(run, sheet, row, fuel, origin)
+        rows += [{"case": case} | entry | shared for case, entry in found.items()]
+        if len(rows) == starts * len(cases):
             break
     return pd.DataFrame(rows)
 
 
 def summary(trials: pd.DataFrame) -> dict[str, object]:
-    advised = trials[trials.outcome.isin(["saves", "restores"])]
+    advised, first_fuel = trials[trials.outcome.isin(["saves", "restores"])], trials["paper fuel"].sum()
     return {
         "starts": len(trials),
-        "outcomes": trials.outcome.value_counts().to_dict(),
-        "possible, share of fuel": trials.possible.sum() / trials.present.sum(),
+        "first outcomes": trials.outcome.value_counts().to_dict(),
+        "possible, share of fuel": trials.possible.sum() / trials.fuel.sum(),
         "share of the possible saving": trials.saved.sum() / trials.possible.sum(),
-        "worst production error": trials.production.abs().max(),
-        "the same, applied as moves": trials["production by moves"].abs().max(),
-        "constraints broken": int((trials.broken > 0).sum()),
-        "by at most, of the limit": trials.broken.max(),
-        "a meter was disputed": int(trials.disputed.sum()),
-        "energy rose": int((trials.saved < 0).sum()),
-        "inside the 90% interval": advised.saved.between(advised.lower, advised.upper).mean(),
-        "paper: claimed, share of fuel": trials["paper claimed"].sum() / trials.present.sum(),
-        "paper: saved, share of fuel": trials["paper saved"].sum() / trials.present.sum(),
+        "the same, by the first stage": trials["first saved"].sum() / trials["first possible"].sum(),
+        "mean stages": trials.stages.mean(),
+        "mean hours": trials.hours.mean(),
+        "limits broken at any stage": int((trials.room < 0).sum()),
+        "least room, of the limit": trials.room.min(),
+        "share of hours beyond a limit": trials["hours beyond"].sum() / trials.hours.sum(),
+        "worst production error at any stage": trials["worst production"].max(),
+        "the same, at the end": trials.production.abs().max(),
+        "stopped by a surprise": int(trials.surprised.sum()),
+        "energy rose at the first stage": int((trials["first saved"] < 0).sum()),
+        "first stage inside the 90% interval": advised["first saved"].between(advised.lower, advised.upper).mean(),
+        "paper: claimed, share of fuel": trials["paper claimed"].sum() / first_fuel,
+        "paper: saved, share of fuel": trials["paper saved"].sum() / first_fuel,
         "paper: mean change in production": trials["paper production"].mean(),
-        "paper: constraints broken": int((trials["paper broken"] > 0).sum()),
+        "paper: limits broken": int((trials["paper room"] < 0).sum()),
     }
 
 
 if __name__ == "__main__":
     for plant in sys.argv[1:] or ("vcm", "dryer"):
-        for meters in (1.0, 0.9):
-            print(plant, meters, summary(pd.concat([trial(plant, seed, meters=meters) for seed in SEEDS])), flush=True)
+        trials = pd.concat([trial(plant, seed) for seed in SEEDS])
+        table = pd.DataFrame({case: summary(rows) for case, rows in trials.groupby("case", sort=False)})
+        print(plant, table.to_string(float_format="{:.4f}".format), sep="\n", flush=True)

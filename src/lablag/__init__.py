@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lablag.readers.tidy import read as read
     from lablag.report.comparison_page import write_comparison as write_comparison
     from lablag.report.inspecting import inspect as inspect
+    from lablag.report.plant.advice_page import write_advice as write_advice
     from lablag.report.selection_page import write_selection as write_selection
     from lablag.report.sensor_page import write_report as write_report
     from lablag.report.tuning_page import write_tuning as write_tuning

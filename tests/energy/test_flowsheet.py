@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lablag import InputError
-from lablag.flowsheet.accounts import DutyRates, mass_balances
+from lablag.flowsheet.accounts import Accounts, DutyRates, mass_balances
 from lablag.flowsheet.description import Flowsheet
 from lablag.plants import simulate_dryer, simulate_vcm
 
@@ -35,6 +35,32 @@ def test_units_prices_and_efficiencies_are_converted():
     assert rates.energy[0] == pytest.approx(0.0036 / 0.8)
     assert rates.cost[0] == pytest.approx(0.0036 / 0.8 * 3 / 1.055056)
     assert rates.co2e[0] == pytest.approx(0.2 / 0.8)
+
+
+@pytest.mark.parametrize(
+    ("stream", "unit", "price", "hourly"),
+    [
+        ("L-401", "t/h", "300 USD/t", 300),
+        ("L-401", "kg/min", "0.5 USD/lb", 0.5 * 60 / 0.45359237),
+        ("L-401", "L/s", "2 USD/m3", 7.2),
+        ("L-505", "t/h", "60 USD/t", -60),  # a product earns
+        ("L-505", "t/h", "-20 USD/t", 20),  # and a waste is paid for
+    ],
+)
+def test_a_feed_costs_and_a_product_earns(stream, unit, price, hourly):
+    table = changed(f"streams/{stream}/price", price)
+    flow = table["streams"][stream]["flow"]
+    flow["unit"] = unit
+    accounts = Accounts.of(Flowsheet.of(table))
+    assert accounts.streams[stream] == {"cost": {flow["tag"]: pytest.approx(hourly)}}
+    assert accounts.total["cost"][flow["tag"]] == pytest.approx(hourly) and flow["tag"] not in accounts.total["energy"]
+
+
+def test_a_price_for_a_normal_volume_needs_a_flow_of_normal_volumes():
+    table = changed("streams/L-401/price", "0.3 USD/Nm3")
+    table["streams"]["L-401"]["flow"]["unit"] = "m3/h"
+    with pytest.raises(InputError, match="different conditions"):
+        Flowsheet.of(table)
 
 
 def test_a_saved_flowsheet_opens_with_a_unit_that_a_new_one_may_not_have():
@@ -81,6 +107,13 @@ def test_measured_blocks_balance_at_the_steady_state(simulate):
         ("streams/L-401/flow/unit", "mt/h", "stream 'L-401'.* t for tonnes"),
         ("streams/L-401/flow/unit", "Mlb/h", "stream 'L-401'.* klb"),
         ("utilities/steam/fuel", "peat", "'peat' has no emission factors"),
+        ("streams/L-401/price", "300 USD/m3", "stream 'L-401'.* not a price for each unit of mass"),
+        ("streams/L-401/price", "300 USD", "stream 'L-401'.* not a price for each unit of mass"),
+        ("streams/L-401/price", "cheap", "stream 'L-401': 'cheap' must be a number and then its unit"),
+        ("streams/L-401/price", "300 USD/mt", "stream 'L-401'.* t for tonnes"),
+        ("streams/L-401/price", "300 EUR/t", "stream 'L-401'.* one currency"),
+        ("streams/L-404/price", "5 USD/t", "stream 'L-404': it has a price but no flow meter"),
+        ("streams/L-405/price", "5 USD/t", "stream 'L-405'.* only a feed or a product"),
         ("production", "L-999", "production: there is no stream"),
     ],
 )

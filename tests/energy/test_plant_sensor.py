@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -9,13 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import lablag
 from helpers import assert_same_estimates
+from lablag.energy.present_values import estimate_disturbance
 from lablag.energy.support import Support
-from lablag.flowsheet.accounts import DutyRates
+from lablag.flowsheet.accounts import Accounts, DutyRates
 from lablag.models.registry import METHODS
 from lablag.plants import simulate_dryer
+from lablag.report import render_report
 
 RUN, CUT = simulate_dryer(days=46, seed=3), 1000
 TABLE, NEW = tomllib.loads(RUN.flowsheet), RUN.process.iloc[CUT:]
@@ -81,18 +85,19 @@ def test_an_explanation_adds_up_and_credits_no_unconnected_tag(sensor):
 
 @pytest.mark.parametrize("objective", ["energy", "cost", "co2e"])
 def test_advice_holds_on_the_simulator(sensor, objective):
-    rates = getattr(DutyRates.of(sensor.settings.flowsheet), objective)
+    rates = pd.Series(Accounts.of(sensor.settings.flowsheet).total[objective])
     for row in CALM[::20]:
         found, before = advice(sensor, row, objective=objective), RUN.steady_state(row)
         moves = pd.Series({name: one["move"] for name, one in found["handles"].items()})
         after, saving = RUN.steady_state(row, dict(RUN.set_points.iloc[row] + moves)), found["saving"][objective]
         assert found["outcome"] == "saves"
-        assert (before - after)[DUTIES] @ rates == pytest.approx(
+        assert (before - after)[rates.index] @ rates == pytest.approx(
             saving["saving"], abs=saving["upper"] - saving["lower"]
         )
         assert after.powder_flow == pytest.approx(before.powder_flow, rel=0.005) and after.powder_moisture < 3
         assert all(abs(moves[name]) <= one["step"] + 1e-9 for name, one in TABLE["handles"].items())
-        assert sum(one[objective]["saving"] for one in found["blocks"].values()) == pytest.approx(saving["saving"])
+        parts = [one[objective] for one in (found["blocks"] | found["streams"]).values() if objective in one]
+        assert sum(one["saving"] for one in parts) == pytest.approx(saving["saving"])
 
 
 def test_sensitivities_are_the_simulators(sensor):
@@ -121,7 +126,7 @@ def misread(factor):
 
 
 def settled(row, found):
-    return RUN.steady_state(row, {name: one["advised"] for name, one in found["handles"].items()})
+    return RUN.steady_state(row, set_points(found))
 
 
 def test_a_meter_that_reads_low_is_named_and_breaks_no_upper_limit(sensor):
@@ -141,6 +146,91 @@ def test_a_meter_that_reads_high_breaks_no_lower_limit(sensor):
     for handle in table["handles"].values():
         handle["step"] /= 100  # too small to get there
     assert sensor.optimize(misread(1.15), at=RUN.process.index[row], flowsheet=table)["outcome"] == "infeasible"
+
+
+def test_prices_given_to_optimize_decide_between_fuel_and_raw_material(sensor):
+    def slurry_used(price):
+        table = with_entry("streams", "L-201", price=price)
+        found = advice(sensor, objective="cost", flowsheet=table)
+        cost = found["streams"]["L-201"]["cost"]
+        assert cost["present"] == pytest.approx(float(price.split()[0]) * found["handles"]["slurry_flow"]["present"])
+        return found["handles"]["slurry_flow"]["advised"]
+
+    # If it is paid to take slurry, it would rather blow more of the powder out with the exhaust.
+    assert slurry_used("400 USD/t") < slurry_used("-4000 USD/t") - 0.1
+
+
+def test_advice_on_fuel_says_when_it_costs_more(sensor):
+    assert not advice(sensor)["notes"]
+    assert (
+        "--objective cost" in advice(sensor, flowsheet=with_entry("streams", "L-201", price="-4000 USD/t"))["notes"][0]
+    )
+
+
+def set_points(found):
+    return {name: one["advised"] for name, one in found["handles"].items()}
+
+
+def after_first_stage(sensor, hours=None):
+    first = advice(sensor)
+    return first, RUN.moved(CALM[0], set_points(first), hours or round(first["stage"]["wait_s"] / 3600), drift=False)
+
+
+def test_stages_go_further_within_one_step_and_then_end(sensor):
+    fuel, before = DutyRates.of(sensor.settings.flowsheet).energy, RUN.steady_state(CALM[0])
+    found, run = after_first_stage(sensor)
+    first, savings = found, []
+    while found["outcome"] == "saves":
+        state = run.steady_state(-1)
+        savings.append((before - state)[DUTIES] @ fuel)
+        assert found["stage"]["number"] == len(savings) and f"stage {len(savings)}" in found["verdict"]
+        assert state.powder_moisture < 3 and state.powder_flow == pytest.approx(before.powder_flow, rel=0.005)
+        for name, one in TABLE["handles"].items():
+            assert abs(state[name] - first["handles"][name]["present"]) < 1.05 * one["step"]
+        found = sensor.optimize(run.process, after=found["stage"]["times"])
+        check, so_far = found["stage"]["checks"]["powder_moisture"], found["stage"]["saved_so_far"]
+        assert check["as_predicted"] and check["found"] == pytest.approx(state.powder_moisture, rel=0.04)
+        assert so_far["saving"] == pytest.approx(savings[-1], abs=so_far["upper"] - so_far["lower"])
+        run = run.moved(-1, set_points(found), 24, drift=False)
+    assert "The move is complete" in found["verdict"] and found["stage"]["wait_s"] is None
+    assert 1 < len(savings) <= 3 and savings[-1] > savings[0]
+    assert first["stage"]["heading_saving"] == pytest.approx(savings[-1], rel=0.1)
+
+
+def test_a_stage_is_not_checked_before_it_has_settled(sensor):
+    first, run = after_first_stage(sensor, hours=5)
+    found = sensor.optimize(run.process, after=first["time"])
+    assert found["outcome"] == "wait" and found["stage"]["times"] == [first["time"]]
+    assert not any(one["move"] for one in found["handles"].values())
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(0.8, "no saving"), (1.2, "restores")])
+def test_a_plant_that_does_not_do_as_predicted_goes_no_further(sensor, factor, outcome):
+    first, run = after_first_stage(sensor)
+    run.process.loc[run.process.index[CALM[0] + 1 :], "powder_moisture"] *= factor
+    found = sensor.optimize(run.process, after=first["time"])
+    check = found["stage"]["checks"]["powder_moisture"]
+    assert (
+        found["outcome"] == outcome and not check["as_predicted"] and "where the model predicts" in found["notes"][-1]
+    )
+    assert check["found"] == pytest.approx(factor * run.steady_state(-1).powder_moisture, rel=0.04)
+    assert found["constraints"]["powder_moisture"]["advised"] < 3
+
+
+def test_a_simulated_move_that_changes_nothing_repeats_the_truth():
+    row = next(row for row in CALM if row + 5 in CALM)
+    moved = RUN.moved(row, {}, 5)
+    pd.testing.assert_frame_equal(moved.truth, RUN.truth[: row + 6], rtol=1e-6, check_freq=False)
+    pd.testing.assert_frame_equal(moved.process[: row + 1], RUN.process[: row + 1], check_freq=False)
+
+
+@pytest.mark.parametrize("drift", [0.03, 0.1])
+def test_a_disturbance_is_known_better_than_by_its_last_reading(drift):
+    random = np.random.default_rng(0)
+    truth = lfilter([drift], [1, -1.5, 0.55], random.normal(size=(300, 200)))
+    estimates, stds = np.array([estimate_disturbance(one) for one in truth + random.normal(0, 0.2, truth.shape)]).T
+    error = (estimates - truth[:, -1]).std()
+    assert error < 0.17 and stds.mean() == pytest.approx(error, rel=0.2)
 
 
 def test_a_saving_within_model_error_is_not_advised(sensor):
@@ -171,6 +261,9 @@ def test_handles_that_never_moved_alone_are_held_and_named():
     held = {name for name, one in handles.items() if one["held"]}
     assert held == {*extra, "preheat_temp"} and not any(handles[name]["move"] for name in held)
 
+    trust = sensor.summary()["plant"]["trust"]
+    assert trust["outcome"] == "limited" and {reason.split()[3][:-1] for reason in trust["reasons"]} == held
+
     moved = sensor.optimize(process.assign(fixed=4.0))
     assert moved["outcome"] == "unsupported" and moved["handles"]["fixed"]["present"] == 4
     assert "fixed stood at 3 throughout the fit, and is now 4." in moved["notes"]
@@ -178,7 +271,28 @@ def test_handles_that_never_moved_alone_are_held_and_named():
 
 def test_with_every_handle_held_there_is_no_saving():
     process = RUN.process[:CUT].assign(idle=np.random.default_rng(0).normal(50, 0.2, CUT))
-    assert fit(process, TABLE | {"handles": {"idle": {"limits": [0, 200]}}}).optimize(process)["outcome"] == "no saving"
+    sensor = fit(process, TABLE | {"handles": {"idle": {"limits": [0, 200]}}})
+    assert sensor.optimize(process)["outcome"] == "no saving"
+    assert sensor.summary()["plant"]["trust"]["outcome"] == "no advice"
+
+
+def test_advice_is_not_trusted_if_a_constraint_follows_something_unmeasured(sensor):
+    assert sensor.summary()["plant"]["trust"]["outcome"] == "trusted"
+    process = RUN.process[:CUT].assign(powder_moisture=RUN.process.powder_moisture[:CUT].to_numpy()[::-1])
+    blind = fit(process)
+    trust = blind.summary()["plant"]["trust"]
+    assert trust["outcome"] == "untrusted" and "changes in powder_moisture" in trust["reasons"][0]
+    assert "cannot be trusted" in blind.optimize(process)["notes"][0]
+
+
+def test_the_fits_page_has_the_mean_accounts_by_block(sensor):
+    page, means = render_report(sensor).decode(), RUN.truth[:CUT].mean()
+    cells = re.search(r"<th>heater</th>(.*?)</tr>", page)[1]
+    fuel = means.heater_duty / 0.88
+    assert list(map(float, re.findall(r">([\d.]+)<", cells.replace(",", "")))) == pytest.approx(
+        [fuel, 8 * fuel, 50.34 * fuel], rel=0.01
+    )
+    assert "Stream L-201" in page and "Its advice can be trusted," in page
 
 
 def test_a_quality_from_the_lab_may_stand_on_few_rows():
@@ -195,6 +309,8 @@ def test_bad_input_is_refused(sensor):
         (lambda: lablag.SoftSensor("heater_duty", flowsheet=TABLE), "Leave out --target"),
         (lambda: advice(sensor, objective="money"), "no objective 'money'"),
         (lambda: sensor.optimize(NEW, at="2020-01-01"), "no step at 2020"),
+        (lambda: sensor.optimize(NEW, after=RUN.process.index[500]), "needs the readings from before the first"),
+        (lambda: sensor.optimize(NEW, after=NEW.index[-1]), "no readings after the stage of"),
         (lambda: sensor.optimize(NEW.assign(air_flow=np.nan)), "'air_flow' is missing"),
         (lambda: advice(sensor, flowsheet=TABLE | {"disturbances": []}), "differ from those of the fit"),
     ]:
@@ -212,6 +328,14 @@ def test_the_commands(run):
     assert "Energy model of &lt;b&gt;" in page and "Mass balances" in page
     assert "Whole plant" in run("optimize", "plant.lablag", "process.csv").out
     assert json.loads(run("optimize", "plant.lablag", "process.csv", "--json").out)["saving"]["co2e"]["lower"] > 0
+    asked = "optimize", "plant.lablag", "process.csv"
+    shown = run(*asked, "--at", "2026-02-09T12:00", "-o", "advice.html").out
+    page = Path("advice.html").read_text(encoding="utf-8")
+    assert "--after 2026-02-09T12:00:00" in shown and "--after 2026-02-09T12:00:00" in page
+    assert "Advice for &lt;b&gt;" in page and "More is prevented by" in page and "Stream L-204" in page
+    later = json.loads(run(*asked, "--after", "2026-02-09T12:00:00", "--json", "-o", "advice.html").out)
+    assert later["stage"]["times"][0] == "2026-02-09T12:00:00" and later["stage"]["saved_so_far"]
+    assert "would replace" in run(*asked, "-o", "process.csv").err
 
 
 @pytest.mark.slow
@@ -220,8 +344,7 @@ def test_advice_from_many_starts(plant, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path])
     from locgnn_advice import SEEDS, summary, trial
 
-    found = summary(pd.concat([trial(plant, seed) for seed in SEEDS]))
-    assert found["share of the possible saving"] >= 0.8 and found["worst production error"] <= 0.005
-    assert found["energy rose"] == 0 and found["by at most, of the limit"] < 0.02
-    assert found["constraints broken"] <= {"vcm": 0, "dryer": 2}[plant]  # a known miss: see docs/energy.md
-    assert 0.8 <= found["inside the 90% interval"] <= 0.98
+    found = summary(pd.concat([trial(plant, seed, ["drifting"]) for seed in SEEDS]))
+    assert found["starts"] == 144 and found["limits broken at any stage"] == 0
+    assert found["share of the possible saving"] >= 0.85 and found["worst production error at any stage"] <= 0.0075
+    assert found["energy rose at the first stage"] == 0 and 0.8 <= found["first stage inside the 90% interval"] <= 0.99

@@ -89,7 +89,7 @@ def fit_and_report(chosen: SettingsFile, output: Path, *, as_json: bool) -> None
 
 
 def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
-    """Print each duty's scores beside those of ridge regression, and the variables that advice will hold."""
+    """Print each duty's scores beside those of ridge regression, and whether advice can be trusted."""
     from lablag.evaluation.metrics import format_score
     from lablag.evaluation.verdict import summarise_duties
 
@@ -103,8 +103,8 @@ def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
         for name, one in summary["targets"].items()
     ]
     print_figures(["On unseen rows", "RMSE", "R2", "Ridge RMSE", "Ridge R2", f"In {100 * coverage:g}% interval"], *rows)
-    for tag, why in (summary["plant"] or {"held": {}})["held"].items():
-        say(f"Advice will hold {tag}: {why}.\n")
+    if plant := summary["plant"]:
+        say(" ".join([plant["trust"]["verdict"], *plant["trust"]["reasons"]]) + "\n")
 
 
 def _print_targets(summary: Mapping[str, Any], coverage: float) -> None:

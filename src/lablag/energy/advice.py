@@ -1,66 +1,87 @@
 """Advice as its reader needs it: the moves, what they save and how surely, and what stands in the way of more."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag._utils.errors import InputError, suggest
-from lablag.energy.search import ConstraintKey, SetPointSearch
+from lablag._utils.errors import InputError, listed, suggest
+from lablag.energy.search import PRODUCTION_TOLERANCE, ConstraintKey, SetPointSearch
+from lablag.energy.stages import MOST_STAGES, StagedMove
 from lablag.energy.steady import SteadyPrediction, SteadyState
+from lablag.energy.trust import judge_advice
 from lablag.engine.intervals import normal_multiple
 from lablag.evaluation.metrics import format_score
-from lablag.flowsheet.accounts import DutyRates, duty_block_matrix
+from lablag.flowsheet.accounts import Accounts
+from lablag.timeline.clock import SECOND, format_duration, format_time
 
-OBJECTIVES = ("energy", "cost", "co2e")
+TITLES = {"energy": "Fuel", "cost": "Cost", "co2e": "CO2e"}  # of the objectives
+MOVING = ("saves", "restores")  # the outcomes that advise a move
 
 _SIGNIFICANCE = 0.99  # a smaller saving than its interval of this coverage is not told from model error
+_NOISE_STDS = 3.0
 _FAR_OUTSIDE = -5.0  # in log density
 _DIFFERENCE_STEP = 0.05  # of a variable's standard deviation
 
 
-def advise(steady: SteadyState, objective: str, coverage: float) -> dict[str, Any]:
-    """Find the best set points, and describe them as `lablag optimize --json` prints them (see docs/energy.md)."""
-    if objective not in OBJECTIVES:
-        raise InputError(f"There is no objective {objective!r}. {suggest(objective, OBJECTIVES)}")
-    sheet, rates = steady.sheet, DutyRates.of(steady.sheet)
-    per_duty = {"energy": rates.energy, "cost": rates.cost, "co2e": rates.co2e, **rates.gases}
-    if not per_duty[objective].any():
+def advise(move: StagedMove, objective: str, coverage: float, zone: str | None) -> dict[str, Any]:
+    """Find the next set points, and describe them as `lablag optimize --json` prints them (see docs/energy.md)."""
+    if objective not in TITLES:
+        raise InputError(f"There is no objective {objective!r}. {suggest(objective, TITLES)}")
+    steady, sheet, accounts = move.steady, move.steady.sheet, Accounts.of(move.steady.sheet)
+    if not (weights := steady.weights(accounts.total[objective])).any():
         raise InputError(f"No duty of the flowsheet has any {objective} to save. Check its utilities.")
-    duty_weights = np.array([steady.weights({duty: 1.0}) for duty in sheet.duties]).T
-    search = SetPointSearch(steady, duty_weights @ per_duty[objective])
-    outcome, set_points, broken = _decide(search)
+    search = SetPointSearch(steady, weights, move.baseline)
+    outcome, set_points, broken = _decide(search, move)
     after, multiple = steady.at(search.drivers(set_points[None])), normal_multiple(coverage)
 
-    def saved(weights: Floats) -> dict[str, float]:
+    def saved(terms: dict[str, float]) -> dict[str, float]:
         """Give a weighted sum of the tags before and after the advice, and the saving with its interval."""
+        weights = steady.weights(terms)
         present, advised = float(search.now @ weights), float(after.values[0] @ weights)
-        saving, half = present - advised, multiple * _change_std(steady, after, weights)
-        interval = {"lower": saving - half, "upper": saving + half}
-        return {"present": present, "advised": advised, "saving": saving, **interval}
+        half = multiple * _change_std(steady, after, weights)
+        return {"present": present, "advised": advised, **_with_interval(present - advised, half)}
 
-    def savings(share: Floats | float) -> dict[str, dict[str, float]]:
-        """Give the saving in fuel, cost and each gas, counting `share` of each duty."""
-        return {name: saved(duty_weights @ (rate * share)) for name, rate in per_duty.items()}
+    def savings(part: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+        """Give the saving in each quantity of one part of the accounts."""
+        return {quantity: saved(terms) for quantity, terms in part.items()}
 
-    units = {"energy": "GJ/h", "cost": f"{rates.currency}/h"} | dict.fromkeys(("co2e", *rates.gases), "kg/h")
-    total = savings(1.0)
-    return {
+    advice = {
+        "plant": sheet.name,
+        "time": format_time(steady.present.time, zone),
         "objective": objective,
         "outcome": outcome,
-        "verdict": _verdict(outcome, objective, total[objective], units[objective], coverage, broken),
+        "verdict": "",
         "coverage": coverage,
+        "stage": _describe_stage(search, move, set_points if outcome in MOVING else None, multiple, zone),
         "handles": _describe_moves(search, after),
         "production": _describe_tag(search, after, sheet.product, multiple) | {"tag": sheet.product},
         "constraints": {name: _describe_constraint(search, after, name, multiple) for name in sheet.constraints},
-        "binding": _constraint_names(search.binding(set_points)) if outcome in ("saves", "restores") else [],
+        "binding": _constraint_names(search.binding(set_points)) if outcome in MOVING else [],
         "infeasible": _constraint_names(broken),
-        "saving": total,
-        "blocks": {name: savings(share) for name, share in zip(sheet.blocks, duty_block_matrix(sheet).T, strict=True)},
-        "units": units,
-        "factors": rates.sources,
-        "notes": steady.present.notes + _meter_notes(search),
+        "saving": savings(accounts.total),
+        "blocks": {name: savings(part) for name, part in accounts.blocks.items()},
+        "streams": {name: savings(part) for name, part in accounts.streams.items()},
+        "units": accounts.units,
+        "factors": accounts.sources,
     }
+    spent = float((search.now * weights).clip(0).sum())  # a cost that is net of sales makes no base for a percentage
+    notes = steady.present.notes + _meter_notes(search) + _check_notes(advice) + _cost_notes(advice)
+    if (trust := judge_advice(steady.plant, sheet))["outcome"] == "untrusted":
+        notes.insert(0, " ".join(["The fit found that this advice cannot be trusted.", *trust["reasons"]]))
+    return advice | {"verdict": _verdict(advice, spent, move.wait), "notes": notes}
+
+
+def rule_in_words(settled: Mapping[str, Any]) -> str:
+    """Say what advice holds a tag to, given its entry as the production or among the constraints."""
+    ends = zip(("at least", "at most"), settled.get("limits", ()), strict=False)
+    return ", ".join(f"{words} {end:g}" for words, end in ends if end is not None) or "production"
+
+
+def _with_interval(saving: float, half: float) -> dict[str, float]:
+    """Give a saving with the ends of its interval."""
+    return {"saving": saving, "lower": saving - half, "upper": saving + half}
 
 
 def _change_std(steady: SteadyState, after: SteadyPrediction, weights: Floats) -> float:
@@ -68,30 +89,65 @@ def _change_std(steady: SteadyState, after: SteadyPrediction, weights: Floats) -
     return float(np.hypot(after.deviation(weights[:, None])[0, 0], steady.present_deviation(weights)))
 
 
-def _decide(search: SetPointSearch) -> tuple[str, Floats, list[ConstraintKey]]:
+def _decide(search: SetPointSearch, move: StagedMove) -> tuple[str, Floats, list[ConstraintKey]]:
     """Decide the outcome, and give it with the set points to advise and the constraints that cannot be kept."""
     steady, start = search.steady, search.start
     if steady.present.moved_constants or steady.plant.support.margin(steady.present.drivers[None])[0] < _FAR_OUTSIDE:
         return "unsupported", start, []
+    kept = _keeps_limits(search)
+    if kept and not move.is_settled:
+        return "wait", start, []
+    if kept and (len(move.earlier) >= MOST_STAGES or not all(one["as_predicted"] for one in move.checks.values())):
+        return "no saving", start, []
     set_points, broken = search.best()
     if broken:
-        return "infeasible", start, broken
+        return ("no saving", start, []) if kept else ("infeasible", start, broken)
     after = steady.at(search.drivers(set_points[None]))
-    saving = (search.now - after.values[0]) @ search.objective
-    negligible = 1e-4 * abs(search.now @ search.objective)
+    saving, negligible = (search.now - after.values[0]) @ search.objective, 1e-4 * search.turnover
     if saving > normal_multiple(_SIGNIFICANCE) * _change_std(steady, after, search.objective) + negligible:
         return "saves", set_points, []
-    kept = all(
-        variable.limits[0] <= search.now[steady.tags.index(name)] <= variable.limits[1]
-        for name, variable in steady.sheet.handles.items()
-        if name not in steady.plant.held
-    ) and all(
-        search.meters[name].headroom(sign, limit) >= 0
-        for name, constraint in steady.sheet.constraints.items()
-        for sign, limit in zip((-1, 1), constraint.limits, strict=True)
-        if name not in steady.plant.held
-    )
     return ("no saving", start, []) if kept else ("restores", set_points, [])
+
+
+def _keeps_limits(search: SetPointSearch) -> bool:
+    """Tell whether the plant is now inside its limits, and makes about what it would without the stages so far."""
+    steady, product = search.steady, search.steady.tags.index(search.steady.sheet.product)
+    wanted = search.baseline.now[product]
+    # A set point that stands on its limit reads beyond it half of the time.
+    (low, high), noise = search.bounds_by_kind["limit"], _NOISE_STDS * steady.present.driver_stds[search.free]
+    return bool(
+        abs(search.now[product] - wanted) <= PRODUCTION_TOLERANCE / 2 * abs(wanted)
+        and ((low - noise <= search.start) & (search.start <= high + noise)).all()
+        and all(
+            search.meters[name].headroom(sign, limit) >= 0
+            for name, constraint in steady.sheet.constraints.items()
+            for sign, limit in zip((-1, 1), constraint.limits, strict=True)
+            if name not in steady.plant.held
+        )
+    )
+
+
+def _describe_stage(
+    search: SetPointSearch, move: StagedMove, set_points: Floats | None, multiple: float, zone: str | None
+) -> dict[str, Any]:
+    """Say which stage this is, what the earlier ones did, and where the move is heading. None is no further stage."""
+    steady, baseline = search.steady, move.baseline
+    times = [*move.earlier] if set_points is None else [*move.earlier, steady.present.time]
+    end = search.start if set_points is None else set_points
+    if set_points is not None and len(times) < MOST_STAGES:
+        end = search.heading(set_points)
+    heading, (so_far, std) = steady.at(search.drivers(end[None])).values[0], move.saved_so_far(search.objective)
+    places = {name: steady.tags.index(name) for name in steady.sheet.handles}
+    return {
+        "number": len(times),
+        "times": [format_time(time, zone) for time in times],
+        "wait_s": move.wait / SECOND if set_points is not None or not move.is_settled else None,
+        "origin": {name: float(baseline.now[at]) for name, at in places.items()},
+        "heading": {name: float(heading[at]) for name, at in places.items()},
+        "heading_saving": float((baseline.now - heading) @ search.objective),
+        "saved_so_far": _with_interval(so_far, multiple * std) if move.earlier else None,
+        "checks": move.checks if move.is_settled else {},
+    }
 
 
 def _describe_moves(search: SetPointSearch, after: SteadyPrediction) -> dict[str, dict[str, Any]]:
@@ -148,24 +204,52 @@ def _meter_notes(search: SetPointSearch) -> list[str]:
     ]
 
 
+def _check_notes(advice: dict[str, Any]) -> list[str]:
+    """Write a note on each tag that did not do as the model predicts of the stages so far."""
+    return [
+        f"{name} has gone from {one['before']:.4g} to {one['found']:.4g}, where the model predicts "
+        f"{one['predicted']:.4g}. Check the meter and the plant and, if both are sound, fit again."
+        for name, one in advice["stage"]["checks"].items()
+        if not one["as_predicted"]
+    ]
+
+
+def _cost_notes(advice: dict[str, Any]) -> list[str]:
+    """Write a note if advice on fuel or emissions surely costs more than it saves."""
+    cost = advice["saving"]["cost"]
+    if advice["outcome"] != "saves" or cost["upper"] >= 0:
+        return []
+    more = f"{format_score(-cost['saving'])} {advice['units']['cost']}"
+    return [f"These set points cost {more} more than the present ones. Use --objective cost to weigh that."]
+
+
 def _constraint_names(keys: list[ConstraintKey]) -> list[str]:
     """Name constraints for a reader, as in "the upper limit of impurity"."""
     return [f"the {kind} of {subject}" if subject else f"the {kind}" for subject, kind in keys]
 
 
-def _verdict(
-    outcome: str, objective: str, total: dict[str, float], unit: str, coverage: float, broken: list[ConstraintKey]
-) -> str:
-    """Sum up the advice in a sentence or two."""
-    name = "CO2e" if objective == "co2e" else objective
-    saving, lower, upper = (format_score(total[key]) for key in ("saving", "lower", "upper"))
-    figures = (
-        f"{saving} {unit} ({total['saving'] / (total['present'] or 1):.1%}; {coverage:.0%} interval {lower} to {upper})"
-    )
+def _verdict(advice: dict[str, Any], spent: float, wait: int) -> str:
+    """Sum up the advice in a few sentences. `spent` is what the saving is given as a percentage of."""
+    objective, stage = advice["objective"], advice["stage"]
+    name, unit = "CO2e" if objective == "co2e" else objective, advice["units"][objective]
+
+    def in_words(one: dict[str, float]) -> str:
+        saving, lower, upper = (format_score(one[key]) for key in ("saving", "lower", "upper"))
+        interval = f"{advice['coverage']:.0%} interval {lower} to {upper}"
+        return f"{saving} {unit} ({one['saving'] / (spent or 1):.1%}; {interval})"
+
+    figures, pause = in_words(advice["saving"][objective]), format_duration(wait)
+    then = f"This is stage {stage['number']}: apply it, wait {pause}, and ask again to have it checked."
+    nothing = f"No saving in {name} can be told from model error."
+    if stage["saved_so_far"]:
+        surprises = [tag for tag, one in stage["checks"].items() if not one["as_predicted"]]
+        ending = f"stops here, because {listed(surprises)} did not do as predicted" if surprises else "is complete"
+        nothing = f"The move {ending}. Its saving in {name} is {in_words(stage['saved_so_far'])}."
     return {
-        "saves": f"These set points make the same product with less {name}: they save {figures}.",
-        "restores": f"These set points bring the plant back inside its limits. The saving in {name} is {figures}.",
-        "no saving": f"No saving in {name} can be told from model error. Leave the set points as they are.",
-        "infeasible": f"No advice: no allowed move keeps the production and {' and '.join(_constraint_names(broken))}.",
+        "saves": f"These set points make the same product with less {name}: they save {figures}. {then}",
+        "restores": f"These set points bring the plant back inside its limits. They save {figures} in {name}. {then}",
+        "no saving": f"{nothing} Leave the set points as they are.",
+        "wait": f"Stage {stage['number']} cannot be checked yet. Ask again {pause} after the last move.",
+        "infeasible": f"No advice: no allowed move keeps the production and {' and '.join(advice['infeasible'])}.",
         "unsupported": "No advice: the plant now runs far from the data. Fit again with data like the present.",
-    }[outcome]
+    }[advice["outcome"]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, evenly, varies
+from lablag._utils.arrays import Floats, Times, evenly, varies
 from lablag._utils.errors import InputError
 from lablag.energy.present_values import estimate_disturbance, estimate_manipulated
 from lablag.energy.responses import ResponseModel
@@ -32,6 +32,14 @@ _RECENT_STEPS = 300
 _DEPARTURE = 0.01  # of a value that was constant
 
 
+class ResponseExamples(NamedTuple):
+    """Steps as the response model sees them."""
+
+    times: Times
+    windows: Floats  # (rows, bands, drivers), standardised
+    dependents: Floats  # (rows, dependents), NaN where a reading is bad
+
+
 @dataclass(frozen=True)
 class PresentState:
     """The plant's state at the time of advice: its drivers' values, the model's bias, and their uncertainties."""
@@ -43,6 +51,7 @@ class PresentState:
     offset_stds: Floats  # the standard deviations of the offsets
     notes: list[str]
     moved_constants: dict[str, float]  # tags that never moved in the fit and now stand elsewhere
+    recent: ResponseExamples
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ class PlantModel(Stored, type_id="plant-model"):
         lag_spec = LagSpec(edges, tuple(range(len(drivers))))
         centre, scale = np.nanmean(good, axis=0), np.nanstd(good, axis=0)
         scale[scale == 0] = 1
-        windows, values = _examples(steps, checked, sampling, lag_spec, (centre, scale), MOST_ROWS)
+        _, windows, values = _examples(steps, checked, sampling, lag_spec, (centre, scale), MOST_ROWS)
         for name, count in zip(dependents, (~np.isnan(values)).sum(axis=0), strict=True):
             if count < _FEWEST_READINGS:
                 raise InputError(
@@ -128,14 +137,15 @@ class PlantModel(Stored, type_id="plant-model"):
                     notes.append(f"{name} has just moved, so its value is uncertain. Ask again once it has settled.")
             else:
                 drivers[place], driver_stds[place] = estimate_disturbance(checked.last_good[:, place])
-        windows, values = _examples(steps, checked, self.sampling, self.lag_spec, scaling, _RECENT_STEPS * 2)
+        recent = _examples(steps, checked, self.sampling, self.lag_spec, scaling, _RECENT_STEPS * 2)
+        _, windows, values = recent
         for name in sheet.constraints.keys() & set(self.dependents):
             if np.isnan(values[:, self.dependents.index(name)]).all():
                 notes.append(f"{name} has no recent reading, so its present value is the model's and less certain.")
         for name, value in moved_constants.items():
             notes.append(f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}.")
         standardised, offsets = (drivers - self.centre) / self.scale, self.responses.offsets(windows, values)
-        return PresentState(time, standardised, driver_stds / self.scale, *offsets, notes, moved_constants)
+        return PresentState(time, standardised, driver_stds / self.scale, *offsets, notes, moved_constants, recent)
 
     def _moved_constants(self, steps: Readings) -> dict[str, float]:
         """Find the tags that were constant in training and now differ, by the median of their last three readings."""
@@ -150,7 +160,7 @@ class PlantModel(Stored, type_id="plant-model"):
 
 def _examples(
     steps: Readings, checked: CheckedReadings, sampling: Sampling, lags: LagSpec, scaling: Sequence[Floats], most: int
-) -> tuple[Floats, Floats]:
+) -> ResponseExamples:
     """Build up to about `most` examples: windows of the drivers, and the dependent variables' good readings.
 
     Steps just after a gap or a driver's fault are left out. `scaling` is the drivers' centre and scale.
@@ -164,7 +174,7 @@ def _examples(
     # A quality from the lab stands on few rows, and none of those may be passed over.
     sparse = ~np.isnan(values[rows][:, (~np.isnan(values)).sum(axis=0) < most / 2]).all(axis=1)
     rows = np.union1d(rows[evenly(len(rows), most)], rows[sparse])
-    return history.windows(rows, lags).astype(float), values[rows]
+    return ResponseExamples(steps.times[rows], history.windows(rows, lags).astype(float), values[rows])
 
 
 def _balance_closes(terms: dict[str, float], columns: dict[str, Floats]) -> bool:

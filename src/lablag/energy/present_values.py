@@ -1,11 +1,14 @@
 """Estimates of the present values of manipulated variables and disturbances, from their latest readings."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, robust_std
 
 _RECENT_STEPS = 48  # steps
 _MOVE_PROBABILITY = 0.05  # at any one step
+_FORECAST_LAGS = 4
+_JUMP_STDS = 3.0  # a larger innovation is a real change, of which only this much is taken for noise
 
 
 def estimate_manipulated(readings: Floats) -> tuple[float, float, bool]:
@@ -33,6 +36,20 @@ def estimate_manipulated(readings: Floats) -> tuple[float, float, bool]:
 
 
 def estimate_disturbance(readings: Floats) -> tuple[float, float]:
-    """Give a disturbance's last reading and, as its uncertainty, the robust standard deviation of one step's change."""
-    changes = np.diff(readings[~np.isnan(readings)])
-    return float(readings[-1]), 1.48 * float(np.median(np.abs(changes))) if len(changes) else 0.0
+    """Estimate a disturbance's present value and its standard deviation, as a steady Kalman filter would.
+
+    A share of the last reading's innovation is the meter's noise: the ratio of their variances. The innovation comes
+    from an autoregression of the changes, and the noise from third differences, in which a smooth signal cancels.
+    """
+    last, changes = float(readings[-1]), np.diff(readings[~np.isnan(readings)])
+    if len(changes) < _RECENT_STEPS:  # too few to learn a filter from, so a whole step's change is in doubt
+        return last, 1.48 * float(np.median(np.abs(changes))) if len(changes) else 0.0
+    if not np.median(np.abs(changes)):  # it is logged without noise
+        return last, 0.0
+    noise = robust_std(np.diff(changes, 2)) ** 2 / 20  # 20 is 1 + 9 + 9 + 1, the squares of their weights
+    lagged = sliding_window_view(changes, _FORECAST_LAGS + 1)
+    innovations = lagged[:, -1] - lagged[:, :-1] @ np.linalg.lstsq(lagged[:, :-1], lagged[:, -1])[0]
+    # An autoregression of a constant's noise can do no better than the mean of its lags.
+    variance = max(robust_std(innovations) ** 2, noise * (1 + 1 / (_FORECAST_LAGS + 1)))
+    share, most = noise / variance, _JUMP_STDS * np.sqrt(variance)
+    return last - share * float(innovations[-1].clip(-most, most)), float(np.sqrt(noise * (1 - share)))

@@ -17,12 +17,13 @@ _IDLE = 0.2  # of the usual production; energy for each tonne means nothing belo
 
 
 @dataclass(frozen=True)
-class EnergyRecord(Stored, type_id="energy-record"):
+class EnergyRecord(Stored, type_id="energy-record", version=2):
     """The measured energy intensity and mass imbalance of each block over the training period, for the report."""
 
     times: Times  # the end of each segment of the record
     intensity: Floats  # (segments, blocks): GJ of fuel for a tonne of product
     imbalance: dict[str, Floats]  # for each block whose flows are all measured: in less out, as a share of in
+    means: dict[str, float]  # of each duty and flow while the plant ran; empty in a sensor of an early release
 
     @classmethod
     def of(cls, steps: Readings, sheet: Flowsheet) -> Self:
@@ -38,4 +39,6 @@ class EnergyRecord(Stored, type_id="energy-record"):
             inflow = flows.clip(0).sum(axis=1)
             imbalance[block] = (flows.sum(axis=1, skipna=False) / inflow.where(running & (inflow > 0))).to_numpy()
         ends = steps.times[np.diff(segment, append=-1) != 0]
-        return cls(ends, fuel / tonnes.where(running).to_numpy()[:, None], imbalance)
+        flow_tags = [stream.flow.tag for stream in sheet.streams.values() if stream.flow]
+        means = {tag: float(medians[tag][running].mean()) for tag in (*sheet.duties, *flow_tags)}
+        return cls(ends, fuel / tonnes.where(running).to_numpy()[:, None], imbalance, means)

@@ -117,6 +117,11 @@ class ResponseModel(Stored, type_id="plant-responses"):
             drivers - present, axis=1, keepdims=True
         )
 
+    def drift_variances(self, steps: float) -> Floats:
+        """Give the variance that each dependent variable's bias gains in so many steps, on the model's scale."""
+        ar, ma, innovation_std, _ = self.residual_model
+        return (innovation_std * (ar - ma)) ** 2 * (1 - ar ** (2 * steps)) / (1 - ar**2)
+
     def offsets(self, windows: Floats, dependents: Floats) -> tuple[Floats, Floats]:
         """Estimate each dependent variable's bias just after these rows, and its standard deviation.
 

@@ -1,6 +1,6 @@
 """The LOCGNN paper's Eq. 38, with what it leaves out: qualities, balances, step sizes, support and model error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -35,6 +35,8 @@ class SetPointSearch:
 
     steady: SteadyState
     objective: Floats  # (tags,)
+    baseline: SteadyState  # before the move's first stage: steps count from it, and its production is kept
+    is_heading: bool = False  # leave out the margins for the error of the move, which later stages will measure
 
     @cached_property
     def free(self) -> list[int]:
@@ -56,10 +58,10 @@ class SetPointSearch:
         limits = (np.array([one.limits for one in variables]).reshape(-1, 2).T - centre) / scale
         seen = (np.array([plant.limits.low[free], plant.limits.high[free]]) - centre) / scale
         seen += _EXTRAPOLATION * np.array([[-1], [1]]) * (seen[1] - seen[0])
-        return {
-            "limit": limits,
-            "step": self.start + np.array([[-1], [1]]) * steps / scale,
-            "range of the data": np.array([np.minimum(seen[0], self.start), np.maximum(seen[1], self.start)]),
+        reach = self.baseline.present.drivers[free] + np.array([[-1], [1]]) * steps / scale
+        return {"limit": limits} | {
+            kind: np.array([np.minimum(low, self.start), np.maximum(high, self.start)])
+            for kind, (low, high) in (("step", reach), ("range of the data", seen))
         }
 
     @cached_property
@@ -80,6 +82,11 @@ class SetPointSearch:
         return self.steady.at(self.drivers(self.start[None])).values[0]
 
     @cached_property
+    def turnover(self) -> float:
+        """Give the size of the objective: the sum of its terms, whatever their signs."""
+        return float(np.abs(self.now * self.objective).sum())
+
+    @cached_property
     def meters(self) -> dict[str, MeterCheck]:
         """Compare each constrained tag's meter with the model."""
         steady = self.steady
@@ -93,12 +100,14 @@ class SetPointSearch:
         steady, drivers = self.steady, self.drivers(set_points)
         outcome, sheet, plant = steady.at(drivers), steady.sheet, steady.plant
         changes, deviations = outcome.values - self.now, outcome.deviation(np.eye(len(steady.tags)))
-        unit = abs(float(self.now @ self.objective)) / 100 or 1.0
+        deviations *= not self.is_heading
+        unit = self.turnover / 100 or 1.0
         # Rounded off at the present, where a deviation has a corner.
         caution = _CAUTION * np.hypot(outcome.deviation(self.objective[:, None])[:, 0] / unit, 1e-3)
 
         product = steady.tags.index(sheet.product)
-        gained, product_std = (series[:, product] / self.now[product] for series in (changes, deviations))
+        wanted = self.baseline.now[product]
+        gained, product_std = outcome.values[:, product] / wanted - 1, deviations[:, product] / wanted
         smooth_std = np.sqrt(product_std**2 + _EQUALITY_TOLERANCE**2)
         gained = gained - _PRODUCTION_BIAS * smooth_std + _PRODUCTION_BIAS * _EQUALITY_TOLERANCE
         slacks = {
@@ -115,7 +124,8 @@ class SetPointSearch:
             size = (np.append(plant.limits.high - plant.limits.low, np.ones(len(plant.constants))))[at] / 5
             for kind, sign, limit in zip(("lower limit", "upper limit"), (-1, 1), constraint.limits, strict=True):
                 if np.isfinite(limit):
-                    slack = _limit_slack(meter, sign, limit, changes[:, at], deviations[:, at], steady.present_stds[at])
+                    now_stds = steady.present_stds[at], steady.present_deviation(steady.weights({name: 1.0}))
+                    slack = _limit_slack(meter, sign, limit, changes[:, at], deviations[:, at], *now_stds)
                     slacks[name, kind] = slack / size
         margin = plant.support.margin(np.vstack([drivers, steady.present.drivers]))
         slacks["", "edge of the data"] = margin[:-1] - min(margin[-1], 0)
@@ -135,6 +145,13 @@ class SetPointSearch:
             return found[np.where(kept, scores, np.inf).argmin()], []
         nearest = self._minimise(starts[0], elastic=True) if len(low) else starts[0]
         return nearest, [key for key, slack in self.evaluate(nearest[None])[1].items() if slack[0] <= -_SLACK_TOLERANCE]
+
+    def heading(self, set_points: Floats) -> Floats:
+        """Find where later stages will lead from this one's `set_points`, if the plant does as the model predicts."""
+        onward = replace(self, is_heading=True)
+        found = onward._minimise(set_points)
+        slacks = onward.evaluate(found[None])[1]
+        return found if np.min(list(slacks.values())) > -_SLACK_TOLERANCE else set_points
 
     def binding(self, set_points: Floats) -> list[ConstraintKey]:
         """List the active constraints that limit the saving, other than production and balances, which always do."""
@@ -182,16 +199,23 @@ class SetPointSearch:
         return np.nan_to_num(found.x).clip(*self.bounds)
 
 
-def _limit_slack(meter: MeterCheck, sign: int, limit: float, changes: Floats, stds: Floats, now_std: float) -> Floats:
-    """Give how far a tag stays inside an upper (`sign` 1) or lower (-1) limit, after a margin for its uncertainty."""
+def _limit_slack(
+    meter: MeterCheck, sign: int, limit: float, changes: Floats, stds: Floats, now_std: float, set_point_std: float
+) -> Floats:
+    """Give how far a tag stays inside an upper (`sign` 1) or lower (-1) limit, after a margin for its uncertainty.
+
+    `stds` are those of the `changes`, `now_std` is that of the tag's present value, and `set_point_std` is what the
+    noise of the present set points adds to a change.
+    """
     headroom = meter.headroom(sign, limit)
     # The meter or the model, whichever puts the tag nearer to the limit, decides.
     if (nearer := sign * (meter.modelled - meter.metered)) > 0:
         changes, stds = meter.gain * changes, meter.gain * stds
         now_std = float(np.hypot(now_std, min(nearer, meter.model_deviation)))
-    # A tag that is inside its limit, but not surely so, may stay there and must get no nearer.
-    now_std = min(now_std, headroom / _MARGIN) if headroom >= 0 else now_std
-    return headroom - sign * changes - _MARGIN * np.hypot(stds, now_std)
+    inside = headroom - sign * changes - _MARGIN * np.hypot(stds, now_std)
+    # A tag that is inside its limit, but not surely so, may stay there if it surely gets no nearer.
+    no_nearer = -sign * changes - _MARGIN * np.hypot(stds, set_point_std)
+    return np.maximum(inside, no_nearer) if headroom >= 0 else inside
 
 
 def _always_binds(key: ConstraintKey) -> bool:

@@ -11,7 +11,7 @@ from lablag.energy.plant import PlantModel, PresentState
 from lablag.engine.core import Engine
 from lablag.flowsheet.description import Flowsheet
 
-_CURVATURE_ERROR = 0.05  # of a constrained tag's change: it curves most near its limit, where the data is thin
+CURVATURE_ERROR = 0.05  # of a constrained tag's change: it curves most near its limit, where the data is thin
 
 
 @dataclass(frozen=True)
@@ -53,22 +53,22 @@ class SteadyState:
     def balances(self) -> Floats:
         """Give each mass balance as weights (tags, blocks), scaled to a share of its block's present throughput."""
         terms = np.array([self.weights(one) for one in self.plant.balances.values()]).reshape(-1, len(self.tags))
-        return (terms / (np.abs(terms * self._now).sum(axis=1, keepdims=True) / 2 + 1e-300)).T
+        return (terms / (np.abs(terms * self.now).sum(axis=1, keepdims=True) / 2 + 1e-300)).T
 
     @cached_property
-    def _now(self) -> Floats:
+    def now(self) -> Floats:
         """Predict every tag's steady value at the present drivers."""
         return self._steady_values(self.present.drivers[None])[0]
 
     @cached_property
     def _network_now(self) -> Floats:
         """Predict the duties at the present steady state, by LOCGNN."""
-        return self._network_duties(self._now[None])
+        return self._network_duties(self.now[None])
 
     @cached_property
     def _reconcile(self) -> Callable[[Floats], Floats]:
         """Build the data reconciliation that closes a change's mass balances, moving the least certain flows most."""
-        stds = self._pad_to_tags(self.plant.responses.residual_model[3]) * self._slopes(self._now)
+        stds = self.in_own_units(self.plant.responses.residual_model[3])
         adjustment = np.linalg.pinv(self.balances.T * stds, rtol=1e-6).T * stds
         return lambda changes: changes - changes @ self.balances @ adjustment
 
@@ -77,13 +77,13 @@ class SteadyState:
         """Give the standard deviation of each tag's present steady value."""
         # Advice sets the manipulated variables, so only the disturbances' uncertainty remains after it.
         disturbances = [at for at, name in enumerate(self.plant.drivers) if name not in self.sheet.handles]
-        own = self._pad_to_tags(self.present.offset_stds) * self._slopes(self._now)
+        own = self.in_own_units(self.present.offset_stds)
         return np.hypot(own, np.linalg.norm(self._driver_effects[disturbances], axis=0))
 
     @cached_property
     def _driver_effects(self) -> Floats:
         """Give the effect (drivers, tags) on each tag of an error of one standard deviation in each driver."""
-        return self._steady_values(self.present.drivers + np.diag(self.present.driver_stds)) - self._now
+        return self._steady_values(self.present.drivers + np.diag(self.present.driver_stds)) - self.now
 
     def present_deviation(self, weights: Floats) -> float:
         """Give the standard deviation of a weighted sum of tags, due to error in the present manipulated variables."""
@@ -92,15 +92,19 @@ class SteadyState:
 
     def at(self, drivers: Floats) -> SteadyPrediction:
         """Predict the steady state at each row of standardised (rows, drivers)."""
-        values = self._now + self._reconcile(self._steady_values(drivers) - self._now)
+        values = self.now + self._reconcile(self._steady_values(drivers) - self.now)
         errors = self._pad_to_tags(self.plant.responses.change_errors(drivers, self.present.drivers))
         errors, disagreement = self._reconcile(errors * self._slopes(values)), np.zeros(values.shape)
-        constrained = self.weights(dict.fromkeys(self.sheet.constraints, _CURVATURE_ERROR))
-        errors = errors + np.resize([-1, 1], (len(errors), 1, 1)) * constrained * (values - self._now)
+        constrained = self.weights(dict.fromkeys(self.sheet.constraints, CURVATURE_ERROR))
+        errors = errors + np.resize([-1, 1], (len(errors), 1, 1)) * constrained * (values - self.now)
         duties = [self.tags.index(name) for name in self.sheet.duties]
         network_changes = self._network_duties(values) - self._network_now
-        disagreement[:, duties] = (network_changes - (values - self._now)[:, duties]) / 2
+        disagreement[:, duties] = (network_changes - (values - self.now)[:, duties]) / 2
         return SteadyPrediction(values + disagreement, errors, disagreement)
+
+    def in_own_units(self, stds: Floats) -> Floats:
+        """Convert the dependent variables' standard deviations from the model's scale to an array over all tags."""
+        return self._pad_to_tags(stds) * self._slopes(self.now)
 
     def _pad_to_tags(self, dependents: Floats) -> Floats:
         """Widen an array over the dependent variables to all tags, with zeros for drivers and constants."""

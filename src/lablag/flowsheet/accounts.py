@@ -1,4 +1,4 @@
-"""The fuel, cost and emissions of a flowsheet's duties, and the mass balances of its blocks."""
+"""The fuel, cost and emissions of a flowsheet's duties and streams, and the mass balances of its blocks."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -37,6 +37,45 @@ class DutyRates:
                     mass[place] = energy[place] * factor
         co2e = np.array(list((WARMING | sheet.warming).values())) @ masses
         return cls(energy, cost, dict(zip(WARMING, masses, strict=True)), co2e, currency, sources)
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """A plant's hourly fuel, cost and emissions, each as weights on tags. A product's worth is a negative cost."""
+
+    blocks: dict[str, dict[str, dict[str, float]]]  # block: quantity: tag: weight, of utilities
+    streams: dict[str, dict[str, dict[str, float]]]  # likewise for each priced stream, which has only a cost
+    units: dict[str, str]  # of each quantity
+    sources: dict[str, str]  # of each fuel's factors
+
+    @classmethod
+    def of(cls, sheet: Flowsheet) -> Self:
+        """Draw up the accounts of a flowsheet's blocks and priced streams."""
+        rates, streams = DutyRates.of(sheet), {}
+        per_duty, currency = (
+            {"energy": rates.energy, "cost": rates.cost, "co2e": rates.co2e, **rates.gases},
+            rates.currency,
+        )
+        by_tag = {name: dict(zip(sheet.duties, rate.tolist(), strict=True)) for name, rate in per_duty.items()}
+        blocks = {
+            name: {quantity: {one.tag: rate[one.tag] for one in block.duties} for quantity, rate in by_tag.items()}
+            for name, block in sheet.blocks.items()
+        }
+        for name, stream in sheet.streams.items():
+            if stream.price and stream.flow:
+                price, currency = units.flow_price(stream.price, stream.flow.unit)
+                streams[name] = {"cost": {stream.flow.tag: -price if stream.source else price}}
+        shown = {"energy": "GJ/h", "cost": f"{currency}/h"} | dict.fromkeys(("co2e", *rates.gases), "kg/h")
+        return cls(blocks, streams, shown, rates.sources)
+
+    @property
+    def total(self) -> dict[str, dict[str, float]]:
+        """Give the weights of each quantity for the whole plant."""
+        total: dict[str, dict[str, float]] = {quantity: {} for quantity in self.units}
+        for part in (*self.blocks.values(), *self.streams.values()):
+            for quantity, terms in part.items():
+                total[quantity] |= {tag: total[quantity].get(tag, 0.0) + weight for tag, weight in terms.items()}
+        return total
 
 
 def duty_block_matrix(sheet: Flowsheet) -> Floats:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, pairwise
 from typing import Annotated, Any, Self
@@ -138,6 +139,7 @@ class Flowsheet(FlowsheetEntry):
         """Yield a message for each inconsistency. Only the first is used, so each check may rely on earlier ones."""
         yield from self._utility_faults()
         yield from self._stream_faults()
+        yield from self._price_faults()
         yield from self._block_faults()
         yield from self._role_faults()
         try:
@@ -160,6 +162,7 @@ class Flowsheet(FlowsheetEntry):
         texts = [(f"utility {name!r}", utility.price) for name, utility in self.utilities.items()]
         texts += [(f"fuel {name!r}", getattr(fuel, gas)) for name, fuel in self.fuels.items() for gas in WARMING]
         texts += [(f"stream {name!r}", stream.flow.unit) for name, stream in self.streams.items() if stream.flow]
+        texts += [(f"stream {name!r}", one.price.removeprefix("-")) for name, one in self.streams.items() if one.price]
         texts += [(f"block {name!r}", duty.unit) for name, block in self.blocks.items() for duty in block.duties]
         return (f"{entry}: {text!r} {why}." for entry, text in texts if (why := units.ambiguity(text)))
 
@@ -172,7 +175,6 @@ class Flowsheet(FlowsheetEntry):
                 _ = fuel.gases
             except ValueError as error:
                 yield f"fuel {name!r}: {error}."
-        currencies: dict[str, str] = {}
         for name, utility in self.utilities.items():
             if name == NO_UTILITY:
                 yield f"utility {name!r}: that name marks a duty that is not bought. Give it another."
@@ -181,12 +183,27 @@ class Flowsheet(FlowsheetEntry):
                     f"utility {name!r}: the fuel {utility.fuel!r} has no emission factors. Give them under "
                     f'[fuels."{utility.fuel}"], or use one of {", ".join(FUELS)}.'
                 )
+
+    def _price_faults(self) -> Iterator[str]:
+        """Yield a message for each mistake in the prices of utilities, feeds and products."""
+        parsers = {f"utility {name!r}": partial(units.price, one.price) for name, one in self.utilities.items()}
+        for name, stream in self.streams.items():
+            if stream.price is None:
+                continue
+            if stream.source and stream.to:
+                yield f"stream {name!r}: it stays in the plant, and only a feed or a product can have a price."
+            elif not stream.flow:
+                yield f"stream {name!r}: it has a price but no flow meter. Give it a flow, or take the price out."
+            else:
+                parsers[f"stream {name!r}"] = partial(units.flow_price, stream.price, stream.flow.unit)
+        currencies: dict[str, None] = {}
+        for entry, parse in parsers.items():
             try:
-                currencies.setdefault(units.price(utility.price)[1], name)
+                currencies[parse()[1]] = None
             except ValueError as error:
-                yield f"utility {name!r}: {error}."
+                yield f"{entry}: {error}."
             if len(currencies) > 1:
-                yield f"utility {name!r}: prices are in {' and '.join(currencies)}. Use one currency."
+                yield f"{entry}: prices are in {' and '.join(currencies)}. Use one currency."
 
     def _stream_faults(self) -> Iterator[str]:
         """Yield a message for each mistake in the streams and in the choice of the production stream."""

@@ -48,13 +48,14 @@ class Block(FlowsheetEntry):
 
 
 class Stream(FlowsheetEntry):
-    """A flow of material into, out of or between blocks, with its meters."""
+    """A flow of material into, out of or between blocks, with its meters. A feed or product may have a price."""
 
     source: Annotated[str | None, Field(alias="from")] = None
     to: str | None = None
     flow: Meter | None = None
     temperature: Meter | None = None
     recycle: bool = False
+    price: str | None = None
 
     @property
     def tags(self) -> list[str]:
@@ -75,7 +76,7 @@ class Link(FlowsheetEntry):
 
 
 class ManipulatedVariable(FlowsheetEntry):
-    """A set point that operators can move, with its limits and the largest move in one piece of advice."""
+    """A set point that operators can move, with its limits and the largest move, over all its stages."""
 
     limits: _Limits
     step: Annotated[float, Field(gt=0)] = math.inf

@@ -61,8 +61,28 @@ def price(text: str) -> tuple[float, str]:
     return number / size, currency.strip()
 
 
-def _split_quantity(text: str, example: str) -> tuple[float, str]:
+def flow_price(text: str, flow_unit: str) -> tuple[float, str]:
+    """Parse a price such as "350 USD/t" into the hourly price of a flow of one `flow_unit`, and its currency.
+
+    It may be negative, as that of a waste is.
+    """
+    by_mass, unsigned = size_in(flow_unit, MASS_FLOW), text.removeprefix("-")
+    kind, example, base = ("mass", "350 USD/t", "t") if by_mass else ("volume", "2 USD/m3", "m**3")
+    number, unit = _split_quantity(unsigned, example, "a number")
+    currency, _, amount = (part.strip() for part in unit.partition("/"))
+    if not currency or not (size := size_in(amount, base)):
+        raise ValueError(
+            f"{text!r} is not a price for each unit of {kind}, as a flow in {flow_unit} needs. "
+            f"Write, for example, {example!r}"
+        )
+    if len({tuple(re.findall(r"\b[NS](?=m[3³])", one)) for one in (amount, flow_unit)}) > 1:
+        raise ValueError(f"{text!r} and the flow in {flow_unit} are volumes at different conditions. Use one kind")
+    hourly = number / size * (by_mass or size_in(flow_unit, VOLUME_FLOW) or 0)
+    return hourly if unsigned == text else -hourly, currency
+
+
+def _split_quantity(text: str, example: str, wanted: str = "a number, not negative,") -> tuple[float, str]:
     """Split text such as "8 USD/GJ" into its number and its unit."""
     if not (found := re.fullmatch(r"\s*(\d+\.?\d*(?:[eE][-+]?\d\d?)?)\s*([^\d,.].*)", text)):
-        raise ValueError(f"{text!r} must be a number, not negative, and then its unit, as in {example!r}")
+        raise ValueError(f"{text!r} must be {wanted} and then its unit, as in {example!r}")
     return float(found[1]), found[2].strip()

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
 from itertools import islice
@@ -170,6 +170,49 @@ class EnergySimulation:
         readings = {**given, **self.balances.at(self.balances.settle(given), given).readings}
         return pd.Series([readings[tag] for tag in self.plant.meters], self.truth.columns)
 
+    def moved(self, row: int, set_points: Mapping[str, float], hours: int, *, drift: bool = True) -> "EnergySimulation":
+        """Simulate the plant with other set points from one row on, as if operators had applied advice.
+
+        Parameters
+        ----------
+        row : int
+            The position of the last row that stays as it is. A negative one counts from the end.
+        set_points : mapping of str to float
+            Values of manipulated variables, in their own units. The others stay as they are at that row.
+        hours : int
+            How many rows follow it, at least one.
+        drift : bool, default True
+            Whether disturbances and fouling go on as in this record, for as long as it lasts. Otherwise they are held.
+
+        Returns
+        -------
+        EnergySimulation
+            The record up to `row`, and then the new hours, with noise but no faults.
+
+        Examples
+        --------
+        >>> from lablag.plants import simulate_dryer
+        >>> plant = simulate_dryer(days=2).moved(23, {"air_flow": 120}, hours=6)
+        >>> len(plant.process), float(plant.set_points["air_flow"].iloc[-1])
+        (30, 120.0)
+        """
+        if hours < 1:
+            raise InputError(f"A move is followed for at least one hour, not {hours}.")
+        row = range(len(self.given))[row]
+        later = np.minimum(row + drift * np.arange(1, hours + 1), len(self.given) - 1)
+        held = dict(self.set_points.iloc[row]) | self.plant.checked(set_points)
+        given = pd.concat([self.given.iloc[: row + 1], self.given.iloc[later].assign(**held)])
+        # Seeded by the last readings, so that the noise repeats and yet differs from one record to another.
+        random = np.random.default_rng([row, *np.abs(self.process.iloc[row].fillna(0) * 1e4).astype(int)])
+        given.index = SignalGenerator(random, len(given), HOUR).times
+        # The plant forgets its state within two days, so it is followed only from then.
+        truth = _hourly_means(self.plant, self.balances, given.iloc[-hours - TRIAL_HOURS :]).iloc[-hours:]
+        process = _metered(self.plant, truth, random).round(4)
+        process, truth = (
+            pd.concat([old.iloc[: row + 1], new]) for old, new in ((self.process, process), (self.truth, truth))
+        )
+        return replace(self, process=process, truth=truth, given=given)
+
 
 def operate(
     plant: PlantDefinition,
@@ -197,11 +240,16 @@ def operate(
     given.index = SignalGenerator(signals.random, len(given), HOUR).times
 
     truth = _hourly_means(plant, balances, given)
-    relative, absolute = np.array(list(plant.meters.values())).T
-    process = truth + (truth * relative + absolute) * for_noise.normal(size=truth.shape)
+    process = _metered(plant, truth, for_noise)
     if faults:
         _add_faults(process, plant, signals.count, for_faults)
     return EnergySimulation(process.round(4), truth, given, plant, balances)
+
+
+def _metered(plant: PlantDefinition, truth: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Add each meter's noise to the true readings."""
+    relative, absolute = np.array(list(plant.meters.values())).T
+    return truth + (truth * relative + absolute) * random.normal(size=truth.shape)
 
 
 def _operator_moves(plant: PlantDefinition, signals: SignalGenerator, spread: float) -> dict[str, Floats]:

@@ -13,7 +13,7 @@ from lablag.inspection.influence import influences
 from lablag.models.registry import METHODS, Method, find_method
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
-from lablag.report.plant_page import render_plant
+from lablag.report.plant.plant_page import render_plant
 from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import format_duration, format_time

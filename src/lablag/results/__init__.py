@@ -76,11 +76,20 @@ class TargetSummary(_Judged):
     interval_width: float
 
 
+class AdviceTrust(TypedDict):
+    """Whether a plant's advice can be trusted, and the reasons for any doubt."""
+
+    outcome: Literal["trusted", "limited", "untrusted", "no advice"]
+    verdict: str
+    reasons: list[str]
+
+
 class PlantSummary(TypedDict):
     """Which handles advice will hold and why, and how well each dependent variable is modelled."""
 
     held: dict[str, str]
     followers: dict[str, dict[str, Any]]
+    trust: AdviceTrust
 
 
 class SensorSummary(TypedDict):
@@ -245,21 +254,46 @@ class AdvisedSaving(_Settled):
     saving: float
 
 
+class StageCheck(TypedDict):
+    """A tag's steady value without the stages so far, as the model predicts it after them, and as it was found."""
+
+    before: float
+    predicted: float
+    found: float
+    as_predicted: bool
+
+
+class AdviceStage(TypedDict):
+    """Where a move in stages stands, and where it is heading. Savings are in the objective, from before stage 1."""
+
+    number: int  # of the stages advised so far, this one included
+    times: list[str]  # of those stages, to be given as `after` next time
+    wait_s: float | None  # from the move until the next advice; None if there is nothing to wait for
+    origin: dict[str, float]  # the set points before stage 1
+    heading: dict[str, float]  # and after the last, if the plant does as predicted
+    heading_saving: float
+    saved_so_far: dict[str, float] | None  # "saving", "lower" and "upper"
+    checks: dict[str, StageCheck]  # of the production and the constrained tags
+
+
 class AdviceResult(TypedDict):
     """What `SoftSensor.optimize` gives."""
 
+    plant: str
     time: str
     objective: str
-    outcome: Literal["saves", "restores", "no saving", "infeasible", "unsupported"]
+    outcome: Literal["saves", "restores", "no saving", "wait", "infeasible", "unsupported"]
     verdict: str
     coverage: float
+    stage: AdviceStage
     handles: dict[str, HandleAdvice]
     production: ProductionAdvice
     constraints: dict[str, ConstraintAdvice]
     binding: list[str]
     infeasible: list[str]
     saving: dict[str, AdvisedSaving]  # of "energy", "cost", "co2e" and each gas
-    blocks: dict[str, dict[str, AdvisedSaving]]
+    blocks: dict[str, dict[str, AdvisedSaving]]  # of their utilities
+    streams: dict[str, dict[str, AdvisedSaving]]  # the "cost" of each priced feed and product
     units: dict[str, str]
     factors: dict[str, str]  # the source of each fuel's emission factors
     notes: list[str]

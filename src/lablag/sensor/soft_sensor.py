@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from lablag._utils.errors import InputError, suggest
+from lablag.energy.trust import summarise_plant
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
 from lablag.models.registry import method_name
@@ -479,6 +480,7 @@ class SoftSensor(SensorParameters):
         *,
         objective: str = "energy",
         at: Moment | None = None,
+        after: Moment | Sequence[Moment] = (),
         flowsheet: "str | os.PathLike[str] | dict[str, Any] | None" = None,
     ) -> AdviceResult:
         """Advise set points that keep the production and use less energy. The sensor needs a flowsheet.
@@ -491,6 +493,9 @@ class SoftSensor(SensorParameters):
             What to minimise.
         at : str or datetime, optional
             The present time. By default it is the last step of `process`.
+        after : str, datetime or list of these, optional
+            The times of the earlier stages of this move, which the last advice gives as ``["stage"]["times"]``. The
+            plant's response to them is checked, and the next stage advised. `process` must begin before the first.
         flowsheet : path or dict, optional
             The fit's flowsheet with other limits, steps, prices or emission factors.
 
@@ -513,7 +518,8 @@ class SoftSensor(SensorParameters):
 
         sources = self.read(process, None)
         now = None if at is None else self._parse_time(at)
-        return displayed("advice", advise_from(self.fitted, sources, self.settings, objective, now, flowsheet))
+        earlier = [self._parse_time(time) for time in ([after] if isinstance(after, str | datetime) else after)]
+        return displayed("advice", advise_from(self.fitted, sources, self.settings, objective, now, earlier, flowsheet))
 
     def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
         """Take back the lab result of one sample, so that later estimates do not rest on it.
@@ -615,7 +621,7 @@ class SoftSensor(SensorParameters):
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
             "notes": list(fitted.notes),
-            "plant": fitted.plant and {"held": dict(fitted.plant.held), "followers": fitted.plant.validation},
+            "plant": summarise_plant(fitted.plant, self.settings.flowsheet),
         }
         return displayed("summary", summary)
 

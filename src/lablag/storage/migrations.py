@@ -8,7 +8,9 @@ from lablag.storage.encoding import Node, decode, map_nodes
 
 Fields = dict[str, Any]
 
-MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {}
+MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
+    ("energy-record", 1): lambda fields: fields | {"means": {}},
+}
 """For a type's id and version, the function that gives the fields of the next version."""
 
 

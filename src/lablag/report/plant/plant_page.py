@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from lablag.energy.advice import TITLES
 from lablag.energy.record import EnergyRecord
+from lablag.energy.trust import judge_advice
+from lablag.evaluation.metrics import format_score
 from lablag.evaluation.verdict import summarise_duties
-from lablag.flowsheet.accounts import DutyRates
+from lablag.flowsheet.accounts import Accounts, DutyRates
 from lablag.flowsheet.description import Flowsheet
 from lablag.report import figures
 from lablag.report.figures import PALETTE, Figure, figure, line, wall_clock
@@ -36,6 +39,8 @@ def render_plant(sensor: SoftSensor) -> bytes:
         sheet=sheet,
         summary=summary,
         verdict=summarise_duties(summary["targets"]),
+        trust=judge_advice(fitted.plant, sheet),
+        accounts=_accounts(record, sheet) if record.means else None,
         coverage=f"{100 * coverage:g}%",
         scored_from=format_time(fitted.backtests[0].cuts[0], zone),
         drawing=drawing(sheet, {name: one["shares"] for name, one in learned.items()}),
@@ -48,6 +53,17 @@ def render_plant(sensor: SoftSensor) -> bytes:
             for name, series in record.imbalance.items()
         ],
     )
+
+
+def _accounts(record: EnergyRecord, sheet: Flowsheet) -> list[list[str]]:
+    """Tabulate the mean fuel, cost and CO2e of each block, each priced stream and the whole plant, under a header."""
+    accounts = Accounts.of(sheet)
+    streams = [(f"Stream {name}", part) for name, part in accounts.streams.items()]
+    rows = [["", *(f"{title}, {accounts.units[quantity]}" for quantity, title in TITLES.items())]]
+    for name, part in (*accounts.blocks.items(), *streams, ("Whole plant", accounts.total)):
+        means = (sum(record.means[tag] * weight for tag, weight in part.get(one, {}).items()) for one in TITLES)
+        rows.append([name, *(format_score(mean) if mean else "" for mean in means)])
+    return rows
 
 
 def _lines(names: list[str], series: Any, record: EnergyRecord, zone: str | None, **look: Any) -> list[dict[str, Any]]:
