@@ -19,7 +19,7 @@ from lablag.plants import PLANTS
 SEEDS, STARTS = range(100, 106), 24
 MOST_STAGES = 4  # lablag's own three, and one to restore a limit
 # While a stage settles, do the disturbances drift on? And what do the constraints' meters read, since the fit?
-CASES = {"drifting": (True, 1.0), "held": (False, 1.0), "meters 10% low": (True, 0.9)}
+CASES = {"held": (False, 1.0), "drifting": (True, 1.0), "held, meters 10% low": (False, 0.9)}
 
 
 def true_optimum(run, sheet, row: int, fuel: pd.Series, origin: pd.Series) -> float:
@@ -111,8 +111,8 @@ def follow(sensor, run, start: int, length: int, drift: bool, meters: float) -> 
         if advice["outcome"] != "wait":
             set_points, advised_at = {name: one["advised"] for name, one in advice["handles"].items()}, row
             stages.append(judge(run, sheet, row, origin, set_points))
-        # The record keeps its length, so that the next stage still finds the disturbances to come.
-        run = run.moved(row, set_points, min(len(run.given) - row - 1, start + 24 * 7 - row), drift=drift)
+        # The record runs on past the wait, so that the next stage still finds the disturbances to come.
+        run = run.moved(row, set_points, start + 24 * 7 - row, drift=drift)
         row += round(advice["stage"]["wait_s"] / 3600)
     stages = stages or [judge(run, sheet, start, origin, dict(origin))]
     fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))

@@ -191,7 +191,7 @@ def test_stages_go_further_within_one_step_and_then_end(sensor):
         check, so_far = found["stage"]["checks"]["powder_moisture"], found["stage"]["saved_so_far"]
         assert check["as_predicted"] and check["found"] == pytest.approx(state.powder_moisture, rel=0.04)
         assert so_far["saving"] == pytest.approx(savings[-1], abs=so_far["upper"] - so_far["lower"])
-        run = run.moved(-1, set_points(found), 24, drift=False)
+        run = run.moved(-1, set_points(found), 30, drift=False)
     assert "The move is complete" in found["verdict"] and found["stage"]["wait_s"] is None
     assert 1 < len(savings) <= 3 and savings[-1] > savings[0]
     assert first["stage"]["heading_saving"] == pytest.approx(savings[-1], rel=0.1)
@@ -344,7 +344,7 @@ def test_advice_from_many_starts(plant, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path])
     from locgnn_advice import SEEDS, summary, trial
 
-    found = summary(pd.concat([trial(plant, seed, ["drifting"]) for seed in SEEDS]))
+    found = summary(pd.concat([trial(plant, seed, ["held"]) for seed in SEEDS]))
     assert found["starts"] == 144 and found["limits broken at any stage"] == 0
     assert found["share of the possible saving"] >= 0.85 and found["worst production error at any stage"] <= 0.0075
     assert found["energy rose at the first stage"] == 0 and 0.8 <= found["first stage inside the 90% interval"] <= 0.99

@@ -144,7 +144,8 @@ class PlantModel(Stored, type_id="plant-model"):
                 notes.append(f"{name} has no recent reading, so its present value is the model's and less certain.")
         for name, value in moved_constants.items():
             notes.append(f"{name} stood at {self.constants[name]:g} throughout the fit, and is now {value:g}.")
-        standardised, offsets = (drivers - self.centre) / self.scale, self.responses.offsets(windows, values)
+        standardised = (drivers - self.centre) / self.scale
+        offsets = self.responses.offsets(windows, values, standardised)
         return PresentState(time, standardised, driver_stds / self.scale, *offsets, notes, moved_constants, recent)
 
     def _moved_constants(self, steps: Readings) -> dict[str, float]:

@@ -7,6 +7,7 @@ from lablag._utils.arrays import Floats, robust_std
 
 _RECENT_STEPS = 48  # steps
 _MOVE_PROBABILITY = 0.05  # at any one step
+_CALM_PROBABILITY = 0.002  # that a disturbance comes to rest at any one step
 _FORECAST_LAGS = 4
 _JUMP_STDS = 3.0  # a larger innovation is a real change, of which only this much is taken for noise
 
@@ -40,9 +41,12 @@ def estimate_disturbance(readings: Floats) -> tuple[float, float]:
 
     A share of the last reading's innovation is the meter's noise: the ratio of their variances. The innovation comes
     from an autoregression of the changes, and the noise from third differences, in which a smooth signal cancels.
+    A disturbance may also have come to rest, as a feed from one tank does, and is then best known by its mean since.
+    Every time at which it may have done so is weighed against its drifting still.
     """
-    last, changes = float(readings[-1]), np.diff(readings[~np.isnan(readings)])
-    if len(changes) < _RECENT_STEPS:  # too few to learn a filter from, so a whole step's change is in doubt
+    readings = readings[~np.isnan(readings)]
+    last, changes = float(readings[-1]), np.diff(readings)
+    if len(changes) < _RECENT_STEPS + _FORECAST_LAGS:  # too few to learn a filter from, so a whole step's change is in doubt
         return last, 1.48 * float(np.median(np.abs(changes))) if len(changes) else 0.0
     if not np.median(np.abs(changes)):  # it is logged without noise
         return last, 0.0
@@ -52,4 +56,15 @@ def estimate_disturbance(readings: Floats) -> tuple[float, float]:
     # An autoregression of a constant's noise can do no better than the mean of its lags.
     variance = max(robust_std(innovations) ** 2, noise * (1 + 1 / (_FORECAST_LAGS + 1)))
     share, most = noise / variance, _JUMP_STDS * np.sqrt(variance)
-    return last - share * float(innovations[-1].clip(-most, most)), float(np.sqrt(noise * (1 - share)))
+    filtered = last - share * float(innovations[-1].clip(-most, most))
+
+    # Entry i is for a rest of i + 1 readings, the oldest of which is left to the autoregression.
+    latest, counts = readings[: -_RECENT_STEPS - 1 : -1] - last, np.arange(1, _RECENT_STEPS + 1)
+    means = latest.cumsum() / counts
+    at_rest = ((latest**2).cumsum() - counts * means**2) / noise + (counts - 1) * np.log(noise) + np.log(counts)
+    drifting = np.append(0, (innovations[:-_RECENT_STEPS:-1] ** 2 / variance + np.log(variance)).cumsum())
+    log_odds = np.append(0, np.log(_CALM_PROBABILITY) + (drifting - at_rest) / 2)
+    weights = np.exp(log_odds - np.logaddexp.reduce(log_odds))
+    values, variances = np.append(filtered, last + means), noise * np.append(1 - share, 1 / counts)
+    value = float(weights @ values)
+    return value, float(np.sqrt(weights @ ((values - value) ** 2 + variances)))

@@ -14,7 +14,7 @@ DRAWS = 100
 _FILTERS = slice(-2, None), slice(-5, -2), slice(-8, -5)  # the bands whose means the quadratic terms see
 _LOG_RANGE = 1.5  # a positive tag whose ends differ by this factor is modelled by its logarithm, as impurities need
 _MOVE_ROWS, _LEVEL_ROWS = 24, 48
-_OUTLIER_STDS = 5.0
+_OUTLIER_STDS, _WINSOR_STDS = 5.0, 2.0
 _MOST_QUADRATIC = 16  # the drivers that get quadratic terms; manipulated variables come first
 
 
@@ -122,24 +122,25 @@ class ResponseModel(Stored, type_id="plant-responses"):
         ar, ma, innovation_std, _ = self.residual_model
         return (innovation_std * (ar - ma)) ** 2 * (1 - ar ** (2 * steps)) / (1 - ar**2)
 
-    def offsets(self, windows: Floats, dependents: Floats) -> tuple[Floats, Floats]:
+    def offsets(self, windows: Floats, dependents: Floats, present: Floats) -> tuple[Floats, Floats]:
         """Estimate each dependent variable's bias just after these rows, and its standard deviation.
 
-        Both are on the model's scale.
+        Both are on the model's scale, and are for the `present` drivers.
         """
         table, found = _transform(dependents, self.logged) - self.dynamic(windows), []
         for residuals, (ar, ma, innovation_std, deviation) in zip(table.T, self.residual_model.T, strict=True):
             if not len(rows := np.flatnonzero(~np.isnan(residuals))):
                 found.append((0.0, deviation))
                 continue
-            # Errors that once faded can last, as a meter's drift does, so the recent median is taken as it is.
-            level = float(np.median(residuals[rows[-_LEVEL_ROWS:]]))
+            # Errors that once faded can last, as a meter's drift does, so the recent level is taken as it is.
+            latest, reach = residuals[rows[-_LEVEL_ROWS:]], _WINSOR_STDS * deviation
+            level = float(latest.clip(np.median(latest) - reach, np.median(latest) + reach).mean())
             forecast = (ar - ma) * ma ** np.arange(len(rows))[::-1] @ (residuals[rows] - level)
-            variance = innovation_std**2 * (1 - (ma / ar if ar else 1) + 1.6 / min(len(rows), _LEVEL_ROWS))
+            variance = innovation_std**2 * (1 - (ma / ar if ar else 1) + 1.1 / min(len(rows), _LEVEL_ROWS))
             fading = ar ** ((len(residuals) - 1 - rows[-1]) * len(rows) / len(residuals))
             found.append((level + fading * forecast, np.sqrt(variance + (1 - fading**2) * deviation**2)))
         offsets, deviations = np.array(found).T
-        # The residuals were seen at other set points than the present ones, which adds to their uncertainty.
+        # The residuals were seen at other drivers than the present ones, and the model errs on the way between.
         recent = windows[-_LEVEL_ROWS:, -1]
-        moved = ((recent - recent[-1:]) ** 2).sum() / max(len(recent), 1)
-        return offsets, np.sqrt(deviations**2 + moved * (self.structural_error_draws**2).mean(axis=0))
+        errors = self.change_errors(recent, present).sum(axis=1) / max(len(recent), 1)
+        return offsets, np.sqrt(deviations**2 + (errors**2).mean(axis=0))

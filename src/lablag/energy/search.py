@@ -11,7 +11,9 @@ from lablag.energy.meters import MeterCheck
 from lablag.energy.steady import SteadyState
 
 PRODUCTION_TOLERANCE = 0.005
-_MARGIN = 3.3  # standard deviations between a constrained tag and its limit
+# Standard deviations between a constrained tag and its limit. A first stage rests on the model alone, and the search
+# favours the moves whose effect it underrates. A later one starts from what the plant did, and is short.
+_FIRST_MARGIN, _LATER_MARGIN = 4.5, 3.5
 _PRODUCTION_MARGIN = 4.2  # more, since each error that makes less product looks like a saving
 _CAUTION = 1.0  # standard deviations taken off a saving, so that the search does not chase model error
 _PRODUCTION_BIAS = 0.7  # standard deviations added to production, since the search favours errors that make less of it
@@ -37,6 +39,11 @@ class SetPointSearch:
     objective: Floats  # (tags,)
     baseline: SteadyState  # before the move's first stage: steps count from it, and its production is kept
     is_heading: bool = False  # leave out the margins for the error of the move, which later stages will measure
+
+    @property
+    def is_first(self) -> bool:
+        """Tell whether this is the first stage of a move."""
+        return self.baseline is self.steady
 
     @cached_property
     def free(self) -> list[int]:
@@ -119,13 +126,14 @@ class SetPointSearch:
         for block, imbalance in zip(plant.balances, (changes @ steady.balances).T, strict=True):
             slacks[block, "mass balance"] = 100 * (_EQUALITY_TOLERANCE - imbalance)
             slacks[block, "mass balance, outward"] = 100 * (_EQUALITY_TOLERANCE + imbalance)
+        multiple = _FIRST_MARGIN if self.is_first and not self.is_heading else _LATER_MARGIN
         for name, constraint in sheet.constraints.items():
             at, meter = steady.tags.index(name), self.meters[name]
             size = (np.append(plant.limits.high - plant.limits.low, np.ones(len(plant.constants))))[at] / 5
             for kind, sign, limit in zip(("lower limit", "upper limit"), (-1, 1), constraint.limits, strict=True):
                 if np.isfinite(limit):
-                    now_stds = steady.present_stds[at], steady.present_deviation(steady.weights({name: 1.0}))
-                    slack = _limit_slack(meter, sign, limit, changes[:, at], deviations[:, at], *now_stds)
+                    doubts = np.array([steady.present_stds[at], steady.present_deviation(steady.weights({name: 1.0}))])
+                    slack = _limit_slack(meter, sign, limit, changes[:, at], deviations[:, at], doubts, multiple)
                     slacks[name, kind] = slack / size
         margin = plant.support.margin(np.vstack([drivers, steady.present.drivers]))
         slacks["", "edge of the data"] = margin[:-1] - min(margin[-1], 0)
@@ -138,7 +146,8 @@ class SetPointSearch:
             names = np.array(self.steady.plant.drivers)[self.free][low > high]
             return self.start, [(str(name), "limit") for name in names]
         random = np.random.default_rng(0)
-        starts = [self.start.clip(low, high), *random.uniform(low, high, (_STARTS - 1, len(low)))]
+        others = _STARTS - 1 if self.is_first else 0  # a later stage goes on the way that was chosen
+        starts = [self.start.clip(low, high), *random.uniform(low, high, (others, len(low)))]
         found = np.array([starts[0], *(self._minimise(start) for start in starts if len(start))])
         scores, slacks = self.evaluate(found)
         if (kept := np.min(list(slacks.values()), axis=0) > -_SLACK_TOLERANCE).any():
@@ -200,21 +209,21 @@ class SetPointSearch:
 
 
 def _limit_slack(
-    meter: MeterCheck, sign: int, limit: float, changes: Floats, stds: Floats, now_std: float, set_point_std: float
+    meter: MeterCheck, sign: int, limit: float, changes: Floats, stds: Floats, doubts: Floats, multiple: float
 ) -> Floats:
     """Give how far a tag stays inside an upper (`sign` 1) or lower (-1) limit, after a margin for its uncertainty.
 
-    `stds` are those of the `changes`, `now_std` is that of the tag's present value, and `set_point_std` is what the
-    noise of the present set points adds to a change.
+    `stds` are those of the `changes`. `doubts` are two more: that of the tag's present value, and what the noise of
+    the present set points adds to a change. The margin is `multiple` standard deviations.
     """
-    headroom = meter.headroom(sign, limit)
+    headroom, (now_std, set_point_std) = meter.headroom(sign, limit), doubts
     # The meter or the model, whichever puts the tag nearer to the limit, decides.
     if (nearer := sign * (meter.modelled - meter.metered)) > 0:
         changes, stds = meter.gain * changes, meter.gain * stds
         now_std = float(np.hypot(now_std, min(nearer, meter.model_deviation)))
-    inside = headroom - sign * changes - _MARGIN * np.hypot(stds, now_std)
+    inside = headroom - sign * changes - multiple * np.hypot(stds, now_std)
     # A tag that is inside its limit, but not surely so, may stay there if it surely gets no nearer.
-    no_nearer = -sign * changes - _MARGIN * np.hypot(stds, set_point_std)
+    no_nearer = -sign * changes - multiple * np.hypot(stds, set_point_std)
     return np.maximum(inside, no_nearer) if headroom >= 0 else inside
 
 

@@ -12,7 +12,7 @@ from lablag.energy.steady import CURVATURE_ERROR, SteadyState
 from lablag.flowsheet.description import Flowsheet
 
 MOST_STAGES = 3
-_CHECK_STEPS, _FEWEST_CHECK_STEPS = 12, 8  # settled steps asked for, and those needed, since faults may take some
+_CHECK_STEPS, _FEWEST_CHECK_STEPS = 24, 16  # settled steps asked for, and those needed, since faults may take some
 _SETTLED = 0.1  # of a step response that may be still to come
 _NEAR = 0.25  # of the move so far; readings this near to the present set points tell of them
 _SURPRISE_STDS = 4.0
@@ -63,7 +63,7 @@ class StagedMove:
         away = (recent.windows[:, -_settling_bands(plant, sheet) :] - present.drivers)[..., manipulated]
         near = _NEAR * max(float(np.linalg.norm(present.drivers - unmoved)), 1.0)
         settled = (recent.times > origin.time) & (np.linalg.norm(away, axis=2).max(axis=1) < near)
-        seen, seen_stds = responses.offsets(recent.windows[settled], recent.dependents[settled])
+        seen, seen_stds = responses.offsets(recent.windows[settled], recent.dependents[settled], present.drivers)
         noise = np.where(np.isnan(recent.dependents[settled]).all(axis=0), np.inf, seen_stds**2)
 
         change = np.diff(responses.steady(np.array([unmoved, present.drivers])), axis=0)[0]
