@@ -7,25 +7,27 @@ The advice sees only the noisy readings. The simulator's truth chooses the start
 
 import sys
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
 import lablag
+from lablag.energy.advice import MOVING
 from lablag.flowsheet.accounts import DutyRates
 from lablag.plants import PLANTS
 
-SEEDS, STARTS = range(100, 106), 24
-MOST_STAGES = 4  # lablag's own three, and one to restore a limit
+SEEDS, STARTS = range(7000, 7006), 24
+MOST_HOURS = 5 * 24  # after which no more advice is asked for
 # While a stage settles, do the disturbances drift on? And what do the constraints' meters read, since the fit?
 CASES = {"held": (False, 1.0), "drifting": (True, 1.0), "held, meters 10% low": (False, 0.9)}
 
 
-def true_optimum(run, sheet, row: int, fuel: pd.Series, origin: pd.Series) -> float:
-    """The least fuel at a row's disturbances, within the limits and one step of `origin`, at the production of that."""
+def possible_saving(run, sheet, row: int, origin: pd.Series) -> float:
+    """The most fuel saved at a row's disturbances, within the limits and one step of `origin`, at equal production."""
     present, now = origin[list(sheet.handles)], run.steady_state(row, dict(origin))
-    steps = np.array([handle.step for handle in sheet.handles.values()])
+    fuel, steps = fuel_rates(sheet), np.array([handle.step for handle in sheet.handles.values()])
     limits = np.array([handle.limits for handle in sheet.handles.values()])
     bounds, tried = ((limits - present.to_numpy()[:, None]) / steps[:, None]).clip(-1, 1), {}
 
@@ -46,10 +48,12 @@ def true_optimum(run, sheet, row: int, fuel: pd.Series, origin: pd.Series) -> fl
         constraints=rules,
         options={"eps": 1e-4},
     )
-    return used(settled(found.x), fuel)
+    if not found.success:
+        raise RuntimeError(f"The simulator's optimum was not found at row {row}: {found.message}")
+    return used(now, fuel) - used(settled(found.x), fuel)
 
 
-def papers_optimum(sensor, run, row: int, fuel: pd.Series) -> tuple[dict[str, float], float]:
+def papers_optimum(sensor, run, row: int) -> tuple[dict[str, float], float]:
     """Eq. 38 as printed: every input is free within its range, but production. The handles, and the saving claimed."""
     sheet, engine = sensor.settings.flowsheet, sensor.fitted.engine
     names, plant = [tag.name for tag in engine.inputs.tags], engine.estimators[0].members[0].predictor.plant
@@ -59,7 +63,7 @@ def papers_optimum(sensor, run, row: int, fuel: pd.Series) -> tuple[dict[str, fl
 
     def predicted(channels):
         nudged = channels + 0.01 * np.vstack([np.zeros(len(names)), np.eye(len(names)), -np.eye(len(names))])
-        total = plant.predict(np.repeat(nudged[:, None], len(plant.gains[0]), axis=1)) @ fuel.to_numpy()
+        total = plant.predict(np.repeat(nudged[:, None], len(plant.gains[0]), axis=1)) @ fuel_rates(sheet).to_numpy()
         return total[0], (total[1 : len(names) + 1] - total[len(names) + 1 :]) / 0.02
 
     found = minimize(predicted, start.clip(low, high), jac=True, bounds=np.array([low, high]).T)
@@ -67,11 +71,15 @@ def papers_optimum(sensor, run, row: int, fuel: pd.Series) -> tuple[dict[str, fl
     return {name: values[name] for name in sheet.handles}, predicted(start)[0] - found.fun
 
 
+def fuel_rates(sheet) -> pd.Series:
+    return pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
+
+
 def used(state: pd.Series, fuel: pd.Series) -> float:
     return float(state[fuel.index] @ fuel)
 
 
-def room(state: pd.Series, sheet) -> np.ndarray:
+def room(state: pd.Series | pd.DataFrame, sheet) -> np.ndarray:
     """To each constraint's upper limit, as a share of it. Neither plant has a lower one."""
     return np.array([1 - state[name] / one.limits[1] for name, one in sheet.constraints.items()])
 
@@ -86,102 +94,112 @@ def fitted(plant: str, seed: int):
 
 def judge(run, sheet, row: int, origin: pd.Series, set_points: dict[str, float]) -> dict[str, float]:
     """Settle the simulator at some set points and at those of the start, both with the disturbances of one row."""
-    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
-    before, after = run.steady_state(row, dict(origin)), run.steady_state(row, set_points)
+    before, after, fuel = run.steady_state(row, dict(origin)), run.steady_state(row, set_points), fuel_rates(sheet)
+    made = after[sheet.product] / before[sheet.product]
     return {
         "fuel": used(before, fuel),
-        "saved": used(before, fuel) - used(after, fuel),
-        "production": after[sheet.product] / before[sheet.product] - 1,
+        "fell": used(before, fuel) - used(after, fuel),
+        "saved": used(before, fuel) - used(after, fuel) / made,  # for each tonne, so that making less saves nothing
+        "production": made - 1,
         "room": room(after, sheet).min(),
     }
 
 
-def follow(sensor, run, start: int, length: int, drift: bool, meters: float) -> dict[str, object]:
+def hourly_room(run, sheet, start: int, end: int) -> np.ndarray:
+    """The least room to a limit in each true hourly mean after `start`."""
+    return room(run.truth.iloc[start + 1 : end + 1], sheet).min(axis=0)
+
+
+def follow(sensor, record, start: int, length: int, drift: bool, meters: float) -> dict[str, object]:
     """Apply each stage of the advice, wait as long as it says, and ask again, until it advises no move."""
-    sheet, origin, row = sensor.settings.flowsheet, run.set_points.iloc[start], start
+    sheet, origin, run, row = sensor.settings.flowsheet, record.set_points.iloc[start], record, start
     stages, times, advised_at, first = [], [], start, None
-    while len(stages) < MOST_STAGES:
+    while row - start < MOST_HOURS:
         process = run.process.iloc[: row + 1].copy()
         process.loc[process.index[length:], list(sheet.constraints)] *= meters
         advice = sensor.optimize(process, after=times)
         first, times = first or advice, advice["stage"]["times"]
-        if advice["stage"]["wait_s"] is None or row - start > 24 * 5:
+        if advice["stage"]["wait_s"] is None:
             break
-        set_points = {}
+        set_points, hours = {}, round(advice["stage"]["wait_s"] / 3600)
         if advice["outcome"] != "wait":
             set_points, advised_at = {name: one["advised"] for name, one in advice["handles"].items()}, row
             stages.append(judge(run, sheet, row, origin, set_points))
-        # The record runs on past the wait, so that the next stage still finds the disturbances to come.
-        run = run.moved(row, set_points, start + 24 * 7 - row, drift=drift)
-        row += round(advice["stage"]["wait_s"] / 3600)
+        if drift:  # the disturbances to come are those of the record
+            run = replace(run, given=pd.concat([run.given.iloc[: row + 1], record.given.iloc[row + 1 :]]))
+        run, row = run.moved(row, set_points, hours, drift=drift), row + hours
     stages = stages or [judge(run, sheet, start, origin, dict(origin))]
-    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
-    possible = stages[-1]["fuel"] - true_optimum(run, sheet, advised_at, fuel, origin)
-    hourly = [room(state, sheet).min() for _, state in run.truth.iloc[start + 1 : row + 1].iterrows()]
-    return (
-        stages[-1]
-        | {
-            "possible": possible,
-            "stages": len(times),
-            "hours": row - start,
-            "hours beyond": sum(one < 0 for one in hourly),
-        }
-        | {
-            "room": min(stage["room"] for stage in stages),
-            "worst production": max(abs(one["production"]) for one in stages),
-        }
-        | {"outcome": first["outcome"], "first saved": stages[0]["saved"], "first room": stages[0]["room"]}
-        | {"surprised": not all(one["as_predicted"] for one in advice["stage"]["checks"].values())}
-        | {"lower": first["saving"]["energy"]["lower"], "upper": first["saving"]["energy"]["upper"]}
+    hourly = hourly_room(run, sheet, start, row)
+    unmoved = (
+        hourly_room(record.moved(start, {}, row - start, drift=drift), sheet, start, row) if len(hourly) else hourly
     )
+    return stages[-1] | {
+        "advised at": advised_at if drift else start,
+        "stages": len(times),
+        "hours": row - start,
+        "hours beyond": (hourly < 0).sum(),
+        "hours beyond unmoved": (unmoved < 0).sum(),
+        "hourly room": hourly.min(initial=1),
+        "room": min(stage["room"] for stage in stages),
+        "worst production": max(abs(one["production"]) for one in stages),
+        "surprised": not all(one["as_predicted"] for one in advice["stage"]["checks"].values()),
+        "outcome": first["outcome"],
+        "first saved": stages[0]["saved"],
+        "first inside": first["saving"]["energy"]["lower"] <= stages[0]["fell"] <= first["saving"]["energy"]["upper"],
+    }
 
 
 def trial(plant: str, seed: int, cases=CASES, starts: int = STARTS) -> pd.DataFrame:
     """Fit, and follow advice from calm, on-specification moments of the next three weeks."""
     run, sensor, length = fitted(plant, seed)
     sheet, rows = sensor.settings.flowsheet, []
-    fuel = pd.Series(DutyRates.of(sheet).energy, list(sheet.duties))
     for row in np.random.default_rng(seed).permutation(np.arange(length, length + 21 * 24)).tolist():
         origin = run.set_points.iloc[row]
-        if (run.set_points.iloc[row - 3 : row] != origin).any(axis=None) or room(
-            run.steady_state(row), sheet
-        ).min() < 0:
+        if (run.set_points.iloc[row - 3 : row] != origin).any(axis=None):
+            continue
+        if min(*room(run.truth.iloc[row], sheet), *room(run.steady_state(row), sheet)) < 0:
             continue
         try:
             found = {case: follow(sensor, run, row, length, *CASES[case]) for case in cases}
         except lablag.InputError as error:  # an instrument has failed just then
             print(f"{plant} {seed}, row {row} is left out: {error}", file=sys.stderr)
             continue
-        boxed, claimed = papers_optimum(sensor, run, row, fuel)
+        boxed, claimed = papers_optimum(sensor, run, row)
+        moments = {row, *(entry["advised at"] for entry in found.values())}
+        possible = {moment: possible_saving(run, sheet, moment, origin) for moment in moments}
         shared = {f"paper {name}": value for name, value in judge(run, sheet, row, origin, boxed).items()}
-        shared |= {"paper claimed": claimed}
-        shared["first possible"] = shared["paper fuel"] - true_optimum(run, sheet, row, fuel, origin)
-        rows += [{"case": case} | entry | shared for case, entry in found.items()]
+        shared |= {"seed": seed, "row": row, "paper claimed": claimed, "first possible": possible[row]}
+        rows += [{"case": case, "possible": possible[one["advised at"]]} | one | shared for case, one in found.items()]
         if len(rows) == starts * len(cases):
             break
     return pd.DataFrame(rows)
 
 
 def summary(trials: pd.DataFrame) -> dict[str, object]:
-    advised, first_fuel = trials[trials.outcome.isin(["saves", "restores"])], trials["paper fuel"].sum()
+    first_fuel, by_seed = trials["paper fuel"].sum(), trials.groupby("seed")[["saved", "possible"]].sum()
     return {
         "starts": len(trials),
         "first outcomes": trials.outcome.value_counts().to_dict(),
         "possible, share of fuel": trials.possible.sum() / trials.fuel.sum(),
         "share of the possible saving": trials.saved.sum() / trials.possible.sum(),
         "the same, by the first stage": trials["first saved"].sum() / trials["first possible"].sum(),
+        "the same, on the worst record": (by_seed.saved / by_seed.possible).min(),
         "mean stages": trials.stages.mean(),
         "mean hours": trials.hours.mean(),
         "limits broken at any stage": int((trials.room < 0).sum()),
         "least room, of the limit": trials.room.min(),
+        "starts with an hour beyond a limit": int((trials["hours beyond"] > 0).sum()),
+        "the same, with no move": int((trials["hours beyond unmoved"] > 0).sum()),
         "share of hours beyond a limit": trials["hours beyond"].sum() / trials.hours.sum(),
+        "that share, with no move": trials["hours beyond unmoved"].sum() / trials.hours.sum(),
+        "least hourly room, of the limit": trials["hourly room"].min(),
         "worst production error at any stage": trials["worst production"].max(),
-        "the same, at the end": trials.production.abs().max(),
+        "mean production error at the end": trials.production.mean(),
         "stopped by a surprise": int(trials.surprised.sum()),
         "energy rose at the first stage": int((trials["first saved"] < 0).sum()),
-        "first stage inside the 90% interval": advised["first saved"].between(advised.lower, advised.upper).mean(),
+        "first stage inside the 90% interval": trials["first inside"][trials.outcome.isin(MOVING)].mean(),
         "paper: claimed, share of fuel": trials["paper claimed"].sum() / first_fuel,
-        "paper: saved, share of fuel": trials["paper saved"].sum() / first_fuel,
+        "paper: fall, share of fuel": trials["paper fell"].sum() / first_fuel,
         "paper: mean change in production": trials["paper production"].mean(),
         "paper: limits broken": int((trials["paper room"] < 0).sum()),
     }

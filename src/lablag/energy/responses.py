@@ -110,6 +110,12 @@ class ResponseModel(Stored, type_id="plant-responses"):
         """Predict the steady (rows, dependents) on the model's scale, for constant (rows, drivers)."""
         return self.dynamic(np.repeat(drivers[:, None], self.bands, axis=1))
 
+    def step_responses(self, drivers: Floats, present: Floats) -> Floats:
+        """Predict (rows, bands + 1, dependents) as a step from `present` to each row reaches each band of lag."""
+        reached = np.tri(self.bands + 1, self.bands, -1)[:, ::-1, None]  # row i: it has reached the newest i bands
+        windows = present + reached * (drivers - present)[:, None, None]
+        return self.dynamic(windows.reshape(-1, self.bands, len(present))).reshape(len(drivers), self.bands + 1, -1)
+
     def change_errors(self, drivers: Floats, present: Floats) -> Floats:
         """Draw errors (DRAWS, rows, dependents) of the predicted change from `present` to each row of drivers."""
         terms = np.hstack([drivers - present, _pair_products(drivers) - _pair_products(present[None])])

@@ -25,11 +25,12 @@ def _watched(plant: PlantModel, sheet: Flowsheet) -> list[str]:
 
 def _settling_bands(plant: PlantModel, sheet: Flowsheet) -> int:
     """Count the bands of lag within which the watched tags settle after a step in any manipulated variable."""
-    bands, watched = plant.responses.bands, [plant.dependents.index(name) for name in _watched(plant, sheet)]
+    watched = [plant.dependents.index(name) for name in _watched(plant, sheet)]
     steps = np.eye(len(plant.drivers))[[name in sheet.handles.keys() - plant.held for name in plant.drivers]]
-    reached = np.tri(bands + 1, bands, -1)[:, ::-1, None]  # row i: the step has reached the newest i bands
-    responses = np.array([plant.responses.dynamic(reached * step)[:, watched] for step in steps])
-    to_come = np.abs(responses - responses[:, -1:]).max(axis=0) if len(steps) else np.zeros((1, 0))
+    if not len(steps):
+        return 1
+    responses = plant.responses.step_responses(steps, np.zeros(len(plant.drivers)))[..., watched]
+    to_come = np.abs(responses - responses[:, -1:]).max(axis=0)
     return max(int(np.flatnonzero((to_come > _SETTLED * to_come[0]).any(axis=1)).max(initial=0)) + 1, 1)
 
 

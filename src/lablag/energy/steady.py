@@ -102,6 +102,13 @@ class SteadyState:
         disagreement[:, duties] = (network_changes - (values - self.now)[:, duties]) / 2
         return SteadyPrediction(values + disagreement, errors, disagreement)
 
+    def transients(self, drivers: Floats) -> Floats:
+        """Predict each dependent variable's change (rows, times, tags) on the way to each row of drivers."""
+        responses = self.plant.responses
+        paths = responses.step_responses(drivers, self.present.drivers) + self.present.offsets
+        paths = responses.inverse_transform(paths)
+        return self._pad_to_tags(paths - paths[:, :1])
+
     def in_own_units(self, stds: Floats) -> Floats:
         """Convert the dependent variables' standard deviations from the model's scale to an array over all tags."""
         return self._pad_to_tags(stds) * self._slopes(self.now)
