@@ -24,6 +24,11 @@ MOST_HOURS = 5 * 24  # after which no more advice is asked for
 CASES = {"held": (False, 1.0), "drifting": (True, 1.0), "held, meters 10% low": (False, 0.9)}
 
 
+def cases_of(seed: int) -> list[str]:
+    """The low meters are tried on two records only."""
+    return list(CASES)[: None if seed in SEEDS[:2] else -1]
+
+
 def possible_saving(run, sheet, row: int, origin: pd.Series) -> float:
     """The most fuel saved at a row's disturbances, within the limits and one step of `origin`, at equal production."""
     present, now = origin[list(sheet.handles)], run.steady_state(row, dict(origin))
@@ -207,6 +212,6 @@ def summary(trials: pd.DataFrame) -> dict[str, object]:
 
 if __name__ == "__main__":
     for plant in sys.argv[1:] or ("vcm", "dryer"):
-        trials = pd.concat([trial(plant, seed) for seed in SEEDS])
+        trials = pd.concat([trial(plant, seed, cases_of(seed)) for seed in SEEDS])
         table = pd.DataFrame({case: summary(rows) for case, rows in trials.groupby("case", sort=False)})
         print(plant, table.to_string(float_format="{:.4f}".format), sep="\n", flush=True)

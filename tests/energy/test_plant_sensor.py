@@ -18,7 +18,7 @@ from lablag.energy.present_values import estimate_disturbance
 from lablag.energy.support import Support
 from lablag.flowsheet.accounts import Accounts, DutyRates
 from lablag.models.registry import METHODS
-from lablag.plants import simulate_dryer
+from lablag.plants import simulate_dryer, simulate_vcm
 from lablag.report import render_report
 
 RUN, CUT = simulate_dryer(days=46, seed=3), 1000
@@ -161,10 +161,29 @@ def test_prices_given_to_optimize_decide_between_fuel_and_raw_material(sensor):
 
 
 def test_advice_on_fuel_says_when_it_costs_more(sensor):
-    assert not advice(sensor)["notes"]
-    assert (
-        "--objective cost" in advice(sensor, flowsheet=with_entry("streams", "L-201", price="-4000 USD/t"))["notes"][0]
-    )
+    assert "--objective cost" not in str(advice(sensor)["notes"])
+    dearer = advice(sensor, flowsheet=with_entry("streams", "L-201", price="-4000 USD/t"))
+    assert "--objective cost" in dearer["notes"][-1]
+
+
+def test_it_says_how_often_the_usual_disturbances_would_break_a_limit(sensor):
+    row = CALM[0]
+    found = advice(sensor, row)
+    truth = np.mean([settled(earlier, found).powder_moisture > 3 for earlier in range(row - 340, row, 4)])
+    assert found["constraints"]["powder_moisture"]["share_beyond_limits"] == pytest.approx(truth, abs=0.05)
+    assert truth > 0.05 and "powder_moisture beyond its limit" in found["notes"][0]
+    looser = advice(sensor, row, flowsheet=with_entry("constraints", "powder_moisture", limits=[0, 30]))
+    assert looser["constraints"]["powder_moisture"]["share_beyond_limits"] == 0 and not looser["notes"]
+
+
+def test_an_impurity_that_overshoots_stays_inside_its_limit_on_the_way():
+    run = simulate_vcm(days=50, seed=1, faults=False)
+    table = tomllib.loads(run.flowsheet)
+    limit = table["constraints"]["edc_in_vcm"]["limits"][1] = 1.5 * run.steady_state(-1).edc_in_vcm
+    sensor, run = fit(run.process, table), run.moved(-1, {}, 24, drift=False)
+    found = sensor.optimize(run.process)
+    path = run.moved(-1, set_points(found), 24, drift=False).truth.edc_in_vcm[-24:]
+    assert "the overshoot of edc_in_vcm" in found["binding"] and 1.1 * path.iloc[-1] < path.max() < limit
 
 
 def set_points(found):
@@ -346,5 +365,6 @@ def test_advice_from_many_starts(plant, monkeypatch):
 
     found = summary(pd.concat([trial(plant, seed, ["held"]) for seed in SEEDS]))
     assert found["starts"] == 144 and found["limits broken at any stage"] == 0
+    assert found["starts with an hour beyond a limit"] == 0
     assert found["share of the possible saving"] >= 0.85 and found["worst production error at any stage"] <= 0.0075
     assert found["energy rose at the first stage"] == 0 and 0.8 <= found["first stage inside the 90% interval"] <= 0.99

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, evenly
 from lablag._utils.errors import InputError, listed, suggest
 from lablag.energy.search import PRODUCTION_TOLERANCE, ConstraintKey, SetPointSearch
 from lablag.energy.stages import MOST_STAGES, StagedMove
@@ -22,6 +22,8 @@ MOVING = ("saves", "restores")  # the outcomes that advise a move
 _SIGNIFICANCE = 0.99  # a smaller saving than its interval of this coverage is not told from model error
 _NOISE_STDS = 3.0
 _FAR_OUTSIDE = -5.0  # in log density
+_RECENT_ROWS = 64  # of disturbances, at which the advised set points are tried
+_OFTEN = 0.05  # of those rows
 _DIFFERENCE_STEP = 0.05  # of a variable's standard deviation
 
 
@@ -57,7 +59,10 @@ def advise(move: StagedMove, objective: str, coverage: float, zone: str | None) 
         "stage": _describe_stage(search, move, set_points if outcome in MOVING else None, multiple, zone),
         "handles": _describe_moves(search, after),
         "production": _describe_tag(search, after, sheet.product, multiple) | {"tag": sheet.product},
-        "constraints": {name: _describe_constraint(search, after, name, multiple) for name in sheet.constraints},
+        "constraints": {
+            name: _describe_constraint(search, after, name, multiple) | {"share_beyond_limits": share}
+            for name, share in _shares_beyond_limits(search, set_points).items()
+        },
         "binding": _constraint_names(search.binding(set_points)) if outcome in MOVING else [],
         "infeasible": _constraint_names(broken),
         "saving": savings(accounts.total),
@@ -67,7 +72,8 @@ def advise(move: StagedMove, objective: str, coverage: float, zone: str | None) 
         "factors": accounts.sources,
     }
     spent = float((search.now * weights).clip(0).sum())  # a cost that is net of sales makes no base for a percentage
-    notes = steady.present.notes + _meter_notes(search) + _check_notes(advice) + _cost_notes(advice)
+    notes = steady.present.notes + _drift_notes(advice) + _meter_notes(search) + _check_notes(advice)
+    notes += _cost_notes(advice)
     if (trust := judge_advice(steady.plant, sheet))["outcome"] == "untrusted":
         notes.insert(0, " ".join(["The fit found that this advice cannot be trusted.", *trust["reasons"]]))
     return advice | {"verdict": _verdict(advice, spent, move.wait), "notes": notes}
@@ -97,6 +103,9 @@ def _decide(search: SetPointSearch, move: StagedMove) -> tuple[str, Floats, list
     kept = _keeps_limits(search)
     if kept and not move.is_settled:
         return "wait", start, []
+    # A few readings cannot tell a small error in production, so that counts only once the stage has settled.
+    wanted, made = (state.now[steady.tags.index(steady.sheet.product)] for state in (move.baseline, steady))
+    kept = kept and abs(made - wanted) <= PRODUCTION_TOLERANCE / 2 * abs(wanted)
     if kept and (len(move.earlier) >= MOST_STAGES or not all(one["as_predicted"] for one in move.checks.values())):
         return "no saving", start, []
     set_points, broken = search.best()
@@ -110,14 +119,12 @@ def _decide(search: SetPointSearch, move: StagedMove) -> tuple[str, Floats, list
 
 
 def _keeps_limits(search: SetPointSearch) -> bool:
-    """Tell whether the plant is now inside its limits, and makes about what it would without the stages so far."""
-    steady, product = search.steady, search.steady.tags.index(search.steady.sheet.product)
-    wanted = search.baseline.now[product]
+    """Tell whether the plant is now inside its limits."""
+    steady = search.steady
     # A set point that stands on its limit reads beyond it half of the time.
     (low, high), noise = search.bounds_by_kind["limit"], _NOISE_STDS * steady.present.driver_stds[search.free]
     return bool(
-        abs(search.now[product] - wanted) <= PRODUCTION_TOLERANCE / 2 * abs(wanted)
-        and ((low - noise <= search.start) & (search.start <= high + noise)).all()
+        ((low - noise <= search.start) & (search.start <= high + noise)).all()
         and all(
             search.meters[name].headroom(sign, limit) >= 0
             for name, constraint in steady.sheet.constraints.items()
@@ -192,6 +199,29 @@ def _describe_constraint(search: SetPointSearch, after: SteadyPrediction, name: 
         "by_model": {"present": meter.modelled, "advised": meter.by_model(found["advised"])},
         "meter_disputed": meter.is_disputed,
     }
+
+
+def _shares_beyond_limits(search: SetPointSearch, set_points: Floats) -> dict[str, float]:
+    """Give the share of the recent disturbances at which these set points would put each constrained tag outside."""
+    steady, windows = search.steady, search.steady.present.recent.windows
+    advised = search.drivers(set_points[None])
+    recent = np.vstack([windows[evenly(len(windows), _RECENT_ROWS), -1], advised])
+    manipulated = [name in steady.sheet.handles for name in steady.plant.drivers]
+    values = dict(zip(steady.tags, steady.at(np.where(manipulated, advised, recent)).values.T, strict=True))
+    return {
+        name: float(np.mean(values[name] != values[name].clip(*constraint.limits)))
+        for name, constraint in steady.sheet.constraints.items()
+    }
+
+
+def _drift_notes(advice: dict[str, Any]) -> list[str]:
+    """Write a note on each constrained tag that the usual disturbances would often take beyond a limit."""
+    return [
+        f"If these set points are left alone, disturbances like the recent ones will take {name} beyond its limit "
+        f"about {one['share_beyond_limits']:.0%} of the time. Keep it under control, or give a tighter limit."
+        for name, one in advice["constraints"].items()
+        if one["share_beyond_limits"] > _OFTEN and (advice["outcome"] in MOVING or advice["stage"]["saved_so_far"])
+    ]
 
 
 def _meter_notes(search: SetPointSearch) -> list[str]:

@@ -110,10 +110,13 @@ class ResponseModel(Stored, type_id="plant-responses"):
         """Predict the steady (rows, dependents) on the model's scale, for constant (rows, drivers)."""
         return self.dynamic(np.repeat(drivers[:, None], self.bands, axis=1))
 
-    def step_responses(self, drivers: Floats, present: Floats) -> Floats:
-        """Predict (rows, bands + 1, dependents) as a step from `present` to each row reaches each band of lag."""
+    def step_responses(self, drivers: Floats, present: Floats, past: Floats | float = 0.0) -> Floats:
+        """Predict (rows, bands + 1, dependents) as a step from `present` to each row reaches each band of lag.
+
+        `past` (bands + 1, bands, drivers) is how far the bands that it has not yet reached stand from `present`.
+        """
         reached = np.tri(self.bands + 1, self.bands, -1)[:, ::-1, None]  # row i: it has reached the newest i bands
-        windows = present + reached * (drivers - present)[:, None, None]
+        windows = present + past + reached * (drivers - present)[:, None, None]
         return self.dynamic(windows.reshape(-1, self.bands, len(present))).reshape(len(drivers), self.bands + 1, -1)
 
     def change_errors(self, drivers: Floats, present: Floats) -> Floats:

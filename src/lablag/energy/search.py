@@ -13,8 +13,8 @@ from lablag.energy.steady import SteadyState
 PRODUCTION_TOLERANCE = 0.005
 # Standard deviations between a constrained tag and its limit. A first stage rests on the model alone, and the search
 # favours the moves whose effect it underrates. A later one starts from what the plant did, and is short.
-_FIRST_MARGIN, _LATER_MARGIN = 4.5, 3.5
-_TRANSIENT_MARGIN = 3.0  # and between the limit and the tag's furthest swing on the way
+_FIRST_MARGIN, _LATER_MARGIN = 6.0, 5.0
+_TRANSIENT_MARGIN = 4.0  # and between the limit and the tag's furthest swing on the way
 _PRODUCTION_MARGIN = 4.2  # more, since each error that makes less product looks like a saving
 _CAUTION = 1.0  # standard deviations taken off a saving, so that the search does not chase model error
 _PRODUCTION_BIAS = 0.7  # standard deviations added to production, since the search favours errors that make less of it
@@ -128,7 +128,8 @@ class SetPointSearch:
             slacks[block, "mass balance"] = 100 * (_EQUALITY_TOLERANCE - imbalance)
             slacks[block, "mass balance, outward"] = 100 * (_EQUALITY_TOLERANCE + imbalance)
         multiple = _FIRST_MARGIN if self.is_first and not self.is_heading else _LATER_MARGIN
-        transients = steady.transients(drivers)
+        with_present = np.vstack([drivers, steady.present.drivers])
+        transients = steady.transients(with_present)
         for name, constraint in sheet.constraints.items():
             at, meter = steady.tags.index(name), self.meters[name]
             size = (np.append(plant.limits.high - plant.limits.low, np.ones(len(plant.constants))))[at] / 5
@@ -140,7 +141,7 @@ class SetPointSearch:
                     if not self.is_heading and meter.headroom(sign, limit) >= 0:
                         slack = _transient_slack(meter, sign, limit, transients[..., at], deviations[:, at], doubts[0])
                         slacks[name, "overshoot" if sign > 0 else "undershoot"] = slack / size
-        margin = plant.support.margin(np.vstack([drivers, steady.present.drivers]))
+        margin = plant.support.margin(with_present)
         slacks["", "edge of the data"] = margin[:-1] - min(margin[-1], 0)
         return changes @ self.objective / unit + caution, slacks
 
@@ -237,13 +238,12 @@ def _transient_slack(
 ) -> Floats:
     """Give how far a tag stays inside a limit at its furthest swing, as when a recycle answers later than a feed.
 
-    `transients` are its changes (rows, times), and `stds` those of the settled changes.
+    `transients` (rows + 1, times) are its changes, the last with no move. `stds` are those of the settled changes.
     """
-    swing = (sign * transients).max(axis=1) * max(meter.gain, 1.0)
+    swings, doubts = (sign * transients).max(axis=1).clip(0) * max(meter.gain, 1.0), np.hypot([*stds, 0], now_std)
     # The margin fades with the swing, so that a tag near its limit can always be moved away from it.
-    doubt = np.hypot(stds, now_std)
-    margin = _TRANSIENT_MARGIN * doubt * swing / (np.hypot(swing, doubt) + 1e-300)
-    return max(meter.headroom(sign, limit), now_std) - swing - margin
+    reaches = swings * (1 + _TRANSIENT_MARGIN * doubts / (np.hypot(swings, doubts) + 1e-300))
+    return max(meter.headroom(sign, limit), reaches[-1] + now_std) - reaches[:-1]
 
 
 def _always_binds(key: ConstraintKey) -> bool:

@@ -105,9 +105,20 @@ class SteadyState:
     def transients(self, drivers: Floats) -> Floats:
         """Predict each dependent variable's change (rows, times, tags) on the way to each row of drivers."""
         responses = self.plant.responses
-        paths = responses.step_responses(drivers, self.present.drivers) + self.present.offsets
-        paths = responses.inverse_transform(paths)
-        return self._pad_to_tags(paths - paths[:, :1])
+        paths = responses.step_responses(drivers, self.present.drivers, self._past)[:, 1:] + self.present.offsets
+        settled = responses.steady(self.present.drivers[None]) + self.present.offsets
+        return self._pad_to_tags(responses.inverse_transform(paths) - responses.inverse_transform(settled))
+
+    @cached_property
+    def _past(self) -> Floats | float:
+        """Give the latest window, less the present drivers, as it ages by each band of lag: moves still under way."""
+        if not len(windows := self.present.recent.windows):
+            return 0.0
+        edges = np.array(self.plant.lag_spec.edges)
+        ends = edges[:0:-1, None], edges[-2::-1, None]  # of each band, the oldest first
+        aged = [end.T + edges[:, None, None] for end in ends]
+        overlaps = (np.minimum(ends[0], aged[0]) - np.maximum(ends[1], aged[1])).clip(0)
+        return overlaps / (ends[0] - ends[1]) @ (windows[-1] - self.present.drivers)
 
     def in_own_units(self, stds: Floats) -> Floats:
         """Convert the dependent variables' standard deviations from the model's scale to an array over all tags."""

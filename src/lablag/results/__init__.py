@@ -246,6 +246,7 @@ class ConstraintAdvice(_Settled):
     limits: list[float | None]
     by_model: dict[str, float]
     meter_disputed: bool
+    share_beyond_limits: float  # of the recent disturbances, with the advised set points left alone
 
 
 class AdvisedSaving(_Settled):
