@@ -217,7 +217,7 @@ def _shares_beyond_limits(search: SetPointSearch, set_points: Floats) -> dict[st
 def _drift_notes(advice: dict[str, Any]) -> list[str]:
     """Write a note on each constrained tag that the usual disturbances would often take beyond a limit."""
     return [
-        f"If these set points are left alone, disturbances like the recent ones will take {name} beyond its limit "
+        f"At these set points, disturbances like the recent ones will take {name} beyond its limit "
         f"about {one['share_beyond_limits']:.0%} of the time. Keep it under control, or give a tighter limit."
         for name, one in advice["constraints"].items()
         if one["share_beyond_limits"] > _OFTEN and (advice["outcome"] in MOVING or advice["stage"]["saved_so_far"])
