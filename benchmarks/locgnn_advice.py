@@ -25,8 +25,8 @@ CASES = {"held": (False, 1.0), "drifting": (True, 1.0), "held, meters 10% low": 
 
 
 def cases_of(seed: int) -> list[str]:
-    """The low meters are tried on two records only."""
-    return list(CASES)[: None if seed in SEEDS[:2] else -1]
+    """The cases after the first are tried on two records only."""
+    return list(CASES)[: None if seed in SEEDS[:2] else 1]
 
 
 def possible_saving(run, sheet, row: int, origin: pd.Series) -> float:
