@@ -308,7 +308,9 @@ def test_a_last_usable_value_is_no_reading(plant):
         reaches(service, NEW.index[4])
         moment = NEW.index[5].tz_localize("UTC").to_pydatetime()
         for tag, name in codes.items():
-            data = ua.DataValue(ua.Variant(7.0), ua.StatusCode(getattr(ua.StatusCodes, f"Uncertain{name}")), moment)
+            data = ua.DataValue(
+                ua.Variant.from_python(7.0), ua.StatusCode(getattr(ua.StatusCodes, f"Uncertain{name}")), moment
+            )
             plant.call(plant.server.server.write_attribute_value(plant.server.nodes[tag].nodeid, data))
         wait_until(lambda: len(service.journal.readings(NEW.index[4].value + 1)) == 4)
         found = {one.tag: one.value for one in service.journal.readings(NEW.index[4].value + 1)}

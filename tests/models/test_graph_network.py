@@ -44,7 +44,9 @@ def test_the_adjacency_and_attention_are_the_papers():
 def test_pruning_keeps_the_causes_and_compiles_once(monkeypatch, graph):
     traces, loss = [], training.jax.value_and_grad
     monkeypatch.setattr(training.jax, "value_and_grad", lambda function: traces.append(1) or loss(function))
-    pruner = ShapPruner(VSLSTGCN(blocks=1, heads=2, epochs=30, learning_rate=0.01, seeds=2, graph=graph)).fit(WINDOWS[:700], Y[:700])
+    pruner = ShapPruner(VSLSTGCN(blocks=1, heads=2, epochs=30, learning_rate=0.01, seeds=2, graph=graph)).fit(
+        WINDOWS[:700], Y[:700]
+    )
     model, scrambled = pruner.estimator_, np.where(pruner.support_, WINDOWS, 1e3 * WINDOWS[::-1])
     assert pruner.get_support(indices=True).tolist() == [0, 3, 5] and len(pruner.stages_) > 1 and len(traces) == 1
     assert model.score(WINDOWS[700:], Y[700:]) > 0.93  # a straight line cannot pass 0.8

@@ -152,7 +152,7 @@ def _connect(address: str) -> Any:
     """Open a Dask client, or raise an `InputError` that says what is wrong with the address."""
     try:
         host, port = get_address_host_port(address)
-    except (ValueError, TypeError, AttributeError, NotImplementedError):
+    except ValueError, TypeError, AttributeError, NotImplementedError:
         host, port = "", 0
     if not (host and 0 < port < 2**16):
         raise InputError(f"{address!r} is not a scheduler's address. Write it as tcp://HOST:8786 or tls://HOST:8786.")

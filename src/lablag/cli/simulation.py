@@ -124,7 +124,9 @@ def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
     paths = places.write_tables(output, process=run.process, lab=run.lab, truth=run.truth)
     if run.links:
         paths["links"] = output / "links.csv"
-        write_bytes(paths["links"], pd.DataFrame(run.links, columns=["source", "receiver"]).to_csv(index=False).encode())
+        write_bytes(
+            paths["links"], pd.DataFrame(run.links, columns=["source", "receiver"]).to_csv(index=False).encode()
+        )
     options = f"--lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
     options += f" --grades {','.join(run.grades)}" * bool(run.grades)
     _print_files(paths, {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}, options, as_json)

@@ -54,7 +54,7 @@ class PlantClock:
             stamp = pd.Timestamp(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
             if EARLIEST <= stamp.tz_localize(None) < LATEST:
                 return (stamp if stamp.tz else stamp.tz_localize(self.zone)).as_unit("ns").value
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         raise InputError(
             f"{str(moment)[:40]!r} is not one time between 1900 and 2150 in {self.zone}. Write it as "

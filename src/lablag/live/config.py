@@ -43,7 +43,7 @@ class Secret(ConfigSection):
         """Read the secret from its file or environment variable."""
         try:
             secret = self.file.read_text("utf-8-sig").strip() if self.file else os.environ.get(self.env or "", "")
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise InputError(f"{self.file}: the secret cannot be read. Check the path and its permissions.") from None
         if not secret:
             raise InputError(f"The secret in {self.file or f'the environment variable {self.env!r}'} is empty. Set it.")

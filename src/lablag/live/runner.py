@@ -148,7 +148,7 @@ class Runner:
                     runner = replace(self, state=state, last_result=saved.last_result)
                 else:
                     self.follow(state, journal)
-        except (InputError, sqlite3.DatabaseError, TypeError):
+        except InputError, sqlite3.DatabaseError, TypeError:
             warn("Its checkpoint could not be read, so its state was rebuilt from the journal.")
             saved = None
         if not saved:

@@ -21,7 +21,7 @@ def _set_cache_folder() -> None:
         folder = platformdirs.user_cache_path("lablag", appauthor=False) / "jax"
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):  # a read-only home, or none at all
+    except OSError, RuntimeError:  # a read-only home, or none at all
         return
     jax.config.update("jax_compilation_cache_dir", str(folder))  # type: ignore[no-untyped-call]
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _MIN_COMPILE_TIME_S)  # type: ignore[no-untyped-call]

@@ -103,7 +103,7 @@ def check_zone(name: str) -> str:
 
     try:
         pd.Timestamp(0, tz=name)
-    except (KeyError, ValueError, OSError, IndexError):
+    except KeyError, ValueError, OSError, IndexError:
         raise InputError(f"{name!r} is not a time zone. Write, for example, Europe/Berlin, UTC or +01:00") from None
     return name
 
@@ -116,7 +116,7 @@ def _as_decimal_mark(value: Any) -> Any:
 def _check_encoding(name: str) -> str:
     try:
         b"    ".decode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ValueError(f"{name!r} is not an encoding. Write, for example, utf-8, cp1250 or gbk") from None
     return name
 

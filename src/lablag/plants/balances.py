@@ -104,6 +104,6 @@ class BalanceModel:
             found = root(
                 residuals, np.array([*guess.state, *guess.arriving]) / scale, tol=1e-13, options={"factor": 0.1}
             )
-        except (ArithmeticError, ValueError):  # the search left the physical region
+        except ArithmeticError, ValueError:  # the search left the physical region
             return None
         return unpack(found.x) if np.abs(found.fun).max() < _SETTLED else None

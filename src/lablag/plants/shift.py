@@ -142,7 +142,9 @@ def simulate_shift(days: float = 60, seed: int = 0, *, faults: bool = True) -> S
     true: dict[str, Floats] = {}
     for tag, equation in _EQUATIONS.items():
         steady = equation.steady(*(true[cause] for cause in equation.causes)) + signals.moves(equation.moves, 900)
-        true[tag] = signals.respond(steady, equation.dead_time, equation.lag) + signals.wander(equation.disturbance, 180)
+        true[tag] = signals.respond(steady, equation.dead_time, equation.lag) + signals.wander(
+            equation.disturbance, 180
+        )
     readings = {tag: true[tag] + signals.noise(equation.meter_noise) for tag, equation in _EQUATIONS.items()}
     process = pd.DataFrame(readings, signals.times).round(4)
 

@@ -67,8 +67,8 @@ def _learn_tag(
     if frozen is not None:
         frozen_after = max(1.0, frozen.value / float(np.median(pauses) if len(pauses) else sampling.period))
         rests_on = np.full(_REST_VALUES, np.nan)
-    stale_after = _stale_limit(present, pauses, sampling) if stale is None else stale.value
-    shared = {"stale_after": stale_after, "frozen_after": frozen_after, "rests_on": rests_on}
+    stale_after: float = _stale_limit(present, pauses, sampling) if stale is None else stale.value
+    shared: dict[str, float | Floats] = {"stale_after": stale_after, "frozen_after": frozen_after, "rests_on": rests_on}
     if tag.levels:
         highest = readings.max()
         return shared | {"jump": np.inf, "low": 0, "high": highest, "floor": 0, "ceiling": highest}

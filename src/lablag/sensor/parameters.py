@@ -35,7 +35,7 @@ def _with_parameters(method: Any, parameters: dict[str, Any]) -> Any:
 
     try:
         return clone(method).set_params(**{name.removeprefix("method__"): one for name, one in parameters.items()})
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The method {method_name(method)!r} does not take {listed(parameters)}.") from None
 
 

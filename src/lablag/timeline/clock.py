@@ -25,7 +25,7 @@ def parse_duration(value: object) -> pd.Timedelta:
     spelled = re.sub(r"(?<=[\d ])[dwHS]\b", lambda unit: unit[0].swapcase(), text)  # as pandas wants these units
     try:
         duration = pd.Timedelta(spelled)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         duration = None
     # pandas would read "1,5h" as 15 hours.
     if not isinstance(duration, pd.Timedelta) or "," in text:

@@ -43,7 +43,7 @@ def parse_period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
             end += pd.Timedelta(days=1, nanoseconds=-1)
         if start <= end:
             return start, end
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise ValueError(f"{text[:60]!r} is not a period. Write the earlier end first, as in 2024-03-01..2024-03-05 06:00")
 

@@ -53,7 +53,7 @@ class Formula(Stored, type_id="formula"):
                 raise ValueError
             # A backslash in a quoted name, as in a historian's \\server\tag, is just a character.
             return ast.parse(self.text.strip().replace("\\", "\\\\"), mode="eval").body
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             raise InputError(f"The formula of {self.name!r} cannot be read: {self.text[:60]!r}. {_REMEDY}") from None
 
     @cached_property

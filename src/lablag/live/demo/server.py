@@ -58,7 +58,9 @@ class PlantServer:
             node = self.nodes[tag].nodeid
             for moment, value in zip(moments, rows[tag].tolist(), strict=True):
                 code = ua.StatusCode(ua.UInt32(StatusCodes.BadSensorFailure if pd.isna(value) else 0))
-                variant = ua.Variant(None if pd.isna(value) else value if isinstance(value, str) else float(value))
+                variant = ua.Variant.from_python(
+                    None if pd.isna(value) else value if isinstance(value, str) else float(value)
+                )
                 data = ua.DataValue(variant, code, moment)
                 await self.server.write_attribute_value(node, data)
                 if tag in self._kept and ((last := self._kept[tag]) is None or last.Value != variant):

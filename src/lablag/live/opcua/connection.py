@@ -30,7 +30,7 @@ def _certificate(path: Path) -> x509.Certificate:
     try:
         content = path.read_bytes()
         return (x509.load_pem_x509_certificate if b"-----BEGIN" in content else x509.load_der_x509_certificate)(content)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"{path}: cannot be read as a certificate. Check the path, and use PEM or DER.") from None
 
 
@@ -40,7 +40,7 @@ def _private_key(path: Path, password: str | None) -> bytes:
         content = path.read_bytes()
         load = serialization.load_pem_private_key if b"-----BEGIN" in content else serialization.load_der_private_key
         key = load(content, password.encode() if password else None)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise InputError(f"{path}: cannot be read as a private key. Check the path and its password.") from None
     return key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption())
 

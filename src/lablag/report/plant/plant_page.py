@@ -13,7 +13,7 @@ from lablag.flowsheet.accounts import Accounts, DutyRates
 from lablag.flowsheet.description import Flowsheet
 from lablag.report import figures
 from lablag.report.figures import PALETTE, Figure, figure, line, wall_clock
-from lablag.report.flowsheet_drawing import drawing
+from lablag.report.plant.flowsheet_drawing import drawing
 from lablag.report.networks import label
 from lablag.report.page import render
 from lablag.sensor import SoftSensor
