@@ -36,7 +36,8 @@ class PlantServer:
         tags = {str(tag): "Double" if table[tag].dtype.kind in "fiu" else "String" for tag in table}
         for name, kind in (tags | outputs).items():
             blank = ua.Variant(ua.get_default_value(ua.VariantType[kind]), ua.VariantType[kind])
-            self.nodes[name] = node = await plant.add_variable(f"ns={space};s={name}", f"{space}:{name}", blank)
+            names = ua.NodeId.from_string(f"ns={space};s={name}"), ua.QualifiedName(name, space)
+            self.nodes[name] = node = await plant.add_variable_with_id(*names, blank)
             waiting = ua.StatusCode(ua.UInt32(StatusCodes.BadWaitingForInitialData))
             await self.server.write_attribute_value(node.nodeid, ua.DataValue(StatusCode=waiting))
             if name in outputs:
@@ -57,7 +58,9 @@ class PlantServer:
             node = self.nodes[tag].nodeid
             for moment, value in zip(moments, rows[tag].tolist(), strict=True):
                 code = ua.StatusCode(ua.UInt32(StatusCodes.BadSensorFailure if pd.isna(value) else 0))
-                variant = ua.Variant(None if pd.isna(value) else value if isinstance(value, str) else float(value))
+                variant = ua.Variant.from_python(
+                    None if pd.isna(value) else value if isinstance(value, str) else float(value)
+                )
                 data = ua.DataValue(variant, code, moment)
                 await self.server.write_attribute_value(node, data)
                 if tag in self._kept and ((last := self._kept[tag]) is None or last.Value != variant):
