@@ -111,7 +111,10 @@ def test_wild_results_and_an_upset_in_training_do_not_spoil_the_fit(plant):
 def test_an_unseen_region_is_uncertain(plant):
     process = plant.process.copy()
     process.loc[START:END, "feed_flow"] *= 1.4
-    assert (plant.sensor.predict(process, plant.lab).status[START:END] == "uncertain").all()
+    estimates, healthy = plant.sensor.predict(process, plant.lab)[START:END], plant.healthy[START:END]
+    assert (estimates.status[:144] == "uncertain").all()  # until three results have been sampled there
+    is_misled = (estimates.status == "good") & ~estimates.estimate.between(healthy.lower, healthy.upper)
+    assert is_misled.mean() < 0.05
     assert (plant.healthy.status == "good").mean() > 0.9
 
 

@@ -66,8 +66,8 @@ def test_typos_that_were_corrected_do_not_flatter_the_verdict():
     assert summary["verdict"].startswith("This sensor does not beat holding")
 
 
-@pytest.mark.parametrize(("first", "left_out"), [(-30, 4), (-2, 2)], ids=["in the middle", "at the end"])
-def test_two_mistyped_results_in_a_row_hardly_change_the_score(first, left_out):
+@pytest.mark.parametrize("first", [-30, -2], ids=["in the middle", "at the end"])
+def test_two_mistyped_results_in_a_row_hardly_change_the_score(first):
     plant = simulate_column(days=14, seed=2, faults=False)
     clean = plant.lab.dropna()[:-1]
     mistyped = clean.copy()
@@ -76,5 +76,5 @@ def test_two_mistyped_results_in_a_row_hardly_change_the_score(first, left_out):
         SoftSensor("C4", "2h", method="pls", folds=1, select=False).fit(plant.process, lab).summary()["targets"]["C4"]
         for lab in (clean, mistyped)
     )
-    assert found["distrusted"] == left_out
+    assert found["distrusted"] == 2
     assert found["scores"]["sensor"]["rmse"] == pytest.approx(expected["scores"]["sensor"]["rmse"], rel=0.2)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from asyncua import Client
+from asyncua import Client, ua
 from live_links import event_loop
 
 from lablag import SoftSensor
@@ -65,7 +65,7 @@ def butane(printed):
 
 async def read_back(url):
     async with Client(url) as client:
-        return await client.get_node("ns=2;s=C4.status").read_value()
+        return await client.get_node(ua.NodeId.from_string("ns=2;s=C4.status")).read_value()
 
 
 @needs_signals

@@ -342,9 +342,9 @@ def test_a_later_sensor_with_a_shorter_period_is_sampled_faster(plant, tmp_path)
     async def listen(server):
         modify = server.iserver.subscription_service.modify_monitored_items
 
-        def heard(params):
+        def heard(params, *more):
             asked.extend(one.RequestedParameters.SamplingInterval for one in params.ItemsToModify)
-            return modify(params)
+            return modify(params, *more)
 
         server.iserver.subscription_service.modify_monitored_items = heard
 

@@ -21,4 +21,5 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Mark a function that only kernels call. It gets no entry from Python, which halves the time to compile it."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options)(function))

@@ -14,7 +14,8 @@ from lablag.energy.support import Support, moved_independently
 from lablag.flowsheet.accounts import mass_balances
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
-from lablag.preprocessing.checks import CheckedReadings, Fault, InputChecks
+from lablag.preprocessing.checks import CheckedReadings, InputChecks
+from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import format_time

@@ -95,14 +95,14 @@ def _learn_tag(
     believable = readings if rests else _without_codes(readings)
     least, most = (-np.inf, np.inf) if rests else _dropout_limits(believable)
     believable = believable[(least <= believable) & (believable <= most)]
-    low, high = np.quantile(believable, [0.002, 0.998])
-    low, high = (low, high) if low < high else (believable.min(), believable.max())
+    low, high = np.quantile(believable, [0.002, 0.998]).tolist()
+    low, high = (low, high) if low < high else (float(believable.min()), float(believable.max()))
     changes = np.abs(np.diff(believable))
-    jump = np.inf
+    jump: float = np.inf
     if not rests and changes.any():
         jump = max(4 * np.quantile(changes[changes > 0], 0.97), 2 * robust_std(believable))
     # A set point's few moves say little about how far it may go.
-    margin = max(5 * (high - low), rests * max(abs(low), abs(high)))
+    margin = float(max(5 * (high - low), rests * max(abs(low), abs(high))))
     return shared | {
         "jump": float(jump),
         "low": low,
