@@ -95,7 +95,7 @@ def test_an_old_estimate_never_looks_fresh_and_the_future_is_refused(tmp_path):
         with pytest.raises(lablag.InputError, match="in the future"):
             service.post_rows([(time.time_ns() + 6 * STEP, {"a": 1})])
         service.post_rows([(time.time_ns(), dict(NEW.iloc[5]))])
-        assert service.current()[0].reason.startswith("warming up")
+        assert "warming up after a gap" in service.current()[0].reason
 
 
 def test_summer_time_neither_repeats_nor_skips_a_step(tmp_path):

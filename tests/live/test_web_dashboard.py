@@ -47,8 +47,8 @@ def enter(page, **fields):
     page.click("#lab [name=send]")
 
 
-def confirm(page, button, who):
-    page.get_by_role("button", name=button).first.click()
+def confirm(page, button, who, within=None):
+    (within or page).get_by_role("button", name=button).first.click()
     page.fill("#act [name=who]", who)
     page.click("#act [name=send]")
     expect(page.locator("#act")).to_be_hidden()
@@ -156,3 +156,37 @@ def test_no_entry_in_the_lab_form_is_discarded_and_a_result_of_the_fit_can_be_re
         enter(page, comment="second bottle")
         expect(answer).to_contain_text("Saved")
         expect(newest).to_contain_text("9Annsecond bottle")
+
+
+def test_an_engineer_sees_each_inputs_health_and_acts_on_a_tag(browser, tmp_path):
+    renamed = {"twin": MARKUP}
+    sensor, new = pack(fit_until(CUT, PROCESS.rename(columns=renamed), LAB).fitted), NEW.rename(columns=renamed)
+    with serving(tmp_path, sensor) as site, opened(browser, site.address) as page:
+
+        def row(tag):
+            return page.locator("#inputs tr").filter(has=page.get_by_role("rowheader", name=tag, exact=True))
+
+        site.service.post_rows(rows(new[:3].assign(c=float("nan"))))
+        expect(page.locator(".tile")).to_have_class("tile good")
+        expect(page.locator("#status")).to_have_text("GoodOf little effect: missing: c")
+        expect(page.locator("#inputs tr").first).to_contain_text(f"cmissing{new.index[0]}Replaced")
+
+        confirm(page, "Take out", "Ann", row("a"))
+        expect(row("a")).to_contain_text("Out of service from the next step")
+        site.service.post_rows(rows(new[3:5]))
+        expect(row("a")).to_contain_text(f"out of service{new.index[3]}Replaced, mainly by {MARKUP}")
+        confirm(page, "Put back", "Bo", row("a"))
+
+        row("b").get_by_role("button", name="Set range").click()
+        page.fill("#act [name=who]", "Cy")
+        for high, refusal in (("30,5", "Use a decimal point"), ("-1000", "the lower first")):
+            page.fill("#act [name=high]", high)
+            page.click("#act [name=send]")
+            expect(page.locator("#act [role=status]")).to_contain_text(refusal)
+        page.fill("#act [name=high]", "30.5")
+        page.click("#act [name=send]")
+        expect(row("b")).to_contain_text("to 30.5 set")
+        expect(page.locator("#notices strong")).to_have_text(
+            ["valid range, by Cy", "in service, by Bo", "out of service, by Ann"]
+        )
+        assert page.locator("img, b").count() == 0

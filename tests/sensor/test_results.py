@@ -35,6 +35,7 @@ KINDS = {
     "select": results.SelectionSummary,
     "inspect": results.InspectionResult,
     "fleet": results.FleetResult,
+    "input health": dict[str, results.InputHealth],
 }
 
 
@@ -80,8 +81,11 @@ def found(tmp_path_factory):
         "selections": selections,
         "selection": selections[TARGET],
         "select": selections[TARGET].summary(),
-        "inspect": lablag.inspect(PROCESS.drop(PROCESS.index[300:400]).assign(mode=["on", "off"] * 400)),
+        "inspect": lablag.inspect(
+            PROCESS.drop(PROCESS.index[300:400]).assign(mode=["on", "off"] * 400, copy=PROCESS.b)
+        ),
         "fleet": lablag.fleet(folder),
+        "input health": sensor.input_health(),
     }
 
 

@@ -102,7 +102,8 @@ def _print_explanation(found: "Explanation", *, graded: bool) -> None:
     scale = " on the scale where the first grade is 1" * graded
     say(f"{found.target} at {found.time} is {found.estimate:.{digits}f}{scale}.\n")
     if found.reason:
-        say(f"Its status is {found.status} ({found.reason}). A failed tag's reading is what the others implied.\n")
+        remark = f", with the remark: {found.reason}" if found.status == "good" else f" ({found.reason})"
+        say(f"Its status is {found.status}{remark}. A failed tag's reading is what the others implied.\n")
     tags = sorted(filter(found.tags.get, found.tags), key=lambda tag: -abs(found.tags[tag]))
     terms = [(tag, str(found.readings[tag]), found.tags[tag]) for tag in tags[:_MOST_LISTED]]
     if rest := tags[_MOST_LISTED:]:

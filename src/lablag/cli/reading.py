@@ -14,7 +14,7 @@ from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, com
 from lablag.options.settings import ReadingOptions
 from lablag.results import InspectedTag
 
-_MOST_FILES = 10
+_MOST_FILES, _MOST_PERIODS = 10, 20
 _ROW_PERIOD = declared("period", "The time between rows, in a table without times.")
 
 
@@ -54,6 +54,18 @@ def inspect(output: Path | None, as_json: bool, **arguments: Any) -> None:
     say(f"Likely shutdowns: {len(found['shutdowns']) or 'none'}")
     for stop in found["shutdowns"]:
         say(f"  {stop['start']} to {stop['end']} ({stop['length']})")
+    periods = [(tag["name"], one) for tag in found["tags"] for one in tag["fault_periods"]]
+    longest = f", of which the {_MOST_PERIODS} longest:" if len(periods) > _MOST_PERIODS else ""
+    say(f"Periods at fault: {len(periods) or 'none'}{longest}")
+    periods = sorted(periods, key=lambda pair: -pair[1]["steps"])[:_MOST_PERIODS]
+    for name, one in sorted(periods, key=lambda pair: pair[1]["start"]):
+        say(f"  {one['start']} to {one['end']} {one['fault']}: {name}")
+    copies = {tag["name"]: copy for tag in found["tags"] if (copy := tag["duplicates"])}
+    say(f"Duplicate tags: {len(copies) or 'none'}")
+    for name, copy in copies.items():
+        is_exact = (copy["gain"], copy["offset"]) == (1, 0)
+        converted = f"{copy['gain']:.5g} * {copy['original']} {copy['offset']:+.5g}"
+        say(f"  {name} = {copy['original'] if is_exact else converted}")
     if output:
         say(f"Wrote {output}")
 

@@ -1,26 +1,35 @@
 """How files were read, what is in them, and what the engine's input checks would make of it."""
 
+import math
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Times
+from lablag._utils.arrays import Flags, Floats, Times, evenly, varies
 from lablag._utils.errors import InputError
+from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
 from lablag.options.settings import ReadingOptions
 from lablag.preprocessing.checks import InputChecks
-from lablag.preprocessing.faults import FaultCounts, count_faults
+from lablag.preprocessing.duplicates import find_duplicates
+from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.shutdowns import find_shutdowns
+from lablag.preprocessing.shutdowns import find_shutdowns, running
 from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
 from lablag.readers.reading import UntimedError
 from lablag.timeline.clock import SECOND, format_duration, format_time, parse_duration
 from lablag.timeline.readings import Readings, Tag, why_unusable
-from lablag.timeline.steps import Sampling, natural_period
+from lablag.timeline.steps import Resampler, Sampling, natural_period
+
+if TYPE_CHECKING:
+    from lablag.preprocessing.monitoring.monitor import InstrumentMonitor
 
 _MOST_GAPS = 20
-_CHECKED_AT_ONCE = 5_000_000  # cells
+_FEWEST_MONITORED = 200  # rows; fewer show no habits
+_GROUP_CELLS, _GROUP_TAGS = 30_000_000, (30, 100)
+_LEARNED_CELLS, _STRETCHES = 2_000_000, 20
 
 
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
@@ -35,7 +44,7 @@ def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any
 
 
 def inspect(readings: Readings) -> dict[str, Any]:
-    """Describe the tags, the period, the longest gaps and shutdowns, and the suspect readings, as JSON."""
+    """Describe the tags, the period, the longest gaps and shutdowns, the suspect readings and the copies, as JSON."""
     if len(readings) < 2:
         raise InputError(
             f"{readings.source}: {len(readings)} row(s) have no period to inspect. Export a longer stretch."
@@ -43,11 +52,8 @@ def inspect(readings: Readings) -> dict[str, Any]:
     times, zone, sampling = readings.times, readings.zone, Sampling.of(readings.times)
     columns = list(zip(readings.tags, readings.values.T, strict=True))
     usable = [tag.name for tag, column in columns if not why_unusable(tag, column)]
-    faults: FaultCounts = {}
-    own_stamps = natural_period(readings) is not None
-    at_once = 1 if own_stamps else max(1, _CHECKED_AT_ONCE // len(readings))
-    for first in range(0, len(usable), at_once):
-        faults |= _faults(readings.only(usable[first : first + at_once]), own_stamps=own_stamps)
+    duplicates = find_duplicates(readings, usable)
+    faults = dict.fromkeys(readings.names, TagFaults({}, [])) | _find_faults(readings, usable, duplicates)
     pauses = np.diff(times)
     gaps = np.flatnonzero(pauses > sampling.gap)
     stops = np.array([(rows.start, rows.stop - 1) for rows in find_shutdowns(readings)], int).reshape(-1, 2)
@@ -65,20 +71,74 @@ def inspect(readings: Readings) -> dict[str, Any]:
         "shutdowns": _longest(times[stops[:, 0]], times[stops[:, 1]], zone),
         "tags": [
             _describe(tag, column)
-            | {"interpolated": tag.name in readings.interpolated, "suspect": faults.get(tag.name, {})}
+            | {
+                "interpolated": tag.name in readings.interpolated,
+                "suspect": dict(faults[tag.name].counts),
+                "fault_periods": list(faults[tag.name].periods),
+                "duplicates": duplicates[tag.name]._asdict() if tag.name in duplicates else None,
+            }
             for tag, column in columns
         ],
         "notes": list(readings.notes),
     }
 
 
-def _faults(some: Readings, *, own_stamps: bool) -> FaultCounts:
-    """Count the faults that the input checks would find in some of a record's tags."""
-    rows = ~np.isnan(some.values[:, 0]) if own_stamps else slice(None)
-    some = replace(some, times=some.times[rows], values=some.values[rows].astype(float))
-    sampling = Sampling.of(some.times)
-    checks = InputChecks.start(TagLimits.learn(some, sampling, {}, {}, {}), sampling.gap)
-    return count_faults(checks.push(some.times, some.values).faults, some.names)
+def _find_faults(readings: Readings, usable: list[str], copies: Collection[str]) -> dict[str, TagFaults]:
+    """Find each tag's faults. Copies are not monitored, since a tag and its copy would vouch for each other."""
+    originals = [name for name in usable if name not in copies]
+    if (period := natural_period(readings)) is None:
+        return _in_groups(readings, originals, monitored=True) | _in_groups(readings, list(copies), monitored=False)
+    # Tags with stamps of their own are checked at those, and compared with each other at the steps of a fit.
+    found = {}
+    for name in usable:
+        own = readings.only([name])
+        found |= _in_groups(own.rows(~np.isnan(own.values[:, 0])), [name], monitored=False)
+    try:
+        times, values = Resampler.start(period, readings).push(readings.times, readings.values, int(readings.times[-1]))
+    except InputError:  # a stray stamp makes too many steps, and inspect is how a user finds it
+        return found
+    steps = replace(readings, times=times, values=values)
+    varying = [name for name in originals if varies(steps.only([name]).values[:, 0])]
+    for name, more in _in_groups(steps, varying, monitored=True, least=Fault.STUCK).items():
+        periods = sorted(found[name].periods + more.periods, key=lambda one: one["start"])
+        found[name] = TagFaults(found[name].counts | more.counts, periods)
+    return found
+
+
+def _in_groups(
+    readings: Readings, names: list[str], *, monitored: bool, least: Fault = Fault.NONE
+) -> dict[str, TagFaults]:
+    """Find the faults of some tags, from the kind `least` on, in groups of neighbours that bound the memory taken."""
+    if not names or len(readings) < 2:
+        return {}
+    monitored &= len(readings) >= _FEWEST_MONITORED
+    sampling, found = Sampling.of(readings.times), {}
+    is_running = running(readings, readings.times[:0]) if monitored else None
+    most = np.clip(_GROUP_CELLS // len(readings), *_GROUP_TAGS)
+    for group in np.array_split(np.array(names, object), math.ceil(len(names) / most)):
+        some = readings.only(group.tolist())
+        limits = TagLimits.learn(some, sampling, {}, {}, {})
+        monitor = None if is_running is None else _learn_monitor(some, limits, sampling.gap, is_running)
+        faults = faults_in(some, InputChecks.start(limits, sampling.gap), monitor)
+        for name, own in zip(some.names, faults.T, strict=True):
+            found[name] = summed_up(own * (own >= least), some.times, some.zone)
+    return found
+
+
+def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> "InstrumentMonitor | None":
+    """Learn what is normal for some tags, from the whole record or, if that is long, from stretches of it."""
+    if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
+        return None
+    from lablag.preprocessing.monitoring.monitor import InstrumentMonitor  # it needs Numba, which is slow to import
+
+    rows = np.arange(len(steps))
+    if steps.values.size > _LEARNED_CELLS:
+        rows, length = rows[is_running], _LEARNED_CELLS // (len(steps.tags) * _STRETCHES)
+        starts = evenly(max(len(rows) - length, 0) + 1, _STRETCHES)
+        rows = rows[np.unique((starts[:, None] + np.arange(length)).clip(max=len(rows) - 1))]
+    values = steps.values[rows]
+    checked = InputChecks.start(limits, gap).push(steps.times[rows], values)
+    return InstrumentMonitor.learn(values, checked, limits, is_number, is_running[rows])
 
 
 def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str]]:

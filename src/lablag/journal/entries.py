@@ -1,6 +1,6 @@
 """The rows of a journal's tables, whose columns are these classes' fields. Times are nanoseconds since 1970 in UTC."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 Value: TypeAlias = float | str | None
 """A number, a category's word, or None for a bad reading."""
@@ -68,6 +68,29 @@ class Adaptation(NamedTuple):
         if act == "reset":
             return self._replace(reset_after=taken)
         return self._replace(frozen_after={"freeze": taken, "unfreeze": None}.get(act, self.frozen_after))
+
+
+TagActKind: TypeAlias = Literal["out of service", "in service", "valid range"]
+
+
+class TagAct(NamedTuple):
+    """An engineer's act on one tag of a sensor, as a replay needs it. Its notice says who did it, and why."""
+
+    sensor: str
+    after: int  # it holds for the steps later than this
+    kind: TagActKind
+    tag: str
+    low: float | None = None  # the ends of a valid range; None is the learned one
+    high: float | None = None
+
+
+class NoticedHealth(NamedTuple):
+    """What the latest notice said of a tag's health, so that a restart neither repeats nor loses one."""
+
+    sensor: str
+    tag: str
+    health: str
+    time: int  # of the step that led to the notice
 
 
 class Checkpoint(NamedTuple):

@@ -10,6 +10,8 @@ _ADDED_TABLES = {
     "adaptation": "(sensor TEXT PRIMARY KEY, frozen_after INTEGER, reset_after INTEGER)",
     "file_rows": "(sensor TEXT, source TEXT, target TEXT, sampled INTEGER, value REAL, "
     "PRIMARY KEY (sensor, source, target, sampled)) WITHOUT ROWID",
+    "tag_acts": "(sensor TEXT, after INTEGER, kind TEXT, tag TEXT, low REAL, high REAL, number INTEGER PRIMARY KEY)",
+    "tag_health": "(sensor TEXT, tag TEXT, health TEXT, time INTEGER, PRIMARY KEY (sensor, tag)) WITHOUT ROWID",
 }
 # Early releases could publish a good estimate that was no number. A view mends these, since the record of what was
 # published must not change, and searching years of it would hold up every start.

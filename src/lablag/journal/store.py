@@ -13,7 +13,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
-from lablag.journal.entries import Adaptation, Checkpoint, Estimate, Notice, Reading, Result
+from lablag.journal.entries import Adaptation, Checkpoint, Estimate, Notice, NoticedHealth, Reading, Result, TagAct
 from lablag.journal.migrations import migrate
 from lablag.journal.opening import connect, connect_to_read, sqlite_uri
 from lablag.timeline.readings import Readings, Tag
@@ -49,6 +49,8 @@ COMMIT;
 # A stamp's first reading and a step's first estimate stand for good.
 _TABLES = {Reading: "IGNORE INTO readings", Estimate: "IGNORE INTO estimates", Result: "ABORT INTO results"}
 _TABLES |= {Notice: "ABORT INTO notices", Checkpoint: "REPLACE INTO checkpoints", Adaptation: "REPLACE INTO adaptation"}
+_TABLES |= {TagAct: "ABORT INTO tag_acts", NoticedHealth: "REPLACE INTO tag_health"}
+_Entry = Reading | Result | Estimate | Notice | Checkpoint | Adaptation | TagAct | NoticedHealth
 _RESULT = ", ".join(Result._fields)
 
 
@@ -136,7 +138,7 @@ class Journal:
             if self._database.in_transaction:
                 self._database.execute("ROLLBACK")
 
-    def add(self, entries: Sequence[Reading | Result | Estimate | Notice | Checkpoint | Adaptation]) -> None:
+    def add(self, entries: Sequence[_Entry]) -> None:
         """Insert entries, which must all be of one class, into their table."""
         if entries:
             names = entries[0]._fields
@@ -261,6 +263,16 @@ class Journal:
         """Give the freeze and the reset that are in force for a sensor."""
         rows = self._rows("SELECT * FROM adaptation WHERE sensor = ?", sensor)
         return Adaptation._make(rows[0]) if rows else Adaptation(sensor)
+
+    def tag_acts(self, sensor: str, after: int = 0) -> dict[int, TagAct]:
+        """Give the acts on a sensor's tags with a number above `after`, by number."""
+        rows = self._rows("SELECT * FROM tag_acts WHERE sensor = ? AND number > ? ORDER BY number", sensor, after)
+        return {number: TagAct(*fields) for *fields, number in rows}
+
+    def noticed_health(self, sensor: str) -> dict[str, NoticedHealth]:
+        """Give what was last noticed of a sensor's tags, by tag."""
+        rows = self._rows("SELECT * FROM tag_health WHERE sensor = ?", sensor)
+        return {one.tag: one for one in map(NoticedHealth._make, rows)}
 
     def prune(self, sensor: str, targets: Iterable[str], before: int, noticed_before: int) -> None:
         """Delete a batch of a sensor's old steps, estimates and notices. Results, revisions and acts stay for ever."""

@@ -16,14 +16,17 @@ from lablag._utils.errors import InputError
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.status import STATUS_WORDS, Status
-from lablag.journal.entries import Checkpoint, Estimate, Result
+from lablag.journal.entries import Checkpoint, Estimate, Result, TagAct
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.live.assembly import StepAssembler
 from lablag.live.config import SensorConfig
 from lablag.live.fit_results import FitResults
+from lablag.preprocessing.health import ShownFaults, set_in_service, set_valid_range
+from lablag.preprocessing.inputs import InputPipeline
 from lablag.readers.series.missing_codes import missing_values
 from lablag.readers.text.values import ValueReader
 from lablag.sensor import SoftSensor, load
+from lablag.sensor.fitted import shown_after, shown_faults
 from lablag.storage.archive import pack, unpack
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
@@ -49,6 +52,16 @@ class RunnerState(Stored, type_id="service-state"):
     outputs: dict[str, OutputState] = field(metadata=STATE)
     frozen_after: int | None = field(default=None, metadata=STATE)  # the last result before a freeze, by number
     reset_after: int = field(default=0, metadata=STATE)  # and of the last that a reset forgot
+    last_tag_act: int = field(default=0, metadata=STATE)  # the number of the last that the engine has been given
+    shown: ShownFaults | None = field(default=None, metadata=STATE)
+
+
+def carry_out(act: TagAct, inputs: InputPipeline, *, keep_findings: bool = False) -> None:
+    """Carry out an engineer's act on a tag. Unless it is to `keep_findings`, a change of service clears its record."""
+    if act.kind == "valid range":
+        set_valid_range(inputs, act.tag, act.low, act.high)
+    else:
+        set_in_service(inputs, act.tag, in_service=act.kind == "in service", keep_findings=keep_findings)
 
 
 @dataclass
@@ -69,6 +82,7 @@ class Runner:
     last_result: int = 0
     unsaved: int = 0  # rows since the last checkpoint
     latest: dict[str, Estimate] = field(default_factory=dict)
+    lapsed_ranges: dict[str, str] = field(default_factory=dict)  # by tag: why this version cannot take the one set
 
     def __post_init__(self) -> None:
         self.sensor.fitted.engine = engine = self.engine
@@ -100,6 +114,7 @@ class Runner:
             offset = pd.Timestamp(sensor.fitted.engine.clock, tz="UTC").tz_convert(zone).utcoffset()
             shift = known.shift if known and not known.zone else pd.Timedelta(offset or 0).value
         state = RunnerState(sensor.fitted.engine, {target: OutputState() for target in sensor.settings.target})
+        state.shown = sensor.fitted.shown
         fit_results = {
             target: FitResults.of(sensor.fitted, target, zone, shift, first_step) for target in sensor.settings.target
         }
@@ -123,6 +138,11 @@ class Runner:
     def last_step(self) -> int:
         """The time of the engine's newest step."""
         return self.engine.last_step - self.shift
+
+    @property
+    def shown(self) -> ShownFaults:
+        """What the latest step's reason says of each tag, with times on the engine's clock."""
+        return shown_faults(self.engine, self.state.shown)
 
     @property
     def entry(self) -> SensorEntry:
@@ -170,21 +190,43 @@ class Runner:
         for target in self.state.outputs.keys() & earlier.outputs.keys():
             self.state.outputs[target] = replace(earlier.outputs[target], ramp_pending=True)
 
-    def backlog(self, journal: Journal) -> tuple[dict[int, Result], list[Readings]]:
-        """Give the journal's results and steps that the engine has not had, as far back as it keeps history."""
+    def backlog(self, journal: Journal) -> tuple[dict[int, Result], list[Readings], dict[int, TagAct]]:
+        """Give the results, steps and acts on tags that the engine has not had, as far back as it keeps history."""
         most = HORIZON_STEPS * (20 if self.engine.resampler else 1)
-        return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most)
+        acts = journal.tag_acts(self.name, self.state.last_tag_act)
+        return journal.results(self.name, self.last_result), journal.steps(self.name, self.clock, most), acts
 
     def catch_up(self, journal: Journal) -> list[Estimate]:
         """Feed the engine what it has missed of the journal, and give the estimates."""
         return self.replay(*self.backlog(journal))
 
-    def replay(self, results: dict[int, Result], tables: list[Readings]) -> list[Estimate]:
-        """Feed the engine results and steps from the journal, even another version's, and give the estimates."""
+    def replay(self, results: dict[int, Result], tables: list[Readings], acts: dict[int, TagAct]) -> list[Estimate]:
+        """Feed the engine results, steps and acts from the journal, even another version's, and give the estimates."""
         self.accept(results.values())
         self.last_result = max(results, default=self.last_result)
+        estimates = []
+        for number, act in acts.items():
+            estimates += self._advance_through(table.between(self.clock, act.after) for table in tables)
+            self.take_tag_acts({number: act})
+        return estimates + self._advance_through(table.between(self.clock, None) for table in tables)
+
+    def take_tag_acts(self, acts: dict[int, TagAct]) -> None:
+        """Carry out journalled acts, by number. Those on a tag that this version does not read are passed over."""
+        for number, act in acts.items():
+            self.state.last_tag_act = number
+            if act.tag in self.assembly.columns:
+                if act.kind == "valid range":
+                    self.lapsed_ranges.pop(act.tag, None)
+                try:
+                    # What a fit found in readings later than the act still holds.
+                    carry_out(act, self.engine.inputs, keep_findings=act.after < self.clock)
+                except InputError as error:
+                    self.lapsed_ranges[act.tag] = str(error)
+
+    def _advance_through(self, tables: Iterable[Readings]) -> list[Estimate]:
+        """Feed the engine tables of the journal's steps."""
         estimates, tags = [], self.engine.tags
-        for table in tables:
+        for table in filter(len, tables):
             if table.tags != tags:  # those of another version
                 absent = tuple(tag for tag in tags if tag.name not in table.names)
                 unknown = (table.values == UNKNOWN_LEVEL) & [bool(tag.levels) for tag in table.tags]
@@ -219,7 +261,9 @@ class Runner:
         engine, times = self.engine, times + self.shift
         engine.skip_idle_periods(int(times[0]))
         arrivals = [engine.pending(target).reported for target in self.targets]
+        shown = self.shown
         runs, published = engine.advance(times, readings), time.time_ns()
+        self.state.shown = shown_after(shown, runs)
         self.unsaved += len(times)
         each = zip(self.targets, runs, arrivals, strict=True)
         return [one for target, run, arrived in each for one in self._published(target, run, arrived, published)]

@@ -19,6 +19,7 @@ from lablag.live.assembly import Row
 from lablag.live.clock import PlantClock
 from lablag.live.config import PlantConfig
 from lablag.live.lab.desk import LabDesk
+from lablag.live.lab.instruments import InstrumentDesk
 from lablag.live.lab.results import check_text
 from lablag.live.links import ConnectionMonitor
 from lablag.live.recorder import Recorder
@@ -35,7 +36,7 @@ class Service:
     """Takes readings for a plant's sensors, makes their steps, and publishes their estimates.
 
     Its `sensors` say which are running, its `recorder` writes to the journal, its `lab` takes results and operators'
-    acts, and its `links` track the connections. One lock guards them all.
+    acts, its `instruments` take acts on tags, and its `links` track the connections. One lock guards them all.
     """
 
     def __init__(self, config: PlantConfig, journal: Journal) -> None:
@@ -43,6 +44,7 @@ class Service:
         self.sensors = SensorRegistry(config, self.clock)
         self.recorder = Recorder(journal, self.sensors, self.lock)
         self.lab = LabDesk(self.sensors, self.recorder, self.clock)
+        self.instruments = InstrumentDesk(self.sensors, self.recorder, self.clock)
         self.links = ConnectionMonitor(self.sensors.by_tag, self.clock, self.lock)
         self.runners, self.failures, self.counts = self.sensors.runners, self.sensors.failures, self.recorder.counts
         self.listeners: list[Callable[[list[Estimate]], None]] = []  # called with the lock held, so they must be quick
@@ -66,6 +68,8 @@ class Service:
             shown = {target: one.time for target, one in runner.latest.items()}
             self._publish([one for one in estimates if one.time > shown.get(one.target, LONG_AGO)])
             self.lab.update_health(runner, runner.targets)
+            for why in runner.lapsed_ranges.values():
+                self.recorder.notice(runner.name, "refused", f"A range that was set does not fit this version. {why}")
 
     def post(self, rows: Sequence[Row], readings: Sequence[Reading]) -> dict[str, Any]:
         """Take rows and single readings at once. Bad input in either takes nothing, and no step falls between them."""
@@ -171,6 +175,9 @@ class Service:
                     log.exception("The sensor %s failed", runner.name)
                     self.recorder.fail(runner.name, f"{type(error).__name__}: {error}"[:300])
         self._publish(estimates)
+        for runner, *_ in blocks:
+            if runner.name not in self.failures:
+                self.instruments.watch(runner)
 
     def _publish(self, estimates: list[Estimate]) -> None:
         """Journal estimates and pass them to the listeners. One that cannot be journalled is never shown."""

@@ -17,6 +17,7 @@ from lablag.live.lab.results import find_target
 from lablag.live.lab.revisions import is_same
 from lablag.live.runner import Runner
 from lablag.live.service import Service
+from lablag.preprocessing.health import input_health
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.explanation import explain
 from lablag.timeline.clock import SECOND, format_index, to_index
@@ -97,6 +98,15 @@ def health(service: Service) -> dict[str, Any]:
             problems += [f"{one.sensor}: {why}" for why in warnings.values()]
         failing = service.recorder.error or service.runners.keys() <= service.failures.keys()
     return {"status": "failing" if failing else "degraded" if problems else "ok", "problems": problems}
+
+
+def inputs(service: Service, sensor: str) -> list[dict[str, Any]]:
+    """Give the health of a sensor's inputs at its latest step, as `SoftSensor.input_health` does."""
+    with service.lock:
+        runner = service.sensors.runner(sensor)
+        found = input_health(runner.engine.inputs, runner.shown)
+    times = _times(service, [one["since"] - runner.shift for one in found])
+    return [one | {"since": since} for one, since in zip(found, times, strict=True)]
 
 
 def results(

@@ -7,6 +7,7 @@ import pandas as pd
 from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
+from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.leaks import find_leaks
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
@@ -18,7 +19,7 @@ _IN_LAB_FILE = "it is a column of the lab file"
 def choose_tags(
     readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
 ) -> tuple[Readings, dict[str, str], list[str]]:
-    """Choose the tags to read, and give the reason for each one dropped and a note on each leak that was kept."""
+    """Choose the tags to read, and give the reason for each one dropped and notes on leaks and copies that stay."""
     check_names(readings, settings)
     needed = {*_check_formulas(readings, settings), *settings.condition_tags}
     kept: list[str] = []
@@ -48,6 +49,14 @@ def choose_tags(
         else:
             kept.remove(name)
             dropped[name] = f"{why} (name it with --include to keep it)"
+    asked_for = {*needed, *settings.tags, *settings.include, *settings.signs, *settings.dead_times}
+    with_options = {*asked_for, *settings.stale_after, *settings.frozen_after, *settings.valid_range}
+    for name, duplicate in find_duplicates(readings, kept, with_options).items():
+        if name in asked_for:
+            notes.append(f"{name} is kept since an option names it, but it is {duplicate.words}.")
+        else:
+            kept.remove(name)
+            dropped[name] = f"it is {duplicate.words}"
     chosen = readings.only(kept)
     channels = sum(len(tag.levels) or 1 for tag in chosen.tags)
     if not channels:

@@ -11,7 +11,7 @@ from lablag.results.display import displayed
 
 
 def inspect(files: Source, *, page: str | os.PathLike[str] | None = None, **options: Any) -> InspectionResult:
-    """Say how tables are read, and list their tags, period, gaps, shutdowns and suspect readings.
+    """Say how tables are read, and list their tags, period, gaps, shutdowns, faulty instruments and duplicates.
 
     Parameters
     ----------

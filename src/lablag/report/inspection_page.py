@@ -1,4 +1,4 @@
-"""The page that `lablag inspect` writes: each tag over time, with gaps and shutdowns."""
+"""The page that `lablag inspect` writes: each tag over time, with gaps, shutdowns and faults."""
 
 import os
 from html import escape
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
-from lablag.report.figures import BLUE, GREY, ORANGE, SMALL_MARGIN, Figure, figure, numbers, ticks, wall_clock
+from lablag.report.figures import BLUE, GREY, ORANGE, RED, SMALL_MARGIN, Figure, figure, numbers, ticks, wall_clock
 from lablag.report.page import write_page
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
@@ -23,12 +23,14 @@ def write_inspection(found: dict[str, Any], readings: Readings, path: str | os.P
     drawable = [column for column, tag in enumerate(found["tags"]) if tag["readings"] and len(tag["levels"]) < 50]
     # If not all can be drawn, the suspect ones are those worth a look.
     drawn = sorted(sorted(drawable, key=lambda column: not found["tags"][column]["suspect"])[:_MOST_DRAWN])
-    plots = [(readings.tags[column], _trend(readings, column, bands)) for column in drawn]
-    write_page(path, "inspection.html", found=found, plots=plots)
+    faults = [[_band(span, RED) for span in tag["fault_periods"]] for tag in found["tags"]]
+    plots = [(readings.tags[column], _trend(readings, column, bands + faults[column])) for column in drawn]
+    periods = {tag["name"]: tag["fault_periods"] for tag in found["tags"] if tag["fault_periods"]}
+    write_page(path, "inspection.html", found=found, plots=plots, periods=periods)
 
 
 def _band(span: dict[str, str], colour: str) -> dict[str, Any]:
-    """Make a shaded band over a gap or a shutdown."""
+    """Make a shaded band over a gap, a shutdown or a fault."""
     ends = {"x0": span["start"][:_CLOCK_LENGTH], "x1": span["end"][:_CLOCK_LENGTH], "y0": 0, "y1": 1}
     return {"type": "rect", "yref": "paper", "fillcolor": colour, "opacity": 0.25, "line": {"width": 0}} | ends
 

@@ -11,6 +11,7 @@ from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
 from lablag.models.registry import METHODS, Method, find_method
+from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
 from lablag.report.plant_page import render_plant
@@ -22,7 +23,7 @@ _MOST_LISTED = 12
 
 
 def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
-    """Write a fitted sensor's report: its verdict, backtest, trends and the influence of each tag.
+    """Write a fitted sensor's report: its verdict, backtest, trends, and each tag's influence and health.
 
     The page is one HTML file that works offline.
 
@@ -61,7 +62,16 @@ def render_report(sensor: SoftSensor) -> bytes:
     summary = sensor.summary()
     targets = [summary["targets"][name] | _target_section(sensor, at) for at, name in enumerate(sensor.settings.target)]
     method = find_method(sensor.settings.method)
-    return render("sensor.html", summary=summary, targets=targets, method=method, row_titles=ROW_TITLES)
+    engine, health = sensor.fitted.engine, sensor.input_health().values()
+    return render(
+        "sensor.html",
+        summary=summary,
+        targets=targets,
+        method=method,
+        row_titles=ROW_TITLES,
+        inputs=[{**one, "stand_ins": stand_ins(engine.inputs, place)} for place, one in enumerate(health)],
+        last_step=format_time(engine.last_step, sensor.fitted.zone),
+    )
 
 
 def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:

@@ -83,6 +83,30 @@ class PlantSummary(TypedDict):
     followers: dict[str, dict[str, Any]]
 
 
+class FaultPeriod(TypedDict):
+    """A period in which a tag had one kind of fault, from the step at which that was found to its last."""
+
+    fault: str
+    start: str
+    end: str
+    steps: int
+
+
+class InputHealth(TypedDict):
+    """One input's health at the latest step, and what is set for it. `SoftSensor.input_health` gives one for each."""
+
+    tag: str
+    health: str  # "sound", or the words that the step's reason has for it
+    since: str
+    treatment: Literal["as read", "corrected", "filtered", "replaced"]
+    stand_ins: list[str]  # while it is replaced, the tags that count most in that
+    offset: float | None  # what is taken off its readings while it is corrected
+    derived: bool
+    in_service: bool  # from the next step on
+    valid_range: list[float | None] | None  # None for a category
+    set_range: list[float | None] | None  # the ends of that which were set, and not learned
+
+
 class SensorSummary(TypedDict):
     """What `SoftSensor.summary` gives."""
 
@@ -95,7 +119,8 @@ class SensorSummary(TypedDict):
     descriptions: dict[str, str]
     targets: dict[str, TargetSummary]
     dropped: dict[str, str]  # why each such tag was left out
-    faults: dict[str, dict[str, int]]  # each tag's failed readings, by kind
+    faults: dict[str, dict[str, int]]  # each tag's steps at fault, by kind
+    fault_periods: dict[str, list[FaultPeriod]]  # each tag's longest
     notes: list[str]
     plant: PlantSummary | None
 
@@ -290,6 +315,14 @@ class InspectedPeriod(TypedDict):
     length: str
 
 
+class DuplicatedTag(TypedDict):
+    """The tag that another repeats. The copy reads `gain` times this one, plus `offset`."""
+
+    original: str
+    gain: float
+    offset: float
+
+
 class InspectedTag(TypedDict):
     """One tag's kind and range, and how many of its readings the input checks distrust."""
 
@@ -305,6 +338,8 @@ class InspectedTag(TypedDict):
     unusable: str | None
     interpolated: bool
     suspect: dict[str, int]
+    fault_periods: list[FaultPeriod]  # the longest
+    duplicates: DuplicatedTag | None
 
 
 class InspectionResult(TypedDict):

@@ -1,17 +1,23 @@
 """Everything that a fit leaves behind, which is what a saved sensor holds."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag.energy.plant import PlantModel
 from lablag.energy.record import EnergyRecord
 from lablag.engine.core import Engine
+from lablag.engine.estimates import Estimates
 from lablag.engine.feedback import FeedbackState
+from lablag.engine.status import Reason
 from lablag.evaluation.backtest import Backtest
 from lablag.inspection.reference import ReferenceModel
-from lablag.preprocessing.faults import FaultCounts
+from lablag.preprocessing.faults import Fault, FaultCounts
+from lablag.preprocessing.health import ShownFaults
 from lablag.storage.stored import REPORT, STATE, Stored
 
 
@@ -35,6 +41,8 @@ class FittedSensor(Stored, type_id="sensor"):
     faults: FaultCounts = field(metadata=REPORT)  # in the training period
     notes: list[str] = field(metadata=REPORT)
     record: EnergyRecord | None = field(metadata=REPORT)  # with a flowsheet
+    fault_periods: dict[str, list[dict[str, Any]]] = field(default_factory=dict, metadata=REPORT)  # by tag
+    shown: ShownFaults | None = field(default=None, metadata=STATE)  # None until it has made a step
     _references: dict[int, ReferenceModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def moving_copy(self) -> Self:
@@ -53,3 +61,19 @@ class FittedSensor(Stored, type_id="sensor"):
         """Forget every lab result since the fit."""
         for estimator, feedback in zip(self.engine.estimators, self.training_feedback, strict=True):
             estimator.reset(feedback, self.engine.clock)
+
+
+def shown_faults(engine: Engine, known: ShownFaults | None) -> ShownFaults:
+    """Give the record of what an engine's reasons say of each tag. Before its first step, that is training's."""
+    if known:
+        return known
+    inputs, checked_until = engine.inputs, min(one.feedback.newest[-1] for one in engine.estimators)
+    is_cleared = (inputs.faults == Fault.JUMPED) & (inputs.since <= checked_until)
+    return ShownFaults(np.where(is_cleared, np.int8(0), inputs.faults), inputs.since.copy())
+
+
+def shown_after(shown: ShownFaults, runs: Sequence[Estimates]) -> ShownFaults:
+    """Move that record on through each target's estimates. A remark counts if any target makes it."""
+    is_checked = runs[0].reasons != Reason.CONDITION_NOT_MET.value
+    faults = runs[0].faults if len(runs) == 1 else np.max([run.faults for run in runs], axis=0)
+    return shown.after(runs[0].times[is_checked], faults[is_checked])

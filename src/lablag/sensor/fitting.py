@@ -1,5 +1,6 @@
 """A whole fit, step by step. Start here to see how a sensor is made."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,16 @@ from lablag.engine.core import Engine
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.members import MultiModeModel
 from lablag.evaluation.backtest import Backtest, collect_backtests, strategy_for
+from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
 from lablag.inspection.modes import describe_modes
 from lablag.inspection.step_responses import describe_responses
 from lablag.options.settings import Settings
+from lablag.preprocessing.checks import InputChecks
+from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import TrainingData
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.conditions import RunConditions
+from lablag.timeline.readings import Readings
 from lablag.training.shortlist import is_large
 from lablag.training.walk_forward import Progress, WalkForward
 
@@ -45,6 +50,8 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
             record = EnergyRecord.of(data.steps, settings.flowsheet)
         else:
             backtests = [_described(*pair, engine) for pair in zip(backtests, engine.estimators, strict=True)]
+        history = _fault_history(engine.inputs, data.steps) if trained.faults else {}
+        faults = trained.faults | {tag: one.counts for tag, one in history.items()}
 
     # 6. Make the engine ready for raw readings and a long life.
     _put_in_service(engine, data, settings)
@@ -61,7 +68,8 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         held=data.held,
         backtests=backtests,
         dropped=data.dropped,
-        faults=trained.faults,
+        faults={tag: counts for tag, counts in faults.items() if counts},
+        fault_periods={tag: one.periods for tag, one in history.items() if one.periods},
         notes=data.notes + _notes_on_training(engine, backtests, data),
         record=record,
     )
@@ -73,6 +81,16 @@ def _described(backtest: Backtest, estimator: TargetEstimator, engine: Engine) -
         if isinstance(member, MultiModeModel):
             backtest.diagnostics[member.name]["modes"] = describe_modes(engine, estimator, member)
     return replace(backtest, responses=describe_responses(estimator, engine.inputs))
+
+
+def _fault_history(inputs: InputPipeline, steps: Readings) -> dict[str, TagFaults]:
+    """Date each measured tag's faults in the training period, with the limits that training learned."""
+    steps, checks, monitor = steps.only([tag.name for tag in inputs.measured]), inputs.checks[0], inputs.monitor
+    if monitor := copy.deepcopy(monitor):
+        for place in range(len(steps.tags)):
+            monitor.forget(place)
+    faults = faults_in(steps, InputChecks.start(checks.limits, checks.gap, checks.valid), monitor)
+    return {name: summed_up(own, steps.times, steps.zone) for name, own in zip(steps.names, faults.T, strict=True)}
 
 
 def _put_in_service(engine: Engine, data: TrainingData, settings: Settings) -> None:

@@ -15,7 +15,7 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.readers.lab.analyzers import column_results
 from lablag.readers.timestamps.stamps import check_same_clock
-from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.fitted import FittedSensor, shown_after, shown_faults
 from lablag.timeline.clock import to_index
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
@@ -58,9 +58,10 @@ def estimates_through(
         period = engine.resampler.period
         passed = np.unique(-(-passed // period) * period)
         passed = passed[passed <= engine.clock]
+    shown = shown_faults(engine, fitted.shown)
     with one_blas_thread():
         estimates = engine.advance(new.times, values, results, until)
-    fitted.held = held
+    fitted.held, fitted.shown = held, shown_after(shown, estimates)
     if not len(passed):
         return estimates
     blanks = engine.blank(passed, Reason.ALREADY_ESTIMATED)

@@ -26,6 +26,7 @@ from lablag.results.display import displayed, render_view
 from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.fitting import fit_sensor
+from lablag.sensor.instruments import SensorInstruments
 from lablag.sensor.parameters import SensorParameters
 from lablag.sensor.replay import replay
 from lablag.storage.archive import read_archive, write_archive
@@ -42,7 +43,7 @@ READING_OPTIONS = ("lab_delay", *(name for name in ReadingOptions.model_fields i
 
 
 @dataclass(eq=False, repr=False)
-class SoftSensor(SensorParameters):
+class SoftSensor(SensorParameters, SensorInstruments):
     """A running estimate of one or more lab qualities, with an interval and a status.
 
     The options are those of `lablag fit`, and are checked at once. A duration is a `timedelta` or a text such as
@@ -572,7 +573,7 @@ class SoftSensor(SensorParameters):
         >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
         >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
         >>> latest = sensor.update(plant.process["2026-01-11":], plant.lab).iloc[-1]
-        >>> if latest["reason"] == "unconfirmed shift in the lab results":
+        >>> if "unconfirmed shift in the lab results" in latest["reason"]:
         ...     sensor.confirm_shift()
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
@@ -618,6 +619,7 @@ class SoftSensor(SensorParameters):
             },
             "dropped": dict(fitted.dropped),
             "faults": {tag: dict(counts) for tag, counts in fitted.faults.items()},
+            "fault_periods": {tag: list(map(dict, periods)) for tag, periods in fitted.fault_periods.items()},
             "notes": list(fitted.notes),
             "plant": fitted.plant and {"held": dict(fitted.plant.held), "followers": fitted.plant.validation},
         }

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Path, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, FiniteFloat, WithJsonSchema
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
@@ -44,6 +44,19 @@ class RejectionMessage(OperatorMessage):
 
     sampled: Time
     target: Name | None = None
+
+
+class TagMessage(OperatorMessage):
+    """An engineer's act on one tag."""
+
+    tag: Name
+
+
+class RangeMessage(TagMessage):
+    """The readings that a tag's instrument can truly give. An end that is null is the one that the fit learned."""
+
+    low: FiniteFloat | None
+    high: FiniteFloat | None
 
 
 def _json(content: Any, status: int = 200) -> Response:
@@ -122,6 +135,26 @@ def add_routes(app: FastAPI, service: Service) -> None:
     add_act("unfreeze", "Hand the sensor the results that waited.")
     add_act("reset", "Make the sensor forget every result since its fit.")
     add_act("confirm", "Vouch for the results of an unconfirmed shift, so that the estimate is good again.")
+
+    @app.get("/api/sensors/{sensor}/inputs", response_model=list[replies.InputReply])
+    def get_inputs(sensor: Annotated[str, *named]) -> Response:
+        """Give each input's health at the latest step, since when it has been so, and what stands in for it."""
+        return _json(views.inputs(service, sensor))
+
+    @app.post("/api/sensors/{sensor}/take-out-of-service", status_code=204, responses=_WRITES)
+    def take_out_of_service(sensor: Annotated[str, *named], body: TagMessage) -> None:
+        """Ignore a tag's readings from the next step on, and let the other tags stand in."""
+        service.instruments.act(sensor, "out of service", body.tag, body.who, body.comment)
+
+    @app.post("/api/sensors/{sensor}/return-to-service", status_code=204, responses=_WRITES)
+    def return_to_service(sensor: Annotated[str, *named], body: TagMessage) -> None:
+        """Use a tag's readings again from the next step on, and forget any offset or other fault found in it."""
+        service.instruments.act(sensor, "in service", body.tag, body.who, body.comment)
+
+    @app.post("/api/sensors/{sensor}/set-valid-range", status_code=204, responses=_WRITES)
+    def set_valid_range(sensor: Annotated[str, *named], body: RangeMessage) -> None:
+        """Set a tag's valid range from the next step on. The other tags stand in for a reading outside it."""
+        service.instruments.act(sensor, "valid range", body.tag, body.who, body.comment, (body.low, body.high))
 
     @app.get("/api/sensors/{sensor}/notices", response_model=list[replies.NoticeReply])
     def get_notices(sensor: Annotated[str, *named], most: Most = 100) -> Response:

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from lablag.engine.status import STATUS_WORDS
 from lablag.live.service import Service
+from lablag.preprocessing.health import input_health
 from lablag.timeline.clock import SECOND
 
 _GAUGES = {
@@ -18,6 +19,10 @@ _GAUGES = {
     "status": "0 is good, 1 uncertain and 2 bad.",
     "error_ratio": "The recent error over that of holding the last lab result.",
     "coverage_ratio": "The share of recent lab results inside the interval.",
+    "input_sound": "Whether the latest step's reason leaves the tag unnamed.",
+    "input_in_service": "0 while an engineer has taken the tag out of service.",
+    "input_since_timestamp_seconds": "When the tag came into its present health.",
+    "input_fault": "1 for a tag that is not sound, with its health, its treatment and what stands in for it.",
     "sensor_up": "Whether the sensor runs.",
     "connection_up": "Whether the connection is healthy.",
     "journal_up": "Whether the journal's last write succeeded.",
@@ -53,6 +58,14 @@ class _ServiceCollector(Collector):
                     put(labels, estimate_age_seconds=(service.clock.now() - one.time) / SECOND)
                 put(labels, status=STATUS_WORDS.index(one.status))
                 put(labels, error_ratio=health["error_ratio"], coverage_ratio=health["coverage"])
+            for name, runner in service.runners.items():
+                for tag in input_health(runner.engine.inputs, runner.shown):
+                    labels, is_sound = {"sensor": name, "tag": tag["tag"]}, tag["health"] == "sound"
+                    put(labels, input_sound=is_sound, input_in_service=tag["in_service"])
+                    put(labels, input_since_timestamp_seconds=(tag["since"] - runner.shift) / SECOND)
+                    if not is_sound:
+                        fault = {"health": tag["health"], "treatment": tag["treatment"]}
+                        put(labels | fault | {"stand_ins": ", ".join(tag["stand_ins"])}, input_fault=1)
             for name in service.config.sensors:
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
             for name, fault in service.links.faults.items():

@@ -39,7 +39,7 @@ class EstimateReply(BaseModel):
     lower: NumberOrGrade
     upper: NumberOrGrade
     status: Literal["good", "uncertain", "bad"]
-    reason: str
+    reason: str = Field(description="Why it is not good. A good one may still name tags that it hardly leans on.")
     version: str
     published: Time | None
 
@@ -72,6 +72,21 @@ class NoticeReply(BaseModel):
     kind: str
     text: str
     who: str
+
+
+class InputReply(BaseModel):
+    """One input's health at the sensor's latest step, and what an engineer has set for it."""
+
+    tag: str
+    health: str = Field(description="`sound`, or the words that the step's reason has for it, such as `stuck`.")
+    since: Time
+    treatment: Literal["as read", "corrected", "filtered", "replaced"]
+    stand_ins: list[str] = Field(description="While it is replaced, the tags that count most in that.")
+    offset: float | None = Field(description="What is taken off its readings while it is corrected.")
+    derived: bool = Field(description="It comes from a formula, and takes no acts.")
+    in_service: bool = Field(description="From the next step on.")
+    valid_range: tuple[float | None, float | None] | None = Field(description="Null for a category.")
+    set_range: tuple[float | None, float | None] | None = Field(description="Its ends that were set, and not learned.")
 
 
 class ErrorRatio(BaseModel):

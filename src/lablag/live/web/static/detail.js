@@ -2,9 +2,10 @@
 
 import {askToAct} from "./acts.js";
 import * as api from "./api.js";
+import {showInputs} from "./inputs.js";
 import {showForm, showResults} from "./lab.js";
 import {$, element, fill, offerDurations, wall} from "./parts.js";
-import {statusBadge, title} from "./tiles.js";
+import {remark, statusBadge, title} from "./tiles.js";
 import {MOST_STEPS, drawTrend, loadSteps} from "./trend.js";
 import {loadWhy, showWhy} from "./why.js";
 
@@ -37,15 +38,17 @@ async function explain(own, steps) {
 
 async function load(own) {
   const {sensor, target} = own, span = Number($("#span").value);
-  const [notices, steps, results] = await Promise.all([
+  const [notices, steps, results, inputs] = await Promise.all([
     api.get(sensor, "notices", {most: 30}),
     target && loadSteps(own, span),
     target && api.get(sensor, "results", {target: target.target, most: 500, fit: true}),
+    target && api.get(sensor, "inputs", {}),
   ]);
   if (view.key !== own.key) return;
   showNotices(notices);
   if (!target) return;
   showResults(results);
+  showInputs(sensor, inputs);
   explain(own, steps);
   const content = JSON.stringify([own.key, span, steps.at(-1)?.at, results, target.status === "bad" && now]);
   if (content !== drawn) await drawTrend(own, steps, results, now);
@@ -56,7 +59,7 @@ function forget() {
   [drawn, explained.question] = [null, null];
   Plotly.purge($("#trend"));
   showWhy({fault: ""});
-  for (const list of [$("#notices"), $("#results")]) fill(list, null, () => []);
+  for (const list of [$("#notices"), $("#results"), $("#inputs")]) fill(list, null, () => []);
 }
 
 export async function showDetail(chosen, time) {
@@ -69,7 +72,7 @@ export async function showDetail(chosen, time) {
   $("#title").textContent = title(view);
   $("#freeze").textContent = sensor.frozen ? "Unfreeze adaptation" : "Freeze adaptation";
   $("#confirm").hidden = !reason?.includes("unconfirmed shift");
-  fill($("#status"), [status, reason], () => [statusBadge(view), reason]);
+  fill($("#status"), [status, reason], () => [statusBadge(view), status === "good" ? remark(reason) : reason]);
   fill($("#warnings"), warnings, () => warnings.map((text) => text && element("li", "", text)));
   for (const part of document.querySelectorAll("#detail fieldset")) part.disabled = lost || !target;
   for (const part of document.querySelectorAll(".of-target")) part.hidden = !target;

@@ -6,6 +6,8 @@ const MANY = 12;
 const WORDS = {good: "Good", uncertain: "Uncertain", bad: "Bad", unknown: "No contact"};
 
 export const statusBadge = (view) => badge(view.status, WORDS[view.status]);
+/** A good estimate's reason names tags that it hardly leans on, and must not read as an alarm. */
+export const remark = (reason) => reason && element("span", "aside", `Of little effect: ${reason}`);
 export const title = ({sensor, target}) => (!target || target.target === sensor.name ? sensor.name : `${sensor.name}: ${target.target}`);
 
 function offSpecification(target) {
@@ -24,7 +26,7 @@ function parts(view) {
     element("div", known ? "value held" : "value", number(target?.estimate, target)),
     element("p", "aside", interval || (known && "An old value. Do not rely on it.")),
     element("p", "aside", target?.published && `Last step ${wall(target.time)}`),
-    element("p", status === "bad" ? "poor" : "", status !== "unknown" && reason),
+    element("p", status === "bad" ? "poor" : "", status === "good" ? remark(reason) : status !== "unknown" && reason),
     element(
       "div", "row",
       fresh && offSpecification(target),
