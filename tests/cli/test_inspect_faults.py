@@ -9,7 +9,6 @@ import pytest
 
 import lablag
 from helpers import autoregressive
-from lablag.cli import main
 from lablag.inspection import data_quality
 
 ROWS = 3000
@@ -88,11 +87,11 @@ def test_copies_are_told_from_second_instruments_and_from_functions():
     }
 
 
-def test_the_command_and_its_page_list_faults_and_copies(tmp_path, capsys):
+def test_the_command_and_its_page_list_faults_and_copies(tmp_path, run):
     faulty().assign(**{"<b>kelvin": lambda table: table.t0 + 273.15}).to_csv(tmp_path / "plant.csv")
-    assert main(["inspect", str(tmp_path / "plant.csv"), "-o", str(tmp_path / "look.html")]) == 0
-    printed, page = capsys.readouterr().out, (tmp_path / "look.html").read_text(encoding="utf-8")
-    assert "stuck: t1" in printed and "<b>kelvin = 1 * t0 +273.15" in printed
+    code, printed, _ = run("inspect", "plant.csv", "-o", "look.html")
+    page = (tmp_path / "look.html").read_text(encoding="utf-8")
+    assert code == 0 and "stuck: t1" in printed and "<b>kelvin = 1 * t0 +273.15" in printed
     assert "<td>stuck</td>" in page and "<th>&lt;b&gt;kelvin</th><td>t0</td>" in page
 
 

@@ -125,8 +125,9 @@ def test_a_tag_that_keeps_failing_makes_no_flood(tmp_path):
 
 
 def test_acts_are_kept_when_old_notices_are_pruned(tmp_path):
-    with running(write_site(tmp_path, keep="1h")) as service:
+    with running(write_site(tmp_path, keep="1d")) as service:
         act_and_run(service)
+        service.post_rows(rows(NEW[80:300]))
         Upkeep(service).prune()
         assert notices(service, "valid range") == [f"b, its learned end to {HIGH:.12g}"]
 

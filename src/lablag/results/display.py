@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 from lablag.evaluation.metrics import format_score
-from lablag.evaluation.verdict import ROW_TITLES, distrusted_in_words
 from lablag.timeline.clock import format_seconds
 
 _TITLES = {"compact": "Compact sensor", "tuned": "Tuned settings", "defaults": "Default settings"}
@@ -38,6 +37,8 @@ def render_view(view: str, *content: Any) -> str:
 def _macros() -> Any:
     """Load the template whose macros are the views."""
     from jinja2 import Environment, PackageLoader
+
+    from lablag.evaluation.verdict import ROW_TITLES, distrusted_in_words  # it brings in the engine, and Numba
 
     environment = Environment(loader=PackageLoader("lablag.results", "."), autoescape=True, trim_blocks=True)
     environment.filters |= {
