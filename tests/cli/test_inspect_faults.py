@@ -89,9 +89,9 @@ def test_copies_are_told_from_second_instruments_and_from_functions():
 
 def test_the_command_and_its_page_list_faults_and_copies(tmp_path, run):
     faulty().assign(**{"<b>kelvin": lambda table: table.t0 + 273.15}).to_csv(tmp_path / "plant.csv")
-    code, printed, _ = run("inspect", "plant.csv", "-o", "look.html")
+    done = run("inspect", "plant.csv", "-o", "look.html")
     page = (tmp_path / "look.html").read_text(encoding="utf-8")
-    assert code == 0 and "stuck: t1" in printed and "<b>kelvin = 1 * t0 +273.15" in printed
+    assert done.code == 0 and "stuck: t1" in done.out and "<b>kelvin = 1 * t0 +273.15" in done.out
     assert "<td>stuck</td>" in page and "<th>&lt;b&gt;kelvin</th><td>t0</td>" in page
 
 

@@ -32,13 +32,13 @@ def test_health_agrees_with_the_reason_of_every_step_however_the_steps_are_cut(s
     new.loc[new.index[10] :, "b"] += 3
     new.loc[new.index[40] :, "b"] += np.linspace(0, 9, 70)
     new.loc[new.index[100] :, "a"] = np.nan
-    seen = []
+    seen, lab = [], LAB[: new.index[30]]
     for row in range(len(new)):
-        reason = sensor.update(new[row : row + 1], LAB).reason.iloc[-1]
+        reason = sensor.update(new[row : row + 1], lab).reason.iloc[-1]
         assert not_sound(sensor) == named_in(reason)
         seen.append(named_in(reason))
     assert any(one.get("b") == "jumped" for one in seen[:20]) and seen[-1].get("b") != "jumped"
-    whole.update(new, LAB)
+    whole.update(new, lab)
     whole.save(tmp_path / "moved.lablag")
     health = lablag.load(tmp_path / "moved.lablag").input_health()
     assert health == sensor.input_health()

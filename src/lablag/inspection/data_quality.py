@@ -89,7 +89,7 @@ def _find_faults(readings: Readings, usable: list[str], copies: Collection[str])
     if (period := natural_period(readings)) is None:
         return _in_groups(readings, originals, monitored=True) | _in_groups(readings, list(copies), monitored=False)
     # Tags with stamps of their own are checked at those, and compared with each other at the steps of a fit.
-    found = {}
+    found: dict[str, TagFaults] = {}
     for name in usable:
         own = readings.only([name])
         found |= _in_groups(own.rows(~np.isnan(own.values[:, 0])), [name], monitored=False)

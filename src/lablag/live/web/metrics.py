@@ -64,8 +64,8 @@ class _ServiceCollector(Collector):
                     put(labels, input_sound=is_sound, input_in_service=tag["in_service"])
                     put(labels, input_since_timestamp_seconds=(tag["since"] - runner.shift) / SECOND)
                     if not is_sound:
-                        fault = {"health": tag["health"], "treatment": tag["treatment"]}
-                        put(labels | fault | {"stand_ins": ", ".join(tag["stand_ins"])}, input_fault=1)
+                        about = {"health": tag["health"], "treatment": tag["treatment"]}
+                        put(labels | about | {"stand_ins": ", ".join(tag["stand_ins"])}, input_fault=1)
             for name in service.config.sensors:
                 put({"sensor": name}, sensor_up=name in service.runners and name not in service.failures)
             for name, fault in service.links.faults.items():

@@ -39,7 +39,7 @@ class EstimateReply(BaseModel):
     lower: NumberOrGrade
     upper: NumberOrGrade
     status: Literal["good", "uncertain", "bad"]
-    reason: str = Field(description="Why it is not good. A good one may still name tags that it hardly leans on.")
+    reason: str = Field(description="Why it is not good. A good one may still name tags of little effect.")
     version: str
     published: Time | None
 

@@ -44,6 +44,7 @@ function row(sensor, input) {
 
 export function showInputs(sensor, inputs) {
   const listed = [...inputs.filter(needsALook), ...inputs.filter((input) => !needsALook(input))];
+  $("#inputs-count").textContent = `${inputs.filter((input) => input.health === "sound").length} of ${inputs.length} sound`;
   // An offset that is being followed moves at each step, which must not take away a click.
   fill($("#inputs"), [sensor.name, listed.map((input) => [{...input, offset: null}, use(input)])], () => listed.map((input) => row(sensor, input)));
 }

@@ -6,7 +6,7 @@ const MANY = 12;
 const WORDS = {good: "Good", uncertain: "Uncertain", bad: "Bad", unknown: "No contact"};
 
 export const statusBadge = (view) => badge(view.status, WORDS[view.status]);
-/** A good estimate's reason names tags that it hardly leans on, and must not read as an alarm. */
+/** A good estimate's reason names tags whose faults hardly move it, and must not read as an alarm. */
 export const remark = (reason) => reason && element("span", "aside", `Of little effect: ${reason}`);
 export const title = ({sensor, target}) => (!target || target.target === sensor.name ? sensor.name : `${sensor.name}: ${target.target}`);
 
