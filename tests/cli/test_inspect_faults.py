@@ -92,7 +92,7 @@ def test_the_command_and_its_page_list_faults_and_copies(tmp_path, run):
     done = run("inspect", "plant.csv", "-o", "look.html")
     page = (tmp_path / "look.html").read_text(encoding="utf-8")
     assert done.code == 0 and "stuck: t1" in done.out and "<b>kelvin = 1 * t0 +273.15" in done.out
-    assert "<td>stuck</td>" in page and "<th>&lt;b&gt;kelvin</th><td>t0</td>" in page
+    assert "<td>stuck</td>" in page and "&lt;b&gt;kelvin</th>" in page and "<b>kelvin" not in page
 
 
 def test_a_short_record_is_inspected_without_numba(tmp_path):
