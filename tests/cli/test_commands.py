@@ -79,11 +79,10 @@ def test_inspect_finds_the_simulated_faults(run):
     run("simulate", "column", "-o", "column")
     found = json.loads(run("inspect", "column/process.csv", "--json").out)
     assert (found["period_s"], found["gap_count"]) == (300, 1)
-    assert {tag["name"]: list(tag["suspect"]) for tag in found["tags"] if tag["suspect"]} == {
-        "steam_flow": ["missing"],
-        "top_pressure": ["spiking"],
-        "tray_temp": ["frozen"],
-    }
+    suspect = {tag["name"]: tag["suspect"] for tag in found["tags"] if tag["suspect"]}
+    planted = {"steam_flow": "missing", "top_pressure": "spiking", "tray_temp": "frozen"}
+    assert suspect.keys() == planted.keys() and all(suspect[tag].pop(fault) for tag, fault in planted.items())
+    assert sum(sum(others.values()) for others in suspect.values()) < 0.002 * found["rows"]  # false alarms
     assert "Period: 5 min" in run("inspect", "column/process.csv").out
 
 

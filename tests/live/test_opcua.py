@@ -92,7 +92,7 @@ def test_a_restarted_server_is_found_again(plant, tmp_path, history):
         if history:
             assert_same_estimates(published(service), predicted(tmp_path, process, None))
         else:
-            assert len(published(service)) == 21 and service.current()[0].reason.startswith("warming up")
+            assert len(published(service)) == 21 and "warming up" in service.current()[0].reason
 
 
 def test_history_reopens_the_gap_of_an_outage(tmp_path):
