@@ -61,7 +61,9 @@ def with_weights(network: Network, weights: dict[str, Floats]) -> Network:
 def _run_block(method: Callable[..., Array], build: Any, weights: list[Array], *block: Floats) -> Array:
     """Put a network together from its structure and weights, and call `method` on one block of rows."""
     structure, settings = build
-    return method(eqx.combine(structure.unflatten(weights), structure.unflatten(settings)), *block)
+    # A GPU would otherwise multiply with 10 bits, and a sensor's estimates would depend on where it runs.
+    with jax.default_matmul_precision("highest"):
+        return method(eqx.combine(structure.unflatten(weights), structure.unflatten(settings)), *block)
 
 
 class FixedBatchRunner:
