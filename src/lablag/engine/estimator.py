@@ -7,8 +7,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.threads import thread_map
-from lablag.engine import blend, familiarity, intervals, outliers
-from lablag.engine.doubts import Answer, doubts
+from lablag.engine import blend, intervals, outliers
 from lablag.engine.estimates import Estimates
 from lablag.engine.feedback import FeedbackState, latest_results
 from lablag.engine.grades import Grading, IntervalCensoredRegression
@@ -16,6 +15,8 @@ from lablag.engine.inbox import Inbox
 from lablag.engine.members import Member
 from lablag.engine.status import status_of
 from lablag.engine.target import Target
+from lablag.engine.trust import familiarity
+from lablag.engine.trust.doubts import Answer, doubts
 from lablag.models.predictors import LinearPredictor
 from lablag.preprocessing.inputs import PreparedSteps
 from lablag.storage.stored import STATE, Stored

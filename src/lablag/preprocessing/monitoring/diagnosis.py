@@ -61,8 +61,8 @@ _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fau
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
 _JUMPED, _SWAPPED = Fault.JUMPED.value, Fault.SWAPPED.value
 _RECOVERED = 0.5  # of a limit
-_ONSET = 0.25  # of a noise limit; a fault is dated from when the level last stood below this
-_OUTLASTS_A_SPIKE = 6  # steps
+_ONSET, _RISE_STEPS = 0.5, 3  # a change in noise is dated so many steps before it passed this share of its limit
+_OUTLASTS_A_SPIKE = 7  # steps
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
 _CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
@@ -165,13 +165,13 @@ def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, 
             if fault == _STUCK and not limits[tag].free[0] < now[tag] < limits[tag].free[1]:
                 share = 0.0
             state.steps_abnormal[kind] = state.steps_abnormal[kind] + 1 if share > _ONSET else 0
-            is_lasting = state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE
+            is_lasting = fault == _STUCK or state.steps_abnormal[kind] > _OUTLASTS_A_SPIKE
             if state.fault == fault:
                 if share < _RECOVERED:
                     state.fault = state.departed = 0
                     state.step *= state.is_swapped
             elif share > 1 and is_lasting and abnormal <= _few(len(now)) and not state.is_swapped:
-                state.fault, late_by[tag] = fault, state.steps_abnormal[kind]
+                state.fault, late_by[tag] = fault, state.steps_abnormal[kind] + _RISE_STEPS
                 state.filtered = state.implied + state.calm_residual
 
 

@@ -13,9 +13,9 @@ from lablag.flowsheet.accounts import Accounts, DutyRates
 from lablag.flowsheet.description import Flowsheet
 from lablag.report import figures
 from lablag.report.figures import PALETTE, Figure, figure, line, wall_clock
-from lablag.report.plant.flowsheet_drawing import drawing
 from lablag.report.networks import label
 from lablag.report.page import render
+from lablag.report.plant.flowsheet_drawing import drawing
 from lablag.sensor import SoftSensor
 from lablag.timeline.clock import format_time
 

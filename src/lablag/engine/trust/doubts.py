@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag.engine import familiarity
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.outliers import beyond_known_range
 from lablag.engine.status import Reason
 from lablag.engine.target import Target
+from lablag.engine.trust import familiarity
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.inputs import PreparedSteps
 

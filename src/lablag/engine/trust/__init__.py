@@ -1,0 +1,1 @@
+"""How far an estimate may be trusted: the states that results have confirmed, and the reasons for doubt."""
