@@ -34,7 +34,7 @@ class Peer(eqx.Module):
     w: dict[str, jax.Array]
 
     @classmethod
-    def initial(cls, kind: str, steps: int, tags: int, duties: int, seed: int) -> "Peer":
+    def initial(cls, kind: str, steps: int, tags: int, duties: int, seed: int) -> Peer:
         random, n = np.random.default_rng(seed), WIDTH
         first, gates = (3 * tags + 1, n), (4 * n, tags + 1 + n)
         shapes = {

@@ -39,7 +39,7 @@ class STGCN(eqx.Module):
     body: GraphNetwork
 
     @classmethod
-    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "STGCN":
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> STGCN:
         body = eqx.tree_at(lambda one: one.embedding, full_network(*windows.shape[1:], settings, seed), None)
         return cls(jnp.asarray(correlation_graph(windows)), body)
 
@@ -58,7 +58,7 @@ class GCN(eqx.Module):
     used: tuple
 
     @classmethod
-    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "GCN":
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> GCN:
         random, (_, steps, tags) = np.random.default_rng(seed), windows.shape
         shapes = [((steps, 20), steps), ((20,), steps), ((20, 20), 20), ((tags, 20), np.inf), ((1,), np.inf)]
         return cls(jnp.asarray(correlation_graph(windows)), tuple(uniform_weights(random, *one) for one in shapes))
@@ -77,7 +77,7 @@ class LSTM(eqx.Module):
     used: tuple
 
     @classmethod
-    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> "LSTM":
+    def initial(cls, windows: np.ndarray, settings: dict, seed: int) -> LSTM:
         keys = jax.random.split(jax.random.key(seed), 3)
         mapping = eqx.nn.Linear(windows.shape[2], 8, use_bias=False, key=keys[0])
         return cls((mapping, eqx.nn.LSTMCell(8, 8, key=keys[1]), eqx.nn.Linear(8, "scalar", key=keys[2])))

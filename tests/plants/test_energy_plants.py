@@ -96,7 +96,9 @@ def test_the_least_fuel_is_not_at_a_corner_and_a_quality_binds(plant):
     bought = [duty for duty in duties(layout) if duty["utility"] != "none"]
 
     def steady(positions):
-        return plant.steady_state(50, dict(zip(handles, map(plant.plant.value, handles, positions), strict=True)))
+        return plant.steady_state(
+            50, dict(zip(handles, map(plant.plant.value, handles, positions, strict=True), strict=True))
+        )
 
     def fuel(positions):
         state = steady(positions)

@@ -1,14 +1,14 @@
 """Array types, and the robust statistics that several packages share."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Times: TypeAlias = NDArray[np.int64]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
+type Times = NDArray[np.int64]
 """Nanoseconds since 1970: in UTC if the data has a time zone, otherwise on the plant's own clock."""
 
 _AGREEMENT = 0.25
@@ -29,7 +29,7 @@ def evenly(count: int, most: int) -> Ints:
 def runs_of(flags: Flags) -> list[slice]:
     """Find each unbroken run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(map(slice, edges[::2], edges[1::2]))
+    return list(map(slice, edges[::2], edges[1::2], strict=True))
 
 
 def varies(values: Floats) -> bool:

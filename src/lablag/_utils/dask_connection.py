@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -21,9 +21,6 @@ from distributed.comm.addressing import get_address_host_port
 
 from lablag._utils.errors import InputError
 from lablag._utils.version import __version__
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _FIRST_WAIT = 5  # seconds, for the scheduler and then for a worker
 _LATER_WAIT = 120  # seconds, for a worker once all are lost: long enough for a restart
@@ -50,7 +47,9 @@ class DaskConnection:
     def close(self) -> None:
         self._client.close()
 
-    def map(self, work: Callable[[bytes], R], items: Iterable[T], if_lost: Callable[[T], R] | None) -> Iterator[R]:
+    def map[T, R](
+        self, work: Callable[[bytes], R], items: Iterable[T], if_lost: Callable[[T], R] | None
+    ) -> Iterator[R]:
         """Yield the result of `work` on each item's pickle, in order, submitting only what the workers can start."""
         shared, items = self._send(work), iter(items)
         queue: deque[tuple[T, Any]] = deque()
@@ -73,7 +72,7 @@ class DaskConnection:
             for _, future in queue:
                 self._release(future)
 
-    def _send(self, work: Callable[[bytes], R]) -> Any:
+    def _send[R](self, work: Callable[[bytes], R]) -> Any:
         """Send `work` to the cluster as a task, which can be run again. Scattered data would die with its worker."""
         packed = cloudpickle.dumps(work)
         if (digest := hashlib.sha256(packed).digest()) != self._sent[0]:
@@ -86,7 +85,7 @@ class DaskConnection:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
             return self._client.submit(function, *arguments, key=f"lablag-{function.__name__}-{uuid4().hex}")
 
-    def _result(self, item: T, future: Any, if_lost: Callable[[T], R] | None) -> R:
+    def _result[T, R](self, item: T, future: Any, if_lost: Callable[[T], R] | None) -> R:
         """Fetch a finished task's result, or raise its error, or call `if_lost` if it kept killing its workers."""
         try:
             with self._reporting_lost_scheduler():

@@ -11,13 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @lru_cache(maxsize=1)
@@ -38,7 +35,7 @@ def one_blas_thread(*, with_scipy: bool = False) -> AbstractContextManager[Any]:
     return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
-def thread_map(work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
+def thread_map[T, R](work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
     """Apply `work` to each item in parallel threads, or serially if threads are not `worthwhile`.
 
     NumPy releases the interpreter lock while it computes, so processes are not needed.

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
@@ -15,10 +15,8 @@ from lablag._utils.version import __version__
 if TYPE_CHECKING:
     from lablag._utils.dask_connection import DaskConnection
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-_connection: ContextVar["DaskConnection | None"] = ContextVar("connection", default=None)
+_connection: ContextVar[DaskConnection | None] = ContextVar("connection", default=None)
 
 
 @contextmanager
@@ -69,9 +67,9 @@ def on_cluster() -> bool:
     return _connection.get() is not None
 
 
-def cluster_map(
+def cluster_map[T, R](
     work: Callable[[T], R], items: Iterable[T], if_lost: Callable[[T], R] | None = None
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """Yield `work(item)` for each item in order, computed on the current cluster if there is one.
 
     An item is drawn only when a worker is free or, with no cluster, when its result is asked for. `work` is sent once,
@@ -84,7 +82,7 @@ def cluster_map(
         yield from connection.map(partial(_on_a_worker, __version__, work), items, if_lost)
 
 
-def _on_a_worker(version: str, work: Callable[[T], R], item: bytes) -> R:
+def _on_a_worker[T, R](version: str, work: Callable[[T], R], item: bytes) -> R:
     """Run one pickled item on a worker, after checking that the worker has the same version of lablag."""
     if version != __version__:
         raise ImportError(f"this worker has lablag {__version__}")

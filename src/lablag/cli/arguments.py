@@ -37,7 +37,7 @@ def reading_only(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in ReadingOptions.model_fields}
 
 
-def load_sensor(path: Path, reading: dict[str, Any]) -> "lablag.SoftSensor":
+def load_sensor(path: Path, reading: dict[str, Any]) -> lablag.SoftSensor:
     """Open a command's sensor, set to read files as the typed options say."""
     return lablag.load(path, **_typed(reading))
 

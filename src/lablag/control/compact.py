@@ -178,7 +178,7 @@ class Compact:
             arrivals.setdefault(known, []).append((taken, math.log(max(value, self.low)) if self.logged else value))
         models, estimates, statuses = [], [], []
         for step, readings in enumerate(inputs.tolist()):
-            models.append(self.intercept + sum(map(_TermState.advance, channels, readings)))
+            models.append(self.intercept + sum(map(_TermState.advance, channels, readings, strict=True)))
             failed_for = max((one.failed_for for one in channels), default=0)
             statuses.append(BAD if failed_for > self.longest_hold else UNCERTAIN if failed_for else GOOD)
             for taken, value in arrivals.get(step, ()):

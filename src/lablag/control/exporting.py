@@ -40,8 +40,8 @@ class CompactStrategy(Strategy[tuple[Compact, Ints], Floats]):
 
 def export(
     sensor: SoftSensor,
-    process: "Source | None" = None,
-    lab: "Source | None" = None,
+    process: Source | None = None,
+    lab: Source | None = None,
     *,
     target: str | None = None,
     max_tags: int = 6,

@@ -35,7 +35,7 @@ class ControllerRecord:
         return cls(grid, inputs[rows], Samples(taken[kept], known[kept], results.values[kept]))
 
 
-def record_of(sensor: SoftSensor, place: int, process: "Source | None", lab: "Source | None") -> ControllerRecord:
+def record_of(sensor: SoftSensor, place: int, process: Source | None, lab: Source | None) -> ControllerRecord:
     """Build the record for the target at index `place`, from the given tables or else the sensor's own steps."""
     engine, backtest, name = sensor.fitted.engine, sensor.fitted.backtests[place], sensor.settings.target[place]
     inputs, history = engine.inputs, engine.history

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _SLACK_TOLERANCE = 2e-3  # of a constraint's slack
 _EXTRAPOLATION = 0.1  # of a variable's recorded range, on each side; the joint support is the closer guard
 _STARTS = 4
 
-ConstraintKey: TypeAlias = tuple[str, str]
+type ConstraintKey = tuple[str, str]
 """The tag or block that a constraint is on, and its kind, such as "upper limit"."""
 
 

@@ -147,7 +147,7 @@ class SettingsSearch:
         tried = {tuple(map(one.get, self.space)) for one in chosen}
         return [dict(zip(self.space, point, strict=True)) for point in itertools.product(*axes) if point not in tried]
 
-    def run(self, most: int | None) -> Generator[Outcome, None, None]:
+    def run(self, most: int | None) -> Generator[Outcome]:
         """Run further trials in order, and give each once the study has it. It ends at `most`, or at a late trial."""
         while True:
             done = self.trials

@@ -53,13 +53,13 @@ class JointSpace:
     rows: int
 
     @classmethod
-    def of(cls, variable: Variable, role: int) -> "JointSpace":
+    def of(cls, variable: Variable, role: int) -> JointSpace:
         """Make a variable's space, without its constant columns. Each `role` breaks ties with other noise."""
         axes = (standard_axis(column, 3 * place + role) for place, column in enumerate(variable.numbers))
         classes = variable.classes if variable.classes is not None and np.ptp(variable.classes) else None
         return cls(tuple(axis for axis in axes if axis is not None), classes, len(variable))
 
-    def __add__(self, other: "JointSpace") -> "JointSpace":
+    def __add__(self, other: JointSpace) -> JointSpace:
         """Give the product of two spaces."""
         return JointSpace(self.axes + other.axes, joint_classes(self.classes, other.classes), self.rows)
 

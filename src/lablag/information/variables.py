@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag._utils.errors import InputError
 
-Discrete: TypeAlias = bool | Sequence[bool | None] | None
+type Discrete = bool | Sequence[bool | None] | None
 """Which columns are discrete: all, none, or one entry a column. None leaves it to the dtype."""
 
 MOST_INTEGER_CLASSES = 32  # integers with more values than this are a measurement in whole units

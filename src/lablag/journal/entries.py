@@ -1,8 +1,8 @@
 """The rows of a journal's tables, whose columns are these classes' fields. Times are nanoseconds since 1970 in UTC."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
-Value: TypeAlias = float | str | None
+type Value = float | str | None
 """A number, a category's word, or None for a bad reading."""
 
 
@@ -62,7 +62,7 @@ class Adaptation(NamedTuple):
     frozen_after: int | None = None  # the number of the last result before adaptation was frozen
     reset_after: int = 0  # and of the last that a reset forgot
 
-    def after(self, act: str, last_result: int) -> "Adaptation":
+    def after(self, act: str, last_result: int) -> Adaptation:
         """Give what is in force after an operator's act. Results that a freeze holds back outlast a reset."""
         taken = last_result if self.frozen_after is None else self.frozen_after
         if act == "reset":
@@ -70,7 +70,7 @@ class Adaptation(NamedTuple):
         return self._replace(frozen_after={"freeze": taken, "unfreeze": None}.get(act, self.frozen_after))
 
 
-TagActKind: TypeAlias = Literal["out of service", "in service", "valid range"]
+type TagActKind = Literal["out of service", "in service", "valid range"]
 
 
 class TagAct(NamedTuple):

@@ -1,10 +1,12 @@
 """Connect to a journal's file wherever it lies: on a local disk, in a read-only folder or on a Windows share."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
+from urllib.parse import quote
 
 _SIDE_FILES = ("-wal", "-journal")  # SQLite's logs, without which the main file may lack commits or hold half of one
 _WAL_HEADER_BYTES = 32  # they change whenever the log starts again from its top
@@ -13,8 +15,8 @@ _COPY_ATTEMPTS = 5
 
 def sqlite_uri(path: PurePath, mode: str) -> str:
     """Give the SQLite URI of an absolute path. SQLite refuses a host, so a share's server goes into the URI's path."""
-    location = path.as_uri().removeprefix("file:")
-    return f"file:{'' if location.startswith('///') else '//'}{location}?mode={mode}"
+    location = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{'' if location.startswith('/') else '/'}{location}?mode={mode}"
 
 
 def connect(path: Path, mode: str, resources: ExitStack) -> sqlite3.Connection:

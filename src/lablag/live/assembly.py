@@ -48,7 +48,7 @@ class StepAssembler:
         """Tell whether a reading's step has been made or passed over. A held value still counts for later steps."""
         return not reading.held_by and reading.time <= max(after, self._closed)
 
-    def continue_from(self, other: "StepAssembler") -> None:
+    def continue_from(self, other: StepAssembler) -> None:
         """Take over the latest and the waiting readings from the assembler of the sensor's earlier version."""
         self._waiting = deque(one for one in (*other._last.values(), *other._waiting) if one.tag in self.columns)
 

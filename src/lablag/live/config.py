@@ -3,7 +3,7 @@
 import os
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, ValidationInfo
@@ -11,8 +11,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from lablag._utils.errors import InputError, first_fault
 from lablag._utils.files import read_toml
 from lablag.options.values import Duration, check_zone
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -86,12 +84,12 @@ class PlantConfig(ConfigSection):
         """Read and check a settings file."""
         return _checked(cls, read_toml(path) | {"source": Path(path)}, Path(path), ())
 
-    def section(self, name: str, model: type[M]) -> M:
+    def section[M: BaseModel](self, name: str, model: type[M]) -> M:
         """Check one connection's table against its model, and give it as that model."""
         return _checked(model, getattr(self, name), self.source, (name,))
 
 
-def _checked(model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
+def _checked[M: BaseModel](model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
     """Validate a table of the settings, and turn the first fault into an `InputError` that names its key."""
     try:
         return model.model_validate(table, context={"folder": source.parent})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,8 +11,6 @@ from jax import Array
 
 from lablag._utils.arrays import Floats
 from lablag.models.compilation import compilation_cache
-
-Network = TypeVar("Network", bound=eqx.Module)
 
 _CLIP_DEVIATIONS = 1e6  # keeps any reading finite in single precision
 
@@ -47,7 +45,7 @@ def named_weights(network: eqx.Module) -> dict[str, Floats]:
     return {_weight_name(path): np.array(leaf) for path, leaf in leaves if eqx.is_array(leaf)}
 
 
-def with_weights(network: Network, weights: dict[str, Floats]) -> Network:
+def with_weights[Network: eqx.Module](network: Network, weights: dict[str, Floats]) -> Network:
     """Give a copy of the network that holds `weights`, which must have the names and shapes of its own."""
     shapes = {name: array.shape for name, array in named_weights(network).items()}
     if shapes != {name: array.shape for name, array in weights.items()}:

@@ -7,7 +7,7 @@ compilation serves every fold of a backtest, whatever its rows, rate or epochs.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -19,12 +19,11 @@ from numpy.typing import NDArray
 
 from lablag._utils.arrays import Floats, Ints
 from lablag.models.compilation import compilation_cache
-from lablag.models.inference import Network
 
-Rows: TypeAlias = tuple[NDArray[Any], ...]
+type Rows = tuple[NDArray[Any], ...]
 """Arrays with one row for each sample, in time order."""
 
-Loss: TypeAlias = Callable[[Network, tuple[Array, ...], Array | None], Array]
+type Loss[Network: eqx.Module] = Callable[[Network, tuple[Array, ...], Array | None], Array]
 """(network, batch, key) -> the loss of each row. The key, for dropout and the like, is None in validation."""
 
 _ROWS_IN_A_CHUNK = 2048  # an epoch up to this size is one compiled call; a longer one is several
@@ -58,7 +57,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class TrainingResult(Generic[Network]):
+class TrainingResult[Network: eqx.Module]:
     """The network of the epoch with the lowest validation loss, with each epoch's losses and learning rate."""
 
     network: Network
@@ -72,7 +71,7 @@ class TrainingResult(Generic[Network]):
         return {"training": self.training, "validation": self.validation}
 
 
-def train(
+def train[Network: eqx.Module](
     network: Network, loss: Loss[Network], rows: Rows, schedule: Schedule, seed: int = 0
 ) -> TrainingResult[Network]:
     """Minimise the mean of `loss` with Adam. Pass the same function object each time, or it is compiled again."""
@@ -160,7 +159,7 @@ def _initial_adam_state(network: eqx.Module) -> Any:
 
 
 @eqx.filter_jit
-def _train_on_chunk(
+def _train_on_chunk[Network: eqx.Module](
     network: Network, moments: Any, loss: Loss[Network], chunk: _Chunk, rate: Any, key_seed: Any
 ) -> tuple[Network, Any, Array]:
     """Take an Adam step on each batch that holds a row, and give the network, Adam's state and the summed loss."""
@@ -189,7 +188,7 @@ def _train_on_chunk(
 
 
 @eqx.filter_jit
-def _summed_loss(network: Network, loss: Loss[Network], chunk: _Chunk) -> Array:
+def _summed_loss[Network: eqx.Module](network: Network, loss: Loss[Network], chunk: _Chunk) -> Array:
     """Sum the loss over a chunk's rows, without training."""
 
     def summed(chunk: _Chunk) -> Array:

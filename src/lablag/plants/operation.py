@@ -141,7 +141,7 @@ class EnergySimulation:
         """The set point of each manipulated variable, at every row."""
         return self.given[list(self.plant.habits)]
 
-    def steady_state(self, row: int, set_points: Mapping[str, float] | None = None) -> "pd.Series[float]":
+    def steady_state(self, row: int, set_points: Mapping[str, float] | None = None) -> pd.Series[float]:
         """Compute the true steady state that the plant would reach from the conditions at one row.
 
         Parameters
@@ -170,7 +170,7 @@ class EnergySimulation:
         readings = {**given, **self.balances.at(self.balances.settle(given), given).readings}
         return pd.Series([readings[tag] for tag in self.plant.meters], self.truth.columns)
 
-    def moved(self, row: int, set_points: Mapping[str, float], hours: int, *, drift: bool = True) -> "EnergySimulation":
+    def moved(self, row: int, set_points: Mapping[str, float], hours: int, *, drift: bool = True) -> EnergySimulation:
         """Simulate the plant with other set points from one row on, as if operators had applied advice.
 
         Parameters

@@ -4,11 +4,10 @@ Temperatures are in °C. Amounts in kmol give masses in t and enthalpies in GJ, 
 """
 
 from math import exp, sqrt
-from typing import TypeAlias
 
 from lablag.plants.balances import ZERO_CELSIUS
 
-Mixture: TypeAlias = tuple[float, float, float]
+type Mixture = tuple[float, float, float]
 """EDC, VCM and HCl. A plain tuple, since a simulation makes hundreds of thousands."""
 
 EDC_MASS, VCM_MASS, HCL_MASS = 0.09896, 0.06250, 0.03646  # t/kmol

@@ -34,10 +34,10 @@ class CheckedReadings:
         begun = ~np.isnan(self.last_good)
         return 2 * (~has_failed(self.faults)).sum(axis=1) >= np.maximum(begun.sum(axis=1), 1)
 
-    def __getitem__(self, rows: slice) -> "CheckedReadings":
+    def __getitem__(self, rows: slice) -> CheckedReadings:
         return CheckedReadings(self.last_good[rows], self.age[rows], self.faults[rows])
 
-    def beside(self, other: "CheckedReadings") -> "CheckedReadings":
+    def beside(self, other: CheckedReadings) -> CheckedReadings:
         """Join the results for other tags at the same steps."""
         return CheckedReadings(
             *(np.hstack(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))

@@ -42,7 +42,7 @@ class PreparedSteps:
     warming_up: Flags  # after a gap
     channel_tags: Ints  # (channels,)
 
-    def __getitem__(self, rows: slice) -> "PreparedSteps":
+    def __getitem__(self, rows: slice) -> PreparedSteps:
         *columns, channel_tags = vars(self).values()
         return PreparedSteps(*(one[rows] for one in columns), channel_tags)  # type: ignore[call-arg]
 

@@ -27,7 +27,7 @@ class Sources:
     conventions: Conventions = field(default_factory=Conventions)
     notes: list[str] = field(default_factory=list)  # on how the files were read
 
-    def known_by(self, moment: int) -> "Sources":
+    def known_by(self, moment: int) -> Sources:
         results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
         return replace(self, readings=self.readings and self.readings.between(None, moment), results=results)
 
@@ -36,8 +36,8 @@ class Sources:
 
 
 def read_sources(
-    process: "Source | None",
-    lab: "Source | None",
+    process: Source | None,
+    lab: Source | None,
     settings: Settings,
     conventions: Conventions | None = None,
     resume: Resume | None = None,

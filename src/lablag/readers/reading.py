@@ -95,7 +95,7 @@ class Reader:
         """The account of how each file was read."""
         return [export.account for export in self.exports]
 
-    def read(self, process: "Source | None", lab: "Source | None" = None) -> "Reader":
+    def read(self, process: Source | None, lab: Source | None = None) -> Reader:
         """Fill `process` and `lab` with segments whose times are settled and whose cells are all numbers."""
         process, lab = in_pandas(process), in_pandas(lab)
         others, journals = split_journals(parts_of(process), self.targets)

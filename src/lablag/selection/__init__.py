@@ -1,11 +1,6 @@
 """Selectors that find which tags matter to a target, and how late they act."""
 
-from typing import TYPE_CHECKING
+lazy from lablag.selection.pruning import ShapPruner as ShapPruner
+lazy from lablag.selection.selector import GIEFSelector as GIEFSelector
 
-from lablag._utils.lazy import exported
-
-if TYPE_CHECKING:
-    from lablag.selection.pruning import ShapPruner as ShapPruner
-    from lablag.selection.selector import GIEFSelector as GIEFSelector
-
-__getattr__, __dir__, __all__ = exported(__name__)
+__all__ = [name for name in dir() if not name.startswith("_")]

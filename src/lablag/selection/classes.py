@@ -1,7 +1,7 @@
 """Sort tags into the GIEF paper's four classes of association, and find a stand-in for each redundant one."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lablag.selection.effects import AdditiveModel, Effect
 from lablag.selection.samples import LaggedTag, powers
 from lablag.selection.search import StepwiseSearch, main_inputs
 
-AssociationClass: TypeAlias = Literal["strong", "interactive", "redundant", "irrelevant"]
+type AssociationClass = Literal["strong", "interactive", "redundant", "irrelevant"]
 CLASSES: tuple[AssociationClass, ...] = ("strong", "interactive", "redundant", "irrelevant")
 _SCREENING_LOG_P = 0.0  # a rough log p-value above this is not worth an exact test
 _MARGINAL_RATE_FACTOR = 0.1  # a chosen tag was picked for looking strong, so it must pass a stricter test

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Hashable, Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from lablag._utils.arrays import Floats
 from lablag.information.kraskov import KraskovEstimator
 from lablag.information.variables import Variable
 
-K = TypeVar("K", bound=Hashable)
 
-
-class CMIM(Generic[K]):
+class CMIM[K: Hashable]:
     """A ranking of candidates by conditional mutual information, which remembers each estimate that it makes.
 
     A candidate's score is the least information that it has about y given any one chosen variable, or I(f; y) if none

@@ -43,7 +43,7 @@ class Selection:
     _with_candidates: AdditiveModel | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, samples: SelectionData, forced: Sequence[int], false_discovery_rate: float, most: int) -> "Selection":
+    def of(cls, samples: SelectionData, forced: Sequence[int], false_discovery_rate: float, most: int) -> Selection:
         """Select at most `most` tags, the `forced` ones among them. With too few samples, only those are chosen."""
         if len(samples) < _FEWEST_SAMPLES or not (len(samples.tags) and samples.y.any()):
             return cls(samples, {tag: LaggedTag(tag, int(samples.earliest[tag])) for tag in forced})
@@ -52,7 +52,7 @@ class Selection:
             model = search.run()
         return cls(samples, main_inputs(model), (search, model))
 
-    def looking_ahead(self) -> "Selection":
+    def looking_ahead(self) -> Selection:
         """Give the selection with its candidates, and with any tags that are significant only as a group."""
         if not self._found or (self.chosen and len(self.samples) > _FEW_SAMPLES):
             return self

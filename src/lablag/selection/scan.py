@@ -40,7 +40,9 @@ class LagScanner:
         widths = np.diff(self.lags, append=last + 1)
         self._filters = [np.exp(-later / span) * -np.expm1(-widths / span) for span in self._time_constants[1:]]
         # With these, the size of a tag's whitened features is known for any whitening without another pass.
-        self._grams = np.array(list(map(self._past_gram, tags.tolist(), self._lags_of_most_variance().tolist())))
+        self._grams = np.array(
+            list(map(self._past_gram, tags.tolist(), self._lags_of_most_variance().tolist(), strict=True))
+        )
         rows = samples.series[evenly(len(samples.series), 10_000)]
         usual = np.array([np.cov(powers(column).T) for column in rows.T])
         self._usual_grams = usual / (usual[:, :1, :1] + 1e-12)
@@ -88,7 +90,9 @@ class LagScanner:
         evidence = evidence.reshape(-1, len(sizes))
         shapes, places = np.divmod(evidence.argmax(axis=0), len(self.lags))
         spans = np.take(self._time_constants, shapes).tolist()
-        return list(map(LaggedTag, range(len(sizes)), self.lags[places].tolist(), spans)), -evidence.max(axis=0)
+        return list(map(LaggedTag, range(len(sizes)), self.lags[places].tolist(), spans, strict=True)), -evidence.max(
+            axis=0
+        )
 
     def test(self, model: AdditiveModel, inputs: Sequence[LaggedTag]) -> Floats:
         """Give each lagged tag's exact log p-value, allowing for the search that found it."""
@@ -109,7 +113,7 @@ class LagScanner:
             for lags in [self.lags[:1], *stretches][width == 1 :]:
                 own = [lag.clip(samples.earliest[tags], samples.latest[tags]) for lag in lags[:: len(lags) // 8 + 1]]
                 columns.append(np.sum([samples.at(tags, lag) for lag in own], axis=0))
-                inputs += map(LaggedTag, tags.tolist(), own[len(own) // 2].tolist())
+                inputs += map(LaggedTag, tags.tolist(), own[len(own) // 2].tolist(), strict=True)
         if len(inputs) < 2:
             return None
         values = np.hstack(columns, dtype=np.float32)

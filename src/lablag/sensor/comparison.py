@@ -26,7 +26,7 @@ QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
 
 def compare(
     process: Source,
-    lab: "Source | None" = None,
+    lab: Source | None = None,
     *,
     target: str | Sequence[str],
     lab_delay: str | timedelta | None = None,

@@ -35,7 +35,7 @@ class Explanation:
     reason: str
     since: str | None = None
 
-    def change_from(self, earlier: "Explanation") -> "Explanation":
+    def change_from(self, earlier: Explanation) -> Explanation:
         """Explain the move from an earlier estimate. The base's drift, as old feedback fades, counts as feedback."""
         others = {name: self.others.get(name, 0) - earlier.others.get(name, 0) for name in self.others | earlier.others}
         others[FEEDBACK] = others.get(FEEDBACK, 0) + self.base - earlier.base

@@ -23,7 +23,7 @@ _MOST_CELLS = 500_000_000
 
 def lag_features(
     process: Source,
-    lab: "Source | None" = None,
+    lab: Source | None = None,
     *,
     target: str | Sequence[str],
     lab_delay: str | timedelta | None = None,

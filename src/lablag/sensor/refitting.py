@@ -27,7 +27,7 @@ _FEWEST_HELD_OUT = 12
 
 
 def refit(
-    sensor: SoftSensor, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None
+    sensor: SoftSensor, process: Source, lab: Source | None = None, *, progress: Progress | None = None
 ) -> tuple[SoftSensor, RefitResult]:
     """Train a challenger with a sensor's options on newer data, and score both on results that neither learned from.
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 from pandas.api.types import is_list_like
@@ -38,8 +38,8 @@ from lablag.training.walk_forward import Progress
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-Moment: TypeAlias = str | datetime
-_GradeList: TypeAlias = str | Sequence[str | float]
+type Moment = str | datetime
+type _GradeList = str | Sequence[str | float]
 
 READING_OPTIONS = ("lab_delay", *(name for name in ReadingOptions.model_fields if name != "period"))
 
@@ -188,7 +188,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
 
     target: str | Sequence[str] | None = None
     lab_delay: str | timedelta | None = None
-    method: "str | BaseEstimator" = "auto"
+    method: str | BaseEstimator = "auto"
     _: KW_ONLY
     # scripts/generate_options.py writes these fields, and "Other Parameters" above, from options/settings.py.
     model: Mapping[str, Any] | None = None
@@ -273,7 +273,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         newest = {one.target.name: one.feedback.sampled.max() for one in self.fitted.engine.estimators}
         return {name: format_time(time, self.fitted.zone) for name, time in newest.items() if time > LONG_AGO}
 
-    def fit(self, process: Source, lab: "Source | None" = None, *, progress: Progress | None = None) -> Self:
+    def fit(self, process: Source, lab: Source | None = None, *, progress: Progress | None = None) -> Self:
         """Backtest the sensor, and then train it on everything that was known by the last reading.
 
         Parameters
@@ -315,7 +315,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         tags = {tag.name: tag.unit for tag in self.fitted.engine.inputs.tags if tag.unit}
         return tags | self.fitted.conventions.get("units", {})
 
-    def read(self, process: "Source | None", lab: "Source | None") -> Sources:
+    def read(self, process: Source | None, lab: Source | None) -> Sources:
         """Read new tables as those of the fit were read. `predict` and its like call this."""
         fitted, engine = self.fitted, self.fitted.engine
         conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
@@ -326,7 +326,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         self.reading_notes = sources.notes
         return sources
 
-    def predict(self, process: Source, lab: "Source | None" = None) -> pd.DataFrame:
+    def predict(self, process: Source, lab: Source | None = None) -> pd.DataFrame:
         """Estimate the targets over new readings, from where the sensor stands and without changing it.
 
         Parameters
@@ -358,7 +358,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         return replay(self.fitted.moving_copy(), sources, self.settings, None)
 
     def update(
-        self, process: "Source | None" = None, lab: "Source | None" = None, *, until: str | datetime | None = None
+        self, process: Source | None = None, lab: Source | None = None, *, until: str | datetime | None = None
     ) -> pd.DataFrame:
         """Estimate as `predict` does, and move the sensor on, so that the next call or a saved copy resumes from here.
 
@@ -392,8 +392,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
 
     def explain(
         self,
-        process: "Source | None" = None,
-        lab: "Source | None" = None,
+        process: Source | None = None,
+        lab: Source | None = None,
         *,
         at: Moment | Sequence[Moment] | pd.Index | None = None,
         since: Moment | None = None,
@@ -435,8 +435,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
 
     def explanations(
         self,
-        process: "Source | None" = None,
-        lab: "Source | None" = None,
+        process: Source | None = None,
+        lab: Source | None = None,
         *,
         at: Moment | Sequence[Moment] | pd.Index | None = None,
         since: Moment | None = None,
@@ -487,7 +487,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         objective: str = "energy",
         at: Moment | None = None,
         after: Moment | Sequence[Moment] = (),
-        flowsheet: "str | os.PathLike[str] | dict[str, Any] | None" = None,
+        flowsheet: str | os.PathLike[str] | dict[str, Any] | None = None,
     ) -> AdviceResult:
         """Advise set points that keep the production and use less energy. The sensor needs a flowsheet.
 
@@ -656,8 +656,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
 
 
 def fit(
-    process: "Source | None" = None,
-    lab: "Source | None" = None,
+    process: Source | None = None,
+    lab: Source | None = None,
     *,
     settings: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,

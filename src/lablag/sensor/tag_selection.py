@@ -127,7 +127,7 @@ class TagSelection:
 
 def select(
     process: Source,
-    lab: "Source | None" = None,
+    lab: Source | None = None,
     *,
     target: str | Sequence[str],
     lab_delay: str | timedelta | None = None,

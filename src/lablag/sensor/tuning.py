@@ -37,7 +37,7 @@ _MOST_RESERVED = 1 / 3  # of the budget, for the held-out check
 
 def tune(
     process: Source,
-    lab: "Source | None" = None,
+    lab: Source | None = None,
     *,
     target: str | Sequence[str] | None = None,
     lab_delay: str | timedelta | None = None,

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Collection
 from functools import partial
 from io import BytesIO
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from safetensors import numpy as safetensors
 
@@ -21,8 +21,6 @@ from lablag.storage.stored import Stored, stored_type
 FORMAT = 4
 MOST_UNPACKED_BYTES = 4 << 30
 _DOCUMENT, _ARRAYS = "sensor.json", "arrays.safetensors"
-
-T = TypeVar("T")
 
 
 class NewerFormatError(Exception):
@@ -51,7 +49,7 @@ def unpack(packed: bytes, where: str, trust: Collection[str] = ()) -> Any:
     return read_archive(where, lambda content: content, trust, BytesIO(packed))
 
 
-def read_archive(
+def read_archive[T](
     path: str | os.PathLike[str], build: Callable[[Any], T], trust: Collection[str] = (), file: BinaryIO | None = None
 ) -> T:
     """Open a file, and let `build` turn its content into what is wanted. If that fails, the file is damaged."""

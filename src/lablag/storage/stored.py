@@ -15,7 +15,7 @@ REPORT = {"part": "report"}
 # A sensor imports only the models that it has, so these are imported in turn until a wanted id is known.
 _LATE_MODULES = [f"lablag.models.{name}.predictor" for name in ("mixture", "scinet", "graph", "locgnn")]
 
-_types: dict[str, type["Stored"]] = {}
+_types: dict[str, type[Stored]] = {}
 
 
 class Stored:

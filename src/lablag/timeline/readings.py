@@ -118,7 +118,7 @@ def label(number: float) -> str:
     return f"{number:.15g}"
 
 
-def as_category(codes: Floats, levels: Sequence[str]) -> "pd.Categorical[str]":
+def as_category(codes: Floats, levels: Sequence[str]) -> pd.Categorical[str]:
     """Convert level indices, with NaN for a missing one, to a pandas categorical."""
     return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), pd.Index(levels))
 

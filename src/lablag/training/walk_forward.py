@@ -3,18 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Generic, TypeAlias, TypeVar
 
 from lablag._utils.workers import cluster_map
 
-Model = TypeVar("Model")
-Run = TypeVar("Run")
-
-Progress: TypeAlias = Callable[[int, int, str], None]
+type Progress = Callable[[int, int, str], None]
 """A callback that gets the stages done, the number of stages, and the name of the one that starts now."""
 
 
-class Strategy(ABC, Generic[Model, Run]):
+class Strategy[Model, Run](ABC):
     """How one kind of model is trained, calibrated and run through a fold."""
 
     @abstractmethod
@@ -30,7 +26,7 @@ class Strategy(ABC, Generic[Model, Run]):
         """Run a model from its cut to the next, and keep its errors for the later folds."""
 
 
-class WalkForward(Generic[Model, Run]):
+class WalkForward[Model, Run]:
     """One walk of a strategy through the data. A model is trained only when it is asked for, unless on a cluster.
 
     The first of several `cuts` starts a warm-up fold, which only supplies errors, unless `warm_up` is off.
@@ -64,6 +60,6 @@ class WalkForward(Generic[Model, Run]):
         return next(self._models)
 
 
-def _train(strategy: Strategy[Model, Run], task: tuple[int, bool]) -> Model:
+def _train[Model, Run](strategy: Strategy[Model, Run], task: tuple[int, bool]) -> Model:
     """Train one model of a walk, here or on a worker."""
     return strategy.train(task[0], final=task[1])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 from aiomqtt import Message
 from pydantic import TypeAdapter, ValidationError
@@ -20,8 +20,6 @@ from lablag.live.mqtt.settings import MqttSection
 from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
 from lablag.live.service import Service
 from lablag.readers.text.values import read_number
-
-T = TypeVar("T")
 
 MOST_BYTES = 2**20
 
@@ -118,7 +116,9 @@ class MessageIntake:
             return [Reading(clock.now(), tag, None if math.isnan(number) else number)]
         return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
 
-    def _post(self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]) -> None:
+    def _post[T](
+        self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]
+    ) -> None:
         """Parse and post a batch all at once or, if one message is bad, each half in turn."""
         try:
             if entries := [entry for message in batch for entry in parse(message)]:

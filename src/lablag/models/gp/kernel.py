@@ -45,7 +45,7 @@ class Points:
     norms: Floats  # squared
     times: Floats  # in lab intervals
 
-    def __getitem__(self, rows: slice) -> "Points":
+    def __getitem__(self, rows: slice) -> Points:
         return Points(self.features[rows], self.norms[rows], self.times[rows])
 
 

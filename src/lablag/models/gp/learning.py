@@ -4,7 +4,6 @@ The gradient is written out, not traced: it runs in milliseconds, where compilin
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -14,7 +13,7 @@ from lablag._utils.arrays import Floats
 from lablag.models.gp.kernel import TERMS, Kernel, band_mixing, baseline_weights, combine_terms
 from lablag.models.gp.warp import Warp
 
-Hyperparameters: TypeAlias = dict[str, Floats]
+type Hyperparameters = dict[str, Floats]
 """The hyperparameters by name, each scaled so that its prior is a standard normal. Zeros are the priors' medians."""
 
 # The priors' standard deviations, on a log or logit scale.

@@ -29,7 +29,7 @@ class Reparameterisation(NamedTuple):
     units: Any  # (components, coordinates)
 
     @classmethod
-    def about(cls, fit: VariationalFit) -> "Reparameterisation":
+    def about(cls, fit: VariationalFit) -> Reparameterisation:
         """Centre the coordinates on a variational fit, and scale each by its posterior standard deviation."""
         centre, features = fit.components, fit.means.shape[1]
         rows, columns = np.triu_indices(features)

@@ -39,7 +39,7 @@ class LogPosterior(NamedTuple):
     baseline: Any  # (rows,): about each row's log density. Taking it off keeps the sum precise
 
     @classmethod
-    def of(cls, fit: VariationalFit) -> "LogPosterior":
+    def of(cls, fit: VariationalFit) -> LogPosterior:
         """Prepare the density about a variational fit, with its data in single precision on the device."""
         frame, data = Reparameterisation.about(fit), fit.data
         labelled = np.arange(len(data.x)) < len(data.y)

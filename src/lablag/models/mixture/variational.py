@@ -38,7 +38,7 @@ class MixtureData:
         """Give 1 / c(x), which is below 1 for a row whose inputs are far from the rest."""
         return 1 / noise_inflation(self.x)
 
-    def subset(self, labelled: Ints, unlabelled: Ints) -> "MixtureData":
+    def subset(self, labelled: Ints, unlabelled: Ints) -> MixtureData:
         """Give the data of some labelled and some unlabelled rows, each kind numbered from its own first row."""
         rows = np.concatenate([labelled, len(self.y) + unlabelled])
         return MixtureData(self.x[rows], self.y[labelled], self.rounding)
@@ -82,7 +82,7 @@ class VariationalFit:
         """Give the latest value of the evidence lower bound (Eq. 5)."""
         return self.bounds[-1]
 
-    def run(self, iterations: int, tolerance: float) -> "VariationalFit":
+    def run(self, iterations: int, tolerance: float) -> VariationalFit:
         """Iterate the updates until a round of them gains less than `tolerance` nats a row, or `iterations` end."""
         least_gain = tolerance * len(self.data.x)
         for _ in range(iterations):

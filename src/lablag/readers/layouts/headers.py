@@ -165,7 +165,7 @@ def _read_header(grid: Grid, kinds: Ints, start: int, names_row: int | None, *, 
     }
     labels = {row: name_key(next(filter(None, cells[: max(values[0], 1)]), "")) for row, cells in rows.items()}
 
-    def share(row: int, test: "re.Pattern[str] | None" = None) -> float:
+    def share(row: int, test: re.Pattern[str] | None = None) -> float:
         """Give the share of a row's cells above values that are units, or that match `test`."""
         cells = [rows[row][place] for place in values if rows[row][place]]
         return sum(bool(test.fullmatch(cell) if test else is_unit(cell)) for cell in cells) / max(len(cells), 1)

@@ -25,7 +25,7 @@ def read_revisions(table: TableBody, columns: list[int], rows: Ints) -> list[Rev
         """Give a column's cells as text, or empty texts if there is no such column."""
         return [""] * len(rows) if column is None else table.cells(column, rows).texts()
 
-    return list(map(Revision, map(_rank, labels(revision)), corrected.tolist(), labels(replicate)))
+    return list(map(Revision, map(_rank, labels(revision)), corrected.tolist(), labels(replicate), strict=True))
 
 
 def _rank(revision: str) -> tuple[int, ...]:

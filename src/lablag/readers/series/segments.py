@@ -53,7 +53,7 @@ class Segment:
         """Give a column's numbers together with its words."""
         return ColumnCells(self.values[:, column], self.words.get(column, NO_TEXT))
 
-    def only(self, names: Collection[str]) -> "Segment":
+    def only(self, names: Collection[str]) -> Segment:
         """Copy the segment with only the tags that have these names."""
         columns = [column for column, tag in enumerate(self.tags) if tag.name in names]
         kept = replace(self, tags=[self.tags[column] for column in columns], values=self.values[:, columns])

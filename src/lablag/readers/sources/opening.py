@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 import pyarrow as pa
@@ -30,8 +30,8 @@ class LazyTable(Protocol):
         """Run the query."""
 
 
-SourcePart: TypeAlias = "pd.DataFrame | pd.Series[Any] | ArrowTable | LazyTable | str | os.PathLike[str]"
-Source: TypeAlias = "SourcePart | Sequence[SourcePart]"
+type SourcePart = pd.DataFrame | pd.Series[Any] | ArrowTable | LazyTable | str | os.PathLike[str]
+type Source = SourcePart | Sequence[SourcePart]
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
@@ -41,12 +41,12 @@ _OTHER_FORMATS = {
 _MOST_EMPTY_BYTES = 64 << 20
 
 
-def parts_of(source: "Source | None") -> list[Any]:
+def parts_of(source: Source | None) -> list[Any]:
     """List the files and tables of a source, which may be one of them, several or None."""
     return [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
 
 
-def in_pandas(source: "Source | None") -> "Source | None":
+def in_pandas(source: Source | None) -> Source | None:
     """Convert each Polars or Arrow table of a source to pandas, so that one reader serves them all."""
     if isinstance(source, list | tuple):
         return list(map(_part_in_pandas, source))
