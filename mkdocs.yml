@@ -66,5 +66,13 @@ nav:
       - vsl-stgcn.md
       - vmstmr.md
       - locgnn.md
-  - benchmarks.md
+  - Benchmarks:
+      - benchmarks.md
+      - benchmarks/faults.md
+      - benchmarks/energy.md
+      - benchmarks/gief.md
+      - benchmarks/ssci-xgboost.md
+      - benchmarks/vsl-stgcn.md
+      - benchmarks/vmstmr.md
+      - benchmarks/locgnn.md
   - developing.md
