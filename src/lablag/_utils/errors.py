@@ -44,7 +44,7 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     return some([repr(name) for name in names], most)
 
 
-def first_fault(error: ValidationError, noun: str) -> tuple[ErrorDetails, str]:
+def first_fault(error: "ValidationError", noun: str) -> "tuple[ErrorDetails, str]":
     """Pick the validation error of a settings file to report, and word its cause. `noun` names the file's keys."""
     # A misspelt key also leaves the right one missing, and is the better clue.
     first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lablag._utils.dask_connection import DaskConnection
 
 
-_connection: ContextVar[DaskConnection | None] = ContextVar("connection", default=None)
+_connection: "ContextVar[DaskConnection | None]" = ContextVar("connection", default=None)
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def explain(
         _print_explanation(one, graded=one.target in loaded.settings.grades)
 
 
-def _print_explanation(found: Explanation, *, graded: bool) -> None:
+def _print_explanation(found: "Explanation", *, graded: bool) -> None:
     """Print a table of the shares that add up to an estimate, largest first."""
     sizes = [abs(found.estimate) / 1000, *map(abs, (found.tags | found.others).values())]
     digits = min(max(2 - math.floor(math.log10(max(sizes) or 1)), 0), 15)

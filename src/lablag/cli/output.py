@@ -99,7 +99,7 @@ def print_scores(heading: str, judged: Mapping[str, Any], title: Callable[[str],
     say()
 
 
-def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
+def write_csv(table: "pd.DataFrame", file: BinaryIO) -> None:
     """Write a table that is indexed by time as CSV, with ISO 8601 stamps."""
     import pandas as pd
 

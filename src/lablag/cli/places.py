@@ -52,7 +52,7 @@ def make_simulation_folder(folder: Path, *names: str) -> None:
             raise InputError(f"{path}: this is not a simulation's file, and is left alone. Choose another folder.")
 
 
-def write_tables(folder: Path, **tables: pd.DataFrame) -> dict[str, Path]:
+def write_tables(folder: Path, **tables: "pd.DataFrame") -> dict[str, Path]:
     """Write each table as a CSV file of its name, and give the files' paths."""
     paths = {name: folder / f"{name}.csv" for name in tables}
     for name in sorted(tables, key=lambda name: name != "truth"):  # so that a run cut short can be repeated

@@ -57,7 +57,7 @@ def demo(output: Path, live: bool, as_json: bool) -> None:
         say(f"  lablag predict {sensor} {paths['new_process']} --lab {paths['lab']} -o {paths['estimates']}")
 
 
-def _demo_live(run: Simulation, cut: pd.Timestamp, output: Path) -> None:
+def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
     """Fit the demo's sensor up to `cut`, unless the folder has it already, and serve it against the later days."""
     from lablag.live.demo.service import run_demo
 
@@ -116,7 +116,7 @@ def _parse_set_points(moves: tuple[str, ...]) -> dict[str, float]:
     return set_points
 
 
-def _write_lab_plant(run: Simulation, output: Path, as_json: bool) -> None:
+def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
     """Write a plant that has lab results, and print the command that fits it."""
     import pandas as pd
 
@@ -132,7 +132,7 @@ def _write_lab_plant(run: Simulation, output: Path, as_json: bool) -> None:
     _print_files(paths, {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}, options, as_json)
 
 
-def _write_flowsheet_plant(run: EnergySimulation, output: Path, tried: bool, as_json: bool) -> None:
+def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:
     """Write a plant that has a flowsheet and, if set points were `tried`, print what they changed."""
     places.make_simulation_folder(output, "process.csv", "flowsheet.toml")
     paths = places.write_tables(output, process=run.process, truth=run.truth) | {"flowsheet": output / "flowsheet.toml"}
@@ -154,7 +154,7 @@ def _print_files(paths: dict[str, Path], facts: dict[str, Any], fit_options: str
     print_outcome(facts | files, text, as_json=as_json)
 
 
-def _steady_states(run: EnergySimulation) -> dict[str, dict[str, float]]:
+def _steady_states(run: "EnergySimulation") -> dict[str, dict[str, float]]:
     """Give the true steady duties, production and qualities, at the last recorded set points and at the new ones."""
     from lablag.plants.operation import TRIAL_HOURS
 

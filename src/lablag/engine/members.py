@@ -97,7 +97,7 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
 class MultiModeModel(BiasCorrectedModel, type_id="modal-model"):
     """A Student-t mixture in which each mode's regression takes in every result. A bias update does the rest."""
 
-    predictor: MixturePredictor
+    predictor: "MixturePredictor"
 
     def first_state(self) -> MemberState:
         state = super().first_state()

@@ -125,7 +125,7 @@ def _in_groups(
     return found
 
 
-def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> InstrumentMonitor | None:
+def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> "InstrumentMonitor | None":
     """Learn what is normal for some tags, from the whole record or, if that is long, from stretches of it."""
     if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
         return None

@@ -24,7 +24,7 @@ class TagFaults(NamedTuple):
     periods: list[dict[str, Any]]
 
 
-def faults_in(steps: Readings, checks: InputChecks, monitor: InstrumentMonitor | None) -> Ints:
+def faults_in(steps: Readings, checks: InputChecks, monitor: "InstrumentMonitor | None") -> Ints:
     """Give each tag's `Fault` at each step (steps, tags). The checks and the monitor move on to the end."""
     faults, size = np.empty(steps.values.shape, np.int8, "F"), _CELLS_AT_ONCE // len(steps.tags) + 1
     for rows in (slice(start, start + size) for start in range(0, len(steps), size)):

@@ -48,7 +48,7 @@ class TreePredictor(Predictor, type_id="tree-predictor"):
     output_scale: float  # of the trees' output
 
     @cached_property
-    def booster(self) -> Booster:
+    def booster(self) -> "Booster":
         """Load the trees into XGBoost, on first use."""
         from xgboost import Booster
 

@@ -77,7 +77,7 @@ class Method:
     search: Space = field(default_factory=dict)  # what `tune` tries
     regressor: Any = None  # a user's own estimator, in place of `model`
 
-    def build(self, settings: Mapping[str, Any], seed: int) -> WindowRegressor:
+    def build(self, settings: Mapping[str, Any], seed: int) -> "WindowRegressor":
         """Make the model, with `settings` over the method's own, and seeded unless those say otherwise."""
         from sklearn.base import clone
 

@@ -323,7 +323,7 @@ class Settings(ReadingOptions):
         return self
 
     @property
-    def formulas(self) -> list[Formula]:
+    def formulas(self) -> "list[Formula]":
         """The parsed formulas of the derived tags."""
         from lablag.timeline.formulas import Formula
 

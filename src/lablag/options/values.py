@@ -32,13 +32,13 @@ def _without_repeats(names: list[str]) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in names))
 
 
-def _parse_duration(value: object) -> Timedelta:
+def _parse_duration(value: object) -> "Timedelta":
     from lablag.timeline.clock import parse_duration
 
     return parse_duration(value)
 
 
-def _check_positive(duration: Timedelta) -> Timedelta:
+def _check_positive(duration: "Timedelta") -> "Timedelta":
     if not duration:
         raise ValueError("must be longer than zero")
     return duration

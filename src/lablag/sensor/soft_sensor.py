@@ -188,7 +188,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
 
     target: str | Sequence[str] | None = None
     lab_delay: str | timedelta | None = None
-    method: str | BaseEstimator = "auto"
+    method: "str | BaseEstimator" = "auto"
     _: KW_ONLY
     # scripts/generate_options.py writes these fields, and "Other Parameters" above, from options/settings.py.
     model: Mapping[str, Any] | None = None

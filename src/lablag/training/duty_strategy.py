@@ -108,7 +108,7 @@ class DutyStrategy(EngineStrategy):
         return np.where(checks.push(duties.times, duties.values).faults > 0, np.nan, duties.values)
 
     def _estimator(
-        self, plant: PlantPredictor, place: int, lag_spec: LagSpec, measured: Floats, gains: Floats, familiar: Floats
+        self, plant: "PlantPredictor", place: int, lag_spec: LagSpec, measured: Floats, gains: Floats, familiar: Floats
     ) -> TargetEstimator:
         """Make one duty's estimator. It never gets a result, so its feedback stays in its first state."""
         from lablag.models.locgnn.predictor import DutyPredictor
@@ -181,7 +181,7 @@ def _ridge_estimates(trained: TrainedEngine, count: int) -> Floats:
     return np.hstack([[ridge.predict(part) for ridge in ridges] for part in windows])
 
 
-def _direct_shares(plant: PlantPredictor, windows: Floats, deviations: Floats) -> list[dict[str, Any]]:
+def _direct_shares(plant: "PlantPredictor", windows: Floats, deviations: Floats) -> list[dict[str, Any]]:
     """Give, for each duty, the share of each tag and linked duty in what moves it directly."""
     wiring, effects = plant.wiring, plant.direct_effects(windows)
     # The network's scale for a tag is over all bands, whose means vary less than the readings' own `deviations`.
