@@ -92,7 +92,7 @@ class History(Stored, type_id="history"):
     def rewrite(self, rows: slice, channels: Flags, values: Floats) -> None:
         """Put other values in some channels of earlier steps."""
         self.steps.values[rows, channels] = values
-        self._integrals = _Integrals(0, self._integrals.sums[: max(rows.start, 1)].copy())
+        self._integrals.sums = self._integrals.sums[: max(rows.start, 1)]
         self._integrate()
 
     def _integrate(self) -> None:

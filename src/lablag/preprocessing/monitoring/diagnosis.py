@@ -65,8 +65,9 @@ _ONSET, _RISE_STEPS = 0.5, 3  # a change in noise is dated so many steps before 
 _OUTLASTS_A_SPIKE = 7  # steps
 _SUDDEN = 0.7  # of a departure, if it came in one step
 _ERRATIC = 0.4  # of the limit, for the residual's mean change from one reading to the next
-_CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
-_DRIFT_GAIN = 0.1
+_ERRATIC_STEPS = 10  # the memory of that mean
+CLOSE = 0.15  # a spread so small that the witnesses lose little by standing in for the tag
+_DRIFT_GAIN = 0.5
 _SWAP_TOLERANCE = 0.3  # of the jump
 _STEP_REMEMBERED, _STEP_BARS_WITNESS = 1000, 100  # steps
 
@@ -133,6 +134,8 @@ def _diagnose(
             state = states[tag]
             if strength[tag] and state.departed >= limits[tag].patience:
                 late_by[step, tag] = _name(limits[tag], state)
+            elif strength[tag] and _is_close(limits[tag]) and _is_erratic(limits[tag], state):
+                state.fault, late_by[step, tag] = _INCONSISTENT, _ERRATIC_STEPS
             faults[step, tag], corrected[step, tag], departures[step, tag] = _verdict(
                 now[tag], strength[tag] > 0, limits[tag], state
             )
@@ -244,7 +247,7 @@ def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state:
     if is_judged and chosen == state.set:
         state.filtered += implied[place] - state.implied
     state.value, state.set, state.implied, state.residual = value, chosen, implied[place], residual
-    state.restlessness += 0.1 * (min(abs(change), limit) - state.restlessness)
+    state.restlessness += (min(abs(change), limit) - state.restlessness) / _ERRATIC_STEPS
     if abs(change) > abs(state.jump):
         state.jump, state.own_jump = change, own_change
     is_normal = abs(residual) < _RECOVERED * min(limit, max(limits.residual[0], 2 * limits.spread[place]))
@@ -258,7 +261,7 @@ def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state:
     elif state.agreed >= (1 if state.fault == _OFFSET else limits.patience):
         state.fault = state.departed = state.step = state.is_swapped = 0
     elif is_judged and state.fault != _INCONSISTENT:
-        if state.restlessness > _ERRATIC * limit or (state.fault == _OFFSET and state.departed >= limits.patience):
+        if _is_erratic(limits, state) or (state.fault == _OFFSET and state.departed >= limits.patience):
             state.fault = _INCONSISTENT
             return int(min(state.departed, limits.patience))
         if state.fault == _DRIFTING and state.offset:
@@ -273,9 +276,15 @@ def _is_sudden(state: Any) -> bool:
 
 
 @helper
+def _is_erratic(limits: Any, state: Any) -> bool:
+    """Tell whether a tag's residual changes too much from one reading to the next for any offset to mend it."""
+    return state.restlessness > _ERRATIC * limits.residual[int(state.set)]
+
+
+@helper
 def _is_close(limits: Any) -> bool:
     """Tell whether both sets of witnesses imply a tag closely. One set alone may lose its hold as the plant ages."""
-    return max(limits.spread[0], limits.spread[1]) < _CLOSE
+    return max(limits.spread[0], limits.spread[1]) < CLOSE
 
 
 @helper
@@ -322,15 +331,14 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
     fault, spread = int(state.fault), limits.spread[int(max(state.set, 0))]
     departure = state.residual - state.calm_residual
     if fault == _NOISY:
-        return fault, state.implied if spread < _CLOSE and state.set >= 0 else state.filtered, 2 * spread
+        return fault, state.implied if spread < CLOSE and state.set >= 0 else state.filtered, 2 * spread
     if fault in (_OFFSET, _DRIFTING):
         return fault, value - state.offset, state.offset if state.offset else departure
     if is_suspect:
-        return (
-            _UNFAMILIAR,
-            value - departure * (_is_close(limits) or (spread < _CLOSE and _is_sudden(state))),
-            departure,
-        )
+        # Lab feedback follows a slow departure, so only a sudden one is a doubt.
+        is_sudden = _is_sudden(state)
+        is_held_back = _is_close(limits) or (is_sudden and spread < CLOSE)
+        return _UNFAMILIAR, value - departure * is_held_back, departure * is_sudden
     if fault or not state.step:
         return fault, value, 0.0
     return _SWAPPED if state.is_swapped else _JUMPED, value, state.step

@@ -9,7 +9,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_o
 from lablag.preprocessing.checks import NEVER_GOOD, CheckedReadings
 from lablag.preprocessing.faults import Fault, has_failed
 from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.monitoring.diagnosis import TAG_LIMITS, TAG_STATE, diagnose
+from lablag.preprocessing.monitoring.diagnosis import CLOSE, TAG_LIMITS, TAG_STATE, diagnose
 from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
 from lablag.preprocessing.monitoring.witnesses import Witnesses
 from lablag.storage.stored import STATE, Stored
@@ -22,7 +22,8 @@ _CELLS_AT_ONCE = 100_000
 _QUIET, _ROUGH = np.log(6), np.log(3)  # the least change in noise that is a fault
 _LEAST_STEP, _LEAST_SPREAD = 1.0, 0.02  # of the tag's standard deviation
 _NOISE_MARGIN, _MARGIN = 0.25, 1.3  # over what the tag has done by habit; added, and then as a factor
-_RESIDUAL_DEVIATIONS, _LEAST_RESIDUAL = 5.0, 1.0  # of the residual; and then of the tag
+_RESIDUAL_DEVIATIONS = 5.0
+_LEAST_RESIDUAL, _LEAST_IF_CLOSE = 1.0, 0.4  # of the tag's standard deviation; the latter if both sets imply it closely
 _REDUNDANT = 0.35  # the largest spread of the residual, over the tag's own, at which its witnesses can judge it
 _PILED_UP = 0.05  # standard deviations
 _ON_EVERY_ROW = 0.9
@@ -160,18 +161,17 @@ def _learn_limits(limits: Any, levels: Floats, changes: Floats, residuals: list[
     for kind, least in enumerate((_QUIET, _ROUGH)):
         limits["noise"][kind] = max(least, _habitual_peak(levels[kind], least) + _NOISE_MARGIN)
     limits["step"] = max(_LEAST_STEP, _MARGIN * _habitual_peak(changes, _LEAST_STEP))
-    limits["residual"], limits["spread"], limits["patience"] = _OFF, 1.0, _PATIENCE[1]
+    limits["residual"], limits["patience"] = _OFF, _PATIENCE[1]
+    limits["spread"] = [max(robust_std(one), _LEAST_SPREAD) if len(one) >= _FEWEST_READINGS else 1 for one in residuals]
+    floor = _LEAST_IF_CLOSE if limits["spread"].max() < CLOSE else _LEAST_RESIDUAL
     for place, series in enumerate(residuals):
-        if len(series) < _FEWEST_READINGS:
-            continue
-        limits["spread"][place] = spread = max(robust_std(series), _LEAST_SPREAD)
-        if spread < _REDUNDANT:
-            least = max(_RESIDUAL_DEVIATIONS * spread, _LEAST_RESIDUAL)
+        if (spread := limits["spread"][place]) < _REDUNDANT:
+            least = max(_RESIDUAL_DEVIATIONS * spread, floor)
             lasting = np.minimum(np.abs(series[1:]), np.abs(series[:-1]))
             limits["residual"][place] = max(least, _MARGIN * _habitual_peak(lasting, least))
-        if not place:
-            memory = 2 * spread**2 / robust_std(np.diff(series)) ** 2  # one over one minus the autocorrelation
-            limits["patience"] = np.clip(3 * memory, *_PATIENCE)
+            if not place:
+                memory = 2 * spread**2 / robust_std(np.diff(series)) ** 2  # one over one minus the autocorrelation
+                limits["patience"] = np.clip(3 * memory, *_PATIENCE)
 
 
 def _free_range(values: Floats) -> Floats:
