@@ -11,7 +11,7 @@ import pytest
 import tomli_w
 
 import lablag
-from lablag.report.plant_page import render_plant
+from lablag.report.plant.plant_page import render_plant
 
 HOT = "<b>hot</b> & dry"
 

@@ -142,7 +142,7 @@ def mutual_information_scores(
     discrete_x: Discrete = None,
     discrete_y: Discrete = None,
     discrete_given: Discrete = None,
-) -> Floats | pd.Series[float]:
+) -> "Floats | pd.Series[float]":
     """Estimate the mutual information of each column of X with y, on all cores.
 
     Parameters

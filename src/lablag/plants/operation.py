@@ -141,7 +141,7 @@ class EnergySimulation:
         """The set point of each manipulated variable, at every row."""
         return self.given[list(self.plant.habits)]
 
-    def steady_state(self, row: int, set_points: Mapping[str, float] | None = None) -> pd.Series[float]:
+    def steady_state(self, row: int, set_points: Mapping[str, float] | None = None) -> "pd.Series[float]":
         """Compute the true steady state that the plant would reach from the conditions at one row.
 
         Parameters

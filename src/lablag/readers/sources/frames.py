@@ -77,7 +77,7 @@ def _grid(
     return Grid(source, name, form, cells, range(1, _HEAD_ROWS + 2), rows, blocks, "", names, categories)
 
 
-def _column(cells: pd.Series[Any]) -> pa.Array:
+def _column(cells: "pd.Series[Any]") -> pa.Array:
     """Convert a pandas column to an Arrow array of stamps, numbers or text."""
     if is_datetime64_any_dtype(cells) or cells.dtype == np.int64:  # epoch nanoseconds do not fit a float
         column = pa.array(cells)
