@@ -65,7 +65,7 @@ def _term(inputs: InputPipeline, channel: int, choice: TermChoice, gain: float, 
     tag, response = inputs.measured[at], (choice.dead_time, choice.time_constant, gain, centre)
     if tag.levels:
         return Term(tag.name, tag.levels[int(inputs.channels.level[channel])], *response, -0.5, 1.5, _REAL, 0)
-    low, high, jump = np.clip([limits.floor[at], limits.ceiling[at], limits.jump[at]], -_REAL, _REAL).tolist()
+    low, high, jump = np.clip([*inputs.checks[0].valid_range[:, at], limits.jump[at]], -_REAL, _REAL).tolist()
     # A tag that may rest on some value, or is read less often than each step, is never called frozen.
     rests = not np.isnan(limits.rests_on[:, at]).all() or limits.stale_after[at] > 0 or limits.frozen_after[at] > 30_000
     return Term(tag.name, None, *response, low, high, jump, 0 if rests else int(limits.frozen_after[at]), tag.unit)

@@ -1,5 +1,6 @@
 """The engine itself. The backtest, `predict` and the live service all run this one object."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,8 +13,10 @@ from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.status import Reason, reasons_in_words
 from lablag.engine.target import Target
+from lablag.engine.trials import OverrideTrials
 from lablag.preprocessing.channels import rows_by_pattern
-from lablag.preprocessing.inputs import InputPipeline, PreparedSteps, between_repairs
+from lablag.preprocessing.inputs import InputPipeline, PreparedSteps
+from lablag.preprocessing.monitoring.monitor import Repair
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Tag
@@ -36,6 +39,11 @@ class Engine(Stored, type_id="engine"):
     clock: int = field(metadata=STATE)  # everything up to here has been seen
     resampler: Resampler | None = None
     conditions: RunConditions | None = None
+    trials: OverrideTrials = field(default_factory=lambda: OverrideTrials.start(0), metadata=STATE)
+
+    def __post_init__(self) -> None:
+        if not len(self.trials.began):
+            self.trials = OverrideTrials.start(self.history.channels)
 
     @property
     def tags(self) -> tuple[Tag, ...]:
@@ -107,13 +115,7 @@ class Engine(Stored, type_id="engine"):
             self.accept(estimator.target.name, events)
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
-            steps, repairs = self.inputs.push(times[start : start + size], readings[start : start + size])
-            for rows, due in between_repairs(len(steps.times), repairs):
-                self._estimate(steps[rows] if repairs else steps, runs)
-                for repair in due:
-                    began = self.inputs.mend(self.history, repair)
-                    for estimator in self.estimators:
-                        estimator.reenter(self.history, began)
+            self._work_through(*self.inputs.push(times[start : start + size], readings[start : start + size]), runs)
             if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
         if now > self.clock:
@@ -122,13 +124,43 @@ class Engine(Stored, type_id="engine"):
                 estimator.advance(self.history, None, now)
         return [Estimates.joined(parts) for parts in runs] if runs[0] else self.blank(times, Reason(0))
 
-    def _estimate(self, steps: PreparedSteps, runs: list[list[Estimates]]) -> None:
-        """Add steps to the history, and each target's estimates for them to its run."""
-        if len(steps.times):
-            self.history.append(steps.times, steps.values, steps.working)
-            self.clock = int(steps.times[-1])
+    def _work_through(self, steps: PreparedSteps, repairs: list[Repair], runs: list[list[Estimates]]) -> None:
+        """Estimate a block of steps, in runs that end wherever an input's past or its treatment may change."""
+        trials, history, count, start = self.trials, self.history, len(steps.times), 0
+        onsets = trials.onsets(~np.isnan(steps.as_read))
+        cuts = sorted({*np.flatnonzero(onsets.any(axis=1)).tolist(), *(one.row for one in repairs), count})
+        while start < count:
+            if start in cuts:
+                trials.open(onsets[start], int(steps.times[start]), self.estimators)
+                for repair in (one for one in repairs if one.row == start):
+                    self._mend(repair)
+            stop = cuts[bisect(cuts, start)]
+            if trials.is_open.any():  # each result may decide a trial, from the step after it on
+                stop = min(stop, int(steps.times.searchsorted(self._next_result(), "left").clip(start)) + 1)
+            part = trials.applied(steps if stop - start == count else steps[start:stop])
+            trials.keep(part.times, part.as_read)
+            history.append(part.times, part.values, part.working)
+            self.clock, start = int(part.times[-1]), stop
             for estimator, parts in zip(self.estimators, runs, strict=True):
-                parts += estimator.advance(self.history, steps, self.clock)
+                parts += estimator.advance(history, part, self.clock)
+            trials.decide(history, self.estimators)
+
+    def _next_result(self) -> int:
+        """Give the report time of the first result since the newest step, or a time that never comes."""
+        times = np.concatenate(
+            [(*one.feedback.reported[-1:], *one.inbox.pending.reported[:1]) for one in self.estimators]
+        )
+        return int(times[times > self.last_step].min(initial=np.iinfo(np.int64).max))
+
+    def _mend(self, repair: Repair) -> None:
+        """Mend the newest steps for a fault that was found late, and learn again from the results sampled in them."""
+        history = self.history
+        rows, own, mended = self.inputs.mended(history.steps.values, repair)
+        if not self.trials.is_overruled[own].any():
+            self.trials.keep(history.times[rows], np.where(own, history.steps.values[rows], np.nan))
+            history.rewrite(rows, own, mended)
+            for estimator in self.estimators:
+                estimator.reenter(history, int(history.times[rows.start]))
 
     def blank(self, times: Times, reason: Reason) -> list[Estimates]:
         """Give, for each target, steps that are bad and have no estimate."""
@@ -169,7 +201,7 @@ class Engine(Stored, type_id="engine"):
 
     def confirm_shifts(self) -> bool:
         """Take an operator's word that the latest results are right. Tell whether any shift was waiting for it."""
-        return sum(estimator.confirm_shift() for estimator in self.estimators) > 0
+        return sum(estimator.confirm_shift(self.clock) for estimator in self.estimators) > 0
 
     def limit_memory(self) -> None:
         """From now on, keep only what events within the horizon can need. During training, everything is kept."""
@@ -180,5 +212,6 @@ class Engine(Stored, type_id="engine"):
 
     def forget(self) -> None:
         """Drop the steps that no window can reach back to any more."""
+        self.trials.close_stale(self.history)
         if len(self.history) > self.estimators[0].horizon_steps:
             self.history.forget_before(min(one.oldest_needed(self.history, self.clock) for one in self.estimators))

@@ -195,7 +195,11 @@ class TargetEstimator(Stored, type_id="target-estimator"):
             elif feedback.measured[row] == (internal := self._internal_values(slice(row, row + 1), np.r_[value])[0]):
                 return
             else:
-                feedback.measured[row], feedback.outlier[row], feedback.confirmed[row] = internal, False, False
+                # An operator's word for a shift outlasts a correction that is small beside it.
+                feedback.confirmed[row] &= (
+                    abs(internal - feedback.measured[row]) < abs(np.diff(feedback.level_shift)[row - 1]) / 4
+                )
+                feedback.measured[row], feedback.outlier[row] = internal, False
             self.recompute(row)
 
     def withdraw(self, sampled: int, arrival: int, clock: int) -> bool:
@@ -206,10 +210,10 @@ class TargetEstimator(Stored, type_id="target-estimator"):
             self.inbox.accept(LabResults(np.array([sampled]), np.array([due]), np.array([np.nan])), clock)
         return is_known
 
-    def confirm_shift(self) -> bool:
+    def confirm_shift(self, now: int) -> bool:
         """Take an operator's word that the latest results are right. Tell whether a shift was waiting for it."""
         if waiting := bool(self.feedback.distrusted_run[-1] > 1 and not self.feedback.in_training[-1]):
-            self.feedback.confirmed[-1] = True
+            self.feedback.confirmed[-1], self.revised_at = True, now + 1
             self.recompute(len(self.feedback) - 1)
         return waiting
 

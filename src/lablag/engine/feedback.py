@@ -69,7 +69,7 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     multiple: Floats  # the quantile of the scores that gives the wanted coverage
     usual_deviation: Floats  # the slowly fading geometric mean of the estimates' deviations, or 0 before any
     # Wrong results and real shifts.
-    lowest: Floats  # of the trusted results
+    lowest: Floats  # of the trusted results, each less the level shift of its time
     highest: Floats
     distrusted_run: Ints  # how many results in a row have been distrusted
     level_shift: Floats  # the sum of the confirmed shifts, which is added to what the members estimate

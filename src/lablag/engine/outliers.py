@@ -41,15 +41,18 @@ def first_surprise(feedback: FeedbackState, rows: slice, judged: int) -> Surpris
     if not (sizes > _AGREES).any():
         return None
     nearest = np.abs(feedback.value[rows, None] - feedback.recent[earlier, -_NEIGHBOURS:]).min(axis=1) / deviations
-    outside = beyond_known_range(feedback, earlier, feedback.measured[rows] + feedback.signed_effect[rows]) > _MARGIN
+    outside = beyond_known_range(feedback, earlier, feedback.value[rows] + feedback.signed_effect[rows]) > _MARGIN
     run = feedback.distrusted_run[earlier]
 
     is_sudden = (sizes > OUTLIER_DEVIATIONS) & ~(3 * errors_before * errors > errors**2)
     starts = is_sudden & (nearest > np.where(outside, _AGREES, OUTLIER_DEVIATIONS))
     goes_on = (run > 0) & outside & (sizes > _AGREES)
-    # Within the known range, such as on the way back from an upset, a second result that agrees is enough.
-    repeats = (run > 0) & ~outside & (sizes > OUTLIER_DEVIATIONS) & confirms(errors_before, errors)
-    is_confirmed = feedback.confirmed[rows] | ((run + 1 >= CONFIRMING_RESULTS) & (errors_before * errors > 0))
+    # Within the known range, or on the way back from an upset, a second result that agrees is enough.
+    is_plausible = ~outside | confirms(-feedback.level_shift[rows], errors)
+    repeats = (run > 0) & is_plausible & (sizes > OUTLIER_DEVIATIONS) & confirms(errors_before, errors)
+    # The result that confirms a shift may itself be mistyped, so it must be within half or twice the one before.
+    is_alike = (2 * errors_before - errors) * (2 * errors - errors_before) > 0
+    is_confirmed = feedback.confirmed[rows] | ((run + 1 >= CONFIRMING_RESULTS) & is_alike)
     is_new = ~feedback.outlier[rows] & ~feedback.in_training[rows] & (np.arange(rows.start, rows.stop) > judged)
     if not (found := (starts | goes_on | repeats) & is_new).any():
         return None
@@ -61,7 +64,7 @@ def first_surprise(feedback: FeedbackState, rows: slice, judged: int) -> Surpris
 
 
 def beyond_known_range(feedback: FeedbackState, states: slice | Ints, values: Floats) -> Floats:
-    """Give how far each value lies outside the range of the trusted results, as a share of that range."""
+    """Give how far each value, less the level shift, lies outside the range of the trusted results, as a share of that range."""
     lowest, highest = feedback.lowest[states], feedback.highest[states]
     beyond = np.maximum(lowest - values, values - highest).clip(0)
     return np.where(lowest <= highest, beyond, 0) / np.maximum(highest - lowest, 1e-9)
@@ -76,7 +79,7 @@ def unsettled_shift(feedback: FeedbackState, states: Ints) -> Floats:
 def absorb(feedback: FeedbackState, rows: slice) -> None:
     """Follow the range of the trusted results, and the runs of distrusted ones."""
     last, outlier = rows.start - 1, feedback.outlier[rows]
-    trusted = np.where(outlier, np.nan, feedback.measured[rows] + feedback.signed_effect[rows])
+    trusted = np.where(outlier, np.nan, feedback.value[rows] + feedback.signed_effect[rows])
     feedback.lowest[rows] = np.fmin.accumulate(np.append(feedback.lowest[last], trusted))[1:]
     feedback.highest[rows] = np.fmax.accumulate(np.append(feedback.highest[last], trusted))[1:]
     # A code such as -9999 is no evidence of a shift, so it ends a run.

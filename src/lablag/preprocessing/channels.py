@@ -58,6 +58,10 @@ class Channels(Stored, type_id="channels"):
         """Turn readings (steps, tags) into scaled channels (steps, channels)."""
         return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
 
+    def scaled_channel(self, readings: Floats, channel: int) -> Floats:
+        """Turn a numeric tag's readings into its scaled channel."""
+        return _soft_clip((readings - self.centre[channel]) / self.scale[channel])
+
     def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats, Floats]:
         """Give each channel's value, its imputation variance, and what that will grow to. All are (steps, channels).
 

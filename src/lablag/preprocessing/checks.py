@@ -132,7 +132,7 @@ class InputChecks(Stored, type_id="input-checks"):
             faults[:, self.out_of_service], age[:, self.out_of_service] = Fault.OUT_OF_SERVICE.value, NEVER_GOOD
 
         self.reading, self.read_at, self.repeats = reading[-1], read_at[-1], repeats[-1]
-        self.good, self.good_at = good[-1], good_at[-1]
+        self.good, self.good_at = good[-1].copy(), good_at[-1]  # the monitor may correct the row that is given out
         return CheckedReadings(good, age, faults)
 
     def _mark_leaps(self, faults: Ints, jumps: Flags, outside: Flags, latest: Ints | None) -> None:

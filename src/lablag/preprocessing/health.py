@@ -49,7 +49,7 @@ def input_health(inputs: InputPipeline, shown: ShownFaults | None = None) -> lis
     offsets, failed = inputs.monitor.offsets if inputs.monitor else {}, has_failed(shown.faults).tolist()
     found = []
     for place, (tag, fault) in enumerate(zip(inputs.tags, shown.faults.tolist(), strict=True)):
-        offset, is_replaced = offsets.get(place), failed[place]
+        offset, is_replaced = offsets.get(place) if fault in (Fault.OFFSET, Fault.DRIFTING) else None, failed[place]
         treatment = "filtered" if fault == Fault.NOISY else "corrected" if offset else "as read"
         found.append(
             {
@@ -58,7 +58,7 @@ def input_health(inputs: InputPipeline, shown: ShownFaults | None = None) -> lis
                 "since": int(shown.since[place]),
                 "treatment": "replaced" if is_replaced else treatment,
                 "stand_ins": stand_ins(inputs, place) if is_replaced else [],
-                "offset": None if is_replaced else offset,
+                "offset": offset,
                 "derived": place >= len(inputs.measured),
                 "in_service": not out_of_service[place],
                 "valid_range": None if tag.levels else _ends(ranges[place]),

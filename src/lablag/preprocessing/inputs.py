@@ -1,25 +1,28 @@
 """The process's side of the engine: readings in, and scaled channels with their faults out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import compress
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.channels import Channels
 from lablag.preprocessing.checks import CheckedReadings, InputChecks, carried_forward, latest_flagged
-from lablag.preprocessing.faults import FaultCounts, count_faults, has_failed
+from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_failed
+from lablag.preprocessing.monitoring.hindsight import restore_true_moves
 from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
 from lablag.timeline.windows import History
 
@@ -35,6 +38,7 @@ class PreparedSteps:
     values: Floats  # (steps, channels)
     imputation_variance: Floats  # (steps, channels): of each value that had to be imputed
     lasting_variance: Floats  # what that will grow to, if the fault lasts
+    as_read: Floats  # (steps, channels): a reading that sensor validation overrode, and NaN elsewhere
     departures: Floats  # (steps, channels): how far a suspect value that is still used may be wrong
     faults: Ints  # (steps, tags)
     since: Times  # (steps, tags): when each tag came into its present state
@@ -69,12 +73,19 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
     @classmethod
     def learn(
-        cls, steps: Readings, sampling: Sampling, settings: Settings, sampled: Times, *, stepped: bool = False
+        cls,
+        steps: Readings,
+        sampling: Sampling,
+        settings: Settings,
+        sampled: Times,
+        results: Sequence[LabResults] = (),
+        *,
+        stepped: bool = False,
     ) -> tuple[Self, History, Ints]:
         """Learn a pipeline from `steps`, and give it with their history and their faults (steps, tags).
 
         Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
-        `stepped` is as for `InputChecks.learn`.
+        The `results` of each target tell true moves from faults. `stepped` is as for `InputChecks.learn`.
         """
         normal = running(steps, sampled)
         columns = dict(zip(steps.names, steps.rows(normal).values.T, strict=True))
@@ -91,7 +102,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
         checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
         checked = checks[0].push(steps.times, steps.values)
-        monitor, repairs = InstrumentMonitor.watching(steps, checked, checks[0].limits, normal)
+        monitor, repairs = InstrumentMonitor.watching(steps, checked, checks[0].limits, normal, stepped=stepped)
         formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[normal, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
@@ -108,30 +119,54 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
         working, faults = checked.working, checked.faults
         del checked, blocks  # they are several times the size of the history
-        history = History.of(sampling, steps.times[:0], values[:0], working[:0])
-        for rows, due in between_repairs(len(steps), repairs):
-            history.append(steps.times[rows], values[rows], working[rows])
-            for repair in due:
-                inputs.mend(history, repair)
+        for repair in repairs:
+            rows, own, mended = inputs.mended(values[: repair.row], repair)
+            values[: repair.row][rows, own] = mended
+        history = History.of(sampling, steps.times, values, working)
+        if results and (as_read := inputs._as_read_in_training(steps, faults)):
+            restore_true_moves(history, as_read, results)
         return inputs, history, faults
+
+    def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
+        """Give the scaled readings of each channel that the monitor may have overridden in a record, by channel."""
+        is_overridden = ((faults >= Fault.STUCK) & (faults <= Fault.OUTSIDE_THE_TRAINING_REGION)).any(axis=0)
+        if not is_overridden.any():
+            return {}
+        is_overridden[len(self.measured) :] = True
+        read = {tag.name for tag in compress(self.tags, is_overridden)}.union(*(one.tags for one in self.formulas))
+        columns = {}
+        for place, name in enumerate(steps.names):
+            if name in read:
+                held = pd.Series(steps.values[:, place]).ffill().to_numpy()
+                columns[name] = np.where((faults[:, place] > 0) & (faults[:, place] < Fault.STUCK), np.nan, held)
+        columns |= {formula.name: formula.evaluate(columns) for formula in self.formulas}
+        return {
+            channel: self.channels.scaled_channel(columns[self.tags[tag].name], channel)
+            for channel, tag in enumerate(self.channels.tag.tolist())
+            if is_overridden[tag]
+        }
 
     def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
         checked, channels = self.checks[0].push(times, readings), self.channels
         departures = np.zeros((len(times), len(self.tags)))
+        unchecked = replace(checked, last_good=checked.last_good.copy(), faults=checked.faults.copy())
         repairs = self.monitor.push(readings, checked, departures) if self.monitor else []
         if self.formulas:
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
         health, working = (checked.faults, self._in_that_state_since(times, checked.faults)), checked.working
-        values = *channels.impute(checked), departures[:, channels.tag] / channels.scale
+        values = (
+            *channels.impute(checked),
+            self._as_read(unchecked, checked),
+            departures[:, channels.tag] / channels.scale,
+        )
         warming_up = self._warming_up(times, working)
         return PreparedSteps(times, *values, *health, working, warming_up, channels.tag), repairs
 
-    def mend(self, history: History, repair: Repair) -> int:
-        """Mend a tag in the newest steps of `history`, for a fault that was found late. Give the time that it began."""
-        rows, own = slice(max(len(history) - repair.steps, 0), None), self.channels.tag == repair.tag
-        history.rewrite(rows, own, self.channels.implied(history.steps.values[rows], own)[0])
-        return int(history.times[rows.start])
+    def mended(self, values: Floats, repair: Repair) -> tuple[slice, Flags, Floats]:
+        """For a fault found just after the steps `values`, give its rows and channels, and what is to stand in there."""
+        rows, own = slice(max(len(values) - repair.steps, 0), None), self.channels.tag == repair.tag
+        return rows, own, self.channels.implied(values[rows], own)[0]
 
     def _in_that_state_since(self, times: Times, faults: Ints) -> Times:
         """Give the time at which each tag came into the state that it has at each step."""
@@ -140,6 +175,15 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         since = carried_forward(self.since, times[:, None], latest_flagged(changed))[1:]
         self.faults, self.since = faults[-1].copy(), since[-1].copy()
         return since
+
+    def _as_read(self, unchecked: CheckedReadings, checked: CheckedReadings) -> Floats:
+        """Give the scaled channels as they would be without the monitor, where that differs, and NaN elsewhere."""
+        if (checked.faults < Fault.STUCK).all():
+            return np.full((len(checked.faults), len(self.channels)), np.nan)
+        read, used = (np.where(has_failed(one.faults), np.nan, one.last_good) for one in (unchecked, checked))
+        if self.formulas:
+            read = np.hstack([read, _derive(self.formulas, self.measured, unchecked)])
+        return self.channels.scaled(np.where(read != used, read, np.nan))
 
     def count_faults(self, faults: Ints) -> FaultCounts:
         """Count each tag's steps with each kind of fault."""
@@ -152,15 +196,6 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         warm_at = np.maximum.accumulate(np.where(resumed, times + _WARM_UP_STEPS * self.sampling.period, self.warm_at))
         self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
         return times < warm_at
-
-
-def between_repairs(count: int, repairs: list[Repair]) -> Iterator[tuple[slice, list[Repair]]]:
-    """Cut a block of steps into runs, each with the repairs that must be made before the next step is estimated."""
-    start = 0
-    for row, due in groupby(repairs, lambda repair: repair.row):
-        yield slice(start, row), list(due)
-        start = row
-    yield slice(start, count), []
 
 
 def _derive(formulas: Sequence[Formula], measured: Sequence[Tag], checked: CheckedReadings) -> Floats:

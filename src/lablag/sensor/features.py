@@ -71,7 +71,7 @@ def lag_features(
     settings = Settings.checked({"target": target, "lab_delay": lab_delay, **options})
     name, data = settings.one_target(None, "tabulate"), prepare(read_sources(process, lab, settings), settings)
     results, zone = data.results[name].standing_at(np.iinfo(np.int64).max), data.steps.zone
-    inputs, history, _ = InputPipeline.learn(data.steps, data.sampling, settings, results.sampled)
+    inputs, history, _ = InputPipeline.learn(data.steps, data.sampling, settings, results.sampled, [results])
     results = results[history.covers(results.sampled)].in_sample_order()
 
     knowledge = ProcessKnowledge.of(inputs.tags, data.sampling.period, settings)

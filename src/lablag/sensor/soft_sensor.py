@@ -584,7 +584,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
         ...     sensor.confirm_shift()
         """
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
-        if not engine.estimator(name).confirm_shift():
+        if not engine.estimator(name).confirm_shift(engine.clock):
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
 
     def _parse_time(self, time: str | datetime) -> int:

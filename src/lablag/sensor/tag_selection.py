@@ -174,7 +174,9 @@ def select(
             f"The table is large, so only the {len(kept)} most telling of its {len(names):,} tags are given a class."
         )
     sampled = np.concatenate([one.sampled for one in data.usable_results.values()])
-    inputs, history, _ = InputPipeline.learn(data.steps, data.sampling, settings, sampled)
+    inputs, history, _ = InputPipeline.learn(
+        data.steps, data.sampling, settings, sampled, [*data.usable_results.values()]
+    )
     knowledge = ProcessKnowledge.of(inputs.tags, data.sampling.period, settings)
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():

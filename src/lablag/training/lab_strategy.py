@@ -147,7 +147,7 @@ def train_engine(
         shortlists = {name: shortlist(steps, sampling, results, settings) for name, results in standing.items()}
         steps = steps.only([name for name in steps.names if any(name in one.tags for one in shortlists.values())])
     sampled = np.concatenate([results.sampled for results in standing.values()])
-    inputs, history, faults = InputPipeline.learn(steps, sampling, settings, sampled)
+    inputs, history, faults = InputPipeline.learn(steps, sampling, settings, sampled, list(standing.values()))
     trained = []
     for job in jobs:
         knowledge = ProcessKnowledge.of(inputs.tags, sampling.period, job.settings)

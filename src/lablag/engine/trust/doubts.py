@@ -82,6 +82,7 @@ def _is_implausible(answer: Answer, feedback: FeedbackState, target: Target) -> 
     """Tell where the estimate is far from every result that the lab has reported, or is negative where none was."""
     if target.grades:
         return np.zeros(len(answer.states), bool)
-    shown, lowest = target.shown(answer.estimate), target.inverse_transform(feedback.lowest[answer.states])
-    is_far = beyond_known_range(feedback, answer.states, target.transform(shown)) > _IMPLAUSIBLE
+    shown, shift = target.shown(answer.estimate), feedback.level_shift[answer.states]
+    lowest = target.inverse_transform(feedback.lowest[answer.states] + shift.clip(max=0))
+    is_far = beyond_known_range(feedback, answer.states, target.transform(shown) - shift) > _IMPLAUSIBLE
     return is_far | ((shown < 0) & (lowest > -1e-9 * target.scale) & np.isfinite(lowest))

@@ -35,6 +35,7 @@ TAG_STATE = np.dtype(
     [
         ("fault", float),
         ("steps_abnormal", float, 2),  # for each level of noise
+        ("has_value", float),
         ("value", float),  # the last reading
         ("was_usable", float),  # at the last step; a tag that comes back after a failure has not jumped
         ("filtered", float),  # of a noisy tag
@@ -188,7 +189,9 @@ def _note_lone_steps(now: Floats, is_fresh: Flags, limits: Records, states: Reco
         state, change = states[tag], now[tag] - states[tag].value
         state.steps_since_step += 1
         is_forgotten = state.steps_since_step > _STEP_REMEMBERED
-        if state.step and (is_forgotten or abs(state.step + change) < abs(state.step) / 2):
+        # A later step back is news too, since lab feedback has made up for the first by then.
+        is_undone = abs(state.step + change) < abs(state.step) / 2 and (state.is_swapped or state.steps_since_step < 4)
+        if state.step and (is_forgotten or is_undone):
             state.step = state.steps_since_step = state.is_swapped = 0
         elif is_fresh[tag] and state.was_usable and abs(change) > limits[tag].step and stepping <= _few(len(now)):
             state.step, state.steps_since_step = change, 0
@@ -241,11 +244,12 @@ def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state:
     """
     chosen = 0 if is_sound[0] else 1 if is_sound[1] else -1
     # With no sound witnesses a tag cannot be accused, but it can still be cleared by agreeing with the first set.
-    place, is_judged, own_change = max(chosen, 0), chosen >= 0, value - state.value
+    place, is_judged, own_change = max(chosen, 0), chosen >= 0, (value - state.value) * state.has_value
     limit, residual = limits.residual[place], value - implied[place]
-    change = residual - state.residual if chosen == state.set else own_change
+    change = residual - state.residual if chosen == state.set and state.has_value else own_change
     if is_judged and chosen == state.set:
         state.filtered += implied[place] - state.implied
+    state.has_value = 1
     state.value, state.set, state.implied, state.residual = value, chosen, implied[place], residual
     state.restlessness += (min(abs(change), limit) - state.restlessness) / _ERRATIC_STEPS
     if abs(change) > abs(state.jump):
@@ -341,4 +345,6 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
         return _UNFAMILIAR, value - departure * is_held_back, departure * is_sudden
     if fault or not state.step:
         return fault, value, 0.0
-    return _SWAPPED if state.is_swapped else _JUMPED, value, state.step
+    if state.is_swapped:
+        return _SWAPPED, value, state.step
+    return _JUMPED if state.steps_since_step else _UNFAMILIAR, value, state.step  # so that each jump has its own date

@@ -89,11 +89,16 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
 
     @classmethod
     def watching(
-        cls, steps: Readings, checked: CheckedReadings, limits: TagLimits, running: Flags
+        cls, steps: Readings, checked: CheckedReadings, limits: TagLimits, running: Flags, *, stepped: bool
     ) -> tuple[Self, list[Repair]]:
-        """Learn a monitor from a record, and add to `checked` what it finds there. Give it with its repairs."""
+        """Learn a monitor from a record, and add to `checked` what it finds there. Give it with its repairs.
+
+        Where tags are `stepped` on purpose, none is judged by the others: no lab could overrule a wrong correction.
+        """
         is_number = np.array([not tag.levels for tag in steps.tags])
         monitor, repairs = cls.learn(steps.values, checked, limits, is_number, running), []
+        if stepped:
+            monitor.limits.view(TAG_LIMITS)["residual"] = _OFF
         size = _CELLS_AT_ONCE // len(is_number) + 1
         for rows in (slice(start, start + size) for start in range(0, len(steps), size)):
             found = monitor.push(steps.values[rows], checked[rows], np.empty(steps.values[rows].shape))

@@ -6,10 +6,11 @@ from lablag._utils.arrays import Flags, Floats
 from lablag._utils.compiled import kernel
 
 _GAIN = 0.15
-_MOVES = 0.7  # one change of half the usual size shows that a tag is not stuck
+_MOVES = 0.7  # a tag that has gone half of a usual change from where it fell quiet is not stuck
 _LEAST_ROUGHNESS = 0.02  # of the tag's standard deviation
 _FARTHEST = 4.5  # natural logarithms from the usual, so that no one reading decides
-NOISE_STATE_ROWS = 5  # the last reading, the last change, whether there has been a reading, and the two levels
+# The last reading, the last change, whether there has been a reading, the two levels, and where the tag fell quiet.
+NOISE_STATE_ROWS = 6
 
 
 def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) -> Floats:
@@ -27,6 +28,7 @@ def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) 
 def _fill_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats, levels: Floats) -> None:
     """Follow both levels through the steps."""
     last, last_change, has_begun, quiet, rough = state[0], state[1], state[2], state[3], state[4]
+    rest = state[5]
     for step in range(len(values)):
         for tag in range(values.shape[1]):
             change = values[step, tag] - last[tag]
@@ -35,8 +37,8 @@ def _fill_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats, 
                     fall = usual[0, tag] - np.log(abs(change))
                     rise = np.log(abs(change - last_change[tag]) + 1e-12) - usual[1, tag]
                     quiet[tag] += _GAIN * (min(max(fall, -_FARTHEST), _FARTHEST) - quiet[tag])
-                    if fall < _MOVES:
-                        quiet[tag] = min(quiet[tag], 0.0)
+                    if abs(values[step, tag] - rest[tag]) > np.exp(usual[0, tag] - _MOVES):
+                        quiet[tag], rest[tag] = min(quiet[tag], 0.0), values[step, tag]
                     rough[tag] += _GAIN * (min(max(rise, -_FARTHEST / 2), _FARTHEST) - rough[tag])
                     last_change[tag] = change
                 last[tag], has_begun[tag] = values[step, tag], 1.0
