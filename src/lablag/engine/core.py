@@ -115,7 +115,8 @@ class Engine(Stored, type_id="engine"):
             self.accept(estimator.target.name, events)
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
         for start in range(0, len(times), size):
-            self._work_through(*self.inputs.push(times[start : start + size], readings[start : start + size]), runs)
+            steps, repairs = self.inputs.push(times[start : start + size], readings[start : start + size])
+            self._work_through(steps, repairs, runs)
             if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
         if now > self.clock:

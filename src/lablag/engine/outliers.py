@@ -64,7 +64,7 @@ def first_surprise(feedback: FeedbackState, rows: slice, judged: int) -> Surpris
 
 
 def beyond_known_range(feedback: FeedbackState, states: slice | Ints, values: Floats) -> Floats:
-    """Give how far each value, less the level shift, lies outside the range of the trusted results, as a share of that range."""
+    """Give how far each value, less the level shift, lies outside the known range, as a share of that range."""
     lowest, highest = feedback.lowest[states], feedback.highest[states]
     beyond = np.maximum(lowest - values, values - highest).clip(0)
     return np.where(lowest <= highest, beyond, 0) / np.maximum(highest - lowest, 1e-9)

@@ -107,7 +107,7 @@ class OverrideTrials(Stored, type_id="override-trials"):
             self._close(channel)
 
     def close_stale(self, history: History) -> None:
-        """Close the trials that no result can decide any more, so that what is kept stays bounded while a lab is silent."""
+        """Close the trials that no result can decide any more, so that a silent lab fills no memory."""
         for channel in np.flatnonzero(
             self.is_open & (len(history) - history.step_at(self.began) > _MOST_STEPS)
         ).tolist():

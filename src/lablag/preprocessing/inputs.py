@@ -164,7 +164,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         return PreparedSteps(times, *values, *health, working, warming_up, channels.tag), repairs
 
     def mended(self, values: Floats, repair: Repair) -> tuple[slice, Flags, Floats]:
-        """For a fault found just after the steps `values`, give its rows and channels, and what is to stand in there."""
+        """For a fault found just after the steps `values`, give its rows, its channels and their stand-ins."""
         rows, own = slice(max(len(values) - repair.steps, 0), None), self.channels.tag == repair.tag
         return rows, own, self.channels.implied(values[rows], own)[0]
 
