@@ -99,3 +99,18 @@ def test_a_fixed_model_follows_the_whole_of_a_shift_and_its_end(options):
     estimates = fit_until(CUT, PROCESS, LAB, **options).predict(LATER, changed(20, offset=30))
     errors = estimates.estimate - TRUTH[estimates.index]
     assert (errors[reported(3) : reported(20)] - 30).abs().max() < 1 and errors[reported(21) :].abs().max() < 1
+
+
+def test_a_mistyped_result_does_not_set_the_size_of_a_shift():
+    lab = changed(1000, offset=30)
+    lab.iloc[FIRST + 3] *= 10
+    estimates = fitted("lasso").predict(LATER, lab)
+    errors = (estimates.estimate - TRUTH[estimates.index] - 30)[reported(0) :]
+    assert errors[estimates.status == "good"].abs().max() < 1 and errors[reported(5) :].abs().max() < 1
+
+
+def test_an_earlier_upset_does_not_make_two_wrong_results_believable():
+    lab = changed(10, offset=30)
+    lab.iloc[FIRST + 40 : FIRST + 42] += 28
+    estimates = fitted("lasso").predict(LATER, lab)[reported(12) :]
+    assert (estimates.estimate - TRUTH[estimates.index]).abs().max() < 1

@@ -132,3 +132,38 @@ def test_a_valid_range_replaces_the_learned_one():
     assert not replayed(process, wide).reason.str.contains("out of range").any()
     with pytest.raises(lablag.InputError, match="valid range"):
         fit_until(CUT, PROCESS, LAB, valid_range={"c": "100:200"})
+
+
+def with_true_steps(*periods):
+    """The plant in which `a` truly steps on its own, and the target with it, while its witnesses stay."""
+    step = sum(3.0 * PROCESS.index.isin(PROCESS.index[start:stop]) for start, stop in periods)
+    effect = pd.Series(2 * step, PROCESS.index).shift(2, fill_value=0)
+    return PROCESS.assign(a=PROCESS.a + step), LAB.add(effect[LAB.index], axis=0), TRUTH + effect
+
+
+def test_the_lab_overrules_a_correction_of_a_true_move(tmp_path):
+    process, lab, truth = with_true_steps((START, END))
+    estimates = fitted().predict(process[CUT:], lab)
+    assert (estimates.status[DURING[:6]] == "uncertain").all() and not named(estimates.loc[DURING[24:]])
+    assert rmse(estimates.estimate[DURING[24:]], truth) < 0.15 * TRUTH.std()
+    fitted().save(path := tmp_path / "y.lablag")
+    rows = []
+    for start in range(CUT, START + 40, 5):
+        rows.append((sensor := lablag.load(path)).update(process[start : start + 5], lab))
+        sensor.save(path)
+    assert_same_estimates(pd.concat(rows), estimates[: START + 40 - CUT])
+
+
+def test_fit_learns_from_step_tests_and_then_believes_such_moves():
+    process, lab, truth = with_true_steps((400, 450), (900, 950), (START, END))
+    estimates = fit_until(CUT, process, lab, select=False).predict(process[CUT:], lab)
+    assert not named(estimates) and rmse(estimates.estimate[DURING[4:]], truth) < 0.15 * TRUTH.std()
+
+
+def test_a_held_offset_tag_is_corrected_once():
+    process = with_fault("offset")
+    process.loc[np.arange(len(process)) % 3 > 0, "a"] = np.nan
+    whole, stepped = (fit_until(CUT, process, LAB, select=False) for _ in range(2))
+    later = process[CUT : START + 60]
+    rows = [stepped.update(later[:100], LAB), *(stepped.update(later.iloc[[row]], LAB) for row in range(100, 160))]
+    assert_same_estimates(pd.concat(rows), whole.predict(later, LAB))

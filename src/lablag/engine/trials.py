@@ -21,7 +21,7 @@ from lablag.timeline.windows import History
 _EPISODE_ENDS = 50  # steps without an override
 _MOST_RESULTS, _MOST_STEPS = 8, 10_000  # of a trial
 _LEAST_SENSITIVITY = 0.02  # of the target's standard deviation; a tag with less cannot be tried
-_EVIDENCE, _CLEARLY_BETTER = 9.0, 0.6  # a fall in the squared errors: in variances of the estimate, and as a share
+_EVIDENCE, _CLEARLY_BETTER = 9.0, 0.75  # a fall in the squared errors: in variances of the estimate, and as a share
 
 
 @dataclass

@@ -124,7 +124,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             values[: repair.row][rows, own] = mended
         history = History.of(sampling, steps.times, values, working)
         if results and (as_read := inputs._as_read_in_training(steps, faults)):
-            restore_true_moves(history, as_read, results)
+            monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:

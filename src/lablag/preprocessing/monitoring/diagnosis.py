@@ -339,10 +339,10 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
     if fault in (_OFFSET, _DRIFTING):
         return fault, value - state.offset, state.offset if state.offset else departure
     if is_suspect:
-        # Lab feedback follows a slow departure, so only a sudden one is a doubt.
+        # Lab feedback follows a slow departure, so only one that is sudden or held back is a doubt.
         is_sudden = _is_sudden(state)
         is_held_back = _is_close(limits) or (is_sudden and spread < CLOSE)
-        return _UNFAMILIAR, value - departure * is_held_back, departure * is_sudden
+        return _UNFAMILIAR, value - departure * is_held_back, departure * (is_sudden or is_held_back)
     if fault or not state.step:
         return fault, value, 0.0
     if state.is_swapped:

@@ -17,10 +17,10 @@ _CHANGED = 0.1  # of a tag's standard deviation
 _EVIDENCE, _EXPLAINED = 16.0, 0.4  # a fall in the squared residuals: in their variances, and as a share
 
 
-def restore_true_moves(history: History, as_read: dict[int, Floats], targets: Sequence[LabResults]) -> None:
+def restore_true_moves(history: History, as_read: dict[int, Floats], targets: Sequence[LabResults]) -> list[int]:
     """Give a channel its readings back if what was taken off them explains the residuals of a ridge fit.
 
-    `as_read` has the scaled readings of some channels, with NaN where there was no usable one.
+    `as_read` has the scaled readings of some channels, with NaN where there was no usable one. Give those restored.
     """
     channels = list(as_read)
     taken_off = np.nan_to_num(np.column_stack(list(as_read.values())) - history.steps.values[:, channels])
@@ -44,6 +44,7 @@ def restore_true_moves(history: History, as_read: dict[int, Floats], targets: Se
     if is_true.any():
         restored = np.isin(np.arange(history.channels), np.compress(is_true, channels))
         history.rewrite(slice(0, None), restored, history.steps.values[:, restored] + taken_off[:, is_true])
+    return np.compress(is_true, channels).tolist()
 
 
 def _residuals(windows: Floats, values: Floats) -> Floats:

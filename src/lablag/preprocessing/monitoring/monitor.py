@@ -98,7 +98,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         is_number = np.array([not tag.levels for tag in steps.tags])
         monitor, repairs = cls.learn(steps.values, checked, limits, is_number, running), []
         if stepped:
-            monitor.limits.view(TAG_LIMITS)["residual"] = _OFF
+            monitor.allow_moves(monitor.columns)
         size = _CELLS_AT_ONCE // len(is_number) + 1
         for rows in (slice(start, start + size) for start in range(0, len(steps), size)):
             found = monitor.push(steps.values[rows], checked[rows], np.empty(steps.values[rows].shape))
@@ -113,6 +113,12 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         return dict(
             zip(self.columns[corrected].tolist(), (state["offset"] * self.scale)[corrected].tolist(), strict=True)
         )
+
+    def allow_moves(self, places: Ints) -> None:
+        """Stop judging these tags by their witnesses, since they truly move on their own."""
+        own, state = np.isin(self.columns, places), self.state.view(TAG_STATE)
+        self.limits.view(TAG_LIMITS)["residual"][own] = _OFF
+        state["fault"][own & np.isin(state["fault"], [Fault.OFFSET, Fault.DRIFTING, Fault.INCONSISTENT])] = 0
 
     def forget(self, place: int) -> None:
         """Clear what has been found of a tag, as after work on its instrument."""
