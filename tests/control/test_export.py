@@ -72,6 +72,12 @@ def test_a_sign_that_the_engineer_gave_holds():
     assert "a" not in [term.tag for term in lablag.export(fitted(30 + TRUTH + NOISE, signs={"a": "-"}))[0].terms]
 
 
+def test_a_valid_range_that_the_engineer_gave_holds():
+    process, lab, _ = linear_plant()
+    compact, _ = lablag.export(fit_until(1000, process, lab, valid_range={"b": "10:29"}))
+    assert [(term.low, term.high) for term in compact.terms if term.tag == "b"] == [(10, 29)]
+
+
 def test_the_command(run):
     lab = (30 + TRUTH + NOISE)[3::6].to_frame("y")
     fitted(30 + TRUTH + NOISE).save("y.lablag")

@@ -183,7 +183,8 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         read, used = (np.where(has_failed(one.faults), np.nan, one.last_good) for one in (unchecked, checked))
         if self.formulas:
             read = np.hstack([read, _derive(self.formulas, self.measured, unchecked)])
-        return self.channels.scaled(np.where(read != used, read, np.nan))
+        # A stuck reading fits the first results well, since it was right a moment ago. It is taken back once it moves.
+        return self.channels.scaled(np.where((read != used) & (checked.faults != Fault.STUCK), read, np.nan))
 
     def count_faults(self, faults: Ints) -> FaultCounts:
         """Count each tag's steps with each kind of fault."""
