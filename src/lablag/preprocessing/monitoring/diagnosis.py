@@ -50,6 +50,7 @@ TAG_STATE = np.dtype(
         ("steps_since_calm", float),
         ("jump", float),  # the residual's largest change since then
         ("own_jump", float),  # the tag's own change at that step
+        ("own_share", float),  # the mean share of the departure that the tag's own move explains
         ("departed", float),  # readings for which the residual has been beyond its limit
         ("agreed", float),  # readings for which it has been normal
         ("restlessness", float),  # the fading mean of its changes
@@ -295,7 +296,10 @@ def _is_close(limits: Any) -> bool:
 def _evidence(second_opinion: float, has_second_opinion: bool, limits: Any, state: Any) -> float:
     """Give the strength of the case against a tag whose residual is beyond its limit, or 0 if it is cleared."""
     departure = state.residual - state.calm_residual
-    own_share = state.own_jump / state.jump if _is_sudden(state) else (state.value - state.calm_value) / departure
+    # The plant moves too while a tag drifts, so its own share of a slow departure shows only on average.
+    moved = min(max((state.value - state.calm_value) / departure, -1.0), 2.0)
+    state.own_share += (moved - state.own_share) / state.departed
+    own_share = state.own_jump / state.jump if _is_sudden(state) else state.own_share
     is_telling = has_second_opinion and state.set == 0 and abs(departure) > 3 * limits.spread[1]
     if is_telling and (state.value - second_opinion) / departure < 0.4:
         return 0.0
