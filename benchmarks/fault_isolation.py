@@ -33,9 +33,9 @@ def faulty_series(sound: np.ndarray, past: np.ndarray, random: np.random.Generat
 
 
 def named(inputs: InputPipeline, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Which tags are blamed at each step. A spike, and the remark that a value is unfamiliar, blame no instrument."""
+    """Which tags are blamed at each step. A spike, a jump and an unfamiliar value blame no instrument."""
     faults = copy.deepcopy(inputs).push(times, values)[0].faults
-    return (faults > 0) & ~np.isin(faults, [Fault.SPIKING, Fault.OUTSIDE_THE_TRAINING_REGION])
+    return (faults > 0) & ~np.isin(faults, [Fault.SPIKING, Fault.JUMPED, Fault.OUTSIDE_THE_TRAINING_REGION])
 
 
 def trials(plant: str, seed: int) -> Iterator[dict]:

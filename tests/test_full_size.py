@@ -33,6 +33,15 @@ def test_the_default_sensor_on_the_suite(tmp_path):
 
 
 @needs_shared
+def test_faults_after_the_fit(tmp_path):
+    subprocess.run([sys.executable, SHARED / "suite/faults.py", "--seed", "3", "--out", tmp_path / "f.csv"], check=True)
+    table = pd.read_csv(tmp_path / "f.csv")
+    faulty = table.dropna(subset="harm").groupby("fault")
+    assert (faulty.harm.agg(lambda ratios: np.exp(np.log(ratios).mean())) <= 1.05).all()
+    assert faulty.misled.mean().max() <= 0.03 and table.alarms.mean() <= 0.06 and table.alarms.max() <= 0.2
+
+
+@needs_shared
 def test_ssci_xgboost_on_the_debutanizer(tmp_path):
     assert score(tmp_path, "--case", "debutanizer", "--", "--method", "ssci-xgboost").rmse.item() <= 0.025
 

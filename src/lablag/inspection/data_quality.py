@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Times, evenly, varies
+from lablag._utils.arrays import Flags, Floats, Times, varies
 from lablag._utils.errors import InputError
 from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
 from lablag.options.settings import ReadingOptions
@@ -15,6 +15,7 @@ from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
+from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, stretches
 from lablag.preprocessing.shutdowns import find_shutdowns, running
 from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
@@ -23,13 +24,10 @@ from lablag.timeline.clock import SECOND, format_duration, format_time, parse_du
 from lablag.timeline.readings import Readings, Tag, why_unusable
 from lablag.timeline.steps import Resampler, Sampling, natural_period
 
-if TYPE_CHECKING:
-    from lablag.preprocessing.monitoring.monitor import InstrumentMonitor
-
 _MOST_GAPS = 20
 _FEWEST_MONITORED = 200  # rows; fewer show no habits
 _GROUP_CELLS, _GROUP_TAGS = 30_000_000, (30, 100)
-_LEARNED_CELLS, _STRETCHES = 2_000_000, 20
+_LEARNED_CELLS = 2_000_000
 
 
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
@@ -125,17 +123,13 @@ def _in_groups(
     return found
 
 
-def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> "InstrumentMonitor | None":
+def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> InstrumentMonitor | None:
     """Learn what is normal for some tags, from the whole record or, if that is long, from stretches of it."""
     if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
         return None
-    from lablag.preprocessing.monitoring.monitor import InstrumentMonitor  # it needs Numba, which is slow to import
-
     rows = np.arange(len(steps))
     if steps.values.size > _LEARNED_CELLS:
-        rows, length = rows[is_running], _LEARNED_CELLS // (len(steps.tags) * _STRETCHES)
-        starts = evenly(max(len(rows) - length, 0) + 1, _STRETCHES)
-        rows = rows[np.unique((starts[:, None] + np.arange(length)).clip(max=len(rows) - 1))]
+        rows = stretches(rows[is_running], _LEARNED_CELLS // len(steps.tags))
     values = steps.values[rows]
     checked = InputChecks.start(limits, gap).push(steps.times[rows], values)
     return InstrumentMonitor.learn(values, checked, limits, is_number, is_running[rows])

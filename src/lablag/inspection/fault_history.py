@@ -1,17 +1,15 @@
 """Run the input checks and the instrument monitor over a record, and sum up each tag's faults with their periods."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lablag._utils.arrays import Ints, Times
 from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.faults import Fault
+from lablag.preprocessing.monitoring.monitor import InstrumentMonitor
 from lablag.timeline.clock import format_time
 from lablag.timeline.readings import Readings
-
-if TYPE_CHECKING:
-    from lablag.preprocessing.monitoring.monitor import InstrumentMonitor
 
 _CELLS_AT_ONCE = 100_000
 _MOST_PERIODS = 10  # of one tag
@@ -24,7 +22,7 @@ class TagFaults(NamedTuple):
     periods: list[dict[str, Any]]
 
 
-def faults_in(steps: Readings, checks: InputChecks, monitor: "InstrumentMonitor | None") -> Ints:
+def faults_in(steps: Readings, checks: InputChecks, monitor: InstrumentMonitor | None) -> Ints:
     """Give each tag's `Fault` at each step (steps, tags). The checks and the monitor move on to the end."""
     faults, size = np.empty(steps.values.shape, np.int8, "F"), _CELLS_AT_ONCE // len(steps.tags) + 1
     for rows in (slice(start, start + size) for start in range(0, len(steps), size)):

@@ -9,11 +9,11 @@ from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_o
 from lablag.preprocessing.checks import NEVER_GOOD, CheckedReadings
 from lablag.preprocessing.faults import Fault, has_failed
 from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.monitoring.diagnosis import CLOSE, TAG_LIMITS, TAG_STATE, diagnose
-from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
 from lablag.preprocessing.monitoring.witnesses import Witnesses
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.readings import Readings
+lazy from lablag.preprocessing.monitoring.diagnosis import CLOSE, TAG_LIMITS, TAG_STATE, diagnose
+lazy from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
 
 _OFF = 1e30
 _FEWEST_READINGS = 100
@@ -61,7 +61,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
     ) -> Self:
         """Learn what is normal from the `readings` (steps, tags) that passed their checks while the plant ran."""
         columns = np.flatnonzero(is_number)
-        rows = _stretches(np.flatnonzero(running), _MOST_CELLS // max(len(columns), 1))
+        rows = stretches(np.flatnonzero(running), _MOST_CELLS // max(len(columns), 1))
         cells = np.ix_(rows, columns)
         held, is_sound = checked.last_good[cells], checked.faults[cells] == 0
         sound = [column[own] if own.any() else np.zeros(1) for column, own in zip(held.T, is_sound.T, strict=True)]
@@ -159,7 +159,7 @@ def _scaled(readings: Floats, centre: Floats, scale: Floats) -> Floats:
     return np.ascontiguousarray(np.nan_to_num((readings - centre) / scale).clip(-_FARTHEST, _FARTHEST))
 
 
-def _stretches(rows: Ints, most: int) -> Ints:
+def stretches(rows: Ints, most: int) -> Ints:
     """Take up to `most` of the rows, in a few unbroken stretches that are spread over them all."""
     if len(rows) <= most:
         return rows
