@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Times, varies
+from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
 from lablag._utils.errors import InputError
 from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
 from lablag.options.settings import ReadingOptions
@@ -127,7 +127,7 @@ def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Fla
     """Learn what is normal for some tags, from the whole record or, if that is long, from stretches of it."""
     if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
         return None
-    rows = np.arange(len(steps))
+    rows: Ints = np.arange(len(steps))
     if steps.values.size > _LEARNED_CELLS:
         rows = stretches(rows[is_running], _LEARNED_CELLS // len(steps.tags))
     values = steps.values[rows]
