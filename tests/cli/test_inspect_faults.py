@@ -39,7 +39,7 @@ def by_tag(table, key):
 def test_planted_faults_are_named_and_dated(layout, monkeypatch):
     table = faulty()
     if layout == "long record":
-        monkeypatch.setattr(data_quality, "_LEARNED_CELLS", 30_000)
+        monkeypatch.setattr(data_quality, "LEARNED_CELLS", 30_000)
     elif layout == "own stamps":
         parts = (table[[name]].shift(-7 * at, "s") for at, name in enumerate(table))
         table = pd.concat(parts).sort_index()

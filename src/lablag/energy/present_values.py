@@ -46,9 +46,8 @@ def estimate_disturbance(readings: Floats) -> tuple[float, float]:
     """
     readings = readings[~np.isnan(readings)]
     last, changes = float(readings[-1]), np.diff(readings)
-    if (
-        len(changes) < _RECENT_STEPS + _FORECAST_LAGS
-    ):  # too few to learn a filter from, so a whole step's change is in doubt
+    if len(changes) < _RECENT_STEPS + _FORECAST_LAGS:
+        # These are too few to learn a filter from, so a whole step's change is in doubt.
         return last, 1.48 * float(np.median(np.abs(changes))) if len(changes) else 0.0
     if not np.median(np.abs(changes)):  # it is logged without noise
         return last, 0.0

@@ -85,13 +85,12 @@ class OverrideTrials(Stored, type_id="override-trials"):
 
     def decide(self, history: History, estimators: list[TargetEstimator]) -> None:
         """After the newest step, overrule each override that the results speak against, and close finished trials."""
+        if not (self.is_open.any() and any(one.feedback.reported[-1] > history.times[-2] for one in estimators)):
+            return
         for channel in np.flatnonzero(self.is_open).tolist():
             began, own = int(self.began[channel]), self.channels == channel
             first = int(history.step_at(np.int64(began)))
             heard = [np.flatnonzero(one.feedback.sampled >= began) for one in estimators]
-            has_news = [one.feedback.reported[-1] > history.times[-2] for one in estimators]
-            if not any(has_news):
-                continue
             if len(history) - first <= _MOST_STEPS:
                 values = history.steps.values[first:, channel].copy()
                 # A reading that was overridden twice was kept twice, and the first is the instrument's.
@@ -108,9 +107,8 @@ class OverrideTrials(Stored, type_id="override-trials"):
 
     def close_stale(self, history: History) -> None:
         """Close the trials that no result can decide any more, so that a silent lab fills no memory."""
-        for channel in np.flatnonzero(
-            self.is_open & (len(history) - history.step_at(self.began) > _MOST_STEPS)
-        ).tolist():
+        is_stale = self.is_open & (len(history) - history.step_at(self.began) > _MOST_STEPS)
+        for channel in np.flatnonzero(is_stale).tolist():
             self._close(channel)
 
     def _close(self, channel: int) -> None:

@@ -52,10 +52,8 @@ class Accounts:
     def of(cls, sheet: Flowsheet) -> Self:
         """Draw up the accounts of a flowsheet's blocks and priced streams."""
         rates, streams = DutyRates.of(sheet), {}
-        per_duty, currency = (
-            {"energy": rates.energy, "cost": rates.cost, "co2e": rates.co2e, **rates.gases},
-            rates.currency,
-        )
+        currency = rates.currency
+        per_duty = {"energy": rates.energy, "cost": rates.cost, "co2e": rates.co2e, **rates.gases}
         by_tag = {name: dict(zip(sheet.duties, rate.tolist(), strict=True)) for name, rate in per_duty.items()}
         blocks = {
             name: {quantity: {one.tag: rate[one.tag] for one in block.duties} for quantity, rate in by_tag.items()}

@@ -15,7 +15,7 @@ from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, stretches
+from lablag.preprocessing.monitoring.monitor import LEARNED_CELLS, InstrumentMonitor, stretches
 from lablag.preprocessing.shutdowns import find_shutdowns, running
 from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
@@ -27,7 +27,6 @@ from lablag.timeline.steps import Resampler, Sampling, natural_period
 _MOST_GAPS = 20
 _FEWEST_MONITORED = 200  # rows; fewer show no habits
 _GROUP_CELLS, _GROUP_TAGS = 30_000_000, (30, 100)
-_LEARNED_CELLS = 2_000_000
 
 
 def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
@@ -128,8 +127,8 @@ def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Fla
     if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
         return None
     rows: Ints = np.arange(len(steps))
-    if steps.values.size > _LEARNED_CELLS:
-        rows = stretches(rows[is_running], _LEARNED_CELLS // len(steps.tags))
+    if steps.values.size > LEARNED_CELLS:
+        rows = stretches(rows[is_running], LEARNED_CELLS // len(steps.tags))
     values = steps.values[rows]
     checked = InputChecks.start(limits, gap).push(steps.times[rows], values)
     return InstrumentMonitor.learn(values, checked, limits, is_number, is_running[rows])

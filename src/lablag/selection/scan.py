@@ -90,9 +90,8 @@ class LagScanner:
         evidence = evidence.reshape(-1, len(sizes))
         shapes, places = np.divmod(evidence.argmax(axis=0), len(self.lags))
         spans = np.take(self._time_constants, shapes).tolist()
-        return list(map(LaggedTag, range(len(sizes)), self.lags[places].tolist(), spans, strict=True)), -evidence.max(
-            axis=0
-        )
+        inputs = list(map(LaggedTag, range(len(sizes)), self.lags[places].tolist(), spans, strict=True))
+        return inputs, -evidence.max(axis=0)
 
     def test(self, model: AdditiveModel, inputs: Sequence[LaggedTag]) -> Floats:
         """Give each lagged tag's exact log p-value, allowing for the search that found it."""

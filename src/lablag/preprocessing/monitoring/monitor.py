@@ -17,7 +17,7 @@ lazy from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_l
 
 _OFF = 1e30
 _FEWEST_READINGS = 100
-_MOST_CELLS, _PARTS = 2_000_000, 20  # a longer record is learned from in so many stretches
+LEARNED_CELLS, _PARTS = 2_000_000, 20  # a longer record is learned from in so many stretches
 _CELLS_AT_ONCE = 100_000
 _QUIET, _ROUGH = np.log(6), np.log(3)  # the least change in noise that is a fault
 _LEAST_STEP, _LEAST_SPREAD = 1.0, 0.02  # of the tag's standard deviation
@@ -61,7 +61,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
     ) -> Self:
         """Learn what is normal from the `readings` (steps, tags) that passed their checks while the plant ran."""
         columns = np.flatnonzero(is_number)
-        rows = stretches(np.flatnonzero(running), _MOST_CELLS // max(len(columns), 1))
+        rows = stretches(np.flatnonzero(running), LEARNED_CELLS // max(len(columns), 1))
         cells = np.ix_(rows, columns)
         held, is_sound = checked.last_good[cells], checked.faults[cells] == 0
         sound = [column[own] if own.any() else np.zeros(1) for column, own in zip(held.T, is_sound.T, strict=True)]

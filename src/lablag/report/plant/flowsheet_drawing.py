@@ -67,16 +67,14 @@ def drawing(sheet: Flowsheet, duties: Mapping[str, DutySummary]) -> dict[str, An
 def _brief_names(sheet: Flowsheet) -> dict[str, str]:
     """Give each tag without the words that all start or end with, such as a historian's path."""
     words = {tag: re.findall(r"\w+|\W+", tag) for tag in (*sheet.inputs, *sheet.duties)}
-    start, end = (
-        len(
-            list(
-                takewhile(lambda same: len(set(same)) == 1, zip(*(one[::way] for one in words.values()), strict=False))
-            )
-        )
-        for way in (1, -1)
-    )
+    start, end = (_count_shared([one[::way] for one in words.values()]) for way in (1, -1))
     middles = {tag: "".join(one[start : len(one) - end]) for tag, one in words.items()}
     return {tag: "…" * bool(start) + middle + "…" * bool(end) if middle else tag for tag, middle in middles.items()}
+
+
+def _count_shared(names: list[list[str]]) -> int:
+    """Count the words that all these names start with."""
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
 def _connections(sheet: Flowsheet, block: str) -> list[tuple[str, str, list[str], str | None]]:
