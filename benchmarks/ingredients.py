@@ -46,7 +46,7 @@ def no_robustness() -> list:
     return [
         patch.multiple("lablag.models.gp.posterior", _OUTLIER_DEVIATIONS=1e9, _SHIFT_DEVIATIONS=1e9),
         patch.object(learning, "_OUTLIER_DEVIATIONS", 1e9),
-        patch("lablag.engine.outliers.OUTLIER_DEVIATIONS", 1e9),
+        patch("lablag.engine.trust.outliers.OUTLIER_DEVIATIONS", 1e9),
         patch.multiple("lablag.training.outliers", OUTLIER_DEVIATIONS=1e9, _UPSET=1e9),
     ]
 

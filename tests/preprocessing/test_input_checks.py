@@ -65,7 +65,7 @@ def test_a_held_reading_goes_stale(plant):
 
 
 def test_an_unknown_category_and_an_unseen_region_are_listed(plant):
-    assert spoiled(plant, "grade", "special").reason[FAULT].str.contains("out of range: grade").all()
+    assert spoiled(plant, "grade", "special").reason[FAULT].str.contains("new level: grade").all()
     reasons = spoiled(plant, "c", plant[1]["c"].to_numpy()[FAULT] + np.arange(140).clip(max=12)).reason
     is_listed = reasons[FAULT].str.contains("outside the training region: c")
     assert is_listed[:20].any() and not is_listed[-20:].any()  # results have confirmed the sensor there

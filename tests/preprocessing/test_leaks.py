@@ -137,7 +137,7 @@ def test_a_leak_that_the_user_includes_is_kept_with_a_note_and_one_in_a_formula_
     tables = plant.process.assign(copy=plant.held(method="bfill")), plant.lab.to_frame("y")
     data = prepared(*tables, include="copy")
     assert "copy" in data.steps.names and any("may flatter" in note for note in data.notes)
-    with pytest.raises(InputError, match=r"formula or condition reads 'copy'.*--include"):
+    with pytest.raises(InputError, match=r"condition or other option reads 'copy'.*--include"):
         prepared(*tables, derived={"load": "copy * flow"})
 
 

@@ -6,11 +6,12 @@ elsewhere, a fit took 30 times as long. One thread also makes results the same o
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,42 @@ def _controller(scipy_loaded: bool) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_blas_thread(*, with_scipy: bool = False) -> AbstractContextManager[Any]:
+class _BlasLimit:
+    """The limit on BLAS threads. It is the whole process's, so it lasts until the last thread that wants it is done."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+        self._limits: dict[bool, Any] = {}
+
+    def enter(self) -> None:
+        with self._lock:
+            self._users += 1
+            if (scipy_loaded := "scipy.linalg" in sys.modules) not in self._limits:
+                self._limits[scipy_loaded] = _controller(scipy_loaded).limit(limits=1, user_api="blas")
+
+    def leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            while self._limits and not self._users:
+                self._limits.popitem()[1].restore_original_limits()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+@contextmanager
+def one_blas_thread(*, with_scipy: bool = False) -> Iterator[None]:
     """Limit BLAS to one thread inside a `with` block.
 
     Only a loaded library can be limited, so work that will import SciPy must pass `with_scipy`.
     """
     if with_scipy:
         import_module("scipy.linalg")
-    return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+    _BLAS_LIMIT.enter()
+    try:
+        yield
+    finally:
+        _BLAS_LIMIT.leave()
 
 
 def thread_map[T, R](work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:

@@ -19,8 +19,8 @@ def read_arguments(arguments: dict[str, Any]) -> tuple[SettingsFile, list[Path]]
     settings, files, lab = (typed.pop(name, None) for name in ("settings", "files", "lab"))
     filed = read_settings(settings) if settings else SettingsFile()
     for name in [name for name in typed if name in DECLARED and DECLARED[name].kind is dict]:
-        if name == "grades":
-            typed[name] = _grades_by_target(typed[name], typed.get("target") or filed.options.get("target") or [])
+        if DECLARED[name].about.by_target:
+            typed[name] = _by_target(typed[name], typed.get("target") or filed.options.get("target") or [])
         else:
             typed[name] = _pairs(DECLARED[name].flag, typed[name])
     if "model" in typed:
@@ -49,8 +49,8 @@ def _typed(arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _grades_by_target(entries: list[str], targets: Any) -> dict[str, str]:
-    """Parse [TARGET=]A,B,C entries. A grade such as ">=5" holds an equals sign too, so only a target's name counts."""
+def _by_target(entries: list[str], targets: Any) -> dict[str, str]:
+    """Parse [TARGET=]VALUE entries. A grade such as ">=5" holds an equals sign too, so only a target's name counts."""
     names = "|".join(re.escape(str(name)) for name in as_list(targets))
     return dict(re.findall(rf"^(?:({names})=)?(.*)", entry)[0] for entry in entries)
 

@@ -82,6 +82,10 @@ def export(
     name, fitted = sensor.settings.one_target(target, "export"), sensor.fitted
     if not 1 <= max_tags <= MOST_TERMS:
         raise InputError(f"Option 'max_tags': give a number from 1 to {MOST_TERMS}.")
+    if sensor.settings.spectrum_preprocessing:
+        raise InputError(
+            "A controller cannot preprocess a spectrum, so this sensor cannot be exported. Serve it instead."
+        )
     place = sensor.settings.target.index(name)
     if sensor.settings.flowsheet or name in sensor.settings.grades:
         raise InputError("Only a sensor of a numeric lab result can be exported, and not one of grades or duties.")

@@ -1,13 +1,40 @@
-"""Weights for the members, from the covariance of their recent errors out of sample."""
+"""A blend's estimates, and its members' weights from the covariance of their recent errors out of sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.engine.feedback import FeedbackState
 
 _HALF_LIFE = 300  # results
 _CAP = 4.0  # root mean squares
 _SHRINKAGE = 0.1
+
+
+@dataclass(frozen=True)
+class Blend:
+    """One target's estimates at some steps, on the internal scale and before any doubt about the inputs."""
+
+    estimate: Floats
+    deviation: Floats  # of a result about what the models estimate
+    states: Ints  # the rows of the feedback that they rest on
+    level_variance: Floats  # of the effects of new levels
+    share_left: Floats | float = 1.0  # of the error variance, once other measurements have refined the estimate
+    analyzer: tuple[int, Ints, Flags] | None = None  # its tag, its fault, and where that makes a step uncertain
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Join the models' estimates for runs of steps that follow each other."""
+        if len(parts) == 1:
+            return parts[0]
+        names = "estimate", "deviation", "states", "level_variance"
+        estimate, deviation, states, variance = (
+            np.concatenate([getattr(one, name) for one in parts]) for name in names
+        )
+        return cls(estimate, deviation, states, variance)
 
 
 def absorb(feedback: FeedbackState, rows: slice) -> None:

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Times
-from lablag.engine.estimates import Estimates
-from lablag.engine.estimator import TargetEstimator
+from lablag.engine.estimates import Estimates, publish
+from lablag.engine.estimator import NEVER, TargetEstimator
+from lablag.engine.fusion.analyzer import Analyzer
+from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.status import Reason, reasons_in_words
 from lablag.engine.target import Target
 from lablag.engine.trials import OverrideTrials
@@ -40,6 +42,7 @@ class Engine(Stored, type_id="engine"):
     resampler: Resampler | None = None
     conditions: RunConditions | None = None
     trials: OverrideTrials = field(default_factory=lambda: OverrideTrials.start(0), metadata=STATE)
+    fusions: list[Fusion] = field(default_factory=list)  # for each target that has sisters or an analyzer
 
     def __post_init__(self) -> None:
         if not len(self.trials.began):
@@ -54,6 +57,11 @@ class Engine(Stored, type_id="engine"):
     def targets(self) -> dict[str, Target]:
         """The targets by name."""
         return {estimator.target.name: estimator.target for estimator in self.estimators}
+
+    @property
+    def analyzers(self) -> dict[int, Analyzer]:
+        """The analyzers, by the place of their target."""
+        return {fusion.place: fusion.analyzer for fusion in self.fusions if fusion.analyzer}
 
     @property
     def period(self) -> int:
@@ -103,6 +111,9 @@ class Engine(Stored, type_id="engine"):
         if len(times) and times[0] <= self.clock:
             raise ValueError("Readings must be stamped after the engine's clock.")
         now = max(self.clock, int(times[-1]) if len(times) else self.clock, self.clock if until is None else until)
+        for estimator in self.estimators:
+            for relearner in estimator.relearners:
+                relearner.work_in_background()
         if self.resampler:
             times, readings = self.resampler.push(times, readings, now)
         runs: list[list[Estimates]] = [[] for _ in self.estimators]
@@ -122,7 +133,8 @@ class Engine(Stored, type_id="engine"):
         if now > self.clock:
             self.clock = now
             for estimator in self.estimators:
-                estimator.advance(self.history, None, now)
+                estimator.catch_up(self.history, now)
+            self._forget_results(self._learn_across())
         return [Estimates.joined(parts) for parts in runs] if runs[0] else self.blank(times, Reason(0))
 
     def _work_through(self, steps: PreparedSteps, repairs: list[Repair], runs: list[list[Estimates]]) -> None:
@@ -138,13 +150,39 @@ class Engine(Stored, type_id="engine"):
             stop = cuts[bisect(cuts, start)]
             if trials.is_open.any():  # each result may decide a trial, from the step after it on
                 stop = min(stop, int(steps.times.searchsorted(self._next_result(), "left").clip(start)) + 1)
+            period = int(steps.times[start]), int(steps.times[stop - 1])
+            stop = min(stop, int(steps.times.searchsorted(min(one.next_revision(*period) for one in self.estimators))))
             part = trials.applied(steps if stop - start == count else steps[start:stop])
             trials.keep(part.times, part.as_read)
             history.append(part.times, part.values, part.working)
             self.clock, start = int(part.times[-1]), stop
-            for estimator, parts in zip(self.estimators, runs, strict=True):
-                parts += estimator.advance(history, part, self.clock)
+            for parts, estimates in zip(runs, self._estimate(part), strict=True):
+                parts.append(estimates)
             trials.decide(history, self.estimators)
+
+    def _estimate(self, steps: PreparedSteps) -> list[Estimates]:
+        """Estimate the newest steps: by each target's models, and then with its sister results and its analyzer."""
+        estimators, history = self.estimators, self.history
+        blends = [estimator.advance(history, steps, self.clock) for estimator in estimators]
+        for place, analyzer in self.analyzers.items():
+            analyzer.advance(history, steps, blends[place], self.clock)
+        changed = self._learn_across()
+        for fusion in self.fusions:
+            blend = fusion.with_sisters(estimators, steps.times, blends[fusion.place])
+            blends[fusion.place] = fusion.with_analyzer(estimators, steps.times, blend)
+        estimates = [publish(one, history, steps, blend) for one, blend in zip(estimators, blends, strict=True)]
+        self._forget_results(changed)
+        return estimates
+
+    def _learn_across(self) -> list[TargetEstimator]:
+        """Let sisters and analyzers learn from the results that have come or changed, and give their estimators."""
+        if changed := [one for one in self.estimators if one.changed_since < NEVER]:
+            catch_up(self.fusions, self.estimators)
+        return changed
+
+    def _forget_results(self, estimators: list[TargetEstimator]) -> None:
+        for estimator in estimators:
+            estimator.forget(self.history, self.clock)
 
     def _next_result(self) -> int:
         """Give the report time of the first result since the newest step, or a time that never comes."""
@@ -177,7 +215,7 @@ class Engine(Stored, type_id="engine"):
                 [tag.name for tag in self.inputs.tags],
                 self.conditions.texts if self.conditions else [""],
             )
-            codes = np.column_stack([run.reasons.astype(np.int16), run.failed_condition.astype(np.int16), run.faults])
+            codes = np.column_stack([run.reasons.astype(np.int32), run.failed_condition.astype(np.int32), run.faults])
             for rows in rows_by_pattern(codes):
                 reasons, condition = codes[rows[0], :2].tolist()
                 words[rows] = reasons_in_words(Reason(reasons), run.faults[rows[0]], names, conditions[condition])
@@ -215,4 +253,7 @@ class Engine(Stored, type_id="engine"):
         """Drop the steps that no window can reach back to any more."""
         self.trials.close_stale(self.history)
         if len(self.history) > self.estimators[0].horizon_steps:
-            self.history.forget_before(min(one.oldest_needed(self.history, self.clock) for one in self.estimators))
+            oldest = min(one.oldest_needed(self.history, self.clock) for one in self.estimators)
+            self.history.forget_before(oldest)
+            for analyzer in self.analyzers.values():
+                analyzer.forget_before(oldest)

@@ -1,4 +1,4 @@
-"""What the engine gives out."""
+"""What the engine gives out, and the last stage that makes it: intervals, status, limits and grades."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -7,7 +7,16 @@ from typing import Self
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
-from lablag.engine.status import Reason, Status
+from lablag.engine import intervals
+from lablag.engine.blend import Blend
+from lablag.engine.estimator import TargetEstimator
+from lablag.engine.status import Reason, Status, status_of
+from lablag.engine.trust import familiarity, outliers
+from lablag.engine.trust.doubts import FAILED_LIMIT, Answer, doubts
+from lablag.preprocessing.inputs import PreparedSteps
+from lablag.timeline.windows import History
+
+_NEW_LEVEL_LIMIT = 0.8  # deviations of the estimate by which a new level's effect may still be wrong
 
 
 @dataclass(frozen=True)
@@ -40,3 +49,48 @@ class Estimates:
             return parts[0]
         order = np.argsort(np.concatenate([part.times for part in parts]), kind="stable")
         return cls(*(np.concatenate([getattr(part, one.name) for part in parts])[order] for one in fields(cls)))
+
+
+def publish(estimator: TargetEstimator, history: History, steps: PreparedSteps, blend: Blend) -> Estimates:
+    """Give a blend of the newest `steps` its interval and status, and put it in the target's units."""
+    feedback, target, times, states = estimator.feedback, estimator.target, steps.times, blend.states
+    process = familiarity.process_states(history, np.arange(len(history) - len(times), len(history)))
+    excess, is_far = familiarity.excess(feedback, process, states)
+    weights = feedback.weights[states]
+    earlier: Floats = np.zeros(len(times))
+    sensitivity = weights @ estimator.sensitivity
+    if estimator.earlier_faults:
+        earlier = estimator.earlier_faults.advance(
+            times, steps.imputation_variance + steps.departures**2 + excess**2, weights
+        )
+    from_inputs = np.vecdot(sensitivity**2, steps.imputation_variance) + earlier + blend.level_variance
+    own = blend.deviation**2 * blend.share_left
+    half_width = np.sqrt(
+        own * feedback.multiple[states] ** 2 + from_inputs * intervals.normal_multiple(target.coverage) ** 2
+    )
+    answer = Answer(
+        blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far
+    )
+    reasons, faults = doubts(answer, steps, feedback, target)
+    if estimator.earlier_faults:
+        reasons |= Reason.EARLIER_FAULT.value * (earlier > (FAILED_LIMIT * blend.deviation) ** 2)
+    if estimator.spectrum:
+        reasons |= [Reason.HIGH_T2, Reason.HIGH_Q] @ familiarity.unusual_spectra(
+            feedback, estimator.spectrum, process, states
+        )
+    if estimator.campaigns:
+        reasons |= Reason.TAG_FAULT.value * (blend.level_variance > (_NEW_LEVEL_LIMIT * blend.deviation) ** 2)
+    if blend.analyzer:
+        (tag, fault, is_doubtful), faults = blend.analyzer, faults.copy()
+        faults[:, tag] = fault
+        reasons |= Reason.TAG_REMARK.value * (fault > 0) | Reason.TAG_FAULT.value * is_doubtful
+    # Until a distrusted result is settled, it may be right, and the interval covers that too.
+    estimate, other = blend.estimate, blend.estimate + outliers.unsettled_shift(feedback, states)
+    bounds = np.minimum(estimate, other) - half_width, estimate, np.maximum(estimate, other) + half_width
+    lower, estimate, upper = target.shown(np.array(bounds))
+    graded: Floats = np.empty((len(times), 0))
+    if estimator.grading:
+        deviation = np.sqrt(own + from_inputs) * target.scale
+        grade, lower, upper, probabilities = estimator.grading.decide(estimate, deviation, target.coverage)
+        estimate, graded = grade, np.column_stack([estimate, probabilities])
+    return Estimates(times, estimate, lower, upper, status_of(reasons), reasons, faults, np.zeros_like(reasons), graded)

@@ -17,6 +17,7 @@ from lablag.timeline.table import RollingTable
 from lablag.timeline.windows import LagSpec
 
 RECENT = 16  # how many of the latest results a model may have as inputs
+SISTER_TERMS = 3  # fading sums of another target's errors
 
 
 def _unused() -> Floats:
@@ -36,6 +37,46 @@ class MemberState(Stored, type_id="member-state"):
 
 
 @dataclass
+class SisterState(Stored, type_id="sister-state"):
+    """The columns that say what other targets' results tell of this one's errors."""
+
+    correction: Floats  # what they had added to the estimate for the result
+    products: Floats  # (rows, sisters, terms + 1, terms + 1): fading sums of products of their news and the error
+    count: Floats
+    squares: Floats  # (rows, 2): fading sums of squared errors, before and after the correction
+    gains: Floats  # (rows, sisters, terms)
+
+    @classmethod
+    def start(cls, sisters: int) -> Self:
+        """Give the state before any result."""
+        shapes = (), (sisters, SISTER_TERMS + 1, SISTER_TERMS + 1), (), (2,), (sisters, SISTER_TERMS)
+        return cls(*(np.zeros((1, *shape)) for shape in shapes))
+
+
+@dataclass
+class AnalyzerState(Stored, type_id="analyzer-state"):
+    """The columns that compare an analyzer with the lab."""
+
+    forecast: Floats  # what it had forecast for the result, or NaN if it had failed
+    filters: Floats  # (rows, 6, filters): the Kalman states of its bias
+    checked: Times  # the newest sample that it has been compared with
+    scatter: Floats  # the variance of results about its forecast
+    sums: Floats  # (rows, 5): fading sums that set its weight and the interval
+
+
+@dataclass
+class NewLevelState(Stored, type_id="new-level-state"):
+    """The columns that hold the effects of levels which training never saw."""
+
+    keys: Ints  # (rows, campaigns): of the levels that acted at the sample time
+    shares: Floats  # of their effects
+    known: Ints  # (rows, slots): the keys of the levels that have had a result
+    effects: Floats
+    variances: Floats
+    counts: Floats  # of the results that each was learned from
+
+
+@dataclass
 class FeedbackState(RollingTable, type_id="feedback-state"):
     """One row for each recent result of a target. Row 0 of a new table is no result, but the state before the first."""
 
@@ -43,7 +84,7 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     sampled: Times
     reported: Times
     measured: Floats  # on the internal scale, less the signed effect
-    value: Floats  # that, less the level shift: what the members learn from
+    value: Floats  # that, less the level shift and any new level's effect: what the members learn from
     signed_effect: Floats  # of the tags whose gain has a given sign
     windows: list[Floats]  # the process at the sample time, one array for each lag specification
     in_training: Flags  # the models were fitted to it, so its errors come from the backtest
@@ -77,6 +118,11 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
     process: Floats  # (rows, 2, channels): at the sample time, as `process_states` describes it
     familiar_low: Floats
     familiar_high: Floats
+    familiar_spectrum: Floats | None = None  # (rows, 2): the highest T² and Q, if there is a spectrum
+    # Columns that only some sensors have.
+    new_levels: NewLevelState | None = None
+    sisters: SisterState | None = None
+    analyzer: AnalyzerState | None = None
 
     @classmethod
     def start(cls, lag_specs: list[LagSpec], members: list[MemberState], multiple: float, channels: int) -> Self:

@@ -1,7 +1,7 @@
 """The members that a blend is made of. Each joins a model to its own way of using lab results."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +26,7 @@ class Member(Stored, ABC):
     name: str
     place: int  # in the blend, and so among the feedback's member states
     lag_spec: int  # which of the estimator's windows it sees
+    compression: Floats | None = field(default=None, kw_only=True)  # (channels, components), if it sees only those
 
     @property
     def memory(self) -> int:
@@ -36,6 +37,10 @@ class Member(Stored, ABC):
     def shapes_interval(self) -> bool:
         """Whether its variance says when a result is more or less certain."""
         return True
+
+    def compressed(self, windows: Floats) -> Floats:
+        """Give windows as its model sees them."""
+        return windows if self.compression is None else windows @ self.compression
 
     def first_state(self) -> MemberState:
         """Give its own columns as they stand before any result."""
@@ -70,6 +75,7 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
 
     def inputs(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
         """Give what the model sees: the windows and, if it takes them, the latest results."""
+        windows = self.compressed(windows)
         return with_lab_inputs(windows, feedback.recent[states]) if self.lab_inputs else windows
 
     def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:

@@ -11,9 +11,12 @@ from lablag.engine.feedback import FeedbackState, MemberState
 from lablag.engine.members import Member
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.posterior import IGNORED, Posterior, Trust
+from lablag.models.gp.relearning import TAKES_EFFECT_AFTER, Generation, PendingRelearning, Relearner
 from lablag.models.gp.warp import Warp
+from lablag.timeline.clock import LONG_AGO
 
 _HEAD_START = 24  # results
+_FEWEST_TO_RELEARN = 10  # results
 _ROWS_AT_ONCE = 128  # so that a (rows, memory) array stays in the processor's cache
 
 
@@ -31,7 +34,8 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
     phase: float  # of that cycle, so that the members of a blend do not all factorise on one result
     origin: int  # the time from which the kernel's clock runs
     interval: int
-    _posteriors: dict[int, Posterior] = field(default_factory=dict, init=False, repr=False)  # by first row
+    relearner: Relearner | None = None
+    _posteriors: dict[tuple[int, int], Posterior] = field(default_factory=dict, init=False, repr=False)  # by basis
 
     @property
     def memory(self) -> int:
@@ -46,71 +50,96 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
         offset = int(self.phase * stride)
         return max((row - self.capacity + offset) // stride * stride + stride - offset, 0)
 
-    def _points(self, windows: Floats, times: Times) -> Points:
+    def _generation(self, row: int) -> Generation:
+        """Find the hyperparameters that hold at a row: those of the fit, or the latest that were relearned by then."""
+        for generation in reversed(self.relearner.generations) if self.relearner else ():
+            if generation.first_row <= row:
+                return generation
+        return Generation(0, self.kernel, self.warp)
+
+    def _basis(self, row: int) -> tuple[int, int]:
+        """Give what a state rests on: the first row of its hyperparameters, and its oldest row."""
+        return self._generation(row).first_row, self._oldest_row(row)
+
+    def _points(self, kernel: Kernel, windows: Floats, times: Times) -> Points:
         """Turn windows and their times into the kernel's inputs."""
-        return self.kernel.points(self.kernel.standardise(windows), (times - self.origin) / self.interval)
+        return kernel.points(kernel.standardise(self.compressed(windows)), (times - self.origin) / self.interval)
 
-    def _results(self, feedback: FeedbackState, rows: slice) -> tuple[Points, Floats]:
+    def _results(self, feedback: FeedbackState, rows: slice, generation: Generation) -> tuple[Points, Floats]:
         """Give these results as the kernel's inputs and their transformed values."""
-        return self._points(feedback.windows[self.lag_spec][rows], feedback.sampled[rows]), self.warp.forward(
-            feedback.value[rows]
-        )[0]
+        points = self._points(generation.kernel, feedback.windows[self.lag_spec][rows], feedback.sampled[rows])
+        return points, generation.warp.forward(feedback.value[rows])[0]
 
-    def _posterior(self, feedback: FeedbackState, first: int, stop: int) -> Posterior:
-        """Give the posterior on the rows from `first`, with at least those before `stop` in it."""
-        if first not in self._posteriors:
+    def _posterior(self, feedback: FeedbackState, basis: tuple[int, int], stop: int) -> Posterior:
+        """Give the posterior on a basis, with at least the rows before `stop` in it."""
+        generation, first = self._generation(basis[0]), basis[1]
+        if basis not in self._posteriors:
             for oldest in sorted(self._posteriors)[:-1]:
                 del self._posteriors[oldest]
-            level = float(self.warp.forward(feedback.value[first - feedback.dropped])[0])
-            self._posteriors[first] = Posterior(self.kernel, self.capacity, 1 + min(level**2, 1e4))
-        posterior = self._posteriors[first]
+            level = float(generation.warp.forward(feedback.value[first - feedback.dropped])[0])
+            self._posteriors[basis] = Posterior(generation.kernel, self.capacity, 1 + min(level**2, 1e4))
+        posterior, trusts = self._posteriors[basis], feedback.members[self.place].trust
         for start in range(first + posterior.count, stop, _ROWS_AT_ONCE):
             rows = slice(start - feedback.dropped, min(start + _ROWS_AT_ONCE, stop) - feedback.dropped)
-            posterior.extend(*self._results(feedback, rows), Trust(*feedback.members[self.place].trust[rows].T))
+            posterior.extend(*self._results(feedback, rows, generation), Trust(*trusts[rows].T))
         return posterior
 
+    def start_relearning(self, feedback: FeedbackState) -> None:
+        """Begin to learn the hyperparameters again, from the trusted results in its memory as they now stand."""
+        rows = np.flatnonzero(~feedback.outlier & (feedback.sampled > LONG_AGO))
+        rows = rows[rows >= len(feedback) - self.capacity]
+        if self.relearner and len(rows) > _FEWEST_TO_RELEARN:
+            self.relearner.pending = PendingRelearning(
+                feedback.dropped + len(feedback) - 1 + TAKES_EFFECT_AFTER,
+                self.compressed(feedback.windows[self.lag_spec][rows]),
+                (feedback.sampled[rows] - self.origin) / self.interval,
+                feedback.value[rows],
+            )
+
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
-        numbers, trusts = (
-            range(rows.start + feedback.dropped, rows.stop + feedback.dropped),
-            feedback.members[self.place].trust,
-        )
-        for first, posterior in list(self._posteriors.items()):
-            posterior.rewind(numbers[0] - first)
+        numbers = range(rows.start + feedback.dropped, rows.stop + feedback.dropped)
+        trusts = feedback.members[self.place].trust
+        if self.relearner:
+            self.relearner.finish_by(numbers[-1])
+        for basis, posterior in list(self._posteriors.items()):
+            posterior.rewind(numbers[0] - basis[1])
             if not posterior.count:
-                del self._posteriors[first]
-        for first, group in groupby(numbers, self._oldest_row):
+                del self._posteriors[basis]
+        for basis, group in groupby(numbers, self._basis):
             own = list(group)
             part = slice(own[0] - feedback.dropped, own[-1] + 1 - feedback.dropped)
-            posterior = self._posterior(feedback, first, own[0])
-            trust = posterior.judge_and_extend(
-                *self._results(feedback, part), feedback.outlier[part], trusts[part.start - 1, 2]
+            results = self._results(feedback, part, self._generation(basis[0]))
+            trust = self._posterior(feedback, basis, own[0]).judge_and_extend(
+                *results, feedback.outlier[part], trusts[part.start - 1, 2]
             )
             trusts[part] = np.column_stack([trust.extra_noise, trust.shift, trust.surprise])
         # Factorise the next window a part at a time, so that no one result has to wait for all of it.
-        if (ahead := self._oldest_row(numbers[-1] + min(_HEAD_START, self.capacity // 12))) > first:
-            done = self._posterior(feedback, ahead, ahead).count
-            self._posterior(feedback, ahead, min(ahead + done + self.capacity // _HEAD_START, numbers[-1] + 1))
+        if (ahead := self._oldest_row(numbers[-1] + min(_HEAD_START, self.capacity // 12))) > basis[1]:
+            done = self._posterior(feedback, (basis[0], ahead), ahead).count
+            stop = min(ahead + done + self.capacity // _HEAD_START, numbers[-1] + 1)
+            self._posterior(feedback, (basis[0], ahead), stop)
 
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
         mean, variance = np.empty(len(times)), np.empty(len(times))
-        for first, last, rows in self._batches(states, feedback.dropped):
-            posterior = self._posterior(feedback, first, last + 1)
+        for basis, last, rows in self._batches(states, feedback.dropped):
+            posterior = self._posterior(feedback, basis, last + 1)
             predict = posterior.predict if self.shapes_interval else posterior.predict_quickly
-            known = states[rows] + (feedback.dropped + 1 - first)
-            mean[rows], variance[rows] = predict(self._points(windows[rows], times[rows]), known)
-        return self.warp.moments(mean, variance)
+            known = states[rows] + (feedback.dropped + 1 - basis[1])
+            moments = predict(self._points(posterior.kernel, windows[rows], times[rows]), known)
+            mean[rows], variance[rows] = self._generation(basis[0]).warp.moments(*moments)
+        return mean, variance
 
-    def _batches(self, states: Ints, dropped: int) -> Iterator[tuple[int, int, Ints | slice]]:
-        """Group the rows whose states rest on one window of results, each with that window's first and last row."""
+    def _batches(self, states: Ints, dropped: int) -> Iterator[tuple[tuple[int, int], int, Ints | slice]]:
+        """Group the rows whose states rest on one basis, each with that basis and the last row of it that they know."""
         distinct = sorted(set(states.tolist()))
-        for first, group in groupby(distinct, lambda state: self._oldest_row(state + dropped)):
+        for basis, group in groupby(distinct, lambda state: self._basis(state + dropped)):
             own = list(group)
             if len(own) == len(distinct) and len(states) <= _ROWS_AT_ONCE:  # a live step needs no sorting out
-                yield first, own[-1] + dropped, slice(None)
+                yield basis, own[-1] + dropped, slice(None)
                 return
             rows = np.flatnonzero((own[0] <= states) & (states <= own[-1]))
             for start in range(0, len(rows), _ROWS_AT_ONCE):
-                yield first, own[-1] + dropped, rows[start : start + _ROWS_AT_ONCE]
+                yield basis, own[-1] + dropped, rows[start : start + _ROWS_AT_ONCE]
 
     @property
     def shapes_interval(self) -> bool:

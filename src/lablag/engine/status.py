@@ -39,10 +39,16 @@ class Reason(IntFlag):
     NO_NUMBER = auto()
     TRAINING_PERIOD = auto()
     ALREADY_ESTIMATED = auto()
+    EARLIER_FAULT = auto()
+    HIGH_T2 = auto()
+    HIGH_Q = auto()
 
 
 _WORDS = {
     Reason.WARMING_UP: "warming up after a gap",
+    Reason.EARLIER_FAULT: "an input was in doubt one dead time ago",
+    Reason.HIGH_T2: "extreme spectrum (high T2)",
+    Reason.HIGH_Q: "unfamiliar spectrum (high Q)",
     Reason.LAB_OVERDUE: "lab result overdue",
     Reason.RESULT_DISTRUSTED: "last lab result distrusted",
     Reason.UNCONFIRMED_SHIFT: "unconfirmed shift in the lab results",

@@ -1,9 +1,37 @@
-"""A target's internal scale, and the rhythm of its lab."""
+"""A target's internal scale, and the rhythm and errors of its lab."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from lablag._utils.arrays import Floats
+from lablag.engine.intervals import normal_multiple
 from lablag.storage.stored import Stored
+
+_DELTA = 0.01  # on the internal scale
+
+
+@dataclass(frozen=True)
+class Transform(Stored, type_id="target-transform"):
+    """A rising function of a target, such as its logarithm or a blending index. It is straight beyond its table."""
+
+    text: str
+    values: Floats
+    transformed: Floats
+
+    def forward(self, values: Floats) -> Floats:
+        """Transform values in the target's units."""
+        return _interpolated(values, self.values, self.transformed)
+
+    def backward(self, transformed: Floats) -> Floats:
+        """Put transformed values back in the target's units."""
+        return _interpolated(transformed, self.transformed, self.values)
+
+
+def _interpolated(x: Floats, xs: Floats, ys: Floats) -> Floats:
+    """Interpolate in a table, and continue its first and last pieces."""
+    piece = (xs.searchsorted(x) - 1).clip(0, len(xs) - 2)
+    return ys[piece] + (x - xs[piece]) * (ys[piece + 1] - ys[piece]) / (xs[piece + 1] - xs[piece])
 
 
 @dataclass(frozen=True)
@@ -11,7 +39,7 @@ class Target(Stored, type_id="target"):
     """A quality to estimate: its internal scale, its limits, and how often and how late its lab reports."""
 
     name: str
-    centre: float
+    centre: float  # after any transform
     scale: float
     limits: tuple[float, float]
     coverage: float
@@ -20,14 +48,37 @@ class Target(Stored, type_id="target"):
     delay: int  # from sample to report, for all but the slowest few
     overdue_after: int  # the age at which the newest result is too old to be normal
     grades: tuple[str, ...] = ()  # if it is graded; its values are then their places, from 1
+    link: Transform | None = None
+    sample_time_error: int = 0  # how long before its stamp a sample may have been drawn
+    lab_error: float = 0.0  # the standard deviation of a result about the true value, or 0 if that is unknown
+    own_error: float = 0.0  # the sensor's RMSE about the true value, if that is known
+
+    @property
+    def sample_span(self) -> int:
+        """The time before its stamp that a sample may describe."""
+        return self.sample_window + self.sample_time_error
 
     def transform(self, values: Floats) -> Floats:
         """Put values in the target's units on the internal scale."""
-        return (values - self.centre) / self.scale
+        return ((self.link.forward(values) if self.link else values) - self.centre) / self.scale
 
     def inverse_transform(self, values: Floats) -> Floats:
         """Put values on the internal scale back in the target's units."""
-        return values * self.scale + self.centre
+        values = values * self.scale + self.centre
+        return self.link.backward(values) if self.link else values
+
+    def slope(self, values: Floats) -> Floats:
+        """Give how many of the target's units one internal unit is, at these internal values."""
+        if not self.link:
+            return np.full(np.shape(values), self.scale)
+        return (self.inverse_transform(values + _DELTA) - self.inverse_transform(values - _DELTA)) / (2 * _DELTA)
+
+    def true_interval(self, estimate: Floats, bounds: Floats) -> Floats:
+        """Narrow the `bounds` (2, steps) for a lab result to those for the true value, by the lab's error."""
+        sides, own_share = bounds - estimate, self.own_error / np.hypot(self.own_error, self.lab_error)
+        # A width that is narrow by luck would leave nothing, so the sensor keeps at least its usual share.
+        left = np.maximum(sides**2 - (normal_multiple(self.coverage) * self.lab_error) ** 2, (own_share * sides) ** 2)
+        return estimate + np.sign(sides) * np.sqrt(left)
 
     def shown(self, values: Floats) -> Floats:
         """Give internal values as the user sees them: in the target's units, and within its limits."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine.estimator import TargetEstimator
-from lablag.engine.outliers import is_absurd
+from lablag.engine.trust.outliers import is_absurd
 from lablag.preprocessing.inputs import PreparedSteps
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import LONG_AGO
@@ -126,16 +126,16 @@ def _favours(estimator: TargetEstimator, rows: Ints, history: History, channel: 
     rows = rows[~is_absurd(feedback.measured[rows])]
     if not len(rows):
         return False
-    start = max(int(history.step_at(history.times[first] - target.sample_window)) - estimator.reach - 1, 0)
+    start = max(int(history.step_at(history.times[first] - target.sample_span)) - estimator.reach - 1, 0)
     changed = history.steps.values[start:].copy()
     changed[first - start :, channel] = values
     other, sampled = History.of(history.sampling, history.times[start:], changed), feedback.sampled[rows]
-    as_read = [other.sample_windows(sampled, target.sample_window, spec) for spec in estimator.lag_specs]
+    as_read = [other.sample_windows(sampled, target.sample_span, spec) for spec in estimator.lag_specs]
     states = feedback.state_at(history.times[first:][:1] - 1).repeat(len(rows))
-    results = target.inverse_transform(feedback.measured[rows] + feedback.signed_effect[rows])
-    deviation = (feedback.usual_deviation[states[0]] or 1.0) * target.scale
+    results = feedback.measured[rows] + feedback.signed_effect[rows]
+    deviation = feedback.usual_deviation[states[0]] or 1.0
     used, read = (
-        float(np.sum((results - estimator.unclipped(windows, sampled, states)) ** 2)) / deviation**2
+        float(np.sum((results - estimator.internal_estimate(windows, sampled, states)) ** 2)) / deviation**2
         for windows in ([column[rows] for column in feedback.windows], as_read)
     )
     return used - read > _EVIDENCE and read < _CLEARLY_BETTER * used

@@ -1,7 +1,7 @@
 """A backtest: what an engine estimated in its forward folds, set beside the results and the baselines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,7 @@ class Backtest(Stored, type_id="backtest"):
     members: dict[str, Floats]  # each member's estimate at the samples
     diagnostics: Diagnostics  # of the final training
     responses: list[dict[str, Any]]  # each tag's gain and response time in the final sensor
+    findings: dict[str, Any] = field(default_factory=dict)  # of the lab, the analyzer and so on
 
     @cached_property
     def baselines(self) -> dict[str, Floats]:
@@ -84,12 +85,15 @@ def model_baseline(strategy: EngineStrategy, fold: Fold, place: int, cuts: list[
     in_folds = published_at(settings.target[place], settings, baselines.results.sampled, times, fold.baselines[place])
     if not strategy.has_feedback:
         return in_folds
-    return baselines.pls(steps.only([name for name in steps.names if not settings.leaves_out(name)]), cuts, in_folds)
+    names = [name for name in steps.names if not settings.leaves_out(name) or name in settings.analyzer.values()]
+    return baselines.pls(steps.only(names), cuts, in_folds)
 
 
 def published_at(target: str, settings: Settings, sampled: Times, times: Times, series: Floats) -> Floats:
     """Give what was published at each sample, averaged over a composite's window. It is NaN before the first step."""
-    window = 0 if target in settings.grades else nanoseconds(settings.sample_window)
+    window = (
+        0 if target in settings.grades else sum(map(nanoseconds, (settings.sample_window, settings.sample_time_error)))
+    )
     last = np.searchsorted(times, sampled, "right") - 1
     first = np.minimum(np.searchsorted(times, sampled - window, "right"), last)
     totals = np.concatenate([[0.0], (series - series[0]).cumsum()])

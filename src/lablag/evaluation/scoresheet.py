@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, runs_of
-from lablag.engine.outliers import CONFIRMING_RESULTS
+from lablag.engine.trust.outliers import CONFIRMING_RESULTS
 from lablag.evaluation.metrics import error_ratio_range, rmse, scores
 
 OUTCOMES = ("worse", "same", "unclear", "better")

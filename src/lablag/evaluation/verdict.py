@@ -1,5 +1,6 @@
 """A backtest's scores beside the baselines', and what they mean in plain words."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,8 @@ def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
         "responses": backtest.responses,
         "coverage": sheet.coverage(at["lower"], at["upper"]),
         "interval_width": float((at["upper"] - at["lower"])[sheet.rows].mean()),
+        **dict.fromkeys(("transform", "lab", "analyzer", "sisters")),
+        **{"long_dead_times": [], "compressed": {}, "levels": {}} | copy.deepcopy(backtest.findings),
     }
 
 

@@ -8,6 +8,7 @@ from lablag._utils.arrays import Floats, evenly
 from lablag.inspection.reference import ReferenceModel
 
 _ROWS, _EVALUATIONS = 72, 64
+_MOST_CELLS = 8000  # rows x tags
 _MOST_TAGS, _MOST_CURVES = 12, 6
 _INDIVIDUALS, _LEVELS = 16, 11
 
@@ -26,7 +27,8 @@ class Influence:
 def influences(reference: ReferenceModel, now: int) -> list[Influence]:
     """Give the influence of each tag that has any, strongest first."""
     game, channels, lag_specs = reference.game(now), reference.inputs.channels, reference.estimator.lag_specs
-    windows = [one[evenly(len(one), _ROWS)] for one in reference.windows]
+    rows = min(_ROWS, max(_MOST_CELLS // game.players, _INDIVIDUALS))
+    windows = [one[evenly(len(one), rows)] for one in reference.windows]
     shares = game.shapley(windows, _EVALUATIONS)[0]
     individuals = [one[evenly(len(one), _INDIVIDUALS)] for one in windows]
     sizes, found = np.abs(shares).mean(axis=0), []

@@ -42,6 +42,9 @@ def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict
     for one, time, sent in zip(estimates, times, published, strict=True):
         target = service.runners[one.sensor].targets[one.target]
         values = {name: _value(getattr(one, name), target) for name in ("estimate", "lower", "upper")}
+        if target.lab_error and one.estimate is not None:
+            bounds = target.true_interval(np.array(one.estimate), np.array([one.lower, one.upper], float))
+            values |= zip(("true_lower", "true_upper"), bounds.tolist(), strict=True)
         found.append(one._asdict() | values | {"time": time, "published": sent if one.published else None})
     return found
 

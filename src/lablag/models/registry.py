@@ -69,6 +69,8 @@ class Method:
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
     selects: Selects = "by trial"
+    # It sees all tags compressed, if a trial of that has under this share of the mean square error with the strongest.
+    compresses: float = 0.7
     uses_unlabelled: bool = False
     lab_inputs: bool | None = None  # None leaves it to the user, or to a trial
     members: tuple[str, ...] = ()  # a blend of these lines, in place of a model
@@ -98,7 +100,9 @@ class Method:
         return model if self.regressor is None or isinstance(model, WindowRegressor) else ExternalRegressor(model)
 
 
-def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **settings: Any) -> Method:
+def _process(
+    summary: str, *, listed: bool, selects: Selects = "if screened", compresses: float = 0.7, **settings: Any
+) -> Method:
     """Make the line of a Gaussian process."""
     tiny, brief = {"steps": 8, "memory": 72}, {"steps": 30, "block": 256}
     return Method(
@@ -110,6 +114,7 @@ def _process(summary: str, *, listed: bool, selects: Selects = "if screened", **
         brief_alone=False,
         feedback="conditioning",
         selects=selects,
+        compresses=compresses,
         lab_inputs=False,
         listed=listed,
         search=_PROCESS if listed else {},
@@ -148,6 +153,7 @@ METHODS = {
         brief={"epochs": 4},
         edges=STEPS,
         most_tags=12,
+        compresses=0,
         uses_unlabelled=True,
         search={"levels": (2, 3), **_BOOSTING, "lab_inputs": _EITHER},
     ),
@@ -158,6 +164,7 @@ METHODS = {
         brief={"epochs": 24},
         final_only=("seeds",),
         most_tags=26,
+        compresses=0,
         selects="by pruning",
         uses_unlabelled=True,
         search={
@@ -191,10 +198,13 @@ METHODS = {
             "penalty": SearchRange(1e-7, 1.0, log=True),
         },
     ),
-    "gp-linear": _process("a linear Gaussian process", listed=False, selects="never", curved=False, warped=False),
+    "gp-linear": _process(
+        "a linear Gaussian process", listed=False, selects="never", compresses=1, curved=False, warped=False
+    ),
     "gp-warped": _process(
         "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
     ),
+    "analyzer": _process("the model of an analyzer's readings", listed=False, selects="never", memory=384),
     "arx": Method("ridge regression", "linear.Ridge", lab_inputs=True, challenger="modes", listed=False),
     "modes": Method(
         "VMSTMR's mixture, by variational Bayes",
@@ -205,7 +215,12 @@ METHODS = {
         listed=False,
     ),
     "filtered-lab": Method(
-        "a moving average of the lab's results", feedback="lab only", selects="never", lab_inputs=False, listed=False
+        "a moving average of the lab's results",
+        feedback="lab only",
+        selects="never",
+        compresses=0,
+        lab_inputs=False,
+        listed=False,
     ),
 }
 LISTED = [name for name, method in METHODS.items() if method.listed]

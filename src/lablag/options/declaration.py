@@ -16,6 +16,7 @@ class OptionGroup(StrEnum):
     DATA = "Data"
     SELECTION = "Selection"
     KNOWLEDGE = "The engineer's knowledge"
+    MEASUREMENT = "Labs, analyzers and spectra"
     READING = "Reading"
 
 
@@ -32,6 +33,7 @@ class Option:
     example: str = ""  # a value, as typed on the command line
     in_python: str = ""  # a value, as written in Python, if it is a table
     flag: str = ""  # its spelling on the command line, if that does not follow from its name
+    by_target: bool = False  # it is a table by target, and one value alone serves every target
     accepts: str = ""  # its annotation in Python, if that does not follow from its type
 
 

@@ -20,7 +20,7 @@ from pydantic import (
 
 from lablag._utils.errors import InputError, suggest
 from lablag.flowsheet.description import Flowsheet
-from lablag.options.declaration import Option, OptionGroup
+from lablag.options.declaration import Option, OptionGroup, declared_options
 from lablag.options.values import (
     Codes,
     Conditions,
@@ -33,9 +33,11 @@ from lablag.options.values import (
     OpenRange,
     Periods,
     PositiveDuration,
+    SpectrumSteps,
     TextEncoding,
     Zone,
     as_list,
+    by_target,
 )
 
 if TYPE_CHECKING:
@@ -43,12 +45,15 @@ if TYPE_CHECKING:
 
 FLOWSHEET_METHOD = "locgnn"
 _NOT_FOR_DUTIES = ["tags", "exclude", "include", "select", "lab_inputs", "signs", "dead_times", "derived", "grades"]
-_NOT_FOR_DUTIES += ["sample_window"]
+_NOT_FOR_DUTIES += ["sample_window", "sample_time_error", "spectrum", "spectrum_preprocessing"]
+_ONLY_FOR_NUMBERS = ["limits", "analyzer", "lab_error", "target_transform"]
+_NOT_FOR_DUTIES += [*_ONLY_FOR_NUMBERS[1:], "analyzer_delay"]
 
 _sensor = partial(Option, OptionGroup.SENSOR)
 _data = partial(Option, OptionGroup.DATA)
 _selection = partial(Option, OptionGroup.SELECTION)
 _knowledge = partial(Option, OptionGroup.KNOWLEDGE)
+_measurement = partial(Option, OptionGroup.MEASUREMENT)
 _reading = partial(Option, OptionGroup.READING)
 
 
@@ -191,8 +196,12 @@ class Settings(ReadingOptions):
     [A trial](selection.md#in-fit) shows whether it does.
     """
 
-    max_dead_time: Annotated[Duration | None, _selection("DURATION", unset="60 steps or 4h, if longer")] = None
-    """How far back selection looks."""
+    max_dead_time: Annotated[Duration | None, _selection("DURATION", unset="20,000 steps")] = None
+    """How far back to search for dead times.
+
+    It is never more than a third of the record. Unless this is given, selection's own search goes back 60 steps or 4
+    hours, and only [strong causes](knowledge.md#long-dead-times) are found beyond that.
+    """
 
     max_tags: Annotated[int, Field(ge=1, le=100), _selection("N")] = 30
     """The most tags that selection picks."""
@@ -271,11 +280,70 @@ class Settings(ReadingOptions):
 
     grades: Annotated[
         dict[str, Grades],
-        _sensor("[TARGET=]A,B,C", in_python='["low", "high"]', accepts="_GradeList | Mapping[str, _GradeList]"),
+        _sensor(
+            "[TARGET=]A,B,C",
+            in_python='["low", "high"]',
+            accepts="_GradeList | Mapping[str, _GradeList]",
+            by_target=True,
+        ),
     ] = {}
     """The target is a grade. These are its grades, lowest first.
 
     Without a target's name they serve every target. See [graded targets](formats.md#graded-targets).
+    """
+
+    analyzer: Annotated[dict[str, str], by_target("string"), _measurement("[TARGET=]TAG", by_target=True)] = {}
+    """A tag that measures the target too: often, but late and with a bias.
+
+    See [analyzers](knowledge.md#an-analyzer).
+    """
+
+    analyzer_delay: Annotated[
+        dict[str, Duration],
+        by_target("string", **{"x-format": "duration"}),
+        _measurement("[TARGET=]DURATION", unset="learned", example="30min", by_target=True),
+    ] = {}
+    """The time from the analyzer's sample to its reading."""
+
+    lab_error: Annotated[
+        dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]],
+        by_target("number"),
+        _measurement("[TARGET=]SD", unset="from replicates, if any", example="0.15", by_target=True),
+    ] = {}
+    """The standard deviation of a lab result about the true value.
+
+    See [the lab's error](knowledge.md#the-labs-error).
+    """
+
+    sample_time_error: Annotated[Duration | None, _measurement("DURATION", example="45min")] = None
+    """How long before its stamp a sample may have been drawn.
+
+    See [sample times](knowledge.md#uncertain-sample-times).
+    """
+
+    target_transform: Annotated[
+        dict[str, str],
+        by_target("string"),
+        _measurement("[TARGET=]log|none|FORMULA", unset="log, if that helps", example="log", by_target=True),
+    ] = {}
+    """The scale on which to model the target, such as log or 'y ** 1.25'.
+
+    Estimates stay in the target's units. See [transforms](knowledge.md#transforms).
+    """
+
+    spectrum: Annotated[Names, _measurement("FIRST..LAST|PATTERN", example="nm900..nm1700")] = []
+    """The columns of a spectrum, as a range or a pattern such as 'nir_*'.
+
+    See [spectra](knowledge.md#spectra-and-many-weak-tags).
+    """
+
+    spectrum_preprocessing: Annotated[SpectrumSteps, _measurement("snv|derivative|second-derivative")] = []
+    """A step that each spectrum goes through, in the order given."""
+
+    relearn: Annotated[bool, _sensor()] = True
+    """Relearn a Gaussian process's settings as results arrive.
+
+    See [relearning](knowledge.md#relearning).
     """
 
     grade_rule: Annotated[Literal["likeliest", "round"], _sensor("likeliest|round")] = "likeliest"
@@ -305,21 +373,33 @@ class Settings(ReadingOptions):
 
     @model_validator(mode="before")
     @classmethod
-    def _grades_of_every_target(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """Assign the grades that were given without a target's name to each target."""
-        grades, targets = options.get("grades", {}), as_list(options.get("target"))
-        grades = dict(grades) if isinstance(grades, dict) else {"": grades}
-        if "" in grades and isinstance(targets, list | tuple):
-            grades = dict.fromkeys((str(name).strip() for name in targets), grades.pop("")) | grades
-        return options | {"grades": grades}
+    def _values_of_every_target(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Assign each value that was given without a target's name to every target."""
+        options, targets = dict(options), as_list(options.get("target"))
+        for name in BY_TARGET & options.keys():
+            table = dict(options[name]) if isinstance(options[name], dict) else {"": options[name]}
+            if "" in table and isinstance(targets, list | tuple):
+                table = dict.fromkeys((str(target).strip() for target in targets), table.pop("")) | table
+            options[name] = table
+        return options
 
     @model_validator(mode="after")
-    def _check_graded_targets(self) -> Self:
-        """Check that only targets have grades, and that no graded target has limits."""
-        for name in self.grades.keys() - set(self.target):
-            raise ValueError(f"'grades' names {name!r}, which is no target. {suggest(name, self.target)[:-1]}")
-        for name in self.grades.keys() & self.limits.keys():
-            raise ValueError(f"{name!r} is graded, so it takes no limits")
+    def _check_against_each_other(self) -> Self:
+        """Check that options by target name only targets, and that options which belong together come together."""
+        for option in sorted(BY_TARGET):
+            for name in getattr(self, option).keys() - set(self.target):
+                raise ValueError(f"{option!r} names {name!r}, which is no target. {suggest(name, self.target)[:-1]}")
+        for option in _ONLY_FOR_NUMBERS:
+            for name in self.grades.keys() & getattr(self, option).keys():
+                raise ValueError(f"{name!r} is graded, so it takes no {option}")
+        if self.analyzer_delay and not self.analyzer:
+            raise ValueError("an analyzer's delay needs an analyzer. Name its tag with --analyzer")
+        if len(set(self.analyzer.values())) < len(self.analyzer):
+            raise ValueError("an analyzer measures one target. Write it as TARGET=TAG")
+        for tag in set(self.analyzer.values()) & {*self.target, *self.exclude, *self.signs, *self.dead_times}:
+            raise ValueError(f"the analyzer {tag!r} cannot also be a target, be excluded, or have a sign or dead time")
+        if self.spectrum_preprocessing and not self.spectrum:
+            raise ValueError("there is no spectrum to preprocess. Name its columns with --spectrum")
         return self
 
     @property
@@ -348,13 +428,17 @@ class Settings(ReadingOptions):
         return name or self.target[0]
 
     def leaves_out(self, tag: str) -> bool:
-        """Tell whether `tags` or `exclude` keeps a tag from the sensor."""
-        return tag in self.exclude or tag not in (*(self.tags or [tag]), *self.include)
+        """Tell whether a tag is kept from the models: by `tags` or `exclude`, or since it is an analyzer."""
+        is_named = tag in (*(self.tags or [tag]), *self.include)
+        return tag in self.exclude or not is_named or tag in self.analyzer.values()
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
         """Check a user's options, after reading the flowsheet if they name one."""
         return super().checked(_with_flowsheet(options))
+
+
+BY_TARGET = {name for name, option in declared_options(Settings).items() if option.about.by_target}
 
 
 def _with_flowsheet(options: dict[str, Any]) -> dict[str, Any]:

@@ -126,6 +126,11 @@ def list_schema(*item_types: str, **more: Any) -> WithJsonSchema:
     return WithJsonSchema({"type": ["array", *item_types], "items": {"type": list(item_types)}, **more})
 
 
+def by_target(kind: str, **more: Any) -> WithJsonSchema:
+    """Describe, for the JSON schema, a table by target that may also be written as one value for all."""
+    return WithJsonSchema({"type": [kind, "object"], "additionalProperties": {"type": kind, **more}})
+
+
 _PAIR = {"type": ["array", "string"], "minItems": 2, "maxItems": 2}
 _DURATION = {"type": "string", "x-format": "duration"}  # JSON Schema's own format of that name is ISO 8601's
 
@@ -137,6 +142,9 @@ Codes = Annotated[
 ]
 Periods = Annotated[Names, AfterValidator(_check_periods)]
 Conditions = Annotated[Names, AfterValidator(_check_conditions)]
+SpectrumSteps = Annotated[
+    list[Literal["snv", "derivative", "second-derivative"]], BeforeValidator(as_list), list_schema("string")
+]
 Zone = Annotated[str, AfterValidator(check_zone)]
 TextEncoding = Annotated[str, AfterValidator(_check_encoding)]
 Grades = Annotated[list[str], BeforeValidator(_split_grades), AfterValidator(_check_grades), list_schema("string")]

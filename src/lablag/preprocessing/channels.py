@@ -29,8 +29,8 @@ class Channels(Stored, type_id="channels"):
     memory: Floats  # nanoseconds for which the last good reading still says something
 
     @classmethod
-    def learn(cls, tags: tuple[Tag, ...], checked: CheckedReadings, running: Flags, period: int) -> Self:
-        """Learn scales and covariance from the steps at which the plant was `running`."""
+    def learn(cls, tags: tuple[Tag, ...], checked: CheckedReadings, running: Flags, period: int, apart: Ints) -> Self:
+        """Learn scales and covariance from the steps at which the plant was `running`. Tags `apart` imply no others."""
         rows = np.flatnonzero(running[1:]) + 1
         rows = rows[evenly(len(rows), _MOST_TO_LEARN_FROM)]
         layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
@@ -44,6 +44,8 @@ class Channels(Stored, type_id="channels"):
         mean = np.nansum(scaled, axis=0) / counts
         departures = np.nan_to_num(scaled - mean)
         covariance = departures.T @ departures / np.sqrt(np.outer(counts, counts))
+        is_linked = ~np.isin(tag, apart)
+        covariance *= np.outer(is_linked, is_linked) | np.eye(len(tag), dtype=bool)
         variance = covariance.diagonal() + 1e-3
         precision = np.linalg.inv(covariance + np.diag(variance * (_SHRINKAGE + len(tag) / len(rows))))
         # One minus the autocorrelation at one step.

@@ -28,6 +28,10 @@ class Fault(IntEnum):
     OUTSIDE_THE_TRAINING_REGION = 12
     JUMPED = 13
     SWAPPED = 14
+    NEW_LEVEL = 15  # of a category
+    # Of an analyzer, which is used as far as the lab and the models bear it out.
+    DISAGREES = 16
+    NEEDS_CALIBRATING = 17
 
     @property
     def words(self) -> str:

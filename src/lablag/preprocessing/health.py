@@ -51,6 +51,8 @@ def input_health(inputs: InputPipeline, shown: ShownFaults | None = None) -> lis
     for place, (tag, fault) in enumerate(zip(inputs.tags, shown.faults.tolist(), strict=True)):
         offset, is_replaced = offsets.get(place) if fault in (Fault.OFFSET, Fault.DRIFTING) else None, failed[place]
         treatment = "filtered" if fault == Fault.NOISY else "corrected" if offset else "as read"
+        if place in inputs.analyzers:  # its bias is always taken off, and after a jump the models carry on without it
+            treatment, is_replaced = "corrected", is_replaced or fault == Fault.JUMPED
         found.append(
             {
                 "tag": tag.name,

@@ -18,10 +18,11 @@ from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_fa
 from lablag.preprocessing.monitoring.hindsight import restore_true_moves
 from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
+from lablag.preprocessing.spectrum import preprocessed, spectrum_columns
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula
-from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
 from lablag.timeline.windows import History
@@ -44,6 +45,7 @@ class PreparedSteps:
     since: Times  # (steps, tags): when each tag came into its present state
     working: Flags  # most tags were
     warming_up: Flags  # after a gap
+    new_levels: Ints  # (steps, tags): the code of a level that training never saw, or 0
     channel_tags: Ints  # (channels,)
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
@@ -65,6 +67,11 @@ class InputPipeline(Stored, type_id="input-pipeline"):
     faults: Ints = field(metadata=STATE)  # of each tag at the last step
     since: Times = field(metadata=STATE)  # when each came into that state
     monitor: InstrumentMonitor | None = None  # a sensor from before there was one has none
+    analyzers: tuple[int, ...] = ()  # their places among the measured tags
+    spectrum: Ints | None = None  # its columns among the measured tags
+    spectrum_steps: tuple[str, ...] = ()
+    # For each tag, the code of the new level that it is at, or 0. None where no lab could teach a new level's effect.
+    new_levels: Ints | None = field(default=None, metadata=STATE)
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
@@ -87,12 +94,16 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
         The `results` of each target tell true moves from faults. `stepped` is as for `InputChecks.learn`.
         """
-        normal = running(steps, sampled)
+        normal, wavelengths = running(steps, sampled), spectrum_columns(steps.tags, settings.spectrum)
+        if settings.spectrum_preprocessing:
+            places = np.flatnonzero(np.isin(steps.names, wavelengths))
+            steps = replace(steps, values=preprocessed(steps.values, places, settings.spectrum_preprocessing))
         columns = dict(zip(steps.names, steps.rows(normal).values.T, strict=True))
         formulas = [
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
-        needed = {name for formula in formulas for name in formula.tags} | set(settings.condition_tags)
+        needed = {name for formula in formulas for name in formula.tags} | {*settings.condition_tags, *wavelengths}
+        needed.update(settings.analyzer.values())
         steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
         if not steps.tags:
             raise InputError(
@@ -102,16 +113,29 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
         checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
         checked = checks[0].push(steps.times, steps.values)
-        monitor, repairs = InstrumentMonitor.watching(steps, checked, checks[0].limits, normal, stepped=stepped)
+        # An analyzer's own faults must not spread, so it is neither a witness nor a stand-in for another tag.
+        apart = np.isin(steps.names, list(settings.analyzer.values()))
+        monitor, repairs = InstrumentMonitor.watching(
+            steps, checked, checks[0].limits, normal, stepped=stepped, apart=apart
+        )
         formulas = [formula for formula in formulas if varies(_derive([formula], steps.tags, checked)[normal, 0])]
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         if formulas:
             derived = replace(steps, values=_derive(formulas, steps.tags, checked), tags=tags[len(steps.tags) :])
             checks.append(InputChecks.learn(derived.rows(normal), sampling, settings, stepped=stepped))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
-        channels, start = Channels.learn(tags, checked, normal, sampling.period), int(steps.times[0])
+        channels, start = (
+            Channels.learn(tags, checked, normal, sampling.period, np.flatnonzero(apart)),
+            int(steps.times[0]),
+        )
         health = np.zeros(len(tags), np.int8), np.full(len(tags), start)
         inputs = cls(steps.tags, tuple(formulas), sampling, checks, channels, start, start, *health, monitor)
+        inputs.analyzers = tuple(np.flatnonzero(apart).tolist())
+        if wavelengths:
+            inputs.spectrum = np.flatnonzero(np.isin(steps.names, wavelengths))
+            inputs.spectrum_steps = tuple(settings.spectrum_preprocessing)
+        if results and any(tag.levels for tag in steps.tags):
+            inputs.new_levels = np.zeros(len(steps.tags), np.int64)
         inputs._warming_up(steps.times, checked.working)
         for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
             inputs._in_that_state_since(steps.times[rows], checked.faults[rows])
@@ -148,20 +172,42 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
     def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
+        readings, new_levels = self._without_new_levels(self.preprocessed(readings))
         checked, channels = self.checks[0].push(times, readings), self.channels
         departures = np.zeros((len(times), len(self.tags)))
         unchecked = replace(checked, last_good=checked.last_good.copy(), faults=checked.faults.copy())
         repairs = self.monitor.push(readings, checked, departures) if self.monitor else []
         if self.formulas:
             checked = checked.beside(self.checks[1].push(times, _derive(self.formulas, self.measured, checked)))
+        values, variance, lasting = channels.impute(checked)
+        doubts = variance, lasting, self._as_read(unchecked, checked), departures[:, channels.tag] / channels.scale
+        if new_levels.any():
+            is_new = np.zeros(checked.faults.shape, bool)
+            is_new[:, : len(self.measured)] = new_levels != 0
+            is_new &= checked.faults == 0
+            values = np.where(is_new[:, channels.tag], channels.mean, values)
+            checked.faults[is_new], new_levels = Fault.NEW_LEVEL, new_levels * is_new[:, : len(self.measured)]
         health, working = (checked.faults, self._in_that_state_since(times, checked.faults)), checked.working
-        values = (
-            *channels.impute(checked),
-            self._as_read(unchecked, checked),
-            departures[:, channels.tag] / channels.scale,
-        )
         warming_up = self._warming_up(times, working)
-        return PreparedSteps(times, *values, *health, working, warming_up, channels.tag), repairs
+        return PreparedSteps(times, values, *doubts, *health, working, warming_up, new_levels, channels.tag), repairs
+
+    def preprocessed(self, readings: Floats) -> Floats:
+        """Give readings (times, measured) with any spectrum as the checks and the models see it."""
+        return readings if self.spectrum is None else preprocessed(readings, self.spectrum, self.spectrum_steps)
+
+    def _without_new_levels(self, readings: Floats) -> tuple[Floats, Ints]:
+        """Give readings in which the first level stands for each new one, and the new level that each tag is at."""
+        is_new = False if self.new_levels is None else (readings < UNKNOWN_LEVEL) & self._is_category
+        if self.new_levels is None or not (np.any(is_new) or self.new_levels.any()):
+            return readings, np.zeros(readings.shape, np.int64)
+        codes = np.where(is_new, -readings, 0).astype(np.int64)
+        codes = carried_forward(self.new_levels, codes, latest_flagged(~np.isnan(readings)))[1:]
+        self.new_levels = codes[-1].copy()
+        return np.where(is_new, 0, readings), codes
+
+    @cached_property
+    def _is_category(self) -> Flags:
+        return np.array([bool(tag.levels) for tag in self.measured])
 
     def mended(self, values: Floats, repair: Repair) -> tuple[slice, Flags, Floats]:
         """For a fault found just after the steps `values`, give its rows, its channels and their stand-ins."""

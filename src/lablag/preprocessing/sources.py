@@ -26,6 +26,7 @@ class Sources:
     zones: dict[str, str | None] = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
     notes: list[str] = field(default_factory=list)  # on how the files were read
+    lab_errors: dict[str, float] = field(default_factory=dict)  # from replicates
 
     def known_by(self, moment: int) -> Sources:
         results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
@@ -54,6 +55,7 @@ def read_sources(
     if lab is not None or reading.lab:  # a journal brings its own results
         table = reading.lab_table(delay, stamped_at_report=at_report)
         sources = Sources(None, table.results, table.columns, table.source, table.zones, reading.conventions)
+        sources.lab_errors = table.errors
     if process is not None:
         sources.readings = reading.readings()
         if len(sources.readings):

@@ -9,6 +9,7 @@ from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
 from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.leaks import find_leaks
+from lablag.preprocessing.spectrum import spectrum_columns
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
 
@@ -21,7 +22,8 @@ def choose_tags(
 ) -> tuple[Readings, dict[str, str], list[str]]:
     """Choose the tags to read, and give the reason for each one dropped and notes on leaks and copies that stay."""
     check_names(readings, settings)
-    needed = {*_check_formulas(readings, settings), *settings.condition_tags}
+    needed = {*_check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
+    needed.update(wavelengths := set(spectrum_columns(readings.tags, settings.spectrum)))
     kept: list[str] = []
     dropped: dict[str, str] = {}
     for tag, column in zip(readings.tags, readings.values.T, strict=True):
@@ -36,15 +38,15 @@ def choose_tags(
             kept.append(name)
     leaks, notes = {name: _IN_LAB_FILE for name in kept if name in lab_columns}, []
     for target, own in results.items():
-        leaks |= find_leaks(readings, kept, target, own)
+        leaks |= find_leaks(readings, [name for name in kept if name not in wavelengths], target, own)
     for name, evidence in leaks.items():
         why = f"it looks like a lab result that was not known at its stamp, since {evidence}"
         if name in (*settings.tags, *settings.include):
             notes.append(f"{name} is kept as asked, but {why}. The backtest may flatter.")
         elif name in needed:
             raise InputError(
-                f"{readings.source}: a formula or condition reads {name!r}, but {why}. Take it out of that, or name "
-                "it with --include if it is really known so early."
+                f"{readings.source}: a formula, condition or other option reads {name!r}, but {why}. Take it out of "
+                "that, or name it with --include if it is really known so early."
             )
         else:
             kept.remove(name)
@@ -52,13 +54,15 @@ def choose_tags(
     asked_for = {*needed, *settings.tags, *settings.include, *settings.signs, *settings.dead_times}
     with_options = {*asked_for, *settings.stale_after, *settings.frozen_after, *settings.valid_range}
     for name, duplicate in find_duplicates(readings, kept, with_options).items():
+        if name in wavelengths:
+            continue
         if name in asked_for:
             notes.append(f"{name} is kept since an option names it, but it is {duplicate.words}.")
         else:
             kept.remove(name)
             dropped[name] = f"it is {duplicate.words}"
     chosen = readings.only(kept)
-    channels = sum(len(tag.levels) or 1 for tag in chosen.tags)
+    channels = sum(len(tag.levels) or 1 for tag in chosen.tags if tag.name not in settings.analyzer.values())
     if not channels:
         reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:3])
         raise InputError(f"{readings.source}: no tag is left to estimate from.{reasons} Export tags that vary.")
@@ -79,8 +83,10 @@ def check_names(readings: Readings, settings: Settings) -> None:
         ("tags", "exclude", "include", "stale_after", "frozen_after", "valid_range", "dead_times"), ("column", tags)
     )
     allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
+    allowed |= {"analyzer": ("numeric column", [name for name in numbers if name not in settings.derived])}
     for option, (kind, names) in allowed.items():
-        for name in set(getattr(settings, option)) - set(names):
+        given = settings.analyzer.values() if option == "analyzer" else getattr(settings, option)
+        for name in set(given) - set(names):
             raise InputError(
                 f"{readings.source}: option {option!r} names {name!r}, but there is no such {kind}. "
                 + suggest(name, names)

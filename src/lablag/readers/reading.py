@@ -329,17 +329,21 @@ class Reader:
 
     def lab_table(self, delay: int | None, *, stamped_at_report: bool = False) -> LabTable:
         """Give the results of the lab files. `delay`, in nanoseconds, serves where there is no report time."""
-        results, notes = lab_results(self.lab, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
+        results, errors, notes = lab_results(
+            self.lab, self._graded, self.options, delay, stamped_at_report=stamped_at_report
+        )
         self.notes += notes
         zones = {one.source: one.zone for one in self.lab if len(one)}
         source = ", ".join(export.source for export in self.exports if export.is_lab)
         rejected = rejected_results(self.lab, delay, stamped_at_report=stamped_at_report)
-        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, rejected)
+        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, errors, rejected)
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Give the results in columns of the process table that have report times, read as a lab table's are."""
         segments = [one.only(names) for one in self.process]
-        results, notes = lab_results(segments, self._graded, self.options, delay, stamped_at_report=stamped_at_report)
+        results, _, notes = lab_results(
+            segments, self._graded, self.options, delay, stamped_at_report=stamped_at_report
+        )
         self.notes += notes
         return results
 

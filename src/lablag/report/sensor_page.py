@@ -8,6 +8,7 @@ import numpy as np
 from lablag._utils.files import write_bytes
 from lablag._utils.threads import one_blas_thread
 from lablag.evaluation.backtest import Backtest
+from lablag.evaluation.findings_in_words import findings_in_words
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
 from lablag.models.registry import METHODS, Method, find_method
@@ -15,11 +16,13 @@ from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
 from lablag.report.plant.plant_page import render_plant
+from lablag.report.spectrum_figures import spectrum_figures
 from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
+_MOST_SOUND_TAGS = 100  # past so many, only those with a fault are listed
 
 
 def write_report(sensor: SoftSensor, path: str | os.PathLike[str]) -> None:
@@ -60,16 +63,25 @@ def render_report(sensor: SoftSensor) -> bytes:
     if sensor.settings.flowsheet:
         return render_plant(sensor)
     summary = sensor.summary()
-    targets = [summary["targets"][name] | _target_section(sensor, at) for at, name in enumerate(sensor.settings.target)]
+    targets = [
+        {**found, **_target_section(sensor, place), "findings": findings_in_words(name, found)}
+        for place, (name, found) in enumerate(summary["targets"].items())
+    ]
     method = find_method(sensor.settings.method)
     engine, health = sensor.fitted.engine, sensor.input_health().values()
+    shown = [
+        (place, one)
+        for place, one in enumerate(health)
+        if len(health) <= _MOST_SOUND_TAGS or one["health"] != "sound" or one["tag"] in summary["faults"]
+    ]
     return render(
         "sensor.html",
         summary=summary,
         targets=targets,
         method=method,
         row_titles=ROW_TITLES,
-        inputs=[{**one, "stand_ins": stand_ins(engine.inputs, place)} for place, one in enumerate(health)],
+        inputs=[{**one, "stand_ins": stand_ins(engine.inputs, place)} for place, one in shown],
+        unlisted=len(health) - len(shown),
         last_step=format_time(engine.last_step, sensor.fitted.zone),
     )
 
@@ -86,7 +98,9 @@ def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }
+    spectrum = fitted.engine.estimators[place].spectrum
     return {
+        **(spectrum_figures(spectrum, fitted.engine.inputs, backtest.responses) if spectrum else {"loadings": None}),
         "name": target.name,
         "nominal_coverage": f"{100 * target.coverage:g}%",
         "results": len(backtest.results.sampled),

@@ -54,7 +54,10 @@ class GradeSummary(TypedDict):
 
 
 class TagResponse(TypedDict):
-    """How the estimate answers a step in one tag: its gain, and the times to 10% and 63% of it."""
+    """How the estimate answers a step in one tag: its gain, and the times to 10% and 63% of it.
+
+    A category's step is from its lowest level to its highest.
+    """
 
     tag: str
     gain: float
@@ -86,6 +89,53 @@ class DutySummary(TypedDict):
     lstm: LSTMSummary | None  # None if the sensor was saved by a version that kept every LSTM
 
 
+class LabSummary(TypedDict):
+    """What the backtest shows of the lab. The first four keys are None unless the lab's error is known."""
+
+    error: float | None  # the standard deviation of a result about the true value
+    own_error: float | None  # the sensor's RMSE about the true value
+    own_error_range: list[float] | None  # its 90% range
+    room: float | None  # the share by which a perfect sensor's RMSE would be lower
+    sample_time_error_s: float | None  # as given
+    suspected_sample_time_error_s: float | None  # if none was given, and the errors show one
+    timing_share: float | None  # of the squared errors, that either explains
+
+
+class AnalyzerSummary(TypedDict):
+    """An analyzer's timing, and how it stands to the lab at the end of training."""
+
+    tag: str
+    cycle_s: float
+    delay_s: float
+    bias: float  # its reading less the lab's, at the target's usual level
+    span: float  # how far it moves for one unit of the target
+    noise: float
+    error_ratio: float | None  # the sensor's RMSE with it over that without it, while it was sound
+
+
+class SisterSummary(TypedDict):
+    """The other target that tells most of this one, and the RMSE with all sister results over that without."""
+
+    target: str
+    error_ratio: float
+
+
+class LongDeadTime(TypedDict):
+    """A tag that has a window of its own, far back."""
+
+    tag: str
+    dead_time_s: float
+
+
+class LevelSummary(TypedDict):
+    """One level of a category: its effect beside the usual mix of levels, and the backtest's errors at it."""
+
+    effect: float
+    results: int
+    rmse: float | None
+    mean_error: float | None  # the estimate less the result
+
+
 class TargetSummary(_Judged):
     """One target's backtest, beside the baselines."""
 
@@ -97,6 +147,13 @@ class TargetSummary(_Judged):
     responses: list[TagResponse]
     coverage: float  # the share of results that the interval held
     interval_width: float
+    transform: str | None
+    lab: LabSummary | None
+    analyzer: AnalyzerSummary | None
+    sisters: SisterSummary | None  # None unless they help
+    long_dead_times: list[LongDeadTime]
+    compressed: dict[str, int]  # the number of components, for each member that sees all tags compressed
+    levels: dict[str, dict[str, LevelSummary]]  # by category and level
 
 
 class AdviceTrust(TypedDict):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, Ints
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
-from lablag.engine.core import HORIZON_STEPS
+from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.fitted import FittedSensor
@@ -17,6 +17,7 @@ from lablag.sensor.replay import replay
 from lablag.timeline.clock import format_time
 
 FEEDBACK, LIMITS, BACKTEST = "(lab feedback)", "(limits)", "(backtest's model)"
+SISTERS, ANALYZER = "(sister results)", "(analyzer)"
 _EVALUATIONS = 1024
 
 
@@ -101,7 +102,7 @@ def _explain_step(
     if time <= fitted.trained_until:
         estimate = _from_backtest(fitted, place, time)
         others = {BACKTEST: estimate - without}
-    elif time < estimator.revised_at:
+    elif time < max(one.revised_at for one in (moved.engine.estimators if estimator.feedback.sisters else [estimator])):
         raise InputError(
             f"A result has been corrected since {asked}, so this sensor can no longer tell what it said then. Explain "
             "from the sensor as fit saved it, with the files since."
@@ -112,22 +113,37 @@ def _explain_step(
             "no longer tell what it said then. Explain from the sensor as fit saved it, with the files since."
         )
     else:
-        times = np.array([time])
-        unclipped = float(estimator.unclipped(windows, times, estimator.feedback.state_at(times))[0])
+        stages = _stages(moved.engine, place, step)
+        others = dict(zip(stages, np.diff([without, *stages.values()]).tolist(), strict=True))
+        unclipped = list(stages.values())[-1]
         estimate = float(np.clip(unclipped, *estimator.target.limits))
-        others = {FEEDBACK: unclipped - without}
         others |= {LIMITS: estimate - unclipped} if np.isfinite(estimator.target.limits).any() else {}
     values: Floats = history.steps.values[step[0]] * inputs.channels.scale + inputs.channels.centre
     readings: dict[str, Any] = {}
     for number, tag in enumerate(inputs.tags):
         own = values[inputs.channels.tag == number]
         readings[tag.name] = tag.levels[own.argmax()] if tag.levels else float(f"{own[0]:.6g}")
+    for campaigns in estimator.campaigns:
+        if campaigns.levels[campaigns.began.searchsorted(time, "right") - 1]:
+            readings[inputs.tags[campaigns.tag].name] = "a new level"
     known = (None, "") if history.steps.working[step[0]] else ("bad", "most tags had failed")
     status, reason = remarks.get(time, known)
     tags = dict(zip(readings, shares[0].tolist(), strict=True))
     return Explanation(
         estimator.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings, status, reason
     )
+
+
+def _stages(engine: Engine, place: int, step: Ints) -> dict[str, float]:
+    """Give a step's estimate after lab feedback, and then after any sister results and any analyzer."""
+    estimator, times = engine.estimators[place], engine.history.times[step]
+    blends = {FEEDBACK: (blend := estimator.blend_at(engine.history, step))}
+    for fusion in (one for one in engine.fusions if one.place == place):
+        if fusion.sisters:
+            blends[SISTERS] = blend = fusion.with_sisters(engine.estimators, times, blend)
+        if fusion.analyzer:
+            blends[ANALYZER] = fusion.with_analyzer(engine.estimators, times, blend)
+    return {name: float(estimator.target.inverse_transform(one.estimate)[0]) for name, one in blends.items()}
 
 
 def _from_backtest(fitted: FittedSensor, place: int, time: int) -> float:

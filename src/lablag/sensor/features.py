@@ -80,7 +80,8 @@ def lag_features(
     times = results.sampled if at == "samples" else history.times
     if len(times) * spec.visible.size > _MOST_CELLS:
         raise InputError(f"That table would have over {_MOST_CELLS:,} cells. Choose fewer tags or a longer period.")
-    windows = history.sample_windows(times, nanoseconds(settings.sample_window) * (at == "samples"), spec)
+    span = nanoseconds(settings.sample_window) + nanoseconds(settings.sample_time_error)
+    windows = history.sample_windows(times, span * (at == "samples"), spec)
 
     columns: dict[str, Any] = {}
     if at == "samples":

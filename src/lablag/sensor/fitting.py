@@ -9,10 +9,10 @@ from lablag._utils.threads import one_blas_thread
 from lablag.energy.plant import PlantModel
 from lablag.energy.record import EnergyRecord
 from lablag.engine.core import Engine
-from lablag.engine.estimator import TargetEstimator
 from lablag.engine.members import MultiModeModel
 from lablag.evaluation.backtest import Backtest, collect_backtests, strategy_for
 from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
+from lablag.inspection.findings import describe_findings
 from lablag.inspection.modes import describe_modes
 from lablag.inspection.step_responses import describe_responses
 from lablag.options.settings import Settings
@@ -49,7 +49,9 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
             plant = PlantModel.learn(data.steps, data.sampling, settings, engine.estimators[0].lag_specs[0].edges)
             record = EnergyRecord.of(data.steps, settings.flowsheet)
         else:
-            backtests = [_described(*pair, engine) for pair in zip(backtests, engine.estimators, strict=True)]
+            backtests = [
+                _described(backtest, engine, place, data.lab_errors) for place, backtest in enumerate(backtests)
+            ]
         history = _fault_history(engine.inputs, data.steps) if trained.faults else {}
         faults = trained.faults | {tag: one.counts for tag, one in history.items()}
 
@@ -75,17 +77,22 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
     )
 
 
-def _described(backtest: Backtest, estimator: TargetEstimator, engine: Engine) -> Backtest:
-    """Add the final sensor's step responses to a backtest, and the modes of any mixture in it."""
+def _described(backtest: Backtest, engine: Engine, place: int, lab_errors: dict[str, float]) -> Backtest:
+    """Add the final sensor's step responses and findings to a backtest, and the modes of any mixture in it."""
+    estimator = engine.estimators[place]
+    estimator.target = replace(estimator.target, lab_error=lab_errors.get(estimator.target.name, 0.0))
+    findings = describe_findings(engine, place, backtest)
+    estimator.target = replace(estimator.target, own_error=findings["lab"]["own_error"] or 0.0)
     for member in estimator.members:
         if isinstance(member, MultiModeModel):
             backtest.diagnostics[member.name]["modes"] = describe_modes(engine, estimator, member)
-    return replace(backtest, responses=describe_responses(estimator, engine.inputs))
+    return replace(backtest, responses=describe_responses(estimator, engine.inputs), findings=findings)
 
 
 def _fault_history(inputs: InputPipeline, steps: Readings) -> dict[str, TagFaults]:
     """Date each measured tag's faults in the training period, with the limits that training learned."""
     steps, checks, monitor = steps.only([tag.name for tag in inputs.measured]), inputs.checks[0], inputs.monitor
+    steps = replace(steps, values=inputs.preprocessed(steps.values))
     if monitor := copy.deepcopy(monitor):
         for place in range(len(steps.tags)):
             monitor.forget(place)

@@ -10,6 +10,7 @@ from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.status import STATUS_WORDS, Reason, Status
+from lablag.engine.target import Target
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources, unknown_target
@@ -89,7 +90,7 @@ def _fill_from_backtest(blank: Estimates, backtest: Backtest, trained_until: int
 def _table(runs: list[Estimates], engine: Engine, zone: str | None) -> pd.DataFrame:
     """Lay out every target's estimates as the one table that `predict` gives."""
     pairs = zip(runs, engine.targets.values(), strict=True)
-    tables = [_one_table(run, engine, list(target.grades), zone) for run, target in pairs]
+    tables = [_one_table(run, engine, target, zone) for run, target in pairs]
     if len(tables) == 1:
         return tables[0]
     for name, table in zip(engine.targets, tables, strict=True):
@@ -97,10 +98,10 @@ def _table(runs: list[Estimates], engine: Engine, zone: str | None) -> pd.DataFr
     return pd.concat(tables).sort_index(kind="stable")
 
 
-def _one_table(run: Estimates, engine: Engine, grades: list[str], zone: str | None) -> pd.DataFrame:
+def _one_table(run: Estimates, engine: Engine, target: Target, zone: str | None) -> pd.DataFrame:
     """Lay out one target's estimates, with its statuses, reasons and any grades in words."""
     columns: dict[str, Any] = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
-    if grades:
+    if grades := list(target.grades):
         columns = {
             name: _as_given(grades).take(np.nan_to_num(places).astype(int) - 1, allow_fill=True)
             for name, places in columns.items()
@@ -110,6 +111,10 @@ def _one_table(run: Estimates, engine: Engine, grades: list[str], zone: str | No
         "reason": pd.array(engine.reasons_in_words(run), "str"),
     }
     columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
+    if target.lab_error:
+        columns["true_lower"], columns["true_upper"] = target.true_interval(
+            run.estimate, np.array([run.lower, run.upper])
+        )
     return pd.DataFrame(columns, to_index(run.times, zone))
 
 

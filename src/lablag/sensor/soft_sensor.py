@@ -69,6 +69,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
         Give a model with a bias update the latest results too. Default: if that helps.
     grades : dict, optional
         The target is a grade. These are its grades, lowest first. For example: ["low", "high"].
+    relearn : bool, default True
+        Relearn a Gaussian process's settings as results arrive.
     grade_rule : {"likeliest", "round"}, default "likeliest"
         How a grade is picked.
     coverage : float, default 0.9
@@ -105,7 +107,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
     select : bool, optional
         Use only the tags that selection finds. Default: if that helps.
     max_dead_time : str or timedelta, optional
-        How far back selection looks. Default: 60 steps or 4h, if longer.
+        How far back to search for dead times. Default: 20,000 steps.
     max_tags : int, default 30
         The most tags that selection picks.
     false_discovery_rate : float, default 0.01
@@ -118,6 +120,20 @@ class SoftSensor(SensorParameters, SensorInstruments):
         Clip the estimate and its interval. An end may be empty. For example: {"C4": (0, None)}.
     derived : dict, optional
         A derived tag, such as ratio=steam/feed. For example: {"ratio": "steam / feed"}.
+    analyzer : dict, optional
+        A tag that measures the target too: often, but late and with a bias.
+    analyzer_delay : dict, optional
+        The time from the analyzer's sample to its reading. Default: learned.
+    lab_error : dict, optional
+        The standard deviation of a lab result about the true value. Default: from replicates, if any.
+    sample_time_error : str or timedelta, optional
+        How long before its stamp a sample may have been drawn.
+    target_transform : dict, optional
+        The scale on which to model the target, such as log or 'y ** 1.25'. Default: log, if that helps.
+    spectrum : str or list, optional
+        The columns of a spectrum, as a range or a pattern such as 'nir_*'.
+    spectrum_preprocessing : str or list, optional
+        A step that each spectrum goes through, in the order given.
     timezone : str, optional
         The zone of stamps that have none, and of the output, such as Europe/Berlin.
     date_order : {"dmy", "mdy", "ymd"}, optional
@@ -194,6 +210,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
     model: Mapping[str, Any] | None = None
     lab_inputs: bool | None = None
     grades: _GradeList | Mapping[str, _GradeList] | None = None
+    relearn: bool = True
     grade_rule: Literal["likeliest", "round"] = "likeliest"
     coverage: float = 0.9
     folds: int = 3
@@ -218,6 +235,13 @@ class SoftSensor(SensorParameters, SensorInstruments):
     dead_times: Mapping[str, Sequence[str | timedelta] | str] | None = None
     limits: Mapping[str, Sequence[float | None] | str] | None = None
     derived: Mapping[str, str] | None = None
+    analyzer: str | Mapping[str, str] | None = None
+    analyzer_delay: str | Mapping[str, str | timedelta] | None = None
+    lab_error: float | Mapping[str, float] | None = None
+    sample_time_error: str | timedelta | None = None
+    target_transform: str | Mapping[str, str] | None = None
+    spectrum: Sequence[str] | str | None = None
+    spectrum_preprocessing: Sequence[str] | str | None = None
     timezone: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     averages_stamped: Literal["start", "end"] = "end"
@@ -341,7 +365,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
         DataFrame
             One row a step, indexed by time: `estimate`, `lower`, `upper`, `status` and `reason`, and `target` if there
             are several. A graded target's estimate and bounds are grades. It adds its continuous value, and
-            `p_<grade>` for each grade. Rows of the training period have the backtest's estimate or none.
+            `p_<grade>` for each grade. With a known lab error, `true_lower` and `true_upper` bound the true value.
+            Rows of the training period have the backtest's estimate or none.
 
         Examples
         --------

@@ -20,7 +20,7 @@ from lablag.selection.gief import Selection, TagEvidence
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import CONSTANT, EMPTY, Tag
 from lablag.training.knowledge import ProcessKnowledge
-from lablag.training.selecting import select_channels
+from lablag.training.selecting import select_far_back
 from lablag.training.shortlist import is_large, shortlist
 
 _MOST_CLASSED = 100  # tags of a large table
@@ -181,9 +181,7 @@ def select(
     selections, tags = {}, {tag.name: tag for tag in inputs.tags}
     for name, events in standing.items():
         results = events[history.covers(events.sampled)]
-        found = select_channels(
-            history.times, history.steps.values, data.sampling, knowledge, results.sampled, results.values, settings
-        ).looking_ahead()
+        found = select_far_back(history, knowledge, results, settings).looking_ahead()
         is_full = len(found.chosen) >= settings.max_tags
         notes = data.notes + [f"{name}: selection stopped at --max-tags, so more tags may matter."] * is_full
         selections[name] = TagSelection(

@@ -42,7 +42,12 @@ class Stored:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy and pickle the saved fields alone, because a copied cache could fall out of step with them."""
-        return type(self), tuple(getattr(self, field.name) for field in saved_fields(self))
+        return _rebuilt, (type(self), {field.name: getattr(self, field.name) for field in saved_fields(self)})
+
+
+def _rebuilt(kind: type[Stored], fields: dict[str, Any]) -> Stored:
+    """Make a stored object from its saved fields."""
+    return kind(**fields)
 
 
 def saved_fields(stored: Any) -> list[dataclasses.Field[Any]]:

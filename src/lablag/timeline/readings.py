@@ -1,5 +1,6 @@
 """Process readings: tags side by side, one row a stamp."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,7 +13,7 @@ from lablag._utils.errors import InputError, listed, suggest
 from lablag.storage.stored import Stored
 
 MOST_LEVELS = 20
-UNKNOWN_LEVEL = -1.0
+UNKNOWN_LEVEL = -1.0  # the codes of levels that a sensor does not know are this or below
 EMPTY, CONSTANT = "it is empty", "it is constant"
 
 
@@ -106,11 +107,23 @@ def _recode(values: Floats, have: Tag, want: Tag) -> Floats:
     A short file may show only some levels of a category, or only a status word where numbers belong.
     """
     seen, positions = np.unique(values, return_inverse=True)
-    labels = [None if np.isnan(value) else have.levels[int(value)] if have.levels else label(value) for value in seen]
+    is_unnamed = (seen < 0) & bool(have.levels)  # a journal holds only the code of a level that was new
+    labels = [
+        None if np.isnan(value) or unnamed else have.levels[int(value)] if have.levels else label(value)
+        for value, unnamed in zip(seen, is_unnamed, strict=True)
+    ]
     if not want.levels:
         return pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").to_numpy(float)[positions]
-    codes: dict[str | None, float] = {level: code for code, level in enumerate(want.levels)}
-    return np.array([np.nan if text is None else codes.get(text, UNKNOWN_LEVEL) for text in labels], float)[positions]
+    codes = {level: code for code, level in enumerate(want.levels)}
+    recoded = np.array([np.nan if text is None else codes.get(text, new_level(text)) for text in labels], float)
+    since_learned = {new_level(level): code for level, code in codes.items()}
+    recoded[is_unnamed] = [since_learned.get(code, code) for code in seen[is_unnamed].tolist()]
+    return recoded[positions]
+
+
+def new_level(text: str) -> float:
+    """Give the code of a level that a sensor does not know. It is always the same, and exact in float32."""
+    return UNKNOWN_LEVEL - 1 - zlib.crc32(text.encode(errors="replace")) % 2**23
 
 
 def label(number: float) -> str:
@@ -120,7 +133,7 @@ def label(number: float) -> str:
 
 def as_category(codes: Floats, levels: Sequence[str]) -> pd.Categorical[str]:
     """Convert level indices, with NaN for a missing one, to a pandas categorical."""
-    return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), pd.Index(levels))
+    return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).clip(-1).astype(int), pd.Index(levels))
 
 
 def grade_word(place: float | None, grades: Sequence[str]) -> str | None:

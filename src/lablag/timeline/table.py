@@ -42,6 +42,13 @@ class RollingTable(Stored):
         _change_columns(self, lambda _: next(buffers)[: old + count])
         return slice(old, old + count)
 
+    def add_columns(self, **parts: Stored) -> None:
+        """Fill in optional parts of the table, from ones with a single row that is repeated."""
+        count, self._buffers = len(self), []
+        vars(self).update(
+            {name: _change_columns(one, lambda row: row.repeat(count, axis=0)) for name, one in parts.items()}
+        )
+
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` rows."""
         if count > 0:

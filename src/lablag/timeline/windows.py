@@ -16,7 +16,7 @@ class LagSpec(Stored, type_id="lag-spec"):
     """The channels and lags that a model sees. Band i covers the lags from `edges[i]` up to `edges[i + 1]` periods."""
 
     edges: tuple[int, ...]
-    channels: tuple[int, ...]
+    channels: tuple[int, ...]  # one comes again for each long dead time that it has
     delays: tuple[int, ...] = ()  # periods that each channel's lags start from; none if empty
     bands: tuple[int, ...] = ()  # how many of each channel's newest bands are seen, the rest being 0; all if empty
 
@@ -129,7 +129,7 @@ class History(Stored, type_id="history"):
         """Build windows (steps, bands, channels) in single precision. The last band is the step's own reading."""
         times, channels = self.times[steps], np.array(lag_spec.channels)
         if not lag_spec.delays:
-            return self._band_means(times, lag_spec.edges, channels)
+            return self._band_means(times, lag_spec.edges, None if len(channels) == self.channels else channels)
         windows = np.empty((len(steps), len(lag_spec.edges) - 1, len(channels)), np.float32)
         for delay in set(lag_spec.delays):
             group = np.equal(lag_spec.delays, delay)
@@ -138,12 +138,12 @@ class History(Stored, type_id="history"):
             )
         return windows * lag_spec.visible
 
-    def _band_means(self, times: Times, edges: tuple[int, ...], channels: Ints) -> Floats:
-        """Give these channels' mean over each band of lag before each time."""
+    def _band_means(self, times: Times, edges: tuple[int, ...], channels: Ints | None) -> Floats:
+        """Give these channels' mean over each band of lag before each time. None is all of them."""
         lags = np.array(edges[::-1])
         bounds = times[:, None] - lags * self.sampling.period
         covering = self.times.searchsorted(bounds)
-        cells = covering if len(channels) == self.channels else (covering[..., None], channels)
+        cells = covering if channels is None else (covering[..., None], channels)
         values, overshoot = self.steps.values[cells], (self.times[covering] - bounds) / self.sampling.period
         sums = self._integrals.sums[cells] - values * overshoot[..., None]
         values[:, -2] = values[:, -1]

@@ -49,6 +49,7 @@ class Examples:
     signed: LinearPredictor | None = None
     censored_fit: IntervalCensoredRegression | None = None
     shared_lag_spec: LagSpec = field(init=False)  # the windows that those two see
+    compressions: dict[LagSpec, Floats] = field(default_factory=dict)  # (channels, components), where there is one
     _windows: dict[LagSpec, Floats] = field(default_factory=dict)
     _screens: dict[tuple[LagSpec, int, int], tuple[int, ...]] = field(default_factory=dict)
     _trials: dict[tuple[LagSpec, bool], tuple[BiasFilter, float]] = field(default_factory=dict)
@@ -65,7 +66,7 @@ class Examples:
             examples.censored_fit = fit_censored_regression(
                 examples.windows(lag_spec), results.values[rows], len(target.grades)
             )
-            windows = history.sample_windows(results.sampled, target.sample_window, lag_spec)
+            windows = history.sample_windows(results.sampled, target.sample_span, lag_spec)
             values[:] = target.transform(examples.censored_fit.values(windows, results.values))
         else:
             outlier[rows] = training_outliers(values[rows], examples.windows(lag_spec))
@@ -74,7 +75,7 @@ class Examples:
                 examples.windows(lag_spec), examples.times, examples.labels, knowledge.signs[list(lag_spec.channels)]
             )
             examples.signed = gains
-            values -= gains.predict(history.sample_windows(results.sampled, target.sample_window, lag_spec))
+            values -= gains.predict(history.sample_windows(results.sampled, target.sample_span, lag_spec))
         return examples
 
     @property
@@ -96,8 +97,13 @@ class Examples:
         """Build the labelled samples' windows, once for each lag specification."""
         if lag_spec not in self._windows:
             sampled = self.results.sampled[self.rows]
-            self._windows[lag_spec] = self.history.sample_windows(sampled, self.target.sample_window, lag_spec)
+            windows = self.history.sample_windows(sampled, self.target.sample_span, lag_spec)
+            self._windows[lag_spec] = self._compressed(windows, lag_spec)
         return self._windows[lag_spec]
+
+    def _compressed(self, windows: Floats, lag_spec: LagSpec) -> Floats:
+        """Give windows as a model of this lag specification sees them."""
+        return windows @ self.compressions[lag_spec] if lag_spec in self.compressions else windows
 
     def lag_spec(
         self,
@@ -117,9 +123,8 @@ class Examples:
         if most > len(kept):
             rows = np.flatnonzero(~np.isnan(self.labels[seen]))
             if (key := (everything, most, len(rows))) not in self._screens:
-                self._screens[key] = strongest_channels(
-                    self.windows(everything)[rows], self.labels[rows].clip(-5, 5), most
-                )
+                windows = self.windows(everything)[rows, :, : self.history.channels]
+                self._screens[key] = strongest_channels(windows, self.labels[rows].clip(-5, 5), most)
             strongest = self._screens[key]
             channels.update([channel for channel in strongest if channel not in kept][: most - len(kept)])
         return self.knowledge.lag_spec(edges, tuple(sorted(channels)), signed_too=signed_too)
@@ -142,12 +147,17 @@ class Examples:
         sampled = self.results.sampled[self.rows]
         others = np.setdiff1d(np.arange(len(self.history)), self.history.step_at(sampled))
         others = others[evenly(len(others), _MOST_UNLABELLED)]
-        windows, times = self.history.windows(others, lag_spec), self.history.times[others]
+        windows, times = self._compressed(self.history.windows(others, lag_spec), lag_spec), self.history.times[others]
         if lab_inputs:
             windows = with_lab_inputs(windows, self._recent(times, len(self.results)))
         order = np.argsort(np.concatenate([sampled, times]), kind="stable")
         labelled, labels = self.labelled(lag_spec, lab_inputs=lab_inputs)
         return np.concatenate([labelled, windows])[order], np.concatenate([labels, np.full(len(others), np.nan)])[order]
+
+    def quick_error(self, lag_spec: LagSpec | None = None) -> float:
+        """Give the mean square error of `ridge_trial`, by default on the usual lags of the strongest tags."""
+        lag_spec = lag_spec or self.lag_spec(BANDS, MOST_TAGS, seen=slice(len(self.rows) // 2))
+        return self.ridge_trial(lag_spec, lab_inputs=False)[1]
 
     def ridge_trial(self, lag_spec: LagSpec, *, lab_inputs: bool) -> tuple[BiasFilter, float]:
         """Fit ridge to the first half, and give the bias filter that suits it on the second, with their error."""

@@ -29,6 +29,7 @@ class ProcessKnowledge:
     named: np.ndarray  # the user said something about it, so no screen may drop it
     included: np.ndarray  # and no selection either
     selected: list[int] | None = None  # the channels that a shortlist picked, if there was one
+    distant: tuple[tuple[int, int], ...] = ()  # for each long dead time, a channel and where a further window starts
 
     @classmethod
     def of(cls, tags: Sequence[Tag], period: int, settings: Settings) -> Self:
@@ -65,12 +66,18 @@ class ProcessKnowledge:
 
     def lag_spec(self, edges: tuple[int, ...], channels: tuple[int, ...], *, signed_too: bool = False) -> LagSpec:
         """Make a lag specification within the dead times. Signed channels are blank in it, unless `signed_too`."""
-        at = list(channels)
-        bands = np.searchsorted(edges[:-1], (self.latest - self.earliest)[at], "right")
-        bands = bands * (signed_too | (self.signs[at] == 0))
-        if not self.earliest[at].any() and (bands == len(edges) - 1).all():
+        at = [*channels, *(channel for channel, _ in self.distant)]
+        delays = np.array([*self.earliest[list(channels)], *(delay for _, delay in self.distant)], int)
+        bands = np.searchsorted(edges[:-1], self.latest[at] - delays, "right") * (signed_too | (self.signs[at] == 0))
+        if not delays.any() and (bands == len(edges) - 1).all():
             return LagSpec(edges, channels)
-        return LagSpec(edges, channels, tuple(self.earliest[at].tolist()), tuple(bands.tolist()))
+        return LagSpec(edges, tuple(at), tuple(delays.tolist()), tuple(bands.tolist()))
+
+    def column_labels(self, lag_spec: LagSpec) -> list[str]:
+        """Name each column of a lag specification's windows."""
+        usual = lag_spec.channels[: len(lag_spec.channels) - len(self.distant)]
+        distant = (f"{self.labels[channel]}, {delay:,} steps back" for channel, delay in self.distant)
+        return [*(self.labels[channel] for channel in usual), *distant]
 
 
 def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats) -> LinearPredictor:

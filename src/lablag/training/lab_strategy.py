@@ -5,31 +5,32 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Times, robust_std
+from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError, listed
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
-from lablag.engine.feedback import FeedbackState
+from lablag.engine.feedback import SisterState
+from lablag.engine.fusion import calibration
+from lablag.engine.fusion.analyzer import Analyzer
+from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.inbox import Inbox
-from lablag.engine.intervals import normal_multiple
-from lablag.engine.target import Target
-from lablag.options.settings import Settings, nanoseconds
+from lablag.options.settings import Settings
 from lablag.preprocessing.inputs import InputPipeline
+from lablag.timeline.clock import parse_duration
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import forward_cuts
 from lablag.timeline.steps import Sampling, covered
-from lablag.timeline.windows import History
-from lablag.training.engine_strategy import Diagnostics, EngineStrategy, TrainedEngine
-from lablag.training.examples import MOST_LABELLED, Examples
+from lablag.training.engine_strategy import EngineStrategy, TrainedEngine
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
-from lablag.training.members import fit_members
-from lablag.training.sensitivity import gap_error, sensitivity
+from lablag.training.lab.transform import NONE
+from lablag.training.lab_estimator import gather_examples, train_analyzer, train_estimator
+from lablag.training.sensitivity import gap_error
 from lablag.training.shortlist import Shortlist, is_large, shortlist
 
-_FEWEST_TO_FIT = _FEWEST_SCORED = 5  # results
+_FEWEST_SCORED = 5  # results
 
 
 @dataclass
@@ -39,18 +40,25 @@ class EstimatorJob:
     target: str
     events: LabResults
     settings: Settings
+    is_baseline: bool = False
     sampled: Times = field(default_factory=lambda: np.empty(0, np.int64))
     answers: list[Floats] = field(default_factory=list)  # for each fold (results, members, 2): mean and variance
+    forecasts: dict[int, float] = field(default_factory=dict)  # by sample time, as its analyzer would read
 
-    def record(self, estimator: TargetEstimator) -> None:
+    def record(self, estimator: TargetEstimator, analyzer: Analyzer | None) -> None:
         """Keep what each member estimated for the results that came after its training, in the target's units."""
         feedback, target = estimator.feedback, estimator.target
         live = ~feedback.in_training
         # The shift that a result confirms was not known as it was sampled.
         shifts = feedback.level_shift[feedback.state_before(slice(0, len(feedback)))]
-        means = target.inverse_transform(feedback.member_means[live] + (feedback.signed_effect + shifts)[live, None])
-        self.answers.append(np.stack([means, feedback.member_variances[live] * target.scale**2], axis=2))
+        shifts += feedback.measured - feedback.level_shift - feedback.value  # the effects of new levels
+        means = feedback.member_means[live] + (feedback.signed_effect + shifts)[live, None]
+        variances = feedback.member_variances[live] * target.slope(means) ** 2
+        self.answers.append(np.stack([target.inverse_transform(means), variances], axis=2))
         self.sampled = np.concatenate([self.sampled, feedback.sampled[live]])
+        if analyzer and feedback.analyzer:
+            forecasts = analyzer.as_read(feedback.analyzer.forecast[live])
+            self.forecasts |= zip(feedback.sampled[live].tolist(), forecasts.tolist(), strict=True)
 
     def look_up(self, sampled: Times, members: int) -> Floats:
         """Give the recorded answers (samples, members, 2) for these samples, or NaN where there are none."""
@@ -68,17 +76,20 @@ class LabStrategy(EngineStrategy):
     baseline, has_feedback = "pls", True
 
     def __post_init__(self) -> None:
-        baseline_jobs = self._jobs_with(self._plain("pls")) if self.with_baseline else []
+        baseline_jobs = self._baseline_jobs("pls") if self.with_baseline else []
         self._jobs = self._jobs_with(self.settings) + baseline_jobs
 
     def _jobs_with(self, settings: Settings) -> list[EstimatorJob]:
         """Make a job for each target, with results that are never known at the moment of their sampling."""
         return [EstimatorJob(name, one.known_after_sampling(), settings) for name, one in self.results.items()]
 
-    def _plain(self, method: str) -> Settings:
-        """Give the settings of a simple method, without the user's choices for their own."""
+    def _baseline_jobs(self, method: str) -> list[EstimatorJob]:
+        """Make the jobs of a simple method, without the user's choices for their own."""
         plain = {"method": method, "model": {}, "lab_inputs": False, "signs": {}, "select": False}
-        return self.settings.model_copy(update=plain)
+        # The baseline is what a user would build without lablag's searches, and an analyzer is a tag to it.
+        plain |= {"max_dead_time": parse_duration("0s"), "analyzer": {}}
+        plain |= {"target_transform": dict.fromkeys(self.results, NONE) | self.settings.target_transform}
+        return [replace(job, is_baseline=True) for job in self._jobs_with(self.settings.model_copy(update=plain))]
 
     def cuts(self, until: int) -> list[int]:
         return choose_cuts(self.steps, self.sampling, self.results, until, self.settings.folds)
@@ -89,25 +100,35 @@ class LabStrategy(EngineStrategy):
 
     def calibrate(self, model: TrainedEngine) -> TrainedEngine:
         """Take the errors on the training results from earlier folds, never from the models just fitted to them."""
-        for estimator, job, diagnostics in zip(model.engine.estimators, self._jobs, model.diagnostics, strict=False):
+        engine = model.engine
+        for estimator, job, diagnostics in zip(engine.estimators, self._jobs, model.diagnostics, strict=False):
             feedback, target = estimator.feedback, estimator.target
             answers = job.look_up(feedback.sampled[1:], len(estimator.members))
-            estimator.take_backtest_errors(target.transform(answers[..., 0]), answers[..., 1] / target.scale**2)
+            means = target.transform(answers[..., 0])
+            estimator.take_backtest_errors(means, answers[..., 1] / target.slope(means) ** 2)
             if target.grades:
                 estimator.grading = fit_grading(feedback, target, rounds=job.settings.grade_rule == "round")
             for member, weight in zip(estimator.members, feedback.weights[-1].tolist(), strict=True):
                 diagnostics[member.name]["weight"] = weight
             estimator.gap_error = gap_error(estimator)
+        for place, analyzer in engine.analyzers.items():
+            feedback, forecasts = engine.estimators[place].feedback, self._jobs[place].forecasts
+            assert feedback.analyzer is not None
+            read = np.array([forecasts.get(time, np.nan) for time in feedback.sampled.tolist()])
+            feedback.analyzer.forecast[:] = analyzer.on_internal_scale(read)
+        catch_up(engine.fusions, engine.estimators)
+        for place, analyzer in engine.analyzers.items():
+            analyzer.usual_bias = calibration.present_bias(engine.estimators[place])
         return model
 
     def _record(self, trained: TrainedEngine, runs: list[Estimates], ahead: Readings, *, scored: bool) -> list[Floats]:
-        for job, estimator in zip(self._jobs, trained.engine.estimators, strict=True):
-            job.record(estimator)
+        for place, (job, estimator) in enumerate(zip(self._jobs, trained.engine.estimators, strict=True)):
+            job.record(estimator, trained.engine.analyzers.get(place))
         return [run.estimate for run in runs[len(self.results) :]]
 
     def scorable(self, until: int, engine: Engine | None = None) -> list[tuple[LabResults, Flags]]:
         if engine is None:  # one with no model is enough to judge the steps and the results
-            jobs = self._jobs_with(self._plain("filtered-lab"))
+            jobs = self._baseline_jobs("filtered-lab")
             engine = train_engine(self.steps, self.sampling, jobs, until, final=False).engine
         found = []
         for estimator, events in zip(engine.estimators, self.results.values(), strict=True):
@@ -141,6 +162,7 @@ def train_engine(
 ) -> TrainedEngine:
     """Learn the input checks and train an estimator for each job, from what was known by `until`."""
     large, steps, settings = is_large(steps), steps.between(None, until), jobs[0].settings
+    steps = steps if final else _with_levels_seen(steps)
     standing = {job.target: job.events.standing_at(until) for job in jobs}
     shortlists: dict[str, Shortlist] = {}
     if large:
@@ -148,62 +170,35 @@ def train_engine(
         steps = steps.only([name for name in steps.names if any(name in one.tags for one in shortlists.values())])
     sampled = np.concatenate([results.sampled for results in standing.values()])
     inputs, history, faults = InputPipeline.learn(steps, sampling, settings, sampled, list(standing.values()))
-    trained = []
-    for job in jobs:
+    estimators, diagnostics, fusions = [], [], []
+    for place, job in enumerate(jobs):
         knowledge = ProcessKnowledge.of(inputs.tags, sampling.period, job.settings)
         if large and job.settings.select is not False:
             knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
-        trained.append(_train_estimator(history, knowledge, job, until, final=final))
-    estimators, diagnostics = map(list, zip(*trained, strict=True))
-    return TrainedEngine(Engine(inputs, history, estimators, until), inputs.count_faults(faults), diagnostics)
-
-
-def _train_estimator(
-    history: History, knowledge: ProcessKnowledge, job: EstimatorJob, until: int, *, final: bool
-) -> tuple[TargetEstimator, Diagnostics]:
-    """Fit one target's members, and run its training results through the feedback."""
-    results = job.events.standing_at(until)
-    results = results[history.covers(results.sampled)]
-    if len(results) < _FEWEST_TO_FIT:
-        raise InputError(
-            f"Most tags were missing or had failed when the first results of {job.target!r} were sampled, so there is "
-            "too little to learn from. Leave those tags out with --exclude, or start the files later."
+        examples = gather_examples(history, knowledge, job.target, standing[job.target], job.settings)
+        estimator, learned = train_estimator(
+            examples, Inbox.after(job.events, until), job.settings, inputs, final=final
         )
-    target = _learn_target(job.target, results, job.settings)
-    examples = Examples.gather(history, target, knowledge, results)
-    lag_specs, members, diagnostics = fit_members(examples, job.settings, final=final)
-    if examples.signed or examples.censored_fit:
-        lag_specs.append(examples.shared_lag_spec)
+        analyzer, sisters = None, [] if job.is_baseline else [at for at in range(len(standing)) if at != place]
+        if job.target in job.settings.analyzer:
+            analyzer = train_analyzer(examples, inputs, faults == 0, job.settings, final=final)
+        if sisters:
+            estimator.feedback.add_columns(sisters=SisterState.start(len(sisters)))
+        if analyzer:
+            estimator.feedback.add_columns(analyzer=calibration.first_state(analyzer))
+        estimators.append(estimator)
+        diagnostics.append(learned)
+        fusions += [Fusion(place, sisters, analyzer)] if sisters or analyzer else []
+    engine = Engine(inputs, history, estimators, until, fusions=fusions)
+    return TrainedEngine(engine, inputs.count_faults(faults), diagnostics)
 
-    states = [one.first_state() for one in members]
-    feedback = FeedbackState.start(lag_specs, states, normal_multiple(target.coverage), history.channels)
-    inbox = Inbox.after(job.events, until)
-    estimator = TargetEstimator(
-        target, lag_specs, members, feedback, inbox, np.empty(0), examples.signed, examples.censored_fit
+
+def _with_levels_seen(steps: Readings) -> Readings:
+    """Leave out the levels that a category has not yet had, so that a fold meets them as a sensor in service would."""
+    tags = tuple(
+        replace(tag, levels=tuple(tag.levels[int(code)] for code in np.unique(column[column >= 0])) or tag.levels)
+        if tag.levels
+        else tag
+        for tag, column in zip(steps.tags, steps.values.T, strict=True)
     )
-    kept = slice(-3 * MOST_LABELLED, None)
-    rows = estimator.enter(history, results[kept])
-    feedback.in_training[rows] = True
-    feedback.outlier[rows] = examples.outlier[kept]
-    feedback.member_means[rows] = np.nan
-    estimator.recompute(rows.start)
-    estimator.sensitivity = sensitivity(estimator, history.channels)
-    return estimator, diagnostics
-
-
-def _learn_target(name: str, results: LabResults, settings: Settings) -> Target:
-    """Learn a target's internal scale, and how often and how late its lab reports."""
-    interval, long_pause = np.quantile(np.diff(np.sort(results.sampled)), [0.5, 0.95], method="lower").tolist()
-    delay = int(np.quantile(results.reported - results.sampled, 0.95, method="lower"))
-    return Target(
-        name,
-        float(np.median(results.values)),
-        robust_std(results.values),
-        settings.limits.get(name, (-np.inf, np.inf)),
-        settings.coverage,
-        nanoseconds(settings.sample_window),
-        interval,
-        delay,
-        delay + max(5 * interval, 2 * long_pause),
-        tuple(settings.grades.get(name, ())),
-    )
+    return replace(steps, values=steps.as_tags(tags), tags=tags)

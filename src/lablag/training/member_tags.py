@@ -1,13 +1,15 @@
-"""Which tags each member sees: the compact set that CMIM-GIEF selects where that helps, and otherwise all that fit."""
+"""Which tags each member sees: the compact set that CMIM-GIEF selects, all that fit, or all of them compressed."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from lablag.models.registry import BANDS, MOST_TAGS, Method
 from lablag.options.settings import Settings
 from lablag.timeline.windows import LagSpec
 from lablag.training.examples import Examples
+from lablag.training.features.compression import compressed_lag_spec
 
 _MUST_REACH = 0.85  # of the mean square error with all tags, which also hedge against what training never showed
 _LUCK = 2.0  # standard errors of a log ratio of two mean squares
@@ -26,6 +28,8 @@ class MemberTags:
     def of(self, method: Method) -> tuple[LagSpec, list[str]]:
         """Give a method's lag specification, and the selected tags if it sees no others."""
         examples, select = self.examples, self.settings.select
+        if not select and method.compresses and self._compressed[1] < method.compresses:
+            return cast(LagSpec, self._compressed[0]), []
         screened = self._screened(method.most_tags)
         tries = method.selects == "by trial" or (method.selects == "if screened" and screened)
         if select is None and tries and self._selection_helps:
@@ -36,6 +40,16 @@ class MemberTags:
         # A linear screen would miss a tag whose effect is even, or shows only beside another.
         leading = self._chosen[: method.most_tags] if screened and select is not False else []
         return examples.lag_spec(method.edges, method.most_tags, leading), []
+
+    @cached_property
+    def _compressed(self) -> tuple[LagSpec | None, float]:
+        """The window of all tags compressed, if they are too many, and its error over that of the strongest alone."""
+        examples = self.examples
+        if examples.history.channels <= MOST_TAGS or not (lag_spec := compressed_lag_spec(examples)):
+            return None, math.inf
+        first = slice(len(examples.rows) // 2)
+        rival = min(examples.quick_error(examples.lag_spec(BANDS, count, seen=first)) for count in (*_FEW, MOST_TAGS))
+        return lag_spec, examples.quick_error(lag_spec) / (rival + 1e-12)
 
     @cached_property
     def _chosen(self) -> list[int]:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from lablag._utils.threads import thread_map
 from lablag.engine.members import BiasCorrectedModel, FilteredLab, Member, MultiModeModel
 from lablag.engine.online_process import OnlineGaussianProcess
 from lablag.models.gp.posterior import ProcessPredictor
+from lablag.models.gp.relearning import Relearner
 from lablag.models.registry import METHODS, Method, find_method, method_name
 from lablag.options.settings import Settings
 from lablag.timeline.windows import LagSpec
@@ -33,6 +35,8 @@ def fit_members(
     names = list(methods)
     challengers = {name: METHODS[name].challenger for name in chosen.members if METHODS[name].challenger}
     methods |= {name: METHODS[name] for name in challengers.values()}
+    if chosen.members:  # its first member keeps the strongest tags, in case they are all that matter
+        methods[names[0]] = replace(methods[names[0]], compresses=0)
     member_tags = MemberTags(examples, settings)
     seen = {name: member_tags.of(method) for name, method in methods.items()}
     processes = [name for name in names if methods[name].feedback == "conditioning"]
@@ -55,14 +59,18 @@ def fit_members(
         estimator, stages = _trained(method, data, forced, settings, final=final)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
+            relearner = Relearner(estimator.learning_settings) if settings.relearn else None
+            clock = examples.origin, target.interval
             member: Member = OnlineGaussianProcess(
-                name, 0, 0, process.kernel, process.warp, process.memory, turn, examples.origin, target.interval
+                name, 0, 0, process.kernel, process.warp, process.memory, turn, *clock, relearner
             )
         else:
             kind: Any = MultiModeModel if method.feedback == "by mode" else BiasCorrectedModel
             bias = examples.ridge_trial(lag_spec, lab_inputs=lab_inputs)[0]
             member = kind(name, 0, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        inputs = [examples.knowledge.labels[channel] for channel in lag_spec.channels]
+        member.compression, inputs = examples.compressions.get(lag_spec), examples.knowledge.column_labels(lag_spec)
+        if member.compression is not None:
+            inputs = [f"component {place + 1}" for place in range(member.compression.shape[1])]
         inputs += ["(latest results)"] * lab_inputs
         return member, {
             "lab_inputs": lab_inputs,

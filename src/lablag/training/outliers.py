@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Flags, Floats, robust_std
-from lablag.engine.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS, is_absurd
+from lablag.engine.trust.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS, is_absurd
 
 _UPSET = 4.0  # robust standard deviations of the target
 _LONGEST_UPSET = 15  # results

@@ -1,5 +1,7 @@
 """Run CMIM-GIEF on steps and the results that go with it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
@@ -7,7 +9,10 @@ from lablag.options.settings import Settings
 from lablag.selection.gief import Selection
 from lablag.selection.samples import SHARE_FOR_LAGS, SelectionData
 from lablag.timeline.clock import SECOND
+from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
+from lablag.timeline.windows import History
+from lablag.training.features.lag_screen import LagScreen, longest_dead_time
 from lablag.training.knowledge import ProcessKnowledge
 
 _LONGEST_STEPS, _LONGEST_TIME = 60, 4 * 3600 * SECOND  # a dead time may be as long as either
@@ -46,3 +51,28 @@ def select_channels(
     return Selection.of(
         samples, np.flatnonzero(knowledge.included).tolist(), settings.false_discovery_rate, settings.max_tags
     )
+
+
+def select_far_back(
+    history: History, knowledge: ProcessKnowledge, results: LabResults, settings: Settings
+) -> Selection:
+    """Select channels, and again with the search moved to any strong dead time that lies beyond its usual reach."""
+    process, period = (history.times, history.steps.values, history.sampling), history.sampling.period
+    reach, longest = longest_lag(history.sampling, settings), longest_dead_time(period, settings)
+    while True:
+        found = select_channels(*process, knowledge, results.sampled, results.values, settings)
+        series, free = found.samples.series, np.flatnonzero(~knowledge.is_bounded).tolist()
+        if not free or not (
+            screen := LagScreen.of(np.arange(len(series)), 1, found.samples.steps.astype(np.int64), found.unexplained)
+        ):
+            return found
+        peak, channel = max((screen.peak(series[:, at], reach + 1, longest), at) for at in free)
+        if not screen.is_significant(peak.share, history.channels):
+            return found
+        start = screen.window_start(series[:, channel], peak, 0)
+        own = np.arange(history.channels) == channel
+        ends = (
+            np.where(own, max(start - reach // 4, 0), knowledge.earliest),
+            np.where(own, start + reach, knowledge.longest),
+        )
+        knowledge = replace(knowledge, earliest=ends[0], longest=ends[1])

@@ -5,23 +5,31 @@ Checking and windowing every tag at every step would take most of a fit's time a
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, evenly
+from lablag._utils.arrays import Floats, Ints, Times, evenly
 from lablag._utils.threads import thread_map
 from lablag._utils.workers import cluster_map
 from lablag.models.registry import MOST_TAGS
 from lablag.options.settings import Settings
+from lablag.preprocessing.spectrum import spectrum_columns
 from lablag.selection.tag_scores import held, tag_score
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling, covered
+from lablag.training.features.lag_screen import LagScreen, longest_dead_time
 from lablag.training.knowledge import ProcessKnowledge
+lazy from lablag.selection.samples import standard_series, winsorize
 
 MOST_CELLS = 4_000_000  # steps x tags; a table up to this size is used whole
 _ROUNDS, _NEW_IN_A_ROUND = 3, 20
 _MOST_SAMPLES, _MOST_LAGS = 1500, 256
+_MOST_SCREENED_STEPS, _MOST_FAR = 8192, 6  # for long dead times; and tags
+_FEWEST_SPREAD_SAMPLES, _MOST_SPREAD_SAMPLES = 30, 600
+_SPREAD_MUST_REACH = 0.85  # of the error variance. The shortlist has seen all results, which flatters it
+_MOST_CELLS_IF_SPREAD = 50_000_000
 _TAGS_IN_A_TASK = 64
 _EARLY = 2  # steps; a tag's window starts so much before its dead time, which may be off by that
 
@@ -43,7 +51,6 @@ def shortlist(
     steps: Readings, sampling: Sampling, results: LabResults, settings: Settings, most: int = MOST_TAGS
 ) -> Shortlist:
     """Shortlist tags in rounds: score each against what is still unexplained, then select among the best so far."""
-    from lablag.selection.samples import standard_series, winsorize
     from lablag.training.selecting import longest_lag, select_channels
 
     results = results[covered(results.sampled, steps.times, sampling)].in_sample_order()
@@ -73,10 +80,50 @@ def shortlist(
         if dead_times.keys() <= earlier.keys():
             break
         left = found.unexplained
+    far = _with_long_dead_times(steps, sampling, results.sampled[-len(left) :], left, settings)
     # The places left go to the next best of each round. The first round's can stand in for a tag that fails.
-    order = dict.fromkeys([*dead_times, *(name for row in zip(*rankings, strict=True) for name in row), *names])
-    kept = named.union(list(order)[: max(most, len(dead_times))])
+    order = dict.fromkeys([*dead_times, *far, *(name for row in zip(*rankings, strict=True) for name in row), *names])
+    named |= {*settings.analyzer.values(), *spectrum_columns(steps.tags, settings.spectrum)}
+    kept = named.union(list(order)[: max(most, len(dead_times) + len(far))])
+    if settings.spectrum or (not settings.select and _is_spread(steps, results, kept, list(dead_times))):
+        kept, dead_times = kept.union(list(order)[: _MOST_CELLS_IF_SPREAD // len(steps)]), {}
     return Shortlist([name for name in names if name in kept], dead_times)
+
+
+def _with_long_dead_times(
+    steps: Readings, sampling: Sampling, sampled: Times, left: Floats, settings: Settings
+) -> list[str]:
+    """Name the tags that explain some of what is `left` from far back, judging by a thinned record."""
+    every = len(steps) // _MOST_SCREENED_STEPS + 1
+    longest = longest_dead_time(sampling.period, settings) // every
+    if not (screen := LagScreen.of(steps.times[::every], every * sampling.period, sampled, left)):
+        return []
+    shares = np.array([screen.peak(column, 1, longest).share for column in steps.values[::every].T])
+    return [steps.names[at] for at in np.argsort(-shares)[:_MOST_FAR] if screen.is_significant(shares[at], len(shares))]
+
+
+def _is_spread(steps: Readings, results: LabResults, kept: set[str], selected: list[str]) -> bool:
+    """Tell whether ridge on every tag's present reading clearly beats ridge on the `kept` or the `selected` ones."""
+    from sklearn.linear_model import RidgeCV
+
+    results = results[-_MOST_SPREAD_SAMPLES:]
+    if len(results) < _FEWEST_SPREAD_SAMPLES or len(kept) == len(steps.tags):
+        return False
+    table = np.array(
+        [held(column) for column in steps.values[steps.times.searchsorted(results.sampled, "right") - 1].T]
+    ).T
+    table, values, half = (
+        standard_series(table),
+        winsorize(results.values, float(np.median(results.values)), 3),
+        len(results) // 2,
+    )
+
+    def error(columns: Any) -> float:
+        model = RidgeCV(np.geomspace(0.1, 1e5, 13)).fit(table[:half, columns], values[:half])
+        return float((values[half:] - model.predict(table[half:, columns])).var())
+
+    rivals = (error(np.isin(steps.names, list(names))) for names in (kept, selected) if names)
+    return error(slice(None)) < _SPREAD_MUST_REACH * min(rivals)
 
 
 def _scores(table: Floats, rows: Ints, left: Floats) -> list[float]:

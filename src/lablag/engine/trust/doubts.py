@@ -6,15 +6,14 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.engine.feedback import FeedbackState
-from lablag.engine.outliers import beyond_known_range
 from lablag.engine.status import Reason
 from lablag.engine.target import Target
-from lablag.engine.trust import familiarity
+from lablag.engine.trust.outliers import beyond_known_range
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.inputs import PreparedSteps
 
 # How far each cause may move the estimate before it is no longer good, in the estimate's own deviations.
-_FAILED_LIMIT, _SUSPECT_LIMIT, _UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
+FAILED_LIMIT, _SUSPECT_LIMIT, _UNFAMILIAR_LIMIT = 0.3, 1.0, 0.5
 _GAP_LIMIT = 0.5
 _WIDE = 2.0  # times the usual deviation
 _IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
@@ -30,14 +29,14 @@ class Answer:
     sensitivity: Floats  # (steps, channels)
     gap_error: float
     states: Ints  # rows of the feedback
-    process: Floats  # as `familiarity.process_states` describes it
+    excess: Floats  # (steps, channels): how far each lies outside the familiar region
+    is_far: Flags  # many lie far outside it
 
 
 def doubts(answer: Answer, steps: PreparedSteps, feedback: FeedbackState, target: Target) -> tuple[Ints, Ints]:
     """Give each step's `Reason` flags, and its tags' faults with a remark on those that are unfamiliar."""
-    states, faults = answer.states, steps.faults
-    excess, is_far = familiarity.excess(feedback, answer.process, states)
-    is_unfamiliar = is_far | _moves(answer, answer.sensitivity * excess, _UNFAMILIAR_LIMIT)
+    states, faults, excess = answer.states, steps.faults, answer.excess
+    is_unfamiliar = answer.is_far | _moves(answer, answer.sensitivity * excess, _UNFAMILIAR_LIMIT)
     has_fault, usual = np.zeros(len(states), bool), feedback.usual_deviation[states]
     if faults.any():
         is_checked = steps.since <= feedback.newest[states, None]
@@ -74,7 +73,7 @@ def _fault_matters(answer: Answer, steps: PreparedSteps, is_checked: Flags) -> F
     # A spike is over by the next reading.
     variance = np.where(faults == Fault.SPIKING, steps.imputation_variance, steps.lasting_variance)
     is_open = (faults == Fault.NOISY) | (faults == Fault.SWAPPED) | ~is_checked[:, steps.channel_tags]
-    failed = _moves(answer, answer.sensitivity * np.sqrt(variance), _FAILED_LIMIT)
+    failed = _moves(answer, answer.sensitivity * np.sqrt(variance), FAILED_LIMIT)
     return failed | _moves(answer, answer.sensitivity * steps.departures * is_open, _SUSPECT_LIMIT)
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.engine.feedback import FeedbackState
+from lablag.preprocessing.spectrum import SpectrumModel
 from lablag.timeline.windows import History, LagSpec
 
 _EDGES = (0, 1, 16)
 _CONFIRMS = 3.0  # deviations; a result further from its estimate confirms nothing
 _MARGIN = 0.25  # of a channel's familiar range
+_SPECTRUM_MARGIN = 1.5
 _FAR, _MANY = 1.0, 0.3  # that range again; and a share of the channels
 
 
@@ -25,13 +27,21 @@ def _all_channels(count: int) -> LagSpec:
     return LagSpec(_EDGES, tuple(range(count)))
 
 
-def absorb(feedback: FeedbackState, rows: slice) -> None:
+def absorb(feedback: FeedbackState, rows: slice, spectrum: SpectrumModel | None) -> None:
     """Widen the familiar region to the samples that the models were fitted to, or that bore their estimate out."""
     agrees = np.abs(feedback.value[rows] - feedback.estimate[rows]) < _CONFIRMS * feedback.deviations(rows)
     states = feedback.process[rows].copy()
     states[feedback.outlier[rows] | ~(agrees | feedback.in_training[rows])] = np.nan
     for column, extreme in ((feedback.familiar_low, np.fmin), (feedback.familiar_high, np.fmax)):
         column[rows] = extreme(extreme.accumulate(states), column[rows.start - 1])
+    if spectrum and (highest := feedback.familiar_spectrum) is not None:
+        highest[rows] = np.fmax(np.fmax.accumulate(spectrum.statistics(states[:, -1])), highest[rows.start - 1])
+
+
+def unusual_spectra(feedback: FeedbackState, spectrum: SpectrumModel, now: Floats, states: Ints) -> Flags:
+    """Tell at which steps T², and at which Q, is well above any that a result has confirmed: (2, steps)."""
+    assert feedback.familiar_spectrum is not None
+    return (spectrum.statistics(now[:, -1]) > _SPECTRUM_MARGIN * feedback.familiar_spectrum[states]).T
 
 
 def excess(feedback: FeedbackState, now: Floats, states: Ints) -> tuple[Floats, Flags]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, runs_of
 from lablag.engine.intervals import normal_multiple
-from lablag.engine.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS
 from lablag.engine.target import Target
+from lablag.engine.trust.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.verdict import BASELINES
@@ -24,7 +24,7 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
 
     The `warnings` say where it has clearly gone wrong.
     """
-    results, (estimate, lower, upper) = _published(journal, sensor, target.name, gap)
+    results, (estimate, lower, upper) = _published(journal, sensor, target, gap)
     distrusted = _brief_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
     distrusted &= not target.grades
     scored = ~np.isnan(estimate) & (np.arange(len(results)) >= len(results) - _LATEST)
@@ -59,14 +59,14 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
     }
 
 
-def _published(journal: Journal, sensor: str, target: str, gap: int) -> tuple[LabResults, Floats]:
+def _published(journal: Journal, sensor: str, target: Target, gap: int) -> tuple[LabResults, Floats]:
     """Give the latest results in order of sampling, and the estimate and bounds at each, or NaN where it was bad."""
-    samples = journal.samples(sensor, target, most=2 * _LATEST)  # the older half starts the running mean
+    samples = journal.samples(sensor, target.name, most=2 * _LATEST)  # the older half starts the running mean
     standing = [(one[0].sampled, one[0].reported, one[-1].value) for one in samples if one[-1].value is not None]
     results = LabResults(*(np.array([one[at] for one in standing], kind) for at, kind in enumerate("qqd")))
     shown = np.full((len(results), 3), np.nan)
-    for row, time in list(enumerate(results.sampled.tolist()))[-_LATEST:]:
-        for one in journal.estimates(sensor, target, time - gap, time, 1):
+    for row, time in list(enumerate((results.sampled - target.sample_time_error // 2).tolist()))[-_LATEST:]:
+        for one in journal.estimates(sensor, target.name, time - gap, time, 1):
             shown[row] = (one.estimate, one.lower, one.upper) if one.status != "bad" else np.nan
     return results, shown.T
 

@@ -21,7 +21,7 @@ _LASTS, _PAUSE = 6, 30  # periods: before a change is noticed, and between two n
 _MOST_NAMED = 8
 _SOUND = health_in_words(Fault.NONE)
 # These pass by themselves, or are no fault of the instrument.
-_PASSING = Fault.SPIKING, Fault.JUMPED, Fault.OUTSIDE_THE_TRAINING_REGION
+_PASSING = Fault.SPIKING, Fault.JUMPED, Fault.OUTSIDE_THE_TRAINING_REGION, Fault.DISAGREES
 
 
 class InstrumentDesk:

@@ -38,6 +38,8 @@ class EstimateReply(BaseModel):
     estimate: NumberOrGrade = Field(description="A number or a grade. While the status is bad, the last that was not.")
     lower: NumberOrGrade
     upper: NumberOrGrade
+    true_lower: float | None = Field(None, description="With a known lab error, a bound on the true value.")
+    true_upper: float | None = None
     status: Literal["good", "uncertain", "bad"]
     reason: str = Field(description="Why it is not good. A good one may still name tags of little effect.")
     version: str

@@ -1,17 +1,15 @@
 """The Gaussian process as a scikit-learn estimator."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
-from lablag.models.gp.kernel import TERMS
-from lablag.models.gp.learning import KernelFamily, learn_hyperparameters
+from lablag.models.gp.learning import learn_process
 from lablag.models.gp.posterior import ProcessPredictor
-from lablag.models.gp.warp import Warp
 
 
 @dataclass(eq=False, repr=False)
@@ -95,6 +93,11 @@ class GaussianProcess(WindowRegressor):
         self._times = None if times is None else np.asarray(times, float)
         return super().fit(X, y)
 
+    @property
+    def learning_settings(self) -> dict[str, Any]:
+        """The settings that say how the hyperparameters are learned."""
+        return {name: value for name, value in self.get_params().items() if name != "memory"}
+
     def _train(self, windows: Floats, y: Floats) -> ProcessPredictor:
         """Learn the kernel and warp from the labelled rows, and keep the latest rows to condition on."""
         if not (self.steps >= 0 and 2 <= self.block <= 4096 and 16 <= self.memory <= 4096):
@@ -102,13 +105,6 @@ class GaussianProcess(WindowRegressor):
         labelled = ~np.isnan(y)
         windows, y = windows[labelled], y[labelled]
         times = np.arange(float(len(y))) if self._times is None else self._times[labelled]
-        # The tenth keeps an average over long lags, which hardly varies, from being scaled up without limit.
-        scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
-        scale[scale <= 1e-12 * np.abs(windows).max(axis=0)] = 1.0
-        terms = tuple(name for name, term in TERMS.items() if self.curved or term.features in ("none", "linear"))
-        family = KernelFamily(
-            windows.mean(axis=0), scale, Warp.straight(y), terms, self.warped, self.smooth_lags, self.baseline
-        )
-        self.kernel_, warp = learn_hyperparameters(family, windows, times, y, self.steps, self.block)
+        self.kernel_, warp = learn_process(windows, times, y, **self.learning_settings)
         latest = slice(-self.memory, None)
         return ProcessPredictor(self.kernel_, warp, self.memory, windows[latest], times[latest], y[latest])

@@ -42,7 +42,7 @@ class KernelFamily:
     scale: Floats
     straight: Warp
     terms: tuple[str, ...]
-    warps: bool
+    warped: bool
     smooth_lags: bool
     baseline: bool
 
@@ -85,7 +85,19 @@ class KernelFamily:
 
     def warp(self, bend: float) -> Warp:
         """Build the warp with this bend, or a straight one if the family does not warp."""
-        return self.straight.bent(bend) if self.warps else self.straight
+        return self.straight.bent(bend) if self.warped else self.straight
+
+
+def learn_process(
+    windows: Floats, times: Floats, y: Floats, *, curved: bool, steps: int, block: int, **switches: bool
+) -> tuple[Kernel, Warp]:
+    """Learn a kernel and a warp from labelled rows, with the settings of a `GaussianProcess`."""
+    # The tenth keeps an average over long lags, which hardly varies, from being scaled up without limit.
+    scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
+    scale[scale <= 1e-12 * np.abs(windows).max(axis=0)] = 1.0
+    terms = tuple(name for name, term in TERMS.items() if curved or term.features in ("none", "linear"))
+    family = KernelFamily(windows.mean(axis=0), scale, Warp.straight(y), terms, **switches)
+    return learn_hyperparameters(family, windows, times, y, steps, block)
 
 
 def learn_hyperparameters(

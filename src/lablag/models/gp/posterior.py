@@ -160,6 +160,11 @@ class ProcessPredictor(Predictor, type_id="gp-predictor"):
         posterior.judge_and_extend(known, self.warp.forward(self.y)[0], np.zeros(count, bool), 0.0)
         return posterior
 
+    def one_ahead(self, first: int) -> Floats:
+        """Predict each training row from `first` on, given only the rows before it."""
+        points = self.kernel.points(self.kernel.standardise(self.windows[first:]), self.times[first:])
+        return self.warp.moments(*self._posterior.predict(points, np.arange(first, len(self.y))))[0]
+
     def predict(self, windows: Floats) -> Floats:
         kernel, means = self.kernel, []
         for part in np.array_split(windows, len(windows) // 1024 + 1):

@@ -89,13 +89,21 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
 
     @classmethod
     def watching(
-        cls, steps: Readings, checked: CheckedReadings, limits: TagLimits, running: Flags, *, stepped: bool
+        cls,
+        steps: Readings,
+        checked: CheckedReadings,
+        limits: TagLimits,
+        running: Flags,
+        *,
+        stepped: bool,
+        apart: Flags | bool = False,
     ) -> tuple[Self, list[Repair]]:
         """Learn a monitor from a record, and add to `checked` what it finds there. Give it with its repairs.
 
         Where tags are `stepped` on purpose, none is judged by the others: no lab could overrule a wrong correction.
+        Tags that stand `apart` are not watched.
         """
-        is_number = np.array([not tag.levels for tag in steps.tags])
+        is_number = np.array([not tag.levels for tag in steps.tags]) & np.logical_not(apart)
         monitor, repairs = cls.learn(steps.values, checked, limits, is_number, running), []
         if stepped:
             monitor.allow_moves(monitor.columns)

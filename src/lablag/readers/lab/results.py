@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError
@@ -17,6 +18,7 @@ ASK_FOR_DELAY = (
     "a result is unknown until it is reported, and a guess of zero would flatter every figure. Give --lab-delay "
     "(such as 2h), or a column of report times in the lab file, named 'reported' or with --report-column."
 )
+_FEWEST_REPLICATES, _MISTYPED = 10, 40.0  # samples; and times the median variance
 _CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.5, 0.02  # repeats that differ by less tell the same, whichever of them stands
 
 
@@ -28,14 +30,18 @@ class LabTable:
     columns: list[str]  # all that it names
     zones: dict[str, str | None]
     source: str
+    errors: dict[str, float]  # of a result, for each target with enough replicates
     rejected: dict[tuple[str, int], set[str]]  # by target and sample time: what the rows that withdraw it held
 
 
 def lab_results(
     segments: list[Segment], graded: set[str], options: ReadingOptions, delay: int | None, *, stamped_at_report: bool
-) -> tuple[dict[str, LabResults], list[str]]:
-    """Give each tag's results, and notes. `delay`, in nanoseconds, serves where there is no report time."""
-    results, notes = {}, []
+) -> tuple[dict[str, LabResults], dict[str, float], list[str]]:
+    """Give each tag's results, their errors where replicates show those, and notes.
+
+    `delay`, in nanoseconds, serves where there is no report time.
+    """
+    results, errors, notes = {}, {}, []
     for name, pieces in by_tag(segments).items():
         events, places = LabResults.none(), []
         for segment, column in pieces:
@@ -46,6 +52,8 @@ def lab_results(
             places += [(segment, row) for row in rows.tolist()]
         repeats = options.repeats or pieces[0][0].repeats
         results[name], count = _without_repeats(name, events, places, repeats, graded=name in graded)
+        if count >= _FEWEST_REPLICATES and repeats != "last" and name not in graded:
+            errors[name] = _error_of_means(events)
         if count:
             rule = "the last stands" if repeats == "last" else "their mean is used"
             notes.append(f"{name}: {count:,} sample(s) have several results reported at once, and {rule}.")
@@ -59,7 +67,17 @@ def lab_results(
                 reported = _report_times(segment, np.array(marked), sampled, delay or 0)
                 withdrawals = LabResults(sampled, reported, np.full(len(marked), np.nan))
                 results[name] = results[name].followed_by(withdrawals).in_report_order()
-    return results, notes
+    return results, errors, notes
+
+
+def _error_of_means(events: LabResults) -> float:
+    """Give the standard deviation of a merged result, from the scatter of each sample's replicates."""
+    replicates = pd.Series(events.values).groupby([events.sampled, events.reported])
+    variances, sizes = replicates.var(), replicates.size()
+    # A row that is merely repeated shows no scatter, and a mistyped one far too much.
+    usable = (variances > 0) & (variances < _MISTYPED * variances[variances > 0].median())
+    pooled = np.average(variances[usable], weights=sizes[usable] - 1)
+    return float(np.sqrt(pooled * np.where(variances > 0, 1 / sizes, 1).mean()))
 
 
 def rejected_results(

@@ -13,7 +13,7 @@ import pyarrow as pa
 from lablag.readers.text.cells import LARGEST
 from lablag.readers.text.numerals import read_numbers
 from lablag.readers.text.vocabulary import is_unit, means_no_value
-from lablag.timeline.readings import UNKNOWN_LEVEL, label
+from lablag.timeline.readings import label, new_level
 
 _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _NUMBER_IN_TEXT = re.compile(r"(?P<side>[<>≤≥]?)=? ?(?P<number>[-+]?[\d.,]*\d) ?(?P<unit>\D.{0,20})?")
@@ -89,6 +89,6 @@ class ValueReader:
         if is_missing_text(text, self.missing):
             return math.nan
         if self.levels:
-            return UNKNOWN_LEVEL
+            return new_level(text)
         found = None if "," in text else number_in_text(text, ".", self.below_limit, is_target=self.is_target)
         return self.read(found.value) if found else math.nan

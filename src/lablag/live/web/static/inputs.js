@@ -3,7 +3,7 @@
 import {askToAct} from "./acts.js";
 import {$, badge, element, fill, wall} from "./parts.js";
 
-const REMARKS = ["outside the training region", "jumped", "spiking", "out of service"];
+const REMARKS = ["outside the training region", "jumped", "spiking", "out of service", "new level", "disagrees"];
 const short = (value) => Number(value.toPrecision(5));
 const needsALook = (input) => input.health !== "sound" || !input.in_service;
 

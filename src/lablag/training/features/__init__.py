@@ -1,0 +1,1 @@
+"""Features beyond the usual lags of the strongest tags: long dead times, and compressed tags."""

@@ -1,0 +1,1 @@
+"""Learn how a quality is measured: its scale, the timing of its samples, and its analyzer."""
