@@ -36,6 +36,7 @@ nav:
   - tutorial.md
   - Guides:
       - reading.md
+      - knowledge.md
       - explaining.md
       - tuning.md
       - own-models.md
@@ -68,6 +69,7 @@ nav:
       - locgnn.md
   - Benchmarks:
       - benchmarks.md
+      - benchmarks/knowledge.md
       - benchmarks/faults.md
       - benchmarks/energy.md
       - benchmarks/gief.md

@@ -78,3 +78,17 @@ def test_any_blocks_give_the_same_estimates_on_an_unruly_plant(seed, monkeypatch
 def test_a_papers_method_on_the_suite(method, tmp_path):
     table = score(tmp_path, "--", "--method", method)
     assert not table.leaks.any() and np.log(table.vs_pls).mean() <= 0
+
+
+def test_plant_knowledge_on_simulated_plants(tmp_path):
+    script = Path(__file__).parents[1] / "benchmarks/knowledge.py"
+    subprocess.run([sys.executable, script, "--out", tmp_path / "k.csv"], check=True)
+    mean = pd.read_csv(tmp_path / "k.csv", index_col=["subject", "figure"])["mean"]
+    assert mean["analyzer", "sound, of the error without it"] <= 0.55
+    for fault in ("jump", "drift", "freeze"):
+        assert (
+            mean["analyzer", f"{fault}, of the error without it"] <= 1 and mean["analyzer", f"{fault}, misled"] <= 0.005
+        )
+    assert mean["dead_time", "310 steps, RMSE"] <= 0.15 and (mean["spectrum"] < 1).all()
+    assert 0.8 <= mean["lab_error", "365 days, stated over true"] <= 1.2 and mean["sample_times", "won back"] >= 0.5
+    assert mean["sisters"].iloc[0] < 0.9 and mean["sisters"].iloc[-1] < 1.01

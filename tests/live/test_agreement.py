@@ -8,12 +8,26 @@ import lablag
 from helpers import HOUR, assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
+from lablag.live import views
 from lablag.live.assembly import StepAssembler
 from lablag.live.lab.results import NewResult
 from lablag.live.runner import Runner
 from lablag.live.upkeep import Upkeep, running
 from lablag.readers.text.values import ValueReader
-from plant_site import CUT, LAB, NEW, NEW_LAB, PROCESS, predicted, published, results, rows, saved_sensor, write_site
+from plant_site import (
+    CUT,
+    LAB,
+    NEW,
+    NEW_LAB,
+    PROCESS,
+    TRUTH,
+    predicted,
+    published,
+    results,
+    rows,
+    saved_sensor,
+    write_site,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -151,3 +165,22 @@ def test_a_lab_export_beside_a_journal_doubles_no_result_across_summer_time(tmp_
     found = sensor.read(journal, export).results["y"].collapsed()
     assert found.values.tolist() == pytest.approx(lab.y.tolist()) and set(np.diff(found.sampled)) == {HOUR.value}
     assert lablag.refit(sensor, journal, export)[1]["targets"]["y"]["scores"]["challenger"]["rmse"] < 0.2
+
+
+def test_an_analyzer_a_new_level_and_relearning_agree_with_predict_over_a_restart(tmp_path):
+    steps = np.arange(len(PROCESS))
+    reading = (TRUTH.shift(2) + 0.3 + 0.03 * np.random.default_rng(0).normal(size=len(steps))).where(steps % 2 == 0)
+    process = PROCESS.assign(AI=reading, grade=np.where(steps > CUT + 40, "C", np.where(steps // 50 % 2, "A", "B")))
+    options = {"method": "gp", "model": {"steps": 10}, "analyzer": "AI", "lab_error": 0.05}
+    fit_until(CUT, process, LAB, **options).save(tmp_path / "all")
+    config, later = write_site(tmp_path, (tmp_path / "all").read_bytes()), process[CUT:]
+    with running(config) as service:
+        service.lab.post("y", results(), "test")
+        service.post_rows(rows(later[:305]))
+    with running(config) as service:
+        service.post_rows(rows(later[305:]))
+        assert_same_estimates(published(service), predicted(tmp_path, later), 1e-4)
+        assert service.runners["y"].engine.estimators[0].relearners[0].generations
+        assert "new level: grade" in published(service).reason.iloc[-1]
+        last = views.history(service, "y", None, None, None, 1)["estimates"][-1]
+        assert last["lower"] < last["true_lower"] < last["estimate"] < last["true_upper"] < last["upper"]

@@ -165,7 +165,7 @@ class Engine(Stored, type_id="engine"):
         estimators, history = self.estimators, self.history
         blends = [estimator.advance(history, steps, self.clock) for estimator in estimators]
         for place, analyzer in self.analyzers.items():
-            analyzer.advance(history, steps, blends[place], self.clock)
+            analyzer.advance(history, steps, blends[place], estimators[place].feedback.reported[blends[place].states])
         changed = self._learn_across()
         for fusion in self.fusions:
             blend = fusion.with_sisters(estimators, steps.times, blends[fusion.place])

@@ -56,8 +56,8 @@ def _lab_in_words(lab: Mapping[str, Any]) -> list[str]:
         found.append(f"Samples count as drawn up to {format_seconds(span)} before their stamp.{share}")
     if span := lab["suspected_sample_time_error_s"]:
         found.append(
-            f"Errors are larger while the quality moves, as if sample times were uncertain by about "
-            f"{format_seconds(span)}. If samples are drawn before their stamp, the estimate runs late: give "
-            "--sample-time-error."
+            "Errors are larger while the quality moves. The model may miss part of the dynamics, or sample times may "
+            f"be uncertain by about {format_seconds(span)}. If samples are drawn before their stamp, the estimate runs "
+            "late: give --sample-time-error."
         )
     return found

@@ -71,7 +71,7 @@ def _timing(backtest: Backtest, rows: Flags, target: Target, period: int) -> tup
     if span := target.sample_time_error:
         return span, min(float(variance_over(span, 1).mean() / squares.mean()), 1)
     # The models have learned to run late by half the span, so it lies about the stamp in their estimates.
-    spans = [steps * period for steps in _SPANS if steps * period <= target.interval]
+    spans = [steps * period for steps in _SPANS if 2 * steps * period <= target.interval]
     if not spans:
         return 0, None
     least, span = min((loss(variance_over(one, 0.5)), one) for one in spans)

@@ -204,7 +204,7 @@ METHODS = {
     "gp-warped": _process(
         "a linear Gaussian process on a transformed target", listed=False, curved=False, baseline=False
     ),
-    "analyzer": _process("the model of an analyzer's readings", listed=False, selects="never", memory=384),
+    "analyzer": _process("the model of an analyzer's readings", listed=False, selects="never"),
     "arx": Method("ridge regression", "linear.Ridge", lab_inputs=True, challenger="modes", listed=False),
     "modes": Method(
         "VMSTMR's mixture, by variational Bayes",

@@ -112,7 +112,9 @@ def train_analyzer(
     results = replace(results, sampled=results.sampled - target.sample_span // 2)
     found = None
     if len(times) >= _FEWEST_READINGS:
-        found = calibrate(times, scaled * scale + centre, results, period, None if given is None else given.value)
+        found = calibrate(
+            times, scaled * scale + centre, results, target, period, None if given is None else given.value
+        )
     if found is None or found.correlation < _LEAST_CORRELATION:
         if not final:
             return None
@@ -130,7 +132,7 @@ def train_analyzer(
     own_examples = Examples.gather(history, own_target, examples.knowledge, own)
     model = train_estimator(own_examples, Inbox.after(LabResults.none(), 0), plain, None, final=False)[0]
     model.horizon_steps = 0  # no reading is ever corrected
-    scatter = found.scatter / float(target.slope(np.zeros(1))[0])
+    scatter = found.scatter
     return Analyzer(
         readings, gain, intercept, found.span, found.intercept, model, _LEAST_JUMP * scatter, 2 * scatter**2
     )

@@ -29,15 +29,16 @@ class AnalyzerLog(RollingTable, type_id="analyzer-log"):
     times: Times
     forecast: Floats  # of a reading sampled at that step, on the target's internal scale
     expected: Floats  # what the target's own models estimated
+    moved: Floats  # the running sum of its changes, without the steps at which a lab result came
     fault: Ints
     jumped_at: Times  # when the forecast had followed its latest jump, or will have
 
     @classmethod
     def start(cls) -> AnalyzerLog:
         """Give a log whose one row stands for all earlier steps."""
-        never = np.array([LONG_AGO])
+        never, unknown = np.array([LONG_AGO]), np.full(1, np.nan)
         return cls(
-            0, never, np.full(1, np.nan), np.full(1, np.nan), np.full(1, Fault.MISSING.value, np.int8), never.copy()
+            0, never, unknown, unknown.copy(), np.zeros(1), np.full(1, Fault.MISSING.value, np.int8), never.copy()
         )
 
     def at(self, times: Times) -> Ints:
@@ -100,8 +101,12 @@ class Analyzer(Stored, type_id="analyzer"):
         """Turn what the tag reads into values on the internal scale."""
         return self.model.target.transform((read - self.zero) / self.span)
 
-    def advance(self, history: History, steps: PreparedSteps, expected: Blend, now: int) -> None:
-        """Take in the newest steps' readings, and log a forecast and a fault for each beside what was `expected`."""
+    def advance(self, history: History, steps: PreparedSteps, expected: Blend, heard: Times) -> None:
+        """Take in the newest steps' readings, and log a forecast and a fault for each.
+
+        `expected` is what the target's own models estimated, and `heard` when each step's latest result had come.
+        """
+        now = int(steps.times[-1])
         model, log, faults = self.model, self.log, steps.faults[:, self.readings.tag]
         feedback, known = model.feedback, len(model.feedback)
         times, values = self.readings.push(steps.times, steps.values[:, self.readings.channel], faults == 0)
@@ -114,7 +119,9 @@ class Analyzer(Stored, type_id="analyzer"):
         jumped_at = np.maximum(jumped_at[states], log.jumped_at[-1])
         rows = log.grow(len(steps.times))
         log.times[rows], log.forecast[rows], log.jumped_at[rows] = steps.times, blend.estimate, jumped_at
-        log.expected[rows] = expected.estimate
+        log.expected[rows], before = expected.estimate, slice(rows.start - 1, rows.stop - 1)
+        changes = np.nan_to_num(log.expected[rows] - log.expected[before]) * (heard <= log.times[before])
+        log.moved[rows] = np.append(log.moved[before.start], changes).cumsum()[1:]
         deviations = expected.deviation[steps.times.searchsorted(feedback.reported[known:])]
         is_stuck = self._stuck(range(known, len(feedback)), deviations)
         codes: list[Any] = [faults, Fault.FROZEN.value, Fault.STUCK.value, Fault.SPIKING.value]
@@ -141,7 +148,7 @@ class Analyzer(Stored, type_id="analyzer"):
         feedback, found = self.model.feedback, [self.stuck_within is not None]
         for row, deviation in zip(rows, deviations.tolist(), strict=True):
             latest = slice(max(row + 1 - _STUCK_READINGS, 0), row + 1)
-            read, expected = feedback.measured[latest], self.log.expected[self.log.at(feedback.sampled[latest])]
+            read, expected = feedback.measured[latest], self.log.moved[self.log.at(feedback.sampled[latest])]
             if self.stuck_within and not self.stuck_within[0] <= read[-1] <= self.stuck_within[1]:
                 self.stuck_within = None
             elif not self.stuck_within and (moved := expected.std()) > max(deviation, _STUCK_RATIO * read.std()):

@@ -19,12 +19,13 @@ from lablag.timeline.clock import LONG_AGO
 _LEVEL_DRIFT, _SLOPE_DRIFT, _PRIOR = np.array(
     [(3e-4, 0, 0.7), (0.03, 0, 0.1), (0.003, 0.001, 0.1), (0.3, 0, 0.03), (0.1, 0.05, 0.01), (8, 0, 0.003)]
 ).T
+_FIRST_VARIANCE = 3.0
 _RECENT, _FADING = 0.85, 0.5 ** (1 / 100)  # for each result: of a filter's evidence, and of the other sums
 _FREEDOM = 5.0  # of the Student-t likelihood
 _SURPRISE = 2.5  # deviations
 _FIRST_WEIGHT, _UNPROVEN = 0.8, 3.0  # of the analyzer, and how many results that guess counts for
 _LONGEST_RAMP = 5.0  # lab intervals for which a slope is trusted to go on
-_DOUBTED, _IGNORED = 3.0, 5.0  # deviations of the models' estimate
+_DOUBTED, _IGNORED = 3.0, 12.0  # deviations of the models' estimate
 _UNSETTLED = 0.4  # the bias's variance from which the estimate is uncertain
 _NEEDS_CALIBRATING = 2.0  # times the scatter
 _CAP = 4.0  # deviations
@@ -42,7 +43,7 @@ class Verdict(NamedTuple):
 def first_state(analyzer: Analyzer) -> AnalyzerState:
     """Give the state before any result. The fit has taken the analyzer's usual offset off."""
     filters = np.zeros((1, 6, len(_PRIOR)))
-    filters[:, 2], filters[:, 4] = 0.3, 10 * _SLOPE_DRIFT
+    filters[:, 2], filters[:, 4] = _FIRST_VARIANCE, 10 * _SLOPE_DRIFT
     scatter, never = np.full(1, analyzer.lab_variance), np.full(1, LONG_AGO)
     return AnalyzerState(np.full(1, np.nan), filters, never, scatter, np.zeros((1, 5)))
 

@@ -75,7 +75,8 @@ def _error_of_means(events: LabResults) -> float:
     replicates = pd.Series(events.values).groupby([events.sampled, events.reported])
     variances, sizes = replicates.var(), replicates.size()
     # A row that is merely repeated shows no scatter, and a mistyped one far too much.
-    usable = (variances > 0) & (variances < _MISTYPED * variances[variances > 0].median())
+    scatters = pd.concat([variances, variances / (replicates.min() ** 2 + 1e-300)], axis=1)  # absolute and relative
+    usable = (variances > 0) & (scatters < _MISTYPED * scatters[variances > 0].median()).any(axis=1)
     pooled = np.average(variances[usable], weights=sizes[usable] - 1)
     return float(np.sqrt(pooled * np.where(variances > 0, 1 / sizes, 1).mean()))
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Times, evenly, robust_std
+from lablag._utils.arrays import Floats, Times, evenly, robust_std
+from lablag.engine.target import Target
 from lablag.timeline.results import LabResults
 
 _LONGEST_DELAY, _MOST_DELAYS = 4, 600  # in lab intervals; and how many are tried
-_OUTLIER = 4.0  # robust standard deviations
-_LATEST = 30  # results that set the offset
+_APART = (1, 4, 16)  # results over which changes show the span
+_FEWEST = 5  # changes
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,12 @@ class Calibration:
     delay: int
     span: float
     intercept: float
-    scatter: float  # of the results about the readings, in the target's units
+    scatter: float  # of the results about the readings, on the internal scale
     correlation: float  # of their changes
 
 
 def calibrate(
-    times: Times, readings: Floats, results: LabResults, period: int, delay: int | None
+    times: Times, readings: Floats, results: LabResults, target: Target, period: int, delay: int | None
 ) -> Calibration | None:
     """Compare an analyzer's new `readings` with the results, or give None if too few were sampled while it ran.
 
@@ -41,27 +42,40 @@ def calibrate(
     if delay is None:
         steps = int(_LONGEST_DELAY * np.median(np.diff(sampled))) // period + 1
         delays = (period * evenly(min(max(steps, 60), 4 * _MOST_DELAYS), _MOST_DELAYS)).tolist()
-        delay = max(delays, key=lambda one: _compared(np.diff(beside_results(one)), np.diff(values))[0])
+        delay = max(delays, key=lambda one: _correlation(*_changes(beside_results(one), values)))
     paired = beside_results(delay)
-    correlation, ratio, count = _compared(np.diff(paired), np.diff(values))
-    if correlation <= 0:
+    if (correlation := _correlation(*_changes(paired, values))) <= 0:
         return None
-    # Noise in either makes the span uncertain between two regressions. If it may be 1, it is.
-    slack = correlation / (1 + 2 * np.sqrt((1 - correlation**2) / count))
-    span = 1.0 if slack <= ratio <= 1 / slack else ratio
-    gaps = (paired - span * values)[~np.isnan(paired)]
-    return Calibration(
-        delay, span, float(np.median(gaps[-_LATEST:])), robust_std(np.diff(gaps)) / span / 2**0.5, correlation
-    )
+    span = _span(*np.hstack([_changes(paired, values, apart) for apart in _APART]))
+    known = ~np.isnan(paired)
+    # On a transformed scale, a gap counts for more where the target is small.
+    gaps, weights = (paired - span * values)[known], 1 / target.slope(target.transform(values[known]))
+    intercept = float(np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf"))
+    scatter = robust_std(np.diff((gaps - intercept) * weights)) / span / 2**0.5
+    return Calibration(delay, span, intercept, scatter, correlation)
 
 
-def _compared(read: Floats, measured: Floats) -> tuple[float, float, int]:
-    """Give the correlation of two series without their outliers, the ratio of their sizes, and the count of pairs."""
-    known: Flags = ~np.isnan(read)
-    if known.sum() < 5:
-        return 0.0, 1.0, 0
-    read, measured = read[known], measured[known]
-    gaps = read / robust_std(read) - measured / robust_std(measured)
-    kept = np.abs(gaps - np.median(gaps)) <= _OUTLIER * robust_std(gaps)
-    sizes = np.linalg.norm([read[kept], measured[kept]], axis=1) + 1e-30
-    return min(float(read[kept] @ measured[kept] / sizes.prod()), 1.0), float(sizes[0] / sizes[1]), int(kept.sum())
+def _changes(read: Floats, measured: Floats, apart: int = 1) -> tuple[Floats, Floats]:
+    """Give the changes of both series over `apart` results, where the first has them."""
+    read, measured = read[apart:] - read[:-apart], measured[apart:] - measured[:-apart]
+    return read[~np.isnan(read)], measured[~np.isnan(read)]
+
+
+def _correlation(read: Floats, measured: Floats) -> float:
+    """Correlate two series of changes, with the largest cut down so that a wrong result or a jump counts little."""
+    if len(read) < _FEWEST:
+        return 0.0
+    read, measured = (np.arcsinh(one / robust_std(one)) for one in (read, measured))
+    return min(float(read @ measured / (np.linalg.norm(read) * np.linalg.norm(measured) + 1e-30)), 1.0)
+
+
+def _span(read: Floats, measured: Floats) -> float:
+    """Give the median ratio of the larger changes, or 1 if noise could explain its difference from that."""
+    sizes = np.abs(read / robust_std(read) + measured / robust_std(measured)) * (measured != 0)
+    large = sizes > np.quantile(sizes, 0.7)
+    if len(ratios := read[large] / measured[large]) < _FEWEST or (ratio := float(np.median(ratios))) <= 0:
+        return 1.0
+    # With noise in either, the span lies anywhere between the regression of one on the other and its reverse.
+    slack = -np.log(max(_correlation(read[large], measured[large]), 1e-9))
+    slack += 2.5 * robust_std(ratios) / ratio / np.sqrt(len(ratios) / len(_APART))
+    return ratio if abs(np.log(ratio)) > slack else 1.0

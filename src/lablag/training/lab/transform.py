@@ -19,7 +19,8 @@ _FAR = 1000.0  # times the results: how far a formula is followed
 _NEAR = 1.5  # the same for a learned logarithm, whose inverse must not blow up an extrapolation
 _WIDE = 4.0  # the ratio of high results to low ones from which the logarithm is tried
 _MUST_REACH = 0.8  # of the mean square error without it
-_PROCESS_MUST_REACH = 0.99
+# Over a very wide range the logarithm needs only to be about as good, since the intervals gain from it too.
+_VERY_WIDE, _PROCESS_MUST_REACH = 10.0, (0.99, 1.15)
 
 
 def with_formula(target: Target, text: str, values: Floats) -> Target:
@@ -62,7 +63,8 @@ def on_best_scale(examples: Examples) -> Examples:
     if logged.quick_error() * stretch**2 > _MUST_REACH * examples.quick_error():
         return examples
     # Ridge cannot bend, and a Gaussian process can. Only a gain over that, in the target's own units, counts.
-    return logged if _process_error(logged) < _PROCESS_MUST_REACH * _process_error(examples) else examples
+    share = _PROCESS_MUST_REACH[bool(high > _VERY_WIDE * low)]
+    return logged if _process_error(logged) < share * _process_error(examples) else examples
 
 
 def _process_error(examples: Examples) -> float:
