@@ -41,6 +41,7 @@ nav:
       - tuning.md
       - own-models.md
       - exporting.md
+      - gains.md
       - serving.md
       - opcua.md
       - mqtt.md

@@ -4,10 +4,12 @@ from lablag._utils.version import __version__ as __version__
 lazy from lablag._utils.errors import InputError as InputError
 lazy from lablag._utils.workers import cluster as cluster
 lazy from lablag.control.exporting import export as export
+lazy from lablag.control.identification.study import gains as gains
 lazy from lablag.journal.backups import backup as backup
 lazy from lablag.options.files import read_settings as read_settings
 lazy from lablag.readers.tidy import read as read
 lazy from lablag.report.comparison_page import write_comparison as write_comparison
+lazy from lablag.report.gains_page import write_gains as write_gains
 lazy from lablag.report.inspecting import inspect as inspect
 lazy from lablag.report.plant.advice_page import write_advice as write_advice
 lazy from lablag.report.selection_page import write_selection as write_selection

@@ -9,7 +9,7 @@ import click
 
 from lablag._utils.errors import InputError
 from lablag._utils.version import __version__
-from lablag.cli import advice, estimates, export, fitting, reading, service, simulation, studies
+from lablag.cli import advice, estimates, export, fitting, gains, reading, service, simulation, studies
 from lablag.cli.output import note
 
 _INTERRUPTED = 130  # the shell's exit code for Ctrl-C
@@ -43,6 +43,7 @@ class _Commands(click.Group):
         fitting.fleet,
         advice.optimize,
         export.export,
+        gains.gains,
         service.serve,
         service.backup,
         service.refit,

@@ -86,6 +86,10 @@ def export(
         raise InputError(
             "A controller cannot preprocess a spectrum, so this sensor cannot be exported. Serve it instead."
         )
+    if sensor.settings.gains:
+        raise InputError(
+            "The exported model cannot hold the bounds of --gain. Fit with --sign in their place to export."
+        )
     place = sensor.settings.target.index(name)
     if sensor.settings.flowsheet or name in sensor.settings.grades:
         raise InputError("Only a sensor of a numeric lab result can be exported, and not one of grades or duties.")

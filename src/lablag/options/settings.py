@@ -27,6 +27,7 @@ from lablag.options.values import (
     DecimalMark,
     Duration,
     DurationRange,
+    GainRange,
     Grades,
     NameOrRegressor,
     Names,
@@ -44,7 +45,18 @@ if TYPE_CHECKING:
     from lablag.timeline.formulas import Formula
 
 FLOWSHEET_METHOD = "locgnn"
-_NOT_FOR_DUTIES = ["tags", "exclude", "include", "select", "lab_inputs", "signs", "dead_times", "derived", "grades"]
+_NOT_FOR_DUTIES = [
+    "tags",
+    "exclude",
+    "include",
+    "select",
+    "lab_inputs",
+    "signs",
+    "gains",
+    "dead_times",
+    "derived",
+    "grades",
+]
 _NOT_FOR_DUTIES += ["sample_window", "sample_time_error", "spectrum", "spectrum_preprocessing"]
 _ONLY_FOR_NUMBERS = ["limits", "analyzer", "lab_error", "target_transform"]
 _NOT_FOR_DUTIES += [*_ONLY_FOR_NUMBERS[1:], "analyzer_delay"]
@@ -253,6 +265,16 @@ class Settings(ReadingOptions):
     linear, and fixed at `fit`. A tag derived from it is another tag, and needs a sign of its own.
     """
 
+    gains: Annotated[
+        dict[str, GainRange],
+        _knowledge("TAG=LOW:HIGH", in_python='{"steam": (-0.6, -0.4)}', flag="--gain", example="steam=-0.6:-0.4"),
+    ] = {}
+    """Bounds on a tag's steady gain. One number fixes it.
+
+    It is in the target's units for each of the tag's, and with a `target_transform` holds at the target's median. As
+    with a sign, the effect is linear and fixed at `fit`. An end may be empty. `lablag gains` [estimates it](gains.md).
+    """
+
     dead_times: Annotated[
         dict[str, DurationRange],
         _knowledge(
@@ -396,8 +418,20 @@ class Settings(ReadingOptions):
             raise ValueError("an analyzer's delay needs an analyzer. Name its tag with --analyzer")
         if len(set(self.analyzer.values())) < len(self.analyzer):
             raise ValueError("an analyzer measures one target. Write it as TARGET=TAG")
-        for tag in set(self.analyzer.values()) & {*self.target, *self.exclude, *self.signs, *self.dead_times}:
-            raise ValueError(f"the analyzer {tag!r} cannot also be a target, be excluded, or have a sign or dead time")
+        for tag in set(self.analyzer.values()) & {
+            *self.target,
+            *self.exclude,
+            *self.signs,
+            *self.gains,
+            *self.dead_times,
+        }:
+            raise ValueError(f"the analyzer {tag!r} cannot also be a target, be excluded, or have a gain or dead time")
+        if self.gains and (len(self.target) > 1 or self.grades):
+            raise ValueError("a gain belongs to one target that is a number. Fit each such target on its own")
+        for tag in self.gains.keys() & self.signs.keys():
+            raise ValueError(
+                f"{tag!r} has both a sign and a gain. Give only the gain, such as {tag}=0: for a positive one"
+            )
         if self.spectrum_preprocessing and not self.spectrum:
             raise ValueError("there is no spectrum to preprocess. Name its columns with --spectrum")
         return self

@@ -165,6 +165,18 @@ OpenRange = Annotated[
 ]
 
 
+def _as_range(value: Any) -> Any:
+    """Turn one number, also as a text, into a range that holds only that number."""
+    return (value, value) if isinstance(value, int | float) or (isinstance(value, str) and ":" not in value) else value
+
+
+GainRange = Annotated[
+    OpenRange,
+    BeforeValidator(_as_range),
+    WithJsonSchema(_PAIR | {"type": ["array", "string", "number"], "items": {"type": ["number", "null"]}}),
+]
+
+
 def name_or_regressor(method: Any) -> Any:
     """Pass a method's name, or take an unfitted copy of a regressor, which later changes to the user's cannot reach."""
     if isinstance(method, str):

@@ -36,6 +36,7 @@ class TrainingData:
     conditions: RunConditions | None = None
     dropped: dict[str, str] = field(default_factory=dict)  # tag: why
     notes: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # where the "process" and any "lab" table came from
     lab_errors: dict[str, float] = field(default_factory=dict)  # as given, or from replicates
 
     @property
@@ -57,6 +58,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
         where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
         raise InputError(f"{where} are too few. A sensor needs at least {FEWEST_RESULTS}; export a longer period.")
     data = TrainingData(readings, int(readings.times[-1]), notes=list(readings.notes))
+    data.files = {"process": readings.source} | ({"lab": sources.lab_source} if sources.lab_source else {})
     data.lab_errors = sources.lab_errors | settings.lab_error
     if settings.flowsheet:
         _keep_flowsheet_tags(data, settings.flowsheet, settings)

@@ -51,7 +51,7 @@ def choose_tags(
         else:
             kept.remove(name)
             dropped[name] = f"{why} (name it with --include to keep it)"
-    asked_for = {*needed, *settings.tags, *settings.include, *settings.signs, *settings.dead_times}
+    asked_for = {*needed, *settings.tags, *settings.include, *settings.signs, *settings.gains, *settings.dead_times}
     with_options = {*asked_for, *settings.stale_after, *settings.frozen_after, *settings.valid_range}
     for name, duplicate in find_duplicates(readings, kept, with_options).items():
         if name in wavelengths:
@@ -82,7 +82,7 @@ def check_names(readings: Readings, settings: Settings) -> None:
     allowed = dict.fromkeys(
         ("tags", "exclude", "include", "stale_after", "frozen_after", "valid_range", "dead_times"), ("column", tags)
     )
-    allowed |= {"signs": ("numeric tag", numbers), "limits": ("target", settings.target)}
+    allowed |= dict.fromkeys(("signs", "gains"), ("numeric tag", numbers)) | {"limits": ("target", settings.target)}
     allowed |= {"analyzer": ("numeric column", [name for name in numbers if name not in settings.derived])}
     for option, (kind, names) in allowed.items():
         given = settings.analyzer.values() if option == "analyzer" else getattr(settings, option)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lablag._utils.files import write_bytes
 from lablag._utils.threads import one_blas_thread
@@ -12,6 +13,7 @@ from lablag.evaluation.findings_in_words import findings_in_words
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
 from lablag.models.registry import METHODS, Method, find_method
+from lablag.options.settings import Settings
 from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.page import render
@@ -19,6 +21,7 @@ from lablag.report.plant.plant_page import render_plant
 from lablag.report.spectrum_figures import spectrum_figures
 from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import FittedSensor
+from lablag.sensor.parameters import OPTIONS
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
@@ -80,10 +83,30 @@ def render_report(sensor: SoftSensor) -> bytes:
         targets=targets,
         method=method,
         row_titles=ROW_TITLES,
+        files=sensor.fitted.files,
+        options=_options(sensor.settings),
         inputs=[{**one, "stand_ins": stand_ins(engine.inputs, place)} for place, one in shown],
         unlisted=len(health) - len(shown),
         last_step=format_time(engine.last_step, sensor.fitted.zone),
     )
+
+
+def _options(settings: Settings) -> list[tuple[str, str]]:
+    """List the options that were given, each with its flag and its value much as they would be typed."""
+
+    def as_typed(value: Any) -> str:
+        if isinstance(value, dict):
+            return "; ".join(f"{name}={as_typed(one)}" for name, one in value.items())
+        if isinstance(value, list | tuple):
+            return (", " if isinstance(value, list) else ":").join(map(as_typed, value))
+        return format_duration(value.value) if isinstance(value, pd.Timedelta) else str(value)
+
+    given = settings.model_dump(exclude_defaults=True)
+    return [
+        (one.flag.partition("/")[0], as_typed(getattr(settings, name)))
+        for name, one in OPTIONS.items()
+        if name in given
+    ]
 
 
 def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:

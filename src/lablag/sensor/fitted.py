@@ -42,6 +42,7 @@ class FittedSensor(Stored, type_id="sensor"):
     notes: list[str] = field(metadata=REPORT)
     record: EnergyRecord | None = field(metadata=REPORT)  # with a flowsheet
     fault_periods: dict[str, list[dict[str, Any]]] = field(default_factory=dict, metadata=REPORT)  # by tag
+    files: dict[str, str] = field(default_factory=dict, metadata=REPORT)  # of the "process" and of any "lab"
     shown: ShownFaults | None = field(default=None, metadata=STATE)  # None until it has made a step
     _references: dict[int, ReferenceModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 

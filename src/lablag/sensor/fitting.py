@@ -74,6 +74,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         fault_periods={tag: one.periods for tag, one in history.items() if one.periods},
         notes=data.notes + _notes_on_training(engine, backtests, data),
         record=record,
+        files=data.files,
     )
 
 

@@ -114,6 +114,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
         The share of selected tags that may be there by chance.
     signs : dict, optional
         The sign of a tag's gain. For example: {"steam": "-"}.
+    gains : dict, optional
+        Bounds on a tag's steady gain. One number fixes it. For example: {"steam": (-0.6, -0.4)}.
     dead_times : dict, optional
         Bounds on a tag's dead time. For example: {"steam": ("20min", "1h")}.
     limits : dict, optional
@@ -232,6 +234,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
     max_tags: int = 30
     false_discovery_rate: float = 0.01
     signs: Mapping[str, Literal["+", "-"]] | None = None
+    gains: Mapping[str, Sequence[float | None] | str | float] | None = None
     dead_times: Mapping[str, Sequence[str | timedelta] | str] | None = None
     limits: Mapping[str, Sequence[float | None] | str] | None = None
     derived: Mapping[str, str] | None = None

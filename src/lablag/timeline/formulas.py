@@ -23,7 +23,14 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: np.negative,
     ast.UAdd: np.positive,
 }
-_FUNCTIONS: dict[str, np.ufunc] = {
+
+
+def _compensated(temperature: Any, pressure: Any, reference: Any, slope: Any) -> Any:
+    """Give the temperature at which a mixture would boil at the reference pressure. Pressures are absolute."""
+    return temperature - slope * np.log(np.divide(pressure, reference))
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "exp": np.exp,
     "log": np.log,
@@ -31,7 +38,9 @@ _FUNCTIONS: dict[str, np.ufunc] = {
     "sqrt": np.sqrt,
     "min": np.minimum,
     "max": np.maximum,
+    "pct": _compensated,
 }
+_ARGUMENTS = {"min": 2, "max": 2, "pct": 4}  # the others take one
 _REMEDY = (
     f"Use tags, numbers, + - * / ** and {', '.join(_FUNCTIONS)}, in at most {MOST_CHARACTERS} characters. "
     "Put quotes round a tag whose name is not a plain word."
@@ -81,8 +90,8 @@ class Formula(Stored, type_id="formula"):
                 return _OPERATORS[type(operator)](self._walk(left, read), self._walk(right, read))
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](self._walk(operand, read))
-            case ast.Call(ast.Name(id=name), arguments, []) if (
-                name in _FUNCTIONS and len(arguments) == _FUNCTIONS[name].nin
+            case ast.Call(ast.Name(id=name), arguments, []) if name in _FUNCTIONS and len(arguments) == _ARGUMENTS.get(
+                name, 1
             ):
                 return _FUNCTIONS[name](*(self._walk(argument, read) for argument in arguments))
         raise InputError(f"The formula of {self.name!r} cannot hold {ast.unparse(node)[:60]!r}. {_REMEDY}")

@@ -70,10 +70,10 @@ class Examples:
             values[:] = target.transform(examples.censored_fit.values(windows, results.values))
         else:
             outlier[rows] = training_outliers(values[rows], examples.windows(lag_spec))
-        if knowledge.signs.any():
-            gains = signed_gains(
-                examples.windows(lag_spec), examples.times, examples.labels, knowledge.signs[list(lag_spec.channels)]
-            )
+        if knowledge.is_linear.any():
+            at, unit = list(lag_spec.channels), target.slope(np.zeros(1))[0]
+            limits = knowledge.signs[at], knowledge.gains[:, at] / unit
+            gains = signed_gains(examples.windows(lag_spec), examples.times, examples.labels, *limits)
             examples.signed = gains
             values -= gains.predict(history.sample_windows(results.sampled, target.sample_span, lag_spec))
         return examples

@@ -48,7 +48,7 @@ def gather_examples(
     if transform not in (None, NONE):
         target = with_formula(target, transform, results.values)
     examples = Examples.gather(history, target, knowledge, results)
-    if transform is None and not target.grades:
+    if transform is None and not (target.grades or settings.gains):
         examples = on_best_scale(examples)
     return examples if find_method(settings.method).feedback == "lab only" else with_long_dead_times(examples, settings)
 

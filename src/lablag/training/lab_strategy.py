@@ -85,7 +85,7 @@ class LabStrategy(EngineStrategy):
 
     def _baseline_jobs(self, method: str) -> list[EstimatorJob]:
         """Make the jobs of a simple method, without the user's choices for their own."""
-        plain = {"method": method, "model": {}, "lab_inputs": False, "signs": {}, "select": False}
+        plain = {"method": method, "model": {}, "lab_inputs": False, "signs": {}, "gains": {}, "select": False}
         # The baseline is what a user would build without lablag's searches, and an analyzer is a tag to it.
         plain |= {"max_dead_time": parse_duration("0s"), "analyzer": {}}
         plain |= {"target_transform": dict.fromkeys(self.results, NONE) | self.settings.target_transform}
@@ -172,7 +172,7 @@ def train_engine(
     inputs, history, faults = InputPipeline.learn(steps, sampling, settings, sampled, list(standing.values()))
     estimators, diagnostics, fusions = [], [], []
     for place, job in enumerate(jobs):
-        knowledge = ProcessKnowledge.of(inputs.tags, sampling.period, job.settings)
+        knowledge = ProcessKnowledge.of(inputs.tags, sampling.period, job.settings, inputs.channels.scale)
         if large and job.settings.select is not False:
             knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
         examples = gather_examples(history, knowledge, job.target, standing[job.target], job.settings)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Ints, Times
 from lablag.options.settings import Settings
 from lablag.selection.gief import Selection
 from lablag.selection.samples import SHARE_FOR_LAGS, SelectionData
@@ -26,6 +26,18 @@ def longest_lag(sampling: Sampling, settings: Settings) -> int:
     )
 
 
+def on_even_steps(
+    times: Times, channels: Floats, sampling: Sampling, sampled: Times, reach: int
+) -> tuple[Floats, Ints]:
+    """Give the channels at one row a period, and each sample's row.
+
+    A step fills every period since the one before it, as in a window. No lag within `reach` needs more of a long gap.
+    """
+    widths = np.rint(np.diff(times, prepend=times[0]) / sampling.period).astype(np.int64).clip(1, reach + 1)
+    series = channels if widths.max() == 1 else channels.repeat(widths, axis=0)
+    return series, widths.cumsum()[(np.searchsorted(times, sampled, "right") - 1).clip(0)] - 1
+
+
 def select_channels(
     times: Times,
     channels: Floats,
@@ -36,17 +48,12 @@ def select_channels(
     settings: Settings,
 ) -> Selection:
     """Select the channels that matter to a target. A value of NaN is a result not to be learned from."""
-    # A step fills every period since the one before it, as in a window. No lag needs the whole of a long gap.
     widths = np.rint(np.diff(times, prepend=times[0]) / sampling.period).astype(np.int64)
-    bounded = knowledge.longest[knowledge.is_bounded]
-    steps = min(
-        longest_lag(sampling, settings), int(widths.clip(1, sampling.gap // sampling.period).sum()) // SHARE_FOR_LAGS
-    )
-    widths = widths.clip(1, max(steps, bounded.max(initial=0)) + 1)
-    series = channels if widths.max() == 1 else channels.repeat(widths, axis=0)
+    on_record = int(widths.clip(1, sampling.gap // sampling.period).sum())
+    steps = min(longest_lag(sampling, settings), on_record // SHARE_FOR_LAGS)
     latest = np.where(knowledge.is_bounded, knowledge.longest, steps)
     known = ~np.isnan(values)
-    slots = widths.cumsum()[np.searchsorted(times, sampled[known], "right") - 1] - 1
+    series, slots = on_even_steps(times, channels, sampling, sampled[known], max(steps, latest.max()))
     samples = SelectionData.of(series, slots, values[known], knowledge.earliest, latest)
     return Selection.of(
         samples, np.flatnonzero(knowledge.included).tolist(), settings.false_discovery_rate, settings.max_tags

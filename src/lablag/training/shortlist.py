@@ -56,7 +56,7 @@ def shortlist(
     results = results[covered(results.sampled, steps.times, sampling)].in_sample_order()
     results, names = results[evenly(len(results), _MOST_SAMPLES)], steps.names
     # Tags that the user named stay, and so do those that only formulas and conditions read.
-    named = {*settings.signs, *settings.dead_times, *settings.include, *settings.condition_tags}
+    named = {*settings.signs, *settings.gains, *settings.dead_times, *settings.include, *settings.condition_tags}
     named |= {name for formula in settings.formulas for name in formula.tags}
     lags = evenly(longest_lag(sampling, settings) + 1, _MOST_LAGS)
     rows = (np.searchsorted(steps.times, results.sampled[:, None] - lags * sampling.period, "right") - 1).clip(0)

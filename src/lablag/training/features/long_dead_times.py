@@ -41,7 +41,10 @@ def _strongest(examples: Examples, longest: int) -> tuple[int, int] | None:
     history, knowledge = examples.history, examples.knowledge
     if not (screen := _screen(examples)):
         return None
-    limits = np.where(knowledge.is_bounded, knowledge.longest, longest).tolist()
+    # A bound on a gain holds for one window, so such a tag gets no second. `--dead-time` can move its first.
+    limits = (
+        np.where(knowledge.is_bounded, knowledge.longest, longest) * np.isinf(knowledge.gains).all(axis=0)
+    ).tolist()
     columns, earliest = history.steps.values.T, knowledge.earliest.tolist()
     bounds = zip(columns, earliest, limits, strict=True)
     peaks = [screen.peak(column, low + SHORTEST, high) for column, low, high in bounds]
