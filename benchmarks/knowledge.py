@@ -130,7 +130,7 @@ SUBJECTS = {one.__name__: one for one in (analyzer, dead_time, spectrum, lab_err
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", choices=list(SUBJECTS))
-    parser.add_argument("--seeds", nargs=2, type=int, default=(100, 105))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(200, 203))
     parser.add_argument("--out", help="also write the table as CSV")
     arguments, tables = parser.parse_args(), {}
     seeds = range(arguments.seeds[0], arguments.seeds[1] + 1)

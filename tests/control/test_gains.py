@@ -40,7 +40,7 @@ def test_the_true_responses_lie_in_their_ranges():
     assert abs(u["dead_time_s"] - 3000) <= 600 and u["time_constant_s"] == pytest.approx(2400, rel=0.3)
     assert u["identified"] and u["held_across_folds"] and d["dead_time_s"] == 0
     steps = pd.DataFrame(u["step_response"]).set_index("time_s")
-    assert (steps.response[:1800] == 0).all() and steps.response.iloc[-1] == pytest.approx(u["gain"], rel=0.02)
+    assert (steps.response.loc[:2400] == 0).all() and steps.response.iloc[-1] == pytest.approx(u["gain"], rel=0.02)
 
 
 def test_it_says_when_the_record_cannot_identify_a_gain():

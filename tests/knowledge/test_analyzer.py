@@ -112,3 +112,20 @@ def test_one_in_other_units_is_converted():
 def test_a_wrong_option_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         SoftSensor("y", "1h", "pls", folds=1, **options).fit(with_analyzer(READING), LAB)
+
+
+def test_it_works_with_a_sign_a_late_start_and_composite_samples(without):
+    late = with_analyzer(READING.where(np.arange(3000) > 900))
+    lab = (TRUTH.rolling(12).mean() + LAB.y - TRUTH)[LAB.index[1:]].to_frame("y")
+    sensor = fit_until(CUT, late, lab, analyzer="AI", signs={"a": "+"}, sample_window="2h")
+    estimates = sensor.predict(late.iloc[CUT:], lab)
+    assert not estimates.reason.str.contains("stuck").any()
+    assert rmse(estimates.estimate, TRUTH) < 0.85 * rmse(without.estimate, TRUTH)
+
+
+@pytest.mark.parametrize(
+    "reading", [-READING, READING * np.nan, pd.Series(autoregressive(RANDOM, 3000, 1, 0.9)[:, 0], TRUTH.index)]
+)
+def test_one_that_is_inverted_empty_or_unrelated_is_refused_even_with_few_results(reading):
+    with pytest.raises(InputError, match="analyzer 'AI'"):
+        fit_until(CUT, with_analyzer(reading), LAB.iloc[::4], analyzer="AI")

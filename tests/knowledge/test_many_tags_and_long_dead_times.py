@@ -127,3 +127,20 @@ def test_a_declared_spectrum_is_preprocessed_watched_and_reported():
 def test_a_wrong_spectrum_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fit_until(700, *spectrometer(20)[:2], **options)
+
+
+def test_a_fault_at_the_end_of_training_is_remembered_and_a_cleared_jump_forgotten():
+    process, lab, _ = pipeline(310)
+    process.iloc[2900:2950, 2] = np.nan
+    reasons = fit_until(3000, process, lab).predict(process.iloc[3000:].drop(TIMES[3100:3105]), lab).reason
+    is_doubted = reasons.str.contains("one dead time ago")
+    assert is_doubted.iloc[215:250].all() and is_doubted.iloc[500:].mean() < 0.1
+
+
+def test_a_dead_or_excluded_wavelength_is_left_out_of_the_spectrum():
+    process, lab, _ = spectrometer(30, noise=0.05)
+    process = process.assign(nm0=np.nan, nm9=process.nm9.where(np.arange(900) > 400))
+    options = {"spectrum": "nm0..nm29", "spectrum_preprocessing": ["snv", "derivative"], "exclude": "nm7"}
+    sensor, new = fit_until(700, process, lab, method="pls", **options), process.iloc[700:]
+    assert list(sensor.summary()["dropped"]) == ["nm0"]
+    assert_same_estimates(sensor.predict(new.assign(nm7=50.0), lab), sensor.predict(new, lab))

@@ -155,3 +155,11 @@ def test_the_options_work_on_the_command_line_and_in_a_settings_file(tmp_path, r
     assert run("predict", "sensor.lablag", "p.csv", "-o", "e.csv").code == 0
     assert list(pd.read_csv("e.csv"))[-2:] == ["true_lower", "true_upper"]
     assert lablag.load("sensor.lablag").settings.analyzer == {"y": "AI"}
+
+
+@pytest.mark.parametrize("formula", ["y ** 2", "exp(y)", "1 / y"])
+def test_an_unsuitable_transform_gives_no_absurd_figures(formula):
+    process, lab, _ = linear_plant()
+    lab = lab - lab.min() + 0.2
+    estimates = fit_until(800, process, lab, target_transform=formula).predict(process.iloc[800:], lab)
+    assert estimates[["estimate", "lower", "upper"]].abs().max().max() < 10 * lab.y.max()

@@ -4,9 +4,9 @@ import numpy as np
 
 from lablag._utils.arrays import Floats
 
-_ABOVE_NOISE = 1.5  # times the largest eigenvalue that noise alone gives
+_ABOVE_NOISE = 1.05  # times the largest eigenvalue that noise alone gives
 _LEAST_NOISE = 1e-3  # of a column's variance
-_FIRST_GUESS = 20  # components
+_PASSES = 4
 
 
 def principal_components(values: Floats, most: int) -> tuple[Floats, Floats]:
@@ -19,13 +19,11 @@ def principal_components(values: Floats, most: int) -> tuple[Floats, Floats]:
     centred = values - values.mean(axis=0, dtype=float)
     covariance = centred.T @ centred / rows
     variances = covariance.diagonal() + 1e-9
-    noise, count = variances, min(_FIRST_GUESS, columns // 4, rows // 4)
-    for is_last in (False, True):
+    noise, edge = variances, _ABOVE_NOISE * (1 + np.sqrt(columns / rows)) ** 2
+    for _ in range(_PASSES):  # each finds the components by the last one's noise, and the noise that they leave
         sizes, directions = np.linalg.eigh(covariance / np.sqrt(np.outer(noise, noise)))
-        if is_last:
-            count = min(int((sizes > _ABOVE_NOISE * (1 + np.sqrt(columns / rows)) ** 2).sum()), most)
-        sizes, directions = sizes[::-1][:count].clip(1e-12), directions[:, ::-1][:, :count]
-        weights = directions / np.sqrt(noise[:, None] * sizes)
+        count = min(int((sizes > edge).sum()), most, columns // 2, rows // 2)
+        weights = directions[:, ::-1][:, :count] / np.sqrt(noise[:, None] * sizes[::-1][:count])
         loadings = covariance @ weights
         left = (variances - (loadings**2).sum(axis=1)) / (1 - count / rows) / (1 - count / columns)
         noise = np.maximum(left, _LEAST_NOISE * variances)

@@ -60,9 +60,7 @@ def publish(estimator: TargetEstimator, history: History, steps: PreparedSteps, 
     earlier: Floats = np.zeros(len(times))
     sensitivity = weights @ estimator.sensitivity
     if estimator.earlier_faults:
-        earlier = estimator.earlier_faults.advance(
-            times, steps.imputation_variance + steps.departures**2 + excess**2, weights
-        )
+        earlier = estimator.earlier_faults.advance(steps, excess, weights, feedback.newest[states])
     from_inputs = np.vecdot(sensitivity**2, steps.imputation_variance) + earlier + blend.level_variance
     own = blend.deviation**2 * blend.share_left
     half_width = np.sqrt(

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, Times
 from lablag.engine.intervals import normal_multiple
 from lablag.storage.stored import Stored
 
+_MOMENTS = 12
 _DELTA = 0.01  # on the internal scale
 
 
@@ -57,6 +58,11 @@ class Target(Stored, type_id="target"):
     def sample_span(self) -> int:
         """The time before its stamp that a sample may describe."""
         return self.sample_window + self.sample_time_error
+
+    def moments_in(self, sampled: Times) -> Times:
+        """Give moments (samples, moments) that are spread evenly over the time that each sample may describe."""
+        count = _MOMENTS if self.sample_span else 1
+        return sampled[:, None] - self.sample_span * (2 * np.arange(count) + 1) // (2 * count)
 
     def transform(self, values: Floats) -> Floats:
         """Put values in the target's units on the internal scale."""

@@ -1,6 +1,6 @@
 """The process's side of the engine: readings in, and scaled channels with their faults out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -18,7 +18,7 @@ from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_fa
 from lablag.preprocessing.monitoring.hindsight import restore_true_moves
 from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
-from lablag.preprocessing.spectrum import preprocessed, spectrum_columns
+from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula
@@ -94,8 +94,11 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
         The `results` of each target tell true moves from faults. `stepped` is as for `InputChecks.learn`.
         """
-        normal, wavelengths = running(steps, sampled), spectrum_columns(steps.tags, settings.spectrum)
-        if settings.spectrum_preprocessing:
+        normal = running(steps, sampled)
+        wavelengths, analyzers = (
+            _begun(steps, names, normal) for names in (steps.spectrum, settings.analyzer.values())
+        )
+        if settings.spectrum_preprocessing and wavelengths:
             places = np.flatnonzero(np.isin(steps.names, wavelengths))
             steps = replace(steps, values=preprocessed(steps.values, places, settings.spectrum_preprocessing))
         columns = dict(zip(steps.names, steps.rows(normal).values.T, strict=True))
@@ -103,7 +106,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
         needed = {name for formula in formulas for name in formula.tags} | {*settings.condition_tags, *wavelengths}
-        needed.update(settings.analyzer.values())
+        needed.update(analyzers)
         steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
         if not steps.tags:
             raise InputError(
@@ -114,7 +117,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
         checked = checks[0].push(steps.times, steps.values)
         # An analyzer's own faults must not spread, so it is neither a witness nor a stand-in for another tag.
-        apart = np.isin(steps.names, list(settings.analyzer.values()))
+        apart = np.isin(steps.names, analyzers)
         monitor, repairs = InstrumentMonitor.watching(
             steps, checked, checks[0].limits, normal, stepped=stepped, apart=apart
         )
@@ -243,6 +246,11 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         warm_at = np.maximum.accumulate(np.where(resumed, times + _WARM_UP_STEPS * self.sampling.period, self.warm_at))
         self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
         return times < warm_at
+
+
+def _begun(steps: Readings, names: Iterable[str], rows: Flags) -> list[str]:
+    """Keep the names of those tags that have a reading in these rows. In an early fold, some may have none."""
+    return [name for name in names if not np.isnan(steps.only([name]).values[rows]).all()]
 
 
 def _derive(formulas: Sequence[Formula], measured: Sequence[Tag], checked: CheckedReadings) -> Floats:

@@ -1,7 +1,9 @@
 """Which columns become a sensor's tags, and why the others do not."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from lablag._utils.arrays import varies
@@ -23,7 +25,13 @@ def choose_tags(
     """Choose the tags to read, and give the reason for each one dropped and notes on leaks and copies that stay."""
     check_names(readings, settings)
     needed = {*_check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
-    needed.update(wavelengths := set(spectrum_columns(readings.tags, settings.spectrum)))
+    wavelengths = set(spectrum_columns(readings.tags, settings.spectrum)) - set(settings.exclude)
+    empty = {
+        name for name in (*wavelengths, *settings.analyzer.values()) if np.isnan(readings.only([name]).values).all()
+    }
+    for name in empty & set(settings.analyzer.values()):
+        raise InputError(f"{readings.source}: the analyzer {name!r} has no reading. Export it again, or leave it out.")
+    needed.update(wavelengths := wavelengths - empty)
     kept: list[str] = []
     dropped: dict[str, str] = {}
     for tag, column in zip(readings.tags, readings.values.T, strict=True):
@@ -61,7 +69,7 @@ def choose_tags(
         else:
             kept.remove(name)
             dropped[name] = f"it is {duplicate.words}"
-    chosen = readings.only(kept)
+    chosen = replace(readings.only(kept), spectrum=tuple(name for name in kept if name in wavelengths))
     channels = sum(len(tag.levels) or 1 for tag in chosen.tags if tag.name not in settings.analyzer.values())
     if not channels:
         reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:3])

@@ -44,6 +44,7 @@ class Readings:
     notes: tuple[str, ...] = field(default=(), compare=False)
     period: int | None = None  # if the reader has already aggregated them, the period that they must be resampled at
     interpolated: tuple[str, ...] = ()  # the tags that the historian seems to have interpolated
+    spectrum: tuple[str, ...] = ()  # the tags that are wavelengths, once the options have said which
 
     def __len__(self) -> int:
         return len(self.times)

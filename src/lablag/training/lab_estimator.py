@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, robust_std
+from lablag._utils.arrays import Flags, Ints, robust_std
 from lablag._utils.errors import InputError
 from lablag.engine import new_levels
 from lablag.engine.estimator import TargetEstimator
@@ -31,7 +31,6 @@ from lablag.training.sensitivity import campaigns_of, earlier_faults, sensitivit
 FEWEST_TO_FIT = 5  # results
 _FEWEST_READINGS, _MOST_READINGS = 30, 3000  # of an analyzer
 _MOST_READINGS_PER_RESULT = 48
-_LEAST_CORRELATION = 0.3  # of an analyzer's changes with the lab's
 _LEAST_JUMP = 2.0  # times the scatter of results about the analyzer
 
 
@@ -54,9 +53,13 @@ def gather_examples(
 
 
 def train_estimator(
-    examples: Examples, inbox: Inbox, settings: Settings, inputs: InputPipeline | None, *, final: bool
+    examples: Examples, inbox: Inbox, settings: Settings, checked: tuple[InputPipeline, Ints] | None, *, final: bool
 ) -> tuple[TargetEstimator, Diagnostics]:
-    """Fit a target's members, and run its results through the feedback. Without `inputs`, it will give no status."""
+    """Fit a target's members, and run its results through the feedback.
+
+    `checked` is the input pipeline and the faults that it found in training. Without it, there will be no status.
+    """
+    inputs, faults = checked or (None, np.empty(0, np.int8))
     history, target, spectrum = examples.history, examples.target, None
     lag_specs, members, diagnostics = fit_members(examples, settings, final=final)
     if examples.signed or examples.censored_fit:
@@ -87,7 +90,8 @@ def train_estimator(
     if inputs:
         distant = examples.knowledge.distant
         estimator.sensitivity, delayed = sensitivity(estimator, history.channels, len(distant))
-        estimator.earlier_faults = earlier_faults(history, distant, delayed)
+        if distant:
+            estimator.earlier_faults = earlier_faults(history, distant, delayed, faults[:, inputs.channels.tag])
         if inputs.new_levels is not None:
             estimator.campaigns = campaigns_of(estimator, inputs)
             feedback.add_columns(new_levels=new_levels.first_state(estimator.campaigns))
@@ -104,18 +108,19 @@ def train_analyzer(
         history.sampling.period,
         settings.analyzer_delay.get(target.name),
     )
-    tag = [one.name for one in inputs.tags].index(name)
+    if name not in (names := [one.name for one in inputs.tags]):
+        return None  # it had not yet begun to read
+    tag = names.index(name)
     channel = int(channels.tag.searchsorted(tag))
     readings = AnalyzerReadings(tag, channel, max(period, target.interval // _MOST_READINGS_PER_RESULT))
     times, scaled = readings.push(history.times, history.steps.values[:, channel], is_sound[:, tag])
     results, scale, centre = examples.results[~examples.outlier], channels.scale[channel], channels.centre[channel]
-    results = replace(results, sampled=results.sampled - target.sample_span // 2)
     found = None
     if len(times) >= _FEWEST_READINGS:
         found = calibrate(
             times, scaled * scale + centre, results, target, period, None if given is None else given.value
         )
-    if found is None or found.correlation < _LEAST_CORRELATION:
+    if found is None:
         if not final:
             return None
         raise InputError(

@@ -177,7 +177,7 @@ def train_engine(
             knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
         examples = gather_examples(history, knowledge, job.target, standing[job.target], job.settings)
         estimator, learned = train_estimator(
-            examples, Inbox.after(job.events, until), job.settings, inputs, final=final
+            examples, Inbox.after(job.events, until), job.settings, (inputs, faults), final=final
         )
         analyzer, sisters = None, [] if job.is_baseline else [at for at in range(len(standing)) if at != place]
         if job.target in job.settings.analyzer:

@@ -8,7 +8,8 @@ from lablag._utils.arrays import Floats, Ints, evenly
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.members import Member
 from lablag.engine.new_levels import Campaigns
-from lablag.engine.trust.earlier_faults import EarlierFaults
+from lablag.engine.trust.earlier_faults import SHARP_STEPS, EarlierFaults
+from lablag.preprocessing.faults import Fault, has_failed
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.windows import History, LagSpec
 
@@ -31,12 +32,18 @@ def sensitivity(estimator: TargetEstimator, channels: int, distant: int) -> tupl
     return sizes[:, :channels], sizes[:, channels:]
 
 
-def earlier_faults(history: History, distant: Sequence[tuple[int, int]], sensitivity: Floats) -> EarlierFaults | None:
-    """Start the record of doubts about the channels that have long dead times, if there are any."""
-    if not distant:
-        return None
-    (channels, delays), no_doubt = zip(*distant, strict=True), np.zeros((1, len(distant)))
-    return EarlierFaults(channels, delays, sensitivity, History.of(history.sampling, history.times[-1:], no_doubt))
+def earlier_faults(
+    history: History, distant: Sequence[tuple[int, int]], sensitivity: Floats, faults: Ints
+) -> EarlierFaults:
+    """Start the record of doubts about channels with long dead times, from training's `faults` (steps, channels)."""
+    (channels, delays), no_doubt = zip(*distant, strict=True), np.zeros((1, 2 * len(distant)))
+    first = max(len(history) - max(delays) - SHARP_STEPS - 1, 0)
+    found = EarlierFaults(
+        channels, delays, sensitivity, History.of(history.sampling, history.times[first:][:1], no_doubt)
+    )
+    lost = 1.0 * (has_failed(faults[first + 1 :]) & (faults[first + 1 :] != Fault.SPIKING))
+    found.record(history.times[first + 1 :], lost, 0 * lost)
+    return found
 
 
 def step_curves(estimator: TargetEstimator, channels: int, only: Ints | None = None) -> Floats:

@@ -14,7 +14,6 @@ from lablag._utils.threads import thread_map
 from lablag._utils.workers import cluster_map
 from lablag.models.registry import MOST_TAGS
 from lablag.options.settings import Settings
-from lablag.preprocessing.spectrum import spectrum_columns
 from lablag.selection.tag_scores import held, tag_score
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
@@ -83,7 +82,7 @@ def shortlist(
     far = _with_long_dead_times(steps, sampling, results.sampled[-len(left) :], left, settings)
     # The places left go to the next best of each round. The first round's can stand in for a tag that fails.
     order = dict.fromkeys([*dead_times, *far, *(name for row in zip(*rankings, strict=True) for name in row), *names])
-    named |= {*settings.analyzer.values(), *spectrum_columns(steps.tags, settings.spectrum)}
+    named |= {*settings.analyzer.values(), *steps.spectrum}
     kept = named.union(list(order)[: max(most, len(dead_times) + len(far))])
     if settings.spectrum or (not settings.select and _is_spread(steps, results, kept, list(dead_times))):
         kept, dead_times = kept.union(list(order)[: _MOST_CELLS_IF_SPREAD // len(steps)]), {}

@@ -182,7 +182,7 @@ def _identify(
         )
         reasons = []
         # Two inputs that moved alike could swap their responses, however different those are.
-        lag, time_constant = (np.median(one[choices]) for one in (own.dead_times, own.time_constants))
+        lag, time_constant = (float(np.median(one[choices])) for one in (own.dead_times, own.time_constants))
         alike = np.column_stack([first_order(one, time_constant)[(steps - int(lag)).clip(0)] for one in series])
         partners = (doubts.moved_with(posterior, place, one) for one in (alike, posterior.design[:, :-1]))
         if (other := next((one for one in partners if one is not None), None)) is not None:

@@ -148,7 +148,8 @@ class Analyzer(Stored, type_id="analyzer"):
         feedback, found = self.model.feedback, [self.stuck_within is not None]
         for row, deviation in zip(rows, deviations.tolist(), strict=True):
             latest = slice(max(row + 1 - _STUCK_READINGS, 0), row + 1)
-            read, expected = feedback.measured[latest], self.log.moved[self.log.at(feedback.sampled[latest])]
+            read = feedback.measured[latest] + feedback.signed_effect[latest]
+            expected = self.log.moved[self.log.at(feedback.sampled[latest])]
             if self.stuck_within and not self.stuck_within[0] <= read[-1] <= self.stuck_within[1]:
                 self.stuck_within = None
             elif not self.stuck_within and (moved := expected.std()) > max(deviation, _STUCK_RATIO * read.std()):

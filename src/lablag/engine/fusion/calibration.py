@@ -145,8 +145,9 @@ def absorb(analyzer: Analyzer, estimator: TargetEstimator, rows: slice) -> None:
 
 def sound_forecasts(analyzer: Analyzer, estimator: TargetEstimator, sampled: Times) -> Floats:
     """Give the analyzer's forecast for each sample, or NaN where it had failed or had not yet followed a jump."""
-    log, rows = analyzer.log, analyzer.log.at(sampled - estimator.target.sample_span // 2)
-    return np.where((log.fault[rows] == 0) & (log.jumped_at[rows] <= sampled), log.forecast[rows], np.nan)
+    log, rows = analyzer.log, analyzer.log.at(estimator.target.moments_in(sampled))
+    is_sound = (log.fault[rows] == 0) & (log.jumped_at[rows] <= log.times[rows])
+    return np.where(is_sound, log.forecast[rows], np.nan).mean(axis=1)
 
 
 def _follow_bias(state: AnalyzerState, row: int, gap: float, sampled: int, interval: int, *, has_jumped: bool) -> None:

@@ -1,6 +1,7 @@
 """Learn an analyzer's delay, span and offset from the lab's results."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from lablag.engine.target import Target
 from lablag.timeline.results import LabResults
 
 _LONGEST_DELAY, _MOST_DELAYS = 4, 600  # in lab intervals; and how many are tried
+_LEAST_CORRELATION, _CHANCE = 0.3, 0.01  # of its changes with the lab's
 _APART = (1, 4, 16)  # results over which changes show the span
 _FEWEST = 5  # changes
 
@@ -21,13 +23,12 @@ class Calibration:
     span: float
     intercept: float
     scatter: float  # of the results about the readings, on the internal scale
-    correlation: float  # of their changes
 
 
 def calibrate(
     times: Times, readings: Floats, results: LabResults, target: Target, period: int, delay: int | None
 ) -> Calibration | None:
-    """Compare an analyzer's new `readings` with the results, or give None if too few were sampled while it ran.
+    """Compare an analyzer's new `readings` with the results, or give None if they do not follow them.
 
     Changes from one result to the next are compared, so that a drift or a jump in its bias does no harm.
     """
@@ -35,16 +36,21 @@ def calibrate(
     sampled, values = results.sampled, results.values
 
     def beside_results(delay: int) -> Floats:
-        after = times.searchsorted(sampled + delay).clip(1, len(times) - 1)
-        is_running = np.maximum(times[after] - sampled - delay, sampled + delay - times[after - 1]) <= 3 * cycle
-        return np.where(is_running, np.interp(sampled + delay - times[0], times - times[0], readings), np.nan)
+        moments = target.moments_in(sampled) + delay
+        after = times.searchsorted(moments).clip(1, len(times) - 1)
+        is_running = np.maximum(times[after] - moments, moments - times[after - 1]) <= 3 * cycle
+        return np.where(is_running, np.interp(moments - times[0], times - times[0], readings), np.nan).mean(axis=1)
 
-    if delay is None:
-        steps = int(_LONGEST_DELAY * np.median(np.diff(sampled))) // period + 1
-        delays = (period * evenly(min(max(steps, 60), 4 * _MOST_DELAYS), _MOST_DELAYS)).tolist()
-        delay = max(delays, key=lambda one: _correlation(*_changes(beside_results(one), values)))
+    steps = int(_LONGEST_DELAY * np.median(np.diff(sampled))) // period + 1
+    delays = (
+        (period * evenly(min(max(steps, 60), 4 * _MOST_DELAYS), _MOST_DELAYS)).tolist() if delay is None else [delay]
+    )
+    delay = max(delays, key=lambda one: abs(_correlation(*_changes(beside_results(one), values))))
     paired = beside_results(delay)
-    if (correlation := _correlation(*_changes(paired, values))) <= 0:
+    correlation, count = _correlation(*(changes := _changes(paired, values))), len(changes[0])
+    # The best of many delays correlates well by chance, and neighbouring changes share a result.
+    by_chance = np.tanh(-NormalDist().inv_cdf(_CHANCE / len(delays)) / np.sqrt(max(count / 1.5 - 3, 0.1)))
+    if correlation < max(_LEAST_CORRELATION, by_chance):
         return None
     span = _span(*np.hstack([_changes(paired, values, apart) for apart in _APART]))
     known = ~np.isnan(paired)
@@ -52,7 +58,7 @@ def calibrate(
     gaps, weights = (paired - span * values)[known], 1 / target.slope(target.transform(values[known]))
     intercept = float(np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf"))
     scatter = robust_std(np.diff((gaps - intercept) * weights)) / span / 2**0.5
-    return Calibration(delay, span, intercept, scatter, correlation)
+    return Calibration(delay, span, intercept, scatter)
 
 
 def _changes(read: Floats, measured: Floats, apart: int = 1) -> tuple[Floats, Floats]:

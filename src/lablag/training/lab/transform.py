@@ -16,6 +16,7 @@ from lablag.training.examples import Examples
 LOG, NONE = "log", "none"
 _KNOTS = 2000
 _FAR = 1000.0  # times the results: how far a formula is followed
+_FLAT = 0.03  # of a formula's slope at the nearest end of the results
 _NEAR = 1.5  # the same for a learned logarithm, whose inverse must not blow up an extrapolation
 _WIDE = 4.0  # the ratio of high results to low ones from which the logarithm is tried
 _MUST_REACH = 0.8  # of the mean square error without it
@@ -31,7 +32,7 @@ def with_formula(target: Target, text: str, values: Floats) -> Target:
             f"The transform of {target.name!r} must be log, none, or a formula in the target alone, such as y ** 1.25."
         )
     low, high = np.quantile(values, [0.02, 0.98], method="nearest").tolist()
-    low, high = (low, high) if low < high else (values.min(), values.max())
+    low, high = (low, high) if low < high else (float(values.min()), float(values.max()))
     knots = np.linspace(3 * low - 2 * high, 3 * high - 2 * low, _KNOTS)
     if low > 0:
         knots = np.append(knots, np.geomspace(low / _FAR, high * _FAR, _KNOTS))
@@ -42,11 +43,32 @@ def with_formula(target: Target, text: str, values: Floats) -> Target:
         for run in runs_of(sign * np.diff(transformed) > 0):
             if knots[run.start] <= low + 1e-9 * abs(low) and high - 1e-9 * abs(high) <= knots[run.stop]:
                 own = slice(run.start, run.stop + 1)
-                return _on_scale(target, Transform(text, knots[own], sign * transformed[own]), values)
+                return _on_scale(
+                    target, Transform(text, *_tamed(knots[own], sign * transformed[own], low, high)), values
+                )
     raise InputError(
         f"The transform {text!r} is undefined, or does not steadily rise or fall, over the results of {target.name!r} "
         f"({low:g} to {high:g}). Give another, such as log(y + {max(abs(2 * low), high / 100):.2g})."
     )
+
+
+def _tamed(knots: Floats, transformed: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """End a formula's table before it flattens, where its inverse would explode, and go on at its mean slope."""
+    slopes, (first, last) = (
+        np.diff(transformed) / np.diff(knots),
+        knots.searchsorted([low, high]).clip(1, len(knots) - 1),
+    )
+    is_flat = slopes < _FLAT * np.where(knots[1:] <= low, slopes[min(first, len(slopes) - 1)], slopes[last - 1])
+    start = np.flatnonzero(is_flat[:first]).max(initial=-1) + 1
+    stop = last + np.append(is_flat[last:], True).argmax() + 1
+    rise, knots, transformed = (
+        np.ptp(np.interp([low, high], knots, transformed)),
+        knots[start:stop],
+        transformed[start:stop],
+    )
+    return np.r_[knots[0] - high + low, knots, knots[-1] + high - low], np.r_[
+        transformed[0] - rise, transformed, transformed[-1] + rise
+    ]
 
 
 def on_best_scale(examples: Examples) -> Examples:
