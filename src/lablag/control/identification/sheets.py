@@ -16,7 +16,7 @@ def gain_rows(gains: Iterable[Mapping[str, Any]]) -> list[list[str]]:
     """Tabulate one target's gains for people: a header, and then a row for each input."""
     rows = [["Input", "Gain", "90% range", "Dead time", "90% range", "Time constant", "90% range", "Held"]]
     for one in gains:
-        cells = [one["tag"] + " *" * (not one["identified"])]
+        cells = [one["tag"] + "*" * (not one["identified"])]
         for (key, ends), write in zip(_RANGES.items(), (format_score, format_seconds, format_seconds), strict=True):
             cells += [write(one[key]), " to ".join(map(write, one[ends]))]
         rows.append([*cells, "yes" if one["held_across_folds"] else "no"])
