@@ -71,9 +71,9 @@ CHANGES = {
 }
 
 
-def learn(priors: object, *arguments: object) -> object:
+def learn(priors: object, *arguments: object, **settings: object) -> object:
     """`priors` is here only to be part of the cache's key."""
-    return learning.learn(*arguments)
+    return learning.learn_process(*arguments, **settings)
 
 
 def rmse(case: Case, change: str, cache: str) -> float:
@@ -82,7 +82,7 @@ def rmse(case: Case, change: str, cache: str) -> float:
             stack.enter_context(one)
         priors = (kernel.TERMS, learning._PRIOR_STDS, learning._OUTLIER_DEVIATIONS)
         stack.enter_context(
-            patch.object(estimator, "learn", partial(Memory(cache, verbose=0).cache(learn), repr(priors)))
+            patch.object(estimator, "learn_process", partial(Memory(cache, verbose=0).cache(learn), repr(priors)))
         )
         lab = case.lab.to_frame("y")
         sensor = SoftSensor("y", case.delay).fit(case.process[: case.cut], lab[lab.index + case.delay <= case.cut])

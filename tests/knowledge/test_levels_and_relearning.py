@@ -91,6 +91,6 @@ def test_relearning_takes_effect_at_fixed_counts_however_the_sensor_is_run(tmp_p
         if start % 100 == 0:
             sensor.save(tmp_path / "s.lablag")
             sensor = lablag.load(tmp_path / "s.lablag")
-    assert_same_estimates(at_once, pd.concat(parts), 1e-4)
+    assert_same_estimates(at_once, pd.concat(parts), 1e-7)
     sensor.fitted.reset_feedback()
     assert not sensor.fitted.engine.estimators[0].relearners[0].generations

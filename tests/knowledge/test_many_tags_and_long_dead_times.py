@@ -105,7 +105,7 @@ def test_a_declared_spectrum_is_preprocessed_watched_and_reported():
     sensor = fit_until(700, process, lab, method="pls", spectrum="nm0..nm59", spectrum_preprocessing="derivative")
     new = process.iloc[700:].copy()
     new.iloc[50:60] += 100  # a baseline, which the derivative takes off
-    new.iloc[101:103] += 0.1 * np.sin(np.arange(60))  # fringes
+    new.iloc[101:103] += 0.4 * np.sin(np.arange(60))  # fringes
     new.iloc[149:151] += 6 * np.exp(-(((np.linspace(0, 1, 60) - 0.5) / 0.25) ** 2))
     estimates = sensor.predict(new, lab)
     assert rmse(estimates.estimate.iloc[:100], truth) < 0.08 and (estimates.status.iloc[:100] == "good").mean() > 0.95

@@ -179,7 +179,7 @@ def test_an_analyzer_a_new_level_and_relearning_agree_with_predict_over_a_restar
         service.post_rows(rows(later[:305]))
     with running(config) as service:
         service.post_rows(rows(later[305:]))
-        assert_same_estimates(published(service), predicted(tmp_path, later), 1e-4)
+        assert_same_estimates(published(service), predicted(tmp_path, later), 1e-6)
         assert service.runners["y"].engine.estimators[0].relearners[0].generations
         assert "new level: grade" in published(service).reason.iloc[-1]
         last = views.history(service, "y", None, None, None, 1)["estimates"][-1]

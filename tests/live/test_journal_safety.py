@@ -142,7 +142,7 @@ def test_a_damaged_checkpoint_is_replayed_with_its_reset_and_freeze(tmp_path, st
 
 @pytest.mark.parametrize("answer", [(np.nan, 1.0), (np.inf, 1.0), (0.0, np.nan)], ids=["nan", "inf", "no deviation"])
 def test_an_estimate_that_is_no_number_is_bad_and_the_last_good_one_is_held(tmp_path, monkeypatch, answer):
-    estimate = TargetEstimator._estimate
+    estimate = TargetEstimator.blend_at
 
     def broken(*given):
         """Only the steps' estimates are spoiled, and not what the lab's results teach."""
@@ -155,7 +155,7 @@ def test_an_estimate_that_is_no_number_is_bad_and_the_last_good_one_is_held(tmp_
         site.service.post_rows(rows(NEW[:5]))
         [good] = site.client.get("/api/estimates").json()
         with monkeypatch.context() as patch:
-            patch.setattr(TargetEstimator, "_estimate", broken)
+            patch.setattr(TargetEstimator, "blend_at", broken)
             site.service.post_rows(rows(NEW[5:15]))
         [held] = site.client.get("/api/estimates").json()
         assert (held["status"], held["estimate"]) == ("bad", good["estimate"]) and "no number" in held["reason"]

@@ -15,7 +15,7 @@ RANDOM = np.random.default_rng(0)
 WINDOWS, TIMES = RANDOM.normal(size=(40, 6, 3)), RANDOM.exponential(size=40).cumsum()
 Y = np.exp(0.4 * WINDOWS[:, -1, 0] + 0.2 * RANDOM.normal(size=40))
 FAMILY = KernelFamily(
-    np.zeros((6, 3)), np.ones((6, 3)), Warp.straight(Y), tuple(TERMS), warps=True, smooth_lags=True, baseline=True
+    np.zeros((6, 3)), np.ones((6, 3)), Warp.straight(Y), tuple(TERMS), warped=True, smooth_lags=True, baseline=True
 )
 DRAWS = {name: 0.4 * RANDOM.normal(size=np.shape(zero)) for name, zero in FAMILY.start().items()}
 KERNEL = FAMILY.kernel(DRAWS)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from lablag._utils.arrays import Floats, Ints
-from lablag.control.identification.posterior import Posterior
+from lablag.control.identification.posterior import ResponsePosterior
 
 _OWN_SHARE = 0.1  # of an input's movement, below which it moved together with others
 _LEADS = np.array([0, 2, 6, 16, 48])  # edges of bands of steps after a sample
@@ -13,7 +13,7 @@ _PARTS = 3
 _HELD_CHANCE, _HELD_SHARE = 0.01, 0.3  # parts may differ by chance, or by this share of the gain
 
 
-def moved_with(posterior: Posterior, place: int, responses: Floats) -> int | None:
+def moved_with(posterior: ResponsePosterior, place: int, responses: Floats) -> int | None:
     """Find the input that this one mostly moved with, if the others' `responses` explain nearly all of its own."""
     design = posterior.whitened(np.column_stack([responses, posterior.design[:, -1]]))
     design = design[:, :-1] - np.outer(design[:, -1], design[:, -1] @ design[:, :-1]) / (design[:, -1] @ design[:, -1])
@@ -24,7 +24,7 @@ def moved_with(posterior: Posterior, place: int, responses: Floats) -> int | Non
     return int((np.abs(gains) * np.linalg.norm(others, axis=0)).argmax())
 
 
-def is_under_feedback(posterior: Posterior, series: Floats, steps: Ints) -> bool:
+def is_under_feedback(posterior: ResponsePosterior, series: Floats, steps: Ints) -> bool:
     """Tell whether an input's moves after each sample tell what the responses left unexplained in that sample.
 
     No move can act on the past. So something moves the input in answer to the disturbances that move the target.
@@ -39,7 +39,7 @@ def is_under_feedback(posterior: Posterior, series: Floats, steps: Ints) -> bool
     return bool(chdtrc(later.shape[1], max(statistic, 0)) < _FEEDBACK_CHANCE and after < (1 - _FEEDBACK_SHARE) * before)
 
 
-def gain_in_parts(posterior: Posterior, place: int) -> tuple[Floats, float, bool]:
+def gain_in_parts(posterior: ResponsePosterior, place: int) -> tuple[Floats, float, bool]:
     """Let one input's gain differ between thirds of the record.
 
     Gives those gains, the factor by which their scatter exceeds chance, and whether the gain held.

@@ -24,7 +24,7 @@ _NOISE_PRIOR = np.array([4.0, 4.0, 4.0, 1.2, 1.2])  # standard deviations of tho
 
 
 @dataclass(frozen=True)
-class Posterior:
+class ResponsePosterior:
     """Draws of each input's response, with the whitened regression of the likeliest ones."""
 
     gains: Floats  # (draws, inputs)
@@ -44,7 +44,9 @@ class Posterior:
         return values - design @ np.linalg.lstsq(design, values)[0]
 
 
-def sample_posterior(candidates: Sequence[CandidateResponses], times: Floats, values: Floats, seed: int) -> Posterior:
+def sample_posterior(
+    candidates: Sequence[CandidateResponses], times: Floats, values: Floats, seed: int
+) -> ResponsePosterior:
     """Draw from the posterior. `times` are in lab intervals, and inputs and values on a scale of about 1."""
     random, noise = np.random.default_rng(seed), _FIRST_NOISE
     choices = np.array([[int(one.log_prior.argmax()) for one in candidates]])
@@ -53,7 +55,9 @@ def sample_posterior(candidates: Sequence[CandidateResponses], times: Floats, va
             noise = _fit_noise(noise, times, _design(candidates, choices[-1:]), values)
         factor = cholesky(_covariance(noise, times), lower=True)
         gains, choices = _gibbs(candidates, factor, values, choices[-1], sweeps, random)
-    return Posterior(gains[_BURN_IN:], choices[_BURN_IN:], factor, _design(candidates, choices[_BURN_IN:]), values)
+    return ResponsePosterior(
+        gains[_BURN_IN:], choices[_BURN_IN:], factor, _design(candidates, choices[_BURN_IN:]), values
+    )
 
 
 def _design(candidates: Sequence[CandidateResponses], choices: Ints) -> Floats:

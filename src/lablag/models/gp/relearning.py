@@ -73,5 +73,7 @@ class Relearner(Stored, type_id="gp-relearner"):
 
     def _learn(self, data: PendingRelearning) -> Generation:
         settings: dict[str, Any] = self.settings | {"steps": min(self.settings["steps"], _MOST_STEPS)}
+        # A kernel works in the precision of its windows, and single rounding would depend on the size of a block.
+        windows = data.windows.astype(float)
         with one_blas_thread(with_scipy=True):
-            return Generation(data.first_row, *learn_process(data.windows, data.times, data.values, **settings))
+            return Generation(data.first_row, *learn_process(windows, data.times, data.values, **settings))
