@@ -15,6 +15,7 @@ from lablag.engine.fusion import calibration
 from lablag.engine.fusion.analyzer import Analyzer
 from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.inbox import Inbox
+from lablag.engine.target import Target
 from lablag.options.settings import Settings
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.clock import parse_duration
@@ -43,6 +44,7 @@ class EstimatorJob:
     is_baseline: bool = False
     sampled: Times = field(default_factory=lambda: np.empty(0, np.int64))
     answers: list[Floats] = field(default_factory=list)  # for each fold (results, members, 2): mean and variance
+    blends: list[tuple[bool, Floats]] = field(default_factory=list)  # whether each had a transform, and its estimates
     forecasts: dict[int, float] = field(default_factory=dict)  # by sample time, as its analyzer would read
 
     def record(self, estimator: TargetEstimator, analyzer: Analyzer | None) -> None:
@@ -55,17 +57,27 @@ class EstimatorJob:
         means = feedback.member_means[live] + (feedback.signed_effect + shifts)[live, None]
         variances = feedback.member_variances[live] * target.slope(means) ** 2
         self.answers.append(np.stack([target.inverse_transform(means), variances], axis=2))
+        weights = feedback.weights[feedback.state_before(slice(0, len(feedback)))][live]
+        self.blends.append((target.link is not None, target.inverse_transform(np.vecdot(weights, means))))
         self.sampled = np.concatenate([self.sampled, feedback.sampled[live]])
         if analyzer and feedback.analyzer:
             forecasts = analyzer.as_read(feedback.analyzer.forecast[live])
             self.forecasts |= zip(feedback.sampled[live].tolist(), forecasts.tolist(), strict=True)
 
-    def look_up(self, sampled: Times, members: int) -> Floats:
-        """Give the recorded answers (samples, members, 2) for these samples, or NaN where there are none."""
+    def look_up(self, sampled: Times, members: int, target: Target | None = None) -> Floats:
+        """Give the recorded answers (samples, members, 2) for these samples, or NaN where there are none.
+
+        A fold on another scale than `target` had other models under the same names. Its blend then answers for every
+        member, so that it teaches the interval and not the weights.
+        """
+        answers = [one.copy() for one in self.answers]
+        for one, (was_transformed, blend) in zip(answers, self.blends, strict=True):
+            if target and was_transformed != (target.link is not None):
+                one[..., 0] = blend[:, None]
         found = np.full((len(sampled), members, 2), np.nan)
         if self.answers:
             _, wanted, have = np.intersect1d(sampled, self.sampled, return_indices=True)
-            found[wanted] = np.concatenate(self.answers)[have]
+            found[wanted] = np.concatenate(answers)[have]
         return found
 
 
@@ -103,7 +115,7 @@ class LabStrategy(EngineStrategy):
         engine = model.engine
         for estimator, job, diagnostics in zip(engine.estimators, self._jobs, model.diagnostics, strict=False):
             feedback, target = estimator.feedback, estimator.target
-            answers = job.look_up(feedback.sampled[1:], len(estimator.members))
+            answers = job.look_up(feedback.sampled[1:], len(estimator.members), target)
             means = target.transform(answers[..., 0])
             estimator.take_backtest_errors(means, answers[..., 1] / target.slope(means) ** 2)
             if target.grades:

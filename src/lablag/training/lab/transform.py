@@ -20,8 +20,9 @@ _FLAT = 0.03  # of a formula's slope at the nearest end of the results
 _NEAR = 1.5  # the same for a learned logarithm, whose inverse must not blow up an extrapolation
 _WIDE = 4.0  # the ratio of high results to low ones from which the logarithm is tried
 _MUST_REACH = 0.8  # of the mean square error without it
+# A slight gain would come and go between folds.
 # Over a very wide range the logarithm needs only to be about as good, since the intervals gain from it too.
-_VERY_WIDE, _PROCESS_MUST_REACH = 10.0, (0.99, 1.15)
+_VERY_WIDE, _PROCESS_MUST_REACH = 20.0, (0.95, 1.15)
 
 
 def with_formula(target: Target, text: str, values: Floats) -> Target:
