@@ -9,8 +9,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, robust_std
 from lablag.storage.stored import Stored
 
-_LEAST_EDGE = 0.05  # standard deviations from the median
-_MAX_BEND = 0.9  # of the bend that would put the logarithm's pole at the edge of the data
+_MAX_BEND = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class Warp(Stored, type_id="gp-warp"):
     def bent(self, amount: float) -> Self:
         """Bend a straight warp by any real `amount`: toward a floor if positive, and a ceiling if negative."""
         edge = -self.low if amount > 0 else self.high
-        limit = _MAX_BEND / max(edge, _LEAST_EDGE)
-        return replace(self, bend=limit * float(np.tanh(np.sinh(amount) * min(max(edge, _LEAST_EDGE), 1))))
+        return replace(self, bend=_MAX_BEND * float(np.tanh(amount)) / max(1, edge))
 
     def forward(self, y: Floats) -> tuple[Floats, Floats]:
         """Give the warped values, and the slope of the warp at each."""
