@@ -17,7 +17,7 @@ lazy from lablag.models.gp.learning import learn_process
 
 TAKES_EFFECT_AFTER = 4  # results
 _LEAST_APART, _ENOUGH = 16, 384  # results; settings that rest on so many gain nothing from more
-_MOST_STEPS = 40
+_MOST_STEPS, _DECIMALS = 40, 4
 _BACKGROUND = ThreadPoolExecutor(1, "lablag-relearning")  # one, so that a plant's sensors leave the live steps a core
 
 
@@ -73,7 +73,8 @@ class Relearner(Stored, type_id="gp-relearner"):
 
     def _learn(self, data: PendingRelearning) -> Generation:
         settings: dict[str, Any] = self.settings | {"steps": min(self.settings["steps"], _MOST_STEPS)}
-        # A kernel works in the precision of its windows, and single rounding would depend on the size of a block.
-        windows = data.windows.astype(float)
+        # The size of a block may change a last bit of the data, which learning would amplify, so that is rounded off.
+        # A kernel works in the precision of its windows, so they must be double.
+        windows, values = data.windows.astype(float).round(_DECIMALS), data.values.round(_DECIMALS + 2)
         with one_blas_thread(with_scipy=True):
-            return Generation(data.first_row, *learn_process(windows, data.times, data.values, **settings))
+            return Generation(data.first_row, *learn_process(windows, data.times, values, **settings))
