@@ -286,7 +286,7 @@ def test_a_links_pass_opens_only_the_audit_and_only_for_a_while(tmp_path, monkey
         assert linked.get("/audit", headers={"Cookie": shown["Cookie"].replace("=", "=9")}).status_code == 401
         assert linked.get("/api/sensors", headers=shown).status_code == 401
         assert linked.post("/link-pass", json={}, headers=shown).status_code == 401
-        monkeypatch.setattr("lablag.live.web.link_pass._LIFE_S", -1)
+        monkeypatch.setattr("lablag.web.link_pass._LIFE_S", -1)
         expired = site.client.post("/link-pass", json={}).headers["set-cookie"].partition(";")[0]
         assert linked.get("/audit", headers={"Cookie": expired}).status_code == 401
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -42,6 +42,11 @@ def some(words: Sequence[str], most: int, between: str = ", ") -> str:
 def listed(names: Iterable[str], most: int = 5) -> str:
     """Quote and join names for a message, cut short after `most`."""
     return some([repr(name) for name in names], most)
+
+
+def first_error(errors: Sequence[Any]) -> str:
+    """Say where a message is wrong, and how, from the first of pydantic's errors."""
+    return f"{'.'.join(str(part)[:40] for part in errors[0]['loc']) or 'JSON'}: {errors[0]['msg']}."
 
 
 def first_fault(error: "ValidationError", noun: str) -> "tuple[ErrorDetails, str]":

@@ -1,7 +1,6 @@
 """The JSON messages that HTTP and MQTT take in. A time is ISO 8601, and without an offset is in the plant's zone."""
 
 import math
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
@@ -10,11 +9,6 @@ from lablag.journal.entries import Reading, Value
 from lablag.live.assembly import Row
 from lablag.live.clock import PlantClock
 from lablag.live.lab.results import NewResult
-
-
-def first_error(errors: Sequence[Any]) -> str:
-    """Say where a message is wrong, and how, from the first of pydantic's errors."""
-    return f"{'.'.join(str(part)[:40] for part in errors[0]['loc']) or 'JSON'}: {errors[0]['msg']}."
 
 
 def _finite_or_bad(value: Value) -> Value:

@@ -10,9 +10,8 @@ from typing import Any
 from aiomqtt import Message
 from pydantic import TypeAdapter, ValidationError
 
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, first_error
 from lablag.journal.entries import Reading
-from lablag.live import messages
 from lablag.live.assembly import Row
 from lablag.live.lab.revisions import MQTT
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
@@ -37,7 +36,7 @@ def _payload(message: Message) -> bytes:
 
 def _why(error: InputError | ValidationError) -> str:
     """Say in a sentence why a message was refused."""
-    return str(error) if isinstance(error, InputError) else messages.first_error(error.errors())
+    return str(error) if isinstance(error, InputError) else first_error(error.errors())
 
 
 class MessageIntake:

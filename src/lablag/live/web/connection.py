@@ -2,40 +2,19 @@
 
 import asyncio
 import logging
-import os
 import re
 import socket
-from types import FrameType
-
-import uvicorn
 
 from lablag._utils.errors import InputError
 from lablag.live.config import is_loopback, revealed
 from lablag.live.service import Service
 from lablag.live.web.app import make_app
 from lablag.live.web.settings import HttpSection
+from lablag.web.server import WebServer, listen
 
 log = logging.getLogger("lablag")
 
 _SHORTEST_TOKEN = 16
-
-
-class _Server(uvicorn.Server):
-    """A uvicorn server that prints the dashboard's address, and leaves the service time to stop on a signal."""
-
-    address: str | None = None
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        """Start serving, and print the dashboard's address."""
-        await super().startup(sockets)
-        host, port = self.config.host, self.servers[0].sockets[0].getsockname()[1]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.address = f"{'https' if self.config.is_ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
-        print(f"Dashboard: {self.address}", flush=True)
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Stop on a signal without raising it again, as uvicorn would, ending the process before its checkpoint."""
-        self.force_exit, self.should_exit = self.should_exit, True
 
 
 class HttpConnection:
@@ -44,24 +23,17 @@ class HttpConnection:
     def __init__(self, service: Service) -> None:
         self._settings = settings = service.config.section("http", HttpSection)
         self._place = f"{service.config.source}, http"
-        config = uvicorn.Config(
+        self._server = WebServer(
             make_app(service, settings, self._token()),
-            host=settings.host,
+            settings.host,
+            lambda address: print(f"Dashboard: {address}", flush=True),
             ssl_certfile=settings.certificate,
             ssl_keyfile=settings.key,
             # With no password at all, OpenSSL would wait for one at the terminal.
             ssl_keyfile_password=revealed(settings.key_password) or "none",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=5,
         )
         try:
-            config.load()
+            self._server.config.load()
         except OSError as error:
             raise InputError(
                 f"{self._place}: the certificate and key cannot be used ({error.strerror}). Check that they are PEM "
@@ -69,7 +41,6 @@ class HttpConnection:
             ) from None
         if not is_loopback(settings.host) and not settings.certificate:
             log.warning("http: without a certificate, the token and the data cross the network unencrypted")
-        self._server = _Server(config)
 
     @property
     def address(self) -> str | None:
@@ -88,17 +59,10 @@ class HttpConnection:
 
     def _listen(self) -> socket.socket:
         """Open the listening socket, or raise an error that says why it cannot be opened."""
-        host, port = self._settings.host, self._settings.port
         try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-            raise InputError(
-                f"{self._place}: cannot listen on {host}, port {port} ({cause}). Choose another port or host."
-            ) from None
-        # asyncio leaves Nagle's algorithm on for such a socket, which holds each reply up for 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return listener
+            return listen(self._settings.host, self._settings.port)
+        except InputError as error:
+            raise InputError(f"{self._place}: {error} Choose another port or host.") from None
 
     async def run(self) -> None:
         """Serve requests until a signal comes or it is cancelled."""

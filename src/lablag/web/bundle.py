@@ -1,6 +1,6 @@
-"""Serve the dashboard's files. They hold nothing of the plant's: the page asks the API for that.
+"""Serve a page's own files. They hold nothing of the plant's: the page asks the API for that.
 
-The files in `static/` are built from `frontend/`, and are not to be edited.
+The files in a package's `static/` are built from `frontend/`, and are not to be edited.
 """
 
 from importlib.resources import files
@@ -11,9 +11,9 @@ from fastapi import FastAPI, Request, Response
 _TYPES = {"css": "text/css", "js": "text/javascript", "txt": "text/plain"}
 
 
-def add_routes(app: FastAPI) -> set[str]:
-    """Add a route for each of the dashboard's files, and give their paths."""
-    contents = {f"/{one.name}": one.read_bytes() for one in files("lablag.live.web").joinpath("static").iterdir()}
+def add_bundle(app: FastAPI, package: str) -> set[str]:
+    """Add a route for each file of a package's page, and give their paths."""
+    contents = {f"/{one.name}": one.read_bytes() for one in files(package).joinpath("static").iterdir()}
     contents["/"] = contents.pop("/index.html")
     contents["/page.css"] = files("lablag.report").joinpath("templates/page.css").read_bytes()
 
