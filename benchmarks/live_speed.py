@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 import numpy as np
 import psutil
-import tomli_w
+import tomlkit
 
 from lablag import SoftSensor
 from lablag.live.config import PlantConfig
@@ -34,7 +34,7 @@ def site(folder: Path, sensors: int) -> PlantConfig:
         "http": {"port": 0},
     }
     settings["sensors"] = {f"s{number}": {"file": "c4.lablag"} for number in range(sensors)}
-    (folder / "plant.toml").write_text(tomli_w.dumps(settings))
+    (folder / "plant.toml").write_text(tomlkit.dumps(settings))
     return PlantConfig.read(folder / "plant.toml")
 
 

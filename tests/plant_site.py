@@ -4,7 +4,7 @@ import time
 from functools import cache
 
 import pandas as pd
-import tomli_w
+import tomlkit
 
 import lablag
 from helpers import HOUR, NUMBERS, fit_until, linear_plant
@@ -32,7 +32,7 @@ def write_site(folder, sensor=None, own=None, **settings):
         "lateness": "0.3s",
         "sensors": {"y": {"file": "y.lablag", **(own or {})}},
     }
-    (folder / "plant.toml").write_text(tomli_w.dumps(table | settings), encoding="utf-8")
+    (folder / "plant.toml").write_text(tomlkit.dumps(table | settings), encoding="utf-8")
     return PlantConfig.read(folder / "plant.toml")
 
 

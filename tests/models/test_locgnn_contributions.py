@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import tomli_w
+import tomlkit
 
 import lablag
 from lablag.report.plant.plant_page import render_plant
@@ -103,7 +103,7 @@ def test_an_input_that_was_cut_or_dropped_is_drawn_as_not_used():
 
 def test_the_command_prints_them_and_a_saved_sensor_keeps_them(run):
     readings(300).to_csv("process.csv")
-    Path("flowsheet.toml").write_text(tomli_w.dumps(SHEET), encoding="utf-8")
+    Path("flowsheet.toml").write_text(tomlkit.dumps(SHEET), encoding="utf-8")
     options = "--model", "epochs=2", "--model", "hidden=4", "--model", "lstms=always", "--folds", 1, "--json"
     printed = json.loads(run("fit", "process.csv", "--flowsheet", "flowsheet.toml", "-o", "plant.lablag", *options).out)
     assert printed["duties"] == lablag.load("plant.lablag").summary()["duties"]

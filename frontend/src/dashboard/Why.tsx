@@ -2,18 +2,15 @@
 
 import { Refusal } from "../shared/api.ts";
 import { DurationChoice, useDuration } from "../shared/DurationChoice.tsx";
-import { signed, significant, wall } from "../shared/format.ts";
+import { signed, wall } from "../shared/format.ts";
+import { Shares } from "../shared/Shares.tsx";
 import { OutOfDate, useLoaded } from "./loading.tsx";
 import type { Move } from "./replies.ts";
 import { ask } from "./service.ts";
 import type { TargetView } from "./views.ts";
 
-const MOST_SHARES = 8;
 const MOST_STEPS = 1000;
 const EXPLAIN_EVERY_MS = 10_000;
-const CORRECTIONS = "(corrections)";
-
-type Share = [name: string, size: number];
 
 interface Finding {
   step: string;
@@ -38,49 +35,6 @@ async function explain({ sensor, target }: TargetView, seconds: number): Promise
       return { whyNot: `This move cannot be traced. ${fault.message}` };
     throw fault;
   }
-}
-
-/** The largest first, with the small ones as one. A correction is never among those. */
-function sharesOf(move: Move): Share[] {
-  const all = [...Object.entries(move.tags), ...Object.entries(move.others)].sort(
-    ([, a], [, b]) => Math.abs(b) - Math.abs(a),
-  );
-  const felt = all.filter(([, size]) => Math.abs(size) > 1e-4 * Math.abs(all[0]![1]));
-  const shown = felt.filter(([name], at) => at < MOST_SHARES || name === CORRECTIONS);
-  const rest = felt.filter((share) => !shown.includes(share));
-  return rest.length ? [...shown, [`(${rest.length} more)`, rest.reduce((sum, [, size]) => sum + size, 0)]] : shown;
-}
-
-function Shares({ move }: { move: Move }) {
-  const shares = sharesOf(move);
-  const readings = new Map(Object.entries(move.readings));
-  const largest = Math.max(...shares.map(([, size]) => Math.abs(size)));
-  return (
-    <table id="why-terms">
-      <tbody>
-        {shares.map(([name, size]) => {
-          const [reading, width] = [readings.get(name), (50 * Math.abs(size)) / largest];
-          return (
-            <tr>
-              <th scope="row">
-                {name}
-                {reading !== undefined && (
-                  <span class="aside"> now {typeof reading === "number" ? significant(reading, 5) : reading}</span>
-                )}
-              </th>
-              <td class="figure">{signed(size)}</td>
-              <td class="track">
-                <div
-                  class={size < 0 ? "bar down" : "bar"}
-                  style={{ width: `${width}%`, marginLeft: `${size < 0 ? 50 - width : 50}%` }}
-                />
-              </td>
-            </tr>
-          );
-        })}
-      </tbody>
-    </table>
-  );
 }
 
 export function Why({ view }: { view: TargetView }) {
@@ -112,7 +66,7 @@ export function Why({ view }: { view: TargetView }) {
           whyNot
         )}
       </p>
-      {move && <Shares move={move} />}
+      {move && <Shares terms={move} readingWord="now" />}
     </section>
   );
 }

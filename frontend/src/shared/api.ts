@@ -41,10 +41,13 @@ export async function request<Reply>(path: string, seconds: number, options: Req
   return content;
 }
 
-export function get<Reply>(path: string, query: Query = {}, seconds = 60): Promise<Reply> {
+export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
-  return request(given.length ? `${path}?${new URLSearchParams(given)}` : path, seconds);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
+
+export const get = <Reply>(path: string, query: Query = {}, seconds = 60) =>
+  request<Reply>(withQuery(path, query), seconds);
 
 export async function post<Reply>(path: string, body: unknown): Promise<Reply> {
   const reply = await request<Reply>(path, 30, { method: "POST", body: JSON.stringify(body) });

@@ -9,7 +9,20 @@ import click
 
 from lablag._utils.errors import InputError
 from lablag._utils.version import __version__
-from lablag.cli import advice, audit, estimates, export, fitting, gains, reading, service, simulation, studies, what_if
+from lablag.cli import (
+    advice,
+    audit,
+    estimates,
+    export,
+    fitting,
+    gains,
+    reading,
+    service,
+    simulation,
+    studies,
+    what_if,
+    workbench,
+)
 from lablag.cli.output import note
 
 _INTERRUPTED = 130  # the shell's exit code for Ctrl-C
@@ -31,6 +44,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        workbench.workbench,
         simulation.demo,
         reading.inspect,
         reading.convert,

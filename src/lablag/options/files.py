@@ -3,12 +3,12 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-import tomli_w
 from pydantic import BaseModel, ConfigDict
+lazy import tomlkit
 
-from lablag._utils.files import read_toml, replacing
+from lablag._utils.files import read_toml, write_bytes
 from lablag.options.declaration import Option, OptionGroup
 from lablag.options.values import list_schema
 
@@ -47,6 +47,21 @@ class SettingsFile(BaseModel):
 
     options: dict[str, Any] = {}
 
+    @classmethod
+    def of(cls, table: dict[str, Any], folder: Path) -> Self:
+        """Make the settings of a TOML file's table, whose paths start from `folder`."""
+        options = {key.replace("-", "_"): value for key, value in table.items()}
+        if isinstance(options.get("flowsheet"), str):
+            options["flowsheet"] = folder / options["flowsheet"]
+
+        def pop_paths(key: str) -> list[Path] | None:
+            if (names := options.pop(key, None)) is None:
+                return None
+            return [folder / str(name) for name in (names if isinstance(names, list) else [names])]
+
+        files, lab, outputs = map(pop_paths, ("files", "lab", "output"))
+        return cls(files=files or [], lab=lab, output=outputs[0] if outputs else None, options=options)
+
     def options_with(self, given: dict[str, Any]) -> dict[str, Any]:
         """Give the file's options with the `given` ones laid over them, entry by entry where an option is a table."""
         tables = {
@@ -59,8 +74,7 @@ class SettingsFile(BaseModel):
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write these settings as TOML, with paths that start from the new file's folder."""
         table = {"files": self.files, "lab": self.lab, "output": self.output, **self.options}
-        with replacing(path) as file:
-            tomli_w.dump(_for_toml(table, Path(path).parent.resolve()), file)
+        write_bytes(path, tomlkit.dumps(_for_toml(table, Path(path).parent.resolve())).encode())
 
 
 def read_settings(path: str | os.PathLike[str]) -> SettingsFile:
@@ -92,17 +106,7 @@ def read_settings(path: str | os.PathLike[str]) -> SettingsFile:
     >>> lablag.SoftSensor(**settings.options)
     SoftSensor(target=['C4'], method='pls')
     """
-    folder, options = Path(path).parent, {key.replace("-", "_"): value for key, value in read_toml(path).items()}
-    if isinstance(options.get("flowsheet"), str):
-        options["flowsheet"] = folder / options["flowsheet"]
-
-    def pop_paths(key: str) -> list[Path] | None:
-        if (names := options.pop(key, None)) is None:
-            return None
-        return [folder / str(name) for name in (names if isinstance(names, list) else [names])]
-
-    files, lab, outputs = map(pop_paths, ("files", "lab", "output"))
-    return SettingsFile(files=files or [], lab=lab, output=outputs[0] if outputs else None, options=options)
+    return SettingsFile.of(read_toml(path), Path(path).parent)
 
 
 def report_beside(sensor: Path) -> Path:

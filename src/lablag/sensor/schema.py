@@ -15,7 +15,7 @@ def options_schema() -> dict[str, Any]:
     -------
     dict
         A schema of draft 2020-12. Each property has a `title`, a `description`, its type or `enum`, and any bounds and
-        `default`. For a form it adds `x-group`, `x-flag` (the spelling on the command line) and, where no value can
+        `default`. For a form it adds `x-group`, `x-flag` and `x-metavar` (how the command line spells it and its value) and, where no value can
         state the default, `x-unset`. `x-groups` lists the groups in order. All properties outside the group "Files"
         are options of `SoftSensor`.
 
@@ -37,6 +37,7 @@ def options_schema() -> dict[str, Any]:
                 "default": option.default,
                 "x-unset": option.about.unset or None,
                 "x-group": option.about.group.value,
+                "x-metavar": option.about.metavar or None,
                 "x-flag": None if name == "files" else option.flag,
             }
             properties[name] = {key: value for key, value in (entry | described).items() if value is not None}

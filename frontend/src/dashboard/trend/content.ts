@@ -1,14 +1,13 @@
 // The trend's content: the estimate, any forecast, their intervals, lab results, limits, and stretches not to be trusted.
 
 import { percent, wall } from "../../shared/format.ts";
-import type { Band, Line, Shade, TrendContent } from "../../shared/trend/content.ts";
+import { AMBER, BLUE, GREY, INK, PALE_BLUE, PALE_VIOLET, RED, VIOLET } from "../../shared/trend/colours.ts";
+import { type Band, type Line, nearest, type Shade, type TrendContent } from "../../shared/trend/content.ts";
 import type { Estimate, Result, Target } from "../replies.ts";
 import { place, type TargetView, written } from "../views.ts";
 
 export type Step = Estimate & { at: number };
 
-const [BLUE, PALE_BLUE, VIOLET, PALE_VIOLET] = ["#1f66b0", "#1f66b033", "#7a55b3", "#7a55b32e"];
-const [INK, RED, AMBER, GREY] = ["#1c2530", "#c0362c", "#d9822b", "#8a94a0"];
 const SHADES = { Uncertain: "#d9822b33", Bad: "#c0362c33", "No estimate": "#8a94a04d" };
 
 const sampledAt = (result: Result) => Date.parse(result.sampled);
@@ -99,11 +98,6 @@ function markersOf(results: Result[], target: Target, scale: number[]): Line[] {
     ),
     ...markers("Result off the scale", RED, "rings", results.filter(isOffScale)),
   ];
-}
-
-function nearest<Item>(items: Item[], timeOf: (item: Item) => number, time: number, reach: number): Item | undefined {
-  const distance = (item: Item) => Math.abs(timeOf(item) - time);
-  return items.filter((item) => distance(item) <= reach).sort((a, b) => distance(a) - distance(b))[0];
 }
 
 /** There must be at least one step. */

@@ -1,5 +1,6 @@
 // Values over time, with a legend, a zoom and a line that says what is under the pointer.
 
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
@@ -7,7 +8,8 @@ import type { Span, TrendContent } from "./content.ts";
 import { createPlot, plotData, type Ticks } from "./plot.ts";
 import "./trend.css";
 
-function Legend({ content: { bands, lines, levels, shades } }: { content: TrendContent }) {
+export function Legend({ content }: { content: Pick<TrendContent, "bands" | "lines" | "levels" | "shades"> }) {
+  const { bands, lines, levels, shades } = content;
   const entries = [
     ...bands.map((one) => ({ ...one, style: "area" })),
     ...lines,
@@ -28,20 +30,49 @@ function Legend({ content: { bands, lines, levels, shades } }: { content: TrendC
   );
 }
 
-export function Trend({ content, timeZone, label }: { content: TrendContent; timeZone: string; label: string }) {
-  const [zoom, onZoom] = useState<Span>();
+/** A zoom that its owner keeps, so that several trends can share it. */
+export interface SharedZoom {
+  span: Span | undefined;
+  set: (span: Span | undefined) => void;
+}
+
+interface TrendProps {
+  content: TrendContent;
+  timeZone: string;
+  label: string;
+  zoom?: SharedZoom;
+  /** What a drag does in place of zooming. */
+  onBrush?: (span: Span) => void;
+  onPick?: (time: number, reach: number) => void;
+  /** With one, it is a strip of a stack: this and the pointer's reading stand in place of a legend and a caption. */
+  heading?: ComponentChildren;
+  hint?: string;
+}
+
+export function Trend(props: TrendProps) {
+  const { content, timeZone, label, heading, hint = "Point at the trend to read it, and drag to zoom." } = props;
+  const [ownSpan, setOwnSpan] = useState<Span>();
+  const zoom = props.zoom ?? { span: ownSpan, set: setOwnSpan };
   const [pointed, onPoint] = useState("");
   const [ticks, onTicks] = useState<Ticks>({ times: [], values: [] });
   const area = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
-  const latest = useRef({ content, zoom });
-  latest.current = { content, zoom };
+  const latest = useRef({ ...props, zoom });
+  latest.current = { ...props, zoom };
 
   const looks = [...content.bands, ...content.lines].map((one) => [one.name, one.colour]);
   useLayoutEffect(() => {
     const parent = area.current!;
-    const owner = { content: () => latest.current.content, zoom: () => latest.current.zoom };
-    const own = (plot.current = createPlot(parent, { ...owner, timeZone, onZoom, onPoint, onTicks }));
+    const own = (plot.current = createPlot(parent, {
+      timeZone,
+      group: heading ? "stack" : undefined,
+      content: () => latest.current.content,
+      zoom: () => latest.current.zoom.span,
+      onDrag: (span) => (latest.current.onBrush ?? latest.current.zoom.set)(span),
+      onClick: (time, reach) => latest.current.onPick?.(time, reach),
+      onPoint,
+      onTicks,
+    }));
     const observer = new ResizeObserver(() => own.setSize({ width: parent.clientWidth, height: parent.clientHeight }));
     observer.observe(parent);
     return () => {
@@ -49,26 +80,35 @@ export function Trend({ content, timeZone, label }: { content: TrendContent; tim
       own.destroy();
     };
   }, [timeZone, JSON.stringify([looks, content.categories])]);
-  useLayoutEffect(() => plot.current?.setData(plotData(content)), [content, zoom]);
+  useLayoutEffect(() => plot.current?.setData(plotData(content)), [content, zoom.span]);
 
   return (
-    <figure class="trend" aria-label={label}>
-      <Legend content={content} />
+    <figure class={heading ? "trend strip" : "trend"} aria-label={label}>
+      {heading ? (
+        <div class="heading">
+          {heading}
+          <span class="aside pointed">{pointed}</span>
+        </div>
+      ) : (
+        <Legend content={content} />
+      )}
       <div class="value-axis">
         {ticks.values.map(({ text, place }) => (
           <span style={{ top: `${100 * place}%` }}>{text}</span>
         ))}
       </div>
-      <div class="plot-area" ref={area} onDblClick={() => onZoom(undefined)} />
+      <div class="plot-area" ref={area} onDblClick={() => zoom.set(undefined)} />
       <div class="time-axis">
         {ticks.times.map(({ text, place }) => (
           <span style={{ left: `${100 * place}%` }}>{text}</span>
         ))}
       </div>
-      <figcaption class="aside screen-only">
-        {zoom && <button onClick={() => onZoom(undefined)}>Zoom out</button>}
-        {pointed || "Point at the trend to read it, and drag to zoom."}
-      </figcaption>
+      {!heading && (
+        <figcaption class="aside screen-only">
+          {zoom.span && !props.zoom && <button onClick={() => zoom.set(undefined)}>Zoom out</button>}
+          {pointed || hint}
+        </figcaption>
+      )}
     </figure>
   );
 }

@@ -14,6 +14,8 @@ export interface Line extends Drawn {
   times: number[];
   values: Values;
   style: "solid" | "dotted" | "stepped" | "dots" | "rings";
+  /** In pixels, of a line or a dot. */
+  size?: number;
 }
 
 export interface Band extends Drawn {
@@ -41,4 +43,15 @@ export interface TrendContent {
   categories: string[];
   /** Says what lies under the pointer. A point within `reach` of the time counts as being there. */
   describe: (time: number, reach: number) => string;
+}
+
+/** The item that is closest to a time, if one is within `reach` of it. */
+export function nearest<Item>(
+  items: Item[],
+  timeOf: (item: Item) => number,
+  time: number,
+  reach: number,
+): Item | undefined {
+  const distance = (item: Item) => Math.abs(timeOf(item) - time);
+  return items.filter((item) => distance(item) <= reach).sort((a, b) => distance(a) - distance(b))[0];
 }

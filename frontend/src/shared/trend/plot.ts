@@ -12,9 +12,12 @@ export interface Ticks {
 /** The plot asks for what may change, so that new data neither ends a drag nor loses a zoom. */
 export interface PlotOwner {
   timeZone: string;
+  /** Plots of one group share their pointer. */
+  group?: string;
   content: () => TrendContent;
   zoom: () => Span | undefined;
-  onZoom: (span: Span) => void;
+  onDrag: (span: Span) => void;
+  onClick: (time: number, reach: number) => void;
   onPoint: (description: string) => void;
   onTicks: (ticks: Ticks) => void;
 }
@@ -38,13 +41,13 @@ export function plotData({ bands, lines }: TrendContent): uPlot.AlignedData {
 
 const paths = (isStepped?: boolean) => (isStepped ? uPlot.paths.stepped?.({ align: 1 }) : uPlot.paths.linear?.());
 
-function series({ colour, style }: Line): uPlot.Series {
+function series({ colour, style, size }: Line): uPlot.Series {
   if (style === "dots" || style === "rings") {
-    const look = style === "dots" ? { size: 8, fill: colour } : { size: 11, width: 2.5, fill: "#fff" };
+    const look = style === "dots" ? { size: size ?? 8, fill: colour } : { size: 11, width: 2.5, fill: "#fff" };
     return { stroke: colour, paths: () => null, points: { show: true, ...look } };
   }
   const dash = style === "dotted" ? [3, 4] : undefined;
-  return { stroke: colour, width: 2, dash, paths: paths(style === "stepped"), points: { show: false } };
+  return { stroke: colour, width: size ?? 2, dash, paths: paths(style === "stepped"), points: { show: false } };
 }
 
 function drawShades(plot: uPlot, { shades }: TrendContent) {
@@ -112,16 +115,20 @@ export function createPlot(parent: HTMLElement, owner: PlotOwner): uPlot {
     return [];
   }
 
-  function zoomToSelection(plot: uPlot) {
+  function endDrag(plot: uPlot) {
     const { left, width } = plot.select;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width > POINTER_REACH) owner.onZoom([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
+    if (width > POINTER_REACH) owner.onDrag([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
+  }
+
+  function pointedAt(plot: uPlot, left: number): [time: number, reach: number] {
+    const time = plot.posToVal(left, "x");
+    return [time, plot.posToVal(left + POINTER_REACH, "x") - time];
   }
 
   function describePointer(plot: uPlot) {
     const { left = -1 } = plot.cursor;
-    const time = plot.posToVal(left, "x");
-    owner.onPoint(left < 0 ? "" : owner.content().describe(time, plot.posToVal(left + POINTER_REACH, "x") - time));
+    owner.onPoint(left < 0 ? "" : owner.content().describe(...pointedAt(plot, left)));
   }
 
   const options: uPlot.Options = {
@@ -131,7 +138,15 @@ export function createPlot(parent: HTMLElement, owner: PlotOwner): uPlot {
     ms: 1,
     tzDate: (time) => uPlot.tzDate(new Date(time), owner.timeZone),
     legend: { show: false },
-    cursor: { y: false, points: { show: false }, drag: { setScale: false }, bind: { dblclick: () => null } },
+    cursor: {
+      y: false,
+      points: { show: false },
+      drag: { setScale: false },
+      bind: { dblclick: () => null },
+      ...(owner.group && {
+        sync: { key: owner.group, filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } },
+      }),
+    },
     scales: {
       x: { range: () => owner.zoom() ?? timeRange(owner.content()) },
       y: { range: (_, low, high) => valueRange(owner.content(), low, high) },
@@ -142,7 +157,7 @@ export function createPlot(parent: HTMLElement, owner: PlotOwner): uPlot {
       {
         ...axis,
         values: labelValues,
-        space: 40,
+        space: (plot) => Math.min(40, plot.height / 4),
         ...(categories.length && { splits: categories.map((_, at) => at + 1) }),
       },
     ],
@@ -151,9 +166,11 @@ export function createPlot(parent: HTMLElement, owner: PlotOwner): uPlot {
     hooks: {
       drawAxes: [(plot) => drawShades(plot, owner.content())],
       draw: [(plot) => drawLevels(plot, owner.content()), () => owner.onTicks({ ...ticks })],
-      setSelect: [zoomToSelection],
+      setSelect: [endDrag],
       setCursor: [describePointer],
     },
   };
-  return new uPlot(options, plotData(owner.content()), parent);
+  const plot = new uPlot(options, plotData(owner.content()), parent);
+  plot.over.addEventListener("click", (event) => owner.onClick(...pointedAt(plot, event.offsetX)));
+  return plot;
 }

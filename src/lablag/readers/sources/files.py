@@ -76,7 +76,7 @@ def _walk(path: Path) -> Iterator[InputFile]:
     """Yield the file at a path, or each table within it if it is a folder or an archive."""
     if path.is_dir():
         for inner in sorted(path.rglob("*"), key=_natural_order):
-            if inner.is_file() and _is_table(inner.relative_to(path)):
+            if inner.is_file() and is_table(inner.relative_to(path)):
                 yield from (replace(file, named=False) for file in _walk(inner))
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
@@ -93,7 +93,7 @@ def _natural_order(path: PurePath) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def _is_table(name: PurePath) -> bool:
+def is_table(name: PurePath) -> bool:
     """Tell whether a name in a folder or archive is that of a table, and not of a hidden or temporary file."""
     return bool(_TABLE.search(name.name)) and not any(part.startswith((".", "~$", "__MACOSX")) for part in name.parts)
 
@@ -105,7 +105,7 @@ def _members(
     members, total, packed = [], 0, path.stat().st_size
     for name, size in entries:
         check_unpacked(str(path), total := total + size, packed)
-        if _is_table(PurePath(name)):
+        if is_table(PurePath(name)):
             members.append(
                 InputFile(f"{path}/{name}", PurePath(name), size, partial(open_member, path, name), named=False)
             )

@@ -1,0 +1,175 @@
+// Step 1: the files, how each was read, and the target.
+
+import { get } from "../../shared/api.ts";
+import { duration, wall } from "../../shared/format.ts";
+import { add, asList, isTable, names, remove, set, setEntry, settingsPath, useBench } from "../bench.ts";
+import { Chips, OptionField } from "../options/OptionField.tsx";
+import { NameLists, OptionGroup } from "../options/OptionGroups.tsx";
+import { Fault, JobLine, StepLink } from "../parts.tsx";
+import type { Data, SettingsValues } from "../replies.ts";
+import { counted, forTheScreen } from "../words.ts";
+import { DemoOffer, Files } from "./Files.tsx";
+
+const MOST_FILES_SHOWN = 20;
+
+/** Why the files could not be read, with a button for each answer that would settle it. */
+function Question() {
+  const { name, schema, settings, edit, attempt } = useBench();
+  const { error, question, answers = [], option } = settings.reading;
+
+  function changesFor(options: SettingsValues) {
+    return Object.entries(options).flatMap(([key, value]) => {
+      if (isTable(value)) return Object.entries(value).map(([entry, one]) => setEntry(key, entry, one));
+      const isAdded = Array.isArray(value) && key !== "target" && !schema.properties[key]?.additionalProperties;
+      return isAdded ? asList(value).map((one) => add(key, one)) : [set(key, value)];
+    });
+  }
+
+  return (
+    <section id="question" class={question ? "verdict unclear" : "verdict"}>
+      <h2>{question ? "A question about the files" : "The files cannot be read"}</h2>
+      {question ? <p role="alert">{question}</p> : <Fault text={error} />}
+      <div class="row">
+        {answers.map(({ label, options }) => (
+          <button onClick={() => attempt(edit(label, ...changesFor(options)))}>{label}</button>
+        ))}
+        {!question && <button onClick={() => attempt(get(settingsPath(name), { again: true }))}>Try again</button>}
+      </div>
+      {option && <OptionField name={option} />}
+    </section>
+  );
+}
+
+function Target({ data }: { data?: Data }) {
+  const { settings, edit, attempt } = useBench();
+  const chosen = names(settings.values.target);
+  const groups = { lab: "In the lab's files", process: "In the process files" };
+  const needsDelay = !!data && !data.has_report_times && settings.values.lab_delay === undefined;
+  return (
+    <section id="target">
+      <h2>What to estimate</h2>
+      {settings.values.flowsheet ? (
+        <p>The flowsheet's duties are the targets, so no lab is needed.</p>
+      ) : (
+        <div class="options">
+          <div class="option">
+            <label for="pick-target">Target</label>
+            <select
+              id="pick-target"
+              disabled={!data}
+              value=""
+              onChange={({ currentTarget: { value } }) => attempt(edit(`Estimate ${value}`, add("target", value)))}
+            >
+              <option value="">{chosen.length ? "Add another" : "Choose the quality"}</option>
+              {Object.entries(groups).map(([role, title]) => {
+                const own = data?.target_choices.filter((one) => one.role === role && !chosen.includes(one.name)) ?? [];
+                return own.length ? (
+                  <optgroup label={title}>
+                    {own.map(({ name, count }) => (
+                      <option value={name}>
+                        {name} ({counted(count, "value")})
+                      </option>
+                    ))}
+                  </optgroup>
+                ) : null;
+              })}
+            </select>
+            <Chips
+              items={chosen.map((one) => [one, () => attempt(edit(`Stop estimating ${one}`, remove("target", one)))])}
+            />
+          </div>
+          <OptionField
+            name="lab_delay"
+            help={
+              data?.has_report_times
+                ? "The lab's file has report times, so this is needed only for results without one."
+                : "The time from taking a sample to getting its result, such as 2h or 45min."
+            }
+          />
+        </div>
+      )}
+      {data && (settings.values.flowsheet || (chosen.length > 0 && !needsDelay)) && (
+        <StepLink to="Look">Next: look at the data</StepLink>
+      )}
+    </section>
+  );
+}
+
+function AsRead({ data }: { data: Data }) {
+  const { schema } = useBench();
+  const unshown = data.files.length - MOST_FILES_SHOWN;
+  return (
+    <section id="as-read">
+      <h2>How the files were read</h2>
+      <p>
+        {counted(data.tags.length, "tag")} and {counted(data.rows, "row")}, from <time>{wall(data.start)}</time> to{" "}
+        <time>{wall(data.end)}</time> {data.timezone && `(${data.timezone}) `}at a usual step of{" "}
+        {duration(data.period_s)}.
+      </p>
+      {data.notes.map((note) => (
+        <p class="callout">{forTheScreen(note, schema)}</p>
+      ))}
+      {data.files.slice(0, MOST_FILES_SHOWN).map(({ file, role, read_as, preview }) => (
+        <>
+          <h3>
+            {file} <span class="aside">{role === "lab" ? "lab results" : "process readings"}</span>
+          </h3>
+          <p class="aside">{read_as}</p>
+          <div class="preview" tabIndex={0} role="group" aria-label={`The first rows of ${file}`}>
+            <table>
+              <thead>
+                <tr>
+                  {preview.columns.map((column) => (
+                    <th>{column}</th>
+                  ))}
+                </tr>
+              </thead>
+              <tbody>
+                {preview.rows.map((row) => (
+                  <tr>
+                    {row.map((cell) => (
+                      <td>{cell}</td>
+                    ))}
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </div>
+        </>
+      ))}
+      {unshown > 0 && <p class="aside">And {counted(unshown, "more file")}.</p>}
+    </section>
+  );
+}
+
+export function DataPage() {
+  const { data, settings } = useBench();
+  const hasFiles = names(settings.values.files).length > 0;
+  const hasFailed = settings.reading.state === "failed";
+  return (
+    <>
+      {hasFailed && <Question />}
+      <div class="columns">
+        <Files />
+        <div>
+          {hasFiles ? <Target data={data} /> : <DemoOffer />}
+          {!hasFiles && names(settings.values.lab).length > 0 && (
+            <p class="callout">Only the lab's results are chosen. Add the historian's export too.</p>
+          )}
+        </div>
+      </div>
+      {!data && !hasFailed && hasFiles && (
+        <section>
+          <JobLine job={settings.data ? { state: "running" } : settings.reading} doing="Reading the files" />
+        </section>
+      )}
+      {data && <AsRead data={data} />}
+      {hasFiles && (
+        <section>
+          <OptionGroup group="Reading" title="Something was read wrongly? Change how files are read" />
+        </section>
+      )}
+      <NameLists />
+    </>
+  );
+}

@@ -1,0 +1,53 @@
+// Times, settings and messages as the workbench writes them.
+
+import type { Json, Schema, Standing } from "./replies.ts";
+
+/** Times without a zone count as UTC, as they do on the server. */
+export const millisecondsOf = (time: string) => Date.parse(/[+-]\d\d:\d\d$|Z$/.test(time) ? time : `${time}Z`);
+
+/** Gives a function that writes a time as a settings file does, in the data's zone. */
+export const wallClock = (timeZone: string) =>
+  new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }).format;
+
+export const counted = (count: number, noun: string) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export function size(bytes: number): string {
+  const power = Math.min(3, Math.max(1, Math.floor(Math.log10(bytes + 1) / 3)));
+  return `${Number((bytes / 1000 ** power).toPrecision(2))} ${["", "kB", "MB", "GB"][power]}`;
+}
+
+/** A pair of numbers is a range, whose open end is empty. */
+export function written(value: Json | undefined): string {
+  if (value === undefined || value === null) return "";
+  if (Array.isArray(value)) {
+    const isRange = value.length === 2 && value.every((end) => typeof end !== "string");
+    return value.map(written).join(isRange ? ":" : ", ");
+  }
+  if (typeof value !== "object") return String(value);
+  return Object.entries(value)
+    .map(([key, one]) => `${key} = ${written(one)}`)
+    .join(", ");
+}
+
+/** lablag's messages name options as the command line does. Here they go by the titles of their fields. */
+export function forTheScreen(message: string, schema: Schema): string {
+  const titles = new Map(Object.values(schema.properties).map((one) => [one["x-flag"]?.split("/")[0], one.title]));
+  return message.replace(/(?<![\w-])--[a-z][a-z-]*/g, (flag) => (titles.has(flag) ? `“${titles.get(flag)}”` : flag));
+}
+
+export const ROW_TITLES: Record<string, string> = {
+  sensor: "This sensor",
+  compact: "Compact sensor",
+  last_result: "Last lab result",
+  running_mean: "Lab's best running mean",
+  pls: "PLS with bias update",
+  ridge: "Ridge regression",
+};
+
+export const STANDINGS = {
+  better: { tone: "good", words: "Beats the baselines" },
+  unclear: { tone: "uncertain", words: "Not clearly better" },
+  same: { tone: "uncertain", words: "No better" },
+  worse: { tone: "bad", words: "Loses to a baseline" },
+} as const satisfies Record<Standing, unknown>;

@@ -1,0 +1,144 @@
+"""One settings file as it now stands: its checked edits, and the data, marks and ranking that follow from it."""
+
+import hashlib
+import shutil
+import tomllib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+import lablag
+from lablag._utils.errors import InputError
+from lablag.options.files import SettingsFile
+from lablag.workbench import tasks
+from lablag.workbench.editing import SettingsChange, SettingsHistory, changed
+from lablag.workbench.folder import ProjectFolder
+from lablag.workbench.jobs import JobQueue
+from lablag.workbench.worker import Job
+
+_DECIDE_THE_RESULTS = ("target", "lab_delay", "grades", "stamped_at", "flowsheet")
+_NOT_FOR_RANKING = ("method", "model", "signs", "gains", "limits", "specification", "coverage", "folds", "ahead")
+_CACHED_READINGS, _CACHED_OTHERS = 3, 30
+
+
+@cache
+def _reading_options() -> list[str]:
+    """Name the options that say how files are read."""
+    properties = lablag.options_schema()["properties"]
+    return ["period", *(name for name, one in properties.items() if one["x-group"] == "Reading")]
+
+
+def _only(chosen: SettingsFile, names: Collection[str], **more: Any) -> SettingsFile:
+    """Keep some of a settings file's options."""
+    options = {name: value for name, value in chosen.options.items() if name in names}
+    return chosen.model_copy(update={"options": options, "output": None, **more})
+
+
+@lru_cache(_CACHED_READINGS)
+def _opened(readings: Path) -> lablag.Exploration:
+    """Open what a reading job has saved."""
+    return lablag.Exploration.open(readings)
+
+
+def confined(chosen: SettingsFile, folder: ProjectFolder) -> list[Any]:
+    """Give the stamps of all the files that some settings name, and refuse any outside the folder."""
+    paths = [*chosen.files, *(chosen.lab or ()), chosen.options.get("flowsheet")]
+    return [folder.stamps(path) for path in paths if isinstance(path, Path)]
+
+
+@dataclass
+class Draft:
+    """A settings file at the top of the project's folder. It need not exist until its first edit."""
+
+    folder: ProjectFolder
+    history: SettingsHistory
+    quick_jobs: JobQueue
+    long_jobs: JobQueue
+
+    def chosen(self, text: str | None = None) -> SettingsFile:
+        """Give the files and options of the settings, or of another `text` in their place."""
+        try:
+            table = tomllib.loads(self.history.text() if text is None else text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{self.history.path.name} is not valid TOML ({error}). Mend that place.") from None
+        return SettingsFile.of(table, self.folder.root)
+
+    def fault(self, text: str | None = None) -> str | None:
+        """Say what a fit would refuse in the settings, as far as that shows without one."""
+        try:
+            chosen = self.chosen(text)
+            reading = self.reading_job(chosen)
+            stand_in = {} if {"target", "flowsheet"} & chosen.options.keys() else {"target": "(not chosen)"}
+            lablag.SoftSensor(**chosen.options | stand_in)
+            if self.quick_jobs.state(reading)["state"] == "done":
+                _opened(reading.outcome.parent / tasks.READINGS).left_out(**chosen.options)
+        except InputError as error:
+            return self.folder.shortened(str(error))
+        return None
+
+    def edit(self, label: str, changes: Sequence[SettingsChange]) -> None:
+        """Make some changes as one edit. They are refused if they spoil settings that were sound."""
+
+        def rewrite(before: str) -> str:
+            """Give the new text, once it has been checked."""
+            after = changed(before, changes)
+            confined(self.chosen(after), self.folder)
+            if (fault := self.fault(after)) and not self.fault(before):
+                raise InputError(fault)
+            return after
+
+        self.history.edit(label, rewrite)
+
+    def cached_job(self, task: Callable[..., Any], stamps: Any, *arguments: Any) -> Job:
+        """Make a job whose outcome holds for as long as its arguments and the `stamps` of its files do."""
+        key = hashlib.sha256(to_json([lablag.__version__, stamps, arguments])).hexdigest()[:20]
+        return Job(task, self.folder.own / "cache" / task.__name__ / key / "outcome.json", arguments)
+
+    def need(self, queue: JobQueue, job: Job, *, again: bool = False) -> dict[str, Any]:
+        """Give the state of a cached job, and run it if it has not run. With `again`, a failure is forgotten."""
+        if again and queue.state(job)["state"] == "failed":
+            job.outcome.unlink(missing_ok=True)
+        if not job.outcome.parent.exists():
+            kept = _CACHED_READINGS if job.task is tasks.read else _CACHED_OTHERS
+            older = sorted(job.outcome.parents[1].glob("*"), key=lambda path: -path.stat().st_mtime)
+            for path in older[kept - 1 :]:
+                shutil.rmtree(path, ignore_errors=True)
+            job.outcome.parent.mkdir(parents=True, exist_ok=True)
+        return queue.need(job, (self.history.path, job.task))
+
+    def reading_job(self, chosen: SettingsFile) -> Job:
+        """Make the job that reads the files. Cleaning and choosing do not change it."""
+        needed = _only(chosen, (*_reading_options(), *_DECIDE_THE_RESULTS))
+        return self.cached_job(tasks.read, confined(chosen, self.folder), needed)
+
+    def readings(self, chosen: SettingsFile) -> Path:
+        """Give the folder that holds the files as they were read."""
+        if self.quick_jobs.state(job := self.reading_job(chosen))["state"] != "done":
+            raise InputError("The files have not been read yet. The Data page shows how that stands.")
+        return job.outcome.parent / tasks.READINGS
+
+    def exploration(self) -> tuple[lablag.Exploration, dict[str, Any]]:
+        """Give the data, and the options with which to look at it."""
+        chosen = self.chosen()
+        return _opened(self.readings(chosen)), chosen.options
+
+    def faults_job(self) -> Job:
+        """Make the job that finds shutdowns, faults and duplicates."""
+        chosen = _only(self.chosen(), _reading_options(), lab=None)
+        return self.cached_job(tasks.find_faults, confined(chosen, self.folder), chosen)
+
+    def leaks_job(self) -> Job:
+        """Make the job that finds leaks."""
+        chosen = self.chosen()
+        options = _only(chosen, (*_DECIDE_THE_RESULTS, "analyzer", "train_until")).options
+        return self.cached_job(tasks.find_leaks, None, self.readings(chosen), options)
+
+    def ranking_job(self) -> Job:
+        """Make the job that ranks the tags."""
+        chosen = self.chosen()
+        chosen = _only(chosen, chosen.options.keys() - _NOT_FOR_RANKING)
+        return self.cached_job(tasks.rank_tags, confined(chosen, self.folder), chosen)

@@ -1,0 +1,118 @@
+"""The runs of a settings file. Each is a numbered folder with the settings as they were, a sensor and its report."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import lablag
+from lablag._utils.errors import InputError
+from lablag._utils.files import read_toml
+from lablag.options.files import SettingsFile
+from lablag.workbench import tasks
+from lablag.workbench.draft import confined
+from lablag.workbench.editing import SettingsChange
+from lablag.workbench.folder import ProjectFolder
+from lablag.workbench.jobs import JobQueue
+from lablag.workbench.worker import Job
+
+_PATHS = ("files", "lab", "flowsheet")
+
+
+@lru_cache(2)
+def _loaded(path: Path, changed: int) -> lablag.SoftSensor:
+    """Open a sensor. The time at which its file `changed` keeps an old copy from being used."""
+    return lablag.load(path)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One fit, in its own folder."""
+
+    project: ProjectFolder
+    path: Path
+
+    @classmethod
+    def all_in(cls, project: ProjectFolder, folder: Path) -> list[Run]:
+        """List the runs in a folder, oldest first."""
+        found = (one.parent for one in folder.glob(f"*/{tasks.SETTINGS}") if one.parent.name.isdecimal())
+        return sorted((cls(project, project.inside(path)) for path in found), key=lambda run: run.number)
+
+    @classmethod
+    def create(cls, project: ProjectFolder, folder: Path, chosen: SettingsFile) -> Run:
+        """Check some settings, and keep them as the next run in a folder."""
+        lablag.SoftSensor(**chosen.options)
+        if not confined(chosen, project) or not chosen.files:
+            raise InputError("There are no process files to fit to. Choose them on the Data page.")
+        numbers = (int(one.name) for one in folder.glob("*") if one.name.isdecimal())
+        run = cls(project, folder / f"{max(numbers, default=0) + 1:03}")
+        run.path.mkdir(parents=True)
+        chosen.model_copy(update={"output": run.path / tasks.SENSOR}).write(run.path / tasks.SETTINGS)
+        return run
+
+    @property
+    def number(self) -> int:
+        """The run's number, from 1."""
+        return int(self.path.name)
+
+    @property
+    def fit(self) -> Job:
+        """The job that makes the run's sensor."""
+        return Job(tasks.fit, self.path / "fit.json")
+
+    def study(self, name: str, task: Any = None, *arguments: Any) -> Job:
+        """Make a job that works on the run's sensor. To ask how it stands, its name is enough."""
+        return Job(task, self.path / f"{name}.json", arguments)
+
+    def file(self, name: str) -> Path:
+        """Give the path of one of the run's files, which must be there."""
+        if not (path := self.project.inside(self.path / name)).is_file():
+            raise InputError(f"Run {self.number} has no {name}. Fit it, or make that file, first.")
+        return path
+
+    def chosen(self) -> SettingsFile:
+        """Give the run's files and options."""
+        chosen = lablag.read_settings(self.file(tasks.SETTINGS))
+        confined(chosen, self.project)
+        return chosen
+
+    def sensor(self) -> lablag.SoftSensor:
+        """Open the run's sensor."""
+        path = self.file(tasks.SENSOR)
+        return _loaded(path, path.stat().st_mtime_ns)
+
+    def values(self) -> dict[str, Any]:
+        """Give the run's settings as they would stand at the top of the project."""
+
+        def from_top(name: str) -> str:
+            """Make a path start from the project's folder."""
+            return Path(os.path.relpath(self.path / name, self.project.root)).as_posix()
+
+        values = read_toml(self.file(tasks.SETTINGS))
+        values.pop("output", None)
+        for key, value in [(key, values.get(key)) for key in _PATHS]:
+            if isinstance(value, str | list):
+                values[key] = from_top(value) if isinstance(value, str) else list(map(from_top, value))
+        return values
+
+    def changes_from(self, present: dict[str, Any]) -> Iterator[SettingsChange]:
+        """Yield the changes that turn some `present` settings into this run's."""
+        values = self.values()
+        for option in dict.fromkeys([*present, *values]):
+            if option != "output" and present.get(option) != values.get(option):
+                yield SettingsChange.model_construct(action="set", option=option, value=values.get(option))
+
+    def describe(self, queue: JobQueue) -> dict[str, Any]:
+        """Give the run's line in the list of runs."""
+        state = queue.state(self.fit)
+        summary = state.pop("result", None)
+        started = datetime.fromtimestamp(self.file(tasks.SETTINGS).stat().st_mtime).isoformat(timespec="seconds")
+        line = {"number": self.number, "started": started, "values": self.values(), "job": state}
+        if summary:
+            line |= {key: summary[key] for key in ("method", "trained_until", "seconds")}
+            line["outcomes"] = {name: one["outcome"] for name, one in summary["targets"].items()}
+            line["is_tested"] = queue.state(self.study("final"))["state"] == "done"
+        return line
