@@ -7,6 +7,7 @@ from lablag.auditing.record import PublishedRun, SensorRecord, TargetRecord
 from lablag.auditing.terms import AuditTerms, given_for
 from lablag.auditing.versions import Installation, describe_version
 from lablag.engine.status import Status
+from lablag.preprocessing.exclusions import without_rejected
 from lablag.preprocessing.sources import Sources
 from lablag.readers import Source
 from lablag.readers.lab.analyzers import column_results
@@ -32,6 +33,7 @@ def replayed_record(
     if (readings := sources.readings) is None or not len(readings.between(engine.clock, None)):
         raise InputError(f"The sensor has seen everything up to {saved_at}, so only later readings can audit it.")
     events = {target: _events(sensor, sources, readings, target) for target in settings.target}
+    events = {target: without_rejected(one, target, settings, fitted.zone) for target, one in events.items()}
     # As in a backtest, a result with no lab delay comes just after the step that it scores.
     sources.results = events = {target: one.known_after_sampling().in_report_order() for target, one in events.items()}
     if readings.times[0] <= engine.clock:

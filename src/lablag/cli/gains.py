@@ -18,7 +18,8 @@ from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, com
     option("--disturbance", "TAG", "A tag that moves the target too, and is only measured.", multiple=True),
     output_file("The page. Two CSV files are written beside it.", default="gains.html"),
     SETTINGS,
-    "dead_times max_dead_time derived skip keep_when period sample_window sample_time_error stamped_at seed",
+    "dead_times max_dead_time derived skip train_until keep_when period",
+    "sample_window sample_time_error stamped_at seed",
     JSON,
     READING,
 )

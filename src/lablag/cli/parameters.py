@@ -68,7 +68,7 @@ def _names_in(*groups: OptionGroup) -> str:
 
 READING = _names_in(OptionGroup.READING)
 SENSOR_OPTIONS = _names_in(*(group for group in OptionGroup if group is not OptionGroup.FILES))
-BACKTEST = "tags exclude grades skip keep_when period sample_window stamped_at folds seed"
+BACKTEST = "tags exclude grades skip train_until keep_when period sample_window stamped_at folds seed"
 
 EXPORTS = argument("files", "FILE...", DECLARED["files"].help, nargs=-1, required=True)
 OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].help, nargs=-1)

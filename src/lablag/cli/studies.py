@@ -20,7 +20,7 @@ _MOST_NAMED = 12
     output_file("Also write a page."),
     SETTINGS,
     "include exclude tags dead_times max_dead_time max_tags false_discovery_rate derived",
-    "grades skip keep_when period lab_delay stamped_at",
+    "grades skip train_until keep_when period lab_delay stamped_at",
 )
 def select(output: Path | None, scheduler: str | None, as_json: bool, **arguments: Any) -> None:
     """Find the few tags that matter, and their dead times."""

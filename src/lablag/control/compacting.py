@@ -17,6 +17,7 @@ from lablag.readers import Source
 from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import FittedSensor
 from lablag.storage.stored import Stored
+from lablag.timeline.conditions import split_skip
 from lablag.timeline.splits import FEWEST_RESULTS
 
 _BY_TAG = ("tags", "exclude", "include", "stale_after", "frozen_after", "valid_range", "dead_times", "signs", "gains")
@@ -48,7 +49,9 @@ def fit_stand_in(
     assert sources.readings is not None
     names = {*sources.readings.names, *settings.derived}
     options |= {name: _only(options[name], names) for name in _BY_TAG}
+    options["skip"] = [entry for entry in settings.skip if split_skip(entry)[0] in (None, target, *names)]
     if process is None:
+        options["train_until"] = None  # the kept steps end where the sensor stands
         options["derived"] = {one.name: one.text for one in fitted.engine.inputs.formulas}
         options["period"] = pd.Timedelta(fitted.engine.period) if fitted.engine.resampler else None
     checks = fitted.engine.inputs.checks[0]
@@ -90,7 +93,8 @@ def _take_over(compact: FittedSensor, full: FittedSensor) -> None:
 
     def of_its_tags(stored: Any) -> Any:
         if isinstance(stored, Stored):
-            return replace(stored, **{one.name: of_its_tags(getattr(stored, one.name)) for one in fields(stored)})  # type: ignore[arg-type,type-var]
+            names = [one.name for one in fields(stored) if one.init]  # type: ignore[arg-type]
+            return replace(stored, **{name: of_its_tags(getattr(stored, name)) for name in names})  # type: ignore[type-var]
         return stored[..., places] if isinstance(stored, np.ndarray) else stored
 
     compact.engine.inputs.checks[0] = of_its_tags(full.engine.inputs.checks[0])

@@ -33,6 +33,14 @@ def faults_in(steps: Readings, checks: InputChecks, monitor: InstrumentMonitor |
     return faults
 
 
+def without_skipped_steps(faults: Ints) -> Ints:
+    """Clear one tag's faults where `skip` took it out of service, and the jump with which it came back."""
+    if not (skipped := faults == Fault.OUT_OF_SERVICE).any():
+        return faults
+    before_jump = np.maximum.accumulate(np.where(faults == Fault.JUMPED, 0, np.arange(len(faults))))
+    return np.where(skipped[before_jump], 0, faults)
+
+
 def summed_up(faults: Ints, times: Times, zone: str | None) -> TagFaults:
     """Sum up one tag's faults at each step. Only a sound reading ends a period, and spikes have none."""
     if not faults.any():

@@ -29,6 +29,7 @@ from lablag.options.values import (
     DurationRange,
     GainRange,
     Grades,
+    IsoTime,
     NameOrRegressor,
     Names,
     OpenRange,
@@ -227,10 +228,17 @@ class Settings(ReadingOptions):
     false_discovery_rate: Annotated[float, Field(gt=0, lt=1), _selection("SHARE")] = 0.01
     """The share of selected tags that may be there by chance."""
 
-    skip: Annotated[Periods, _data("START..END", example="2024-03-01..2024-03-05")] = []
-    """Leave a period's readings and results out of the fit.
+    skip: Annotated[Periods, _data("[NAME=]START..END", example="2024-03-01..2024-03-05")] = []
+    """Leave a period out of the fit: all of it, or after NAME= only one tag's readings or one target's results.
 
-    Both ends count, and may have a time of day.
+    Both ends count, and may have a time of day. A lone time is that instant, and a lone date that day. See
+    [leaving data out](engine.md#leaving-data-out).
+    """
+
+    train_until: Annotated[IsoTime | None, _data("TIME", example="2024-09-30", accepts="str | date")] = None
+    """Learn only from what was known by this time, and leave later data unseen for predict and audit.
+
+    A date means the end of that day. `refit` ignores it.
     """
 
     keep_when: Annotated[Conditions, _data("CONDITION")] = []

@@ -5,6 +5,8 @@ The checks import what they need when they run, so that the command line's help 
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
@@ -84,10 +86,21 @@ def _check_grades(names: list[str]) -> list[str]:
 
 
 def _check_periods(texts: list[str]) -> list[str]:
-    """Check that each text is a period such as START..END, and keep it as written."""
+    """Check that each text is a period such as START..END or NAME=START..END, and keep it as written."""
+    from lablag.timeline.conditions import parse_period, split_skip
+
+    return [text for text in texts if parse_period(split_skip(text)[1])]
+
+
+def _check_time(value: object) -> str:
+    """Check that a value is one date or time, and give it as a text."""
     from lablag.timeline.conditions import parse_period
 
-    return list(filter(parse_period, texts))
+    text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    with suppress(ValueError):
+        if ".." not in text and parse_period(text):
+            return text
+    raise ValueError(f"{text[:60]!r} is not a time. Write, for example, 2024-09-30 or 2024-09-30 18:00")
 
 
 def _check_conditions(texts: list[str]) -> list[str]:
@@ -141,6 +154,7 @@ Codes = Annotated[
     list[str], BeforeValidator(_as_texts), AfterValidator(_without_repeats), list_schema("string", "number")
 ]
 Periods = Annotated[Names, AfterValidator(_check_periods)]
+IsoTime = Annotated[str, BeforeValidator(_check_time)]
 Conditions = Annotated[Names, AfterValidator(_check_conditions)]
 SpectrumSteps = Annotated[
     list[Literal["snv", "derivative", "second-derivative"]], BeforeValidator(as_list), list_schema("string")

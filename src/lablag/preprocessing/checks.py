@@ -1,5 +1,6 @@
 """Judge each reading as it arrives: missing, stale, frozen, spiking or far out of range."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from lablag.preprocessing.faults import Fault, has_failed
 from lablag.preprocessing.limits import TagLimits
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.conditions import period_ends, skipped_periods
 from lablag.timeline.readings import Readings
 from lablag.timeline.steps import Sampling
 
@@ -61,6 +63,8 @@ class InputChecks(Stored, type_id="input-checks"):
     good_at: Times = field(metadata=STATE)
     valid: Floats = field(metadata=STATE)  # (2, tags): the range that an engineer has set, or NaN
     out_of_service: Flags = field(metadata=STATE)
+    # The column and the ends of each period that `skip` names. They hold in training alone, so they are not saved.
+    _skipped: list[tuple[int, int, int]] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
     def start(cls, limits: TagLimits, gap: int, valid: Floats | None = None) -> Self:
@@ -80,7 +84,22 @@ class InputChecks(Stored, type_id="input-checks"):
         limits = TagLimits.learn(steps, sampling, settings.stale_after, settings.frozen_after, settings.valid_range)
         if stepped:
             limits = replace(limits, jump=np.maximum(limits.jump, limits.high - limits.low))
-        return cls.start(limits, sampling.gap, valid)
+        return cls.start(limits, sampling.gap, valid).skipping(steps.names, settings, steps.zone)
+
+    def skipping(self, names: Sequence[str], settings: Settings, zone: str | None) -> Self:
+        """Take the tags `names` out of service wherever `skip` names them, or a tag that their formula reads."""
+        reads = {formula.name: formula.tags for formula in settings.formulas}
+        self._skipped = [
+            (column, *period_ends(period, zone))
+            for column, name in enumerate(names)
+            for measured in reads.get(name, [name])
+            for period in skipped_periods(settings.skip, measured)
+        ]
+        return self
+
+    def stop_skipping(self) -> None:
+        """Use every reading from now on."""
+        self._skipped = []
 
     @property
     def valid_range(self) -> Floats:
@@ -129,6 +148,9 @@ class InputChecks(Stored, type_id="input-checks"):
             lapsed = ~present & ((age > limits.stale_after) | np.isnan(good))
             lapse = np.where(limits.stale_after > 0, Fault.STALE.value, Fault.MISSING.value).astype(np.int8)
             faults = np.where(lapsed, lapse, faults)
+        for column, start, end in self._skipped:  # until the next reading, so that none is held over the period
+            rows = (start <= times) & (read_at[1:, column] <= end)
+            faults[rows, column], age[rows, column] = Fault.OUT_OF_SERVICE.value, NEVER_GOOD
         if self.out_of_service.any():
             faults[:, self.out_of_service], age[:, self.out_of_service] = Fault.OUT_OF_SERVICE.value, NEVER_GOOD
 

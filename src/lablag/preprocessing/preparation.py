@@ -8,12 +8,19 @@ from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
+from lablag.preprocessing.exclusions import (
+    known_in_training,
+    notes_on_rejected,
+    skip_note,
+    without_rejected,
+    without_skipped_readings,
+)
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.preprocessing.tag_choice import check_names, choose_tags
 from lablag.readers.interpolation import interpolated_stretches
 from lablag.readers.lab.analyzers import column_results, is_held
 from lablag.timeline.clock import format_duration, format_time
-from lablag.timeline.conditions import RunConditions, outside
+from lablag.timeline.conditions import RunConditions, outside, skipped_periods
 from lablag.timeline.readings import EMPTY, Readings, why_unusable
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -31,7 +38,7 @@ class TrainingData:
     now: int
     results: dict[str, LabResults] = field(default_factory=dict)
     held: dict[str, float | None] = field(default_factory=dict)  # for each target in the process table
-    interpolated: dict[str, LabResults] = field(default_factory=dict)  # the values that are no results
+    ignored: list[tuple[str, LabResults]] = field(default_factory=list)  # by target: interpolated or rejected values
     resampler: Resampler | None = None
     conditions: RunConditions | None = None
     dropped: dict[str, str] = field(default_factory=dict)  # tag: why
@@ -53,11 +60,13 @@ class TrainingData:
 
 def prepare(sources: Sources, settings: Settings) -> TrainingData:
     """Find the targets' results, drop useless and leaking tags, resample, and apply the user's exclusions."""
+    sources, unseen = known_in_training(sources, settings)
     readings = sources.readings
     if readings is None or len(readings) < FEWEST_RESULTS:
         where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
         raise InputError(f"{where} are too few. A sensor needs at least {FEWEST_RESULTS}; export a longer period.")
-    data = TrainingData(readings, int(readings.times[-1]), notes=list(readings.notes))
+    readings, skipped = without_skipped_readings(readings, settings)
+    data = TrainingData(readings, int(readings.times[-1]), notes=[*readings.notes, *unseen, *skipped])
     data.files = {"process": readings.source} | ({"lab": sources.lab_source} if sources.lab_source else {})
     data.lab_errors = sources.lab_errors | settings.lab_error
     if settings.flowsheet:
@@ -70,6 +79,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
     for name in settings.target:
         if name not in (*settings.grades, *settings.not_interpolated):
             _leave_out_interpolated(name, data)
+        _reject_results(name, data, settings)
     _make_steps(data, settings)
     _leave_out(data, settings)
     for name, (_, high) in settings.dead_times.items():
@@ -135,11 +145,20 @@ def _leave_out_interpolated(name: str, data: TrainingData) -> None:
     book = events.standing_at(np.iinfo(np.int64).max).in_sample_order()
     filled = np.isin(events.sampled, book.sampled[interpolated_stretches(book.sampled, book.values)])
     if filled.any():
-        data.results[name], data.interpolated[name] = events[~filled], events[filled]
+        data.results[name] = events[~filled]
+        data.ignored.append((name, events[filled]))
         data.notes.append(
             f"{filled.sum():,} value(s) of {name} were interpolated between results, and are neither learned from nor "
             "scored. If they were really measured, give --not-interpolated."
         )
+
+
+def _reject_results(name: str, data: TrainingData, settings: Settings) -> None:
+    """Set aside the results that `skip` names by their target."""
+    events, zone = data.results[name], data.steps.zone
+    data.results[name] = kept = without_rejected(events, name, settings, zone)
+    data.ignored.append((name, events[~np.isin(events.sampled, kept.sampled)]))
+    data.notes += notes_on_rejected(events, name, settings, zone)
 
 
 def _make_steps(data: TrainingData, settings: Settings) -> None:
@@ -159,10 +178,12 @@ def _make_steps(data: TrainingData, settings: Settings) -> None:
 
 def _leave_out(data: TrainingData, settings: Settings) -> None:
     """Turn the steps that `skip` and `keep_when` leave out into gaps, and drop their results."""
-    if not (settings.skip or settings.keep_when):
+    steps, periods = data.steps, skipped_periods(settings.skip, None)
+    if not (periods or settings.keep_when):
         return
-    steps = data.steps
-    kept = outside(settings.skip, steps.times, steps.zone)
+    stamps = np.concatenate([steps.times, *(one.sampled for one in data.results.values())])
+    data.notes += [skip_note(one, 0, "step or result") for one in periods if outside([one], stamps, steps.zone).all()]
+    kept = outside(periods, steps.times, steps.zone)
     if settings.keep_when:
         data.conditions = RunConditions.of(settings.keep_when, steps.tags)
         kept &= data.conditions.push(steps.values).all(axis=1)
@@ -171,7 +192,7 @@ def _leave_out(data: TrainingData, settings: Settings) -> None:
     data.steps = steps.rows(kept)
     for name, results in data.results.items():
         at_kept_steps = np.append(kept, True)[np.searchsorted(steps.times, results.sampled, "right") - 1]
-        unskipped = outside(settings.skip, results.sampled, steps.zone)
+        unskipped = outside(periods, results.sampled, steps.zone)
         data.results[name] = results[(at_kept_steps | (results.sampled > data.now)) & unskipped]
     data.notes.append(f"{(~kept).sum():,} of {len(kept):,} steps are left out by --skip or --keep-when.")
 

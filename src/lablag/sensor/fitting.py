@@ -13,12 +13,13 @@ from lablag.engine.core import Engine
 from lablag.engine.members import MultiModeModel
 from lablag.evaluation.backtest import Backtest, collect_backtests
 from lablag.evaluation.strategies import strategy_for
-from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
+from lablag.inspection.fault_history import TagFaults, faults_in, summed_up, without_skipped_steps
 from lablag.inspection.findings import describe_findings
 from lablag.inspection.modes import describe_modes
 from lablag.inspection.step_responses import StepResponses, describe_responses
 from lablag.options.settings import Settings
 from lablag.preprocessing.checks import InputChecks
+from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import TrainingData
 from lablag.preprocessing.shutdowns import find_shutdowns
@@ -59,8 +60,9 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
                 backtest = _described(backtests[place], engine, place, data.lab_errors)
                 gains = describe_responses(engine.estimators[place], engine.inputs, folds_own, settings)
                 backtests[place] = replace(backtest, responses=gains)
-        history = _fault_history(engine.inputs, data.steps) if trained.faults else {}
-        faults = trained.faults | {tag: one.counts for tag, one in history.items()}
+        history = _fault_history(engine.inputs, data.steps, settings) if trained.faults else {}
+        faults = {tag: _without_skips(counts) for tag, counts in trained.faults.items()}
+        faults |= {tag: one.counts for tag, one in history.items()}
 
     # 6. Make the engine ready for raw readings and a long life.
     _put_in_service(engine, data, settings)
@@ -104,15 +106,24 @@ def _described(backtest: Backtest, engine: Engine, place: int, lab_errors: dict[
     return replace(backtest, findings=findings)
 
 
-def _fault_history(inputs: InputPipeline, steps: Readings) -> dict[str, TagFaults]:
+def _without_skips(counts: dict[str, int]) -> dict[str, int]:
+    """Leave out of a tag's faults the steps at which `skip` took it out of service."""
+    return {fault: steps for fault, steps in counts.items() if fault != Fault.OUT_OF_SERVICE.words}
+
+
+def _fault_history(inputs: InputPipeline, steps: Readings, settings: Settings) -> dict[str, TagFaults]:
     """Date each measured tag's faults in the training period, with the limits that training learned."""
     steps, checks, monitor = steps.only([tag.name for tag in inputs.measured]), inputs.checks[0], inputs.monitor
     steps = replace(steps, values=inputs.preprocessed(steps.values))
     if monitor := copy.deepcopy(monitor):
         for place in range(len(steps.tags)):
             monitor.forget(place)
-    faults = faults_in(steps, InputChecks.start(checks.limits, checks.gap, checks.valid), monitor)
-    return {name: summed_up(own, steps.times, steps.zone) for name, own in zip(steps.names, faults.T, strict=True)}
+    checks = InputChecks.start(checks.limits, checks.gap, checks.valid).skipping(steps.names, settings, steps.zone)
+    faults = faults_in(steps, checks, monitor)
+    return {
+        name: summed_up(without_skipped_steps(own), steps.times, steps.zone)
+        for name, own in zip(steps.names, faults.T, strict=True)
+    }
 
 
 def _shutdowns(data: TrainingData) -> list[tuple[int, int]]:
@@ -123,8 +134,11 @@ def _shutdowns(data: TrainingData) -> list[tuple[int, int]]:
 
 def _put_in_service(engine: Engine, data: TrainingData, settings: Settings) -> None:
     """Give an engine the resampling and run conditions that its training data went through, and bound its memory."""
-    for name, values in data.interpolated.items():
-        engine.estimator(name).inbox.ignore(values)
+    for name, values in data.ignored:
+        if len(values):
+            engine.estimator(name).inbox.ignore(values)
+    for checks in engine.inputs.checks:
+        checks.stop_skipping()
     engine.limit_memory()
     if resampler := data.resampler:
         used = np.isin(data.steps.names, [tag.name for tag in engine.tags])

@@ -14,6 +14,7 @@ from lablag.engine.status import STATUS_WORDS, Reason, Status
 from lablag.engine.target import Target
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
+from lablag.preprocessing.exclusions import without_rejected
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.readers.lab.analyzers import column_results
 from lablag.readers.timestamps.stamps import check_same_clock
@@ -59,6 +60,8 @@ def estimates_through(
             raise unknown_target(name, Sources(None, lab_columns=sources.lab_columns, lab_source=sources.lab_source))
         else:
             results.append(LabResults.none())
+    pairs = zip(results, settings.target, strict=True)
+    results = [without_rejected(one, name, settings, fitted.zone) for one, name in pairs]
 
     passed = readings.between(None, engine.clock).times
     if engine.resampler:

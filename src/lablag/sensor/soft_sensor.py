@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
@@ -93,7 +93,9 @@ class SoftSensor(SensorParameters, SensorInstruments):
     exclude : str or list, optional
         Leave a tag out.
     skip : str or list, optional
-        Leave a period's readings and results out of the fit.
+        Leave a period out of the fit: all of it, or after NAME= only one tag's readings or one target's results.
+    train_until : str, optional
+        Learn only from what was known by this time, and leave later data unseen for predict and audit.
     keep_when : str or list, optional
         Use only steps where a condition holds, such as 'feed > 80'.
     sample_window : str or timedelta, optional
@@ -230,6 +232,7 @@ class SoftSensor(SensorParameters, SensorInstruments):
     tags: Sequence[str] | str | None = None
     exclude: Sequence[str] | str | None = None
     skip: Sequence[str] | str | None = None
+    train_until: str | date | None = None
     keep_when: Sequence[str] | str | None = None
     sample_window: str | timedelta | None = None
     stamped_at: Literal["sample", "report"] = "sample"

@@ -35,31 +35,49 @@ def parse_condition(text: str) -> tuple[str, str, str]:
 
 
 def parse_period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """Parse a period START..END, with both ends included. An END that is only a date takes in that whole day."""
+    """Parse a period START..END, with both ends included, or a lone time. An END that is a date takes in that day."""
     try:
-        first, last = (part.strip() for part in text.split(".."))
+        first, last = (part.strip() for part in (text.split("..") if ".." in text else (text, text)))
         start, end = (pd.Timestamp(datetime.fromisoformat(part)).as_unit("ns") for part in (first, last))
         if len(last) <= len(date.min.isoformat()):
             end += pd.Timedelta(days=1, nanoseconds=-1)
         if start <= end:
             return start, end
-    except ValueError, TypeError:
+    except ValueError, TypeError, OverflowError:
         pass
     raise ValueError(f"{text[:60]!r} is not a period. Write the earlier end first, as in 2024-03-01..2024-03-05 06:00")
+
+
+def period_ends(text: str, zone: str | None) -> tuple[int, int]:
+    """Give a period's first and last moment, on the clock of data in the time zone `zone`."""
+    ends = parse_period(text)
+    if ends[0].tz and not zone:
+        raise InputError(f"{text!r} has a time zone, and the data has none. Write it without one.")
+    # Where summer time makes an end ambiguous, the period is the longer one.
+    start, end = (
+        (one if one.tz else one.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")).value
+        for one, first in zip(ends, (True, False), strict=True)
+    )
+    return start, end
+
+
+def split_skip(entry: str) -> tuple[str | None, str]:
+    """Split an entry of `skip` into the tag or target that it names, if any, and its period."""
+    name, equals, period = entry.rpartition("=")
+    if equals and not name.strip():
+        raise ValueError(f"{entry[:60]!r} names nothing. Write NAME=START..END, or START..END for all tags")
+    return name.strip() or None, period.strip()
+
+
+def skipped_periods(skip: Sequence[str], name: str | None) -> list[str]:
+    """List the periods that `skip` gives for one tag or target or, with None, those that name none."""
+    return [period for own, period in map(split_skip, skip) if own == name]
 
 
 def outside(periods: Sequence[str], times: Times, zone: str | None) -> Flags:
     """Flag the times that lie in none of the `periods`."""
     kept = np.ones(len(times), bool)
-    for text in periods:
-        ends = parse_period(text)
-        if ends[0].tz and not zone:
-            raise InputError(f"The period {text!r} has a time zone, and the data has none. Write it without one.")
-        # Where summer time makes an end ambiguous, the longer period is left out.
-        start, end = (
-            (one if one.tz else one.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")).value
-            for one, first in zip(ends, (True, False), strict=True)
-        )
+    for start, end in (period_ends(text, zone) for text in periods):
         kept &= (times < start) | (times > end)
     return kept
 

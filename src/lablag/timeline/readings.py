@@ -73,6 +73,16 @@ class Readings:
         values = self.values[:, columns[0] : columns[-1] + 1] if contiguous else self.values[:, columns]
         return replace(self, values=values, tags=tuple(self.tags[column] for column in columns))
 
+    def with_levels_seen(self) -> Self:
+        """Leave out the levels that a category never has in these rows."""
+        tags = tuple(
+            replace(tag, levels=tuple(tag.levels[int(code)] for code in np.unique(column[column >= 0])) or tag.levels)
+            if tag.levels
+            else tag
+            for tag, column in zip(self.tags, self.values.T, strict=True)
+        )
+        return replace(self, values=self.as_tags(tags), tags=tags)
+
     def as_tags(self, tags: Sequence[Tag]) -> Floats:
         """Give the values of `tags`, in their order and recoded to their kinds and levels."""
         if tuple(tags) == self.tags:

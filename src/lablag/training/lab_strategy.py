@@ -187,7 +187,7 @@ def train_engine(
 ) -> TrainedEngine:
     """Learn the input checks and train an estimator for each job, from what was known by `until`."""
     large, steps, settings = is_large(steps), steps.between(None, until), jobs[0].settings
-    steps = steps if final else _with_levels_seen(steps)
+    steps = steps if final else steps.with_levels_seen()  # a fold meets new levels as a sensor in service would
     standing = {job.target: job.events.standing_at(until) for job in jobs}
     shortlists: dict[str, Shortlist] = {}
     if large:
@@ -216,14 +216,3 @@ def train_engine(
         fusions += [Fusion(place, sisters, analyzer)] if sisters or analyzer else []
     engine = Engine(inputs, history, estimators, until, fusions=fusions)
     return TrainedEngine(engine, inputs.count_faults(faults), diagnostics)
-
-
-def _with_levels_seen(steps: Readings) -> Readings:
-    """Leave out the levels that a category has not yet had, so that a fold meets them as a sensor in service would."""
-    tags = tuple(
-        replace(tag, levels=tuple(tag.levels[int(code)] for code in np.unique(column[column >= 0])) or tag.levels)
-        if tag.levels
-        else tag
-        for tag, column in zip(steps.tags, steps.values.T, strict=True)
-    )
-    return replace(steps, values=steps.as_tags(tags), tags=tags)
