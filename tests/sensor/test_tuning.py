@@ -186,7 +186,7 @@ def test_expected_improvement_finds_a_minimum():
 
 
 def test_tuning_needs_no_pytorch():
-    script = "import sys, lablag.sensor.tuning; assert 'torch' not in sys.modules"
+    script = "import sys, lablag.sensor.studies.tuning; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -1,5 +1,6 @@
 """The process's side of the engine: readings in, and scaled channels with their faults out."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -153,13 +154,33 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
         working, faults = checked.working, checked.faults
         del checked, blocks  # they are several times the size of the history
-        for repair in repairs:
-            rows, own, mended = inputs.mended(values[: repair.row], repair)
-            values[: repair.row][rows, own] = mended
+        inputs.mend_all(values, repairs)
         history = History.of(sampling, steps.times, values, working)
         if results and monitor and (as_read := inputs._as_read_in_training(steps, faults)):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
+
+    def restarted(self, time: int, settings: Settings, zone: str | None) -> Self:
+        """Give a copy that has seen no reading, to go through the training period again from `time`."""
+        names, count = [tag.name for tag in self.tags], len(self.measured)
+        checks = [
+            InputChecks.start(one.limits, one.gap, one.valid).skipping(own, settings, zone)
+            for one, own in zip(self.checks, (names[:count], names[count:]), strict=False)
+        ]
+        if monitor := copy.deepcopy(self.monitor):
+            for place in range(count):
+                monitor.forget(place)
+        return replace(
+            self,
+            checks=checks,
+            monitor=monitor,
+            last_step=time,
+            warm_at=time,
+            faults=np.zeros_like(self.faults),
+            since=np.full_like(self.since, time),
+            new_levels=None if self.new_levels is None else np.zeros_like(self.new_levels),
+            formula_memory={},
+        )
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
         """Give the scaled readings of each channel that the monitor may have overridden in a record, by channel."""
@@ -240,6 +261,12 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         """For a fault found just after the steps `values`, give its rows, its channels and their stand-ins."""
         rows, own = slice(max(len(values) - repair.steps, 0), None), self.channels.tag == repair.tag
         return rows, own, self.channels.implied(values[rows], own)[0]
+
+    def mend_all(self, values: Floats, repairs: Iterable[Repair]) -> None:
+        """Mend a block of steps in place, for the faults that were found late in it."""
+        for repair in repairs:
+            rows, own, mended = self.mended(values[: repair.row], repair)
+            values[: repair.row][rows, own] = mended
 
     def _in_that_state_since(self, times: Times, faults: Ints) -> Times:
         """Give the time at which each tag came into the state that it has at each step."""

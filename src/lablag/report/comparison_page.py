@@ -52,7 +52,10 @@ def comparison_rows(target: Mapping[str, Any]) -> list[list[str]]:
     best, graded = target["methods"][0]["method"], target["graded"]
     rows = [["Method", *score_titles(graded=graded), "Interval held", "Fit, s", "Beside the best", "90% range"]]
     for one in target["methods"]:
-        fit = ["", ""] if one["baseline"] else [f"{one['coverage']:.0%}", f"{one['seconds']:.1f}"]
+        fit = [
+            "" if one[key] is None else format(one[key], form)
+            for key, form in (("coverage", ".0%"), ("seconds", ".1f"))
+        ]
         ratio = ratio_cells(against) if (against := one["against"].get(best)) else ["best", ""]
         rows.append([one["method"], *score_cells(one, graded=graded), *fit, *ratio])
     return rows

@@ -477,6 +477,16 @@ class SelectedTag(CandidateTag):
     score: float
 
 
+class UnusedTag(TypedDict):
+    """What a tag that a sensor does not use explains of its backtest's residuals. `lablag.rank_unused` lists them."""
+
+    tag: str
+    dead_time_s: float
+    worth: float  # its share of the residuals' variance
+    p_value: float  # allowing for every lag and tag that was searched
+    likely: bool
+
+
 class SelectionSummary(TypedDict):
     """What `summary` gives for one target of `lablag.select`."""
 

@@ -1,6 +1,6 @@
 """Why an estimate is what it is, or why it moved: terms in the target's units that add up to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,8 +15,10 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.fitted import FittedSensor
-from lablag.sensor.replay import replay
+from lablag.sensor.past_steps import history_around
+from lablag.sensor.replay import check_clock, replay
 from lablag.timeline.clock import format_time
+from lablag.timeline.windows import History
 
 FEEDBACK, LIMITS, BACKTEST = "(lab feedback)", "(limits)", "(backtest's model)"
 SISTERS, ANALYZER, CORRECTIONS = "(sister results)", "(analyzer)", "(corrections)"
@@ -71,7 +73,14 @@ def explain(
             rows = table[["status", "reason"]].to_numpy()[place :: len(settings.target)]
             remarks |= {until: tuple(rows[-1])} if len(rows) else {}
         with one_blas_thread():
-            explain_step = partial(_explain_step, fitted, moving, place, remarks)
+            explain_step = partial(
+                _explain_step,
+                fitted,
+                moving,
+                place,
+                remarks,
+                partial(_history_at, fitted, moving, sources, settings, place),
+            )
             if moment in moments:
                 _check_not_mended(fitted, moving.engine, place, moment)
             found[moment] = explain_step(moment)
@@ -149,22 +158,41 @@ def _last_step(fitted: FittedSensor, sources: Sources, time: int) -> int:
     return int(sources.readings.between(None, time).times.max(initial=fitted.engine.clock))
 
 
+def _history_at(
+    fitted: FittedSensor, moved: FittedSensor, sources: Sources, settings: Settings, place: int, moment: int
+) -> History:
+    """Give steps that hold a moment's windows: those that the sensor keeps, or else ones rebuilt from the readings."""
+    history, first = moved.engine.history, _first_explained(moved.engine, place)
+    if not history.steps.dropped or moment >= first:
+        return history
+    in_training = moment <= fitted.trained_until
+    if in_training and sources.readings:
+        check_clock(fitted, sources)
+        if moment < fitted.backtests[place].times[0]:
+            raise _no_estimate(fitted, place, moment)
+        return history_around(fitted, sources.readings, settings, moment)
+    remedy = "give the process readings around it" if in_training else "use an earlier copy of the sensor"
+    raise InputError(
+        f"A sensor keeps about {HORIZON_STEPS:,} steps, so this one cannot explain {format_time(moment, fitted.zone)}. "
+        f"Choose a time from {format_time(first, fitted.zone)} on, or {remedy}."
+    )
+
+
 def _explain_step(
-    fitted: FittedSensor, moved: FittedSensor, place: int, remarks: dict[int, Any], moment: int
+    fitted: FittedSensor,
+    moved: FittedSensor,
+    place: int,
+    remarks: dict[int, Any],
+    history_at: Callable[[int], History],
+    moment: int,
 ) -> Explanation:
     """Share one step's estimate out among the tags, the lab feedback and the limits.
 
     Those are as the sensor now sees that step. What revisions have since taken from its estimate is one more term.
     """
-    history, estimator, inputs = moved.engine.history, moved.engine.estimators[place], moved.engine.inputs
+    history, estimator, inputs = history_at(moment), moved.engine.estimators[place], moved.engine.inputs
     step = history.step_at(np.array([moment]))
     time, asked = int(history.times[step[0]]), format_time(moment, fitted.zone)
-    first = _first_explained(moved.engine, place)
-    if history.steps.dropped and moment < first:
-        raise InputError(
-            f"A sensor keeps about {HORIZON_STEPS:,} steps, so this one cannot explain {asked}. Choose a time from "
-            f"{format_time(first, fitted.zone)} on, or use an earlier copy of the sensor."
-        )
     if step[0] < 0 or moment - time > history.sampling.gap:
         span = " to ".join(format_time(one, fitted.zone) for one in history.times[[0, -1]])
         raise InputError(f"There is no step at {asked}: it lies in a gap, or outside {span}. Choose another time.")
@@ -192,7 +220,7 @@ def _explain_step(
     for number, tag in enumerate(inputs.tags):
         own = values[inputs.channels.tag == number]
         readings[tag.name] = tag.levels[own.argmax()] if tag.levels else float(f"{own[0]:.6g}")
-    for campaigns in estimator.campaigns:
+    for campaigns in estimator.campaigns if time > fitted.trained_until else ():
         if campaigns.levels[campaigns.began.searchsorted(time, "right") - 1]:
             readings[inputs.tags[campaigns.tag].name] = "a new level"
     known = (None, "") if history.steps.working[step[0]] else ("bad", "most tags had failed")
@@ -219,11 +247,14 @@ def _from_backtest(fitted: FittedSensor, place: int, time: int) -> float:
     """Look up the backtest's estimate for a step of the training period."""
     backtest = fitted.backtests[place]
     if not len(rows := np.flatnonzero(backtest.times == time)):
-        first = format_time(backtest.times[0], fitted.zone)
-        raise InputError(
-            f"There is no estimate at {format_time(time, fitted.zone)} to explain. The first is at {first}."
-        )
+        raise _no_estimate(fitted, place, time)
     return float(backtest.estimate[rows[0]] if backtest.graded is None else backtest.graded[rows[0], 0])
+
+
+def _no_estimate(fitted: FittedSensor, place: int, time: int) -> InputError:
+    """Give the error for a time of the training period at which the backtest has no step."""
+    asked, first = (format_time(one, fitted.zone) for one in (time, fitted.backtests[place].times[0]))
+    return InputError(f"There is no estimate at {asked} to explain. The first is at {first}.")
 
 
 def for_shap(explanations: Sequence[Explanation]) -> Any:

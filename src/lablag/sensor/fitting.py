@@ -1,6 +1,5 @@
 """A whole fit, step by step. Start here to see how a sensor is made."""
 
-import copy
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +17,6 @@ from lablag.inspection.findings import describe_findings
 from lablag.inspection.modes import describe_modes
 from lablag.inspection.step_responses import StepResponses, describe_responses
 from lablag.options.settings import Settings
-from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import TrainingData
@@ -113,13 +111,9 @@ def _without_skips(counts: dict[str, int]) -> dict[str, int]:
 
 def _fault_history(inputs: InputPipeline, steps: Readings, settings: Settings) -> dict[str, TagFaults]:
     """Date each measured tag's faults in the training period, with the limits that training learned."""
-    steps, checks, monitor = steps.only([tag.name for tag in inputs.measured]), inputs.checks[0], inputs.monitor
-    steps = replace(steps, values=inputs.preprocessed(steps.values))
-    if monitor := copy.deepcopy(monitor):
-        for place in range(len(steps.tags)):
-            monitor.forget(place)
-    checks = InputChecks.start(checks.limits, checks.gap, checks.valid).skipping(steps.names, settings, steps.zone)
-    faults = faults_in(steps, checks, monitor)
+    inputs = inputs.restarted(int(steps.times[0]), settings, steps.zone)
+    steps = steps.only([tag.name for tag in inputs.measured])
+    faults = faults_in(replace(steps, values=inputs.preprocessed(steps.values)), inputs.checks[0], inputs.monitor)
     return {
         name: summed_up(without_skipped_steps(own), steps.times, steps.zone)
         for name, own in zip(steps.names, faults.T, strict=True)

@@ -35,7 +35,7 @@ from lablag.sensor.instruments import SensorInstruments
 from lablag.sensor.parameters import SensorParameters
 from lablag.sensor.replay import estimates_through, replay, zone_of
 from lablag.storage.archive import read_archive, write_archive
-from lablag.timeline.clock import LONG_AGO, format_duration, format_time, parse_duration
+from lablag.timeline.clock import LONG_AGO, format_duration, format_time, parse_duration, to_index
 from lablag.training.walk_forward import Progress
 
 if TYPE_CHECKING:
@@ -460,7 +460,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
         Parameters
         ----------
         process : DataFrame, path or list of these, optional
-            New process readings, which are read as those of the fit were.
+            New process readings, which are read as those of the fit were. For a time of the backtest that is older
+            than the steps that the sensor keeps, they must hold the readings around it.
         lab : DataFrame, Series, path or list of these, optional
             Lab results. Those that the sensor has already taken in are skipped.
         at : str, datetime or list of these, optional
@@ -503,7 +504,8 @@ class SoftSensor(SensorParameters, SensorInstruments):
         Parameters
         ----------
         process : DataFrame, path or list of these, optional
-            New process readings, which are read as those of the fit were.
+            New process readings, which are read as those of the fit were. For a time of the backtest that is older
+            than the steps that the sensor keeps, they must hold the readings around it.
         lab : DataFrame, Series, path or list of these, optional
             Lab results. Those that the sensor has already taken in are skipped.
         at : str, datetime or list of these, optional
@@ -746,6 +748,42 @@ class SoftSensor(SensorParameters, SensorInstruments):
             "plant": summarise_plant(fitted.plant, self.settings.flowsheet),
         }
         return displayed("summary", summary)
+
+    def backtest(self, target: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Give the backtest's estimates, each of which was made out of sample, and the results beside them.
+
+        Parameters
+        ----------
+        target : str, optional
+            The target, or a flowsheet's duty. It may be left out if the sensor has only one.
+
+        Returns
+        -------
+        steps : DataFrame
+            One row a step of the scored folds, indexed by time: `estimate`, `lower` and `upper`. A grade is given as
+            its place, where the first is 1.
+        results : DataFrame
+            One row a result, indexed by sample time: the `result`, the `estimate` that it is scored against, and
+            whether it is `distrusted`. A result from before the first scored fold has no estimate.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1).fit(plant.process, plant.lab)
+        >>> steps, results = sensor.backtest()
+        >>> list(steps), list(results)
+        (['estimate', 'lower', 'upper'], ['result', 'estimate', 'distrusted'])
+        """
+        fitted, name = self.fitted, self.settings.one_target(target, "see its backtest")
+        own = fitted.backtests[self.settings.target.index(name)]
+        steps = {"estimate": own.estimate, "lower": own.lower, "upper": own.upper}
+        results = {"result": own.results.values.astype(float), "estimate": own.at_samples["estimate"]}
+        return (
+            pd.DataFrame(steps, to_index(own.times, fitted.zone), dtype=float, copy=True),
+            pd.DataFrame(results | {"distrusted": own.outlier}, to_index(own.results.sampled, fitted.zone), copy=True),
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sensor and its present state to a file, which `load` opens.

@@ -121,6 +121,12 @@ class Formula(Stored, type_id="formula"):
         operations = (part for part in _parts(self.expression) if isinstance(part, Operation))
         return max((part.duration for part in operations if part.name == "lag"), default=0)
 
+    @cached_property
+    def settling_time(self) -> int:
+        """How far back readings still count: all of its lags, and ten time constants of each filter."""
+        operations = (part for part in _parts(self.expression) if isinstance(part, Operation))
+        return sum(part.duration * (10 if part.name == "filter" else 1) for part in operations)
+
     def evaluate(
         self,
         columns: Mapping[str, Floats],

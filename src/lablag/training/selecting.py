@@ -38,6 +38,25 @@ def on_even_steps(
     return series, widths.cumsum()[(np.searchsorted(times, sampled, "right") - 1).clip(0)] - 1
 
 
+def selection_data(
+    times: Times,
+    channels: Floats,
+    sampling: Sampling,
+    knowledge: ProcessKnowledge,
+    sampled: Times,
+    values: Floats,
+    settings: Settings,
+) -> SelectionData:
+    """Set the channels beside the values that are not NaN, with the range of lags that each may have."""
+    widths = np.rint(np.diff(times, prepend=times[0]) / sampling.period).astype(np.int64)
+    on_record = int(widths.clip(1, sampling.gap // sampling.period).sum())
+    steps = min(longest_lag(sampling, settings), on_record // SHARE_FOR_LAGS)
+    latest = np.where(knowledge.is_bounded, knowledge.longest, steps)
+    known = ~np.isnan(values)
+    series, slots = on_even_steps(times, channels, sampling, sampled[known], max(steps, latest.max()))
+    return SelectionData.of(series, slots, values[known], knowledge.earliest, latest)
+
+
 def select_channels(
     times: Times,
     channels: Floats,
@@ -48,13 +67,7 @@ def select_channels(
     settings: Settings,
 ) -> Selection:
     """Select the channels that matter to a target. A value of NaN is a result not to be learned from."""
-    widths = np.rint(np.diff(times, prepend=times[0]) / sampling.period).astype(np.int64)
-    on_record = int(widths.clip(1, sampling.gap // sampling.period).sum())
-    steps = min(longest_lag(sampling, settings), on_record // SHARE_FOR_LAGS)
-    latest = np.where(knowledge.is_bounded, knowledge.longest, steps)
-    known = ~np.isnan(values)
-    series, slots = on_even_steps(times, channels, sampling, sampled[known], max(steps, latest.max()))
-    samples = SelectionData.of(series, slots, values[known], knowledge.earliest, latest)
+    samples = selection_data(times, channels, sampling, knowledge, sampled, values, settings)
     return Selection.of(
         samples, np.flatnonzero(knowledge.included).tolist(), settings.false_discovery_rate, settings.most_tags
     )

@@ -29,7 +29,7 @@ _PILED_UP = 0.05  # standard deviations
 _ON_EVERY_ROW = 0.9
 _HABIT = 3  # episodes; fewer may be faults themselves
 _PATIENCE = 4, 24  # readings
-_LONGEST_REPAIR = 2000  # steps
+LONGEST_REPAIR = 2000  # steps
 _FARTHEST = 1e3  # standard deviations
 
 
@@ -159,7 +159,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         checked.age[:, columns] = np.where(applies & has_failed(faults), NEVER_GOOD, checked.age[:, columns])
         departures[:, columns] = applies * scaled_departures * self.scale
         late = np.argwhere(late_by > 0).tolist()
-        return [Repair(row, int(columns[tag]), min(int(late_by[row, tag]), _LONGEST_REPAIR)) for row, tag in late]
+        return [Repair(row, int(columns[tag]), min(int(late_by[row, tag]), LONGEST_REPAIR)) for row, tag in late]
 
 
 def _scaled(readings: Floats, centre: Floats, scale: Floats) -> Floats:
