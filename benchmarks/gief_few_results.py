@@ -13,7 +13,7 @@ import lablag
 from lablag.plants import simulate_column
 from lablag.selection.cmim import CMIM
 from lablag.selection.gief import Selection
-from lablag.sensor.tag_selection import TagSelection
+from lablag.sensor.studies.tag_selection import TagSelection
 
 RESULTS, EVERY, TAGS = 100, 24, 20
 Plant = tuple[pd.DataFrame, pd.Series, list[str]]  # the readings, the results and the two main causes

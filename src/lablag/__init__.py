@@ -21,14 +21,14 @@ lazy from lablag.report.tuning_page import write_tuning as write_tuning
 lazy from lablag.sensor import SoftSensor as SoftSensor
 lazy from lablag.sensor import load as load
 lazy from lablag.sensor.fleets import fleet as fleet
+lazy from lablag.sensor.from_settings import fit as fit
 lazy from lablag.sensor.refitting import refit as refit
 lazy from lablag.sensor.schema import options_schema as options_schema
-lazy from lablag.sensor.soft_sensor import fit as fit
 lazy from lablag.sensor.studies.comparison import compare as compare
 lazy from lablag.sensor.studies.comparison import compare_sensors as compare_sensors
 lazy from lablag.sensor.studies.features import lag_features as lag_features
+lazy from lablag.sensor.studies.tag_selection import select as select
 lazy from lablag.sensor.studies.tuning import tune as tune
 lazy from lablag.sensor.studies.unused_tags import rank_unused as rank_unused
-lazy from lablag.sensor.tag_selection import select as select
 
 __all__ = [name for name in dir() if not name.startswith("_")]

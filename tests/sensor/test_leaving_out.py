@@ -1,4 +1,5 @@
 import datetime
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 import lablag
 from helpers import assert_same_estimates, fit_until, linear_plant
 from lablag.control.compacting import fit_stand_in
+from lablag.plants import simulate_dryer
 from lablag.timeline.conditions import skipped_periods
 
 PROCESS, LAB, _ = linear_plant()
@@ -107,3 +109,32 @@ def test_a_date_means_its_end_and_a_refit_goes_past_it():
 def test_a_bad_entry_is_refused(options, words):
     with pytest.raises(lablag.InputError, match=words):
         fit_until(900, PROCESS, LAB, **options)
+
+
+@pytest.mark.slow
+def test_every_study_stops_at_train_until():
+    options, cut = {"target": "y", "lab_delay": "30min"}, (PROCESS[:CUT], LAB[: CUT - pd.Timedelta("30min")])
+    quick = {"method": "pls", "select": False, "folds": 1}
+    for study in (
+        lambda *data, **more: lablag.select(*data, **more)["y"].summary(),
+        lambda *data, **more: lablag.gains(*data, manipulated="a", **more)["gains"],
+        lambda *data, **more: lablag.tune(*data, trials=2, **quick, **more)["targets"],
+        lambda *data, **more: [
+            one["rmse"] for one in lablag.compare(*data, **quick, **more)["targets"]["y"]["methods"]
+        ],
+    ):
+        assert study(PROCESS, LAB, train_until=str(CUT), **options) == study(*cut, **options)
+
+
+@pytest.mark.slow
+def test_a_flowsheet_skips_a_duty_or_a_tag_and_gives_its_backtest():
+    plant = simulate_dryer(days=14, faults=False)
+    options = {"flowsheet": tomllib.loads(plant.flowsheet), "model": {"epochs": 2, "hidden": 4}, "folds": 1}
+    sheet, day = lablag.SoftSensor(**options).settings.flowsheet, str(plant.process.index[-400].date())
+    duty, tag = next(iter(sheet.duties)), sheet.inputs[0]
+    sensor = lablag.SoftSensor(**options, skip=[f"{duty}={day}", f"{tag}={day}"]).fit(plant.process)
+    steps, results = sensor.backtest(duty)
+    assert steps.loc[day].notna().all(axis=None) and day not in results.index.strftime("%Y-%m-%d")
+    np.testing.assert_allclose(results.result, plant.process[duty][results.index])
+    assert not {"missing", "out of service"} & set(sensor.summary()["faults"].get(tag, ()))
+    assert len(lablag.compare_sensors({"only": sensor})["targets"]) == len(sheet.duties)

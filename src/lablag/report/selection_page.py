@@ -13,7 +13,7 @@ from lablag.report.networks import NetworkEdge, NetworkNode, network
 from lablag.report.page import write_page
 from lablag.results.display import EVIDENCE_TITLES, chance_in_words, evidence_cells
 from lablag.selection.classes import CLASSES
-from lablag.sensor.tag_selection import TagSelection
+from lablag.sensor.studies.tag_selection import TagSelection
 from lablag.timeline.clock import SECOND, unit_for
 
 _COLOURS = dict(zip(CLASSES, (BLUE, ORANGE, GREY, "#d5d9de"), strict=True))

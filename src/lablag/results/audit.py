@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from lablag.results import RelativeError, Scores, Standing
+from lablag.results.scores import RelativeError, Scores, Standing
 
 AuditAction = Literal["keep", "refit", "retire", "wait"]
 """What to do with a sensor. It is `wait` while there are too few results to judge."""

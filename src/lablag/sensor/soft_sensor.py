@@ -1,4 +1,4 @@
-"""The soft sensor that users hold, and the functions that fit one and open a saved one."""
+"""The soft sensor that users hold: its options, and how it is fitted, moved on, summed up and saved."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,6 @@ from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from lablag._utils.errors import InputError, suggest
 from lablag.energy.trust import summarise_plant
@@ -15,40 +14,33 @@ from lablag.evaluation.forecasts import summarise_forecast
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
 from lablag.inspection.contributions import describe_duties
-from lablag.inspection.plans import Moves, read_moves
-from lablag.inspection.what_if import what_if
 from lablag.models.registry import method_name
-from lablag.options.files import SettingsFile, read_settings
-from lablag.options.settings import ReadingOptions, Settings
+from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import Sources, read_sources
 from lablag.readers import Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.reading import Resume
-from lablag.readers.timestamps.stamps import check_same_clock, read_moment
-from lablag.results import AdviceResult, SensorSummary
+from lablag.results import SensorSummary
 from lablag.results.display import displayed, render_view
-from lablag.sensor.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.fitting import fit_sensor
 from lablag.sensor.instruments import SensorInstruments
 from lablag.sensor.parameters import SensorParameters
-from lablag.sensor.replay import estimates_through, replay, zone_of
-from lablag.storage.archive import read_archive, write_archive
-from lablag.timeline.clock import LONG_AGO, format_duration, format_time, parse_duration, to_index
+from lablag.sensor.questions import SensorQuestions
+from lablag.sensor.replay import replay
+from lablag.storage.archive import write_archive
+from lablag.timeline.clock import LONG_AGO, format_duration, format_time, to_index
 from lablag.training.walk_forward import Progress
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-type Moment = str | datetime
 type _GradeList = str | Sequence[str | float]
-
-CHANGEABLE_OPTIONS = ("lab_delay", "specification", *(name for name in ReadingOptions.model_fields if name != "period"))
 
 
 @dataclass(eq=False, repr=False)
-class SoftSensor(SensorParameters, SensorInstruments):
+class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     """A running estimate of one or more lab qualities, with an interval and a status.
 
     The options are those of `lablag fit`, and are checked at once. A duration is a `timedelta` or a text such as
@@ -446,202 +438,6 @@ class SoftSensor(SensorParameters, SensorInstruments):
         sources = self.read(process, lab)
         return replay(self.fitted, sources, self.settings, None if until is None else self._parse_time(until))
 
-    def explain(
-        self,
-        process: Source | None = None,
-        lab: Source | None = None,
-        *,
-        at: Moment | Sequence[Moment] | pd.Index | None = None,
-        since: Moment | None = None,
-        target: str | None = None,
-    ) -> Any:
-        """Say why an estimate is what it is, or why it moved. The sensor does not change.
-
-        Parameters
-        ----------
-        process : DataFrame, path or list of these, optional
-            New process readings, which are read as those of the fit were. For a time of the backtest that is older
-            than the steps that the sensor keeps, they must hold the readings around it.
-        lab : DataFrame, Series, path or list of these, optional
-            Lab results. Those that the sensor has already taken in are skipped.
-        at : str, datetime or list of these, optional
-            The time to explain. By default it is the last step of the tables or, with none, that the sensor has seen.
-        since : str or datetime, optional
-            Explain the change since this time, and not the departure from the tags' usual levels.
-        target : str, optional
-            The target to explain. It may be left out if the sensor has only one.
-
-        Returns
-        -------
-        shap.Explanation
-            A base and values that add up to the estimate, with a row for each time if `at` has several.
-
-        Examples
-        --------
-        >>> import lablag
-        >>> from lablag.plants import simulate_column
-        >>> plant = simulate_column(days=12, faults=False)
-        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
-        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
-        >>> why = sensor.explain(plant.process["2026-01-11":], plant.lab)
-        >>> "steam_flow" in why.feature_names
-        True
-        """
-        found = for_shap(self.explanations(process, lab, at=at, since=since, target=target))
-        return found if is_list_like(at) else found[0]
-
-    def explanations(
-        self,
-        process: Source | None = None,
-        lab: Source | None = None,
-        *,
-        at: Moment | Sequence[Moment] | pd.Index | None = None,
-        since: Moment | None = None,
-        target: str | None = None,
-    ) -> list[Explanation]:
-        """Explain estimates as `explain` does, but as plain data and without importing shap.
-
-        Parameters
-        ----------
-        process : DataFrame, path or list of these, optional
-            New process readings, which are read as those of the fit were. For a time of the backtest that is older
-            than the steps that the sensor keeps, they must hold the readings around it.
-        lab : DataFrame, Series, path or list of these, optional
-            Lab results. Those that the sensor has already taken in are skipped.
-        at : str, datetime or list of these, optional
-            The time to explain. By default it is the last step of the tables or, with none, that the sensor has seen.
-        since : str or datetime, optional
-            Explain the change since this time, and not the departure from the tags' usual levels.
-        target : str, optional
-            The target to explain. It may be left out if the sensor has only one.
-
-        Returns
-        -------
-        list of Explanation
-            One for each time, with its `estimate`, its `base`, and the shares of the `tags` and of `others`.
-
-        Examples
-        --------
-        >>> import lablag
-        >>> from lablag.plants import simulate_column
-        >>> plant = simulate_column(days=12, faults=False)
-        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
-        >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
-        >>> [why] = sensor.explanations(at="2026-01-10 12:00")
-        >>> why.target, why.time
-        ('C4', '2026-01-10T12:00:00')
-        """
-        name = self.settings.one_target(target, "explain")
-        moments: Any = at if is_list_like(at) else [at]
-        if not len(moments):
-            raise InputError("Give at least one time to explain.")
-        first, *times = (None if time is None else self._parse_time(time) for time in (since, *moments))
-        return explain(self.fitted, self.read(process, lab), self.settings, name, times, first)
-
-    def what_if(
-        self,
-        moves: Moves,
-        process: Source | None = None,
-        lab: Source | None = None,
-        *,
-        horizon: str | timedelta | None = None,
-    ) -> pd.DataFrame:
-        """Give the estimate's response to planned moves, from where the sensor stands and without changing it.
-
-        No lab result arrives meanwhile, and no input check doubts the plan. Derived tags follow the tags that they
-        read. All other tags are held, even a temperature downstream that would follow in the plant.
-
-        Parameters
-        ----------
-        moves : dict or DataFrame
-            For each tag, the amount of a step now, as in ``{"steam": 0.5}``, or of steps at later times, which add up,
-            as in ``{"steam": {"0min": 0.5, "2h": -0.5}}``. A category takes a level. A table holds planned values, each
-            of which lasts until the next. Times are durations from the last step, or moments.
-        process : DataFrame, path or list of these, optional
-            New process readings, which are read as those of the fit were. The plan starts where they end.
-        lab : DataFrame, Series, path or list of these, optional
-            Lab results. Only those that were reported by the last step count.
-        horizon : str or timedelta, optional
-            How far to look. By default it is until the sensor's longest lag has passed since the last move.
-
-        Returns
-        -------
-        DataFrame
-            One row a future step, indexed by time: the `estimate` with the moves, the estimate `without_moves`, their
-            `difference`, a `reason` for doubt such as a tag outside its training range, and `target` if there are
-            several. A graded target is on the scale where its first grade is 1.
-
-        Raises
-        ------
-        InputError
-            If a move names no measured tag of the sensor, or lies in the past or after the horizon.
-
-        Examples
-        --------
-        >>> import lablag
-        >>> from lablag.plants import simulate_column
-        >>> plant = simulate_column(days=12, faults=False)
-        >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1).fit(plant.process, plant.lab)
-        >>> response = sensor.what_if({"steam_flow": 0.2}, horizon="4h")
-        >>> len(response), bool(response["difference"].iloc[-1] < 0)
-        (48, True)
-        """
-        try:
-            span = None if horizon is None else parse_duration(horizon).value
-        except ValueError as error:
-            raise InputError(f"The horizon {error}.") from None
-        moved, sources = self.fitted.moving_copy(), self.read(process, lab)
-        estimates_through(moved, sources, self.settings)
-        plan = read_moves(moves, moved.engine.inputs, lambda time: self._parse_time(time) - moved.engine.last_step)
-        return what_if(moved.engine, plan, span, zone_of(moved, sources))
-
-    def optimize(
-        self,
-        process: Source,
-        *,
-        objective: str = "energy",
-        at: Moment | None = None,
-        after: Moment | Sequence[Moment] = (),
-        flowsheet: str | os.PathLike[str] | dict[str, Any] | None = None,
-    ) -> AdviceResult:
-        """Advise set points that keep the production and use less energy. The sensor needs a flowsheet.
-
-        Parameters
-        ----------
-        process : DataFrame, path or list of these
-            The latest process readings.
-        objective : {"energy", "cost", "co2e"}, default "energy"
-            What to minimise.
-        at : str or datetime, optional
-            The present time. By default it is the last step of `process`.
-        after : str, datetime or list of these, optional
-            The times of the earlier stages of this move, which the last advice gives as ``["stage"]["times"]``. The
-            plant's response to them is checked, and the next stage advised. `process` must begin before the first.
-        flowsheet : path or dict, optional
-            The fit's flowsheet with other limits, steps, prices or emission factors.
-
-        Returns
-        -------
-        AdviceResult
-            The dictionary that `lablag optimize --json` prints: the moves, what they save and what prevents more.
-
-        Examples
-        --------
-        >>> import tomllib, lablag
-        >>> from lablag.plants import simulate_dryer
-        >>> plant = simulate_dryer(days=14, faults=False)
-        >>> quick = {"model": {"epochs": 2, "hidden": 4}, "folds": 1}
-        >>> sensor = lablag.SoftSensor(flowsheet=tomllib.loads(plant.flowsheet), **quick).fit(plant.process)
-        >>> sensor.optimize(plant.process, objective="cost")["objective"]
-        'cost'
-        """
-        from lablag.sensor.advising import advise_from
-
-        sources = self.read(process, None)
-        now = None if at is None else self._parse_time(at)
-        earlier = [self._parse_time(time) for time in ([after] if isinstance(after, str | datetime) else after)]
-        return displayed("advice", advise_from(self.fitted, sources, self.settings, objective, now, earlier, flowsheet))
-
     def withdraw(self, sampled: str | datetime, *, at: str | datetime | None = None, target: str | None = None) -> None:
         """Take back the lab result of one sample, so that later estimates do not rest on it.
 
@@ -701,12 +497,6 @@ class SoftSensor(SensorParameters, SensorInstruments):
         name, engine = self.settings.one_target(target, "confirm"), self.fitted.engine
         if not engine.estimator(name).confirm_shift(engine.clock):
             raise InputError(f"No shift in the results of {name!r} is waiting to be confirmed.")
-
-    def _parse_time(self, time: str | datetime) -> int:
-        """Turn a user's time into nanoseconds on the sensor's clock."""
-        stamps = read_moment(time, self.settings.timezone)
-        check_same_clock({"this sensor": self.fitted.zone, repr(str(time)): stamps.zone})
-        return int(stamps.times[0])
 
     def summary(self) -> SensorSummary:
         """Give the verdict, the backtest's scores and what was set aside.
@@ -805,107 +595,3 @@ class SoftSensor(SensorParameters, SensorInstruments):
         ...     sensor.save(f"{folder}/c4.lablag")
         """
         write_archive(path, self.fitted)
-
-
-def fit(
-    process: Source | None = None,
-    lab: Source | None = None,
-    *,
-    settings: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> SoftSensor:
-    """Fit a sensor from a settings file, from options, or from both, as `lablag fit` does.
-
-    Parameters
-    ----------
-    process : DataFrame, path or list of these, optional
-        The process readings. By default they are the settings file's `files`.
-    lab : DataFrame, Series, path or list of these, optional
-        The lab results. By default they are the settings file's `lab`.
-    settings : str or path-like, optional
-        A TOML file of options.
-    progress : callable, optional
-        It is called before each stage with the number of stages done, their total, and the stage's name.
-    **options
-        Any options of `SoftSensor`. They win over the settings file, entry by entry where an option is a table.
-
-    Returns
-    -------
-    SoftSensor
-        The fitted sensor. Nothing is written, not even the file's `output`: use `save` and `write_report`.
-
-    Examples
-    --------
-    >>> import lablag
-    >>> from lablag.plants import simulate_column
-    >>> plant = simulate_column(days=12, faults=False)
-    >>> import pathlib, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "c4.toml")
-    ...     _ = path.write_text('target = "C4"\\nlab_delay = "2h"\\nmethod = "pls"')
-    ...     sensor = lablag.fit(plant.process, plant.lab, settings=path, select=False, folds=1)
-    >>> sensor.summary()["method"]
-    'pls'
-    """
-    filed = SettingsFile() if settings is None else read_settings(settings)
-    sensor = SoftSensor(**filed.options_with(options))
-    return sensor.fit(filed.files if process is None else process, filed.lab if lab is None else lab, progress=progress)
-
-
-def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **reading: Any) -> SoftSensor:
-    """Open a saved sensor. No code from the file is run.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A file that `SoftSensor.save` or `lablag fit` wrote.
-    trust : str or list of str, optional
-        The full names of classes and functions in a model of your own, if they are not of a library that lablag knows.
-        Without them the file is refused, with a message that lists them.
-    **reading
-        Another `lab_delay`, or any reading option but `period`, if new tables are written differently from those that
-        the sensor was fitted on. Or another `specification`.
-
-    Returns
-    -------
-    SoftSensor
-        The sensor, in the state in which it was saved.
-
-    Raises
-    ------
-    InputError
-        If the file cannot be opened, is damaged, or needs trust or a newer lablag.
-
-    Examples
-    --------
-    >>> import lablag
-    >>> from lablag.plants import simulate_column
-    >>> plant = simulate_column(days=12, faults=False)
-    >>> sensor = lablag.SoftSensor("C4", "2h", "pls", select=False, folds=1)
-    >>> sensor = sensor.fit(plant.process[:"2026-01-10"], plant.lab)
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     sensor.save(f"{folder}/c4.lablag")
-    ...     opened = lablag.load(f"{folder}/c4.lablag")
-    >>> opened.newest_samples == sensor.newest_samples
-    True
-    """
-    for name in reading.keys() - CHANGEABLE_OPTIONS:
-        raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, CHANGEABLE_OPTIONS)}")
-
-    def build(fitted: FittedSensor) -> SoftSensor:
-        """Build the sensor that holds a file's content."""
-        # The checks of a user's flowsheet may have grown since, and a sensor must open with what it was fitted with.
-        options = dict(fitted.settings)
-        if options.get("flowsheet"):
-            options["flowsheet"] = Flowsheet.model_validate(options["flowsheet"])
-        sensor = SoftSensor(**options)
-        sensor._fitted = fitted
-        return sensor
-
-    sensor = read_archive(path, build, [trust] if isinstance(trust, str) else trust)
-    if reading:
-        sensor.fitted.settings = sensor.set_params(**reading).settings.model_dump()
-    sensor._fitted_settings = sensor.settings
-    return sensor

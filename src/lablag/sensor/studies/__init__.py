@@ -1,1 +1,1 @@
-"""Studies around a sensor: compare methods or fitted sensors, tune, tabulate features and rank unused tags."""
+"""Studies around a sensor: select tags, compare, tune, tabulate features and rank the unused tags."""
