@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from lablag.options.settings import Settings
 from lablag.readers import Reader, Source
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.analyzers import is_held
+from lablag.readers.layouts.naming import target_choices
 from lablag.readers.reading import Resume
 from lablag.readers.series.segments import by_tag
 from lablag.readers.timestamps.dates import BLANK
@@ -27,6 +29,7 @@ class Sources:
     conventions: Conventions = field(default_factory=Conventions)
     notes: list[str] = field(default_factory=list)  # on how the files were read
     lab_errors: dict[str, float] = field(default_factory=dict)  # from replicates
+    targets: Sequence[str] = ()  # that were looked for
 
     def known_by(self, moment: int) -> Sources:
         results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
@@ -69,7 +72,7 @@ def read_sources(
     for name, withdrawn in reading.withdrawn.items():
         if (results := sources.results.get(name)) is not None:
             sources.results[name] = results[~np.isin(results.sampled, withdrawn)]
-    sources.notes = reading.notes
+    sources.notes, sources.targets = reading.notes, list(targets)
     if resume is None:
         tags = (tag for stretch in (*reading.process, *reading.lab) for tag in stretch.tags)
         sources.conventions.units = {tag.name: tag.unit for tag in tags if tag.name in targets and tag.unit}
@@ -94,4 +97,14 @@ def unknown_target(name: str, sources: Sources) -> InputError:
     files = " and ".join(filter(None, places))
     columns = [*sources.lab_columns, *(sources.readings.names if sources.readings else ())]
     hint = "" if sources.lab_source else " If the results are in another file, give it with --lab."
-    return InputError(f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}")
+    message = f"{files}: there is no column {name!r} for the target. {suggest(name, columns)}{hint}"
+    if name not in sources.targets:  # a fitted sensor's target, or a flowsheet's duty, cannot be chosen anew
+        return InputError(message)
+    likely = sources.lab_columns or columns
+    likely = sorted(likely, key=lambda column: -SequenceMatcher(None, name.casefold(), column.casefold()).ratio())
+    return InputError(
+        message,
+        question=f"There is no column {name!r} in {files}. Which is the quality to estimate?",
+        answers=target_choices(name, sources.targets, likely),
+        option="target",
+    )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Times, runs_of
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, choices
 from lablag.timeline.clock import MINUTE
 
 _FEWEST_ROWS = 24
@@ -165,5 +165,8 @@ def check_results(name: str, times: Times, values: Floats, source: str) -> bool:
     raise InputError(
         f"{source}: the values of {name!r} lie on straight lines, so they were interpolated between results, and "
         "each leaks the next one. Export the results as they were recorded, and give them with --lab. If each "
-        "value was really measured, name it with --not-interpolated."
+        "value was really measured, name it with --not-interpolated.",
+        question=f"In {source}, the values of {name!r} lie on straight lines, as if they were interpolated between "
+        "results, and then they must be exported again as they were recorded. Was each one really measured?",
+        answers=choices("not_interpolated", {"Yes, each value was measured": [name]}),
     )

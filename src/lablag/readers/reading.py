@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lablag._utils.arrays import Times
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, choices, listed
 from lablag.options.settings import ReadingOptions
 from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.interpolation import check_results, is_interpolated
@@ -39,6 +39,7 @@ from lablag.timeline.results import LabResults
 SINGLE_PRECISION_ABOVE = 20_000_000  # cells
 _FIRST_UNTIMED = pd.Timestamp("2000-01-01").value
 _MOST_NOTES_OF_A_KIND = 5
+_USUAL_PERIODS = {"1 minute": "1min", "5 minutes": "5min", "10 minutes": "10min", "1 hour": "1h"}
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ class Reader:
     def _settle_names(self) -> None:
         """Rename the tags that several sheets share, and those that a fitted sensor knows by another name."""
         options, fitted = self.options, [tag.name for tag in self.resume.tags] if self.resume else []
-        option, lab_option = None if options.sheet else "--sheet", None if options.lab_sheet else "--lab-sheet"
+        option, lab_option = None if options.sheet else "sheet", None if options.lab_sheet else "lab_sheet"
         self.notes += keep_sheets_apart(self.process, self._process_targets, option, fitted)
         keep_sheets_apart(self.lab, self.targets, lab_option)
         # A sensor may know a tag by another spelling, or by what is now its description.
@@ -241,7 +242,11 @@ class Reader:
         if self.options.period is None:
             raise UntimedError(
                 f"{export.source}: no column of times was found. Name it with --time-column or, if the rows are "
-                "evenly spaced and have none, give the time between them with --period, such as 1min."
+                "evenly spaced and have none, give the time between them with --period, such as 1min.",
+                question=f"No column of times was found in {export.source}. If its rows are evenly spaced, how long "
+                "is it from one to the next?",
+                answers=choices("period", _USUAL_PERIODS),
+                option="period",
             )
         period, names = self.options.period.value, {tag.name for tag in segment.tags}
         pieces = by_tag(self.lab if export.is_lab else self.process)

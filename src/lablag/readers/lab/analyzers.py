@@ -3,9 +3,8 @@
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Times
-from lablag._utils.errors import InputError
 from lablag.options.settings import Settings, nanoseconds
-from lablag.readers.lab.results import ASK_FOR_DELAY
+from lablag.readers.lab.results import no_delay
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
@@ -36,7 +35,7 @@ def new_values(column: Floats, previous: float = np.nan) -> Flags:
 def column_results(readings: Readings, name: str, held_value: float | None, settings: Settings) -> LabResults:
     """Give the results in a target's column of the process table, which needs a lab delay. See `analyzer_results`."""
     if settings.lab_delay is None:
-        raise InputError(f"{readings.source}: {name!r} has no report times, but {ASK_FOR_DELAY}")
+        raise no_delay(readings.source, f"{name!r} has no report times")
     return analyzer_results(readings.times, readings.only([name]).values[:, 0], held_value, settings)
 
 

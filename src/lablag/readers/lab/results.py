@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lablag._utils.arrays import Times
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, choices
 from lablag.options.settings import ReadingOptions
 from lablag.readers.interpolation import check_results
 from lablag.readers.series.segments import Segment, by_tag
@@ -14,7 +14,8 @@ from lablag.readers.timestamps.dates import BLANK
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
 
-ASK_FOR_DELAY = (
+_USUAL_DELAYS = {"1 hour": "1h", "2 hours": "2h", "4 hours": "4h", "8 hours": "8h", "1 day": "24h"}
+_ASK_FOR_DELAY = (
     "a result is unknown until it is reported, and a guess of zero would flatter every figure. Give --lab-delay "
     "(such as 2h), or a column of report times in the lab file, named 'reported' or with --report-column."
 )
@@ -32,6 +33,16 @@ class LabTable:
     source: str
     errors: dict[str, float]  # of a result, for each target with enough replicates
     rejected: dict[tuple[str, int], set[str]]  # by target and sample time: what the rows that withdraw it held
+
+
+def no_delay(where: str, lack: str) -> InputError:
+    """Make the error for results that have neither report times nor a lab delay."""
+    return InputError(
+        f"{where}: {lack}, but {_ASK_FOR_DELAY}",
+        question=f"In {where}, {lack}. How long does it take from drawing a sample until its result is known?",
+        answers=choices("lab_delay", _USUAL_DELAYS),
+        option="lab_delay",
+    )
 
 
 def lab_results(
@@ -106,7 +117,7 @@ def _report_times(segment: Segment, rows: Times, sampled: Times, delay: int | No
     if (blank := reported == BLANK).any():
         if delay is None:
             where = segment.source if segment.reported is None else segment.place(rows[blank.argmax()])
-            raise InputError(f"{where}: no report time is given, but {ASK_FOR_DELAY}")
+            raise no_delay(where, "no report time is given")
         reported = np.where(blank, sampled + delay, reported)
     if (early := reported < sampled).any():
         at = int(early.argmax())
@@ -135,10 +146,14 @@ def _without_repeats(
     if (unclear := widths > close).any() and not routine and (not repeats or (graded and repeats == "mean")):
         start, end = starts[unclear.argmax()], ends[unclear.argmax()]
         (segment, row), (other, later) = places[order[start]], places[order[end - 1]]
+        stamp, rules = format_time(events.sampled[start], other.zone), {"The later row corrects the earlier": "last"}
         raise InputError(
-            f"{other.place(later)}: the sample time {format_time(events.sampled[start], other.zone)} is repeated from "
+            f"{other.place(later)}: the sample time {stamp} is repeated from "
             f"{segment.place(row)}, and {name!r} disagrees. Give --repeats last if the later row corrects the earlier, "
-            "or --repeats mean if the test was repeated. A correction may also have its own later report time."
+            "or --repeats mean if the test was repeated. A correction may also have its own later report time.",
+            question=f"The sample of {stamp} has two different results for {name!r}, in {segment.place(row)} and in "
+            f"{other.place(later)}. Why?",
+            answers=choices("repeats", rules if graded else rules | {"The test was repeated: use the mean": "mean"}),
         )
     values = np.where((widths > 0) & (repeats != "last"), means, events.values[ends - 1])
     return LabResults(events.sampled[starts], events.reported[starts], values), int((widths > 0).sum())

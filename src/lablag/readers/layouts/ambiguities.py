@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lablag._utils.arrays import Times
-from lablag._utils.errors import InputError
+from lablag._utils.errors import Answer, InputError, choices
 from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.layouts.tables import Export
 from lablag.readers.sources.files import naming_errors
@@ -55,12 +55,21 @@ def settle_marks(exports: list[Export], context: ReadingContext) -> None:
             if not mark:
                 raise InputError(
                     f"{place}: {text!r} may have a decimal mark or a thousands separator, and no other number shows "
-                    "which. Give --decimal point or --decimal comma."
+                    "which. Give --decimal point or --decimal comma.",
+                    question=f"In {place}, does {text} have a decimal mark or a thousands separator?",
+                    answers=_mark_answers(text),
                 )
         export.mark = mark or "."
         if export.grid.separator:
             export.account["decimal"] = MARK_NAMES[export.mark]
     _remember(shown, conventions.decimal)
+
+
+def _mark_answers(text: str) -> list[Answer]:
+    """Offer the two readings of a number such as 1,234."""
+    own, other = (",", ".") if "," in text else (".", ",")
+    labels = f"A decimal {MARK_NAMES[own]}", f"A thousands separator: it is {text.replace(own, '').strip()}"
+    return choices("decimal", dict(zip(labels, (MARK_NAMES[own], MARK_NAMES[other]), strict=True)))
 
 
 def _mark_shown(export: Export) -> tuple[str | None, tuple[str, str, str | None] | None]:
@@ -125,12 +134,22 @@ def _inferred_order(file: _FileDates, files: list[_FileDates], conventions: Conv
     if order:
         file.export.account["date_order"] = f"{ORDERS[order]}: {why}"
     elif _differ(likely := _likely_orders(file.times)):
+        text, dates = _telling_date(file.stamps, list(likely))
         raise InputError(
             f"{next(one.ambiguous for one in file.stamps if one.ambiguous)} is ambiguous: it may be "
             f"{' or '.join(ORDERS[order] for order in likely)}, and nothing in the files shows which. "
-            f"Give {' or '.join(f'--date-order {order}' for order in likely)}."
+            f"Give {' or '.join(f'--date-order {order}' for order in likely)}.",
+            question=f"In {file.export.source}, is {text} the date {' or '.join(dict.fromkeys(dates.values()))}?",
+            answers=choices("date_order", {f"{day} ({ORDERS[order]})": order for order, day in dates.items()}),
         )
     return order
+
+
+def _telling_date(stamps: list[ParsedStamps], orders: list[str]) -> tuple[str, dict[str, str]]:
+    """Pick the date that best tells these orders apart, and give its text and, in words, the day that each makes it."""
+    spelled = (item for one in stamps for item in one.days.items())
+    text, days = max(spelled, key=lambda item: len({item[1][order] for order in orders}))
+    return text, {order: f"{days[order].day} {days[order]:%B %Y}" for order in orders}
 
 
 def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str, Times]:
@@ -140,7 +159,11 @@ def _candidate_orders(stamps: list[ParsedStamps], given: str | None) -> dict[str
         return {ANY_ORDER: np.concatenate([one.by_order[ANY_ORDER] for one in stamps] or [np.empty(0, np.int64)])}
     refusals = {order: why for one in order_dependent for order, why in one.refusals.items()}
     if given in refusals:
-        raise InputError(f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.")
+        raise InputError(
+            f"{refusals[given]} cannot be {ORDERS[given]}. Correct --date-order, or leave it out.",
+            question=f"In {refusals[given]} cannot be {ORDERS[given]}. In which order are the dates?",
+            answers=choices("date_order", {ORDERS[one].capitalize(): one for one in ORDERS if one not in refusals}),
+        )
     orders = [given] if given else [order for order in ORDERS if order not in refusals]
     if not orders:
         raise MixedOrdersError(refusals)

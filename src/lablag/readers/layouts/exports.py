@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, listed, name_choices
 from lablag.options.settings import ReadingOptions
 from lablag.readers.layouts.headers import NoTableError, find_header
 from lablag.readers.layouts.tables import Export
@@ -48,7 +48,8 @@ def open_exports(
 
 def _open_export(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
     """Find a grid's header and time columns, and begin the account of how it is read."""
-    header = find_header(grid, options.lab_header if is_lab else options.header)
+    option = "lab_header" if is_lab else "header"
+    header = find_header(grid, getattr(options, option), option)
     if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report
         raise NoTableError(f"{grid.source}: the file has a header but no rows. Export it again.")
     check_size(grid.source, 0, len(header.headings))
@@ -83,7 +84,13 @@ def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool)
     if len(kept) > 1 and not any(one.time_columns for one in kept) and not chosen:
         sheets = [export.source for export in kept if export.grid.form.startswith("workbook")]
         if len(sheets) > 1:
-            raise InputError(f"{listed(sheets)} each hold a table without times. Choose with --sheet.")
+            option, names = "lab_sheet" if is_lab else "sheet", (one.grid.name for one in kept if one.grid.workbook)
+            raise InputError(
+                f"{listed(sheets)} each hold a table without times. Choose with --sheet.",
+                question=f"{listed(sheets)} each hold a table without times. Which sheet is to be read?",
+                answers=name_choices(option, names, in_list=True),
+                option=option,
+            )
     sources = {export.source for export in kept}
     if passed := [grid.source for grid in grids if grid.source not in sources]:
         kept[0].notes.append(f"Passed over, as holding no table of readings with times: {', '.join(passed[:10])}.")

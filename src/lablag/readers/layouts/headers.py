@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from lablag._utils.arrays import Ints
-from lablag._utils.errors import InputError
+from lablag._utils.errors import MOST_ANSWERS, InputError, choices, listed
 from lablag.readers.sources.cell_kinds import CellKind, kind_of
 from lablag.readers.sources.grids import Grid
 from lablag.readers.text import vocabulary as vocab
@@ -46,8 +46,8 @@ class NoTableError(InputError):
     """A file or sheet holds no table, which is no fault if it only lies beside those that do."""
 
 
-def find_header(grid: Grid, names_line: int | None) -> TableHeader:
-    """Find a grid's header. `names_line` is the line that the user gives for the names, or 0 if there are none."""
+def find_header(grid: Grid, names_line: int | None, option: str) -> TableHeader:
+    """Find a grid's header. `names_line` is the line of names that the user gives as `option`, or 0 for none."""
     if grid.names is not None:
         return TableHeader([_with_unit(Heading(name)) for name in grid.names])
     width = max(map(len, grid.head), default=0)
@@ -57,7 +57,20 @@ def find_header(grid: Grid, names_line: int | None) -> TableHeader:
     names_row = None
     if names_line:
         if names_line not in grid.head_lines[: len(grid.head)]:
-            raise InputError(f"{grid.source}: there is no {grid.row_word} {names_line} of names. Correct --header.")
+            above = range(_first_data_row(kinds, grid.head) or 0)[-MOST_ANSWERS + 1 :]
+            lines = {
+                f"{grid.row_word.capitalize()} {grid.head_lines[row]}: {listed(grid.head[row], 3)}": grid.head_lines[
+                    row
+                ]
+                for row in above
+                if kinds[row].any()
+            }
+            raise InputError(
+                f"{grid.source}: there is no {grid.row_word} {names_line} of names. Correct --header.",
+                question=f"{grid.source} has no {grid.row_word} {names_line}. Where are the names of its columns?",
+                answers=choices(option, lines | {"It has no names": 0}),
+                option=option,
+            )
         names_row = list(grid.head_lines).index(names_line)
     top = 0 if names_row is None else names_row + 1
     start = _first_data_row(kinds[top:], grid.head[top:])

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import MOST_ANSWERS, Answer, InputError, choices, listed, name_choices
 from lablag.readers.layouts.headers import Heading
 from lablag.readers.layouts.tables import TableBody
 from lablag.readers.layouts.time_columns import TimeColumn
@@ -60,8 +61,17 @@ def rename_repeated(table: TableBody, segments: list[Segment]) -> None:
     export.note(f"repeated names are told apart as {listed(renamed, 8)}.")
 
 
-def targets_among(table: TableBody, labels: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """Find the labels of a long table that are targets. An analysis alone will do if only one sample point has it."""
+def target_choices(unclear: str, targets: Collection[str], names: Iterable[str]) -> list[Answer]:
+    """Offer each of some names in place of one of the targets."""
+    offered = {name: [name if one == unclear else one for one in targets] for name in names if name not in targets}
+    return choices("target", offered)[:MOST_ANSWERS]
+
+
+def targets_among(table: TableBody, labels: list[tuple[str, ...]], *, by_point: bool) -> dict[tuple[str, ...], str]:
+    """Find the labels of a long table that are targets. An analysis alone will do if only one sample point has it.
+
+    `by_point` says that each label starts with its sample point.
+    """
     found, conventions = {}, table.context.conventions
     for target in table.context.targets:
         whole = conventions.analyses.get(target, target)
@@ -72,9 +82,15 @@ def targets_among(table: TableBody, labels: list[tuple[str, ...]]) -> dict[tuple
         if not matches and whole == target:
             matches = [parts for parts in labels if target in parts]
         if len(matches) > 1:
+            points = [parts[0] for parts in matches] if by_point else []
             raise InputError(
                 f"{table.export.source}: {target!r} may be {listed(map(JOINER.join, matches))}. "
-                "Give one of these as the target, or choose with --sample-point."
+                "Give one of these as the target, or choose with --sample-point.",
+                question=f"In {table.export.source}, {target!r} may be {listed(map(JOINER.join, matches))}. "
+                "Which is the target?",
+                answers=name_choices("sample_point", points)
+                if len(set(points)) == len(matches)
+                else target_choices(target, table.context.targets, map(JOINER.join, matches)),
             )
         if matches:
             found[matches[0]] = target

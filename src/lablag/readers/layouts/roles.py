@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lablag._utils.arrays import Ints
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, listed, name_choices
 from lablag.options.settings import ReadingOptions
 from lablag.readers.layouts.sample_points import named_point_column
 from lablag.readers.layouts.tables import Export, TableBody
@@ -114,7 +114,11 @@ def find_roles(table: TableBody, columns: list[int], rows: Ints, stamps: ParsedS
                 return None
             raise InputError(
                 f"{table.export.source}: {table.name(tag)!r} names the tags, but their values may be in "
-                f"{listed(map(table.name, numbers or rest))}. Choose with --value-column."
+                f"{listed(map(table.name, numbers or rest))}. Choose with --value-column.",
+                question=f"In {table.export.source}, the column {table.name(tag)!r} names the tags. Which column holds "
+                "their values?",
+                answers=name_choices("value_column", map(table.name, numbers or rest)),
+                option="value_column",
             )
         value = numbers[0]
         if tag is not None and not is_text(tag) and not options.tag_column:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, listed, name_choices
 from lablag.readers.layouts.tables import TableBody
 from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.vocabulary import name_key
@@ -133,7 +133,11 @@ def rows_at_one_point(table: TableBody, column: int, results: dict[int, str], ro
         if len(set(map(name_key, points))) > 1:
             raise InputError(
                 f"{table.export.source}: {target!r} is sampled at {listed(sorted(points))}. Choose one with "
-                f"--sample-point or, if these are no sample points, remove the column {name!r}."
+                f"--sample-point or, if these are no sample points, remove the column {name!r}.",
+                question=f"In {table.export.source}, {target!r} is sampled at {listed(sorted(points))}. Which sample "
+                "point is the sensor for?",
+                answers=name_choices("sample_point", sorted(points)),
+                option="sample_point",
             )
         everywhere |= points
     if len(set(map(name_key, everywhere))) == 1 and not table.context.fitted:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lablag._utils.arrays import Ints
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, listed, name_choices
 from lablag.readers.layouts.naming import column_tag, rename_repeated, targets_among
 from lablag.readers.layouts.quality_columns import blank_bad, quality_columns
 from lablag.readers.layouts.revision_columns import read_revisions
@@ -81,9 +81,16 @@ def _check_one_clock(table: TableBody, sampled: TimeColumn, reported: TimeColumn
         parts_values = any(first < at < second for at in columns) and any(at > second for at in columns)
         is_rival = other.column < sampled.column or other.name in map(table.name, sampled.columns)
         if parts_values and is_rival and is_time_name(other.name) and other != reported and not other.empty:
+            # A name that both columns have could not say which is meant.
+            names = [table.name(first), table.name(second)] if table.name(first) != table.name(second) else []
             raise InputError(
                 f"{table.export.source}: columns {first + 1} and {second + 1} both begin times, each before values. "
-                "Give each table a whole date and time under the same heading, or choose one with --time-column."
+                "Give each table a whole date and time under the same heading, or choose one with --time-column.",
+                question=f"In {table.export.source}, both {names[0]!r} and {names[1]!r} hold times. Which gives "
+                "the time of every value in a row?"
+                if names
+                else None,
+                answers=name_choices("time_column", names),
             )
 
 
@@ -210,7 +217,8 @@ def _split_long(table: TableBody, section: TableSection, roles: ColumnRoles, col
             raise InputError(f"{table.place(rows[positions[0]])}: {table.name(naming[-1])!r} is empty. Name the tag.")
         if any(label):
             groups[tuple(filter(None, label))] = positions
-    names = {parts: JOINER.join(parts) for parts in groups} | targets_among(table, list(groups))
+    targets = targets_among(table, list(groups), by_point=naming[0] == roles.point)
+    names = {parts: JOINER.join(parts) for parts in groups} | targets
     units, descriptions = (
         (np.zeros(len(rows), np.int8), [""]) if at is None else table.cells(at, rows).labels()
         for at in (roles.unit, roles.description)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, choices
 from lablag.readers.limits import check_size
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.timestamps.dates import sorted_unique
@@ -77,16 +77,22 @@ def tag_series(pieces: list[tuple[Segment, int]], repeats: str | None) -> tuple[
     if len(clashes) and not repeats:
         places = [(one, row) for (one, _), some in zip(pieces, rows, strict=True) for row in some.tolist()]
         first, second = (one.place(row) for one, row in (places[at] for at in order[clashes[0] - 1 : clashes[0] + 1]))
+        stamp, name = format_time(times[clashes[0]], segment.zone), segment.tags[column].name
         if segment.workbook and (segment.tags[column].levels or 4 * len(clashes) > len(times)):
             remedy = "If that sheet is a list of events, name the others with --sheet. If not, remove one of the rows."
+            option, other_way = "sheet", "If that sheet is a list of events, name the other sheets instead."
         else:
             remedy = (
                 "If summer time ended here, give --timezone. Otherwise remove one of the rows, or give --repeats last "
                 "or --repeats mean."
             )
+            option, other_way = "timezone", "If summer time ended here, give the plant's time zone instead."
+        rules = {"The later row": "last"} | ({} if segment.tags[column].levels else {"Their mean": "mean"})
         raise InputError(
-            f"{second}: the stamp {format_time(times[clashes[0]], segment.zone)} is repeated from {first}, and "
-            f"{segment.tags[column].name!r} disagrees. {remedy}"
+            f"{second}: the stamp {stamp} is repeated from {first}, and {name!r} disagrees. {remedy}",
+            question=f"{name!r} has two values at {stamp}, in {first} and in {second}: which counts? {other_way}",
+            answers=choices("repeats", rules),
+            option=option,
         )
     if len(clashes) and repeats == "mean" and not segment.tags[column].levels:
         return times[starts], np.add.reduceat(values, starts) / (ends - starts)

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
 from lablag._utils.arrays import Floats
-from lablag._utils.errors import InputError, listed, suggest
+from lablag._utils.errors import Answer, InputError, choices, listed, suggest
 from lablag.options.settings import ReadingOptions
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text.numerals import MARK_NAMES, is_number
@@ -20,6 +21,7 @@ Targets = Mapping[str, Sequence[str]]
 Pieces = list[tuple[Segment, int]]
 
 _MOST_NUMERIC_LEVELS = 12
+_MOST_GRADES_OFFERED = 3  # more have too many orders to choose from
 _STRAY_WORDS = 0.05  # for each number; so few are status words, and not levels of a category
 
 
@@ -45,11 +47,28 @@ def _read_grades(segment: Segment, column: int, grades: Sequence[str], missing: 
     places = dict.fromkeys(missing, np.nan) | {grade_key(grade): 1.0 + at for at, grade in enumerate(grades)}
     for code, text in enumerate(texts):
         if grade_key(text) not in places and not means_no_value(text):
+            place, name = segment.place(int((codes == code).argmax())), segment.tags[column].name
             raise InputError(
-                f"{segment.place(int((codes == code).argmax()))}: {text[:40]!r} is not a grade of "
-                f"{segment.tags[column].name!r}. {suggest(text, grades)} Correct it, or add it to --grades."
+                f"{place}: {text[:40]!r} is not a grade of {name!r}. {suggest(text, grades)} Correct it, or add it "
+                "to --grades.",
+                question=f"In {place}, {text[:40]!r} is none of the grades of {name!r}, which are "
+                f"{listed(grades, 12)}. Does it mean that there is no result, or is it another grade?",
+                answers=_no_result(text),
+                option="grades",
             )
     segment.values[:, column] = np.array([places.get(grade_key(text), np.nan) for text in texts])[codes]
+
+
+def _no_result(word: str) -> list[Answer]:
+    """Offer to count a word among the results as a missing one."""
+    return choices("missing", {f"{word[:40]!r} means no result": [word]})
+
+
+def _orders_of_grades(name: str, words: list[str]) -> list[Answer]:
+    """Offer each order that a few words could have as a target's grades."""
+    distinct = {grade_key(word): word for word in words}.values()
+    orders = permutations(distinct) if 2 <= len(distinct) <= _MOST_GRADES_OFFERED else ()
+    return choices("grades", {" < ".join(order): {name: list(order)} for order in orders})
 
 
 def _read_words(
@@ -85,9 +104,19 @@ def _read_words(
             f"{MARK_NAMES[firsts[word][0].mark]}, as the others have. Write all one way, or give --decimal."
         )
     if is_target and others:
+        asked = (
+            f"In {place(others[0])}, the result {others[0][:40]!r} for {name!r} is not a number. Does it mean that "
+            "there is no result?"
+            if count
+            else f"In {pieces[0][0].source}, the results for {name!r} are the words {listed(others, 12)}. If they are "
+            "grades, what is their order, from the lowest?"
+        )
         raise InputError(
             f"{place(others[0])}: the result {others[0][:40]!r} for {name!r} is not a number. Replace it with one, or "
-            "give it to --missing. If it is a grade, give their order with --grades."
+            "give it to --missing. If it is a grade, give their order with --grades.",
+            question=asked,
+            answers=_no_result(others[0]) if count else _orders_of_grades(name, others),
+            option=None if count else "grades",
         )
     # PI writes "Shutdown" among any tag's numbers, but among words it may be a state.
     few = sum(counts[word] for word in others if word != "Shutdown" or not count) <= _STRAY_WORDS * count

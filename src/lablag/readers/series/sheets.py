@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import InputError, listed, name_choices
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text.vocabulary import JOINER
 
@@ -22,9 +22,13 @@ def keep_sheets_apart(
     for name, pieces in by_tag([one for one in segments if one.workbook]).items():
         overlap = any(_differ(*one, *other) for one, other in combinations(pieces, 2))
         if overlap and name in targets and option:
+            workbook, sheets = pieces[0][0].workbook, dict.fromkeys(one.sheet for one, _ in pieces)
+            clash = f"the sheets {listed(sheets)} each have {name!r} for the same period"
             raise InputError(
-                f"{pieces[0][0].workbook}: the sheets {listed(dict.fromkeys(one.sheet for one, _ in pieces))} each "
-                f"have {name!r} for the same period, as different sample points would. Choose with {option}."
+                f"{workbook}: {clash}, as different sample points would. Choose with --{option.replace('_', '-')}.",
+                question=f"In {workbook}, {clash}. Which is to be read?",
+                answers=name_choices(option, sheets, in_list=True),
+                option=option,
             )
         for segment, column in pieces if name not in targets else ():
             if (own := f"{segment.sheet}{JOINER}{name}") in fitted or (overlap and name not in fitted):

@@ -83,7 +83,11 @@ def _encoding(head: bytes, source: str) -> str:
     )
     if found := from_bytes(words, cp_isolation=pages, threshold=1.0, preemptive_behaviour=False).best():
         return found.encoding
-    raise InputError(f"{source}: this is not text, Excel or Parquet. Save it as CSV in UTF-8, or give --encoding.")
+    raise InputError(
+        f"{source}: this is not text, Excel or Parquet. Save it as CSV in UTF-8, or give --encoding.",
+        question=f"{source} does not look like text, Excel or Parquet. If it is text, which encoding was it saved in?",
+        option="encoding",
+    )
 
 
 def _fixed_gaps(lines: list[str], gap: str) -> str | None:

@@ -19,7 +19,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, choices
 from lablag.readers.limits import MOST_FILES, check_unpacked
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -32,6 +32,13 @@ _TABLE = re.compile(r"\.(csv|tsv|txt|dat|prn|xls[xmb]?|ods|parquet|pq|gz|bz2|xz|
 _TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 _USUAL_PACKING = 4
 # zipfile raises RuntimeError for a password and for a method that it lacks.
+_USUAL_ENCODINGS = {
+    "Western European": "cp1252",
+    "Central European": "cp1250",
+    "Cyrillic": "cp1251",
+    "Chinese": "gb18030",
+    "Japanese": "cp932",
+}
 _DAMAGE = (pa.ArrowException, csv.Error, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
 
 
@@ -53,7 +60,10 @@ def naming_errors(source: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"{source}: its text cannot be decoded ({error}). Give --encoding, or save as UTF-8."
+            f"{source}: its text cannot be decoded ({error}). Give --encoding, or save as UTF-8.",
+            question=f"The text of {source} cannot be decoded. Which encoding was it saved in?",
+            answers=choices("encoding", _USUAL_ENCODINGS),
+            option="encoding",
         ) from error
     except (*_DAMAGE, zipfile.BadZipFile, tarfile.TarError) as error:
         raise InputError(f"{source}: cannot be read ({str(error)[:200]}). Export it again.") from error

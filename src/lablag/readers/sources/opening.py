@@ -75,7 +75,8 @@ def open_grids(file: InputFile, options: ReadingOptions, is_lab: bool) -> list[G
         if head.startswith(b"PAR1"):
             return [parquet_grid(file)]
         if head.startswith(_WORKBOOKS):
-            return sheet_grids(file, head + stream.read(), options.lab_sheet if is_lab else options.sheet)
+            option = "lab_sheet" if is_lab else "sheet"
+            return sheet_grids(file, head + stream.read(), getattr(options, option), option)
         for start, what in _OTHER_FORMATS.items():
             if re.match(start, head):
                 raise InputError(f"{file.source}: this is {what}. Open it in Excel, and save it as .xlsx or CSV.")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from lablag._utils.errors import InputError, suggest
+from lablag._utils.errors import InputError, name_choices, suggest
 from lablag.readers.limits import MOST_SHEET_CELLS, check_size, check_unpacked
 from lablag.readers.sources.files import InputFile
 from lablag.readers.sources.grids import Grid, RowBlock, as_column, as_text, head_of
@@ -21,8 +21,8 @@ _NEEDED_PART = re.compile(r"(?i)(\.xml|\.rels|\.bin|^mimetype)$")
 _PIECE = 8 << 20
 
 
-def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid]:
-    """Open a workbook's `chosen` sheets as grids or, if none is chosen, all that are visible."""
+def sheet_grids(file: InputFile, content: bytes, chosen: list[str], option: str) -> list[Grid]:
+    """Open the sheets of a workbook that are `chosen` with `option` as grids, or else all that are visible."""
     if content.startswith(b"PK"):
         content = _unpacked(file.source, content)
     try:
@@ -31,7 +31,12 @@ def sheet_grids(file: InputFile, content: bytes, chosen: list[str]) -> list[Grid
             visible = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
             names = [name for name in book.sheet_names if name in chosen] or visible
             if chosen and not set(chosen) & set(names):
-                raise InputError(f"{file.source}: there is no sheet {chosen[0]!r}. {suggest(chosen[0], names)}")
+                raise InputError(
+                    f"{file.source}: there is no sheet {chosen[0]!r}. {suggest(chosen[0], names)}",
+                    question=f"{file.source} has no sheet {chosen[0]!r}. Which of its sheets is to be read?",
+                    answers=name_choices(option, names, in_list=True),
+                    option=option,
+                )
             grids = []
             for name in names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)

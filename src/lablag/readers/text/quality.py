@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
-from lablag._utils.errors import InputError, listed
+from lablag._utils.errors import MOST_ANSWERS, Answer, InputError, choices, listed
 from lablag.readers.text import vocabulary as vocab
 from lablag.readers.text.cells import ColumnCells
 from lablag.readers.text.vocabulary import name_key
@@ -70,11 +70,22 @@ def bad_rows(
             is_good = not name_key(text) or vocab.GOOD_QUALITY.fullmatch(name_key(text))
             verdicts[place] = 1 if is_good else 0 if is_bad or vocab.means_no_value(text) else np.nan
     if (unknown := used & np.isnan(verdicts)).any() and used.sum() > 1:
+        every = np.array(texts)
+        held = f"the quality column {name!r} holds {listed(every[used].tolist(), 8)}"
         raise InputError(
-            f"{source}: the quality column {name!r} holds {listed(np.array(texts)[used].tolist(), 8)}, and it is not "
-            f"clear whether {texts[int(unknown.argmax())]!r} is good. Name each good one with --good-quality."
+            f"{source}: {held}, and it is not clear whether {texts[int(unknown.argmax())]!r} is good. Name each good "
+            "one with --good-quality.",
+            question=f"In {source}, {held}. Which of these mark a good reading?",
+            answers=_good_codes(every[(verdicts == 1) & (every != "")].tolist(), every[unknown].tolist()),
+            option="good_quality",
         )
     return (verdicts == 0)[codes]
+
+
+def _good_codes(known: list[str], unknown: list[str]) -> list[Answer]:
+    """Offer the codes that are `known` to be good: alone, with all of the `unknown` ones, and with each of those."""
+    offered = [known, *([*known, one] for one in unknown[: MOST_ANSWERS - 2]), known + unknown]
+    return choices("good_quality", {listed(codes, 8): codes for codes in offered if codes})
 
 
 def _number(text: str) -> float:

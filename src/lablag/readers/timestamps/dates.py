@@ -66,6 +66,7 @@ class ParsedStamps:
     in_utc: bool = False  # though without an offset, as epoch numbers are
     ambiguous: str = ""  # the place and text of a stamp that depends on the order
     refusals: dict[str, str] = field(default_factory=dict)  # why each other order does not fit
+    days: dict[str, dict[str, date]] = field(default_factory=dict)  # by text and order, where that matters
     dotted: bool = False
     dates_only: bool = False  # it is text that has no time of day
 
@@ -217,6 +218,7 @@ def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
         zone,
         ambiguous="" if differing is None else first(differing),
         refusals=refusals,
+        days={spellings[number]: readings[number] for number in order_dependent},
         dotted=all(spellings[number].count(".") >= 2 for number in order_dependent),
         dates_only=not nanos.any() and not matching(text, ":").any(),
     )

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from lablag._utils.arrays import Flags, Ints, Times
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, choices, name_choices
 from lablag.readers.timestamps.dates import BLANK, ParsedStamps, from_index, parse_stamps
 from lablag.readers.timestamps.spellings import ANY_ORDER, RowLocator
-from lablag.timeline.clock import DAY, HOUR, format_time, to_index
+from lablag.timeline.clock import DAY, HOUR, MINUTE, format_offset, format_time, to_index
 
 _GIVE_A_ZONE = "Write both one way, or give --timezone (such as Europe/Berlin) for the stamps without one."
 _CHANGING_MONTHS = (3, 4, 10, 11)  # in which summer time ends, north or south
@@ -90,7 +90,10 @@ def _check_no_repeated_hour(wall_times: Times, place: RowLocator) -> None:
         row = int(rows[changes.argmax()])
         raise InputError(
             f"{place(row)}: time steps back to {format_time(wall_times[row], None)}, and an hour is repeated, as when "
-            "summer time ends. Give the plant's --timezone, such as Europe/Berlin."
+            "summer time ends. Give the plant's --timezone, such as Europe/Berlin.",
+            question=f"In {place(row)}, time steps back to {format_time(wall_times[row], None)}, as when summer time "
+            "ends. What is the plant's time zone?",
+            option="timezone",
         )
 
 
@@ -102,9 +105,15 @@ def _localized(wall_times: Times, timezone: str, place: RowLocator, *, in_order:
     early, late = np.minimum(one, other).view(np.int64), np.maximum(one, other).view(np.int64)
     if (skipped := (early == BLANK) & (wall_times != BLANK)).any():
         row = int(skipped.argmax())
+        before = (index[row] - pd.Timedelta(days=2)).tz_localize("UTC").tz_convert(timezone)
+        winter = format_offset(pd.Timedelta(before.utcoffset() or 0).value // MINUTE)
         raise InputError(
             f"{place(row)}: the clocks of {timezone} skip {index[row]}, so that time is missing there. If the "
-            "stamps stay on winter time all year, give a fixed --timezone such as +01:00."
+            "stamps stay on winter time all year, give a fixed --timezone such as +01:00.",
+            question=f"{place(row)} has the time {index[row]}, which the clocks of {timezone} skip. Which time zone, "
+            "or fixed offset from UTC, are the stamps in?",
+            answers=choices("timezone", {f"Winter time all year ({winter})": winter}),
+            option="timezone",
         )
     twice, notes = np.flatnonzero(early != late), []
     for day in np.unique(wall_times[twice] // DAY):
@@ -149,5 +158,9 @@ def check_same_clock(zones: dict[str, str | None], remedy: str = _GIVE_A_ZONE) -
     zoned, naive = ([source for source, zone in zones.items() if bool(zone) == has] for has in (True, False))
     if zoned and naive:
         raise InputError(
-            f"Mixed time zones: the times of {zoned[0]} have a zone, and those of {naive[0]} have none. {remedy}"
+            f"Mixed time zones: the times of {zoned[0]} have a zone, and those of {naive[0]} have none. {remedy}",
+            question=f"The times of {zoned[0]} have a time zone, and those of {naive[0]} have none. Which zone are "
+            "those in?",
+            answers=name_choices("timezone", [zones[zoned[0]] or "", "UTC"]),
+            option="timezone",
         )
