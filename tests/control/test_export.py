@@ -34,6 +34,14 @@ def exported():
     return lablag.export(fitted(**QUICK))
 
 
+def test_the_files_are_those_that_the_command_writes(exported, run, tmp_path):
+    exported[0].sensor.save(tmp_path / "y.lablag")
+    assert run("export", "y.lablag", "--dialect", "siemens").code == 0
+    files = exported[0].files("y", "siemens")
+    assert list(files) == ["y.scl", "y.coefficients.csv", "y.vectors.csv"]
+    assert files == {name: (tmp_path / name).read_bytes() for name in files}
+
+
 @pytest.mark.parametrize("logged", [False, True])
 def test_the_terms_recover_a_plant_of_first_order(logged):
     target = np.exp((TARGET - 30) / 4) if logged else TARGET

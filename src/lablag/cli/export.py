@@ -39,15 +39,14 @@ def export(
 ) -> None:
     """Write a compact sensor as code for a control system, with a coefficient sheet and test vectors."""
     from lablag.control.code.dialects import DIALECTS
-    from lablag.control.sheet import coefficient_sheet, sheet_settings
-    from lablag.control.vectors import acceptance_vectors
+    from lablag.control.compact import BESIDE_THE_CODE
+    from lablag.control.sheet import sheet_settings
 
     loaded, inputs = load_sensor(sensor, reading), [sensor, *files, *lab]
     by_suffix = {one.suffix.lower(): name for name, one in DIALECTS.items()}
     dialect = dialect or by_suffix.get(output.suffix.lower() if output else "", "iec")
     code = output or sensor.with_suffix(DIALECTS[dialect].suffix)
-    beside = {"sheet": "coefficients.csv", "vectors": "vectors.csv"}
-    beside |= {} if loaded.settings.is_compact else {"sensor": "compact.lablag"}
+    beside = BESIDE_THE_CODE | ({} if loaded.settings.is_compact else {"sensor": "compact.lablag"})
     paths = {name: code.parent / f"{code.stem}.{ending}" for name, ending in beside.items()}
     paths |= {"report": report_beside(paths["sensor"])} if "sensor" in paths else {}
     places.check_outputs([code], inputs)
@@ -56,11 +55,9 @@ def export(
 
     compact, found = lablag.export(loaded, files or None, lab or None, target=target, max_tags=max_tags)
     note_data(compact.sensor.reading_notes if files else [], {})
-    contents = {
-        code: compact.code(dialect).encode("ascii"),
-        paths["sheet"]: coefficient_sheet(compact).encode("utf-8-sig"),
-        paths["vectors"]: acceptance_vectors(compact).to_csv(index=False).encode("ascii"),
-    }
+    # The code keeps the name that -o gives it, whatever that ends in.
+    wanted = code, paths["sheet"], paths["vectors"]
+    contents = dict(zip(wanted, compact.files(code.stem, dialect).values(), strict=True))
     if "sensor" in paths:
         from lablag.report import render_report
 

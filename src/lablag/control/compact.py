@@ -15,7 +15,9 @@ from lablag.control.block.function_block import FunctionBlock, memory_steps
 from lablag.control.block.pins import input_levels
 from lablag.control.block.steps import cold_start
 from lablag.control.code.writing import block_code, find_dialect
+from lablag.control.sheet import coefficient_sheet
 from lablag.control.terms import Term
+from lablag.control.vectors import acceptance_vectors
 from lablag.engine.compact.model import CompactModel
 from lablag.engine.core import Engine
 from lablag.engine.estimator import NO_HORIZON
@@ -25,6 +27,8 @@ from lablag.sensor import SoftSensor
 from lablag.timeline.clock import SECOND
 from lablag.timeline.readings import UNKNOWN_LEVEL
 from lablag.timeline.results import LabResults
+
+BESIDE_THE_CODE = {"sheet": "coefficients.csv", "vectors": "vectors.csv"}  # how each file's name ends
 
 
 class Samples(NamedTuple):
@@ -109,6 +113,37 @@ class Compact:
         True
         """
         return block_code(self.block, self.found, find_dialect(dialect))
+
+    def files(self, stem: str, dialect: str = "iec") -> dict[str, bytes]:
+        """Write the code, the coefficient sheet and the test vectors, as `lablag export` does.
+
+        Parameters
+        ----------
+        stem : str
+            What the name of each file starts with.
+        dialect : {"iec", "siemens", "rockwell", "c"}, default "iec"
+            The language of the code, as for `code`.
+
+        Returns
+        -------
+        dict of str to bytes
+            The name and the content of each of the three files, in that order.
+
+        Examples
+        --------
+        >>> import lablag
+        >>> from lablag.plants import simulate_column
+        >>> plant = simulate_column(days=12, faults=False)
+        >>> sensor = lablag.SoftSensor("C4", "2h", "compact", tags=["steam_flow"], folds=1)
+        >>> compact, found = lablag.export(sensor.fit(plant.process, plant.lab))
+        >>> list(compact.files("c4"))
+        ['c4.st', 'c4.coefficients.csv', 'c4.vectors.csv']
+        """
+        return {
+            f"{stem}{find_dialect(dialect).suffix}": self.code(dialect).encode("ascii"),
+            f"{stem}.{BESIDE_THE_CODE['sheet']}": coefficient_sheet(self).encode("utf-8-sig"),
+            f"{stem}.{BESIDE_THE_CODE['vectors']}": acceptance_vectors(self).to_csv(index=False).encode("ascii"),
+        }
 
     def run(self, inputs: Floats, samples: Samples) -> tuple[Floats, Ints, float]:
         """Give what the block must give from a cold start, if it is called once each step with `Clock` unwired.

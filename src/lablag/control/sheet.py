@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.files import without_formula
-from lablag.control.compact import Compact
+from lablag.control.exported import Exported
 from lablag.engine.compact.admission import longest_age
 from lablag.engine.compact.model import SURPRISING
 from lablag.engine.core import Engine
@@ -16,7 +16,7 @@ from lablag.training.lab.transform import LOG
 _NOTE = "These are the nearest first-order terms and bias update. Only the code is the sensor that was validated."
 
 
-def sheet_settings(compact: Compact) -> dict[str, Any]:
+def sheet_settings(compact: Exported) -> dict[str, Any]:
     """Give the numbers of a plain bias update that comes nearest to the sensor. Times are in steps."""
     engine = compact.sensor.fitted.engine
     estimator, target, period = engine.estimators[0], engine.estimators[0].target, compact.step
@@ -66,7 +66,7 @@ def _share_taken(engine: Engine) -> float:
     return float(((answers[1] - answers[0]) / error).clip(0, 1)[0])
 
 
-def coefficient_sheet(compact: Compact) -> str:
+def coefficient_sheet(compact: Exported) -> str:
     """Write the sheet as CSV, with times in seconds."""
     sheet, settings = io.StringIO(), sheet_settings(compact)
     response_header = ["input", "unit", "gain", "centre", "dead_time_s", "time_constant_s"]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from lablag._utils.arrays import Floats, Ints
 from lablag.control.block.pins import input_levels
-from lablag.control.compact import Compact
+from lablag.control.exported import Exported
 from lablag.control.kept_steps import kept_readings
 from lablag.timeline.clock import SECOND
 from lablag.timeline.results import LabResults
@@ -15,7 +15,7 @@ _PAUSE_AT, _PAUSE = 400, 40
 _TOLERANCE = 1e-3  # of the target's standard deviation
 
 
-def acceptance_vectors(compact: Compact) -> pd.DataFrame:
+def acceptance_vectors(compact: Exported) -> pd.DataFrame:
     """Give a row for each call, with its inputs and then the outputs that it must give.
 
     They replay the sensor's latest readings, with failed meters, a pause, and results that are wrong or taken back.
@@ -41,7 +41,7 @@ def acceptance_vectors(compact: Compact) -> pd.DataFrame:
     return table.join(shown.set_axis(steps)).assign(Tolerance=tolerance)
 
 
-def _latest_inputs(compact: Compact) -> Floats:
+def _latest_inputs(compact: Exported) -> Floats:
     """Give the input pins at the latest steps that worked, forward and back again if those are too few."""
     engine = compact.sensor.fitted.engine
     readings = kept_readings(engine).values[engine.history.steps.working][-_CALLS:]
@@ -52,7 +52,7 @@ def _latest_inputs(compact: Compact) -> Floats:
     return np.array(columns, np.float32).T.astype(float)
 
 
-def _with_faults(compact: Compact, inputs: Floats) -> Floats:
+def _with_faults(compact: Exported, inputs: Floats) -> Floats:
     """Spike, freeze and fail the first inputs, lose them all for a while, and test each run condition both ways."""
     engine, numbers = compact.sensor.fitted.engine, [at for at, term in enumerate(compact.terms) if term.level is None]
     for turn, column in enumerate(numbers[:3]):
