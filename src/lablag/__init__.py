@@ -7,6 +7,8 @@ lazy from lablag.auditing.workflow import audit as audit
 lazy from lablag.control.exporting import export as export
 lazy from lablag.control.identification.study import gains as gains
 lazy from lablag.journal.backups import backup as backup
+lazy from lablag.live.deployment.settings_text import service_settings as service_settings
+lazy from lablag.live.replay.playing import replay as replay
 lazy from lablag.options.files import read_settings as read_settings
 lazy from lablag.readers.tidy import read as read
 lazy from lablag.report.audit.audit_page import write_audit as write_audit

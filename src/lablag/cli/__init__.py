@@ -59,6 +59,7 @@ class _Commands(click.Group):
         advice.optimize,
         export.export,
         gains.gains,
+        service.replay,
         service.serve,
         service.backup,
         audit.audit,

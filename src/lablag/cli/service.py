@@ -1,16 +1,46 @@
-"""The commands that run sensors live and keep them up: serve, backup and refit."""
+"""The commands that run sensors live and keep them up: replay, serve, backup and refit."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import click
 
 import lablag
 from lablag._utils.errors import InputError
 from lablag.cli import places
 from lablag.cli.arguments import load_sensor
 from lablag.cli.output import log_to_standard_error, note_data, print_json, print_outcome, print_scores, progress, say
-from lablag.cli.parameters import JSON, Paths, argument, command, flag, output_file, sensor_command
+from lablag.cli.parameters import (
+    EXPORTS,
+    JSON,
+    READING,
+    SENSOR,
+    TRUST,
+    Paths,
+    argument,
+    command,
+    flag,
+    option,
+    output_file,
+    sensor_command,
+)
 from lablag.options.files import report_beside
+
+
+@command(
+    SENSOR,
+    TRUST,
+    EXPORTS,
+    "lab",
+    option("--port", "N", "The dashboard's port.", "any free one", type=click.IntRange(0, 65_535)),
+    "lab_delay",
+    READING,
+)
+def replay(sensor: Path, files: Paths, lab: Paths, port: int | None, **reading: Any) -> None:
+    """Play files that are later than a saved sensor's fit through the live dashboard."""
+    log_to_standard_error()
+    lablag.replay(load_sensor(sensor, reading), files, lab or None, port=port or 0, trust=reading["trust"])
 
 
 @command(argument("settings", "FILE", "A TOML file of sensors and connections."))

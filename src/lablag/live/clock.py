@@ -19,13 +19,16 @@ class PlantClock:
 
     def __init__(self, config: PlantConfig) -> None:
         self.zone, self.follows_data = config.timezone, config.clock == "data"
+        self.runs_on = True  # from the newest reading; without that, a record's last state never turns stale
         self._lateness = config.lateness.value
         self._newest, self._observed_at = LONG_AGO, time.monotonic_ns()
         self._past: deque[tuple[int, int]] = deque([(0, LONG_AGO)])  # when it was asked, and what it said
 
     def now(self) -> int:
         """Give the plant's time. In a replay it runs on from the newest reading, so silence turns a sensor stale."""
-        return self._newest + time.monotonic_ns() - self._observed_at if self.follows_data else time.time_ns()
+        if not self.follows_data:
+            return time.time_ns()
+        return self._newest + (time.monotonic_ns() - self._observed_at) * self.runs_on
 
     def observe(self, stamp: int) -> None:
         """Note a reading's stamp, which moves the time on in a replay."""

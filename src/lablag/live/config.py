@@ -93,14 +93,14 @@ class PlantConfig(ConfigSection):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Read and check a settings file."""
-        return _checked(cls, read_toml(path) | {"source": Path(path)}, Path(path), ())
+        return checked_table(cls, read_toml(path) | {"source": Path(path)}, Path(path), ())
 
     def section[M: BaseModel](self, name: str, model: type[M]) -> M:
         """Check one connection's table against its model, and give it as that model."""
-        return _checked(model, getattr(self, name), self.source, (name,))
+        return checked_table(model, getattr(self, name), self.source, (name,))
 
 
-def _checked[M: BaseModel](model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
+def checked_table[M: BaseModel](model: type[M], table: Any, source: Path, within: tuple[str, ...]) -> M:
     """Validate a table of the settings, and turn the first fault into an `InputError` that names its key."""
     try:
         return model.model_validate(table, context={"folder": source.parent})

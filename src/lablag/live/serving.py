@@ -17,14 +17,14 @@ _CONNECTIONS = {
     "mqtt": "lablag.live.mqtt.connection:MqttConnection",
     "webhook": "lablag.live.automation.webhook:WebhookConnection",
 }
-_GRACE_S = 10  # longer than HTTP waits for the requests under way
+GRACE_S = 10  # longer than HTTP waits for the requests under way
 
 
 async def serve_until_stopped(service: Service) -> None:
     """Run the connections that the settings name, until one of them ends."""
     wanted = (home for name, home in _CONNECTIONS.items() if getattr(service.config, name) is not None)
     connections = [resolve_name(home)(service) for home in wanted]
-    await race(*(connection.run() for connection in connections), grace_s=_GRACE_S)
+    await race(*(connection.run() for connection in connections), grace_s=GRACE_S)
 
 
 def serve(config: PlantConfig) -> None:

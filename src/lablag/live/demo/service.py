@@ -14,6 +14,7 @@ from lablag._utils.errors import InputError
 from lablag.live.config import PlantConfig
 from lablag.live.demo.server import PlantServer
 from lablag.live.lab.results import NewResult
+from lablag.live.replay.feeds import LabFeed
 from lablag.live.service import Service
 from lablag.live.serving import serve_until_stopped
 from lablag.live.tasks import race
@@ -90,22 +91,20 @@ async def _play(
 ) -> None:
     """Serve, while feeding the simulation's readings to the OPC UA server and its results to the lab desk."""
     delay, later = pd.Timedelta(run.lab_delay), run.process[run.process.index > cut]
-    results = run.lab[run.target].set_axis(run.lab.index + delay)  # by report time
+    results = run.lab[run.target][run.lab.index > cut - delay]
+    samples = zip(pd.DatetimeIndex(results.index), results, strict=True)
+    lab = LabFeed((NewResult(at.value, value, reported=(at + delay).value) for at, value in samples), "simulated lab")
 
-    async def advance(rows: pd.DataFrame, after: pd.Timestamp) -> None:
-        """Post the results reported since `after`, and show the next rows on the server."""
-        due = results[(results.index > after) & (results.index <= rows.index[-1])]
-        reports = zip(pd.DatetimeIndex(due.index), due, strict=True)
-        new = [NewResult((at - delay).value, value, reported=at.value) for at, value in reports]
-        if new:
-            await asyncio.to_thread(service.lab.post, "butane", new, "simulated lab")
+    async def advance(rows: pd.DataFrame) -> None:
+        """Post the results reported by the end of the next rows, and show those on the server."""
+        await asyncio.to_thread(lab.post_until, service, "butane", rows.index[-1].value)
         await server.show(rows)
 
     async def operate() -> None:
         """Play the simulation row by row, and then stop the server."""
         for place in range(head, len(later)):
             await asyncio.sleep(STEP_S)
-            await advance(later.iloc[place : place + 1], later.index[place - 1])
+            await advance(later.iloc[place : place + 1])
         await asyncio.sleep(3 * service.config.lateness.total_seconds())
         await server.stop()
         say("The simulation has ended, so the status turns bad. The dashboard stays until you press Ctrl-C.")
@@ -113,7 +112,7 @@ async def _play(
 
     head = int((later.index <= cut + _HEAD_START).sum())
     await server.build(later, {f"C4.{role}": kind for role, kind in _OUTPUTS.items()})
-    await advance(later[:head], cut)
+    await advance(later[:head])
     await server.start()
     try:
         await race(serve_until_stopped(service), operate())

@@ -1,0 +1,1 @@
+"""What puts a fitted sensor into service."""

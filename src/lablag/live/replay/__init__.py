@@ -1,0 +1,1 @@
+"""A sensor's later files, played through the service and its dashboard."""
