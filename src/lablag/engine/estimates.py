@@ -13,7 +13,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.engine.forecasting.forecaster import Forecast
 from lablag.engine.status import Reason, Status, status_of
 from lablag.engine.trust import familiarity, outliers
-from lablag.engine.trust.doubts import FAILED_LIMIT, Answer, doubts
+from lablag.engine.trust.doubts import FAILED_LIMIT, JudgedEstimates, doubts
 from lablag.preprocessing.inputs import PreparedSteps
 from lablag.timeline.windows import History
 
@@ -71,7 +71,7 @@ def publish(
     own = blend.deviation**2 * blend.share_left
     widening = from_inputs * intervals.normal_multiple(target.coverage) ** 2
     half_width = np.sqrt(own * feedback.multiple[states] ** 2 + widening)
-    answer = Answer(
+    answer = JudgedEstimates(
         blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far
     )
     reasons, faults = doubts(answer, steps, feedback, target)

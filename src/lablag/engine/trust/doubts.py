@@ -21,7 +21,7 @@ IMPLAUSIBLE = 0.25  # of the range of the trusted results, beyond that range
 
 
 @dataclass(frozen=True)
-class Answer:
+class JudgedEstimates:
     """A blend's estimates for some steps, on the internal scale, with what they rest on."""
 
     estimate: Floats
@@ -34,7 +34,7 @@ class Answer:
     is_far: Flags  # many lie far outside it
 
 
-def doubts(answer: Answer, steps: PreparedSteps, feedback: FeedbackState, target: Target) -> tuple[Ints, Ints]:
+def doubts(answer: JudgedEstimates, steps: PreparedSteps, feedback: FeedbackState, target: Target) -> tuple[Ints, Ints]:
     """Give each step's `Reason` flags, and its tags' faults with a remark on those that are unfamiliar."""
     states, faults, excess = answer.states, steps.faults, answer.excess
     is_unfamiliar = answer.is_far | _moves(answer, answer.sensitivity * excess, UNFAMILIAR_LIMIT)
@@ -66,12 +66,12 @@ def doubts(answer: Answer, steps: PreparedSteps, feedback: FeedbackState, target
     return np.array(list(causes)) @ list(causes.values()), faults
 
 
-def _moves(answer: Answer, effects: Floats, limit: float) -> Flags:
+def _moves(answer: JudgedEstimates, effects: Floats, limit: float) -> Flags:
     """Tell where the channels' `effects` (steps, channels) may together move the estimate by `limit` deviations."""
     return np.vecdot(effects, effects) > (limit * answer.deviation) ** 2
 
 
-def _fault_matters(answer: Answer, steps: PreparedSteps, is_checked: Flags) -> Flags:
+def _fault_matters(answer: JudgedEstimates, steps: PreparedSteps, is_checked: Flags) -> Flags:
     """Tell where the estimate leans on a failed or noisy tag, or on a suspect one that no result has checked since."""
     faults = steps.faults[:, steps.channel_tags]
     # A spike is over by the next reading.
@@ -81,7 +81,7 @@ def _fault_matters(answer: Answer, steps: PreparedSteps, is_checked: Flags) -> F
     return failed | _moves(answer, answer.sensitivity * steps.departures * is_open, _SUSPECT_LIMIT)
 
 
-def _is_implausible(answer: Answer, feedback: FeedbackState, target: Target) -> Flags:
+def _is_implausible(answer: JudgedEstimates, feedback: FeedbackState, target: Target) -> Flags:
     """Tell where the estimate is far from every result that the lab has reported, or is negative where none was."""
     if target.grades:
         return np.zeros(len(answer.states), bool)
