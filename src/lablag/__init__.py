@@ -6,6 +6,9 @@ lazy from lablag._utils.workers import cluster as cluster
 lazy from lablag.auditing.workflow import audit as audit
 lazy from lablag.control.exporting import export as export
 lazy from lablag.control.identification.study import gains as gains
+lazy from lablag.exploration.explorer import Exploration as Exploration
+lazy from lablag.exploration.explorer import explore as explore
+lazy from lablag.exploration.thinning import thin as thin
 lazy from lablag.journal.backups import backup as backup
 lazy from lablag.live.deployment.settings_text import service_settings as service_settings
 lazy from lablag.live.replay.playing import replay as replay

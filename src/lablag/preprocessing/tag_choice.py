@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,22 @@ MOST_CHANNELS = 3000
 _IN_LAB_FILE = "it is a column of the lab file"
 
 
-def choose_tags(
+class TagScreening(NamedTuple):
+    """The columns that could be tags, and those among them that leak."""
+
+    kept: list[str]
+    dropped: dict[str, str]  # as useless, and why
+    needed: set[str]  # by an option
+    wavelengths: set[str]
+    leaks: dict[str, str]  # with the evidence
+
+
+def screen_tags(
     readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
-) -> tuple[Readings, dict[str, str], list[str]]:
-    """Choose the tags to read, and give the reason for each one dropped and notes on leaks and copies that stay."""
+) -> TagScreening:
+    """Set aside the columns that are useless or unwanted, and look for leaks among the others."""
     check_names(readings, settings)
-    needed = {*_check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
+    needed = {*check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
     wavelengths = set(spectrum_columns(readings.tags, settings.spectrum)) - set(settings.exclude)
     empty = {
         name for name in (*wavelengths, *settings.analyzer.values()) if np.isnan(readings.only([name]).values).all()
@@ -44,9 +55,18 @@ def choose_tags(
             dropped[name] = why
         else:
             kept.append(name)
-    leaks, notes = {name: _IN_LAB_FILE for name in kept if name in lab_columns}, []
+    leaks = {name: _IN_LAB_FILE for name in kept if name in lab_columns}
     for target, own in results.items():
         leaks |= find_leaks(readings, [name for name in kept if name not in wavelengths], target, own)
+    return TagScreening(kept, dropped, needed, wavelengths, leaks)
+
+
+def choose_tags(
+    readings: Readings, lab_columns: Collection[str], results: dict[str, LabResults], settings: Settings
+) -> tuple[Readings, dict[str, str], list[str]]:
+    """Choose the tags to read, and give the reason for each one dropped and notes on leaks and copies that stay."""
+    kept, dropped, needed, wavelengths, leaks = screen_tags(readings, lab_columns, results, settings)
+    notes = []
     for name, evidence in leaks.items():
         why = f"it looks like a lab result that was not known at its stamp, since {evidence}"
         if name in (*settings.tags, *settings.include):
@@ -101,7 +121,7 @@ def check_names(readings: Readings, settings: Settings) -> None:
             )
 
 
-def _check_formulas(readings: Readings, settings: Settings) -> set[str]:
+def check_formulas(readings: Readings, settings: Settings) -> set[str]:
     """Refuse a formula that cannot be evaluated, and give the tags that the formulas read."""
     numbers = [tag.name for tag in readings.tags if not tag.levels and tag.name not in settings.target]
     for formula in settings.formulas:
