@@ -8,6 +8,7 @@ import numpy as np
 
 from lablag._utils.errors import InputError
 from lablag.readers import Reader
+from lablag.readers.layouts.tables import Export
 from lablag.readers.series.kinds import Targets
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text.vocabulary import JOINER
@@ -22,17 +23,17 @@ class LabAnalyses:
     reader: Reader
     segments: list[Segment] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)  # name: why
+    loose: list[Segment] = field(default_factory=list)  # the files as they read with no target, if any is refused
 
     def read(self) -> list[TargetChoice]:
         """Fill `segments`, and list the analyses that have values, in the files' order."""
         reader = self.reader
         self.segments += reader.lab
-        names = list(dict.fromkeys(filter(None, reader.lab_columns)))
-        # A long table's analysis is listed both with its sample point and without, and only the first is always clear.
-        short = {name.split(JOINER, at)[-1] for name in names for at in range(1, name.count(JOINER) + 1)}
-        is_long = any(one.is_lab and one.account["layout"] == "long" for one in reader.exports)
-        names = [name for name in names if name in reader.targets or not (is_long and name in short)]
-        self._add({name: [] for name in names if name not in reader.targets})
+        wide, long = self._names()
+        for name in (name for name in wide if name not in reader.targets):
+            self._add({name: []})  # alone, since a column such as "Revision" says nothing of the others as a target
+        self._add({name: [] for name in long if name not in (*reader.targets, *wide)})
+        names = dict.fromkeys([*wide, *long, *by_tag(reader.lab)])
         counts = self._add_words()
         pieces, choices = by_tag(self.segments), list[TargetChoice]()
         for name in names:
@@ -43,12 +44,38 @@ class LabAnalyses:
                 choices.append({"name": name, "role": "lab", "count": count, "levels": levels, "problem": problem})
         return choices
 
+    def shown_of(self, source: str) -> list[Segment]:
+        """Give one file's analyses or, if all of them are refused, its columns as they read with no target."""
+        return [one for one in self.segments if one.source == source] or [
+            one for one in self.loose if one.source == source
+        ]
+
+    def _names(self) -> tuple[list[str], list[str]]:
+        """List the columns of the wide lab tables, and the analyses of the long ones."""
+        wide = [
+            export.header.headings[column].name
+            for export in self._exports
+            if export.account["layout"] != "long"
+            for column in export.value_columns
+        ]
+        tables = [replace(one, shares_a_file=False) for one in self._exports if one.account["layout"] == "long"]
+        long = self._again({}, tables).lab_columns
+        # Each is listed both with its sample point and without, and only the first is always clear.
+        return list(dict.fromkeys(filter(None, wide))), list(dict.fromkeys(long[::2]))
+
+    @property
+    def _exports(self) -> list[Export]:
+        """The lab's tables. Where one workbook holds the process too, its longest sheet is not among them."""
+        process = [one for one in self.reader.exports if not one.is_lab]
+        longest = [one.source for one in sorted(process, key=lambda one: one.account["rows"])[-1:] if one.shares_a_file]
+        return [one for one in self.reader.exports if one.is_lab and one.source not in longest]
+
     def _add(self, targets: Targets) -> None:
         """Read some analyses together or, if one of them is refused, by halves until it is known which."""
         if not targets:
             return
         try:
-            reader = self._again(targets, is_lab=True)
+            reader = self._again(targets, self._exports)
             reader.lab_table(0)
         except InputError as error:
             if len(items := list(targets.items())) == 1:
@@ -65,11 +92,10 @@ class LabAnalyses:
 
         The files are read as process files are, since that asks nothing of a column.
         """
-        loose: list[Segment] = []
         with suppress(InputError):  # then none of the refused is offered
-            loose = self._again({}, is_lab=False).process if self.refused else []
+            self.loose = self._again({}, [replace(one, is_lab=False) for one in self._exports if self.refused]).process
         counts: dict[str, int] = {}
-        for name, pieces in by_tag(loose).items():
+        for name, pieces in by_tag(self.loose).items():
             levels = pieces[0][0].tags[pieces[0][1]].levels
             if name in self.refused and 1 < len(levels) <= MOST_LEVELS:
                 del self.refused[name]
@@ -79,12 +105,10 @@ class LabAnalyses:
                 counts[own] = counts.get(own, 0) + count_values(pieces)
         return {name: count for name, count in counts.items() if name in self.refused}
 
-    def _again(self, targets: Targets, *, is_lab: bool) -> Reader:
-        """Read the lab files once more, from their open tables and by the conventions that are settled."""
+    def _again(self, targets: Targets, exports: list[Export]) -> Reader:
+        """Read some open tables once more, by the conventions that are settled."""
         first = self.reader
-        exports = [
-            replace(one, is_lab=is_lab, account=dict(one.account), notes=[]) for one in first.exports if one.is_lab
-        ]
+        exports = [replace(one, account=dict(one.account), notes=[]) for one in exports]
         return Reader(first.options, targets, copy.deepcopy(first.conventions), exports=exports).read(None)
 
 

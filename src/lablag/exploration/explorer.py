@@ -171,7 +171,7 @@ class Exploration:
         times, values = thinned(readings.times, column, points, *span)
         return pd.Series(values + bool(tag.levels), to_index(times, readings.zone), name=name)
 
-    def results(self, target: str, **options: Any) -> pd.DataFrame:
+    def results(self, target: str, /, **options: Any) -> pd.DataFrame:
         """Give a target's results, and say which of them a fit would leave out.
 
         Parameters
@@ -212,7 +212,7 @@ class Exploration:
         """
         return describe_left_out(self._usage(options), self._sound_formulas)
 
-    def lag_profile(self, tag: str, target: str, **options: Any) -> pd.Series[float]:
+    def lag_profile(self, tag: str, target: str, /, **options: Any) -> pd.Series[float]:
         """Correlate the results that a fit would use with a tag, at each of many times before their samples.
 
         Parameters
@@ -239,7 +239,7 @@ class Exploration:
         ]
         return pd.Series(found, pd.to_timedelta(lags).rename("lag"), name=tag)
 
-    def scatter(self, tag: str, target: str, lag: str | timedelta = "0s", **options: Any) -> pd.DataFrame:
+    def scatter(self, tag: str, target: str, /, lag: str | timedelta = "0s", **options: Any) -> pd.DataFrame:
         """Pair each result that a fit would use with a tag's reading some time before its sample.
 
         Parameters

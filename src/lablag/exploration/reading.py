@@ -52,8 +52,8 @@ def read_contents(process: Source | None, lab: Source | None, options: dict[str,
     dated = [one for one in reader.process if one.reported is not None and (one.reported != BLANK).any()]
     dated_names = {tag.name for one in dated for tag in one.tags} & only_in_process
     results = [*analyses.segments, *(one.only(dated_names) for one in reader.process if dated_names)]
-    files = _describe_files(reader, analyses.segments)
-    lab_columns = list(dict.fromkeys(reader.lab_columns))
+    files = _describe_files(reader, analyses)
+    lab_columns = list(dict.fromkeys([*reader.lab_columns, *(one["name"] for one in choices if one["role"] == "lab")]))
     withdrawn = {name: list(map(int, sampled)) for name, sampled in reader.withdrawn.items()}
     return FileContents(readings, results, counts, withdrawn, lab_columns, files, choices, _plain(settings))
 
@@ -79,14 +79,18 @@ def _process_choices(readings: Readings, counts: dict[str, int]) -> list[TargetC
     return choices
 
 
-def _describe_files(reader: Reader, analyses: list[Segment]) -> list[ExploredFile]:
+def _describe_files(reader: Reader, analyses: LabAnalyses) -> list[ExploredFile]:
     """Say how each file was read, and show its first rows."""
     files: list[ExploredFile] = []
     if all(export.is_lab for export in reader.exports):
         how = "A table of tags under an index of times."
         files.append({"file": reader.source, "role": "process", "read_as": how, "preview": _preview(reader.process)})
     for export in reader.exports:
-        own = [one for one in (analyses if export.is_lab else reader.process) if one.source == export.source]
+        own = (
+            analyses.shown_of(export.source)
+            if export.is_lab
+            else [one for one in reader.process if one.source == export.source]
+        )
         how, preview = in_words(export.account), _preview(own)
         files.append(
             {"file": export.source, "role": "lab" if export.is_lab else "process", "read_as": how, "preview": preview}

@@ -12,6 +12,7 @@ from lablag.timeline.clock import to_index
 from lablag.timeline.steps import Sampling
 
 _MOST_PAUSES = 5000  # that the usual one is judged from
+_IRREGULAR = 0.25  # of the pauses, if so many are far from the usual one
 _LONGEST_REST = 5  # of a sparse tag, in its own gaps
 
 
@@ -88,12 +89,15 @@ def present(times: Times, values: Floats) -> tuple[Times, Floats]:
 def breaks_in(own: Times, record: Times) -> Ints:
     """Find the readings after which a tag is unknown for long, given its `own` times and those of the whole record.
 
-    A sparse tag may be stored only when it changes, so it may rest far longer while the record goes on.
+    A tag with irregular stamps, or with few, may be stored only when it changes, so it may rest far longer.
     """
     if len(own) < 2:
         return np.empty(0, np.int64)
     pauses = np.diff(own)
-    gap = Sampling.of(np.cumsum(np.append(0, pauses[:: len(pauses) // _MOST_PAUSES + 1]))).gap
+    some = pauses[:: len(pauses) // _MOST_PAUSES + 1]
+    usual = Sampling.of(np.cumsum(np.append(0, some)))
+    is_irregular = (np.abs(some - usual.period) > usual.period // 2).mean() > _IRREGULAR
+    gap = max(usual.gap, 2 * np.quantile(some, 0.99, method="lower") * is_irregular)
     long = np.flatnonzero(pauses > gap)
     if 2 * len(own) > len(record):
         return long
