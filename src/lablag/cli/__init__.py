@@ -23,7 +23,7 @@ from lablag.cli import (
     what_if,
     workbench,
 )
-from lablag.cli.output import note
+from lablag.cli.common.output import note
 
 _INTERRUPTED = 130  # the shell's exit code for Ctrl-C
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import lablag
-from lablag.cli import places
-from lablag.cli.arguments import load_sensor
-from lablag.cli.output import note, print_figures, print_json, print_table, say
-from lablag.cli.parameters import EXPORTS, JSON, READING, SENSOR, Paths, command, option, output_file
+from lablag.cli.common import places
+from lablag.cli.common.arguments import load_sensor
+from lablag.cli.common.output import note, print_figures, print_json, print_table, say
+from lablag.cli.common.parameters import EXPORTS, JSON, READING, SENSOR, Paths, command, option, output_file
 from lablag.results import AdviceResult, AdvisedSaving
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import lablag
-from lablag.cli import places
-from lablag.cli.arguments import typed_options
-from lablag.cli.output import note_data, print_json, print_scores, say
-from lablag.cli.parameters import (
+from lablag.cli.common import places
+from lablag.cli.common.arguments import typed_options
+from lablag.cli.common.output import note_data, print_json, print_scores, say
+from lablag.cli.common.parameters import (
     JSON,
     OPTIONAL_EXPORTS,
     READING,

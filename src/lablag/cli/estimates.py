@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import lablag
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.cli import places
-from lablag.cli.arguments import load_sensor
-from lablag.cli.output import note, note_data, print_figures, print_json, print_table, say, write_csv
-from lablag.cli.parameters import (
+from lablag.cli.common import places
+from lablag.cli.common.arguments import load_sensor
+from lablag.cli.common.output import note, note_data, print_figures, print_json, print_table, say, write_csv
+from lablag.cli.common.parameters import (
     EXPORTS,
     JSON,
     READING,

@@ -8,10 +8,10 @@ import click
 
 import lablag
 from lablag._utils.files import replacing
-from lablag.cli import places
-from lablag.cli.arguments import load_sensor
-from lablag.cli.output import note_data, print_figures, print_json, print_scores, say
-from lablag.cli.parameters import Paths, option, output_file, sensor_command
+from lablag.cli.common import places
+from lablag.cli.common.arguments import load_sensor
+from lablag.cli.common.output import note_data, print_figures, print_json, print_scores, say
+from lablag.cli.common.parameters import Paths, option, output_file, sensor_command
 from lablag.options.files import report_beside
 
 if TYPE_CHECKING:

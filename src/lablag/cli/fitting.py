@@ -9,10 +9,10 @@ import click
 
 import lablag
 from lablag._utils.files import replacing
-from lablag.cli import places
-from lablag.cli.arguments import read_arguments
-from lablag.cli.output import note_data, print_figures, print_json, print_scores, print_table, progress, say
-from lablag.cli.parameters import (
+from lablag.cli.common import places
+from lablag.cli.common.arguments import read_arguments
+from lablag.cli.common.output import note_data, print_figures, print_json, print_scores, print_table, progress, say
+from lablag.cli.common.parameters import (
     DECLARED,
     JSON,
     OPTIONAL_EXPORTS,

@@ -5,10 +5,10 @@ from typing import Any
 
 import lablag
 from lablag._utils.errors import InputError
-from lablag.cli import places
-from lablag.cli.arguments import read_arguments
-from lablag.cli.output import note_data, print_figures, print_json, say
-from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, option, output_file
+from lablag.cli.common import places
+from lablag.cli.common.arguments import read_arguments
+from lablag.cli.common.output import note_data, print_figures, print_json, say
+from lablag.cli.common.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, option, output_file
 
 
 @command(

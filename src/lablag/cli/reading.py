@@ -7,10 +7,10 @@ from typing import Any
 import lablag
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.cli import places
-from lablag.cli.arguments import read_arguments, reading_only
-from lablag.cli.output import note_data, print_json, print_outcome, print_table, say
-from lablag.cli.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, declared, output_file
+from lablag.cli.common import places
+from lablag.cli.common.arguments import read_arguments, reading_only
+from lablag.cli.common.output import note_data, print_json, print_outcome, print_table, say
+from lablag.cli.common.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, declared, output_file
 from lablag.options.settings import ReadingOptions
 from lablag.results import InspectedTag
 

@@ -8,10 +8,18 @@ import click
 
 import lablag
 from lablag._utils.errors import InputError
-from lablag.cli import places
-from lablag.cli.arguments import load_sensor
-from lablag.cli.output import log_to_standard_error, note_data, print_json, print_outcome, print_scores, progress, say
-from lablag.cli.parameters import (
+from lablag.cli.common import places
+from lablag.cli.common.arguments import load_sensor
+from lablag.cli.common.output import (
+    log_to_standard_error,
+    note_data,
+    print_json,
+    print_outcome,
+    print_scores,
+    progress,
+    say,
+)
+from lablag.cli.common.parameters import (
     EXPORTS,
     JSON,
     READING,

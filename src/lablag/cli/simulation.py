@@ -10,10 +10,10 @@ import click
 import lablag
 from lablag._utils.errors import InputError, suggest
 from lablag._utils.files import write_bytes
-from lablag.cli import places
+from lablag.cli.common import places
+from lablag.cli.common.output import log_to_standard_error, note, print_figures, print_outcome, progress, say
+from lablag.cli.common.parameters import JSON, argument, command, flag, option
 from lablag.cli.fitting import fit_and_report
-from lablag.cli.output import log_to_standard_error, note, print_figures, print_outcome, progress, say
-from lablag.cli.parameters import JSON, argument, command, flag, option
 from lablag.options.files import SettingsFile, report_beside
 
 if TYPE_CHECKING:

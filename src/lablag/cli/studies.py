@@ -5,10 +5,10 @@ from typing import Any
 
 import lablag
 from lablag._utils.errors import some
-from lablag.cli import places
-from lablag.cli.arguments import read_arguments
-from lablag.cli.output import note_data, print_figures, print_json, print_table, progress, say
-from lablag.cli.parameters import BACKTEST, SETTINGS, declared, option, output_file, study_command
+from lablag.cli.common import places
+from lablag.cli.common.arguments import read_arguments
+from lablag.cli.common.output import note_data, print_figures, print_json, print_table, progress, say
+from lablag.cli.common.parameters import BACKTEST, SETTINGS, declared, option, output_file, study_command
 from lablag.models.registry import LAB_METHODS
 from lablag.results import SelectionSummary
 

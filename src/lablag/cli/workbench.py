@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from lablag.cli.output import log_to_standard_error
-from lablag.cli.parameters import argument, command, option
+from lablag.cli.common.output import log_to_standard_error
+from lablag.cli.common.parameters import argument, command, option
 
 
 @command(

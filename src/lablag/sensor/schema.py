@@ -15,9 +15,9 @@ def options_schema() -> dict[str, Any]:
     -------
     dict
         A schema of draft 2020-12. Each property has a `title`, a `description`, its type or `enum`, and any bounds and
-        `default`. For a form it adds `x-group`, `x-flag` and `x-metavar` (how the command line spells it and its value) and, where no value can
-        state the default, `x-unset`. `x-groups` lists the groups in order. All properties outside the group "Files"
-        are options of `SoftSensor`.
+        `default`. For a form it adds `x-group`, `x-flag` and `x-metavar` (how the command line spells the option and
+        its value) and, where no value can state the default, `x-unset`. `x-groups` lists the groups in order. All
+        properties outside the group "Files" are options of `SoftSensor`.
 
     Examples
     --------

@@ -7,7 +7,7 @@ from typing import Any
 
 import lablag
 from lablag._utils.errors import InputError
-from lablag.cli.parameters import DECLARED
+from lablag.cli.common.parameters import DECLARED
 from lablag.options.files import SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions
 from lablag.options.values import as_list

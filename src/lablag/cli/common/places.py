@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.cli.output import write_csv
+from lablag.cli.common.output import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
