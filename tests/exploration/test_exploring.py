@@ -285,3 +285,14 @@ def test_missing_files_and_unfinished_folders_are_refused(data, tables, tmp_path
     for folder in (tmp_path, tmp_path / "absent"):
         with pytest.raises(InputError, match="Read the files again"):
             lablag.Exploration.open(folder)
+
+
+def test_a_zone_and_a_folder_of_lab_files(tables, tmp_path):
+    process, lab = tables
+    lab[:50].to_csv(tmp_path / "first.csv", index_label="time")
+    lab[50:].to_csv(tmp_path / "second.csv", index_label="time")
+    data = lablag.explore(process, tmp_path, timezone="Asia/Tokyo")
+    assert data.trend("feed", until="2025-01-13 00:10").index.equals(TIMES[:3].tz_localize("Asia/Tokyo"))
+    cut = data.summary(target="purity")["final_period"]["train_until"]
+    assert cut.endswith("+09:00")
+    assert_as_in_a_fit(data, process, tmp_path, OPTIONS | {"timezone": "Asia/Tokyo", "train_until": cut})

@@ -77,7 +77,8 @@ class FileContents:
                     for place, facts in enumerate(index["results"])
                 ]
             facts = _with_tags(index["readings"])
-            readings = Readings(times, values, **facts | {name: tuple(facts[name]) for name in ("tags", "notes")})
+            facts |= {"tags": tuple(facts["tags"]), "notes": tuple(facts["notes"])}
+            readings = Readings(times, values, **facts)
             return cls(readings, results, **{name: index[name] for name in _AS_THEY_ARE})
         except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise InputError(f"{folder}: this holds no usable exploration ({error}). Read the files again.") from error

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import lru_cache
 from typing import Any, Self
 
 import pandas as pd
@@ -13,13 +12,14 @@ from lablag._utils.errors import InputError
 from lablag.exploration.choices import checked
 from lablag.exploration.contents import FileContents
 from lablag.exploration.moments import Moment, to_nanoseconds
-from lablag.exploration.omissions import SoundFormulas, describe_left_out
+from lablag.exploration.omissions import describe_left_out
 from lablag.exploration.overview import summarize
 from lablag.exploration.reading import read_contents
+from lablag.exploration.recent import RecentValues
 from lablag.exploration.relations import association, lags_to_try, readings_at, usable_results
 from lablag.exploration.series import derive, held_between_readings, tag_named
 from lablag.exploration.targets import results_of
-from lablag.exploration.thinning import thinned
+from lablag.exploration.thinning import TrendLine, thinned
 from lablag.exploration.usage import DataUsage, WhyLeftOut
 from lablag.options.values import as_list
 from lablag.preprocessing.exclusions import without_skipped_readings
@@ -27,9 +27,8 @@ from lablag.preprocessing.tag_choice import screen_tags
 from lablag.readers import Source
 from lablag.results.exploration import ExplorationSummary, LeftOut
 from lablag.timeline.clock import parse_duration, to_index
-from lablag.timeline.readings import as_category
+from lablag.timeline.readings import Readings, as_category
 
-_DERIVED_KEPT = 8
 _MOST_CORRELATED = 10_000  # results; a duty has one at every step
 _OF_TRAINING = ("skip", "keep_when", "train_until", "derived")
 
@@ -93,9 +92,7 @@ class Exploration:
 
     def __init__(self, contents: FileContents) -> None:
         self._contents, self._readings = contents, contents.readings
-        self._sound_formulas: SoundFormulas = set()
-        # The cache holds the readings and not this object, so that they go as soon as it does.
-        self._derived = lru_cache(_DERIVED_KEPT)(lambda name, formulas: _derived(contents, name, dict(formulas)))
+        self._recent = RecentValues()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Keep what was read in a folder, so that `open` need not read the files again.
@@ -146,7 +143,7 @@ class Exploration:
 
     def trend(
         self, name: str, since: Moment | None = None, until: Moment | None = None, points: int = 2000, **options: Any
-    ) -> pd.Series[float]:
+    ) -> "pd.Series[float]":
         """Give a tag's readings for a chart, thinned as `thin` does. Those that are skipped are still given.
 
         Parameters
@@ -167,8 +164,8 @@ class Exploration:
         """
         readings, derived = self._readings, checked(options).derived
         tag, span = tag_named(readings, name, derived), [to_nanoseconds(one, readings.zone) for one in (since, until)]
-        column = self._derived(name, tuple(derived.items())) if name in derived else readings.only([name]).values[:, 0]
-        times, values = thinned(readings.times, column, points, *span)
+        key = ("line", name, *(derived.items() if name in derived else ()))
+        times, values = thinned(self._recent.get(key, lambda: _line(readings, name, derived)), points, *span)
         return pd.Series(values + bool(tag.levels), to_index(times, readings.zone), name=name)
 
     def results(self, target: str, /, **options: Any) -> pd.DataFrame:
@@ -210,9 +207,9 @@ class Exploration:
         InputError
             If a fit would refuse a period, a condition, a formula or a tag's name, or if they leave too little.
         """
-        return describe_left_out(self._usage(options), self._sound_formulas)
+        return describe_left_out(self._usage(options))
 
-    def lag_profile(self, tag: str, target: str, /, **options: Any) -> pd.Series[float]:
+    def lag_profile(self, tag: str, target: str, /, **options: Any) -> "pd.Series[float]":
         """Correlate the results that a fit would use with a tag, at each of many times before their samples.
 
         Parameters
@@ -313,12 +310,15 @@ class Exploration:
 
     def _usage(self, options: dict[str, Any], target: str | None = None) -> DataUsage:
         """Check the options, and apply them to the data."""
-        return DataUsage(self._contents, checked(options, target))
+        return DataUsage(self._contents, checked(options, target), self._recent)
 
 
-def _derived(contents: FileContents, name: str, formulas: dict[str, str]) -> Floats:
-    """Compute a derived tag at every row of the record."""
-    readings, times = contents.readings, contents.readings.times
-    return derive(
-        name, formulas, readings, times, lambda own: held_between_readings(times, readings.only([own]).values[:, 0])
-    )
+def _line(readings: Readings, name: str, derived: dict[str, str]) -> TrendLine:
+    """Give the line of a measured or derived tag over the whole record."""
+    times = readings.times
+
+    def held(tag: str) -> Floats:
+        return held_between_readings(times, readings.only([tag]).values[:, 0])
+
+    values = derive(name, derived, readings, times, held) if name in derived else readings.only([name]).values[:, 0]
+    return TrendLine.of(times, values)

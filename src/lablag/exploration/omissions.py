@@ -1,5 +1,7 @@
 """Say what the options leave out of a fit, and refuse those that a fit would."""
 
+from functools import partial
+
 import numpy as np
 
 from lablag._utils.arrays import Flags, Times
@@ -16,13 +18,10 @@ from lablag.timeline.splits import FEWEST_RESULTS
 _MOST_SPANS = 2000
 _BY_THE_USER = [WhyLeftOut.REJECTED, WhyLeftOut.SKIPPED_PERIOD, WhyLeftOut.RUN_CONDITION]
 
-type SoundFormulas = set[tuple[str, str, int | None, tuple[str, ...]]]
-"""The formulas that have passed their check, each with the end of training and the targets that it had then."""
 
-
-def describe_left_out(usage: DataUsage, sound: SoundFormulas) -> LeftOut:
+def describe_left_out(usage: DataUsage) -> LeftOut:
     """Check the options, count the steps and results that they leave out, and say where those lie."""
-    _check_options(usage, sound)
+    _check_options(usage)
     source, kept, results, left_out = usage.known.source, int(usage.kept.sum()), 0, 0
     if kept < min(FEWEST_RESULTS, len(usage.kept)):
         raise InputError(f"{source}: --skip and --keep-when leave only {kept} step(s). Loosen them.")
@@ -46,15 +45,14 @@ def describe_left_out(usage: DataUsage, sound: SoundFormulas) -> LeftOut:
     }
 
 
-def _check_options(usage: DataUsage, sound: SoundFormulas) -> None:
+def _check_options(usage: DataUsage) -> None:
     """Put the options through a fit's checks of names and formulas. A formula's is slow, so it is made only once."""
     known, settings = usage.known, usage.settings
     without_skipped_readings(known.between(None, LONG_AGO), settings)
     check_names(known, settings)
     for name, text in settings.derived.items():
-        if (key := (name, text, usage.until, tuple(settings.target))) not in sound:
-            check_formulas(known, settings.model_copy(update={"derived": {name: text}}))
-            sound.add(key)
+        check = partial(check_formulas, known, settings.model_copy(update={"derived": {name: text}}))
+        usage.recent.get(("formula", name, text, usage.until, *settings.target), check)
     if not set(usage.inputs) - set(settings.analyzer.values()):
         raise InputError(f"{known.source}: no tag is left to estimate from. Keep at least one that varies.")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError, suggest
-from lablag.exploration.thinning import breaks_in, present
+from lablag.exploration.thinning import TrendLine
 from lablag.timeline.formulas import Formula
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
@@ -24,11 +24,11 @@ def tag_named(readings: Readings, name: str, derived: Mapping[str, str]) -> Tag:
 
 def held_between_readings(times: Times, values: Floats) -> Floats:
     """Hold each reading until the next, though no longer than the tag ever rests while its line is unbroken."""
-    own, readings = present(times, values)
-    if len(own) in (0, len(times)):
+    if (missing := np.isnan(values)).all() or not missing.any():
         return values
-    longest = np.delete(np.diff(own), breaks_in(own, times)).max(initial=0)
-    latest = np.cumsum(~np.isnan(values)) - 1
+    own, readings, breaks = TrendLine.of(times, values)
+    longest = np.delete(np.diff(own), breaks).max(initial=0)
+    latest = np.cumsum(~missing) - 1
     return np.where((latest >= 0) & (times - own[latest] <= longest), readings[latest], np.nan)
 
 

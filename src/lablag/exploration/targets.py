@@ -23,7 +23,8 @@ def target_tag(contents: FileContents, name: str) -> Tag:
     """Find a target among the results or else the readings, and refuse one that could not be read."""
     for problem in (one["problem"] for one in contents.choices if one["name"] == name and one["problem"]):
         raise InputError(problem)
-    for tag in (tag for table in (*contents.results, contents.readings) for tag in table.tags if tag.name == name):
+    tags = [*(tag for segment in contents.results for tag in segment.tags), *contents.readings.tags]
+    if tag := next((tag for tag in tags if tag.name == name), None):
         return tag
     lab_source = ", ".join(one["file"] for one in contents.files if one["role"] == "lab")
     raise unknown_target(name, Sources(contents.readings, {}, contents.lab_columns, lab_source))

@@ -1,6 +1,7 @@
 """Reduce a long series to the few points that a chart can show, without losing a spike or bridging a gap."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,23 @@ _IRREGULAR = 0.25  # of the pauses, if so many are far from the usual one
 _LONGEST_REST = 5  # of a sparse tag, in its own gaps
 
 
+class TrendLine(NamedTuple):
+    """A series without its missing values, and the rows after which its line breaks."""
+
+    times: Times
+    values: Floats
+    breaks: Ints
+
+    @classmethod
+    def of(cls, times: Times, values: Floats) -> TrendLine:
+        """Make the line of one column of a record."""
+        own, values = present(times, values)
+        return cls(own, values, _breaks_in(own, times))
+
+
 def thin(
-    series: pd.Series[float], points: int, since: Moment | None = None, until: Moment | None = None
-) -> pd.Series[float]:
+    series: "pd.Series[float]", points: int, since: Moment | None = None, until: Moment | None = None
+) -> "pd.Series[float]":
     """Keep only as much of a series as a chart of it can show.
 
     Parameters
@@ -49,23 +64,22 @@ def thin(
     if not isinstance(index, pd.DatetimeIndex) or not index.is_monotonic_increasing:
         raise InputError("Only a series that is indexed by time, oldest first, can be thinned. Sort it by its times.")
     span = to_nanoseconds(since, index.tz), to_nanoseconds(until, index.tz)
-    times, values = thinned(
-        index.as_unit("ns").to_numpy("int64"), series.to_numpy(float, na_value=np.nan), points, *span
-    )
-    kept = to_index(times, index.tz and "UTC").rename(index.name)
+    line = TrendLine.of(index.as_unit("ns").to_numpy("int64"), series.to_numpy(float, na_value=np.nan))
+    times, values = thinned(line, points, *span)
+    kept = to_index(times, "UTC" if index.tz else None).rename(index.name)
     return pd.Series(values, kept.tz_convert(index.tz) if index.tz else kept, name=series.name)
 
 
-def thinned(times: Times, values: Floats, points: int, since: int | None, until: int | None) -> tuple[Times, Floats]:
-    """Do the work of `thin` on arrays."""
+def thinned(line: TrendLine, points: int, since: int | None, until: int | None) -> tuple[Times, Floats]:
+    """Do the work of `thin` on a line."""
     if points < 2:
         raise InputError(f"A line needs at least 2 points, not {points}. Ask for more.")
     if since is not None and until is not None and since > until:
         raise InputError("The span ends before it starts. Give the earlier time as `since`.")
-    own, values = present(times, values)
+    own, values, breaks = line
     first = 0 if since is None else int(own.searchsorted(since))
     stop = len(own) if until is None else int(own.searchsorted(until, "right"))
-    low, high, breaks = max(first - 1, 0), min(stop + 1, len(own)), breaks_in(own, times)
+    low, high = max(first - 1, 0), min(stop + 1, len(own))
     breaks = breaks[(low <= breaks) & (breaks < high - 1)]
     if stop - first <= points:
         rows = np.arange(low, high)
@@ -86,7 +100,7 @@ def present(times: Times, values: Floats) -> tuple[Times, Floats]:
     return (times, values) if known.all() else (times[known], values[known])
 
 
-def breaks_in(own: Times, record: Times) -> Ints:
+def _breaks_in(own: Times, record: Times) -> Ints:
     """Find the readings after which a tag is unknown for long, given its `own` times and those of the whole record.
 
     A tag with irregular stamps, or with few, may be stored only when it changes, so it may rest far longer.

@@ -11,6 +11,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError
 from lablag.exploration.choices import NO_TARGET
 from lablag.exploration.contents import FileContents
+from lablag.exploration.recent import RecentValues
 from lablag.exploration.series import derive, held_between_readings
 from lablag.exploration.targets import results_of
 from lablag.exploration.thinning import present
@@ -18,11 +19,13 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.exclusions import known_in_training, without_skipped_readings
 from lablag.preprocessing.sources import Sources
 from lablag.readers.interpolation import interpolated_stretches
+from lablag.timeline.clock import LATEST
 from lablag.timeline.conditions import RunConditions, outside, period_ends, skipped_periods, split_skip
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Resampler, Sampling, covered, natural_period
 
+_OF_RESULTS = {"lab_delay", "stamped_at", "grades", "repeats", "not_interpolated", "train_until", "flowsheet"}
 _NEARLY_FULL = 0.9  # of the rows; a table with such a tag has whole rows
 
 
@@ -57,6 +60,7 @@ class DataUsage:
 
     contents: FileContents
     settings: Settings
+    recent: RecentValues
 
     def __post_init__(self) -> None:
         if sheet := self.settings.flowsheet:
@@ -158,21 +162,20 @@ class DataUsage:
     def judged(self, target: str) -> JudgedResults:
         """Give a target's results, each with the reason that a fit has for leaving it out."""
         settings, zone, now = self.settings, self.known.zone, int(self.known.times[-1])
-        events, known = self._events(settings.one_target(target, "look at"))
-        book, standing = (one.standing_at(time).in_sample_order() for one, time in ((events, 2**63 - 1), (known, now)))
-        sampled, values = book.sampled, book.values.copy()
-        values[is_known := np.isin(sampled, standing.sampled)] = standing.values[np.isin(standing.sampled, sampled)]
-        filled = sampled[:0]
-        if not settings.flowsheet and target not in (*settings.grades, *settings.not_interpolated):
-            seen = known.standing_at(2**63 - 1).in_sample_order()
-            filled = seen.sampled[interpolated_stretches(seen.sampled, seen.values)]
+        key = (
+            "results",
+            settings.one_target(target, "look at"),
+            self.period,
+            settings.model_dump_json(include=_OF_RESULTS),
+        )
+        sampled, values, is_known, is_filled = self.recent.get(key, lambda: self._book(target))
         step = self.training_steps.searchsorted(sampled, "right") - 1
         at_a_step, end = (step >= 0) & (sampled <= now), self.contents.readings.times[-1]
         is_skipped = ~outside(skipped_periods(settings.skip, None), sampled, zone)
         reasons = {
             WhyLeftOut.FINAL_PERIOD: ~is_known & (sampled <= end) & (now < end),
             WhyLeftOut.REJECTED: ~outside(skipped_periods(settings.skip, target), sampled, zone),
-            WhyLeftOut.INTERPOLATED: np.isin(sampled, filled),
+            WhyLeftOut.INTERPOLATED: is_filled,
             WhyLeftOut.SKIPPED_PERIOD: is_skipped | (at_a_step & ~self.unskipped[step]),
             WhyLeftOut.RUN_CONDITION: at_a_step & ~self.conditions_hold[step],
             WhyLeftOut.NO_READINGS: ~(is_known & self.on_record(sampled)),
@@ -189,6 +192,18 @@ class DataUsage:
             return np.where(used, held_between_readings(steps, own), np.nan)
 
         return np.where(self.kept, derive(tag, self.settings.derived, self.known, steps, measured), np.nan)
+
+    def _book(self, target: str) -> tuple[Times, Floats, Flags, Flags]:
+        """Give a target's sample times and values, and flag those known in training and those interpolated."""
+        settings, (events, known) = self.settings, self._events(target)
+        book, standing = events.standing_at(LATEST.value).in_sample_order(), known.standing_at(self.known.times[-1])
+        values, is_known = book.values.copy(), np.isin(book.sampled, standing.sampled)
+        values[is_known] = standing[np.isin(standing.sampled, book.sampled)].in_sample_order().values
+        filled = book.sampled[:0]
+        if not settings.flowsheet and target not in (*settings.grades, *settings.not_interpolated):
+            seen = known.standing_at(LATEST.value).in_sample_order()
+            filled = seen.sampled[interpolated_stretches(seen.sampled, seen.values)]
+        return book.sampled, values, is_known, np.isin(book.sampled, filled)
 
     def _events(self, target: str) -> tuple[LabResults, ...]:
         """Give all of a target's results, and those known in training. A duty's are its readings at the steps."""
@@ -207,9 +222,14 @@ class DataUsage:
 
     def _gathered(self, name: str, *, skipping: bool = True) -> Readings:
         """Give one tag's readings at each step."""
-        whole = self.contents.readings
-        own = self._unskipped(whole, [name]) if skipping else whole.only([name])
-        if not self.period:
-            return own
-        times, values = Resampler.start(self.period, own).push(own.times, own.values, int(own.times[-1]))
-        return replace(own, times=times, values=values)
+        whole, period = self.contents.readings, self.period
+
+        def gather() -> Readings:
+            own = self._unskipped(whole, [name]) if skipping else whole.only([name])
+            if not period:
+                return own
+            times, values = Resampler.start(period, own).push(own.times, own.values, int(own.times[-1]))
+            return replace(own, times=times, values=values)
+
+        skipped = skipped_periods(self.settings.skip, name) if skipping else []
+        return self.recent.get(("steps", name, period, name in self.targets, *skipped), gather)
