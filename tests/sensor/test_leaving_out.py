@@ -130,7 +130,7 @@ def test_every_study_stops_at_train_until():
 def test_a_flowsheet_skips_a_duty_or_a_tag_and_gives_its_backtest():
     plant = simulate_dryer(days=14, faults=False)
     options = {"flowsheet": tomllib.loads(plant.flowsheet), "model": {"epochs": 2, "hidden": 4}, "folds": 1}
-    sheet, day = lablag.SoftSensor(**options).settings.flowsheet, str(plant.process.index[-400].date())
+    sheet, day = lablag.SoftSensor(**options).settings.flowsheet, str(plant.process.index[-40].date())
     duty, tag = next(iter(sheet.duties)), sheet.inputs[0]
     sensor = lablag.SoftSensor(**options, skip=[f"{duty}={day}", f"{tag}={day}"]).fit(plant.process)
     steps, results = sensor.backtest(duty)
