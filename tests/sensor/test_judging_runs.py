@@ -47,6 +47,7 @@ def test_the_backtest_is_what_the_summary_scores_and_predict_shows(whole):
     assert whole.backtest()[0].estimate.all()
 
 
+@pytest.mark.slow
 def test_a_grade_is_given_as_its_place():
     lab = pd.cut(LAB.y, [-99, 9, 11, 99], labels=["low", "middle", "high"])
     steps, results = fit_until(700, PROCESS, lab.astype(str).to_frame(), grades="low,middle,high", **QUICK).backtest()
@@ -75,6 +76,7 @@ def test_sensors_are_scored_on_the_results_that_they_share(whole, blind):
     assert rows_of(lablag.compare_sensors(dict(reversed(sensors.items())))) == rows
 
 
+@pytest.mark.slow
 def test_an_unfair_comparison_is_noted_or_refused(whole):
     sooner = fit_until(1200, PROCESS, LAB, lab_delay="10min", **QUICK)
     assert "not a fair comparison" in lablag.compare_sensors({"a": whole, "b": sooner})["notes"][-1]
@@ -84,7 +86,7 @@ def test_an_unfair_comparison_is_noted_or_refused(whole):
         lablag.compare_sensors({"a": whole, "b": fit_until(300, PROCESS, LAB, **QUICK)})
 
 
-@pytest.mark.parametrize("lab", [LAB, None])
+@pytest.mark.parametrize("lab", [LAB, pytest.param(None, marks=pytest.mark.slow)])
 def test_a_cause_that_was_left_out_ranks_first_and_noise_is_not_likely(blind, lab):
     leak, shift = LAB.y.reindex(PROCESS.index).ffill(), np.resize(["day"] * 72 + ["night"] * 72, len(PROCESS))
     process = PROCESS.drop(columns="twin").assign(leak=leak, b_in_other_units=1.8 * PROCESS.b + 32, shift=shift)
@@ -95,6 +97,7 @@ def test_a_cause_that_was_left_out_ranks_first_and_noise_is_not_likely(blind, la
     assert not any(one["likely"] for one in others)
 
 
+@pytest.mark.slow
 def test_ranking_sees_nothing_that_the_fit_left_out():
     skip = ["a=2025-01-06..2025-01-06 12:00", "2025-01-07..2025-01-07 03:00"]
     sensor = fit_until(1200, PROCESS, LAB, tags=["b", "c"], skip=skip, train_until="2025-01-08", **QUICK, folds=2)
@@ -111,8 +114,8 @@ def test_ranking_sees_nothing_that_the_fit_left_out():
 @pytest.mark.parametrize(
     "options",
     [
-        {},
-        {"period": "20min", "derived": {"slow": "filter(a, '1h') * b"}},
+        pytest.param({}, marks=pytest.mark.slow),
+        pytest.param({"period": "20min", "derived": {"slow": "filter(a, '1h') * b"}}, marks=pytest.mark.slow),
         {"keep_when": "c > -1.5", "skip": ["a=2025-01-06..2025-01-06 08:00", "2025-01-05 20:00..2025-01-05 22:00"]},
     ],
 )

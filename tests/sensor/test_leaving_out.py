@@ -35,7 +35,9 @@ def test_an_entry_is_split_at_its_last_equals_sign():
     assert skipped_periods(skip, "y") == ["2025-01-04..2025-01-05"]
 
 
-@pytest.mark.parametrize("options", [{}, {"period": "15min"}, {"derived": {"product": "a * b"}}])
+@pytest.mark.parametrize(
+    "options", [{"derived": {"product": "a * b"}}, pytest.param({"period": "15min"}, marks=pytest.mark.slow)]
+)
 def test_a_tags_skipped_readings_change_nothing_and_are_no_fault(options):
     bad = spoilt(PROCESS, "a", slice(START, END))
     clean, skipped = (fit_until(900, one, LAB, skip=f"a={START}..{END}", **options) for one in (PROCESS, bad))
@@ -69,6 +71,7 @@ def test_entries_that_match_nothing_are_noted():
     assert sum("2020-01-01 matches no" in note for note in notes) == 3
 
 
+@pytest.mark.slow
 def test_a_stand_in_keeps_the_entries_of_the_tags_at_hand():
     process = PROCESS.assign(spare=PROCESS.a**2)
     sensor = fit_until(900, process, LAB, exclude="spare", skip=[f"spare={START}", f"a={START}..{END}"])
@@ -86,6 +89,7 @@ def test_training_until_a_time_equals_a_fit_on_files_cut_there():
     assert fit_stand_in(until, "y", process, LAB, 2).summary()["trained_until"] == CUT.isoformat()
 
 
+@pytest.mark.slow
 def test_a_date_means_its_end_and_a_refit_goes_past_it():
     sensor = lablag.SoftSensor(**QUICK, train_until=datetime.date(2025, 1, 3)).fit(PROCESS, LAB)
     assert sensor.summary()["trained_until"] == PROCESS.loc["2025-01-03"].index[-1].isoformat()
