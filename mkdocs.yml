@@ -33,9 +33,11 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - workbench.md
   - tutorial.md
   - Guides:
       - reading.md
+      - exploring.md
       - knowledge.md
       - explaining.md
       - ahead.md

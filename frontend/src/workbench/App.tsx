@@ -9,6 +9,7 @@ import { CleanPage } from "./clean/CleanPage.tsx";
 import { DataPage } from "./data/DataPage.tsx";
 import { DeployPage } from "./deploy/DeployPage.tsx";
 import { FitPage } from "./fit/FitPage.tsx";
+import { KeepBackAtFirst } from "./fit/KeepBack.tsx";
 import { Header } from "./Header.tsx";
 import { isUnderWay, useFetched } from "./loading.ts";
 import { LookPage } from "./look/LookPage.tsx";
@@ -79,12 +80,13 @@ function OpenSettings(props: { name: string; project: Project; schema: Schema; p
     <BenchContext value={bench}>
       <Header place={place} alarm={isLost ? NO_CONTACT : fault?.message} />
       <main id={place.step.toLowerCase()}>
-        {settings.fault && (
+        {settings.fault && !(place.step === "Data" && bench.data?.problem) && (
           <section class="verdict" id="settings-fault">
             <Fault text={`${name}.toml cannot be fitted as it stands. ${settings.fault}`} />
           </section>
         )}
         <Page place={place} />
+        <KeepBackAtFirst />
       </main>
       {notice && (
         <div id="notice">

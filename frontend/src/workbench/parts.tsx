@@ -1,12 +1,12 @@
 // Small parts that several pages use.
 
 import type { ComponentChildren } from "preact";
-import { percent, significant } from "../shared/format.ts";
+import { percent } from "../shared/format.ts";
 import { useBench } from "./bench.ts";
 import { isUnderWay } from "./loading.ts";
 import { link, type Step } from "./places.ts";
 import type { Job, Judged, Tag } from "./replies.ts";
-import { forTheScreen, ROW_TITLES } from "./words.ts";
+import { forTheScreen, ROW_TITLES, score } from "./words.ts";
 
 export function Fault({ text }: { text?: string | null }) {
   const { schema } = useBench();
@@ -108,10 +108,7 @@ export function ScoreTable({ judged }: { judged: Judged }) {
         {Object.entries(judged.scores).map(([name, { rmse, mae, r2 }], at) => (
           <tr class={at ? undefined : "own"}>
             <th scope="row">{ROW_TITLES[name] ?? name}</th>
-            {(accuracy
-              ? [percent(accuracy[name] ?? 0)]
-              : [significant(rmse, 3), significant(mae, 3), r2?.toFixed(2)]
-            ).map((text) => (
+            {(accuracy ? [percent(accuracy[name] ?? 0)] : [score(rmse), score(mae), r2?.toFixed(2)]).map((text) => (
               <td class="figure">{text}</td>
             ))}
           </tr>

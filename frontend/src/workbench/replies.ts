@@ -33,16 +33,19 @@ export interface Schema {
   "x-groups": string[];
 }
 
-export interface Job<Result = null> {
+export interface Problem {
+  error?: string;
+  question?: string | null;
+  answers?: { label: string; options: SettingsValues }[];
+  option?: string | null;
+}
+
+export interface Job<Result = null> extends Problem {
   state: "absent" | "waiting" | "running" | "done" | "failed" | "cancelled";
   result?: Result;
   done?: number;
   total?: number;
   stage?: string;
-  error?: string;
-  question?: string | null;
-  answers?: { label: string; options: SettingsValues }[];
-  option?: string | null;
   /** Of a replay. */
   address?: string;
   is_twin?: boolean;
@@ -71,7 +74,8 @@ export interface Settings {
   fault: string | null;
   undo: string | null;
   redo: string | null;
-  began_here: boolean;
+  /** The file began in the workbench, and has never had a final period. */
+  wants_final_period: boolean;
   runs: Run[];
 }
 
@@ -91,7 +95,9 @@ export interface Data {
   notes: string[];
   files: { file: string; role: "process" | "lab"; read_as: string; preview: { columns: string[]; rows: string[][] } }[];
   tags: Tag[];
-  target_choices: { name: string; role: "process" | "lab"; count: number }[];
+  target_choices: { name: string; role: "process" | "lab"; count: number; levels: string[] }[];
+  /** Why the chosen target cannot be had from the files. */
+  problem?: Problem;
   has_report_times: boolean;
   targets: Record<string, { count: number; unit: string; grades: string[] }>;
   final_period: { train_until: string; results: number } | null;

@@ -12,6 +12,8 @@ export const wallClock = (timeZone: string) =>
 export const counted = (count: number, noun: string) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+export const score = (error: number) => (error < 1000 ? error.toPrecision(3) : error.toFixed(0));
+
 export function size(bytes: number): string {
   const power = Math.min(3, Math.max(1, Math.floor(Math.log10(bytes + 1) / 3)));
   return `${Number((bytes / 1000 ** power).toPrecision(2))} ${["", "kB", "MB", "GB"][power]}`;

@@ -20,7 +20,7 @@ from lablag.workbench.folder import ProjectFolder
 from lablag.workbench.jobs import JobQueue
 from lablag.workbench.worker import Job
 
-_DECIDE_THE_RESULTS = ("target", "lab_delay", "grades", "stamped_at", "flowsheet")
+OF_THE_TARGET = ("target", "lab_delay", "grades", "stamped_at", "flowsheet")
 _NOT_FOR_RANKING = ("method", "model", "signs", "gains", "limits", "specification", "coverage", "folds", "ahead")
 _CACHED_READINGS, _CACHED_OTHERS = 3, 30
 
@@ -44,6 +44,11 @@ def _opened(readings: Path) -> lablag.Exploration:
     return lablag.Exploration.open(readings)
 
 
+def fingerprint(*parts: Any) -> str:
+    """Give a short text that changes whenever any of some values does."""
+    return hashlib.sha256(to_json(parts)).hexdigest()[:20]
+
+
 def confined(chosen: SettingsFile, folder: ProjectFolder) -> list[Any]:
     """Give the stamps of all the files that some settings name, and refuse any outside the folder."""
     paths = [*chosen.files, *(chosen.lab or ()), chosen.options.get("flowsheet")]
@@ -59,22 +64,27 @@ class Draft:
     quick_jobs: JobQueue
     long_jobs: JobQueue
 
-    def chosen(self, text: str | None = None) -> SettingsFile:
-        """Give the files and options of the settings, or of another `text` in their place."""
+    def values(self, text: str | None = None) -> dict[str, Any]:
+        """Give the entries of the settings as they are written, or those of another `text`."""
         try:
             table = tomllib.loads(self.history.text() if text is None else text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{self.history.path.name} is not valid TOML ({error}). Mend that place.") from None
-        return SettingsFile.of(table, self.folder.root)
+        return {key.replace("-", "_"): value for key, value in table.items()}
 
-    def fault(self, text: str | None = None) -> str | None:
+    def chosen(self, text: str | None = None) -> SettingsFile:
+        """Give the files and options of the settings, or of another `text`."""
+        return SettingsFile.of(self.values(text), self.folder.root)
+
+    def fault(self, text: str, *, with_data: bool = True) -> str | None:
         """Say what a fit would refuse in the settings, as far as that shows without one."""
         try:
             chosen = self.chosen(text)
             reading = self.reading_job(chosen)
-            stand_in = {} if {"target", "flowsheet"} & chosen.options.keys() else {"target": "(not chosen)"}
+            has_target = {"target", "flowsheet"} & chosen.options.keys()
+            stand_in: dict[str, Any] = {} if has_target else {"target": "(not chosen)"}
             lablag.SoftSensor(**chosen.options | stand_in)
-            if self.quick_jobs.state(reading)["state"] == "done":
+            if with_data and self.quick_jobs.state(reading)["state"] == "done":
                 _opened(reading.outcome.parent / tasks.READINGS).left_out(**chosen.options)
         except InputError as error:
             return self.folder.shortened(str(error))
@@ -87,7 +97,9 @@ class Draft:
             """Give the new text, once it has been checked."""
             after = changed(before, changes)
             confined(self.chosen(after), self.folder)
-            if (fault := self.fault(after)) and not self.fault(before):
+            # What is wrong with a new target becomes a question on the page, which the next edit answers.
+            with_data = not any(change.option in ("target", "lab") for change in changes)
+            if (fault := self.fault(after, with_data=with_data)) and not self.fault(before, with_data=with_data):
                 raise InputError(fault)
             return after
 
@@ -95,7 +107,7 @@ class Draft:
 
     def cached_job(self, task: Callable[..., Any], stamps: Any, *arguments: Any) -> Job:
         """Make a job whose outcome holds for as long as its arguments and the `stamps` of its files do."""
-        key = hashlib.sha256(to_json([lablag.__version__, stamps, arguments])).hexdigest()[:20]
+        key = fingerprint(lablag.__version__, stamps, arguments)
         return Job(task, self.folder.own / "cache" / task.__name__ / key / "outcome.json", arguments)
 
     def need(self, queue: JobQueue, job: Job, *, again: bool = False) -> dict[str, Any]:
@@ -111,8 +123,8 @@ class Draft:
         return queue.need(job, (self.history.path, job.task))
 
     def reading_job(self, chosen: SettingsFile) -> Job:
-        """Make the job that reads the files. Cleaning and choosing do not change it."""
-        needed = _only(chosen, (*_reading_options(), *_DECIDE_THE_RESULTS))
+        """Make the job that reads the files. Cleaning does not change it, and nor does a target in a lab's file."""
+        needed = _only(chosen, (*_reading_options(), *(() if chosen.lab else OF_THE_TARGET)))
         return self.cached_job(tasks.read, confined(chosen, self.folder), needed)
 
     def readings(self, chosen: SettingsFile) -> Path:
@@ -134,7 +146,7 @@ class Draft:
     def leaks_job(self) -> Job:
         """Make the job that finds leaks."""
         chosen = self.chosen()
-        options = _only(chosen, (*_DECIDE_THE_RESULTS, "analyzer", "train_until")).options
+        options = _only(chosen, (*OF_THE_TARGET, "analyzer", "train_until")).options
         return self.cached_job(tasks.find_leaks, None, self.readings(chosen), options)
 
     def ranking_job(self) -> Job:

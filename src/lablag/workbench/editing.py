@@ -89,10 +89,11 @@ class SettingsHistory:
         return [*versions[: place + 1], [_BY_HAND, text]], place + 1
 
     def state(self) -> dict[str, Any]:
-        """Name the edits that `move` would undo and redo, and tell whether the file began in the workbench."""
+        """Name the edits that `move` would undo and redo, and tell whether to keep a final period back unasked."""
         versions, place = self._versions()
         redo = versions[place + 1][0] if place + 1 < len(versions) else None
-        return {"undo": versions[place][0] if place else None, "redo": redo, "began_here": not versions[0][1]}
+        is_undecided = not versions[0][1] and not any("train_until" in text for _, text in versions)
+        return {"undo": versions[place][0] if place else None, "redo": redo, "wants_final_period": is_undecided}
 
     def edit(self, label: str, rewrite: Callable[[str], str]) -> None:
         """Give the file the text that `rewrite` makes of its present one."""

@@ -49,6 +49,11 @@ class Job:
         write_bytes(self.outcome, to_json({"state": state, **more}, inf_nan_mode="null"))
 
 
+def described(error: InputError) -> dict[str, Any]:
+    """Give an error's message, with any question that it asks."""
+    return {"error": str(error), "question": error.question, "answers": error.answers, "option": error.option}
+
+
 def work(pipe: Connection) -> None:
     """Get ready, wait for one job, and run it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then stops its workers
@@ -65,7 +70,7 @@ def work(pipe: Connection) -> None:
     try:
         job.end("done", result=job.task(JobContext(job.outcome.parent, pipe.send), *job.arguments))
     except InputError as error:
-        job.end("failed", error=str(error), question=error.question, answers=error.answers, option=error.option)
+        job.end("failed", **described(error))
     except MemoryError:
         job.end("failed", error="It ran out of memory. Use fewer tags or a shorter record, or close other programs.")
     except Exception as error:

@@ -171,6 +171,9 @@ export function createPlot(parent: HTMLElement, owner: PlotOwner): uPlot {
     },
   };
   const plot = new uPlot(options, plotData(owner.content()), parent);
-  plot.over.addEventListener("click", (event) => owner.onClick(...pointedAt(plot, event.offsetX)));
+  // A finger has no pointer that moves before it clicks.
+  const clickedAt = ({ offsetX }: MouseEvent, { left = -1 } = plot.cursor) =>
+    Math.abs(left - offsetX) < 2 ? left : offsetX;
+  plot.over.addEventListener("click", (event) => owner.onClick(...pointedAt(plot, clickedAt(event))));
   return plot;
 }

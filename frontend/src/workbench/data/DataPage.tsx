@@ -3,19 +3,20 @@
 import { get } from "../../shared/api.ts";
 import { duration, wall } from "../../shared/format.ts";
 import { add, asList, isTable, names, remove, set, setEntry, settingsPath, useBench } from "../bench.ts";
+import { KeepBack } from "../fit/KeepBack.tsx";
 import { Chips, OptionField } from "../options/OptionField.tsx";
 import { NameLists, OptionGroup } from "../options/OptionGroups.tsx";
 import { Fault, JobLine, StepLink } from "../parts.tsx";
-import type { Data, SettingsValues } from "../replies.ts";
+import type { Data, Problem, SettingsValues } from "../replies.ts";
 import { counted, forTheScreen } from "../words.ts";
 import { DemoOffer, Files } from "./Files.tsx";
 
 const MOST_FILES_SHOWN = 20;
 
 /** Why the files could not be read, with a button for each answer that would settle it. */
-function Question() {
-  const { name, schema, settings, edit, attempt } = useBench();
-  const { error, question, answers = [], option } = settings.reading;
+function Question({ problem }: { problem: Problem }) {
+  const { name, schema, edit, attempt } = useBench();
+  const { error, question, answers = [], option } = problem;
 
   function changesFor(options: SettingsValues) {
     return Object.entries(options).flatMap(([key, value]) => {
@@ -27,7 +28,7 @@ function Question() {
 
   return (
     <section id="question" class={question ? "verdict unclear" : "verdict"}>
-      <h2>{question ? "A question about the files" : "The files cannot be read"}</h2>
+      <h2>{question ? "A question about the files" : "The files cannot be used yet"}</h2>
       {question ? <p role="alert">{question}</p> : <Fault text={error} />}
       <div class="row">
         {answers.map(({ label, options }) => (
@@ -44,6 +45,7 @@ function Target({ data }: { data?: Data }) {
   const { settings, edit, attempt } = useBench();
   const chosen = names(settings.values.target);
   const groups = { lab: "In the lab's files", process: "In the process files" };
+  const isInWords = data?.target_choices.some((one) => chosen.includes(one.name) && one.levels.length > 0);
   const needsDelay = !!data && !data.has_report_times && settings.values.lab_delay === undefined;
   return (
     <section id="target">
@@ -88,7 +90,14 @@ function Target({ data }: { data?: Data }) {
           />
         </div>
       )}
-      {data && (settings.values.flowsheet || (chosen.length > 0 && !needsDelay)) && (
+      {isInWords && (
+        <OptionField
+          name="grades"
+          help="This target is in words. List its grades from the lowest to the highest, with commas."
+        />
+      )}
+      {data && chosen.length > 0 && <KeepBack />}
+      {data && !data.problem && (settings.values.flowsheet || (chosen.length > 0 && !needsDelay)) && (
         <StepLink to="Look">Next: look at the data</StepLink>
       )}
     </section>
@@ -128,7 +137,7 @@ function AsRead({ data }: { data: Data }) {
                 {preview.rows.map((row) => (
                   <tr>
                     {row.map((cell) => (
-                      <td>{cell}</td>
+                      <td>{cell.replace(/^(\d{4}-\d\d-\d\d)T/, "$1 ")}</td>
                     ))}
                   </tr>
                 ))}
@@ -148,7 +157,7 @@ export function DataPage() {
   const hasFailed = settings.reading.state === "failed";
   return (
     <>
-      {hasFailed && <Question />}
+      {(hasFailed || data?.problem) && <Question problem={data?.problem ?? settings.reading} />}
       <div class="columns">
         <Files />
         <div>

@@ -1,11 +1,11 @@
 // Runs side by side, on the same results.
 
-import { percent, significant } from "../../shared/format.ts";
+import { percent } from "../../shared/format.ts";
 import { entries, useBench } from "../bench.ts";
 import { isUnderWay, useNeededJob } from "../loading.ts";
 import { JobLine } from "../parts.tsx";
 import type { Comparison, Run } from "../replies.ts";
-import { counted, forTheScreen } from "../words.ts";
+import { counted, forTheScreen, score } from "../words.ts";
 
 const MANY_RUNS = 4;
 
@@ -37,7 +37,7 @@ function Table({ target, found }: { target: string; found: Comparison["targets"]
         {found.methods.map(({ method, baseline, rmse, r2, accuracy, coverage, against }) => (
           <tr class={baseline ? "aside" : "own"}>
             <th scope="row">{method}</th>
-            {(found.graded ? [percent(accuracy ?? 0)] : [significant(rmse, 3), r2?.toFixed(2)]).map((text) => (
+            {(found.graded ? [percent(accuracy ?? 0)] : [score(rmse), r2?.toFixed(2)]).map((text) => (
               <td class="figure">{text}</td>
             ))}
             <td class="figure">{coverage === null ? "" : `${Math.round(100 * coverage)}%`}</td>

@@ -2,41 +2,26 @@
 
 import { useState } from "preact/hooks";
 import { post } from "../../shared/api.ts";
-import { wall } from "../../shared/format.ts";
 import { useSubmit } from "../../shared/forms.tsx";
-import { set, useBench, useData } from "../bench.ts";
+import { useBench, useData } from "../bench.ts";
 import { OptionField } from "../options/OptionField.tsx";
 import { NameLists, OptionGroup } from "../options/OptionGroups.tsx";
 import { Empty, Fault } from "../parts.tsx";
 import type { Run } from "../replies.ts";
-import { counted, written } from "../words.ts";
 import { Comparing } from "./Comparing.tsx";
 import { FinalPeriod } from "./FinalPeriod.tsx";
+import { KeepBack } from "./KeepBack.tsx";
 import { RunList } from "./RunList.tsx";
 
 const MOST_COMPARED = 8;
 const SET_ELSEWHERE = ["target", "method", "flowsheet"];
 
 function Start() {
-  const { settings, path, edit, attempt } = useBench();
-  const { final_period: offered, has_report_times } = useData();
-  const { values, runs } = settings;
-  // A period can be unseen only if it is kept back from the very first run.
-  const [isDeclined, setDeclined] = useState(false);
-  const isProposed = !!offered && !values.train_until && !runs.length && settings.began_here && !isDeclined;
-  const keepBack = () => edit("Keep a final period back", set("train_until", offered!.train_until));
+  const { settings, path } = useBench();
+  const { values } = settings;
+  const { has_report_times } = useData();
   const [asksForDelay] = useState(!values.flowsheet && !has_report_times && values.lab_delay === undefined);
-  const form = useSubmit(async () => {
-    if (isProposed) await keepBack();
-    await post(path("runs"), {});
-  });
-
-  function onKeepBack(isKept: boolean) {
-    setDeclined(true);
-    attempt(isKept ? keepBack() : edit("Use all the data", set("train_until")));
-  }
-
-  const until = written(values.train_until) || offered?.train_until;
+  const form = useSubmit(async () => void (await post(path("runs"), {})));
   return (
     <section id="start" class="side">
       <h2>A new run</h2>
@@ -47,23 +32,7 @@ function Start() {
           help="The default blends several models. Choose compact for one that a control system runs exactly."
         />
       )}
-      {until && (
-        <label class="check">
-          <input
-            type="checkbox"
-            checked={isProposed || !!values.train_until}
-            onChange={(event) => onKeepBack(event.currentTarget.checked)}
-          />
-          <span>
-            Keep a final period unseen
-            <span class="aside">
-              The data after {wall(until)}
-              {until === offered?.train_until && `, with ${counted(offered.results, "result")},`} is saved for one last
-              test.
-            </span>
-          </span>
-        </label>
-      )}
+      <KeepBack />
       <form onSubmit={form.onSubmit}>
         <button class="main" disabled={form.isBusy}>
           Fit

@@ -35,7 +35,7 @@ export function TagList({ stack: { tags, shown, toggle, marks } }: { stack: Stac
       />
       <label class="inline">
         <input type="checkbox" onChange={(event) => setOnlyMarked(event.currentTarget.checked)} />
-        Only those with a remark
+        Only marked tags
       </label>
       <JobLine job={marks.faults.job} doing="Looking for faults" onAgain={marks.faults.again} />
       {marks.leaks.job?.state === "failed" && <JobLine job={marks.leaks.job} doing="" onAgain={marks.leaks.again} />}

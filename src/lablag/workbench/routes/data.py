@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 import pandas as pd
 from fastapi import APIRouter, Body, Query, Response
 
+from lablag._utils.errors import InputError
+from lablag.workbench.draft import OF_THE_TARGET
 from lablag.workbench.routes.replying import (
     Milliseconds,
     NamedDraft,
@@ -15,6 +17,7 @@ from lablag.workbench.routes.replying import (
     reply,
     thinned,
 )
+from lablag.workbench.worker import described
 
 router = APIRouter(prefix="/settings/{name}")
 _MOST_TRENDS, _MOST_IN_A_SCATTER = 12, 5000
@@ -22,8 +25,12 @@ _MOST_TRENDS, _MOST_IN_A_SCATTER = 12, 5000
 
 @router.get("/data")
 def get_data(project: OpenProject, draft: NamedDraft) -> Response:
-    """Say how the files were read, and list their tags."""
-    return reply(project, draft.exploration()[0].summary())
+    """Say how the files were read, list their tags, and say why a target cannot be had from them."""
+    data, options = draft.exploration()
+    try:
+        return reply(project, data.summary(**{name: options[name] for name in options.keys() & OF_THE_TARGET}))
+    except InputError as error:
+        return reply(project, {**data.summary(), "problem": described(error)})
 
 
 @router.post("/trends")  # a dozen long names would not fit in an address
@@ -70,12 +77,13 @@ def get_relation(
     """Give a tag's correlation with a target by lag, and their scatter at one lag: by default the strongest."""
     data, options = draft.exploration()
     profile = data.lag_profile(tag, target, **options).fillna(0)
-    lag = pd.Timedelta(profile.abs().idxmax()) if lag_s is None else pd.Timedelta(seconds=lag_s)
+    lags = pd.TimedeltaIndex(profile.index)
+    lag = lags[profile.abs().argmax()] if lag_s is None else pd.Timedelta(seconds=lag_s)
     pairs = data.scatter(tag, target, lag, **options).dropna()
     pairs = pairs[:: len(pairs) // _MOST_IN_A_SCATTER + 1]
-    lags = {"lags_s": pd.TimedeltaIndex(profile.index).total_seconds().tolist(), "correlations": profile.tolist()}
+    by_lag = {"lags_s": lags.total_seconds().tolist(), "correlations": profile.tolist()}
     points = {"times": milliseconds(pairs.index), "readings": pairs["reading"].tolist()}
-    return reply(project, {"lag_s": lag.total_seconds(), **lags, **points, "values": pairs["value"].tolist()})
+    return reply(project, {"lag_s": lag.total_seconds(), **by_lag, **points, "values": pairs["value"].tolist()})
 
 
 @router.get("/findings/{kind}")

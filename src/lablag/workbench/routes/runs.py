@@ -48,9 +48,7 @@ def get_comparison(
 def post_restore(project: OpenProject, draft: NamedDraft, run: NamedRun) -> None:
     """Make a run's settings the present ones."""
     with project.editing:
-        present = draft.chosen()
-        known = dict.fromkeys(("files", "lab", *present.options), ...)
-        draft.edit(f"Go back to the settings of run {run.number}", list(run.changes_from(known)))
+        draft.edit(f"Go back to the settings of run {run.number}", list(run.changes_from(draft.values())))
 
 
 @router.get("/runs/{number}/jobs/{study}")

@@ -1,7 +1,5 @@
 """The routes of the folder and its settings files."""
 
-import hashlib
-import tomllib
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -11,6 +9,7 @@ from fastapi import APIRouter, Body, Request, Response
 import lablag
 from lablag._utils.errors import InputError
 from lablag.workbench.demo import add_demo
+from lablag.workbench.draft import OF_THE_TARGET, fingerprint
 from lablag.workbench.editing import SettingsChange
 from lablag.workbench.folder import MOST_UPLOAD_BYTES
 from lablag.workbench.routes.replying import NamedDraft, OpenProject, reply
@@ -63,13 +62,14 @@ def get_settings(project: OpenProject, draft: NamedDraft, name: str, again: bool
     with project.editing:
         text, labels = draft.history.text(), draft.history.state()
     state: dict[str, Any] = {"text": text, "values": {}, "reading": {"state": "absent"}, "data": None, **labels}
-    with suppress(tomllib.TOMLDecodeError, InputError):  # the fault below says why
-        state["values"] = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    with suppress(InputError):  # the fault below says why
+        state["values"] = draft.values(text)
         if (chosen := draft.chosen(text)).files:
             job = draft.reading_job(chosen)
             state["reading"] = draft.need(project.quick_jobs, job, again=again)
-            state["data"] = job.outcome.parent.name if state["reading"]["state"] == "done" else None
-    state["revision"] = hashlib.sha256(f"{state['data']}{text}".encode()).hexdigest()[:20]
+            if state["reading"]["state"] == "done":
+                state["data"] = fingerprint(job.outcome, list(map(chosen.options.get, OF_THE_TARGET)))
+    state["revision"] = fingerprint(state["data"], text)
     state["runs"] = [run.describe(project.long_jobs) for run in project.runs(name)]
     return reply(project, state | {"fault": draft.fault(text)})
 
