@@ -137,6 +137,19 @@ def run(*words, given=None):
     return done.stdout
 
 
+_PROGRAMS = {}
+
+
+def compiled(source, flags, folder):
+    """The program that gcc makes. Tests that call the same block share it."""
+    if (key := (source, *flags)) not in _PROGRAMS:
+        program = folder / f"block{len(_PROGRAMS)}"
+        program.with_suffix(".c").write_text(source)
+        run("gcc", *flags, "-o", program, program.with_suffix(".c"), "-lm")
+        _PROGRAMS[key] = program
+    return _PROGRAMS[key]
+
+
 def call_block(compact, controller, calls, folder):
     """Call a new block once for each row of input pins. Power is lost before a row with `Restart`."""
     dialect, build = CONTROLLERS[controller]
@@ -144,10 +157,9 @@ def call_block(compact, controller, calls, folder):
     pins, pin = [name for name in calls if name != "Restart"], parts.pop("pin")
     inputs = "".join(f"{pin(name)} = in[{place}];" for place, name in enumerate(pins))
     driver = DRIVER.format(count=len(pins), inputs=inputs, outputs=", ".join(map(pin, OUTPUTS)), **parts)
-    (folder / "block.c").write_text(parts["source"] + driver)
-    run("gcc", *flags, "-o", folder / "block", folder / "block.c", "-lm")
+    program = compiled(parts["source"] + driver, flags, folder)
     table = calls.reindex(columns=[*pins, "Restart"], fill_value=0).to_numpy(float)
-    shown = np.frombuffer(run(folder / "block", given=table.tobytes()))
+    shown = np.frombuffer(run(program, given=table.tobytes()))
     return pd.DataFrame(shown.reshape(len(calls), -1), calls.index, OUTPUTS)
 
 

@@ -19,6 +19,21 @@ def files(run):
     LAB.to_csv("lab.csv")
 
 
+@pytest.fixture(scope="module")
+def first_fit():
+    return {}
+
+
+@pytest.fixture
+def fitted(files, first_fit, run):
+    """The sensor and the report that `fit` writes. It runs for the first test that needs them."""
+    if not first_fit:
+        assert run(*FIT, "--folds", 1).code == 0
+        first_fit.update({name: Path(name).read_bytes() for name in ("sensor.lablag", "sensor.html")})
+    for name, content in first_fit.items():
+        Path(name).write_bytes(content)
+
+
 def read(path):
     exact = dict.fromkeys(NUMBERS, lambda text: float(text or "nan"))  # pandas 3.0's own parser loses the last digit
     return pd.read_csv(path, index_col="time", parse_dates=True, converters=exact)
@@ -139,8 +154,7 @@ def test_fit_asks_for_the_lab_delay(run):
         (PROCESS.tz_localize("UTC"), LAB.tz_localize("UTC"), "Mixed time zones"),
     ],
 )
-def test_bad_input_to_predict_exits_2_and_replaces_nothing(run, process, lab, message):
-    run(*FIT)
+def test_bad_input_to_predict_exits_2_and_replaces_nothing(run, fitted, process, lab, message):
     process.to_csv("all.csv")
     lab.to_csv("lab.csv")
     Path("out.csv").write_text("good")
@@ -162,8 +176,7 @@ def test_bad_input_to_predict_exits_2_and_replaces_nothing(run, process, lab, me
         "fit process.csv --flowsheet y.toml -o y.toml",
     ],
 )
-def test_no_output_replaces_an_input(run, words):
-    run(*FIT, "--folds", 1)
+def test_no_output_replaces_an_input(run, fitted, words):
     Path("exports").mkdir()
     PROCESS.to_csv("exports/jan.csv")
     Path("y.toml").write_text('files = "process.csv"\nlab = "lab.csv"\ntarget = "y"\nlab_delay = "1h"\nmethod = "pls"')
@@ -180,14 +193,12 @@ def test_a_rerun_may_replace_its_own_files_in_an_input_folder(run):
 
 
 @pytest.mark.parametrize("command", ["explain", "export", "refit"])
-def test_notes_on_reading_are_printed(run, command):
-    run(*FIT, "--folds", 1)
+def test_notes_on_reading_are_printed(run, fitted, command):
     PROCESS.assign(c=PROCESS.c.mask(PROCESS.index == PROCESS.index[500], -9999)).to_csv("all.csv")
     assert "-9999 is taken for a missing code" in run(command, "sensor.lablag", "all.csv", "--lab", "lab.csv").err
 
 
-def test_a_kept_challenger_has_its_report_and_is_named(run):
-    run(*FIT, "--folds", 1)
+def test_a_kept_challenger_has_its_report_and_is_named(run, fitted):
     report, refit = Path("sensor.html").read_bytes(), ["refit", "sensor.lablag", "all.csv", "--lab", "lab.csv"]
     assert "Wrote new.lablag and new.html" in run(*refit, "-o", "new.lablag").out and Path("new.html").exists()
     assert run(*refit, "-o", "sensor.new").code == 0 and Path("sensor.html").read_bytes() == report

@@ -17,6 +17,8 @@ from lablag.models.mixture.sampling import HamiltonianSampler
 from lablag.models.mixture.structure import fit_variational
 from lablag.models.mixture.variational import MEAN_WEIGHT, NOISE_SHAPE, MixtureData
 
+pytestmark = pytest.mark.usefixtures("xla_optimiser")
+
 # The paper's Table 2.
 MEANS = np.array([[-3.5, 1.0], [2.5, 3.5], [2.0, -2.0]])
 COVARIANCES = np.array([[[2.5, 1.0], [1.0, 1.5]], [[2.5, 1.0], [1.0, 2.0]], [[2.5, -1.0], [-1.0, 2.0]]])
