@@ -16,6 +16,11 @@ SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data in ../shared is not here")
 
 
+def slow_if(is_slow, *values):
+    """A case of a parametrised test, which is left to `pytest -m slow` if `is_slow`."""
+    return pytest.param(*values, marks=[pytest.mark.slow] if is_slow else [])
+
+
 def linear_plant(steps=1200, every=6, noise=0.05, seed=0):
     """Ten-minute readings, lab results and the truth, y = 10 + 2 a(t - 2 steps) - b(t). `twin` follows `a`."""
     random = np.random.default_rng(seed)

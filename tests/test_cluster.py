@@ -83,7 +83,7 @@ def test_folds_equal_a_local_runs(site, capfd):
     assert capfd.readouterr().out == ""
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "ei"])
+@pytest.mark.parametrize("sampler", ["tpe", pytest.param("ei", marks=pytest.mark.slow)])
 def test_tuning_equals_a_local_runs(site, sampler):
     local, remote = both_ways(site, lambda: lablag.tune(PROCESS, LAB, **QUICK, trials=12, sampler=sampler))
     assert [one | {"seconds": 0} for one in local["trials"]] == [one | {"seconds": 0} for one in remote["trials"]]

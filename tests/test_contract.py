@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lablag
-from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse
+from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse, slow_if
 from lablag.models.registry import LAB_METHODS, METHODS
 from lablag.sensor.explanation import FEEDBACK
 
@@ -32,6 +32,8 @@ SPREAD = TRUTH.std()
 CASES = [(name, None) for name in LAB_METHODS] + [
     (name, True) for name, method in METHODS.items() if method.lab_inputs is None and not method.members
 ]
+# CI has every method, and earlier lab results as inputs to one linear model, one of trees and one mixture.
+SLOW_CASES = [(name, True) for name in ("lasso", "forest", "ssci-xgboost", "vsl-stgcn", "vmstmr")]
 
 
 def fit(case, process=PROCESS, **options):
@@ -44,7 +46,9 @@ def fitted(case):
     return fit(case)
 
 
-@pytest.fixture(params=CASES, ids=lambda case: case[0] + "+lab" * bool(case[1]))
+@pytest.fixture(
+    params=[slow_if(case in SLOW_CASES, case) for case in CASES], ids=lambda case: case[0] + "+lab" * bool(case[1])
+)
 def case(request):
     return request.param
 

@@ -29,7 +29,9 @@ def test_the_readmes_python(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("This sensor") and (tmp_path / "c4.html").exists()
 
 
-@pytest.mark.parametrize("page", ["ahead", "explaining", "information", "selection", "vmstmr"])
+@pytest.mark.parametrize(
+    "page", [pytest.param("ahead", marks=pytest.mark.slow), "explaining", "information", "selection", "vmstmr"]
+)
 def test_a_pages_python(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(block(f"docs/{page}.md", "python"), {})
@@ -52,6 +54,7 @@ def test_the_services_settings(tmp_path):
     assert PlantConfig.read(tmp_path / "plant.toml").sensors["c4"].file == tmp_path / "c4.lablag"
 
 
+@pytest.mark.slow
 def test_the_tutorial(run):
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
@@ -59,6 +62,7 @@ def test_the_tutorial(run):
     exec(block("docs/tutorial.md", "python"), {})
 
 
+@pytest.mark.slow
 def test_the_example_of_a_new_method_passes_the_contract(tmp_path):
     package = shutil.copytree(ROOT / "src/lablag", tmp_path / "lablag")
     (package / "models/neighbours.py").write_text(block("docs/developing.md", "python"))

@@ -95,7 +95,7 @@ def test_the_backtest_scores_what_was_given_a_horizon_before_each_sample(sensor)
         assert found["scores"][row]["rmse"] == pytest.approx(rmse(run[given.index], results))
 
 
-@pytest.mark.parametrize("variant", ["blend", "analyzer"])
+@pytest.mark.parametrize("variant", ["blend", pytest.param("analyzer", marks=pytest.mark.slow)])
 def test_looking_ahead_changes_no_estimate(variant):
     plain = fitted(variant, None).predict(tables(variant), LAB)
     assert_same_estimates(fitted(variant).predict(tables(variant), LAB).drop(columns=FORECASTS), plain)

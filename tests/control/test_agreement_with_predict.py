@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from controllers import EVERY_CONTROLLER, call_block, calls_for, needs_gcc, needs_matiec
-from helpers import SHARED, delayed, linear_plant, needs_shared
+from helpers import SHARED, delayed, linear_plant, needs_shared, slow_if
 from lablag.engine.status import STATUS_WORDS
 from lablag.plants import simulate_column
 
@@ -96,7 +96,9 @@ def test_every_dialect_agrees(controller, tmp_path):
         assert reason in reasons
 
 
-@pytest.mark.parametrize("name", [one for one in SENSORS if one != "formulas"])
+@pytest.mark.parametrize(
+    "name", [slow_if(one in ("plain", "known gains"), one) for one in SENSORS if one != "formulas"]
+)
 def test_every_kind_of_sensor_agrees(name, tmp_path):
     assert set(assert_agreement(*case(name), "c", tmp_path).status) == set(STATUS_WORDS)
     assert bool(case(name)[0].summary()["targets"]["y"]["long_dead_times"]) == (name == "long dead time")

@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import lablag
-from helpers import autoregressive, delayed, fit_until, linear_plant
+from helpers import autoregressive, delayed, fit_until, linear_plant, slow_if
 from lablag import InputError
 from lablag.report import render_report
 from lablag.timeline.formulas import Formula
@@ -66,8 +66,14 @@ def test_the_command_writes_a_page_and_sheets_in_which_names_stay_text(run, tmp_
         assert message in run(*words, *more).err
 
 
-@pytest.mark.parametrize("method", ["pls", "auto"])
-@pytest.mark.parametrize(("bounds", "gain"), [(-0.5, -0.5), ("-0.7:0.3", -0.7), ((-3, -1.5), -1.5), (":0", -1), (0, 0)])
+@pytest.mark.parametrize(
+    ("bounds", "gain", "method"),
+    [
+        slow_if(method == "auto" and bounds != "-0.7:0.3", bounds, gain, method)
+        for bounds, gain in [(-0.5, -0.5), ("-0.7:0.3", -0.7), ((-3, -1.5), -1.5), (":0", -1), (0, 0)]
+        for method in ("pls", "auto")
+    ],
+)
 def test_a_sensors_gain_is_fixed_or_bounded(bounds, gain, method):
     process, lab, _ = linear_plant(steps=700)
     sensor = fit_until(600, process, lab, method=method, gains={"b": bounds})

@@ -46,6 +46,7 @@ def test_it_tracks_the_truth_to_about_twice_the_labs_noise(plant):
     assert plant.truth[plant.healthy.index].between(plant.healthy.lower, plant.healthy.upper).mean() > 0.88
 
 
+@pytest.mark.slow
 def test_drift_is_followed():
     plant = fitted(days=70, drift=4)
     unaided = plant.sensor.predict(plant.process).estimate
@@ -99,6 +100,7 @@ def test_the_interval_widens_between_results(plant):
     assert widths.is_monotonic_increasing
 
 
+@pytest.mark.slow
 def test_wild_results_and_an_upset_in_training_do_not_spoil_the_fit(plant):
     def spoil(lab):
         lab.iloc[[12, 40, 41, 77, 130, 188]] *= 10

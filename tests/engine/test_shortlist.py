@@ -37,6 +37,7 @@ def test_each_fold_makes_its_own_shortlist_from_its_own_past():
     assert_same_estimates(first, second)
 
 
+@pytest.mark.slow
 def test_select_finds_them_too():
     found = lablag.select(PROCESS, LAB, target="y", max_dead_time="1h")["y"].summary()
     assert {one["tag"]: one["dead_time_s"] / 60 for one in found["selected"]} == {"T7": 41, "T70": 57, "T99": 9}

@@ -23,7 +23,7 @@ def assert_verdict_agrees_with_its_table(found, own="sensor"):
         assert one["ratio"] == pytest.approx(found["scores"][own]["rmse"] / found["scores"][name]["rmse"], rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)])
 def test_noise_is_never_called_better_and_the_tags_are_said_to_tell_nothing(seed):
     found = noise_summary(seed, "gp")
     assert found["against"]["last_result"]["outcome"] == "better" and found["outcome"] != "better"

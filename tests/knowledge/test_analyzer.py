@@ -1,5 +1,6 @@
 """An analyzer and a lab for one quality."""
 
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_a_fault_is_named_and_does_no_harm(sensor, without, reading, reason):
 
 
 def test_one_that_is_out_of_service_leaves_the_models_estimate(sensor, without):
-    other = lablag.SoftSensor(**sensor.get_params()).fit(with_analyzer(READING).iloc[:CUT], LAB)
+    other = copy.deepcopy(sensor)
     other.take_out_of_service("AI")
     estimates = run(other)
     assert (estimates.status == "uncertain").all() and estimates.reason.str.contains("out of service: AI").all()
@@ -93,6 +94,7 @@ def test_an_explanation_gives_it_a_term_of_its_own(sensor):
     assert why.others["(analyzer)"] != 0 and why.tags["AI"] == 0
 
 
+@pytest.mark.slow
 def test_one_in_other_units_is_converted():
     found = fit_until(CUT, with_analyzer(1000 * READING), LAB, analyzer="AI", analyzer_delay="30min")
     assert found.summary()["targets"]["y"]["analyzer"]["span"] == pytest.approx(1000, rel=0.03)
@@ -114,6 +116,7 @@ def test_a_wrong_option_is_refused(options, message):
         SoftSensor("y", "1h", "pls", folds=1, **options).fit(with_analyzer(READING), LAB)
 
 
+@pytest.mark.slow
 def test_it_works_with_a_sign_a_late_start_and_composite_samples(without):
     late = with_analyzer(READING.where(np.arange(3000) > 900))
     lab = (TRUTH.rolling(12).mean() + LAB.y - TRUTH)[LAB.index[1:]].to_frame("y")

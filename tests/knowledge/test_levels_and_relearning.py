@@ -21,7 +21,7 @@ def campaigns():
     return process, lab.add(effect[lab.index], axis=0), truth + effect
 
 
-@pytest.fixture(scope="module", params=["lasso", "auto"])
+@pytest.fixture(scope="module", params=["lasso", pytest.param("auto", marks=pytest.mark.slow)])
 def graded(request):
     process, lab, _ = campaigns()
     return fit_until(1200, process, lab, method=request.param)

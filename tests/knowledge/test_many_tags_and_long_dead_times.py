@@ -75,7 +75,7 @@ def spectrometer(columns=160, scatter=0.0, noise=1.0):
     return process, (truth + 0.05 * random.normal(size=900)).iloc[::4].to_frame(), truth
 
 
-@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("is_large", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_many_weak_tags_are_compressed_and_still_explained_by_name(is_large, monkeypatch):
     monkeypatch.setattr("lablag.training.shortlist.MOST_CELLS", 1000 if is_large else 10**9)
     process, lab, truth = spectrometer()

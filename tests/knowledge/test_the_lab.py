@@ -34,6 +34,7 @@ def test_replicates_give_the_labs_error():
     assert fit_until(1200, process, lab).summary()["targets"]["y"]["lab"]["error"] is None
 
 
+@pytest.mark.slow
 def test_uncertain_sample_times_are_detected_and_allowed_for():
     random, times = np.random.default_rng(0), pd.date_range("2025-01-01", periods=9000, freq="10min")
     moves = random.normal(size=9000)[(random.random(9000) < 0.02).cumsum()]

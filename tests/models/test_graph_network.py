@@ -40,7 +40,7 @@ def test_the_adjacency_and_attention_are_the_papers():
     np.testing.assert_allclose(eqx.filter_jit(NETWORK.attention.weights)(nodes, adjacency), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("graph", ["dependence", "learned"])
+@pytest.mark.parametrize("graph", [pytest.param("dependence", marks=pytest.mark.slow), "learned"])
 def test_pruning_keeps_the_causes_and_compiles_once(monkeypatch, graph):
     traces, loss = [], training.jax.value_and_grad
     monkeypatch.setattr(training.jax, "value_and_grad", lambda function: traces.append(1) or loss(function))

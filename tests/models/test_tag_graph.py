@@ -36,6 +36,7 @@ def test_unrelated_slow_spiky_and_constant_tags_have_no_links():
     assert not found.is_significant.any() and found.strength.max() < 0.1
 
 
+@pytest.mark.slow
 def test_the_default_graph_finds_the_shift_plants_links_from_unlabelled_rows():
     plant = simulate_shift(8, seed=7, faults=False)
     tags, windows = list(plant.process), windowed(plant.process, steps=16)

@@ -208,6 +208,7 @@ def test_it_is_a_scikit_learn_selector():
     assert found(selector) == {2: 2} and selector.transform(windows).shape == (len(windows), 5, 1)
 
 
+@pytest.mark.slow
 def test_a_rare_flag_as_the_target():
     draws = [autoregressive(np.random.default_rng(seed), 1000, 11, 0.9) for seed in range(12)]
     assert sum(GIEFSelector(20).fit(tags[:, 1:], tags[:, 0] > 1.5).support_.any() for tags in draws) <= 1

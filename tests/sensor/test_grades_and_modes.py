@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lablag
-from helpers import HOUR, assert_same_estimates, autoregressive, fit_until, linear_plant, rmse
+from helpers import HOUR, assert_same_estimates, autoregressive, fit_until, linear_plant, rmse, slow_if
 from lablag.models.registry import LAB_METHODS, METHODS
 from lablag.plants import simulate_furnace
 
@@ -18,7 +18,9 @@ LAB, TRUTH = (pd.cut(one, [-np.inf, 9, 11, np.inf], labels=WORDS).astype(str) fo
 NEW = PROCESS.iloc[700:]
 
 
-@pytest.mark.parametrize("method", [name for name in LAB_METHODS if name != "compact"])
+@pytest.mark.parametrize(
+    "method", [slow_if(name in ("ssci-xgboost", "vsl-stgcn"), name) for name in LAB_METHODS if name != "compact"]
+)
 def test_every_method_estimates_grades(method, tmp_path):
     sensor = fit_until(700, PROCESS, LAB, method=method, model=METHODS[method].tiny, grades=WORDS)
     estimates = sensor.predict(NEW, LAB)
@@ -113,7 +115,7 @@ def test_the_furnace_cokes_until_it_is_decoked():
     assert 0.005 < (simulate_furnace(60).process != run.process).any(axis=1).mean() < 0.02
 
 
-def test_the_furnace_from_simulate_to_report(run):
+def test_the_furnace_from_simulate_to_report(run, xla_optimiser):
     words = run("simulate", "furnace", "-o", ".").out.split("lablag ")[1].split()
     summary = json.loads(run(*words, "--method", "vmstmr", "--folds", 1, "--model", "draws=20", "--json").out)
     page = Path("sensor.html").read_text(encoding="utf-8")
@@ -122,7 +124,9 @@ def test_the_furnace_from_simulate_to_report(run):
     assert "did not converge" in page and "Reported \\ estimated" in page and "Acceptance" in page
 
 
-@pytest.mark.parametrize(("method", "member"), [("vmstmr", "vmstmr"), ("auto", "modes")])
+@pytest.mark.parametrize(
+    ("method", "member"), [("vmstmr", "vmstmr"), pytest.param("auto", "modes", marks=pytest.mark.slow)]
+)
 def test_a_plant_whose_gain_changes_sign_with_its_mode(method, member):
     random, times = np.random.default_rng(0), pd.date_range("2025", periods=2400, freq="10min")
     mode, moves = np.arange(2400) // 70 % 2, autoregressive(random, 2400, 4, 0.8)

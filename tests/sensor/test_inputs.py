@@ -82,6 +82,7 @@ def test_a_period_gives_the_same_steps_however_the_rows_are_cut():
     )
 
 
+@pytest.mark.slow
 def test_among_many_tags_the_causes_are_kept():
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(PROCESS), 150)), PROCESS.index).add_prefix("n")
     process = noise.join(PROCESS)
