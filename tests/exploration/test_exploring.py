@@ -296,3 +296,10 @@ def test_a_zone_and_a_folder_of_lab_files(tables, tmp_path):
     cut = data.summary(target="purity")["final_period"]["train_until"]
     assert cut.endswith("+09:00")
     assert_as_in_a_fit(data, process, tmp_path, OPTIONS | {"timezone": "Asia/Tokyo", "train_until": cut})
+
+
+def test_a_labs_file_says_how_its_times_were_read_before_there_is_a_target(tmp_path):
+    for name, column in (("process.csv", "feed"), ("lab.csv", "C4")):
+        (tmp_path / name).write_text(f"time,{column}\n2026-01-01 06:00,1.5\n2026-01-01 07:00,2.5\n")
+    files = lablag.explore(tmp_path / "process.csv", tmp_path / "lab.csv").summary()["files"]
+    assert [one["read_as"].endswith("Times in 'time': year first.") for one in files] == [True, True]

@@ -15,6 +15,8 @@ from lablag.readers.text.vocabulary import JOINER
 from lablag.results.exploration import TargetChoice
 from lablag.timeline.readings import MOST_LEVELS
 
+_OF_THE_TIMES = ("stamps", "date_order", "newest_first")
+
 
 @dataclass
 class LabAnalyses:
@@ -76,6 +78,9 @@ class LabAnalyses:
             return
         try:
             reader = self._again(targets, self._exports)
+            # A lab's file says how its times were read only once one of its analyses has been.
+            for first, again in zip(self._exports, reader.exports, strict=True):
+                first.account |= {key: again.account[key] for key in again.account.keys() & _OF_THE_TIMES}
             reader.lab_table(0)
         except InputError as error:
             if len(items := list(targets.items())) == 1:
