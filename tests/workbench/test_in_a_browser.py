@@ -233,3 +233,38 @@ def test_a_flowsheet_gets_its_energy_advice(browser, tmp_path):
         expect(page.locator("#advice table")).to_contain_text("Advised", timeout=LONG)
         expect(page.locator("#why-terms")).to_be_visible(timeout=LONG)
         looks_right(page)
+
+
+@pytest.mark.slow
+def test_sample_points_summer_time_and_the_keyboard(browser, tmp_path):
+    times = pd.date_range("2025-10-25 23:00", "2025-10-26 03:00", freq="1min", tz="UTC", name="time")
+    odd = """it's "A\""""
+    pd.DataFrame({odd: times.minute, "feed": times.hour}, times).to_csv(tmp_path / "process.csv")
+    lab = pd.DataFrame({"Location": ["Top", "Bottoms"] * 120, "Q": range(240)}, times[1:])
+    lab.to_csv(tmp_path / "lab.csv")
+    settings = tmp_path / "sensor.toml"
+    settings.write_text('files = "process.csv"\nlab = "lab.csv"\ntimezone = "Europe/Berlin"\nlimits = {Q = "0:"}\n')
+    with workbench(tmp_path) as bench, opened(browser, bench.address) as page:
+        expect(page.locator("#as-read")).to_be_visible(timeout=LONG)
+        page.select_option("#pick-target", "Q")
+        page.locator("#question").get_by_label("Sample point").fill("Top")
+        page.keyboard.press("Enter")
+        expect(page.locator("#target .check")).to_be_visible(timeout=LONG)
+
+        go(page, "Clean")
+        expect(page.locator(".plot-area")).to_have_count(3)
+        brush(page, 1, 0.45, 0.55)  # 02:48 in summer time to 02:12 in winter time
+        press(page, "Leave out")
+        edited(page, re.compile(r"02:4\d:\d\d\+02:00\.\..*02:1\d:\d\d\+01:00"))
+        page.get_by_label("Remove 2025").press("Enter")
+        expect(page.locator("#cleaning")).to_be_focused()
+        page.fill("#formula [name=name]", "copy")
+        page.get_by_label("Insert a tag").select_option(odd)
+        page.keyboard.type(" * 2\n")
+        edited(page, "Derive copy")
+        expect(page.get_by_label("Formula", exact=True)).to_be_focused()
+
+        go(page, "Data")
+        page.get_by_label("Remove Q", exact=True).click()
+        edited(page, "Stop estimating Q")
+    assert not {"target", "limits"} & tomllib.loads(settings.read_text()).keys()

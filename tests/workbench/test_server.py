@@ -156,3 +156,31 @@ def test_a_cancel_a_crashed_fit_and_a_killed_server_lose_nothing(tmp_path):
         bench.post(f"{RUNS}/1/restore", json={}).raise_for_status()
         restored = tomllib.loads((tmp_path / "sensor.toml").read_text())
         assert "exclude" not in restored and restored["files"] == ["process.csv"]
+
+
+def test_stray_files_and_unusable_names_are_no_settings(bench, folder):
+    (folder / "._sensor.toml").write_bytes(b"\x00\x05\x16\x07\xff")  # what a Mac leaves on a shared disk
+    assert bench.post("api/settings/sensor/copy", json={"to": "rev."}).status_code == 422
+    assert bench.get("api/project").json()["settings"] == ["sensor"]
+
+
+@pytest.mark.slow
+def test_newer_exports_a_spoilt_draft_and_two_tabs(tmp_path):
+    write_plant(tmp_path)
+    header, *rows = (tmp_path / "process.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "process.csv").write_text("".join([header, *rows[:-600]]))
+    (tmp_path / "newer.csv").write_text("".join([header, *rows[-600:]]))
+    (tmp_path / "sensor.toml").write_text(SETTINGS)
+    with workbench(tmp_path) as bench:
+        bench.post(RUNS, json={})
+        bench.edit(("add", "files", "newer.csv"))
+        bench.post(RUNS, json={"like": 1})
+        assert bench.job(f"{RUNS}/2/jobs/fit")["state"] == "done"
+        assert bench.settings()["runs"][1]["trained_until"][:10] == rows[-1][:10]
+
+        tabs = [f"api/settings/sensor/comparison?runs={runs}" for runs in ("1", "1,2")]
+        until(lambda: {bench.get(tab).json()["state"] for tab in tabs} == {"done"})
+
+        (tmp_path / "sensor.toml").write_text("files = [")
+        bench.post(f"{RUNS}/1/jobs/unused", json={}).raise_for_status()
+        assert bench.job(f"{RUNS}/1/jobs/unused")["state"] == "done"

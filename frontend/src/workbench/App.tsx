@@ -11,18 +11,20 @@ import { DeployPage } from "./deploy/DeployPage.tsx";
 import { FitPage } from "./fit/FitPage.tsx";
 import { KeepBackAtFirst } from "./fit/KeepBack.tsx";
 import { Header } from "./Header.tsx";
+import { useKeptFocus } from "./keyboard.ts";
 import { isUnderWay, useFetched } from "./loading.ts";
 import { LookPage } from "./look/LookPage.tsx";
 import { Empty, Fault } from "./parts.tsx";
 import { type Place, usePlace } from "./places.ts";
 import type { Data, Project, Schema, Settings } from "./replies.ts";
 import { UnderstandPage } from "./understand/UnderstandPage.tsx";
+import { forTheScreen } from "./words.ts";
 
 const FIRST_NAME = "sensor";
 const NO_CONTACT = "The workbench is not answering. Start it again, and this page carries on. Nothing has been lost.";
 
 function Page({ place: { step, run } }: { place: Place }) {
-  const { data, settings } = useBench();
+  const { data, settings, schema } = useBench();
   if (step === "Data") return <DataPage />;
   if (step === "Understand" || step === "Deploy") {
     const finished = settings.runs.filter((one) => one.job.state === "done");
@@ -40,8 +42,8 @@ function Page({ place: { step, run } }: { place: Place }) {
     return isUnderWay(settings.reading) || settings.data ? (
       <Empty title="Reading the files">This page appears as soon as they have been read.</Empty>
     ) : (
-      <Empty title="There is no data yet" to="Data">
-        Add a historian's export, and answer any question about it.
+      <Empty title={settings.reading.error ? "The files cannot be used yet" : "There is no data yet"} to="Data">
+        {forTheScreen(settings.reading.error ?? "Add a historian's export, and answer any question about it.", schema)}
       </Empty>
     );
   const Shown = { Look: LookPage, Clean: CleanPage, Choose: ChoosePage, Fit: FitPage }[step];
@@ -54,7 +56,7 @@ function OpenSettings(props: { name: string; project: Project; schema: Schema; p
   const [isBusy, setBusy] = useState(false);
   const [notice, setNotice] = useState("");
   const { value: settings, fault } = usePolled(() => get<Settings>(settingsPath(name)), [], isBusy ? 300 : 1500);
-  const read = useFetched(settings?.data ? () => get<Data>(path("data")) : null, [settings?.data, isLost]);
+  const read = useFetched(settings?.data ? () => get<Data>(path("data")) : null, [settings?.data]);
   useEffect(
     () => setBusy(isUnderWay(settings?.reading) || !!settings?.runs.some((run) => isUnderWay(run.job))),
     [settings],
@@ -78,7 +80,10 @@ function OpenSettings(props: { name: string; project: Project; schema: Schema; p
   };
   return (
     <BenchContext value={bench}>
-      <Header place={place} alarm={isLost ? NO_CONTACT : fault?.message} />
+      <Header
+        place={place}
+        alarm={isLost ? NO_CONTACT : (fault ?? (settings.data ? read.fault : undefined))?.message}
+      />
       <main id={place.step.toLowerCase()}>
         {settings.fault && !(place.step === "Data" && bench.data?.problem) && (
           <section class="verdict" id="settings-fault">
@@ -111,15 +116,14 @@ function Unopened({ why }: { why: string }) {
 
 export function App() {
   const place = usePlace();
+  useKeptFocus();
   const { value: project, fault } = usePolled(() => get<Project>("api/project"), [], 2000);
-  const { value: schema } = useFetched(() => get<Schema>("api/schema"), [!fault]);
-  const [lastSchema, setLastSchema] = useState<Schema>();
+  const { value: schema } = useFetched(() => get<Schema>("api/schema"), []);
   const [firstName, setFirstName] = useState<string>();
-  useEffect(() => schema && setLastSchema(schema), [schema]);
   // A settings file that appears later must not take the page from the one that is open.
   useEffect(() => project && setFirstName((before) => before ?? project.settings[0] ?? FIRST_NAME), [project]);
   const name = place.name ?? firstName;
   useEffect(() => void (document.title = [place.step, name, "lablag"].filter(Boolean).join(" · ")), [place.step, name]);
-  if (!project || !lastSchema || !name) return fault ? <Unopened why={NO_CONTACT} /> : null;
-  return <OpenSettings key={name} name={name} project={project} schema={lastSchema} place={place} isLost={!!fault} />;
+  if (!project || !schema || !name) return fault ? <Unopened why={NO_CONTACT} /> : null;
+  return <OpenSettings key={name} name={name} project={project} schema={schema} place={place} isLost={!!fault} />;
 }

@@ -71,10 +71,10 @@ export function Header({ place, alarm }: { place: Place; alarm?: string }) {
               </a>
             ))}
           </nav>
-          <button id="undo" disabled={!settings.undo} title={settings.undo ?? undefined} onClick={() => move(-1)}>
+          <button id="undo" aria-disabled={!settings.undo} title={settings.undo ?? undefined} onClick={() => move(-1)}>
             Undo{settings.undo && <span>: {settings.undo}</span>}
           </button>
-          <button id="redo" disabled={!settings.redo} title={settings.redo ?? undefined} onClick={() => move(1)}>
+          <button id="redo" aria-disabled={!settings.redo} title={settings.redo ?? undefined} onClick={() => move(1)}>
             Redo
           </button>
         </div>

@@ -1,12 +1,12 @@
 // Ask the server for something once for each set of inputs, or follow a job until it ends.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { get, post } from "../shared/api.ts";
+import { get, post, Refusal } from "../shared/api.ts";
 import { usePolled } from "../shared/polling.ts";
 import { useBench } from "./bench.ts";
 import type { Findings, Job, Studies } from "./replies.ts";
 
-const JOB_PAUSE_MS = 300;
+const [JOB_PAUSE_MS, RETRY_MS] = [300, 2000];
 
 export interface Fetched<Value> {
   /** The last that came, also while a newer is on its way. */
@@ -30,6 +30,12 @@ export function useFetched<Value>(load: (() => Promise<Value>) | null, inputs: u
         (fault: Error) => setState({ key, fault }),
       );
   });
+  // The server may only have been stopped for a while.
+  useEffect(() => {
+    if (!state.fault || state.fault instanceof Refusal) return;
+    const timer = setTimeout(() => setState({ fault: state.fault }), RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [state.fault]);
   return { value: state.value, fault: state.fault, isCurrent: state.key === key };
 }
 
@@ -57,7 +63,7 @@ export function useNeededJob<Result>(route: string | null, inputs: unknown[]): F
   }, [isCurrent, value, fault]);
   return {
     job: fault ? { state: "failed", error: fault.message } : value,
-    result: result.current,
+    result: value?.state === "failed" ? undefined : result.current,
     again: () => setTurn([turn + 1, true]),
   };
 }

@@ -9,6 +9,18 @@ export const millisecondsOf = (time: string) => Date.parse(/[+-]\d\d:\d\d$|Z$/.t
 export const wallClock = (timeZone: string) =>
   new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }).format;
 
+const HALF_HOUR_MS = 1_800_000;
+
+/** Writes a period's ends. Where summer time makes either come twice, both get their offset from UTC. */
+export function periodEnds(span: number[], clock: (time: number) => string): string[] {
+  const comesTwice = (time: number) => [-2, -1, 1, 2].some((by) => clock(time + by * HALF_HOUR_MS) === clock(time));
+  if (!span.some(comesTwice)) return span.map((time) => clock(time));
+  return span.map((time) => {
+    const minutes = Math.round((millisecondsOf(clock(time).replace(" ", "T")) - time) / 60_000);
+    return `${clock(time)}${minutes < 0 ? "-" : "+"}${new Date(Math.abs(minutes) * 60_000).toISOString().slice(11, 16)}`;
+  });
+}
+
 export const counted = (count: number, noun: string) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -32,10 +44,17 @@ export function written(value: Json | undefined): string {
     .join(", ");
 }
 
+const FLAG = /(?<![\w-])--[a-z][a-z-]*/g;
+
+export function optionsNamedIn(message: string, { properties }: Schema): string[] {
+  const flags = new Set(message.match(FLAG));
+  return Object.keys(properties).filter((name) => flags.has(properties[name]!["x-flag"]?.split("/")[0] ?? ""));
+}
+
 /** lablag's messages name options as the command line does. Here they go by the titles of their fields. */
 export function forTheScreen(message: string, schema: Schema): string {
   const titles = new Map(Object.values(schema.properties).map((one) => [one["x-flag"]?.split("/")[0], one.title]));
-  return message.replace(/(?<![\w-])--[a-z][a-z-]*/g, (flag) => (titles.has(flag) ? `“${titles.get(flag)}”` : flag));
+  return message.replace(FLAG, (flag) => (titles.has(flag) ? `“${titles.get(flag)}”` : flag));
 }
 
 export const ROW_TITLES: Record<string, string> = {

@@ -120,7 +120,8 @@ class Draft:
             for path in older[kept - 1 :]:
                 shutil.rmtree(path, ignore_errors=True)
             job.outcome.parent.mkdir(parents=True, exist_ok=True)
-        return queue.need(job, (self.history.path, job.task))
+        # Each tab chooses its own runs to compare, and two would stop each other's comparison for ever.
+        return queue.need(job, job.outcome if job.task is tasks.compare else (self.history.path, job.task))
 
     def reading_job(self, chosen: SettingsFile) -> Job:
         """Make the job that reads the files. Cleaning does not change it, and nor does a target in a lab's file."""

@@ -51,6 +51,8 @@ class Project:
         """Name the "settings" files at the top of the folder, without their ending, and the "flowsheets"."""
         found: dict[str, list[str]] = {"settings": [], "flowsheets": []}
         for path in sorted(self.folder.root.glob("*.toml")):
+            if path.name.startswith((".", "~")):  # what an editor or a Mac leaves beside a file
+                continue
             try:
                 keys = set(read_toml(self.folder.inside(path)))
             except InputError:  # opening it will say what is wrong
@@ -67,7 +69,7 @@ class Project:
 
     def draft(self, name: str) -> Draft:
         """Give the settings file of this name."""
-        history = SettingsHistory(self.folder.inside(check_name(f"{name}.toml")), self.draft_record(name))
+        history = SettingsHistory(self.folder.inside(f"{check_name(name)}.toml"), self.draft_record(name))
         return Draft(self.folder, history, self.quick_jobs, self.long_jobs)
 
     def _runs_folder(self, name: str) -> Path:
@@ -87,7 +89,8 @@ class Project:
 
     def start_run(self, name: str, like: int | None = None) -> Run:
         """Fit the settings as they stand or, on all of the data, those of the run that it is to be `like`."""
-        chosen = self.draft(name).chosen() if like is None else self.run(name, like).chosen()
+        draft = self.draft(name)
+        chosen = draft.chosen() if like is None else self.run(name, like).with_newest_files(draft)
         if like is not None:
             chosen.options.pop("train_until", None)
         with self.editing:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -13,7 +14,7 @@ from lablag._utils.errors import InputError
 from lablag._utils.files import read_toml
 from lablag.options.files import SettingsFile
 from lablag.workbench import tasks
-from lablag.workbench.draft import confined
+from lablag.workbench.draft import Draft, confined
 from lablag.workbench.editing import SettingsChange
 from lablag.workbench.folder import ProjectFolder
 from lablag.workbench.jobs import JobQueue
@@ -26,6 +27,12 @@ _PATHS = ("files", "lab", "flowsheet")
 def _loaded(path: Path, changed: int) -> lablag.SoftSensor:
     """Open a sensor. The time at which its file `changed` keeps an old copy from being used."""
     return lablag.load(path)
+
+
+def _targets(chosen: SettingsFile) -> set[str]:
+    """Name the targets of some settings, which may give one or a list."""
+    given = chosen.options.get("target", [])
+    return set(map(str, given if isinstance(given, list) else [given]))
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,16 @@ class Run:
         chosen = lablag.read_settings(self.file(tasks.SETTINGS))
         confined(chosen, self.project)
         return chosen
+
+    def with_newest_files(self, draft: Draft) -> SettingsFile:
+        """Give the run's options with the draft's files, which may be newer, if it still has the run's target."""
+        own = self.chosen()
+        with suppress(InputError):  # a draft that is spoilt has no files to offer
+            present = draft.chosen()
+            confined(present, self.project)
+            if present.files and _targets(own) <= _targets(present):
+                return own.model_copy(update={"files": present.files, "lab": present.lab})
+        return own
 
     def sensor(self) -> lablag.SoftSensor:
         """Open the run's sensor."""

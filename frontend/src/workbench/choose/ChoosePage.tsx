@@ -55,6 +55,7 @@ function RankedTags({ target }: { target: string }) {
       <p class="aside">
         Worth is the share of the target's variance that a tag explains beside the others. The fit chooses tags by
         itself, so set only what you know.
+        {names(settings.values.target).length > 1 && " A tag's use and sign hold for every target."}
       </p>
       <table>
         <thead>
@@ -147,7 +148,7 @@ function UnusedTags({ run, target }: { run: Run; target: string }) {
                 <td class="figure">{dead_time_s ? duration(dead_time_s) : "none"}</td>
                 <td class="buttons">
                   <button
-                    disabled={included.includes(tag)}
+                    aria-disabled={included.includes(tag)}
                     onClick={() => attempt(edit(`${tag}: include`, ...usingAs(tag, "include")))}
                   >
                     {included.includes(tag) ? "Included" : "Include"}

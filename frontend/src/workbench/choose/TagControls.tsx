@@ -32,7 +32,11 @@ function Cell(props: { label: string; value: string; among: Record<string, strin
 export function TagControls({ tag, target }: { tag: string; target: string }) {
   const { settings, edit, attempt } = useBench();
   const { values } = settings;
-  const change = (words: string, ...changes: Change[]) => attempt(edit(`${tag}: ${words.toLowerCase()}`, ...changes));
+  function change(words: string, ...changes: Change[]) {
+    const work = edit(`${tag}: ${words.toLowerCase()}`, ...changes);
+    attempt(work);
+    return work;
+  }
   const isAnalyzer = values.analyzer === tag || asTable(values.analyzer).get(target) === tag;
   const [noSign, noGain] = [setEntry("signs", tag), setEntry("gains", tag)];
 

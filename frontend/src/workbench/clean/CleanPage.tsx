@@ -1,21 +1,22 @@
 // Step 3: leave out periods and results, and add run conditions and formulas. Each is a line of the settings.
 
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { percent } from "../../shared/format.ts";
 import { Field, useSubmit } from "../../shared/forms.tsx";
 import { useRoving } from "../../shared/roving.ts";
 import { add, asTable, names, remove, setEntry, useBench, useData } from "../bench.ts";
+import { openOnKey } from "../keyboard.ts";
 import { type Stack, useStack } from "../look/stack.ts";
 import { TagList } from "../look/TagList.tsx";
 import { type Brushed, TrendStack, valueInWords } from "../look/TrendStack.tsx";
 import { Chips } from "../options/OptionField.tsx";
 import { NameLists } from "../options/OptionGroups.tsx";
 import { Fault } from "../parts.tsx";
-import { counted } from "../words.ts";
+import { counted, periodEnds } from "../words.ts";
 
 const MOST_RESULTS_LISTED = 200;
 
-function Effect({ stack: { marks, target } }: { stack: Stack }) {
+function Effect({ stack: { marks, target, targets } }: { stack: Stack }) {
   if (!marks.leftOut) return null;
   const { steps, steps_left_out, results, results_left_out } = marks.leftOut;
   return (
@@ -23,7 +24,8 @@ function Effect({ stack: { marks, target } }: { stack: Stack }) {
       {steps_left_out || results_left_out ? (
         <>
           {percent(steps_left_out / steps)} of the steps
-          {target !== undefined && ` and ${results_left_out} of ${counted(results, "result")}`} are left out.
+          {target !== undefined && ` and ${results_left_out} of ${counted(results, "result")}`}
+          {targets.length > 1 && ` of ${targets[0]}`} are left out.
         </>
       ) : (
         "Nothing is left out."
@@ -35,7 +37,7 @@ function Effect({ stack: { marks, target } }: { stack: Stack }) {
 function Periods({ stack, brushed, onDone }: { stack: Stack; brushed?: Brushed; onDone: () => void }) {
   const { settings, edit, attempt } = useBench();
   const { view, shown, target, marks } = stack;
-  const [from, to] = (brushed?.span ?? view.span)?.map((time) => view.clock(time)) ?? [];
+  const [from, to] = periodEnds(brushed?.span ?? view.span ?? [], view.clock);
   const form = useSubmit(async (typed) => {
     const entry = `${typed("tag") && `${typed("tag")}=`}${typed("from").trim()}..${typed("to").trim()}`;
     await edit(`Leave out ${entry}`, add("skip", entry));
@@ -89,16 +91,18 @@ function Periods({ stack, brushed, onDone }: { stack: Stack; brushed?: Brushed; 
 
 function Conditions({ stack }: { stack: Stack }) {
   const { settings, edit, attempt } = useBench();
+  const fields = useRef<HTMLFormElement>(null);
   const form = useSubmit(async (typed) => {
     const condition = `${typed("tag").trim()} ${typed("test")} ${typed("value").trim()}`;
     await edit(`Run only when ${condition}`, add("keep_when", condition));
     stack.show(typed("tag").trim());
+    fields.current?.reset();
   });
   const conditions = names(settings.values.keep_when);
   return (
     <>
       <h3>Run only when</h3>
-      <form id="condition" class="adding" key={conditions.length} onSubmit={form.onSubmit}>
+      <form id="condition" class="adding" ref={fields} onSubmit={form.onSubmit}>
         <input name="tag" aria-label="Tag" placeholder="tag" list="tag-names" autocomplete="off" required />
         <select name="test" aria-label="Comparison">
           {[">", "<", ">=", "<=", "==", "!="].map((test) => (
@@ -114,19 +118,27 @@ function Conditions({ stack }: { stack: Stack }) {
   );
 }
 
+/** A formula has no escapes, but it joins quoted parts that stand side by side. */
+function inAFormula(tag: string): string {
+  if (/^[a-z_]\w*$/i.test(tag)) return tag;
+  if (tag.includes("'") && !tag.includes('"')) return `"${tag}"`;
+  return `'${tag.replaceAll("'", `' "'" '`)}'`;
+}
+
 function Formulas({ stack }: { stack: Stack }) {
   const { settings, edit, attempt } = useBench();
   const derived = [...asTable(settings.values.derived)];
+  const fields = useRef<HTMLFormElement>(null);
   const form = useSubmit(async (typed) => {
     const name = typed("name").trim();
     await edit(`Derive ${name}`, setEntry("derived", name, typed("formula").trim()));
     stack.show(name);
+    fields.current?.reset();
   });
 
   function insert(select: HTMLSelectElement) {
     const input = select.form!.elements.namedItem("formula") as HTMLInputElement;
-    const quote = /^[a-z_]\w*$/i.test(select.value) ? "" : select.value.includes("'") ? '"' : "'";
-    input.setRangeText(quote + select.value + quote, input.selectionStart!, input.selectionEnd!, "end");
+    input.setRangeText(inAFormula(select.value), input.selectionStart!, input.selectionEnd!, "end");
     select.value = "";
     input.focus();
   }
@@ -134,7 +146,7 @@ function Formulas({ stack }: { stack: Stack }) {
   return (
     <>
       <h3>Derive a tag</h3>
-      <form id="formula" key={derived.length} onSubmit={form.onSubmit}>
+      <form id="formula" ref={fields} onSubmit={form.onSubmit}>
         <div class="adding">
           <input
             name="name"
@@ -147,7 +159,7 @@ function Formulas({ stack }: { stack: Stack }) {
           <input name="formula" aria-label="Formula" placeholder="steam / feed" autocomplete="off" required />
         </div>
         <div class="adding">
-          <select aria-label="Insert a tag" onChange={(event) => insert(event.currentTarget)}>
+          <select aria-label="Insert a tag" onKeyDown={openOnKey} onChange={(event) => insert(event.currentTarget)}>
             <option value="">Insert a tag</option>
             {[...new Set([...stack.shown, ...stack.tags].map((tag) => tag.name))].map((name) => (
               <option value={name}>{name}</option>

@@ -2,21 +2,40 @@
 
 import { get } from "../../shared/api.ts";
 import { duration, wall } from "../../shared/format.ts";
-import { add, asList, isTable, names, remove, set, setEntry, settingsPath, useBench } from "../bench.ts";
+import {
+  add,
+  asList,
+  asTable,
+  type Change,
+  isTable,
+  names,
+  remove,
+  set,
+  setEntry,
+  settingsPath,
+  useBench,
+} from "../bench.ts";
 import { KeepBack } from "../fit/KeepBack.tsx";
+import { openOnKey } from "../keyboard.ts";
 import { Chips, OptionField } from "../options/OptionField.tsx";
 import { NameLists, OptionGroup } from "../options/OptionGroups.tsx";
 import { Fault, JobLine, StepLink } from "../parts.tsx";
-import type { Data, Problem, SettingsValues } from "../replies.ts";
-import { counted, forTheScreen } from "../words.ts";
+import type { Data, Problem, Schema, SettingsValues } from "../replies.ts";
+import { counted, forTheScreen, optionsNamedIn } from "../words.ts";
 import { DemoOffer, Files } from "./Files.tsx";
 
-const MOST_FILES_SHOWN = 20;
+const [MOST_FILES_SHOWN, MOST_GRADES_SHOWN] = [20, 20];
+const SHOWN_BELOW = ["files", "lab", "target", "lab_delay", "flowsheet"];
 
 /** Why the files could not be read, with a button for each answer that would settle it. */
 function Question({ problem }: { problem: Problem }) {
-  const { name, schema, edit, attempt } = useBench();
+  const { name, schema, data, edit, attempt } = useBench();
   const { error, question, answers = [], option } = problem;
+  // The message tells the user to give these, so their fields are put at hand.
+  const named = question ? [] : optionsNamedIn(error ?? "", schema);
+  const fields = [...new Set([option, ...named])].filter(
+    (one) => one && !SHOWN_BELOW.includes(one) && !(data && one === "grades"),
+  );
 
   function changesFor(options: SettingsValues) {
     return Object.entries(options).flatMap(([key, value]) => {
@@ -34,18 +53,39 @@ function Question({ problem }: { problem: Problem }) {
         {answers.map(({ label, options }) => (
           <button onClick={() => attempt(edit(label, ...changesFor(options)))}>{label}</button>
         ))}
-        {!question && <button onClick={() => attempt(get(settingsPath(name), { again: true }))}>Try again</button>}
+        {!question && !data && (
+          <button onClick={() => attempt(get(settingsPath(name), { again: true }))}>Try again</button>
+        )}
       </div>
-      {option && <OptionField name={option} />}
+      {fields.map((one) => (
+        <OptionField key={one} name={one!} />
+      ))}
     </section>
   );
 }
 
+/** What was set for a target goes with it, or a fit would refuse the name that is left behind. */
+function dropping(target: string, values: SettingsValues, schema: Schema): Change[] {
+  const byTarget = Object.keys(values).filter(
+    (option) =>
+      /^\[?TARGET=/.test(schema.properties[option]?.["x-metavar"] ?? "") && asTable(values[option]).has(target),
+  );
+  const rejected = names(values.skip).filter((entry) => entry.slice(0, entry.lastIndexOf("=") + 1) === `${target}=`);
+  return [
+    remove("target", target),
+    ...byTarget.map((option) => setEntry(option, target)),
+    ...rejected.map((entry) => remove("skip", entry)),
+  ];
+}
+
 function Target({ data }: { data?: Data }) {
-  const { settings, edit, attempt } = useBench();
+  const { settings, schema, edit, attempt } = useBench();
   const chosen = names(settings.values.target);
   const groups = { lab: "In the lab's files", process: "In the process files" };
-  const isInWords = data?.target_choices.some((one) => chosen.includes(one.name) && one.levels.length > 0);
+  const inWords = data?.target_choices.filter((one) => chosen.includes(one.name) && one.levels.length > 0) ?? [];
+  const wordsHeld = inWords.map(
+    ({ name, levels }) => `${name} is in words: ${levels.slice(0, MOST_GRADES_SHOWN).join(", ")}.`,
+  );
   const needsDelay = !!data && !data.has_report_times && settings.values.lab_delay === undefined;
   return (
     <section id="target">
@@ -60,6 +100,7 @@ function Target({ data }: { data?: Data }) {
               id="pick-target"
               disabled={!data}
               value=""
+              onKeyDown={openOnKey}
               onChange={({ currentTarget: { value } }) => attempt(edit(`Estimate ${value}`, add("target", value)))}
             >
               <option value="">{chosen.length ? "Add another" : "Choose the quality"}</option>
@@ -77,7 +118,10 @@ function Target({ data }: { data?: Data }) {
               })}
             </select>
             <Chips
-              items={chosen.map((one) => [one, () => attempt(edit(`Stop estimating ${one}`, remove("target", one)))])}
+              items={chosen.map((one) => [
+                one,
+                () => attempt(edit(`Stop estimating ${one}`, ...dropping(one, settings.values, schema))),
+              ])}
             />
           </div>
           <OptionField
@@ -90,10 +134,10 @@ function Target({ data }: { data?: Data }) {
           />
         </div>
       )}
-      {isInWords && (
+      {inWords.length > 0 && (
         <OptionField
           name="grades"
-          help="This target is in words. List its grades from the lowest to the highest, with commas."
+          help={`${wordsHeld.join(" ")} List the grades from the lowest to the highest, with commas.`}
         />
       )}
       {data && chosen.length > 0 && <KeepBack />}

@@ -32,7 +32,7 @@ function Files({ run }: { run: Run }) {
           </a>
         ))}
       </div>
-      <p class="aside">In the project's folder, this command fits the same sensor:</p>
+      <p class="aside">In the project's folder, this command fits the same sensor, if the exports are unchanged:</p>
       <pre>lablag fit --settings "{folder}/settings.toml"</pre>
     </section>
   );
@@ -62,7 +62,7 @@ function Code({ run }: { run: Run }) {
             ))}
           </select>
         </label>
-        <button disabled={isUnderWay(job)} onClick={() => start({ target, dialect })}>
+        <button aria-disabled={isUnderWay(job)} onClick={() => start({ target, dialect })}>
           Write the code
         </button>
       </div>

@@ -7,10 +7,17 @@ import { useBench, useData } from "../bench.ts";
 import { isUnderWay, useStudy } from "../loading.ts";
 import { Choice, JobLine, ScoreTable } from "../parts.tsx";
 import { link } from "../places.ts";
-import type { Run } from "../replies.ts";
+import type { Data, Run } from "../replies.ts";
 import { millisecondsOf } from "../words.ts";
 
 const listed = (runs: Run[]) => `Run${runs.length > 1 ? "s" : ""} ${runs.map((run) => run.number).join(", ")}`;
+
+const sharesTarget = (one: Run, other: Run) =>
+  Object.keys(one.outcomes ?? {}).some((target) => Object.hasOwn(other.outcomes ?? {}, target));
+
+/** A few steps more are too few to test on. */
+const hasDataAfter = ({ end, period_s }: Data, time: string) =>
+  millisecondsOf(time) < millisecondsOf(end) - 10_000 * period_s;
 
 export function FitOnEverything({ run, isMain }: { run: Run; isMain?: boolean }) {
   const { name, path, attempt } = useBench();
@@ -30,6 +37,8 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
   const { path } = useBench();
   const { job, result, start, cancel } = useStudy(run.number, "final");
   const learned = others.filter((one) => millisecondsOf(one.trained_until!) > millisecondsOf(run.trained_until!));
+  const data = useData();
+  const isOutdated = Object.values(result ?? {}).some(({ until }) => hasDataAfter(data, until));
   const tested = others.filter((one) => one.is_tested);
   const seenBy = [...new Set([...learned, ...tested])].sort((a, b) => a.number - b.number);
   return (
@@ -54,6 +63,7 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
         {!result && !isUnderWay(job) && (
           <button onClick={() => start()}>Test run {run.number} on the final period</button>
         )}
+        {isOutdated && <button onClick={() => start()}>Test it again, with the newer data</button>}
         {result && <FitOnEverything run={run} isMain />}
         {result && (
           <a class="button" href={path(`runs/${run.number}/pages/final`)} target="_blank">
@@ -66,9 +76,9 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
 }
 
 export function FinalPeriod({ finished }: { finished: Run[] }) {
-  const { end, period_s } = useData();
+  const [data, { settings }] = [useData(), useBench()];
   const [picked, setPicked] = useState("");
-  const fresh = finished.filter((run) => millisecondsOf(run.trained_until!) < millisecondsOf(end) - 10_000 * period_s);
+  const fresh = finished.filter((run) => hasDataAfter(data, run.trained_until!));
   const run = fresh.find((one) => String(one.number) === picked) ?? fresh.at(-1);
   return (
     <section id="final">
@@ -84,7 +94,11 @@ export function FinalPeriod({ finished }: { finished: Run[] }) {
         )}
       </div>
       {run ? (
-        <FinalTest key={run.number} run={run} others={finished.filter((one) => one !== run)} />
+        <FinalTest
+          key={run.number}
+          run={run}
+          others={settings.runs.filter((one) => one !== run && sharesTarget(one, run))}
+        />
       ) : (
         <p>
           Every run has seen all of the data. For a fair test, add newer exports on the Data page, and come back here

@@ -34,7 +34,7 @@ function Start() {
       )}
       <KeepBack />
       <form onSubmit={form.onSubmit}>
-        <button class="main" disabled={form.isBusy}>
+        <button class="main" aria-disabled={form.isBusy}>
           Fit
         </button>
       </form>

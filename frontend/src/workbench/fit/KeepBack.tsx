@@ -3,7 +3,7 @@
 import { useEffect } from "preact/hooks";
 import { wall } from "../../shared/format.ts";
 import { type Bench, set, useBench, useData } from "../bench.ts";
-import { counted, written } from "../words.ts";
+import { counted, millisecondsOf, written } from "../words.ts";
 
 const keepBack = ({ edit, data }: Bench) =>
   edit("Keep a final period unseen", set("train_until", data!.final_period!.train_until));
@@ -26,16 +26,24 @@ export function KeepBack() {
   const onChange = (isKept: boolean) =>
     bench.attempt(isKept ? keepBack(bench) : bench.edit("Use all the data", set("train_until")));
   return (
-    <label class="check">
-      <input type="checkbox" checked={!!given} onChange={(event) => onChange(event.currentTarget.checked)} />
-      <span>
-        Keep a final period unseen
-        <span class="aside">
-          The data after <time>{wall(until)}</time>
-          {until === offered?.train_until && `, with ${counted(offered.results, "result")},`}{" "}
-          {given ? "is" : "would be"} saved for one last test.
+    <>
+      <label class="check">
+        <input type="checkbox" checked={!!given} onChange={(event) => onChange(event.currentTarget.checked)} />
+        <span>
+          Keep a final period unseen
+          <span class="aside">
+            The data after <time>{wall(until)}</time>
+            {until === offered?.train_until && `, with ${counted(offered.results, "result")},`}{" "}
+            {given ? "is" : "would be"} saved for one last test.
+          </span>
         </span>
-      </span>
-    </label>
+      </label>
+      {offered && millisecondsOf(until) !== millisecondsOf(offered.train_until) && (
+        <p class="aside" id="move-final">
+          The newest {counted(offered.results, "result")} come after <time>{wall(offered.train_until)}</time>.{" "}
+          <button onClick={() => onChange(true)}>Keep just those</button>
+        </p>
+      )}
+    </>
   );
 }

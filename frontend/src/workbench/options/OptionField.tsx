@@ -2,7 +2,7 @@
 
 import { useId, useState } from "preact/hooks";
 import { typedNumber } from "../../shared/forms.tsx";
-import { add, asList, type Change, isTable, remove, set, setEntry, useBench } from "../bench.ts";
+import { add, asList, type Change, isTable, names, remove, set, setEntry, useBench } from "../bench.ts";
 import { Fault } from "../parts.tsx";
 import type { Json, OptionSchema } from "../replies.ts";
 import { written } from "../words.ts";
@@ -59,10 +59,18 @@ export function TextBox(props: {
   label?: string;
   text: string;
   hint?: string;
-  onText: (text: string) => void;
+  /** If it throws, the box goes back to the text in force. */
+  onText: (text: string) => unknown;
 }) {
   const [draft, setDraft] = useState<{ from: string; text: string }>();
   if (draft && draft.from !== props.text) setDraft(undefined);
+  async function onChange(text: string) {
+    try {
+      await props.onText(text);
+    } catch {
+      setDraft(undefined);
+    }
+  }
   return (
     <input
       id={props.id}
@@ -71,7 +79,7 @@ export function TextBox(props: {
       placeholder={props.hint}
       value={draft?.text ?? props.text}
       onInput={(event) => setDraft({ from: props.text, text: event.currentTarget.value })}
-      onChange={(event) => props.onText(event.currentTarget.value.trim())}
+      onChange={(event) => onChange(event.currentTarget.value.trim())}
     />
   );
 }
@@ -83,7 +91,7 @@ function Single({ id, name, about, value, change }: Control) {
 }
 
 function Several({ id, name, about, value, change }: Control) {
-  const { data } = useBench();
+  const { settings } = useBench();
   const isKeyed = about.additionalProperties !== undefined;
   const form = (about["x-metavar"] ?? "").toLowerCase().replace(/[[\]]/g, "");
   const [keyHint = "", valueHint = ""] = isKeyed ? form.split("=") : ["", form];
@@ -92,7 +100,7 @@ function Several({ id, name, about, value, change }: Control) {
     : isKeyed
       ? asList(value === undefined ? value : [value]).map((one) => [written(one), set(name)])
       : asList(value).map((one) => [written(one), remove(name, one)]);
-  const targets = Object.keys(data?.targets ?? {});
+  const targets = names(settings.values.target);
 
   async function onSubmit(event: SubmitEvent) {
     event.preventDefault();

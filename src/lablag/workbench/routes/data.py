@@ -78,7 +78,7 @@ def get_relation(
     data, options = draft.exploration()
     profile = data.lag_profile(tag, target, **options).fillna(0)
     lags = pd.TimedeltaIndex(profile.index)
-    lag = lags[profile.abs().argmax()] if lag_s is None else pd.Timedelta(seconds=lag_s)
+    lag = lags[int(profile.abs().argmax())] if lag_s is None else pd.Timedelta(seconds=lag_s)
     pairs = data.scatter(tag, target, lag, **options).dropna()
     pairs = pairs[:: len(pairs) // _MOST_IN_A_SCATTER + 1]
     by_lag = {"lags_s": lags.total_seconds().tolist(), "correlations": profile.tolist()}

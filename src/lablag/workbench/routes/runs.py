@@ -75,16 +75,16 @@ def post_job(
             project.long_jobs.start(run.fit)
         return
     run.file(tasks.SENSOR)
-    present = draft.chosen()  # which may have gained newer exports since the run
-    readings = draft.readings(present)
     if study == "replay":
+        readings = draft.readings(present := draft.chosen())
         project.replays.clear()
         project.replays.start(run.study(study, tasks.replay, present, readings, project.scratch))
         return
+    newest = run.with_newest_files(draft)
     calls = {
         "unused": (tasks.rank_unused, own),
-        "final": (tasks.test_on_final_period, present),
-        "advice": (tasks.advise, present, objective),
+        "final": (tasks.test_on_final_period, newest),
+        "advice": (tasks.advise, newest, objective),
         "export": (tasks.export, own, name, target, dialect),
     }
     project.long_jobs.start(run.study(study, *calls[study]))
