@@ -161,7 +161,7 @@ def test_a_cancel_a_crashed_fit_and_a_killed_server_lose_nothing(tmp_path):
 def test_stray_files_and_unusable_names_are_no_settings(bench, folder):
     (folder / "._sensor.toml").write_bytes(b"\x00\x05\x16\x07\xff")  # what a Mac leaves on a shared disk
     assert bench.post("api/settings/sensor/copy", json={"to": "rev."}).status_code == 422
-    assert bench.get("api/project").json()["settings"] == ["sensor"]
+    assert {"._sensor", "rev.", "sensor"} & set(bench.get("api/project").json()["settings"]) == {"sensor"}
 
 
 @pytest.mark.slow

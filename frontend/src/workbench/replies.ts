@@ -60,7 +60,8 @@ export interface Run {
   trained_until?: string;
   seconds?: number;
   outcomes?: Record<string, Standing>;
-  is_tested?: boolean;
+  /** One for each target, once the run has been tested on the final period. */
+  final_outcomes?: (Standing | null)[];
 }
 
 export interface Settings {

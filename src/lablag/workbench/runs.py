@@ -131,5 +131,6 @@ class Run:
         if summary:
             line |= {key: summary[key] for key in ("method", "trained_until", "seconds")}
             line["outcomes"] = {name: one["outcome"] for name, one in summary["targets"].items()}
-            line["is_tested"] = queue.state(self.study("final"))["state"] == "done"
+            tested = queue.state(self.study("final")).get("result", {})
+            line["final_outcomes"] = [one["outcome"] for one in tested.values()]
         return line

@@ -6,9 +6,10 @@ import { wall } from "../../shared/format.ts";
 import { Field, useSubmit } from "../../shared/forms.tsx";
 import { useBench } from "../bench.ts";
 import { FitOnEverything } from "../fit/FinalPeriod.tsx";
+import { differences } from "../fit/RunList.tsx";
 import { isUnderWay, useStudy } from "../loading.ts";
 import { Choice, Fault, JobLine } from "../parts.tsx";
-import type { Run } from "../replies.ts";
+import type { Run, SettingsValues } from "../replies.ts";
 import { RunChoice } from "../RunChoice.tsx";
 
 const DIALECTS: Record<string, string> = {
@@ -140,12 +141,21 @@ function Replay({ run }: { run: Run }) {
   );
 }
 
+/** A run's settings, without those that say how much data it had. */
+const recipeOf = ({ values }: Run): SettingsValues => ({ ...values, files: [], lab: [], train_until: "" });
+
 export function DeployPage({ run }: { run: Run }) {
+  const { settings, schema } = useBench();
+  const doubted = settings.runs.findLast(
+    (one) =>
+      one.final_outcomes?.some((outcome) => outcome && outcome !== "better") &&
+      !differences(recipeOf(one), recipeOf(run), schema).length,
+  );
   const lacksFinalPeriod = !!run.values.train_until;
   const isBeaten = Object.values(run.outcomes ?? {}).some((outcome) => outcome !== "better");
   return (
     <>
-      <section class={`verdict ${lacksFinalPeriod || isBeaten ? "unclear" : "better"}`}>
+      <section class={`verdict ${lacksFinalPeriod || isBeaten || doubted ? "unclear" : "better"}`}>
         <div class="row spread">
           <h2>Run {run.number}</h2>
           <RunChoice run={run} step="Deploy" />
@@ -153,10 +163,15 @@ export function DeployPage({ run }: { run: Run }) {
         <p>
           {isBeaten
             ? "It does not clearly beat every baseline. Read its verdict before you rely on it. "
-            : "It beats every baseline. "}
+            : "It beats every baseline in its backtest. "}
           It has learned from the data up to <time>{wall(run.trained_until!)}</time>
           {lacksFinalPeriod && ", and not from the final period. A sensor for the plant should learn from that too"}.
         </p>
+        {doubted && (
+          <p id="doubted">
+            On the final period, these settings (run {doubted.number}) did not clearly beat every baseline.
+          </p>
+        )}
         {lacksFinalPeriod && <FitOnEverything run={run} isMain />}
       </section>
       <div class="columns cards">

@@ -39,7 +39,7 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
   const learned = others.filter((one) => millisecondsOf(one.trained_until!) > millisecondsOf(run.trained_until!));
   const data = useData();
   const isOutdated = Object.values(result ?? {}).some(({ until }) => hasDataAfter(data, until));
-  const tested = others.filter((one) => one.is_tested);
+  const tested = others.filter((one) => one.final_outcomes?.length);
   const seenBy = [...new Set([...learned, ...tested])].sort((a, b) => a.number - b.number);
   return (
     <>
@@ -47,7 +47,7 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
         Run {run.number} has not seen the data after <time>{wall(run.trained_until!)}</time>.{" "}
         {seenBy.length
           ? `${listed(seenBy)} ${seenBy.length > 1 ? "have" : "has"}, so a choice made since then may score too well there.`
-          : "No run has, so this is a fair test. It is fair only once: choose your run first."}
+          : `No run has, so this is a fair test.${result ? "" : " It is fair only once: choose your run first."}`}
       </p>
       {Object.entries(result ?? {}).map(([target, judged], _, all) => (
         <div class={`verdict ${judged.outcome ?? "neutral"}`}>

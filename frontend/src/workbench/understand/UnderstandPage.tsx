@@ -18,6 +18,12 @@ function Evidence({ run, target, summary }: { run: Run; target: string; summary:
   return (
     <>
       <BacktestTrend run={run.number} target={target} grades={grades} at={at} onPick={setAt} />
+      {grades.length > 0 && (
+        <p class="aside">
+          Below, the estimate is a number on a scale where{" "}
+          {grades.map((grade, place) => `${grade} is ${place + 1}`).join(", ")}.
+        </p>
+      )}
       <div class="columns">
         <Why run={run.number} target={target} at={at} />
         <WhatIf run={run} target={target} summary={summary} />
