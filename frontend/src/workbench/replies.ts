@@ -54,6 +54,8 @@ export interface Job<Result = null> extends Problem {
 export interface Run {
   number: number;
   started: string;
+  /** It changes with the size or the time of any file that the run read. */
+  files?: string;
   values: SettingsValues;
   job: Job;
   method?: string;

@@ -11,16 +11,17 @@ from typing import Any
 
 import lablag
 from lablag._utils.errors import InputError
-from lablag._utils.files import read_toml
+from lablag._utils.files import read_toml, write_bytes
 from lablag.options.files import SettingsFile
 from lablag.workbench import tasks
-from lablag.workbench.draft import Draft, confined
+from lablag.workbench.draft import Draft, confined, fingerprint
 from lablag.workbench.editing import SettingsChange
 from lablag.workbench.folder import ProjectFolder
 from lablag.workbench.jobs import JobQueue
 from lablag.workbench.worker import Job
 
 _PATHS = ("files", "lab", "flowsheet")
+_STAMP_OF_FILES = ".files"
 
 
 @lru_cache(2)
@@ -52,11 +53,13 @@ class Run:
     def create(cls, project: ProjectFolder, folder: Path, chosen: SettingsFile) -> Run:
         """Check some settings, and keep them as the next run in a folder."""
         lablag.SoftSensor(**chosen.options)
-        if not confined(chosen, project) or not chosen.files:
+        stamps = confined(chosen, project)
+        if not chosen.files:
             raise InputError("There are no process files to fit to. Choose them on the Data page.")
         numbers = (int(one.name) for one in folder.glob("*") if one.name.isdecimal())
         run = cls(project, folder / f"{max(numbers, default=0) + 1:03}")
         run.path.mkdir(parents=True)
+        write_bytes(run.path / _STAMP_OF_FILES, fingerprint(stamps).encode())
         chosen.model_copy(update={"output": run.path / tasks.SENSOR}).write(run.path / tasks.SETTINGS)
         return run
 
@@ -128,6 +131,8 @@ class Run:
         summary = state.pop("result", None)
         started = datetime.fromtimestamp(self.file(tasks.SETTINGS).stat().st_mtime).isoformat(timespec="seconds")
         line = {"number": self.number, "started": started, "values": self.values(), "job": state}
+        with suppress(InputError):  # a run that was copied may have lost its hidden files
+            line["files"] = self.file(_STAMP_OF_FILES).read_text("ascii")
         if summary:
             line |= {key: summary[key] for key in ("method", "trained_until", "seconds")}
             line["outcomes"] = {name: one["outcome"] for name, one in summary["targets"].items()}

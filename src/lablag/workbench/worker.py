@@ -20,7 +20,7 @@ from lablag._utils.files import write_bytes
 
 log = logging.getLogger("lablag")
 
-_NICENESS = 10  # the server and the browser come first
+_NICENESS = 5  # the server and the browser come first
 
 
 @dataclass(frozen=True)

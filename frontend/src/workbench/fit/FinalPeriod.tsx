@@ -58,6 +58,11 @@ function FinalTest({ run, others }: { run: Run; others: Run[] }) {
           <ScoreTable judged={judged} />
         </div>
       ))}
+      {result && (
+        <p class="aside">
+          Here PLS reads the tags unchecked, so a failing instrument costs it more than in the backtest.
+        </p>
+      )}
       <JobLine job={job} doing="Replaying the final period" onCancel={cancel} />
       <div class="row">
         {!result && !isUnderWay(job) && (

@@ -63,6 +63,8 @@ export function RunList({ compared, onCompare }: { compared: Run[]; onCompare: (
         {runs
           .map((run, at) => {
             const changes = at ? differences(runs[at - 1]!.values, run.values, schema) : ["The first run"];
+            const readsSameNames = !changes.some((one) => /^(Files|Lab):/.test(one));
+            if (at && readsSameNames && runs[at - 1]!.files !== run.files) changes.push("The files have changed");
             return (
               <tr key={run.number}>
                 <td>

@@ -1,5 +1,6 @@
 """What the routes share: how they find the project, and how they write data."""
 
+import re
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lablag.workbench.project import Project
 from lablag.workbench.runs import Run
 
 _MOST_RESULTS = 3000
+_THROUGH_A_RUN = re.compile(rb"runs/[^/\"]+/\d+/\.\./\.\./\.\./")  # as its settings name a file
 
 
 async def _project(request: Request) -> Project:
@@ -42,7 +44,8 @@ PointCount = Annotated[int, Query(ge=10, le=10_000)]
 def reply(project: Project, content: Any) -> Response:
     """Reply with JSON, in which NaN is null and paths start from the project's folder."""
     top = to_json(str(project.folder.root / "x"))[1:-2]
-    return Response(to_json(content, inf_nan_mode="null").replace(top, b""), media_type="application/json")
+    text = to_json(content, inf_nan_mode="null").replace(top, b"")
+    return Response(_THROUGH_A_RUN.sub(b"", text), media_type="application/json")
 
 
 def milliseconds(index: pd.Index) -> list[int]:
