@@ -14,8 +14,8 @@ from pydantic import Field, model_validator
 
 from lablag._utils.errors import InputError, some
 from lablag.live.automation.alerts import AlertKind, AlertWatch
-from lablag.live.config import ConfigSection, RelativePath, Secret, is_loopback, revealed
 from lablag.live.service import Service
+from lablag.options.connections import ConfigSection, RelativePath, Secret, is_loopback, revealed
 from lablag.options.values import Duration
 
 _LOOK_S, _TIMEOUT_S = 0.25, 10.0

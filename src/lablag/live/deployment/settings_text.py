@@ -9,8 +9,8 @@ import tomlkit
 from anyascii import anyascii
 
 from lablag._utils.errors import InputError
-from lablag.live.config import checked_table
 from lablag.live.opcua.settings import OpcUaSection
+from lablag.options.connections import checked_table
 from lablag.options.values import check_zone
 from lablag.sensor import SoftSensor
 

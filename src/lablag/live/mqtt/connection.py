@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, suppress
 
 from aiomqtt import Client, Message, MqttError, Will
 
-from lablag.live.config import revealed
 from lablag.live.mqtt.intake import MessageIntake
 from lablag.live.mqtt.publishing import EstimatePublisher
 from lablag.live.mqtt.settings import MqttSection
 from lablag.live.outgoing import keep_connected, report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
+from lablag.options.connections import revealed
 
 _MOST_WAITING = 50_000
 _TROUBLE_SHOWN_S = 60

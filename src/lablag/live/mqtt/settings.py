@@ -6,8 +6,7 @@ from typing import Annotated, Self
 import pandas as pd
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from lablag._utils.errors import InputError
-from lablag.live.config import LoginSection, RelativePath, revealed
+from lablag.options.connections import LoginSection, RelativePath
 from lablag.options.values import Duration
 
 
@@ -66,12 +65,6 @@ class MqttSection(LoginSection):
         """Make a TLS context that checks the broker's certificate and name, or give None without TLS."""
         if not self.tls:
             return None
-        phrase, file = revealed(self.private_key_password) or "", self.ca_certificate
-        try:
-            context = ssl.create_default_context(cafile=file)
-            if file := self.certificate:
-                context.load_cert_chain(file, self.private_key, phrase)
-        except OSError:
-            raise InputError(f"{file}: cannot be used for TLS. Check the path, the PEM format and any key.") from None
+        context = self.verifying_context(self.ca_certificate)
         context.sslsocket_class = _Socket
         return context

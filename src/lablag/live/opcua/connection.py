@@ -14,13 +14,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from lablag._utils.errors import InputError, suggest
-from lablag.live.config import revealed
 from lablag.live.opcua.settings import OpcUaSection
 from lablag.live.opcua.subscription import NAME, Subscription
 from lablag.live.opcua.writing import NodeWriter
 from lablag.live.outgoing import keep_connected
 from lablag.live.service import Service
 from lablag.live.tasks import race
+from lablag.options.connections import revealed
 
 _SESSION_MS = 60_000  # servers allow few sessions, so a lost one must not linger
 

@@ -10,7 +10,7 @@ from asyncua import ua
 from asyncua.ua.uaerrors import UaError
 from pydantic import AfterValidator, Field, model_validator
 
-from lablag.live.config import ConfigSection, LoginSection, RelativePath
+from lablag.options.connections import ConfigSection, LoginSection, RelativePath
 from lablag.options.values import Duration
 
 _BY_URI = re.compile(r"nsu=(.+?);([isgb]=.*)")

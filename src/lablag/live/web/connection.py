@@ -6,10 +6,10 @@ import re
 import socket
 
 from lablag._utils.errors import InputError
-from lablag.live.config import is_loopback, revealed
 from lablag.live.service import Service
 from lablag.live.web.app import make_app
 from lablag.live.web.settings import HttpSection
+from lablag.options.connections import is_loopback, revealed
 from lablag.web.server import WebServer, listen
 
 log = logging.getLogger("lablag")

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from lablag.live.config import ConfigSection, RelativePath, Secret, is_loopback
+from lablag.options.connections import ConfigSection, RelativePath, Secret, is_loopback
 
 
 class HttpSection(ConfigSection):

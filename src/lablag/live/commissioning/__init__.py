@@ -1,0 +1,1 @@
+"""Try a service's settings against the plant, and change nothing."""
