@@ -201,7 +201,8 @@ def test_the_demo_plant_from_a_missed_tag_to_a_replay(browser, tmp_path):
     with workbench(tmp_path) as bench, opened(browser, bench.address) as page:
         press(page, "Open the demo plant")
         edited(page, "Keep a final period unseen")
-        bench.edit(("set", "tags", ["feed_flow", "feed_temperature"]), ("set", "method", "pls"), name="demo-column")
+        narrow = ("set", "tags", ["feed_flow", "feed_temp"]), ("set", "method", "pls")
+        bench.edit(*narrow, name="demo-column").raise_for_status()
         go(page, "Fit")
         for number in range(1, 5):
             press(page, "Fit")
