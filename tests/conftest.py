@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from lablag.cli import main
+from postgres_server import database, postgres_server  # noqa: F401
 
 # Keep compiled networks out of the user's own cache.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache"))
