@@ -9,6 +9,8 @@ lazy from lablag.control.identification.study import gains as gains
 lazy from lablag.exploration.explorer import Exploration as Exploration
 lazy from lablag.exploration.explorer import explore as explore
 lazy from lablag.exploration.thinning import thin as thin
+lazy from lablag.historians.pulling.workflow import pull as pull
+lazy from lablag.historians.pulling.workflow import search_tags as search_tags
 lazy from lablag.journal.backups import backup as backup
 lazy from lablag.live.deployment.settings_text import service_settings as service_settings
 lazy from lablag.live.replay.playing import replay as replay

@@ -16,6 +16,7 @@ from lablag.cli import (
     export,
     fitting,
     gains,
+    pull,
     reading,
     service,
     simulation,
@@ -46,6 +47,7 @@ class _Commands(click.Group):
     commands=[
         workbench.workbench,
         simulation.demo,
+        pull.pull,
         reading.inspect,
         reading.convert,
         studies.select,

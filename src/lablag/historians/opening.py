@@ -14,9 +14,23 @@ _BY_SCHEME = {
     "opc.tcp": "lablag.historians.opcua.source:OpcUaSource",
 }
 _SQL = "lablag.historians.sql.source:SqlSource"
+_FILES = "lablag.historians.files:FileSource"
 
 
-def open_source(table: dict[str, Any], file: Path, within: tuple[str, ...] = ()) -> DataSource:
-    """Make the source that a table of settings describes. `file` and `within` say where that table stands."""
-    kind = resolve_name(_BY_SCHEME.get(str(table.get("url")).partition("://")[0].lower(), _SQL))
+def is_address(url: str) -> bool:
+    """Tell whether a source is named by an address, and not by a path."""
+    return "://" in url
+
+
+def open_source(
+    table: dict[str, Any], file: Path, within: tuple[str, ...] = (), *, timezone: str | None = None
+) -> DataSource:
+    """Make the source that a table of settings describes. `file` and `within` say where that table stands.
+
+    `timezone` is that of stamps without one, for a source that may have such and whose table names none.
+    """
+    url = str(table.get("url", "://"))
+    kind = resolve_name(_BY_SCHEME.get(url.partition("://")[0].lower(), _SQL) if is_address(url) else _FILES)
+    if timezone and "timezone" in kind.settings_type.model_fields:
+        table = {"timezone": timezone} | table
     return kind(checked_table(kind.settings_type, table, file, within))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class TableSource(DataSource):
         """Give the times of some of its rows, on its own clock."""
 
     @abstractmethod
-    def rows(self, tags: Sequence[str], scope: Span, spans: Sequence[Span]) -> Iterator[pa.Table]:
+    def rows(self, tags: Sequence[str], scope: Span, spans: Sequence[Span]) -> Generator[pa.Table]:
         """Yield the rows in some parts of `scope`, which is the whole time of interest, in tables of bounded size."""
 
     def digests(self, tags: Sequence[str], scope: Span) -> dict[int, DayDigest]:
@@ -141,6 +141,8 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 def in_schema(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     """Give rows the columns and types of a `common_schema`."""
+    if rows.schema == schema:
+        return rows
     present = set(rows.column_names)
     columns = [rows[name] if name in present else pa.nulls(len(rows)) for name in schema.names]
     return pa.table(columns, names=schema.names).cast(schema, safe=False)

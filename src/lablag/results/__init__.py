@@ -25,6 +25,7 @@ from lablag.results.inspection import DuplicatedTag as DuplicatedTag
 from lablag.results.inspection import InspectedPeriod as InspectedPeriod
 from lablag.results.inspection import InspectedTag as InspectedTag
 from lablag.results.inspection import InspectionResult as InspectionResult
+from lablag.results.pull import PullResult as PullResult
 from lablag.results.refit import RefitResult as RefitResult
 from lablag.results.refit import TargetRefit as TargetRefit
 from lablag.results.scores import RelativeError as RelativeError

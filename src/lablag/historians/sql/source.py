@@ -3,7 +3,7 @@
 import csv
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -80,7 +80,7 @@ class SqlSource(TableSource):
             found = connection.execute(statement.order_by(tag)).all()
         return [SourceTag(str(name), str(unit or ""), str(description or "")) for name, unit, description in found]
 
-    def rows(self, tags: Sequence[str], scope: Span, spans: Sequence[Span]) -> Iterator[pa.Table]:
+    def rows(self, tags: Sequence[str], scope: Span, spans: Sequence[Span]) -> Generator[pa.Table]:
         for rows in filter(len, self._fetch(self._select(tags, scope, spans))):
             exact = not (self.clock.unit or self.clock.separator)
             yield from filter(len, [rows if exact else rows.filter(within(self.stamps(rows), spans))])

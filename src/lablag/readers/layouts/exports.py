@@ -48,6 +48,7 @@ def open_exports(
 
 def _open_export(grid: Grid, options: ReadingOptions, is_lab: bool) -> Export:
     """Find a grid's header and time columns, and begin the account of how it is read."""
+    options = grid.pulled.applied_to(options) if grid.pulled else options
     option = "lab_header" if is_lab else "header"
     header = find_header(grid, getattr(options, option), option)
     if header.start == len(grid.head) and grid.names is None and not is_lab:  # a lab may have nothing to report

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -135,6 +135,9 @@ class TableBody:
                 values[:, place] = self.numbers[top, slot]
         found = {place: self.words[column].at(top) for place, column in enumerate(columns) if column in self.words}
         declared = frozenset(tag.name for tag, at in zip(tags, columns, strict=True) if at in grid.categories)
+        if grid.pulled and (known := grid.pulled.tags):
+            declared |= {tag.name for tag in tags if tag.name in known and known[tag.name].states}
+            tags = [known[tag.name].describing(tag) if tag.name in known else tag for tag in tags]
         segment = Segment(tags, values, self.lines[rows], grid.source, grid.row_word, found, declared, self.export.mark)
         segment.workbook, segment.sheet = grid.workbook, grid.name
         for place, column in enumerate(columns):
@@ -185,6 +188,8 @@ class _ConvertedBlock:
 
 def read_table(export: Export, context: ReadingContext, *, single: bool) -> TableBody:
     """Read an export's body. With `single`, numbers are in single precision unless some column would lose by it."""
+    if export.grid.pulled:
+        context = replace(context, options=export.grid.pulled.applied_to(context.options))
     columns, width = export.value_columns, len(export.header.headings)
     capacity = min(export.grid.rows + export.grid.rows // 8, MOST_CELLS // max(width, 1))
     if export.grid.rows * width > 2 * MOST_CELLS:

@@ -21,6 +21,7 @@ import pyarrow as pa
 
 from lablag._utils.errors import InputError, choices
 from lablag.readers.limits import MOST_FILES, check_unpacked
+from lablag.readers.sources.pulled import check_finished
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
@@ -84,6 +85,7 @@ def files_at(path: Path) -> list[InputFile]:
 
 def _walk(path: Path) -> Iterator[InputFile]:
     """Yield the file at a path, or each table within it if it is a folder or an archive."""
+    check_finished(path if path.is_dir() else path.parent)
     if path.is_dir():
         for inner in sorted(path.rglob("*"), key=_natural_order):
             if inner.is_file() and is_table(inner.relative_to(path)):

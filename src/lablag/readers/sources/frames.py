@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from lablag.readers.limits import check_size
 from lablag.readers.sources.files import InputFile
 from lablag.readers.sources.grids import Grid, RowBlock, as_column, as_text
+from lablag.readers.sources.pulled import PulledDetails
 from lablag.readers.text.vocabulary import is_time_name
 
 _HEAD_ROWS = 30
@@ -32,7 +34,7 @@ def parquet_grid(file: InputFile) -> Grid:
     """Open a Parquet file as a grid."""
     from pyarrow import parquet
 
-    def batches(size: int) -> Iterator[pd.DataFrame]:
+    def batches(size: int) -> Generator[pd.DataFrame]:
         """Yield an empty frame with the file's columns and its count of rows, and then its rows in batches."""
         with (
             file.open() as stream,
@@ -40,7 +42,7 @@ def parquet_grid(file: InputFile) -> Grid:
         ):
             check_size(file.source, table.metadata.num_rows, table.metadata.num_columns)
             empty = _with_index(table.schema_arrow.empty_table().to_pandas())
-            empty.attrs["rows"] = table.metadata.num_rows
+            empty.attrs = {"rows": table.metadata.num_rows, "pulled": PulledDetails.of(table.schema_arrow, file.source)}
             yield empty
             yield from (_with_index(batch.to_pandas()) for batch in table.iter_batches(size))
 
@@ -48,7 +50,9 @@ def parquet_grid(file: InputFile) -> Grid:
     empty = next(reader)
     size = max(1, _BLOCK_CELLS // max(empty.shape[1], 1))
     head = next(reader, empty)
-    return _grid(file.source, file.name.stem, "Parquet", head, empty.attrs["rows"], lambda: filter(len, batches(size)))
+    reader.close()
+    grid = _grid(file.source, file.name.stem, "Parquet", head, empty.attrs["rows"], lambda: filter(len, batches(size)))
+    return replace(grid, pulled=empty.attrs["pulled"])
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lablag._utils.arrays import Ints
+from lablag.readers.sources.pulled import PulledDetails
 from lablag.readers.text.numerals import without_mark
 
 HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 600, 40_000, 20
@@ -42,6 +43,7 @@ class Grid:
     names: list[str] | None = None  # where the source keeps them apart from its cells
     categories: frozenset[int] = frozenset()  # the columns that the source declares so
     workbook: str = ""  # the file, if it has other sheets too
+    pulled: PulledDetails | None = None
 
     @property
     def row_word(self) -> str:
