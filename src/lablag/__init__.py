@@ -12,6 +12,7 @@ lazy from lablag.exploration.thinning import thin as thin
 lazy from lablag.historians.pulling.workflow import pull as pull
 lazy from lablag.historians.pulling.workflow import search_tags as search_tags
 lazy from lablag.journal.backups import backup as backup
+lazy from lablag.live.commissioning.checking import check_service as check_service
 lazy from lablag.live.deployment.settings_text import service_settings as service_settings
 lazy from lablag.live.replay.playing import replay as replay
 lazy from lablag.options.files import read_settings as read_settings

@@ -39,6 +39,7 @@ export function Header({
     <header>
       <div class="top">
         <h1 id="plant">{plant?.name ?? "lablag"}</h1>
+        {plant?.shadow && <Badge tone="advice">Shadow: nothing is written to the plant</Badge>}
         <Counts views={views} />
         {plant && isLive && (
           <>

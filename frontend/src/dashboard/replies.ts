@@ -53,6 +53,7 @@ export interface Plant {
   name: string;
   timezone: string;
   time: string;
+  shadow: boolean;
   journal_error: string | null;
   connections: Record<string, string | null>;
   sensors: Sensor[];

@@ -58,7 +58,11 @@ function OpenSettings(props: { name: string; project: Project; schema: Schema; p
   const { value: settings, fault } = usePolled(() => get<Settings>(settingsPath(name)), [], isBusy ? 300 : 1500);
   const read = useFetched(settings?.data ? () => get<Data>(path("data")) : null, [settings?.data]);
   useEffect(
-    () => setBusy(isUnderWay(settings?.reading) || !!settings?.runs.some((run) => isUnderWay(run.job))),
+    () =>
+      setBusy(
+        [settings?.reading, ...Object.values(settings?.pulls ?? {})].some(isUnderWay) ||
+          !!settings?.runs.some((run) => isUnderWay(run.job)),
+      ),
     [settings],
   );
   useEffect(() => setNotice(""), [place.step]);

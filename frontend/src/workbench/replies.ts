@@ -66,6 +66,8 @@ export interface Run {
   final_outcomes?: (Standing | null)[];
 }
 
+export type SourceRole = "source" | "lab_source";
+
 export interface Settings {
   text: string;
   values: SettingsValues;
@@ -74,6 +76,9 @@ export interface Settings {
   /** It names the data, once that has been read. */
   data: string | null;
   reading: Job;
+  /** By the key of each source that the settings name. */
+  pulls: Partial<Record<SourceRole, Job<{ rows: number; rows_fetched: number; notes: string[] }>>>;
+  pulled_into: Partial<Record<SourceRole, string>>;
   fault: string | null;
   undo: string | null;
   redo: string | null;

@@ -1,5 +1,6 @@
 """The commands that run sensors live and keep them up: replay, serve, backup and refit."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import click
 
 import lablag
 from lablag._utils.errors import InputError
+from lablag.cli.commissioning import print_check
 from lablag.cli.common import places
 from lablag.cli.common.arguments import load_sensor
 from lablag.cli.common.output import (
@@ -51,15 +53,28 @@ def replay(sensor: Path, files: Paths, lab: Paths, port: int | None, **reading: 
     lablag.replay(load_sensor(sensor, reading), files, lab or None, port=port or 0, trust=reading["trust"])
 
 
-@command(argument("settings", "FILE", "A TOML file of sensors and connections."))
-def serve(settings: Path) -> None:
+@command(
+    argument("settings", "FILE", "A TOML file of sensors and connections."),
+    flag("--check", "Only connect, and list each tag's value and each output's writability."),
+    option("--wait", "DURATION", "How long --check waits for published values.", default="10s"),
+    flag("--shadow", "Run everything, and write nothing to the plant."),
+    flag("--json as_json", "Print what --check finds as JSON."),
+)
+def serve(settings: Path, check: bool, wait: str, shadow: bool, as_json: bool) -> None:
     """Run saved sensors live, with a dashboard."""
     from lablag.live.config import PlantConfig
     from lablag.live.serving import serve
 
+    if as_json and not check:
+        raise InputError("A service runs until it is stopped, and prints no JSON. Add --check, or leave out --json.")
     log_to_standard_error()
+    if check:
+        found = lablag.check_service(settings, wait=wait)
+        print_json(found) if as_json else print_check(found)
+        sys.exit(0 if found["ready"] else 1)
+    config = PlantConfig.read(settings)
     with suppress(KeyboardInterrupt):
-        serve(PlantConfig.read(settings))
+        serve(config.model_copy(update={"shadow": shadow or config.shadow}))
 
 
 @command(

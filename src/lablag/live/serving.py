@@ -1,12 +1,10 @@
 """Run the service with its connections until it is stopped, as `lablag serve` does."""
 
-import asyncio
-import sys
 from pkgutil import resolve_name
 
 from lablag.live.config import PlantConfig
 from lablag.live.service import Service
-from lablag.live.tasks import race
+from lablag.live.tasks import race, run_on_new_loop
 from lablag.live.upkeep import running
 
 # By section of the settings. Each is imported only if it is wanted, and checks its section when it is made. Its `run`
@@ -29,7 +27,5 @@ async def serve_until_stopped(service: Service) -> None:
 
 def serve(config: PlantConfig) -> None:
     """Start a service from its settings, and run it with its connections until it is stopped."""
-    # The MQTT client needs a loop that can watch sockets, which Windows' default one cannot.
-    loop = asyncio.SelectorEventLoop if sys.platform == "win32" else None
-    with running(config) as service, asyncio.Runner(loop_factory=loop) as runner:
-        runner.run(serve_until_stopped(service))
+    with running(config) as service:
+        run_on_new_loop(serve_until_stopped(service))

@@ -1,6 +1,7 @@
 """Run coroutines concurrently."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine
 from typing import Any
 
@@ -12,7 +13,12 @@ async def race(*works: Coroutine[Any, Any, Any], grace_s: float = 2) -> None:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
     finally:
-        # Before Python 3.12, `wait_for` can swallow a cancellation, and the OPC UA and MQTT libraries use it.
+        # A library can swallow a cancellation, so it is repeated.
         while running := [task for task in tasks if task.cancel()]:
             await asyncio.wait(running, timeout=grace_s)
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def run_on_new_loop[T](work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on a loop that can watch sockets. The MQTT client needs that, and Windows' default cannot."""
+    return asyncio.run(work, loop_factory=asyncio.SelectorEventLoop if sys.platform == "win32" else None)

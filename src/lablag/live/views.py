@@ -82,6 +82,7 @@ def overview(service: Service) -> dict[str, Any]:
         return {
             "name": service.config.name,
             "timezone": service.config.timezone,
+            "shadow": service.config.shadow,
             "journal_error": service.recorder.error,
             "time": service.clock.format(service.sensors.now()),
             "connections": dict(service.links.faults),

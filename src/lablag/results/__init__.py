@@ -12,6 +12,9 @@ from lablag.results.advice import HandleAdvice as HandleAdvice
 from lablag.results.advice import HandleSensitivities as HandleSensitivities
 from lablag.results.advice import ProductionAdvice as ProductionAdvice
 from lablag.results.advice import StageCheck as StageCheck
+from lablag.results.commissioning import CheckedOutput as CheckedOutput
+from lablag.results.commissioning import CheckedTag as CheckedTag
+from lablag.results.commissioning import ServiceCheck as ServiceCheck
 from lablag.results.comparison import ComparedMethod as ComparedMethod
 from lablag.results.comparison import ComparisonResult as ComparisonResult
 from lablag.results.comparison import TargetComparison as TargetComparison

@@ -7,6 +7,7 @@ from lablag.options.files import SettingsFile, read_settings
 from lablag.readers import Source
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.training.walk_forward import Progress
+lazy from lablag.historians.pulling.named import pull_named
 
 
 def fit(
@@ -35,7 +36,7 @@ def fit(
     Returns
     -------
     SoftSensor
-        The fitted sensor. Nothing is written, not even the file's `output`: use `save` and `write_report`.
+        The fitted sensor. Only what is pulled from the file's sources is written: use `save` and `write_report`.
 
     Examples
     --------
@@ -52,4 +53,6 @@ def fit(
     """
     filed = SettingsFile() if settings is None else read_settings(settings)
     sensor = SoftSensor(**filed.options_with(options))
+    for source in filed.needed_sources(has_files=process is not None, has_lab=lab is not None):
+        pull_named(source, progress)
     return sensor.fit(filed.files if process is None else process, filed.lab if lab is None else lab, progress=progress)

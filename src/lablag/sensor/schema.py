@@ -41,6 +41,14 @@ def options_schema() -> dict[str, Any]:
                 "x-flag": None if name == "files" else option.flag,
             }
             properties[name] = {key: value for key, value in (entry | described).items() if value is not None}
+    for role, what in (("source", "process readings"), ("lab_source", "lab results")):
+        properties[role] = {
+            "title": role.replace("_", " ").capitalize(),
+            "description": f"A historian or database from which the {what} are pulled, with the arguments of `pull`.",
+            "type": "object",
+            "required": ["url"],
+            "x-group": OptionGroup.FILES.value,
+        }
     properties["method"]["enum"] = list(LISTED)
     groups = [group.value for group in OptionGroup]
     return {

@@ -35,7 +35,7 @@ def _reading_options() -> list[str]:
 def _only(chosen: SettingsFile, names: Collection[str], **more: Any) -> SettingsFile:
     """Keep some of a settings file's options."""
     options = {name: value for name, value in chosen.options.items() if name in names}
-    return chosen.model_copy(update={"options": options, "output": None, **more})
+    return chosen.model_copy(update={"options": options, "output": None, "sources": {}, **more})
 
 
 @lru_cache(_CACHED_READINGS)
@@ -51,6 +51,8 @@ def fingerprint(*parts: Any) -> str:
 
 def confined(chosen: SettingsFile, folder: ProjectFolder) -> list[Any]:
     """Give the stamps of all the files that some settings name, and refuse any outside the folder."""
+    for path in (path for source in chosen.sources.values() for path in source.local_paths):
+        folder.inside(path)
     paths = [*chosen.files, *(chosen.lab or ()), chosen.options.get("flowsheet")]
     return [folder.stamps(path) for path in paths if isinstance(path, Path)]
 
@@ -74,7 +76,7 @@ class Draft:
 
     def chosen(self, text: str | None = None) -> SettingsFile:
         """Give the files and options of the settings, or of another `text`."""
-        return SettingsFile.of(self.values(text), self.folder.root)
+        return SettingsFile.of(self.values(text), self.history.path)
 
     def fault(self, text: str, *, with_data: bool = True) -> str | None:
         """Say what a fit would refuse in the settings, as far as that shows without one."""
@@ -122,6 +124,11 @@ class Draft:
             job.outcome.parent.mkdir(parents=True, exist_ok=True)
         # Each tab chooses its own runs to compare, and two would stop each other's comparison for ever.
         return queue.need(job, job.outcome if job.task is tasks.compare else (self.history.path, job.task))
+
+    def pulling_jobs(self, chosen: SettingsFile) -> dict[str, Job]:
+        """Make the job that pulls each source, by its key in the settings."""
+        confined(chosen, self.folder)
+        return {role: self.cached_job(tasks.pull, None, source) for role, source in chosen.sources.items()}
 
     def reading_job(self, chosen: SettingsFile) -> Job:
         """Make the job that reads the files. Cleaning does not change it, and nor does a target in a lab's file."""

@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from anyio import open_file, to_thread
 
 from lablag._utils.errors import InputError
+from lablag.historians.pulling.folder import MANIFEST
 from lablag.readers.sources.files import is_table
 
 MOST_UPLOAD_BYTES = 4 << 30
@@ -63,9 +64,9 @@ class ProjectFolder:
         return [(one.name, one.stat().st_size, one.stat().st_mtime_ns) for one in files if one.is_file()]
 
     def exports(self) -> list[dict[str, str | int]]:
-        """List the tables in the folder and its nearer subfolders, with their sizes."""
+        """List the tables and the pulled folders in the folder and its nearer subfolders, with their sizes."""
         return [
-            {"name": path.relative_to(self.root).as_posix(), "bytes": path.stat().st_size}
+            {"name": path.relative_to(self.root).as_posix(), "bytes": sum(size for _, size, _ in self.stamps(path))}
             for path in islice(self._tables(), _MOST_LISTED)
         ]
 
@@ -74,6 +75,9 @@ class ProjectFolder:
         for place, folders, names in self.root.walk():
             is_deep = len(place.relative_to(self.root).parts) >= _DEEPEST
             folders[:] = sorted(name for name in folders if not (is_deep or name.startswith(".")))
+            if MANIFEST in names and place != self.root:  # a pull is used whole
+                yield place
+                continue
             tables = (place / name for name in sorted(names) if is_table(PurePath(name)))
             yield from (path for path in tables if path.is_file() and path.resolve().is_relative_to(self.root))
 

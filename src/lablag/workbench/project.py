@@ -14,7 +14,7 @@ from lablag.workbench.jobs import JobQueue, WorkerPool
 from lablag.workbench.runs import Run
 
 _KEYS_OF_A_FLOWSHEET, _KEYS_OF_A_SERVICE = {"blocks", "streams"}, {"sensors"}
-_KEYS_OF_SETTINGS = {"files", "lab", "target", "flowsheet"}
+_KEYS_OF_SETTINGS = {"files", "lab", "target", "flowsheet", "source", "lab_source"}
 
 
 class Project:
@@ -22,8 +22,8 @@ class Project:
 
     def __init__(self, folder: ProjectFolder) -> None:
         self.folder, self._pool = folder, WorkerPool()
-        # Only one long job holds a large table at a time, and it keeps neither a reading nor a replay waiting.
-        self.quick_jobs, self.long_jobs, self.replays = (JobQueue(self._pool) for _ in range(3))
+        # Only one long job holds a large table at a time, and it keeps no reading, pull or replay waiting.
+        self.quick_jobs, self.long_jobs, self.pulls, self.replays = (JobQueue(self._pool) for _ in range(4))
         self.editing, self.using_sensors = threading.RLock(), threading.Lock()
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()
@@ -43,7 +43,7 @@ class Project:
 
     def close(self) -> None:
         """Stop all work."""
-        for queue in (self.quick_jobs, self.long_jobs, self.replays):
+        for queue in (self.quick_jobs, self.long_jobs, self.pulls, self.replays):
             queue.close()
         self._pool.close()
 

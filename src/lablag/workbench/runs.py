@@ -21,6 +21,7 @@ from lablag.workbench.jobs import JobQueue
 from lablag.workbench.worker import Job
 
 _PATHS = ("files", "lab", "flowsheet")
+_OF_SOURCES = {"source": "files", "lab_source": "lab"}
 _STAMP_OF_FILES = ".files"
 
 
@@ -121,8 +122,10 @@ class Run:
     def changes_from(self, present: dict[str, Any]) -> Iterator[SettingsChange]:
         """Yield the changes that turn some `present` settings into this run's."""
         values = self.values()
+        # A source stays, and so the folder that it is pulled into must not be named again.
+        kept = {"output", *(key for role, own in _OF_SOURCES.items() if role in present for key in (role, own))}
         for option in dict.fromkeys([*present, *values]):
-            if option != "output" and present.get(option) != values.get(option):
+            if option not in kept and present.get(option) != values.get(option):
                 yield SettingsChange.model_construct(action="set", option=option, value=values.get(option))
 
     def describe(self, queue: JobQueue) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from lablag.web.bundle import add_bundle
 from lablag.web.server import WebServer, listen
 from lablag.workbench.folder import MOST_UPLOAD_BYTES, ProjectFolder
 from lablag.workbench.project import Project
-from lablag.workbench.routes import data, downloads, runs, settings
+from lablag.workbench.routes import data, downloads, runs, settings, sources
 
 HOST, USUAL_PORT = "127.0.0.1", 8760
 _MOST_REQUEST_BYTES, _MOST_REQUESTS_A_SECOND = 2_000_000, 500
@@ -26,7 +26,7 @@ def make_app(project: Project) -> FastAPI:
     """Make the web application of a project."""
     app = new_application({InputError: 422}, openapi_url=None)
     app.state.project = project
-    for part in (settings, data, runs, downloads):
+    for part in (settings, sources, data, runs, downloads):
         app.include_router(part.router, prefix="/api")
     app.routes.append(Route("/api/uploads", settings.put_upload, methods=["PUT"], max_body_size=MOST_UPLOAD_BYTES))
     public = add_bundle(app, "lablag.workbench")

@@ -9,12 +9,18 @@ from typing import Any
 import lablag
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
-from lablag.options.files import SettingsFile
+from lablag.options.files import NamedSource, SettingsFile
 from lablag.workbench.worker import JobContext
+lazy from lablag.historians.pulling.named import pull_named
 
 SETTINGS, SENSOR, REPORT = "settings.toml", "sensor.lablag", "sensor.html"
 READINGS, ADVICE_PAGE, AUDIT_PAGE = "readings", "advice.html", "final.html"
 _REPLAYED_SHARE = 0.2
+
+
+def pull(job: JobContext, source: NamedSource) -> dict[str, Any]:
+    """Bring a source's folder up to date."""
+    return dict(pull_named(source, job.progress))
 
 
 def read(job: JobContext, chosen: SettingsFile) -> None:

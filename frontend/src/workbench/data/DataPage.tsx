@@ -197,7 +197,7 @@ function AsRead({ data }: { data: Data }) {
 
 export function DataPage() {
   const { data, settings } = useBench();
-  const hasFiles = names(settings.values.files).length > 0;
+  const hasFiles = names(settings.values.files).length > 0 || !!settings.values.source;
   const hasFailed = settings.reading.state === "failed";
   return (
     <>
@@ -206,12 +206,12 @@ export function DataPage() {
         <Files />
         <div>
           {hasFiles ? <Target data={data} /> : <DemoOffer />}
-          {!hasFiles && names(settings.values.lab).length > 0 && (
+          {!hasFiles && (names(settings.values.lab).length > 0 || settings.values.lab_source) && (
             <p class="callout">Only the lab's results are chosen. Add the historian's export too.</p>
           )}
         </div>
       </div>
-      {!data && !hasFailed && hasFiles && (
+      {!data && !hasFailed && settings.reading.state !== "absent" && (
         <section>
           <JobLine job={settings.data ? { state: "running" } : settings.reading} doing="Reading the files" />
         </section>

@@ -5,6 +5,7 @@ import { CHANGED, post, request, withQuery } from "../../shared/api.ts";
 import { add, type Change, names, remove, set, useBench } from "../bench.ts";
 import { Fault } from "../parts.tsx";
 import { link } from "../places.ts";
+import { Sources } from "./Sources.tsx";
 import { size } from "../words.ts";
 
 const ROLES = { files: "Process readings", lab: "Lab results" };
@@ -90,7 +91,10 @@ function FileList() {
   const { project, settings, edit, attempt } = useBench();
   const roles = Object.keys(ROLES) as Role[];
   const roleOf = (file: string) => roles.find((role) => names(settings.values[role]).includes(file));
-  const sizes = new Map(project.exports.map(({ name, bytes }) => [name, size(bytes)]));
+  const pulled = Object.values(settings.pulled_into).map((folder) => folder.replaceAll("\\", "/"));
+  const sizes = new Map(
+    project.exports.filter(({ name }) => !pulled.includes(name)).map(({ name, bytes }) => [name, size(bytes)]),
+  );
   const files = [...new Set([...sizes.keys(), ...roles.flatMap((role) => names(settings.values[role]))])];
 
   function assign(file: string, role: Role | "") {
@@ -167,6 +171,7 @@ export function Files() {
     <section>
       <h2>Files</h2>
       <DropZone />
+      <Sources />
       <FileList />
     </section>
   );

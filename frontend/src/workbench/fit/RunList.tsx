@@ -6,7 +6,7 @@ import { duration } from "../../shared/format.ts";
 import { asList, isTable, useBench } from "../bench.ts";
 import { JobLine } from "../parts.tsx";
 import { link } from "../places.ts";
-import type { Run, Schema, SettingsValues, Standing } from "../replies.ts";
+import type { Run, Schema, Settings, SettingsValues, Standing } from "../replies.ts";
 import { STANDINGS, written } from "../words.ts";
 
 const itemsOf = (value: SettingsValues[string]) =>
@@ -23,6 +23,18 @@ export function differences(before: SettingsValues, after: SettingsValues, schem
     const more = words.length > 3 ? ` and ${words.length - 3} more` : "";
     return words.length ? [`${schema.properties[name]?.title ?? name}: ${words.slice(0, 3).join(", ")}${more}`] : [];
   });
+}
+
+/** A run names the folder that a source was pulled into, and not the source. */
+function asFitted({ values, pulled_into }: Settings): SettingsValues {
+  const { source: _, lab_source: __, ...rest } = values;
+  const withFolder = (files: SettingsValues[string], folder?: string) =>
+    folder ? [...asList(files), folder.replaceAll("\\", "/")] : files;
+  return {
+    ...rest,
+    files: withFolder(values.files, pulled_into.source),
+    lab: withFolder(values.lab, pulled_into.lab_source),
+  };
 }
 
 function Outcome({ run }: { run: Run }) {
@@ -88,7 +100,7 @@ export function RunList({ compared, onCompare }: { compared: Run[]; onCompare: (
                   <Outcome run={run} />
                 </td>
                 <td class="buttons">
-                  {differences(settings.values, run.values, schema).length > 0 && (
+                  {differences(asFitted(settings), run.values, schema).length > 0 && (
                     <button onClick={() => attempt(post(path(`runs/${run.number}/restore`), {}))}>
                       Use its settings
                     </button>

@@ -7,14 +7,16 @@ from typing import Any
 
 import lablag
 from lablag._utils.errors import InputError
+from lablag.cli.common.output import note_data, progress
 from lablag.cli.common.parameters import DECLARED
 from lablag.options.files import SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions
 from lablag.options.values import as_list
+lazy from lablag.historians.pulling.named import pull_named
 
 
 def read_arguments(arguments: dict[str, Any]) -> tuple[SettingsFile, list[Path]]:
-    """Lay a command's arguments over its settings file. Also list the inputs that either names, to guard them."""
+    """Lay a command's arguments over its settings file, and pull its sources. Also list the inputs, to guard them."""
     typed = _typed(arguments)
     settings, files, lab = (typed.pop(name, None) for name in ("settings", "files", "lab"))
     filed = read_settings(settings) if settings else SettingsFile()
@@ -25,6 +27,9 @@ def read_arguments(arguments: dict[str, Any]) -> tuple[SettingsFile, list[Path]]
             typed[name] = _pairs(DECLARED[name].flag, typed[name])
     if "model" in typed:
         typed["model"] = {name: _literal(value) for name, value in typed["model"].items()}
+    for source in filed.needed_sources(has_files=bool(files), has_lab=bool(lab)):
+        with progress() as advance:
+            note_data(pull_named(source, advance)["notes"], {})
     sheets = (typed.get("flowsheet"), filed.options.get("flowsheet"))
     named = (settings, *sheets, *(files or ()), *(lab or ()), *filed.files, *(filed.lab or ()))
     options = {"target": None} | filed.options_with(typed)

@@ -42,6 +42,7 @@ def pull(
     recheck: str | timedelta = "1d",
     timezone: str | None = None,
     progress: Callable[[int, int, str], None] | None = None,
+    settings_file: Path = _CALLER,
     **settings: Any,
 ) -> PullResult:
     """Copy history from a database, a PI server, an OPC UA server or files into a folder that every command reads.
@@ -67,6 +68,8 @@ def pull(
         The zone of times that have none, where they are compared with times that have one. It is UTC if not given.
     progress : callable, optional
         Called with the stages done, the number of stages, and the name of the one that starts.
+    settings_file : pathlib.Path, optional
+        The file that these settings come from. Messages name it, and paths in `settings` start from its folder.
     **settings
         The source's own keys, such as `table`, `query`, `username` and `ca_certificate`. A secret is given by its
         place, as in `password={"env": "NAME"}` or `password={"file": "path"}`.
@@ -100,7 +103,7 @@ def pull(
         raise InputError(f"{path}: it lies in {url}, and would be read with it. Choose a folder elsewhere.")
     report = progress or (lambda done, total, stage: None)
     retry = Retrier(lambda text: report(0, 1, text))
-    with open_source({"url": url, **settings}, _CALLER, timezone=timezone) as source:
+    with open_source({"url": url, **settings}, settings_file, timezone=timezone) as source:
         with pulling_into(path, _identity(url, settings)) as pulled:
             run: TablePull | RecordedPull
             if isinstance(source, TableSource):
@@ -139,7 +142,9 @@ def pull(
     )
 
 
-def search_tags(url: str | os.PathLike[str], words: str = "", **settings: Any) -> list[dict[str, Any]]:
+def search_tags(
+    url: str | os.PathLike[str], words: str = "", *, settings_file: Path = _CALLER, **settings: Any
+) -> list[dict[str, Any]]:
     """List a source's tags, or the first thousand if it has more.
 
     Parameters
@@ -148,6 +153,8 @@ def search_tags(url: str | os.PathLike[str], words: str = "", **settings: Any) -
         The source, as `pull` takes it.
     words : str, optional
         Words that a tag's name or description must all have, or a pattern with * or ? that it must match.
+    settings_file : pathlib.Path, optional
+        The file that these settings come from, as `pull` takes it.
     **settings
         The source's own keys, as `pull` takes them.
 
@@ -167,7 +174,7 @@ def search_tags(url: str | os.PathLike[str], words: str = "", **settings: Any) -
     ['TI-101']
     """
     timezone = settings.pop("timezone", None)
-    with open_source({"url": os.fspath(url), **settings}, _CALLER, timezone=timezone) as source:
+    with open_source({"url": os.fspath(url), **settings}, settings_file, timezone=timezone) as source:
         found = Retrier(lambda text: None)(lambda: source.search(words))
     return [asdict(tag) | {"states": list(tag.states)} for tag in found]
 

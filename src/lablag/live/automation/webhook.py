@@ -18,6 +18,8 @@ from lablag.live.service import Service
 from lablag.options.connections import ConfigSection, RelativePath, Secret, is_loopback, revealed
 from lablag.options.values import Duration
 
+log = logging.getLogger("lablag")
+
 _LOOK_S, _TIMEOUT_S = 0.25, 10.0
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 1.0, 300.0
 _MOST_WAITING, _MOST_IN_WORDS = 5000, 10  # events
@@ -96,6 +98,9 @@ class WebhookConnection:
     async def _post(self, events: list[dict[str, Any]]) -> str | None:
         """Post one message, and give the fault if it was not taken."""
         plant = self.service.config.name
+        if self.service.config.shadow:  # people would act on it
+            log.info("webhook: in shadow, so this is not sent: %s", "; ".join(map(_in_words, events)))
+            return None
         # Chat services show `text`, and read angle brackets in it as markup.
         text = escape(f"{plant}: {some(list(map(_in_words, events)), _MOST_IN_WORDS, '; ')}", quote=False)
         try:

@@ -160,6 +160,7 @@ class OverviewReply(BaseModel):
     name: str
     timezone: str
     time: Time
+    shadow: bool
     journal_error: str | None
     connections: dict[str, str | None] = Field(description="Each one's fault, or null while it is healthy.")
     sensors: list[SensorReply]

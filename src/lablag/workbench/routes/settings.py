@@ -61,10 +61,22 @@ def get_settings(project: OpenProject, draft: NamedDraft, name: str, again: bool
     """Give a settings file's values, how the reading of its files stands, and its runs. The page polls this."""
     with project.editing:
         text, labels = draft.history.text(), draft.history.state()
-    state: dict[str, Any] = {"text": text, "values": {}, "reading": {"state": "absent"}, "data": None, **labels}
+    state: dict[str, Any] = {
+        "text": text,
+        "values": {},
+        "pulls": {},
+        "pulled_into": {},
+        "reading": {"state": "absent"},
+        "data": None,
+        **labels,
+    }
     with suppress(InputError):  # the fault below says why
         state["values"] = draft.values(text)
-        if (chosen := draft.chosen(text)).files:
+        chosen = draft.chosen(text)
+        state["pulled_into"] = {role: source.folder for role, source in chosen.sources.items()}
+        state["pulls"] = {role: project.pulls.state(job) for role, job in draft.pulling_jobs(chosen).items()}
+        is_pulling = any(one["state"] in ("waiting", "running") for one in state["pulls"].values())
+        if chosen.files and not is_pulling and all(source.folder.exists() for source in chosen.sources.values()):
             job = draft.reading_job(chosen)
             state["reading"] = draft.need(project.quick_jobs, job, again=again)
             if state["reading"]["state"] == "done":
