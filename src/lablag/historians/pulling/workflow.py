@@ -103,29 +103,30 @@ def pull(
         raise InputError(f"{path}: it lies in {url}, and would be read with it. Choose a folder elsewhere.")
     report = progress or (lambda done, total, stage: None)
     retry = Retrier(lambda text: report(0, 1, text))
-    with open_source({"url": url, **settings}, settings_file, timezone=timezone) as source:
-        with pulling_into(path, _identity(url, settings)) as pulled:
-            run: TablePull | RecordedPull
-            if isinstance(source, TableSource):
-                zoned = retry(lambda: source.is_zoned)
-                columns = ColumnChoices(time_column=settings.get("time_column"), tag_column=settings.get("tag_column"))
-                run = TablePull(source, pulled, retry, report, columns)
-                asked = (None if one is None else source.own_time(one) for one in (first, last))
-                scope = _widened(pulled.manifest.scope, *asked, ALL_TIME.until)
-            else:
-                if first is None and pulled.manifest.scope is None:
-                    raise InputError("Say from when to pull, with --since, such as 2025-01-01 or 365d.")
-                zoned, run = True, RecordedPull(source, pulled, retry, report, _duration(recheck))
-                asked = (
-                    None if one is None else min(on_clock(one, timezone, zoned=True), now.value)
-                    for one in (first, last)
-                )
-                scope = _widened(pulled.manifest.scope, *asked, now.value)
-            run.choose_tags(retry(lambda: _expanded(source, as_list(tags))))
-            pulled.manifest.scope = scope
-            pulled.reconcile()
-            notes = run.run(scope)
-            pulled.finish()
+    with (
+        open_source({"url": url, **settings}, settings_file, timezone=timezone) as source,
+        pulling_into(path, _identity(url, settings)) as pulled,
+    ):
+        run: TablePull | RecordedPull
+        if isinstance(source, TableSource):
+            zoned = retry(lambda: source.is_zoned)
+            columns = ColumnChoices(time_column=settings.get("time_column"), tag_column=settings.get("tag_column"))
+            run = TablePull(source, pulled, retry, report, columns)
+            asked = (None if one is None else source.own_time(one) for one in (first, last))
+            scope = _widened(pulled.manifest.scope, *asked, ALL_TIME.until)
+        else:
+            if first is None and pulled.manifest.scope is None:
+                raise InputError("Say from when to pull, with --since, such as 2025-01-01 or 365d.")
+            zoned, run = True, RecordedPull(source, pulled, retry, report, _duration(recheck))
+            asked = (
+                None if one is None else min(on_clock(one, timezone, zoned=True), now.value) for one in (first, last)
+            )
+            scope = _widened(pulled.manifest.scope, *asked, now.value)
+        run.choose_tags(retry(lambda: _expanded(source, as_list(tags))))
+        pulled.manifest.scope = scope
+        pulled.reconcile()
+        notes = run.run(scope)
+        pulled.finish()
     if retry.failures:
         notes = [*notes, f"The source was unavailable {retry.failures} time(s), and was tried again."]
     if not pulled.manifest.rows:

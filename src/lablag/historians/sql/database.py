@@ -59,6 +59,8 @@ class SqlDatabase:
                 connected = True
                 if self._read_only and (statement := _READ_ONLY.get(self.engine.dialect.name)):
                     connection.exec_driver_sql(statement)
+                if self._settings.is_postgresql:  # whatever the server's habits, these spellings lose nothing
+                    connection.exec_driver_sql("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
                 yield connection
                 if not self._read_only:
                     connection.commit()

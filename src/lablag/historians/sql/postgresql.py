@@ -25,11 +25,8 @@ _TYPES = {
 }
 _BY_OID = {psycopg.postgres.types[name].oid: kind for name, kind in _TYPES.items()}
 _BYTES_AT_ONCE = 8 << 20
-# The last two keep rows in their stored order, which tells apart the hours that repeat when summer time ends.
-_FOR_COPY = (
-    "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3; "
-    "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
-)
+# These keep rows in their stored order, which tells apart the hours that repeat when summer time ends.
+_FOR_COPY = "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
 
 
 def column_types(connection: sa.Connection, statement: sa.Select[Any]) -> dict[str, pa.DataType | None]:
@@ -87,8 +84,7 @@ def _copied_lines(server: pq.abc.PGconn, copy: bytes) -> Iterator[bytearray]:
             while server.is_busy():
                 receive()
             if (result := server.get_result()) and result.status == pq.ExecStatus.FATAL_ERROR:
-                state = result.error_field(pq.DiagnosticField.SQLSTATE) or b"08006"
-                raise psycopg.errors.lookup(state.decode())(result.get_error_message())
+                raise psycopg.OperationalError(result.get_error_message(), info=result)
 
         server.send_query_params(copy, None)  # unlike send_query, this refuses a second statement
         check_result()
