@@ -1,0 +1,90 @@
+"""A PI server as a source of history."""
+
+import time
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+
+from lablag.historians.pi.client import PiClient
+from lablag.historians.pi.paging import RecordedReader
+from lablag.historians.pi.points import PiPoint, PointDirectory
+from lablag.historians.pi.settings import PiSettings
+from lablag.historians.pi.values import PiEvent, PiReading, reading_of, recorded_table
+from lablag.historians.source import DataSource, PresentValue, SourceTag
+
+_AHEAD = pd.Timedelta(minutes=10).value  # PI takes stamps up to this far ahead of its clock
+
+
+class PiSource(DataSource):
+    """Reads the recorded values of PI points, through the PI Web API. A tag is a point's name or its full path."""
+
+    settings_type = PiSettings
+
+    def __init__(self, settings: PiSettings) -> None:
+        self.settings = settings
+        self._client = PiClient(settings)
+        self._directory = PointDirectory(self._client)
+        self._reader = RecordedReader(self._client)
+
+    def search(self, words: str = "", most: int = 1000) -> list[SourceTag]:
+        found = (point for point in self._directory.every_point() if _matches(point, words))
+        return [self._tag(point.name, point) for point in islice(found, most)]
+
+    def describe(self, tags: Sequence[str]) -> list[SourceTag]:
+        points = self._directory.require(tags)
+        return [self._tag(tag, points[tag]) for tag in tags]
+
+    def read(self, tags: Sequence[str], since: pd.Timestamp, until: pd.Timestamp) -> Iterator[pa.Table]:
+        points = self._directory.require(tags)
+        with self._directory.forgetting_on_failure():
+            for pages in self._reader.between(_streams(points), since.value, until.value):
+                table = recorded_table(
+                    (event.time, tag, self._reading(event, point))
+                    for tag, point in points.items()
+                    for event in pages.get(point.web_id, ())
+                )
+                if len(table):
+                    yield table
+
+    def standing(self, tags: Sequence[str], at: pd.Timestamp) -> pa.Table:
+        return recorded_table(self._last_before(self._directory.require(tags), at.value))
+
+    def present(self, tags: Sequence[str]) -> dict[str, PresentValue]:
+        points, faults = self._directory.find(tags)
+        values = {tag: PresentValue(fault=faults.get(tag, "the point has no value")) for tag in tags}
+        for stamp, tag, (number, state, fault) in self._last_before(points, time.time_ns() + _AHEAD):
+            values[tag] = PresentValue(None if fault else state if number is None else number, stamp, fault)
+        return values
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _last_before(self, points: dict[str, PiPoint], at: int) -> list[tuple[int, str, PiReading]]:
+        with self._directory.forgetting_on_failure():
+            last = self._reader.last_before(_streams(points), at)
+        return [
+            (event.time, tag, self._reading(event, point))
+            for tag, point in points.items()
+            if (event := last.get(point.web_id))
+        ]
+
+    def _reading(self, event: PiEvent, point: PiPoint) -> PiReading:
+        return reading_of(event.item, point, questionable_is_good=self.settings.questionable_is_good)
+
+    def _tag(self, name: str, point: PiPoint) -> SourceTag:
+        return SourceTag(name, point.unit, point.description, self._directory.states(point))
+
+
+def _streams(points: dict[str, PiPoint]) -> list[str]:
+    """List each point once, though it may be asked for under several names."""
+    return list(dict.fromkeys(point.web_id for point in points.values()))
+
+
+def _matches(point: PiPoint, words: str) -> bool:
+    texts = point.name.casefold(), point.description.casefold()
+    if "*" in words or "?" in words:
+        return any(fnmatchcase(text, words.casefold().replace("[", "[[]")) for text in texts)
+    return all(word in " ".join(texts) for word in words.casefold().split())
