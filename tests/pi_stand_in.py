@@ -171,6 +171,10 @@ class PiStandIn:
             self.points[path] = self._by_number[point.number] = point
             return point
 
+    def remove_point(self, name):
+        with self._lock:
+            del self._by_number[self.points.pop(self._path(name)).number]
+
     def add(self, name, time, value, **flags):
         """Records a value after any at that time (UTC or nanoseconds), and makes the point if it is new.
 

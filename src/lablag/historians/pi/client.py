@@ -33,6 +33,10 @@ class TooManyItemsError(InputError):
     """The server refused to give as many items as were asked for in one call."""
 
 
+class RefusedRequestError(InputError):
+    """The server did not find what a call names, or found the call wrong."""
+
+
 class PiClient:
     """A connection to one PI Web API. It follows no redirect and no link, so a secret goes nowhere else."""
 
@@ -128,22 +132,23 @@ class PiClient:
         self._next_call = time.monotonic() + 1 / self.settings.requests_per_second
 
     def _send(self, method: str, path: str, options: Json, body: list[Json] | None) -> httpx.Response:
-        self._http = self._http or self._connect()
+        self._http, login = self._http or self._connect(), self._login()
         try:
-            return self._http.request(method, path, params=options, json=body)
+            return self._http.request(method, path, params=options, json=body, headers=login)
         except httpx.RequestError as error:
             cause: BaseException | None = error
             while cause and not isinstance(cause, ssl.SSLCertVerificationError):
                 cause = cause.__cause__ or cause.__context__
-            if cause:
+            if isinstance(cause, ssl.SSLCertVerificationError):
                 raise InputError(
                     f"The certificate of {self.settings.root} is not trusted: {cause.verify_message.rstrip('.')}. "
                     "Check the host's name, and give your plant's authority as ca_certificate."
                 ) from None
             raise self.unavailable(f"cannot be reached: {self.quoted(error) or type(error).__name__}") from None
 
-    def _connect(self) -> httpx.Client:
-        settings, headers = self.settings, dict(_HEADERS)
+    def _login(self) -> dict[str, str]:
+        """Make the header that signs in. Its secret is read each time, since tokens are renewed."""
+        settings, headers = self.settings, {}
         if token := revealed(settings.token):
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise InputError("The token holds a space, or a character that no token has. Give the token alone.")
@@ -151,11 +156,15 @@ class PiClient:
         elif password := revealed(settings.password):
             login = b64encode(f"{settings.username}:{password}".encode()).decode()
             self._secrets, headers["Authorization"] = [login, password], f"Basic {login}"
+        return headers
+
+    def _connect(self) -> httpx.Client:
+        settings = self.settings
         try:
             # A proxy named in the environment would see a secret that is meant for loopback.
             return httpx.Client(
                 base_url=settings.root,
-                headers=headers,
+                headers=_HEADERS,
                 verify=settings.tls_context(),
                 timeout=settings.timeout_s,
                 follow_redirects=False,
@@ -174,7 +183,6 @@ class PiClient:
         if reply.is_server_error or status in (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS):
             return self.unavailable(answer)
         if status == httpx.codes.UNAUTHORIZED:
-            self.close()  # so that a secret that has been renewed is read again
             offered = reply.headers.get("WWW-Authenticate", "").lower()
             if "negotiate" in offered and "basic" not in offered and "bearer" not in offered:
                 return InputError(f"{root} takes only Kerberos. Ask its administrator to allow Basic or bearer too.")
@@ -183,7 +191,7 @@ class PiClient:
             return InputError(f"{root} {answer}. Ask its administrator for the right to do this.")
         if 300 <= status < 400:
             return InputError(f"{root} redirects elsewhere, which is not followed. Give the API's own address as url.")
-        return InputError(f"{root} {answer}. Check the url and the names of the points.")
+        return RefusedRequestError(f"{root} {answer}. Check the url and the names of the points.")
 
 
 def _pause_asked_for(reply: httpx.Response) -> float:

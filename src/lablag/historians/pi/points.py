@@ -1,17 +1,17 @@
 """Find PI points by name, with their units, descriptions and digital states."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from lablag._utils.errors import InputError, listed, suggest
 from lablag.historians.pi.client import Json, PiClient, TooManyItemsError
-from lablag.historians.source import SourceUnavailableError
 
 _FIELDS = ("WebId", "Name", "Descriptor", "PointType", "EngineeringUnits", "DigitalSetName")
 _SHORT_IDS = "IDOnly"  # the usual WebId also holds the point's path, so that few fit in a URL
 _NO_SUCH_POINT = (400, 403, 404, 410)
+_NO_CONNECTION = re.compile(r"\[-107\d\d\]|Cannot connect")  # how the API says that its data server is away
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,6 @@ class PointDirectory:
         points = {tag: self._found[path] for tag, path in paths.items() if path not in faults}
         return points, {tag: faults[path] for tag, path in paths.items() if path in faults}
 
-    def require(self, tags: Iterable[str]) -> dict[str, PiPoint]:
-        """Give the points of these names or paths, and refuse any that the server does not have."""
-        points, faults = self.find(tags)
-        if faults:
-            cause = next(iter(faults.values()))
-            raise InputError(f"{listed(faults)}: {cause}. Check the name, and that this user may read the point.")
-        return points
-
     def every_point(self) -> Iterator[PiPoint]:
         """Yield the points of the data server, and fetch only as many as are used."""
         server = self._default_server()
@@ -103,15 +95,10 @@ class PointDirectory:
                 self._states[set_id] = tuple(one["Name"] for one in sorted(states, key=lambda one: one["Value"]))
         return self._states[set_id]
 
-    @contextmanager
-    def forgetting_on_failure(self) -> Iterator[None]:
-        """Look points up afresh after a refusal, since one that is deleted and made again has another WebId."""
-        try:
-            yield
-        except InputError as error:
-            if not isinstance(error, SourceUnavailableError):
-                self._found.clear()
-            raise
+    def have_changed(self, points: dict[str, PiPoint]) -> bool:
+        """Look points up afresh, and tell whether any is gone, or was made anew and so has another WebId."""
+        self._found.clear()
+        return self.find(points)[0] != points
 
     def _look_up(self, paths: list[str]) -> dict[str, str]:
         """Remember the points at these paths, and give the faults of the others."""
@@ -131,7 +118,7 @@ class PointDirectory:
                     continue
                 failure = item.get("Exception") or {}
                 words = self._client.quoted(failure).rstrip(".")
-                if isinstance(status := failure.get("StatusCode"), int) and status not in _NO_SUCH_POINT:
+                if failure.get("StatusCode", 404) not in _NO_SUCH_POINT or _NO_CONNECTION.search(words):
                     raise self._client.unavailable(f"cannot look up {path}: {words}")
                 faults[path] = f"PI finds no such point ({words})" if words else "PI finds no such point"
         return faults
@@ -158,3 +145,10 @@ class PointDirectory:
                 f"or as server: {listed(servers, most=30) or 'it lists none for this user'}."
             )
         return next(iter(servers))
+
+
+def refuse_unknown(faults: dict[str, str]) -> None:
+    """Raise an error if any points were not found."""
+    if faults:
+        cause = next(iter(faults.values()))
+        raise InputError(f"{listed(faults)}: {cause}. Check the name, and that this user may read the point.")

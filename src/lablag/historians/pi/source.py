@@ -8,9 +8,9 @@ from itertools import islice
 import pandas as pd
 import pyarrow as pa
 
-from lablag.historians.pi.client import PiClient
+from lablag.historians.pi.client import PiClient, RefusedRequestError
 from lablag.historians.pi.paging import RecordedReader
-from lablag.historians.pi.points import PiPoint, PointDirectory
+from lablag.historians.pi.points import PiPoint, PointDirectory, refuse_unknown
 from lablag.historians.pi.settings import PiSettings
 from lablag.historians.pi.values import PiEvent, PiReading, reading_of, recorded_table
 from lablag.historians.source import DataSource, PresentValue, SourceTag
@@ -34,42 +34,49 @@ class PiSource(DataSource):
         return [self._tag(point.name, point) for point in islice(found, most)]
 
     def describe(self, tags: Sequence[str]) -> list[SourceTag]:
-        points = self._directory.require(tags)
+        points, faults = self._directory.find(tags)
+        refuse_unknown(faults)
         return [self._tag(tag, points[tag]) for tag in tags]
 
     def read(self, tags: Sequence[str], since: pd.Timestamp, until: pd.Timestamp) -> Iterator[pa.Table]:
-        points = self._directory.require(tags)
-        with self._directory.forgetting_on_failure():
+        points, faults = self._directory.find(tags)
+        refuse_unknown(faults)
+        try:
             for pages in self._reader.between(_streams(points), since.value, until.value):
-                table = recorded_table(
-                    (event.time, tag, self._reading(event, point))
-                    for tag, point in points.items()
-                    for event in pages.get(point.web_id, ())
-                )
-                if len(table):
+                events = ((tag, event) for tag, point in points.items() for event in pages.get(point.web_id, ()))
+                if table := recorded_table((one.time, tag, self._reading(one, points[tag])) for tag, one in events):
                     yield table
+        except RefusedRequestError:
+            if self._directory.have_changed(points):
+                raise self._client.unavailable("has had a point deleted or made anew") from None
+            raise
 
     def standing(self, tags: Sequence[str], at: pd.Timestamp) -> pa.Table:
-        return recorded_table(self._last_before(self._directory.require(tags), at.value))
+        rows, faults = self._last_before(tags, at.value)
+        refuse_unknown(faults)
+        return recorded_table(rows)
 
     def present(self, tags: Sequence[str]) -> dict[str, PresentValue]:
-        points, faults = self._directory.find(tags)
+        rows, faults = self._last_before(tags, time.time_ns() + _AHEAD)
         values = {tag: PresentValue(fault=faults.get(tag, "the point has no value")) for tag in tags}
-        for stamp, tag, (number, state, fault) in self._last_before(points, time.time_ns() + _AHEAD):
+        for stamp, tag, (number, state, fault) in rows:
             values[tag] = PresentValue(None if fault else state if number is None else number, stamp, fault)
         return values
 
     def close(self) -> None:
         self._client.close()
 
-    def _last_before(self, points: dict[str, PiPoint], at: int) -> list[tuple[int, str, PiReading]]:
-        with self._directory.forgetting_on_failure():
+    def _last_before(self, tags: Sequence[str], at: int) -> tuple[list[tuple[int, str, PiReading]], dict[str, str]]:
+        """Give the last reading of each point that has one, and the faults of the tags that are not points."""
+        points, faults = self._directory.find(tags)
+        try:
             last = self._reader.last_before(_streams(points), at)
-        return [
-            (event.time, tag, self._reading(event, point))
-            for tag, point in points.items()
-            if (event := last.get(point.web_id))
-        ]
+        except RefusedRequestError:
+            if self._directory.have_changed(points):
+                return self._last_before(tags, at)
+            raise
+        events = {tag: last[point.web_id] for tag, point in points.items() if point.web_id in last}
+        return [(event.time, tag, self._reading(event, points[tag])) for tag, event in events.items()], faults
 
     def _reading(self, event: PiEvent, point: PiPoint) -> PiReading:
         return reading_of(event.item, point, questionable_is_good=self.settings.questionable_is_good)

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from lablag._utils.errors import InputError, listed, some
-from lablag.historians.pi.client import Json, PiClient
+from lablag.historians.pi.client import Json, PiClient, RefusedRequestError
 from lablag.historians.pi.points import PiPoint, PointDirectory
 from lablag.historians.pi.settings import PiSettings
 from lablag.historians.pi.values import time_text
@@ -50,17 +50,22 @@ class PiWriter:
         if strangers := [name for name in names if name not in self.points]:
             raise InputError(f"{listed(strangers)} is not among the points to write, so nothing was written.")
         points, faults = self._directory.find(names)
-        with self._directory.forgetting_on_failure():
-            known = (one for one in values if one[0] in points)
-            for batch in batched(known, min(_VALUES_A_WRITE, self.settings.values_per_request), strict=False):
-                streams: dict[str, dict[str, Json]] = {}
-                for name, time, value, good in batch:
-                    item = _item(points[name], value if good else None, questionable=questionable)
-                    streams.setdefault(name, {})[time_text(time)] = item
+        known = (one for one in values if one[0] in points)
+        for batch in batched(known, min(_VALUES_A_WRITE, self.settings.values_per_request), strict=False):
+            streams: dict[str, dict[str, Json]] = {}
+            for name, time, value, good in batch:
+                item = _item(points[name], value if good else None, questionable=questionable)
+                streams.setdefault(name, {})[time_text(time)] = item
+            try:
                 faults |= self._post(streams, points)
-            if faults:
-                causes = some([f"{name!r}: {fault}" for name, fault in faults.items()], 3, "; ")
-                raise InputError(f"PI did not take all values. {causes}. Check each point's name, type and security.")
+            except RefusedRequestError:
+                if not self._directory.have_changed(points):
+                    raise
+                self.write(values, questionable=questionable)
+                return
+        if faults:
+            causes = some([f"{name!r}: {fault}" for name, fault in faults.items()], 3, "; ")
+            raise InputError(f"PI did not take all values. {causes}. Check each point's name, type and security.")
 
     def check(self) -> dict[str, str | None]:
         """Say why each point cannot be written, or give None where no reason is found. It writes nothing."""
