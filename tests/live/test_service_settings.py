@@ -7,9 +7,10 @@ import pytest
 
 import lablag
 from helpers import assert_same_estimates, fit_until
+from lablag.historians.opcua.addresses import node_id
 from lablag.live.config import PlantConfig
 from lablag.live.mqtt.settings import MqttSection
-from lablag.live.opcua.settings import OpcUaSection, node_id
+from lablag.live.opcua.settings import OpcUaSection
 from lablag.live.upkeep import running
 from lablag.live.web.settings import HttpSection
 from plant_site import CUT, LAB, NEW, PROCESS, predicted, published, rows

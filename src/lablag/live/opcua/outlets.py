@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from asyncua import ua
 from asyncua.ua.status_codes import StatusCodes
+from asyncua.ua.uaerrors import UaError
 
 from lablag.engine.status import STATUS_WORDS
-from lablag.live.opcua.history import to_moment
+from lablag.historians.opcua.addresses import locate
+from lablag.historians.opcua.session import OpcUaSession
+from lablag.historians.opcua.values import to_moment
+from lablag.live.opcua.settings import WriteSection
 
 _Type = ua.VariantType
 _RETRY_S = 10.0
@@ -109,3 +113,29 @@ class OutputNode:
         if plainer := code.value == StatusCodes.BadWriteNotSupported and self.form < _BARE:
             self.form += 1
         return plainer
+
+
+def output_nodes(outputs: list[WriteSection]) -> list[OutputNode]:
+    """List the nodes that the settings name, none of them yet bound to the server's."""
+    return [OutputNode(at, *item) for at, output in enumerate(outputs) for item in output.nodes.items()]
+
+
+async def attach_nodes(session: OpcUaSession, outlets: list[OutputNode]) -> None:
+    """Look up the id and the type of each node that is not yet known, or is due another try."""
+    due = [one for one in outlets if (one.node is None or one.trouble) and time.monotonic() >= one.retry_at]
+    if not due:
+        return
+    nodes, faults = await locate(session, [one.address for one in due])
+    for outlet in due:
+        found = nodes.get(outlet.address)
+        if found is None:
+            outlet.refuse(faults[outlet.address])
+        elif twin := next((one for one in outlets if one is not outlet and one.node == found), None):
+            outlet.refuse(f"it is the same node as {twin.address}")
+        else:
+            try:
+                node = session.client.get_node(found)
+                kind = await node.read_data_type_as_variant_type()
+                outlet.attach(found, kind, (await node.read_data_value(False)).Value)
+            except (UaError, ValueError) as error:
+                outlet.refuse(type(error).__name__)

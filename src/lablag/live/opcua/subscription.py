@@ -3,20 +3,23 @@
 import asyncio
 import math
 import time
-from contextlib import suppress
+from itertools import batched
 from typing import Any
 
 from asyncua import ua
-from asyncua.client.client import Client
 from asyncua.ua.attribute_ids import AttributeIds
-from asyncua.ua.status_codes import StatusCodes
 
 from lablag._utils.errors import InputError
+from lablag.historians.opcua.addresses import locate
+from lablag.historians.opcua.properties import variable_facts
+from lablag.historians.opcua.session import OpcUaSession
+from lablag.historians.opcua.values import States, code_of, is_usable, plain, to_stamp
 from lablag.journal.entries import Reading, Value
 from lablag.live.lab.results import check_text
-from lablag.live.opcua.history import join_history, read_history, to_stamp
+from lablag.live.opcua.history import join_history, read_history
 from lablag.live.opcua.sampling import Decimator, sampling_intervals
-from lablag.live.opcua.settings import OpcUaSection, node_id
+from lablag.live.opcua.settings import OpcUaSection
+from lablag.live.opcua.states import known_levels, states_to_name
 from lablag.live.outgoing import report_troubles
 from lablag.live.service import Service
 from lablag.live.tasks import race
@@ -28,23 +31,15 @@ _QUEUE = 10_000  # changes of one node between two messages; a server may allow 
 _OVERFLOW = 0x480  # a status code's InfoType and Overflow bits (Part 4, StatusCode)
 _RETRY_S = 30
 _STATE = 0  # the handle of the server's own state
-# These Uncertain values are not measurements of the present, so `accept_uncertain` does not let them in.
-_NOT_MEASURED = (
-    StatusCodes.UncertainNoCommunicationLastUsableValue,
-    StatusCodes.UncertainLastUsableValue,
-    StatusCodes.UncertainInitialValue,
-)
 
 
-def _plain(value: Any) -> Value:
-    """Convert a node's value to a number or a text, or to None if it is neither."""
-    if isinstance(value, ua.LocalizedText):
-        value = value.Text
-    if isinstance(value, str):
-        with suppress(InputError):
-            check_text(value)
-            return value
-    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+def _storable(value: Value) -> Value:
+    """Give None in place of a text that the journal cannot hold."""
+    try:
+        check_text(value if isinstance(value, str) else "")
+    except InputError:
+        return None
+    return value
 
 
 def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
@@ -56,14 +51,17 @@ def _sampled(handle: int, interval: int) -> ua.MonitoringParameters:
 class Subscription:
     """One session's subscription to the tags that the sensors read, which posts their changes to the service."""
 
-    def __init__(self, service: Service, settings: OpcUaSection, client: Client) -> None:
-        self.service, self.settings, self.client = service, settings, client
+    def __init__(self, service: Service, settings: OpcUaSection, session: OpcUaSession) -> None:
+        self.service, self.settings, self.session, self.client = service, settings, session, session.client
         self._tags = dict(enumerate(settings.tags, _STATE + 1))  # by handle
         self._messages: asyncio.Queue[ua.PublishResult] = asyncio.Queue()
         self._next_number: int | None = None
         self._interval = self._patience = 0.0
         self._handles = {tag: handle for handle, tag in self._tags.items()}
         self._watched: dict[str, int] = {}  # by tag: the server's id of its monitored item
+        self._nodes: dict[str, ua.NodeId] = {}
+        self._states: dict[str, States] = {}  # by tag that a sensor reads as a category: the server's names
+        self._named: dict[str, States] = {}  # those of them by which the sensors know the tag
         self._sampling: dict[str, int] = {}  # by tag: the interval asked for
         self._decimator = Decimator()
         self._joining: dict[str, list[Reading]] = {}  # the changes of tags whose history is still being read
@@ -99,10 +97,8 @@ class Subscription:
             value, sampling = ua.ReadValueId(node, AttributeIds.Value), _sampled(handle, intervals[handle])
             items.append(ua.MonitoredItemCreateRequest(value, ua.MonitoringMode.Reporting, sampling))
         results = []
-        for start in range(0, len(items), 100):  # servers limit the items in a call
-            request = ua.CreateMonitoredItemsParameters(
-                subscription, ua.TimestampsToReturn.Both, items[start : start + 100]
-            )
+        for batch in batched(items, self.session.limits.monitor, strict=False):
+            request = ua.CreateMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, list(batch))
             results += await self.client.uaclient.create_monitored_items(request)
         return results
 
@@ -119,8 +115,17 @@ class Subscription:
             if new or not self._is_filled:
                 tried |= dict.fromkeys(new, time.monotonic())
                 await self._join(subscription, new)
+            await self._name_states()
             await report_troubles(self.service.links, f"{NAME} tags", self._troubles.values())
             await asyncio.sleep(0.25)
+
+    async def _name_states(self) -> None:
+        """Learn which discrete tags the sensors know by their states' names, as a pull gives them."""
+        levels = await asyncio.to_thread(known_levels, self.service, list(self._nodes))
+        new = [tag for tag in levels if tag not in self._states]
+        for tag, facts in zip(new, await variable_facts(self.session, [self._nodes[tag] for tag in new]), strict=True):
+            self._states[tag] = facts.states
+        self._named = {tag: states_to_name(self._states[tag], levels[tag]) for tag in levels}
 
     async def _resample(self, subscription: int, tag: str, interval: int) -> None:
         """Change the interval at which the server samples a tag."""
@@ -131,8 +136,11 @@ class Subscription:
 
     async def _join(self, subscription: int, tags: set[str]) -> None:
         """Start monitoring tags, and post the history that the sensors missed followed by the live values."""
-        namespaces = await self.client.get_namespace_array()
-        found = {tag: node for tag in tags if (node := node_id(self.settings.tags[tag], namespaces)) is not None}
+        nodes, faults = await locate(self.session, [self.settings.tags[tag] for tag in tags])
+        found = {tag: nodes[address] for tag in tags if (address := self.settings.tags[tag]) in nodes}
+        self._nodes |= found
+        self._states = {tag: states for tag, states in self._states.items() if tag not in found}
+        await self._name_states()
         handles = {handle: found[tag] for handle, tag in self._tags.items() if tag in found}
         self._joining = {tag: [] for tag in found}
         intervals = {handle: self._sampling[self._tags[handle]] for handle in handles}
@@ -140,7 +148,7 @@ class Subscription:
         items = dict(zip(map(self._tags.get, handles), monitored, strict=True))
         for tag in tags:
             if tag not in items or items[tag].StatusCode.is_bad():
-                self._note(tag, items[tag].StatusCode.name if tag in items else "the server has no such namespace")
+                self._note(tag, items[tag].StatusCode.name if tag in items else faults[self.settings.tags[tag]])
                 self._joining.pop(tag, None)
             else:
                 self._troubles.pop(tag, None)
@@ -153,7 +161,7 @@ class Subscription:
         since, past = await asyncio.to_thread(self.service.needed_since, list(self._joining)), {}
         for tag, changes in self._joining.items():
             if self.settings.history and changes and changes[0].time > since:
-                values, fault = await read_history(self.client, found[tag], since, changes[0].time)
+                values, fault = await read_history(self.session, found[tag], since, changes[0].time)
                 if fault:
                     self._note(tag, f"its history could not be read ({fault})")
                 past[tag] = [self._reading(tag, value) for value in values]
@@ -199,12 +207,11 @@ class Subscription:
 
     def _reading(self, tag: str, data: ua.DataValue) -> Reading:
         """Convert a node's data value to a reading, which is bad if its quality is or its stamp lies in the future."""
-        clock, code = self.service.clock, data.StatusCode.value if data.StatusCode else 0
+        clock, code = self.service.clock, code_of(data)
         if code & _OVERFLOW == _OVERFLOW:
             self._note(tag, "it changes faster than the server can queue, so some changes were lost")
-        severity = code >> 30  # 0 is good, and 1 uncertain
-        is_usable = severity <= self.settings.accept_uncertain and code & 0xFFFF0000 not in _NOT_MEASURED
-        value = _plain(data.Value.Value) if data.Value and is_usable else None
+        is_good = is_usable(data, accept_uncertain=self.settings.accept_uncertain)
+        value = _storable(plain(data, self._named.get(tag, {}))) if is_good else None
         moment = data.SourceTimestamp or (data.ServerTimestamp if self.service.config.clock == "wall" else None)
         stamp = to_stamp(moment) if moment and moment.year >= 1900 else clock.now()
         if clock.is_in_the_future(stamp) or (moment and moment.year >= 2150):

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 from asyncua import ua
-from asyncua.client.client import Client
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors import UaError, UaStatusCodeError
@@ -13,9 +12,10 @@ from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 from lablag._utils.errors import InputError
 from lablag.engine.estimates import FORECAST_COLUMNS
 from lablag.engine.status import STATUS_WORDS
+from lablag.historians.opcua.session import OpcUaSession
 from lablag.live.lab.results import find_target
-from lablag.live.opcua.outlets import OutputNode, OutputValue
-from lablag.live.opcua.settings import WriteSection, node_id
+from lablag.live.opcua.outlets import OutputNode, OutputValue, attach_nodes, output_nodes
+from lablag.live.opcua.settings import WriteSection
 from lablag.live.outgoing import report_troubles
 from lablag.live.service import Service
 from lablag.timeline.readings import grade_word
@@ -26,7 +26,7 @@ _VALUES = ("estimate", "lower", "upper", *_UNHELD, "sample_advised")
 _NO_VALUE = OutputValue(status="bad")
 
 
-def _status(status: str, reason: str) -> dict[str, OutputValue]:
+def status_values(status: str, reason: str) -> dict[str, OutputValue]:
     """Give the values for the status node and the reason node, whose own quality is good whatever they say."""
     value = OutputValue(STATUS_WORDS.index(status), status, status != "bad")
     return {"status": value, "reason": OutputValue(word=reason)}
@@ -34,15 +34,15 @@ def _status(status: str, reason: str) -> dict[str, OutputValue]:
 
 def _nothing(reason: str) -> dict[str, OutputValue]:
     """Give the values for an output that has no estimate, for this reason."""
-    return dict.fromkeys(_VALUES, _NO_VALUE) | _status("bad", reason)
+    return dict.fromkeys(_VALUES, _NO_VALUE) | status_values("bad", reason)
 
 
 class NodeWriter:
     """Writes each output's estimate, bounds, status and heartbeat to its nodes, for one session."""
 
-    def __init__(self, service: Service, outputs: list[WriteSection], client: Client) -> None:
-        self.service, self.outputs, self.client = service, outputs, client
-        self._outlets = [OutputNode(at, *item) for at, output in enumerate(outputs) for item in output.nodes.items()]
+    def __init__(self, service: Service, outputs: list[WriteSection], session: OpcUaSession) -> None:
+        self.service, self.outputs, self.session = service, outputs, session
+        self._outlets = output_nodes(outputs)
         self._last = [_nothing("") for _ in outputs]
         self._unknown: dict[int, str] = {}
 
@@ -51,7 +51,7 @@ class NodeWriter:
         if not self._outlets:
             await asyncio.Event().wait()
         while True:
-            await self._find_nodes()
+            await attach_nodes(self.session, self._outlets)
             self._last = await asyncio.to_thread(self._current)
             await self._write(self._last)
             await report_troubles(self.service.links, "opcua writes", self._troubles())
@@ -62,7 +62,7 @@ class NodeWriter:
         held = [{role: last[role]._replace(status="bad") for role in _VALUES} for last in self._last]
         with suppress(OSError, UaError):
             async with asyncio.timeout(1):
-                await self._write([one | _status("bad", "the service has disconnected") for one in held])
+                await self._write([one | status_values("bad", "the service has disconnected") for one in held])
 
     def _troubles(self) -> set[str]:
         """List what is wrong with the outputs and their nodes."""
@@ -71,23 +71,6 @@ class NodeWriter:
             if not one.takes_quality and one.role in _VALUES and not self.outputs[one.output].status:
                 troubles.add(f"{one.address}: the server takes no quality with it, so name a status node")
         return troubles | set(self._unknown.values())
-
-    async def _find_nodes(self) -> None:
-        """Look up the id and the type of each node that is not yet known, or is due another try."""
-        missing = [
-            one for one in self._outlets if (one.node is None or one.trouble) and time.monotonic() >= one.retry_at
-        ]
-        namespaces = await self.client.get_namespace_array() if missing else []
-        for outlet in missing:
-            if (found := node_id(outlet.address, namespaces)) is None:
-                outlet.refuse("the server has no such namespace")
-                continue
-            try:
-                node = self.client.get_node(found)
-                kind = await node.read_data_type_as_variant_type()
-                outlet.attach(found, kind, (await node.read_data_value(False)).Value)
-            except (UaError, ValueError) as error:
-                outlet.refuse(type(error).__name__)
 
     def _current(self) -> list[dict[str, OutputValue]]:
         """Give the values that each output should show now, by role."""
@@ -102,7 +85,7 @@ class NodeWriter:
                     self._unknown[place], shown = f"{output.sensor}: {error}", _nothing(str(error))
                 else:
                     one = current[output.sensor, target.name]
-                    shown = _status(one.status, one.reason)
+                    shown = status_values(one.status, one.reason)
                     for role, number in (("estimate", one.estimate), ("lower", one.lower), ("upper", one.upper)):
                         shown[role] = OutputValue(number, grade_word(number, target.grades), None, one.status, one.time)
                     for role in _UNHELD:
@@ -118,7 +101,7 @@ class NodeWriter:
                         if not runner.engine.ahead:
                             self._unknown[place] = f"{output.sensor}: it has no forecast to write. Fit it with --ahead."
                         if one.forecast is None and one.status == "good":
-                            shown |= _status("uncertain", "there is no forecast to write")
+                            shown |= status_values("uncertain", "there is no forecast to write")
                 every.append(shown | {"heartbeat": OutputValue(beat, None, beat % 2 == 1)})
         return every
 
@@ -138,11 +121,11 @@ class NodeWriter:
         """Give a worse status for an output whose estimate or bounds could not be written, or else nothing."""
         unwritten, status = self._unwritten(output), shown["status"].word
         if "estimate" in unwritten and status != "bad":
-            return _status("bad", f"the estimate could not be written: {unwritten['estimate']}")
+            return status_values("bad", f"the estimate could not be written: {unwritten['estimate']}")
         if unwritten.keys() & {"lower", "upper"} and status == "good":
-            return _status("uncertain", "a bound could not be written")
+            return status_values("uncertain", "a bound could not be written")
         if unwritten.keys() & FORECAST_COLUMNS and status == "good":
-            return _status("uncertain", "the forecast could not be written")
+            return status_values("uncertain", "the forecast could not be written")
         return {}
 
     def _is_trustworthy(self, output: int, shown: dict[str, OutputValue]) -> bool:
@@ -168,8 +151,9 @@ class NodeWriter:
         """Write values in batches, in plainer forms if need be, and give the reason for each that was refused."""
         refusals: list[str | None] = [None] * len(due)
         waiting = list(range(len(due)))
+        client, most = self.session.client.uaclient, self.session.limits.write
         while waiting:
-            batch, waiting, values = waiting[:100], waiting[100:], {}  # servers limit the items in a call
+            batch, waiting, values = waiting[:most], waiting[most:], {}
             for at in batch:
                 outlet, shown = due[at]
                 try:
@@ -178,7 +162,7 @@ class NodeWriter:
                 except ValueError as error:
                     refusals[at] = str(error)
             try:
-                codes = await self.client.uaclient.write(ua.WriteParameters(list(values.values()))) if values else []
+                codes = await client.write(ua.WriteParameters(list(values.values()))) if values else []
             except UaStatusCodeError as error:
                 codes = [ua.StatusCode(ua.UInt32(error.code))] * len(values)
             for (at, value), code in zip(values.items(), codes, strict=True):
