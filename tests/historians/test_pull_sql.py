@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from live_links import write_certificate
 from pyarrow import parquet
 
 import lablag
@@ -22,7 +23,6 @@ from lablag.historians.opening import open_source
 from lablag.historians.pulling import retrying, spool
 from lablag.historians.sql import postgresql
 from lablag.historians.sql.settings import DatabaseSettings
-from live_links import write_certificate
 from postgres_server import needs_postgres, running_postgres
 
 

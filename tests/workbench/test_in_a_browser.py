@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pi_stand_in import PiStandIn
 from playwright.sync_api import expect
 from web_browser import MARKUP, launched, needs_chromium, opened
 from workbench_site import QUICK, workbench, write_plant
 
 import lablag
+import lablag.plants
 from page_checks import page_faults
 
 REAL = Path(__file__).parents[3] / "shared" / "exports" / "real"
@@ -269,3 +271,26 @@ def test_sample_points_summer_time_and_the_keyboard(browser, tmp_path):
         page.get_by_label("Remove Q", exact=True).click()
         edited(page, "Stop estimating Q")
     assert not {"target", "limits"} & tomllib.loads(settings.read_text()).keys()
+
+
+@pytest.mark.slow
+def test_tags_are_searched_and_pulled_from_a_historian(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("PI_SECRET", "never-shown")
+    process = lablag.plants.simulate_column(days=2, faults=False).process.drop(columns="feed_tank").tz_localize("UTC")
+    with PiStandIn(login=("reader", "never-shown")) as pi, workbench(tmp_path) as bench:
+        pi.add_frame(process)
+        with opened(browser, bench.address) as page:
+            press(page, "Pull from a historian")
+            for name, text in {"url": pi.settings["url"], "username": "reader", "secret": "PI_SECRET"}.items():
+                page.fill(f"#source-form [name={name}]", text)
+            page.select_option("[name=secret-in]", "env")
+            page.fill("[name=since]", "2026-01-01")
+            page.fill("[name=until]", "2026-01-04")
+            type_into(page, "Search its tags", "flow")
+            press(page, "Choose all 3")
+            looks_right(page)
+            press(page, "Pull")
+            expect(page.locator("#as-read")).to_contain_text(f"3 tags and {len(process)} rows", timeout=LONG)
+            assert "never-shown" not in page.content()
+    assert not any(b"never-shown" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert tomllib.loads((tmp_path / "sensor.toml").read_text())["source"]["password"] == {"env": "PI_SECRET"}

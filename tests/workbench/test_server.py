@@ -87,6 +87,10 @@ def test_nothing_outside_the_folder_is_read(bench, folder):
     (folder / "linked" / "inner.csv").symlink_to(folder.parent / "secret.csv")
     for path in ("../secret.csv", str(folder.parent / "secret.csv"), "linked/inner.csv", "linked"):
         assert "outside the project's folder" in bench.edit(("add", "files", path)).json()["detail"]
+    for source in ({"url": "sqlite:///../secret.db"}, {"url": "https://127.0.0.1/piwebapi", "token": {"file": "../a"}}):
+        assert "outside the project's folder" in bench.edit(("set", "source", source)).json()["detail"]
+        searched = bench.post("api/settings/sensor/sources/source/search", json={"table": source})
+        assert "outside the project's folder" in searched.json()["detail"]
     assert "linked/inner.csv" not in [one["name"] for one in bench.get("api/project").json()["exports"]]
     (folder / "outer.toml").write_text('files = "../secret.csv"\ntarget = "a"')
     state = bench.settings("outer")
