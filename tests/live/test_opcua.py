@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import logging
 import time
@@ -12,8 +13,10 @@ from live_links import CASES, case, connected, event_loop, free_port, is_up, rea
 import lablag
 from helpers import assert_same_estimates, fit_until
 from lablag.journal.entries import Reading
+from lablag.live.commissioning.probing import ProbeRequest
 from lablag.live.demo.server import PlantServer
 from lablag.live.opcua.connection import OpcUaConnection
+from lablag.live.opcua.probing import probe
 from lablag.live.upkeep import running
 from lablag.storage.archive import pack
 from plant_site import CUT, LAB, NEW, PROCESS, predicted, published, results, saved_sensor, wait_until, write_site
@@ -301,6 +304,56 @@ def test_the_status_and_heartbeat_vouch_only_for_what_was_written(plant, role, c
         plant.show(NEW[11:12])
         wait_until(lambda: plant.read("status").Value.Value == "good" and "heartbeat" in written)
         assert plant.read(role).StatusCode.is_good()
+
+
+def test_a_probe_and_a_shadow_service_read_and_write_nothing(plant):
+    async def restrict(_):
+        await plant.server.nodes["lower"].unset_attr_bit(ua.AttributeIds.UserAccessLevel, ua.AccessLevel.CurrentWrite)
+
+    written, rows = [], NEW[:10].copy()
+    rows.iloc[-1, rows.columns.get_loc("twin")] = np.nan
+    plant.start(rows, OUTPUTS | {"wrong": "Guid"}, prepare=restrict)
+    refuse_writes(plant, lambda name, data: written.append(name))
+    faulty = {"estimate": address("wrong"), "lower": address("a"), "upper": address("none"), "status": "Plant/status"}
+    tags = {tag: f"Plant/{tag}" for tag in NEW} | {"spare": "ns=2;s=gone"}
+    config = plant.site(write=[*WRITE, {"sensor": "y", "target": "z"} | faulty], tags=tags, site={"shadow": True})
+
+    findings = asyncio.run(probe(ProbeRequest(config, {"y": list(NEW)}, {"y": ["y"]}, 1)))
+    assert findings.values["a"] == (NEW.a.iloc[9], NEW.index[9].value, None)
+    faults = {tag: one.fault for tag, one in findings.values.items() if one.fault}
+    assert faults == {"twin": "BadSensorFailure", "spare": "BadNodeIdUnknown"}
+    assert findings.outputs == dict.fromkeys(map(address, OUTPUTS)) | {
+        address("lower"): "this user may not write it",
+        address("wrong"): "its type, Guid, cannot hold this value",
+        address("a"): "the node is read-only",
+        address("none"): "BadNodeIdUnknown",
+        "Plant/status": f"it is the same node as {address('status')}",
+    }
+    assert "y has no target 'z'" in findings.faults[0] and not findings.unverified
+    with connected(OpcUaConnection, config) as service:
+        reaches(service, NEW.index[9])
+        plant.show(NEW[10:12])
+        reaches(service, NEW.index[11])
+    assert not written
+    with connected(OpcUaConnection, plant.site(write=WRITE)):
+        wait_until(lambda: "heartbeat" in written)  # so the watch does see writes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("names", [{0: "Off", 1: "On"}, {0: 0.0, 1: 1.0}], ids=["names", "numbers"])
+def test_a_discrete_tag_comes_as_its_sensor_knows_it(plant, names):
+    async def name_states(_):
+        await plant.server.nodes["pump"].add_property(0, "EnumStrings", list(map(ua.LocalizedText, ("Off", "On"))))
+
+    process = PROCESS.assign(pump=(PROCESS.a > PROCESS.a.median()).astype(int))
+    known = process.assign(pump=process.pump.map(names))
+    plant.start(process[CUT : CUT + 40], prepare=name_states)
+    config = plant.site(pack(fit_until(CUT, known, LAB).fitted), process)
+    findings = asyncio.run(probe(ProbeRequest(config, {"y": list(process)}, {"y": ["y"]}, 1)))
+    assert findings.values["pump"].value == known.pump.iloc[CUT + 39]
+    with connected(OpcUaConnection, config) as service:
+        reaches(service, NEW.index[39])
+        assert {one.value for one in service.journal.readings(0) if one.tag == "pump"} == set(names.values())
 
 
 def test_a_conforming_historian_refills_and_its_faults_are_named(plant, tmp_path):

@@ -32,7 +32,11 @@ _PASSING = (
 )
 _REMEDIES = {
     ("BadUserAccessDenied", "BadIdentityToken"): "Check username and password, and that user's rights.",
-    ("BadCertificate", "BadSecurity"): "Check the certificates, policy and mode, and that the server trusts ours.",
+    (
+        "BadCertificate",
+        "BadSecurity",
+        "BadTcpInternalError",
+    ): "Check the certificates, policy and mode, and that the server trusts ours.",
     ("BadHistoryOperationUnsupported", "BadNotReadable"): "Check that the server keeps its history.",
 }
 

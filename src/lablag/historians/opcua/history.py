@@ -10,14 +10,19 @@ from operator import itemgetter
 from typing import Any
 
 from asyncua import ua
-from asyncua.ua.uaerrors import BadContinuationPointInvalid, BadNoContinuationPoints, UaError
+from asyncua.ua.uaerrors import (
+    BadContinuationPointInvalid,
+    BadInvalidTimestampArgument,
+    BadNoContinuationPoints,
+    UaError,
+)
 
 from lablag.historians.opcua.session import OpcUaSession
 from lablag.historians.opcua.values import code_of, quality_of, stamp_of, to_moment, to_stamp
 
 type Stamped = tuple[int, ua.DataValue]
 
-_MILLISECOND = 1_000_000
+_MILLISECOND, _MINUTE = 10**6, 60 * 10**9
 _LONG_BEFORE = to_stamp(datetime(1900, 1, 1, tzinfo=UTC))
 _NO_DATA = ("GoodNoData", "BadNoData", "BadBoundNotFound", "BadBoundNotSupported")
 _HAS_FLAGS, _MADE_UP = 0x400, 0b11  # a status code's InfoType, and its Calculated and Interpolated bits (Part 4)
@@ -139,14 +144,22 @@ async def raw_history(session: OpcUaSession, node: ua.NodeId, since: int, until:
 async def last_before(session: OpcUaSession, node: ua.NodeId, at: int) -> list[Stamped]:
     """Give the last value that was recorded before a time, if there is one.
 
-    A bounding value may be interpolated, so the times are given in reverse, which asks for the newest first.
+    A bounding value may be interpolated, so the times are given in reverse, which asks for the newest first. A server
+    that cannot answer so is read forwards, from ever further back.
     """
     found: list[Stamped] = []
-    async with aclosing(_pages(session, node, at - 1, _LONG_BEFORE, min(_FEW, session.limits.history_values))) as pages:
-        async for page in pages:
-            if found := [one for one in page if one[0] < at]:
-                break
-    if found and found[0][0] < found[-1][0]:  # this server gives the oldest first whatever is asked
-        async for page in raw_history(session, node, found[-1][0], at):
+    with suppress(BadNoContinuationPoints, BadInvalidTimestampArgument):
+        async with aclosing(
+            _pages(session, node, at - 1, _LONG_BEFORE, min(_FEW, session.limits.history_values))
+        ) as pages:
+            async for page in pages:
+                if found := [one for one in page if one[0] < at]:
+                    break
+        if not found or found[0][0] >= found[-1][0]:
+            return found[:1]
+    found, span = [], _MINUTE
+    while not found and at > _LONG_BEFORE:
+        async for page in raw_history(session, node, max(at - span, _LONG_BEFORE), at):
             found = page[-1:]
-    return found[:1]
+        at, span = at - span, 8 * span
+    return found
