@@ -161,10 +161,10 @@ def test_a_pull_that_is_cut_at_random_gives_the_sensor_that_a_file_gives(server,
     pulled = wide([pq.read_table(file) for file in sorted((tmp_path / "pulled").glob("*.parquet"))])
     assert pulled.index.equals(PROCESS.index)
     np.testing.assert_array_equal(pulled, PROCESS)
-    estimates = []
+    estimates, later = [], process.shift(len(process), process.index[1] - process.index[0])[:100]
     for data in ("pulled", "process.csv"):
-        sensor = lablag.SoftSensor("y", "1h", "lasso", folds=1, until=str(process.index[CUT]))
-        estimates.append(sensor.fit(tmp_path / data, LAB.tz_localize("UTC")).predict(process[CUT + 1 :]))
+        sensor = lablag.SoftSensor("y", "1h", "lasso", folds=1)
+        estimates.append(sensor.fit(tmp_path / data, LAB.tz_localize("UTC")).predict(later))
     assert estimates[0].estimate.notna().any()
     assert_same_estimates(*estimates)
 

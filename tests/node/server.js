@@ -4,7 +4,8 @@ import { DataType, MessageSecurityMode, OPCUACertificateManager, OPCUAServer } f
 import { SecurityPolicy, StatusCodes, Variant, standardUnits } from "node-opcua";
 
 const { port, folder, secure } = JSON.parse(process.argv[2]);
-const store = (name) => new OPCUACertificateManager({ rootFolder: `${folder}/${name}`, automaticallyAcceptUnknownCertificate: true });
+const store = (name) =>
+  new OPCUACertificateManager({ rootFolder: `${folder}/${name}`, automaticallyAcceptUnknownCertificate: true });
 const server = new OPCUAServer({
   port,
   host: "127.0.0.1",
@@ -55,8 +56,14 @@ const commands = {
     }
   },
   discrete() {
-    record("pump", own.addTwoStateDiscrete({ browseName: "pump", organizedBy: plant, trueState: "Running", falseState: "Stopped" }));
-    record("grade", own.addMultiStateDiscrete({ browseName: "grade", organizedBy: plant, enumStrings: ["Light", "Heavy"], value: 0 }));
+    record(
+      "pump",
+      own.addTwoStateDiscrete({ browseName: "pump", organizedBy: plant, trueState: "Running", falseState: "Stopped" }),
+    );
+    record(
+      "grade",
+      own.addMultiStateDiscrete({ browseName: "grade", organizedBy: plant, enumStrings: ["Light", "Heavy"], value: 0 }),
+    );
   },
   outputs(kinds) {
     for (const [name, dataType] of Object.entries(kinds)) {
@@ -69,14 +76,23 @@ const commands = {
       const area = own.addFolder(plant, { browseName: `Area ${at}` });
       area.addReference({ referenceType: "Organizes", nodeId: plant });
       for (let place = 0; place < size; place++) {
-        own.addVariable({ browseName: `T${place}`, organizedBy: area, dataType: "Double", accessLevel: "CurrentRead | HistoryRead" });
+        own.addVariable({
+          browseName: `T${place}`,
+          organizedBy: area,
+          dataType: "Double",
+          accessLevel: "CurrentRead | HistoryRead",
+        });
       }
     }
   },
   show(readings) {
     for (const [name, milliseconds, value] of readings) {
       const quality = value === null ? StatusCodes.BadSensorFailure : StatusCodes.Good;
-      nodes[name].setValueFromSource({ dataType: types[name] ?? "Double", value: value ?? 0 }, quality, new Date(milliseconds));
+      nodes[name].setValueFromSource(
+        { dataType: types[name] ?? "Double", value: value ?? 0 },
+        quality,
+        new Date(milliseconds),
+      );
     }
   },
   value: (name) => nodes[name].readValue().value.value,

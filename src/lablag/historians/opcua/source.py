@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import compress
-from threading import Thread
+from threading import Thread, current_thread
 from typing import Any
 
 import pandas as pd
@@ -88,7 +88,8 @@ class OpcUaSource(DataSource):
                 while page := self._call(partial(_next_page, pages), tag):
                     yield self._table([(tag, states, page)])
             finally:
-                if self._running:
+                # The garbage collector may end an abandoned read from the session's thread, which must not wait.
+                if self._running and self._running[1] is not current_thread():
                     self._wait_for(_abandon(pages))
 
     def standing(self, tags: Sequence[str], at: pd.Timestamp) -> pa.Table:
