@@ -1,6 +1,6 @@
 """Time `lablag pull` beside `pandas.read_sql`, on a long table without an index in a PostgreSQL of its own.
 
-Run it as `python benchmarks/pull_speed.py [ROWS]`, on Linux. Each command is timed whole, from the start of its process.
+Run it as `python benchmarks/pull_speed.py [ROWS]`, on Linux. Each command is timed whole, with its imports.
 """
 
 import os

@@ -95,6 +95,11 @@ def test_later_runs_fetch_the_end_again_and_what_is_new(historian, tmp_path):
     assert_reads_as_an_export(tmp_path, historian, "2024-01-30 00:00Z", "2024-02-11 00:00Z")
 
 
+def test_a_tag_without_any_value_is_named(historian, tmp_path):
+    result = lablag.pull(URL, tmp_path, tags=["flow", "set point"], since="2023-01-01", until="2023-01-02")
+    assert result["notes"] == ["The source has no value of 'flow' in or before this time."]
+
+
 def test_failures_lose_and_double_no_value(historian, tmp_path):
     historian.failing = 1
     asked = {"tags": list(TAGS), "since": "2024-01-20", "until": "2024-02-21"}
@@ -131,6 +136,7 @@ def test_exports_are_pulled_as_they_are_read(run):
     assert pulled.attrs["units"] == {"TI-101 [K]": "K"}
     assert run("pull", "exports", "-o", "out").out == "Fetched 0 rows. out holds 6.\n"
     assert run("pull", "exports", "--search", "pump").out.split()[4:] == ["Pump", "on,", "off"]
+    assert run("pull", "exports", "-o", "out", "--missing", "352").out == "Fetched 1 rows. out holds 5.\n"
     assert "would be read with it" in run("pull", "exports", "-o", "exports/out").err
 
 

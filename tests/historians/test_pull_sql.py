@@ -117,7 +117,7 @@ def test_a_folder_grows_by_new_tags_and_earlier_times(database, tmp_path):
     assert_holds(tmp_path, rows.query("tag != 'c' and '2024-01-31 12:00Z' <= time < '2024-02-03 00:00Z'"))
     lablag.pull(database.url, tmp_path, table="readings", since="2024-01-01")
     assert_holds(tmp_path, rows)
-    with pytest.raises(InputError, match="no tag 'aa'. Did you mean 'a'"):
+    with pytest.raises(InputError, match=r"no tag 'aa'\. Did you mean 'a'"):
         lablag.pull(database.url, tmp_path, table="readings", tags=["aa"])
 
 
@@ -314,6 +314,20 @@ def test_sqlite_with_its_kinds_of_times(tmp_path, form):
     assert lablag.read(tmp_path / "out")["a"].dropna().tolist() == expected.tolist()[1:]
 
 
+def test_rows_without_a_time_are_counted(tmp_path):
+    url = in_sqlite(tmp_path / "plant.db", pd.DataFrame({"time": ["2024-01-01 08:00", None, "soon"], "a": [1, 2, 3]}))
+    result = lablag.pull(url, tmp_path / "out", table="readings")
+    assert (result["rows"], result["notes"]) == (1, ["2 row(s) have no time in 'time', and are left out."])
+
+
+def test_an_empty_table_is_pulled_once_it_has_rows(database, tmp_path):
+    database.store("readings", readings(2)[:0])
+    assert "has no rows" in lablag.pull(database.url, tmp_path, table="readings")["notes"][0]
+    database.store("readings", rows := readings(2))
+    lablag.pull(database.url, tmp_path, table="readings", tags=["a"])
+    assert_holds(tmp_path, rows)
+
+
 def test_sqlite_is_opened_read_only(tmp_path):
     with pytest.raises(InputError, match="unable to open"):
         lablag.pull(f"sqlite:///{tmp_path}/none.db", tmp_path / "out", table="readings")
@@ -326,6 +340,11 @@ def test_present_and_standing_values(database):
     with open_source({"url": database.url, "table": "readings"}, Path("settings.toml")) as source:
         found = source.present(["a", "c", "none"])
         standing = source.standing(["b"], pd.Timestamp("2024-01-10 12:00Z"))
+    database.store(
+        "wide", pd.DataFrame({"time": rows["time"][:6:3], "a": [1.0, 2], "b": [3, None], "quality": ["Good", "Bad"]})
+    )
+    with open_source({"url": database.url, "table": "wide"}, Path("settings.toml")) as source:
+        assert [one.value for one in source.present(["a", "b", "none"]).values()] == [None, 3, None]
     assert found["a"] == (rows["value"][21], rows["time"][21].value, None)
     assert "bad" in found["c"].fault and "no value" in found["none"].fault
     assert standing["value"].to_pylist() == [rows["value"][4]]
@@ -333,7 +352,7 @@ def test_present_and_standing_values(database):
 
 def test_a_folder_with_anything_else_is_refused(tmp_path):
     url = in_sqlite(tmp_path / "plant.db", readings(2))
-    with pytest.raises(InputError, match="other files, such as 'plant.db'"):
+    with pytest.raises(InputError, match=r"other files, such as 'plant\.db'"):
         lablag.pull(url, tmp_path, table="readings")
     lablag.pull(url, tmp_path / "out", table="readings")
     with pytest.raises(InputError, match="has another query and table"):

@@ -6,7 +6,9 @@ from typing import Any
 import lablag
 from lablag._utils.errors import InputError
 from lablag.cli.common.output import note_data, print_json, print_outcome, print_table, progress
-from lablag.cli.common.parameters import JSON, argument, command, flag, option
+from lablag.cli.common.parameters import JSON, READING, argument, command, flag, option
+
+_FOR_FILES = " ".join(name for name in READING.split() if name not in ("time_column", "tag_column", "timezone"))
 
 
 @command(
@@ -33,6 +35,7 @@ from lablag.cli.common.parameters import JSON, argument, command, flag, option
     option("--tag-column", "NAME", "The column that names the tags of a long table.", "found"),
     option("--timezone", "ZONE", "The zone of times that have none, for comparing them.", "UTC"),
     JSON,
+    _FOR_FILES,
 )
 def pull(url: str, output: Path | None, search: str | None, as_json: bool, **arguments: Any) -> None:
     """Copy history from a database, PI or OPC UA into a folder that every command reads."""
@@ -42,7 +45,7 @@ def pull(url: str, output: Path | None, search: str | None, as_json: bool, **arg
         if len(places) > 1:
             raise InputError(f"Give --{secret}-env or --{secret}-file, not both.")
         arguments[secret] = places
-    settings = {name: value for name, value in arguments.items() if value}
+    settings = {name: value for name, value in arguments.items() if value not in (None, (), {}) and value is not False}
     if search is not None:
         _print_tags(lablag.search_tags(url, search, **settings), as_json=as_json)
         return

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lablag._utils.arrays import Ints, Times
+from lablag.historians.newest import NO_VALUE
 from lablag.historians.source import RECORDED, PresentValue, SourceTag
 from lablag.historians.tables import ALL_TIME, Span, TableSource, joined, on_clock, within
 from lablag.options.connections import RelativePath
@@ -51,7 +52,7 @@ class FileSource(TableSource):
     def all_tags(self) -> list[SourceTag]:
         return [SourceTag(tag.name, tag.unit, tag.description, tag.levels) for tag in merged_tags(self._segments)]
 
-    def remarks(self) -> list[str]:
+    def remarks(self, scope: Span) -> list[str]:
         return self._reader.notes
 
     def rows(self, tags: Sequence[str], scope: Span, spans: Sequence[Span]) -> Generator[pa.Table]:
@@ -69,7 +70,7 @@ class FileSource(TableSource):
         return self._last_rows(tags, self.own_time(at))
 
     def present(self, tags: Sequence[str]) -> dict[str, PresentValue]:
-        found = dict.fromkeys(tags, PresentValue(fault="the source has no value of this tag"))
+        found = dict.fromkeys(tags, NO_VALUE)
         last = self._last_rows(tags, ALL_TIME.until)
         for row, time in zip(last.drop_columns("time").to_pylist(), self.stamps(last).tolist(), strict=True):
             found[row["tag"]] = PresentValue(row["state"] or row["value"], time)

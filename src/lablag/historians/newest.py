@@ -12,12 +12,14 @@ from lablag.options.settings import ReadingOptions
 from lablag.readers.reading import Reader
 from lablag.readers.series.segments import by_tag
 
+NO_VALUE = PresentValue(fault="the source has no value of this tag")
+
 
 def newest_values(
     rows: pa.Table, tags: Sequence[str], timezone: str | None, options: dict[str, Any]
 ) -> dict[str, PresentValue]:
     """Read rows as those of a file would be, and give each tag's last value. The rows are in order of time."""
-    found = dict.fromkeys(tags, PresentValue(fault="the source has no value of this tag"))
+    found = dict.fromkeys(tags, NO_VALUE)
     try:
         reader = Reader(ReadingOptions.checked(options | {"timezone": timezone, "repeats": "last"}), exact=True)
         pieces = by_tag(reader.read(rows).process) if len(rows) else {}

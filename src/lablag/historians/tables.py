@@ -70,12 +70,15 @@ class TableSource(DataSource):
         counts, sums = Counter[int](), Counter[int]()
         for rows in self.rows(tags, scope, [scope]):
             days, hashes = self.stamps(rows) // DAY * DAY, _row_hashes(rows)
-            by_day = pd.Series(hashes >> 24, days).groupby(level=0)
-            counts.update(by_day.size().to_dict())
-            sums.update(by_day.sum().to_dict())
+            by_day = (
+                pa.table({"day": days, "hash": hashes}).group_by("day").aggregate([("hash", "sum"), ("hash", "count")])
+            )
+            for one in by_day.to_pylist():
+                counts[one["day"]] += one["hash_count"]
+                sums[one["day"]] = (sums[one["day"]] + one["hash_sum"]) % 2**64
         return {day: DayDigest(count, str(sums[day])) for day, count in counts.items()}
 
-    def remarks(self) -> list[str]:
+    def remarks(self, scope: Span) -> list[str]:
         """Say what the user should know of how it was read."""
         return []
 

@@ -17,6 +17,7 @@ class TagGroup(BaseModel):
     days: dict[int, DayDigest] = Field(default_factory=dict)  # of a table, as they were when they were fetched
     covered: Span | None = None  # by the values of any other source
     standing_rows: int = 0
+    heard: set[str] = Field(default_factory=set)  # the tags of which such a source has given any value
 
     def file_name(self, month: int) -> str:
         """Name its file of one month."""

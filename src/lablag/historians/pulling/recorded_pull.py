@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from lablag._utils.arrays import Times
-from lablag._utils.errors import InputError
+from lablag._utils.errors import InputError, listed
 from lablag.historians.pulling.columns import as_export, export_details
 from lablag.historians.pulling.folder import PulledFolder
 from lablag.historians.pulling.manifest import TagGroup, month_of
@@ -61,7 +61,8 @@ class RecordedPull:
             while group.covered != scope:
                 self.retry(partial(self._widen, group, scope, details, partial(self.progress, done, len(groups))))
             self.retry(partial(self._store_standing, group, scope.since, details))
-        return []
+        silent = [name for group in groups for name in group.tags if name not in group.heard]
+        return [f"The source has no value of {listed(silent)} in or before this time."] if silent else []
 
     def _widen(self, group: TagGroup, scope: Span, details: PulledDetails, say: Callable[[str], None]) -> None:
         """Fetch the next stretch before or after what a group covers."""
@@ -77,6 +78,7 @@ class RecordedPull:
         with DaySpool(self.folder.path) as spool:
             for rows in self.source.read(group.tags, *(pd.Timestamp(time, tz="UTC") for time in span)):
                 spool.add(as_export(rows), _stamps(rows))
+                group.heard.update(rows["tag"].unique().to_pylist())
             count = spool.counts.total()
             self.folder.update_month(group, month, [span], spool, _stamps, details)
         group.covered = Span(min(since, span.since), max(until, span.until))
@@ -88,6 +90,7 @@ class RecordedPull:
         """Store the values that stood at the start, stamped then, of the tags that have none of just that time."""
         start = pd.Timestamp(since, tz="UTC")
         rows = as_export(self.source.standing(group.tags, start))
+        group.heard.update(rows["tag"].to_pylist())
         if (month := month_of(since).since) in group.files:
             path = self.folder.path / group.file_name(month)
             at_start = parquet.read_table(path, columns=["tag"], filters=pc.field("time") == start)

@@ -51,7 +51,7 @@ class TablePull:
         """Update every group, and give notes."""
         for group in self.folder.manifest.groups:
             self.retry(partial(self._update, group, scope))
-        return self.source.remarks()
+        return self.retry(partial(self.source.remarks, scope))
 
     def _update(self, group: TagGroup, scope: Span) -> None:
         """Fetch the days on which a group differs from its source."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -109,19 +110,17 @@ def pull(
     ):
         run: TablePull | RecordedPull
         if isinstance(source, TableSource):
-            zoned = retry(lambda: source.is_zoned)
+            zoned, own_time, latest = retry(lambda: source.is_zoned), source.own_time, ALL_TIME.until
             columns = ColumnChoices(time_column=settings.get("time_column"), tag_column=settings.get("tag_column"))
             run = TablePull(source, pulled, retry, report, columns)
-            asked = (None if one is None else source.own_time(one) for one in (first, last))
-            scope = _widened(pulled.manifest.scope, *asked, ALL_TIME.until)
+        elif first is None and pulled.manifest.scope is None:
+            raise InputError("Say from when to pull, with --since, such as 2025-01-01 or 365d.")
         else:
-            if first is None and pulled.manifest.scope is None:
-                raise InputError("Say from when to pull, with --since, such as 2025-01-01 or 365d.")
-            zoned, run = True, RecordedPull(source, pulled, retry, report, _duration(recheck))
-            asked = (
-                None if one is None else min(on_clock(one, timezone, zoned=True), now.value) for one in (first, last)
-            )
-            scope = _widened(pulled.manifest.scope, *asked, now.value)
+            zoned, own_time, latest = True, partial(on_clock, zone=timezone, zoned=True), now.value
+            run = RecordedPull(source, pulled, retry, report, _duration(recheck))
+        earliest = (pulled.manifest.scope or ALL_TIME).since
+        asked = Span(own_time(first) if first else earliest, min(own_time(last), latest) if last else latest)
+        scope = _widened(pulled.manifest.scope, asked)
         run.choose_tags(retry(lambda: _expanded(source, as_list(tags))))
         pulled.manifest.scope = scope
         pulled.reconcile()
@@ -200,13 +199,11 @@ def _duration(recheck: str | timedelta) -> int:
         raise InputError(f"--recheck: {error}.") from None
 
 
-def _widened(held: Span | None, since: int | None, until: int | None, latest: int) -> Span:
+def _widened(held: Span | None, asked: Span) -> Span:
     """Give the time that takes in both what a folder holds and what is asked for."""
-    since = (held or ALL_TIME).since if since is None else since
-    until = latest if until is None else until
-    if since >= until:
+    if asked.since >= asked.until:
         raise InputError("--since must lie before --until, and in the past. Correct one of them.")
-    return Span(min(since, held.since), max(until, held.until)) if held else Span(since, until)
+    return Span(min(asked.since, held.since), max(asked.until, held.until)) if held else asked
 
 
 def _expanded(source: DataSource, tags: Sequence[str]) -> list[str]:

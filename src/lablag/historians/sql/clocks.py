@@ -34,7 +34,7 @@ class ColumnClock:
         """Find how times are held, from a column's first cells."""
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return cls(name, bool(getattr(cells.type, "tz", None)))
-        first = next(iter(cells.drop_null().to_pylist()), "2000-01-01")
+        first: Any = next(iter(cells.drop_null().to_pylist()), "2000-01-01")
         if isinstance(first, str) and (iso := _ISO.fullmatch(first)):
             return cls(name, bool(iso[2]), iso[1] or " ")
         for unit in _EPOCH_UNITS if isinstance(first, int | float) else ():

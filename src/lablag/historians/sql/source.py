@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError, listed
-from lablag.historians.newest import newest_values
+from lablag.historians.newest import NO_VALUE, newest_values
 from lablag.historians.source import PresentValue, SourceTag
 from lablag.historians.sql import postgresql
 from lablag.historians.sql.clocks import ColumnClock
@@ -73,7 +73,7 @@ class SqlSource(TableSource):
         layout = self.layout
         if layout.tag is None:
             return [SourceTag(name) for name in layout.wide_tags]
-        tag = sa.column(layout.tag)
+        tag: sa.ColumnElement[Any] = sa.column(layout.tag)
         about = [sa.func.max(sa.column(name)) if name else sa.null() for name in (layout.unit, layout.description)]
         statement = sa.select(tag, *about).select_from(self._rows(ALL_TIME)).where(tag.is_not(None)).group_by(tag)
         with self.database.transaction() as connection:
@@ -99,10 +99,19 @@ class SqlSource(TableSource):
         return self._last_rows(tags, Span(ALL_TIME.since, self.own_time(at)))
 
     def present(self, tags: Sequence[str]) -> dict[str, PresentValue]:
-        known = [name for name in tags if self.is_long or name in self.layout.columns]
-        rows = self._last_rows(known, ALL_TIME) if known else pa.table({})
+        found = dict.fromkeys(tags, NO_VALUE)
         columns = {"time_column": self.layout.time, "tag_column": self.layout.tag}
-        return newest_values(rows, tags, self.settings.timezone, columns)
+        # In a wide table, one tag's last row may hold an older value of another.
+        for names in [list(found)] if self.is_long else [[name] for name in found if name in self.layout.columns]:
+            if names:
+                found |= newest_values(self._last_rows(names, ALL_TIME), names, self.settings.timezone, columns)
+        return found
+
+    def remarks(self, scope: Span) -> list[str]:
+        statement = sa.select(sa.func.count()).select_from(self._rows(scope)).where(self._time.is_(None))
+        with self.database.transaction() as connection:
+            count = connection.execute(statement).scalar_one()
+        return [f"{count:,} row(s) have no time in {self.layout.time!r}, and are left out."] if count else []
 
     def close(self) -> None:
         self.database.close()
@@ -110,7 +119,8 @@ class SqlSource(TableSource):
     @cached_property
     def _head(self) -> pa.Table:
         """Its first rows."""
-        everything = sa.select(sa.literal_column("*")).select_from(self._rows(ALL_TIME, ColumnClock("", False)))
+        rows = self._rows(ALL_TIME, ColumnClock("", zoned=False))
+        everything: sa.Select[Any] = sa.select(sa.literal_column("*")).select_from(rows)
         with self.database.transaction() as connection:
             names = list(connection.execute(everything.limit(0)).keys())
             if repeated := {name for name in names if names.count(name) > 1}:
@@ -158,7 +168,7 @@ class SqlSource(TableSource):
         )
         statement = sa.select(*columns).select_from(self._rows(scope)).where(sa.or_(*during))
         if layout.tag and tags:
-            tag = sa.column(layout.tag)
+            tag: sa.ColumnElement[Any] = sa.column(layout.tag)
             if not pa.types.is_string(self._types.get(layout.tag, self._head[layout.tag].type) or pa.null()):
                 tag = sa.cast(tag, sa.String(400))
             statement = statement.where(tag.in_(tags))
@@ -176,7 +186,7 @@ class SqlSource(TableSource):
 
     def _last_rows(self, tags: Sequence[str], scope: Span) -> pa.Table:
         """Fetch the last row of each tag, oldest first. One statement for each lets an index find it at once."""
-        layout, last = self.layout, []
+        layout, last = self.layout, list[pa.Table]()
         columns = list(map(self._plain, layout.columns_for(list(tags))))
         for name in tags or [tag.name for tag in self.all_tags()]:
             statement = self._select([name], scope, [scope]).with_only_columns(*columns)
