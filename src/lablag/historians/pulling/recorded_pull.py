@@ -23,7 +23,7 @@ from lablag.historians.tables import Span
 from lablag.readers.sources.pulled import PulledDetails
 from lablag.timeline.clock import DAY, MINUTE, format_time
 
-_TAGS_IN_A_GROUP = 50
+_TAGS_IN_A_GROUP = 200  # fewer would make more files, each of which takes a while to open
 _LONGEST_STRETCH = 31 * DAY
 
 
