@@ -4,6 +4,7 @@ import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 import pandas as pd
@@ -19,7 +20,7 @@ RECORDED = pa.schema(
         ("tag", pa.string()),
         ("value", pa.float64()),  # null for a state or a text
         ("state", pa.string()),  # null for a number
-        ("good", pa.bool_()),  # a value that is not good is kept, since it ends the hold of the one before it
+        ("good", pa.bool_()),  # a value that is not good is kept, and read as one of bad quality in a file is
     ]
 )
 """The columns in which a source that has tags, and no tables, gives their recorded values."""
@@ -48,6 +49,14 @@ class SourceTag:
     unit: str = ""
     description: str = ""
     states: tuple[str, ...] = ()
+
+
+def is_match(words: str, *texts: str) -> bool:
+    """Tell whether a tag's name and description have all of some words, or one matches them if they hold * or ?."""
+    words, texts = words.casefold(), tuple(text.casefold() for text in texts if text)
+    if "*" in words or "?" in words:
+        return any(fnmatchcase(text, words.replace("[", "[[]")) for text in texts)
+    return all(any(word in text for text in texts) for word in words.split())
 
 
 class PresentValue(NamedTuple):

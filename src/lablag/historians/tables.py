@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from lablag._utils.arrays import Flags, Times
 from lablag._utils.errors import InputError, suggest
-from lablag.historians.source import DataSource, SourceTag
+from lablag.historians.source import DataSource, SourceTag, is_match
 from lablag.timeline.clock import DAY, EARLIEST, LATEST
 
 
@@ -87,7 +86,7 @@ class TableSource(DataSource):
         yield from self.rows(tags, scope, [scope])
 
     def search(self, words: str = "", most: int = 1000) -> list[SourceTag]:
-        return [tag for tag in self.all_tags() if _matches(tag, words.casefold())][:most]
+        return [tag for tag in self.all_tags() if is_match(words, tag.name, tag.description)][:most]
 
     def describe(self, tags: Sequence[str]) -> list[SourceTag]:
         known = {tag.name: tag for tag in self.all_tags()}
@@ -106,14 +105,6 @@ def on_clock(moment: pd.Timestamp, zone: str | None, *, zoned: bool) -> int:
 def within(times: Times, spans: Sequence[Span]) -> Flags:
     """Flag the times that lie in any of some spans, which are in order and apart."""
     return np.searchsorted(np.ravel(spans), times, side="right") % 2 == 1
-
-
-def _matches(tag: SourceTag, words: str) -> bool:
-    """Tell whether a tag's name or description has all of these words, or matches them if they hold * or ?."""
-    texts = tag.name.casefold(), tag.description.casefold()
-    if "*" in words or "?" in words:
-        return any(text and fnmatchcase(text, words.replace("[", "[[]")) for text in texts)
-    return all(word in " ".join(texts) for word in words.split())
 
 
 def _row_hashes(rows: pa.Table) -> np.typing.NDArray[np.uint64]:

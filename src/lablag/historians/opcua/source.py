@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import compress
 from threading import Thread, current_thread
@@ -22,15 +21,7 @@ from lablag.historians.opcua.properties import descriptions, have_history, varia
 from lablag.historians.opcua.session import OpcUaSession, open_session
 from lablag.historians.opcua.settings import OpcUaSettings
 from lablag.historians.opcua.values import States, content, is_usable, plain, present_value, quality_of
-from lablag.historians.source import RECORDED, DataSource, PresentValue, SourceTag, SourceUnavailableError
-
-
-def _matches(words: str, *texts: str) -> bool:
-    """Tell whether a name or a description has all of these words, or matches them if they hold * or ?."""
-    words, texts = words.casefold(), tuple(text.casefold() for text in texts)
-    if "*" in words or "?" in words:
-        return any(fnmatchcase(text, words.replace("[", "[[]")) for text in texts)
-    return all(any(word in text for text in texts) for word in words.split())
+from lablag.historians.source import RECORDED, DataSource, PresentValue, SourceTag, SourceUnavailableError, is_match
 
 
 class OpcUaSource(DataSource):
@@ -56,7 +47,7 @@ class OpcUaSource(DataSource):
             async for variables in walk_variables(session):
                 recorded = dict(compress(variables.items(), await have_history(session, list(variables.values()))))
                 for name, text in zip(recorded, await descriptions(session, list(recorded.values())), strict=True):
-                    if len(found) < most and _matches(words, name, name.rpartition("/")[2], text):
+                    if len(found) < most and is_match(words, name, name.rpartition("/")[2], text):
                         found[name] = recorded[name]
                 if len(found) >= most:
                     break

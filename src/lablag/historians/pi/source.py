@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import islice
 
 import pandas as pd
@@ -13,7 +12,7 @@ from lablag.historians.pi.paging import RecordedReader
 from lablag.historians.pi.points import PiPoint, PointDirectory, refuse_unknown
 from lablag.historians.pi.settings import PiSettings
 from lablag.historians.pi.values import PiEvent, PiReading, reading_of, recorded_table
-from lablag.historians.source import DataSource, PresentValue, SourceTag
+from lablag.historians.source import DataSource, PresentValue, SourceTag, is_match
 
 _AHEAD = pd.Timedelta(minutes=10).value  # PI takes stamps up to this far ahead of its clock
 
@@ -30,7 +29,7 @@ class PiSource(DataSource):
         self._reader = RecordedReader(self._client)
 
     def search(self, words: str = "", most: int = 1000) -> list[SourceTag]:
-        found = (point for point in self._directory.every_point() if _matches(point, words))
+        found = (point for point in self._directory.every_point() if is_match(words, point.name, point.description))
         return [self._tag(point.name, point) for point in islice(found, most)]
 
     def describe(self, tags: Sequence[str]) -> list[SourceTag]:
@@ -88,10 +87,3 @@ class PiSource(DataSource):
 def _streams(points: dict[str, PiPoint]) -> list[str]:
     """List each point once, though it may be asked for under several names."""
     return list(dict.fromkeys(point.web_id for point in points.values()))
-
-
-def _matches(point: PiPoint, words: str) -> bool:
-    texts = point.name.casefold(), point.description.casefold()
-    if "*" in words or "?" in words:
-        return any(fnmatchcase(text, words.casefold().replace("[", "[[]")) for text in texts)
-    return all(word in " ".join(texts) for word in words.casefold().split())
