@@ -1,82 +1,36 @@
-import getpass
+import asyncio
 import json
 import logging
-import os
+import random
 import re
 import shutil
-import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+import time
+from threading import Event, Thread
 
 import pandas as pd
 import pytest
 from live_links import CASES, case, connected, free_port, is_up, reaches, write_certificate
-from paho.mqtt.client import CallbackAPIVersion, Client
+from mqtt_broker import Broker, relay, started_broker
 
 import lablag
 from helpers import HOUR, assert_same_estimates
+from lablag.live.commissioning.probing import ProbeRequest
+from lablag.live.mqtt.client import BrokerClient
 from lablag.live.mqtt.connection import MqttConnection
+from lablag.live.mqtt.probing import probe
+from lablag.live.mqtt.settings import MqttSection
 from lablag.live.upkeep import running
-from plant_site import NEW, NEW_LAB, predicted, published, saved_sensor, wait_until, write_site
+from plant_site import NEW, NEW_LAB, predicted, published, saved_sensor, wait_until
 
-MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"]))
 BOTH = "mqtt", "mqtt results"
-
-
-class Broker:
-    """A real Mosquitto on loopback, and a client that hears everything."""
-
-    def __init__(self, folder):
-        self.folder, self.port, self.heard, self._stack = folder, free_port(), [], ExitStack()
-
-    def start(self, *more):
-        lines = [f"user {getpass.getuser()}", "per_listener_settings true", f"listener {self.port} 127.0.0.1"]
-        (self.folder / "broker.conf").write_text("\n".join([*lines, "allow_anonymous true", *more, ""]))
-        command = [MOSQUITTO, "-c", "broker.conf"]
-        process = self._stack.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL))
-        self._stack.callback(process.kill)
-        wait_until(self._listens)
-        self.client, subscribed = Client(CallbackAPIVersion.VERSION2), []
-        self.client.on_message = lambda _, __, message: self.heard.append(message)
-        self.client.on_subscribe = lambda *_: subscribed.append(True)
-        self.client.connect("127.0.0.1", self.port)
-        self.client.subscribe([(f"lablag/{topic}", 1) for topic in ("service", "estimates/#", "status/#")])
-        self.client.loop_start()
-        self._stack.callback(self.client._reset_sockets)
-        self._stack.callback(self.client.loop_stop)
-        self._stack.callback(self.client.disconnect)
-        wait_until(lambda: subscribed)
-
-    def _listens(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
-        return False
-
-    def stop(self):
-        self._stack.close()
-
-    def send(self, topic, content, retain=False):
-        payload = content if isinstance(content, bytes) else json.dumps(content)
-        self.client.publish(topic, payload, 1, retain).wait_for_publish(30)
-
-    def payloads(self, topic):
-        return [one.payload.decode() for one in list(self.heard) if one.topic == f"lablag/{topic}"]
-
-    def site(self, sensor=None, site=None, **own):
-        return write_site(self.folder, sensor, **site or {}, mqtt={"host": "127.0.0.1", "port": self.port} | own)
 
 
 @pytest.fixture
 def broker(tmp_path):
-    if not MOSQUITTO:
-        pytest.skip("Mosquitto is not installed")
-    broker = Broker(tmp_path)
-    try:
-        broker.start()
+    with started_broker(tmp_path) as broker:
         yield broker
-    finally:
-        broker.stop()
 
 
 def rows(table):
@@ -158,10 +112,8 @@ def test_a_gateways_quality_and_time_are_honoured(broker):
 
 def test_acknowledgements_keep_the_order_of_arrival(broker, tmp_path):
     def acknowledged():
-        return list(map(int, re.findall(r"Received PUBACK from \S+-lab \(Mid: (\d+)", log.read_text())))
+        return list(map(int, re.findall(r"Received PUBACK from \S+-lab \(Mid: (\d+)", broker.log())))
 
-    broker.stop()
-    broker.start(f"log_dest file {(log := tmp_path / 'broker.log')}", "log_type debug")
     site = broker.site(site={"sensors": {"y": {"file": "y.lablag"}, "later": {"file": "later.lablag"}}})
     with connected(MqttConnection, site) as service:
         is_up(service, *BOTH)
@@ -241,6 +193,176 @@ def test_a_killed_service_leaves_its_will_and_nothing_else(broker):
     assert [(one.topic, one.payload) for one in broker.heard if one.retain] == [("lablag/service", b"offline")]
 
 
+def kepware(table):
+    """A message for each row, with the tags that have changed."""
+    for stamp, row in table.iterrows():
+        changed = row.dropna().items()
+        yield {"values": [{"id": f"PLC.{tag}", "v": v, "q": True, "t": stamp.value // 10**6} for tag, v in changed]}
+
+
+KEPWARE = {"topic": "gateway", "records": "values", "name": "id", "tags": {tag: f"PLC.{tag}" for tag in NEW}}
+
+
+def test_a_value_that_is_sent_on_change_stands_while_its_gateway_is_online(broker, tmp_path):
+    table = NEW[:6].copy()
+    table.loc[table.index[1:5], "b"] = None
+    first, *later = kepware(table)
+    broker.send("gateway/state", {"state": "Online"}, retain=True)
+    broker.send("gateway", first, retain=True)
+    gateway = KEPWARE | {"on_change": True, "presence": "gateway/state", "presence_path": "state"}
+    with connected(MqttConnection, broker.site(gateway=[gateway])) as service:
+        is_up(service, "mqtt gateway")
+        for message in later:
+            broker.send("gateway", message)
+        reaches(service, table.index[-1])
+        assert_same_estimates(published(service), predicted(tmp_path, table.ffill(), None))
+        broker.send("gateway/state", {"state": "lost"}, retain=True)
+        wait_until(lambda: service.current()[0][6:8] == ("bad", "stale: the connection mqtt gateway is down"))
+        broker.send("gateway", next(kepware(NEW[6:7][["a"]])))  # ahead of its word that it is back
+        broker.send("gateway/state", {"state": "online"})
+        reaches(service, NEW.index[6])
+        assert service.links.held_tags == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("own", "presence", "stands"),
+    [({}, None, False), ({"trust_retained": True}, None, True), ({"presence": "state"}, b"offline", False)],
+)
+def test_a_retained_value_stands_only_if_something_vouches_for_it(broker, own, presence, stands):
+    broker.send("plant/a", {"value": 51, "time": "2020-01-01T00:00:00"}, retain=True)
+    broker.send("state", presence or b"", retain=True)
+    gateway = {"tags": {"a": "plant/a", "b": "plant/b"}, "on_change": True} | own
+    started = time.time_ns()
+    with (
+        relay(broker) as (port, cut),
+        connected(MqttConnection, broker.site(site={"clock": "wall"}, port=port, gateway=[gateway])) as service,
+    ):
+        is_up(service, "mqtt")
+        broker.send("state", b"online")
+        broker.send("plant/b", b"20")
+        wait_until(lambda: "b" in service.links.held_tags)
+        assert ("a" in service.links.held_tags) == stands
+        assert all(one.time > started for one in service.journal.readings(0))
+        cut()
+        wait_until(lambda: service.links.faults["mqtt"])
+        is_up(service, "mqtt")
+        wait_until(lambda: service.links.held_tags == ["a"] * stands)
+
+
+def test_an_unreadable_change_ends_the_value_before_it(broker):
+    site = broker.site(site={"clock": "wall"}, gateway=[{"tags": {"a": "plant/a"}, "on_change": True}])
+    with connected(MqttConnection, site) as service:
+        is_up(service, "mqtt")
+        for payload in (b"50", b"{", b"52", {"value": 53, "time": "2100-01-01T00:00:00"}):
+            broker.send("plant/a", payload)
+        wait_until(lambda: service.counts["readings"] == 4)
+        assert [one.value for one in service.journal.readings(0)] == [50, None, 52, None]
+
+
+@pytest.mark.parametrize(("filters", "sizes"), [([], [8] * 37 + [7]), (["plant/+"], [3])])
+def test_subscriptions_keep_within_a_brokers_limits(broker, filters, sizes):
+    tags = {tag: f"plant/{tag}" for tag in ("a", *map(str, range(300)))}
+    site = broker.site(site={"clock": "wall"}, client_id="own", tags=tags, filters=filters)
+    with connected(MqttConnection, site) as service:
+        is_up(service, "mqtt")
+        broker.send("plant/another", b"{")
+        broker.send("plant/a", b"50")
+        wait_until(lambda: service.counts["readings"] == 1)
+        assert not service.counts["mqtt refused"]
+    requests = re.findall(r"SUBSCRIBE from own\n(.*?)SUBACK", broker.log(), re.DOTALL)
+    assert [one.count("(QoS ") for one in requests] == sizes
+
+
+def test_no_second_holds_more_messages_than_the_rate(broker):
+    async def publish():
+        settings = MqttSection(host="127.0.0.1", port=broker.port, publish_rate=5)
+        async with BrokerClient(settings, "own", "clean").connected() as client:
+            await asyncio.gather(*(client.publish("lablag/status/y", str(number), qos=1) for number in range(10)))
+
+    started = time.monotonic()
+    asyncio.run(publish())
+    wait_until(lambda: broker.payloads("status/y") == list("0123456789"))
+    assert broker.heard[5].timestamp >= started + 1
+
+
+def test_a_probe_leaves_a_services_session_alone_and_publishes_nothing(broker):
+    site = broker.site(client_id="own", tags={tag: f"plant/{tag}" for tag in "abc"})
+    with connected(MqttConnection, site) as service:
+        is_up(service, *BOTH)
+    broker.send("lablag/results/y", results(NEW_LAB[:1]))
+    broker.send("plant/b", b"20", retain=True)
+
+    async def check():
+        probing = asyncio.create_task(probe(ProbeRequest(site, {"y": list(NEW)}, {"y": ["y"]}, 1)))
+        await asyncio.to_thread(wait_until, lambda: "SUBACK to lablagcheck" in broker.log())
+        broker.send("plant/a", {"v": 50, "t": 1769869800})
+        broker.send("lablag/rows", {"time": "2026-01-31T14:30:00", "values": {"twin": 7}})
+        return await probing
+
+    before, found = len(broker.log()), asyncio.run(check())
+    assert found.values == {
+        "a": (50, 1769869800 * 10**9, None),
+        "twin": (7, 1769869800 * 10**9, None),
+        "b": (20, None, "only a retained value came, which the service would not use"),
+        "c": (None, None, "nothing came within 1 s"),
+    }
+    assert found.unverified == ["lablag/service", "lablag/estimates/y", "lablag/status/y"] and not found.faults
+    log = broker.log()[before:]
+    assert re.findall(r" as (\D{11})\S+ \(p2, (c\d)", log) == [("lablagcheck", "c1")]
+    assert set(re.findall(r"Received PUBLISH from (\S+)", log)) == {"tester"} and "Will message" not in log
+    with connected(MqttConnection, site) as service:
+        wait_until(lambda: service.counts["results"] == 1)
+    broker.stop()
+    with pytest.raises(lablag.InputError, match="cannot be used"):
+        asyncio.run(probe(ProbeRequest(site, {}, {}, 1)))
+
+
+def test_a_shadow_runs_beside_the_service_and_publishes_nothing(broker):
+    real, shadow = broker.site(), broker.site(site={"shadow": True, "journal": "shadow.sqlite"})
+    with connected(MqttConnection, real) as service, connected(MqttConnection, shadow) as beside:
+        for one in (service, beside):
+            is_up(one, *BOTH)
+        broker.send("lablag/results/y", results(NEW_LAB[:1]))
+        wait_until(lambda: service.counts["results"] == beside.counts["results"] == 1)
+        broker.send("lablag/rows", rows(NEW[:10]))
+        wait_until(lambda: len(broker.payloads("estimates/y")) == beside.counts["estimates"] == 10)
+        assert_same_estimates(published(beside), published(service))
+    log = broker.log()
+    assert log.count("New client connected") == 5 and log.count("Will message specified") == 1
+    assert set(re.findall(r"Received PUBLISH from (\S+)", log)) == {"tester", "lablag-lablag"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_cut_connections_lose_and_double_nothing(broker, tmp_path, seed):
+    chance, is_over, cuts = random.Random(seed), Event(), []
+    gateway = KEPWARE | {"time": "t", "qos": 1, "tags": {"a": "PLC.a"}}
+
+    def keep_cutting():
+        while not is_over.wait(chance.uniform(0, 0.2)):
+            if not any(service.links.faults[name] for name in BOTH):
+                cuts.append(cut())
+
+    with relay(broker) as (port, cut), connected(MqttConnection, broker.site(port=port, gateway=[gateway])) as service:
+        is_up(service, *BOTH)
+        (cutter := Thread(target=keep_cutting)).start()
+        try:
+            waiting = results(NEW_LAB)
+            for row, message in zip(rows(NEW), kepware(NEW), strict=True):
+                broker.send("gateway", message)
+                broker.send("lablag/readings", {"time": row["time"], "tag": "b", "value": row["values"]["b"]})
+                if waiting and waiting[0]["sampled"] <= row["time"]:
+                    broker.send("lablag/results/y", waiting.pop(0))
+                time.sleep(0.03)
+        finally:
+            is_over.set()
+            cutter.join()
+        wait_until(lambda: (len(service.journal.readings(0)), service.counts["results"]) == (800, len(NEW_LAB)))
+        sent = [(stamp.value, tag, row[tag], None) for stamp, row in NEW.iterrows() for tag in "ab"]
+        assert service.journal.readings(0) == sent and len(cuts) >= 4
+        assert [one.value for one in service.journal.results("y")] == NEW_LAB.y.tolist()
+
+
 def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):
     if not shutil.which("mosquitto_passwd"):
         pytest.skip("mosquitto_passwd is not installed")
@@ -273,6 +395,14 @@ def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):
         ({"host": "broker.invalid", "username": "ann", "password": {"env": "X"}}, "could be read"),
         ({"tags": {"a": "plant/#"}}, "one topic"),
         ({"ca_certificate": "a.pem"}, "need tls"),
+        ({"filters": ["#"]}, "own topics"),
+        ({"filters": ["plant/#/flow"]}, "write a filter as"),
+        ({"gateway": [{"topic": "t", "tags": {"a": "FI-101"}}]}, "double quotes"),
+        ({"gateway": [{"tags": {"a": "t"}, "qos": 1}]}, "needs time"),
+        ({"gateway": [{"tags": {"a": "t"}, "presence": "p"}]}, "need on_change"),
+        ({"gateway": [{"tags": {"a": "t"}}], "tags": {"a": "u"}}, "listed twice"),
+        ({"sparkplug": {"edge": {"group": "a/b", "node": "n"}}}, "one name"),
+        ({"sparkplug": {"edge": {"group": "g", "node": "n", "bad_quality": 192}}}, "means good"),
         ({"tls": True, "ca_certificate": "a.pem"}, "a.pem: cannot be used"),
     ],
 )

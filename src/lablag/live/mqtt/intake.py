@@ -1,122 +1,147 @@
 """Hand MQTT messages to the service. Each method blocks, and what it does not give back may be acknowledged."""
 
-import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-from aiomqtt import Message
 from pydantic import TypeAdapter, ValidationError
 
-from lablag._utils.errors import InputError, first_error
+from lablag._utils.errors import InputError
 from lablag.journal.entries import Reading
 from lablag.live.assembly import Row
+from lablag.live.clock import PlantClock
 from lablag.live.lab.revisions import MQTT
 from lablag.live.messages import ReadingMessage, ResultMessage, RowMessage
-from lablag.live.mqtt.settings import MqttSection
-from lablag.live.mqtt.tag_payloads import MEASURED, read_tag_payload
+from lablag.live.mqtt.client import Delivery
+from lablag.live.mqtt.gateways import GatewayReader, TagValue, why_refused
+from lablag.live.mqtt.holding import HeldValues
+from lablag.live.mqtt.presence import GatewayPresence
+from lablag.live.mqtt.settings import GatewaySection, MqttSection
 from lablag.live.service import Service
-from lablag.readers.text.values import read_number
 
-MOST_BYTES = 2**20
-
-_ROWS: TypeAdapter[Any] = TypeAdapter(list[RowMessage])
-_READINGS: TypeAdapter[Any] = TypeAdapter(list[ReadingMessage])
+ROWS: TypeAdapter[Any] = TypeAdapter(list[RowMessage])
+READINGS: TypeAdapter[Any] = TypeAdapter(list[ReadingMessage])
 _RESULTS: TypeAdapter[Any] = TypeAdapter(list[ResultMessage])
 
 
-def _payload(message: Message) -> bytes:
-    """Give a message's bytes, and refuse it if it is too large."""
-    if len(message.payload) > MOST_BYTES:
-        raise InputError(f"It is larger than {MOST_BYTES:,} bytes.")
-    return message.payload.strip()
+def parse_own(kind: TypeAdapter[Any], clock: PlantClock, message: Delivery) -> list[Any]:
+    """Parse a message on one of the service's own topics, which is one JSON message or a list of them."""
+    payload = message.content().strip()
+    return [one.parse(clock) for one in kind.validate_json(payload if payload.startswith(b"[") else b"[%b]" % payload)]
 
 
-def _why(error: InputError | ValidationError) -> str:
-    """Say in a sentence why a message was refused."""
-    return str(error) if isinstance(error, InputError) else first_error(error.errors())
+def _sender(gateway: GatewaySection) -> str:
+    """Name a gateway among the service's connections."""
+    return f"mqtt {next(iter(gateway.topics.values()))}"
 
 
 class MessageIntake:
     """Parses MQTT messages by their topics, and posts their rows, readings and results to the service."""
 
     def __init__(self, service: Service, settings: MqttSection) -> None:
-        self.service, self._good_qualities = service, settings.good_qualities
+        self.service = service
         self._rows, self._readings = f"{settings.prefix}/rows", f"{settings.prefix}/readings"
-        self._tags = {topic: tag for tag, topic in settings.tags.items()}
+        readers = [GatewayReader(one, settings, service.clock) for one in settings.gateways if one.tags]
+        self._periodic = [one for one in readers if not one.settings.on_change]
+        self._on_change = [one for one in readers if one.settings.on_change]
         self._sensors = {f"{settings.prefix}/results/{name}": name for name in service.config.sensors}
-        # At QoS 0 a tag's topic is not queued in an outage: a value with no time would then pass for a new one.
-        self.reading_topics = [(self._rows, 1), (self._readings, 1), *((topic, 0) for topic in self._tags)]
-        self.result_topics = [(topic, 1) for topic in self._sensors]
-        self.brought = set(settings.tags)
+        self.result_topics = dict.fromkeys(self._sensors, 1)
+        self.brought = {tag for one in readers for tag in one.settings.tags}
         self.trouble: str | None = None  # with the latest message that could not be used
 
-    def take_readings(self, batch: list[Message]) -> list[Message]:
-        """Post a batch of rows and readings, dropping retained ones. None is given back."""
-        # The broker marks as retained only what it had stored before the subscription, which may be of any age.
-        live = [one for one in batch if not one.retain]
-        self._count("mqtt retained", len(batch) - len(live))
-        for are_rows, run in groupby(live, lambda one: one.topic.value == self._rows):
+    def new_session(self) -> tuple[HeldValues, Callable[[list[Delivery]], list[Delivery]]]:
+        """Give the held values of a new connection, and the function that takes its readings.
+
+        No value stands at first, since changes may have been missed.
+        """
+        senders: dict[str, list[str]] = {}
+        for reader in self._on_change:
+            senders.setdefault(_sender(reader.settings), []).extend(reader.settings.tags)
+        held, gateways = HeldValues(self.service, senders), list(map(GatewayPresence, self._on_change))
+        with self.service.lock:
+            for gateway in gateways:
+                held.lose(_sender(gateway.settings), gateway.fault or "no value has come since connecting")
+        return held, partial(self._take_readings, held, gateways)
+
+    def _take_readings(self, held: HeldValues, gateways: list[GatewayPresence], batch: list[Delivery]) -> list[Any]:
+        """Post a batch of rows and readings. None is given back."""
+        live = [one for one in batch if not one.is_retained]
+        for are_rows, run in groupby(live, lambda one: one.topic == self._rows):
             if are_rows:
-                self._post(list(run), partial(self._parse, _ROWS), self._post_rows)
+                self._post(list(run), partial(parse_own, ROWS, self.service.clock), self._post_rows)
             else:
                 self._post(list(run), self._parse_readings, self._post_readings)
+        with self.service.lock:
+            for message in batch:
+                uses = [self._take_change(held, gateway, message) for gateway in gateways]
+                if message.is_retained and not any(uses):
+                    self._count("mqtt retained")
+            held.confirm()
+            self.trouble, held.trouble = held.trouble or self.trouble, None
         return []
 
-    def take_results(self, batch: list[Message]) -> list[Message]:
+    def _take_change(self, held: HeldValues, gateway: GatewayPresence, message: Delivery) -> bool:
+        """Take a message for a gateway that sends only changes, and tell whether it was of use."""
+        if message.topic == gateway.settings.presence:
+            values = gateway.hear(message)
+            if gateway.fault:
+                held.lose(_sender(gateway.settings), gateway.fault)
+        elif (tags := gateway.reader.tags_on(message.topic)) and gateway.takes(message):
+            try:
+                values = self._read(gateway.reader, message)
+            except (InputError, ValidationError) as error:
+                self._refuse(message, error)
+                values = [TagValue(tag, None, None) for tag in tags]  # it may have been a change of any of them
+            if message.is_retained:  # an analyzer's old result must not be stamped anew
+                values = [one for one in values if one.time or one.tag not in self.service.sensors.analyzers]
+            values = gateway.admit(values, is_retained=message.is_retained)
+        else:
+            return False
+        for one in values:
+            held.change(_sender(gateway.settings), one)
+        return True
+
+    def take_results(self, batch: list[Delivery]) -> list[Delivery]:
         """Post a batch of lab results, and give back those of a sensor that is not running, for the broker to keep."""
         with self.service.lock:
             running = set(self.service.runners)
         kept = []
         for message in batch:
-            if (sensor := self._sensors.get(message.topic.value)) is None or not message.payload:
+            if (sensor := self._sensors.get(message.topic)) is None or not message.payload:
                 continue
             if sensor not in running:
                 kept.append(message)
                 self.trouble = f"results wait for the sensor {sensor} to start, and may hold up those of other sensors."
                 continue
             try:
-                self.service.lab.post(sensor, self._parse(_RESULTS, message), MQTT, redelivered=message.retain)
+                results = parse_own(_RESULTS, self.service.clock, message)
+                self.service.lab.post(sensor, results, MQTT, redelivered=message.is_retained)
             except (InputError, ValidationError) as error:
-                self._count("mqtt refused", 1)
+                self._count("mqtt refused")
                 text = message.payload[:300].decode(errors="replace")
                 self.service.recorder.notice(
-                    sensor, "lab message", f"Refused a result by MQTT. {_why(error)} It was: {text}"
+                    sensor, "lab message", f"Refused a result by MQTT. {why_refused(error)} It was: {text}"
                 )
         return kept
 
-    def _parse(self, kind: TypeAdapter[Any], message: Message) -> list[Any]:
-        """Parse a payload that is one JSON message, or a list of them."""
-        payload = _payload(message)
-        found = kind.validate_json(payload if payload.startswith(b"[") else b"[%b]" % payload)
-        return [one.parse(self.service.clock) for one in found]
-
-    def _parse_readings(self, message: Message) -> list[Reading]:
-        """Parse a message on the topic of readings, or a bare value or a gateway's JSON on a tag's own topic."""
+    def _parse_readings(self, message: Delivery) -> list[Reading]:
+        """Parse a message on the topic of readings or on a gateway's. A filter may bring others, which have none."""
         clock = self.service.clock
-        if message.topic.value == self._readings:
-            return self._parse(_READINGS, message)
-        # The session may hold a topic of earlier settings, and an empty message only clears a retained one.
-        if (tag := self._tags.get(message.topic.value)) is None or not (payload := _payload(message)):
-            return []
-        if payload.startswith(b"{"):
-            one = read_tag_payload(payload, clock, self._good_qualities)
-            if one.unknown_quality:
-                self.trouble = (
-                    f"took a value on {message.topic.value} as bad, since its quality is {one.unknown_quality!r}. "
-                    "If that means good, list it in good_qualities."
-                )
-            return [Reading(clock.now() if one.time is None else one.time, tag, one.value)]
-        with suppress(ValueError):  # a number that JSON would not take, such as +1.5 or .5
-            float(payload)
-            number = read_number(payload.decode())
-            return [Reading(clock.now(), tag, None if math.isnan(number) else number)]
-        return [Reading(clock.now(), tag, MEASURED.validate_json(payload, strict=True))]
+        if message.topic == self._readings:
+            return parse_own(READINGS, clock, message)
+        values = (one for reader in self._periodic for one in self._read(reader, message))
+        return [Reading(clock.now() if one.time is None else one.time, one.tag, one.value) for one in values]
+
+    def _read(self, reader: GatewayReader, message: Delivery) -> list[TagValue]:
+        """Give the values in a gateway's message, and note any trouble with them."""
+        values = reader.read(message)
+        for one in (one for one in values if one.trouble):
+            self.trouble = f"took a value of {one.tag} on {message.topic} as bad, since {one.trouble}"
+        return values
 
     def _post[T](
-        self, batch: list[Message], parse: Callable[[Message], list[T]], post: Callable[[list[T]], None]
+        self, batch: list[Delivery], parse: Callable[[Delivery], list[T]], post: Callable[[list[T]], None]
     ) -> None:
         """Parse and post a batch all at once or, if one message is bad, each half in turn."""
         try:
@@ -127,8 +152,7 @@ class MessageIntake:
                 self._post(batch[: len(batch) // 2], parse, post)
                 self._post(batch[len(batch) // 2 :], parse, post)
             else:
-                self._count("mqtt refused", 1)
-                self.trouble = f"refused a message on {batch[0].topic.value}. {_why(error)}"
+                self._refuse(batch[0], error)
 
     def _post_rows(self, rows: list[Row]) -> None:
         """Post rows, and remember that this connection brings their tags."""
@@ -140,7 +164,12 @@ class MessageIntake:
         unknown = self.service.post_readings(readings)["unknown_tags"]
         self.brought |= {one.tag for one in readings}.difference(unknown)
 
-    def _count(self, name: str, count: int) -> None:
-        """Add to one of the service's counters."""
+    def _refuse(self, message: Delivery, error: InputError | ValidationError) -> None:
+        """Count a message that cannot be used, and note why."""
+        self._count("mqtt refused")
+        self.trouble = f"refused a message on {message.topic}. {why_refused(error)}"
+
+    def _count(self, name: str) -> None:
+        """Add one to a counter of the service's."""
         with self.service.lock:
-            self.service.counts[name] += count
+            self.service.counts[name] += 1

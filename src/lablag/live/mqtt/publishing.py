@@ -5,13 +5,13 @@ import json
 import time
 from collections import deque
 
-from aiomqtt import Client
-
 from lablag.journal.entries import Estimate
 from lablag.live import views
+from lablag.live.mqtt.client import BrokerClient
 from lablag.live.service import Service
 
 _LOOK_S = 0.1
+_MOST_AT_ONCE = 100  # so that a change of status does not wait behind a backlog
 _REPEAT_S = 60  # for a subscriber that came after the last change
 
 
@@ -27,21 +27,23 @@ class EstimatePublisher:
         """Queue new estimates for publishing. The service calls it with its lock held."""
         self._new.extend(estimates)
 
-    async def run(self, client: Client) -> None:
+    async def run(self, client: BrokerClient) -> None:
         """Publish whatever falls due until it is cancelled, starting with every target's status."""
         self._told = {}
         while True:
             due = await asyncio.to_thread(self._due)
             for start in range(0, len(due), 10):
                 await asyncio.gather(*(client.publish(*one, qos=1) for one in due[start : start + 10]))
-            await asyncio.sleep(_LOOK_S)
+            await asyncio.sleep(0 if self._new else _LOOK_S)
 
     def _due(self) -> list[tuple[str, str]]:
         """Give the topic and the payload of each queued estimate, and of each status that is new or due again."""
         service = self.service
         with service.lock:
-            due = [("estimates", one) for one in self._new if self._is_fresh(one)]
-            self._new.clear()
+            due: list[tuple[str, Estimate]] = []
+            while self._new and len(due) < _MOST_AT_ONCE:
+                if self._is_fresh(one := self._new.popleft()):
+                    due.append(("estimates", one))
             for one in service.current():
                 state = one.status, one.reason, int(time.monotonic() // _REPEAT_S)
                 if self._told.get((one.sensor, one.target)) != state:

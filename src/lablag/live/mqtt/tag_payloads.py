@@ -1,19 +1,13 @@
-"""Read a gateway's JSON on a tag's own topic: a value, and its time and quality under any of their usual names."""
+"""Read the parts of a gateway's JSON: a value, and its time and quality in any of their usual names and forms."""
 
 import re
 from collections.abc import Collection
 from decimal import Decimal
-from typing import Any, NamedTuple
-
-from pydantic import TypeAdapter
+from typing import Any
 
 from lablag._utils.errors import InputError
-from lablag.journal.entries import Value
 from lablag.live.clock import PlantClock
-from lablag.live.messages import Measured
-
-MEASURED: TypeAdapter[Any] = TypeAdapter(Measured)
-_OBJECT = TypeAdapter(dict[str, Any])
+from lablag.live.mqtt.settings import TimeUnit
 
 # Names are compared by their letters alone, in lower case. The first that a payload has is taken.
 _VALUES = ("value", "val", "v")
@@ -29,33 +23,41 @@ _STATUSES = ("status", "statuscode")  # these may also speak of something else, 
 
 _GOOD_WORD = re.compile(r"good.*|ok|true|valid")
 _BAD_WORD = re.compile(r"(bad|uncertain|error|fail|fault|invalid|stale|offline|questionable|false).*")
-_CLASSIC_GOOD = range(192, 256)  # OPC Classic's two quality bits, both set
+CLASSIC_GOOD = range(192, 256)  # OPC Classic's two quality bits, both set
 _UA_UNCERTAIN = 2**30  # an OPC UA status code from here up is Uncertain or Bad
 _EPOCH_SECONDS = 10**9, 5 * 10**9  # from 2001 to 2128, so that a count's size tells its unit
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class TagPayload(NamedTuple):
-    """The value and the time that a gateway's message gives for one tag."""
-
-    value: Value  # None unless its quality is good
-    time: int | None
-    unknown_quality: str | None  # one that might mean good to its sender
-
-
-def read_tag_payload(payload: bytes, clock: PlantClock, good_qualities: Collection[int | str]) -> TagPayload:
-    """Read a gateway's JSON for one tag. Any `good_qualities` replace the usual meanings of a quality."""
-    fields = _fields(_OBJECT.validate_json(payload))
-    for wrapper in (fields[name] for name in _WRAPPERS if isinstance(fields.get(name), dict)):
+def usual_fields(found: dict[str, Any]) -> dict[str, Any]:
+    """Give an object's fields, and those under its usual wrappers, by names that can be compared."""
+    fields = _fields(found)
+    for wrapper in [fields[name] for name in _WRAPPERS if isinstance(fields.get(name), dict)]:
         fields = _fields(wrapper) | fields
-    time = next((_stamp(fields[name], clock) for name in _TIMES if fields.get(name) is not None), None)
+    return fields
+
+
+def usual_value(fields: dict[str, Any]) -> Any:
+    """Give the value that stands under one of its usual names."""
+    for name in filter(fields.__contains__, _VALUES):
+        return fields[name]
+    raise InputError('It has no "value".')
+
+
+def usual_time(fields: dict[str, Any]) -> Any:
+    """Give the time that stands under one of its usual names, if any."""
+    return next((fields[name] for name in _TIMES if fields.get(name) is not None), None)
+
+
+def judge_quality(fields: dict[str, Any], good_qualities: Collection[int | str]) -> tuple[bool, str | None]:
+    """Tell whether every quality among the fields is good, and give one that might mean good to its sender.
+
+    Any `good_qualities` replace the usual meanings of a quality.
+    """
     marks = {name: _mark(fields.get(name)) for name in (*_QUALITIES, *_FAULT_FLAGS, *_STATUSES)}
     verdicts = {name: _is_good(name, mark, good_qualities) for name, mark in marks.items() if mark is not None}
-    if not all(verdicts.values()):
-        unknown = (str(marks[name])[:40] for name, verdict in verdicts.items() if verdict is None)
-        return TagPayload(None, time, next(unknown, None))
-    for name in filter(fields.__contains__, _VALUES):
-        return TagPayload(MEASURED.validate_python(fields[name], strict=True), time, None)
-    raise InputError('It has no "value".')
+    unknown = (str(marks[name])[:40] for name, verdict in verdicts.items() if verdict is None)
+    return all(verdicts.values()), next(unknown, None)
 
 
 def _fields(found: dict[str, Any]) -> dict[str, Any]:
@@ -88,16 +90,17 @@ def _is_good(name: str, mark: Any, good_qualities: Collection[int | str]) -> boo
         return False
     if isinstance(mark, int | float) and not 0 <= mark < _UA_UNCERTAIN:
         return False
-    if name in _STATUSES or (_GOOD_WORD.fullmatch(mark) if isinstance(mark, str) else mark in _CLASSIC_GOOD):
+    if name in _STATUSES or (_GOOD_WORD.fullmatch(mark) if isinstance(mark, str) else mark in CLASSIC_GOOD):
         return True
     return None
 
 
-def _stamp(time: Any, clock: PlantClock) -> int:
-    """Read a time in ISO 8601, or in seconds, milliseconds, microseconds or nanoseconds since 1970."""
+def read_stamp(time: Any, clock: PlantClock, unit: TimeUnit | None) -> int:
+    """Read a time in ISO 8601, or a count since 1970 in a stated unit or else in the one that its size shows."""
     text = str(time).strip()
-    if re.fullmatch(r"[0-9]{10,19}(\.[0-9]{1,20})?|[0-9](\.[0-9]{1,20})?e\+[0-9]{2}", text):
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if _EPOCH_SECONDS[0] <= Decimal(text) / per_second < _EPOCH_SECONDS[1]:
+    if re.fullmatch(r"[0-9]{1,19}(\.[0-9]{1,20})?|[0-9](\.[0-9]{1,20})?e\+[0-9]{2}", text):
+        earliest = 0 if unit else _EPOCH_SECONDS[0]
+        for per_second in [_PER_SECOND[unit]] if unit else _PER_SECOND.values():
+            if earliest <= Decimal(text) / per_second < _EPOCH_SECONDS[1]:
                 return int(Decimal(text) * (10**9 // per_second))
     return clock.parse(text)
