@@ -51,6 +51,9 @@ class PlantConfig(ConfigSection):
     opcua: dict[str, Any] | None = None
     mqtt: dict[str, Any] | None = None
     webhook: dict[str, Any] | None = None
+    lims: list[dict[str, Any]] | None = None
+    poll: list[dict[str, Any]] | None = None
+    write: list[dict[str, Any]] | None = None
     source: Path = Path("plant.toml")  # the file itself
 
     @classmethod

@@ -47,6 +47,7 @@ class Service:
         self.lab = LabDesk(self.sensors, self.recorder, self.clock)
         self.instruments = InstrumentDesk(self.sensors, self.recorder, self.clock)
         self.links = ConnectionMonitor(self.sensors.by_tag, self.clock, self.lock)
+        self.links.awaits_feeds = bool(config.poll)
         self.runners, self.failures, self.counts = self.sensors.runners, self.sensors.failures, self.recorder.counts
         self.listeners: list[Callable[[list[Estimate]], None]] = []  # called with the lock held, so they must be quick
         self._unwritten: dict[str, list[tuple[Times, Floats]]] = {}
@@ -153,8 +154,9 @@ class Service:
     def tick(self) -> None:
         """Make the steps that have fallen due. Those that a full disk holds up wait for a later tick."""
         with self.lock:
-            until = self.clock.settled()
+            settled = self.clock.settled()
             for name, runner in self.runners.items():
+                until = min(settled, self.links.complete_until(runner))
                 times, readings = runner.assembly.close(runner.clock, until, self.links.confirmed)
                 if len(times):
                     self._unwritten[name] = [*self._unwritten.get(name, [])[-1000:], (times, readings)]
@@ -199,12 +201,16 @@ class Service:
                 for listener in self.listeners:
                     listener(estimates)
 
+    def shelf_life(self, runner: Runner) -> int:
+        """Give the age at which a sensor's newest estimate turns stale, which allows for how late its steps are."""
+        return runner.stale_after + max(self.config.lateness.value, self.links.polling_lag(runner))
+
     def current(self) -> list[Estimate]:
         """Give each running sensor's estimates as they must be shown now. An old one is bad, and keeps its time."""
         with self.lock:
             now, shown = self.clock.now(), []
             for name, runner in self.runners.items():
-                limit = runner.stale_after + self.config.lateness.value
+                limit = self.shelf_life(runner)
                 for target in runner.targets:
                     one = runner.latest.get(target)
                     if name in self.failures:
