@@ -10,6 +10,7 @@ _ADDED_TABLES = {
     "adaptation": "(sensor TEXT PRIMARY KEY, frozen_after INTEGER, reset_after INTEGER)",
     "file_rows": "(sensor TEXT, source TEXT, target TEXT, sampled INTEGER, value REAL, "
     "PRIMARY KEY (sensor, source, target, sampled)) WITHOUT ROWID",
+    "sent": "(address TEXT PRIMARY KEY, time INTEGER)",
     "tag_acts": "(sensor TEXT, after INTEGER, kind TEXT, tag TEXT, low REAL, high REAL, number INTEGER PRIMARY KEY)",
     "tag_health": "(sensor TEXT, tag TEXT, health TEXT, time INTEGER, PRIMARY KEY (sensor, tag)) WITHOUT ROWID",
     "versions": "(sensor TEXT, target TEXT, version TEXT, after INTEGER, file TEXT, period INTEGER, "

@@ -187,6 +187,23 @@ class Journal:
         query = "SELECT 1 FROM file_rows WHERE (sensor, source, target, sampled) = (?, ?, ?, ?)"
         return bool(self._rows(query, sensor, source, target, sampled))
 
+    def file_rows(self, sensor: str, source: str, target: str, since: int = -ALWAYS) -> dict[int, float | None]:
+        """Give what a lab file or a LIMS last said of each of a target's samples, by sample time."""
+        query = "SELECT sampled, value FROM file_rows WHERE (sensor, source, target) = (?, ?, ?) AND sampled >= ?"
+        return dict(self._rows(query, sensor, source, target, since))
+
+    def newest_file_row(self, sensor: str, source: str) -> int | None:
+        """Give the time of the newest sample that a lab file or a LIMS has said anything of, if any."""
+        return self._rows("SELECT max(sampled) FROM file_rows WHERE (sensor, source) = (?, ?)", sensor, source)[0][0]
+
+    def record_sent(self, address: str, time: int) -> None:
+        """Record the time of the newest estimate up to which an output has had them all."""
+        self._rows("REPLACE INTO sent VALUES (?, ?)", address, time)
+
+    def sent_until(self, address: str) -> int | None:
+        """Give the time up to which an output has had every estimate, or None if it has had none."""
+        return self._rows("SELECT max(time) FROM sent WHERE address = ?", address)[0][0]
+
     def describe(self, sensor: str, entry: SensorEntry, tags: Sequence[Tag]) -> int:
         """Record a sensor's clock, targets and tags, and give the number of the layout for steps of these tags."""
         grades = json.dumps(entry.grades)
@@ -246,6 +263,11 @@ class Journal:
         where = "sensor = ? AND target = ? AND time BETWEEN ? AND ?"
         query = f"SELECT * FROM checked_estimates WHERE {where} ORDER BY time DESC LIMIT ?"
         return list(map(Estimate._make, self._rows(query, sensor, target, since, until, most)[::-1]))
+
+    def estimates_after(self, sensor: str, target: str, after: int, most: int) -> list[Estimate]:
+        """Give a target's oldest `most` estimates that are later than a time."""
+        query = "SELECT * FROM checked_estimates WHERE sensor = ? AND target = ? AND time > ? ORDER BY time LIMIT ?"
+        return list(map(Estimate._make, self._rows(query, sensor, target, after, most)))
 
     def estimate_blocks(self, sensor: str, target: str, since: int, until: int) -> Iterator[list[Any]]:
         """Yield a long run of estimates in blocks of plain rows, each from `time` to `version`. Both ends count."""

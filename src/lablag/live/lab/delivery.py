@@ -15,6 +15,7 @@ from lablag.live.lab.revisions import (
     ANALYZER,
     FILE,
     FIT,
+    LIMS,
     OPERATOR,
     Disposition,
     channel,
@@ -61,7 +62,7 @@ class ResultDelivery:
             value = as_number(new.value, target)
             # Only a message's last entry for a sample can bring an earlier value back, so it may be sent twice.
             resent = self.redelivered or place != last[samples[place]]
-            if not resent and channel(self.source) == FILE:
+            if not resent and channel(self.source) in (FILE, LIMS):
                 resent = not self.journal.record_file_row(self.runner.name, self.source, *samples[place], value)
             self._take(new._replace(who=new.who.strip(), comment=new.comment.strip()), value, target, resent)
 

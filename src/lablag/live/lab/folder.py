@@ -1,7 +1,5 @@
 """Take lab results from a folder into which a lab's system drops its exports."""
 
-import copy
-import re
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -9,17 +7,13 @@ from pathlib import Path
 from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
 from lablag.live.lab.desk import LabDesk
-from lablag.live.lab.results import NewResult, as_new_results, as_number
+from lablag.live.lab.reading import is_rejected, readable_results, rejected_values
+from lablag.live.lab.results import NewResult, as_new_results
 from lablag.live.links import ConnectionMonitor
 from lablag.options.settings import nanoseconds
-from lablag.readers import Reader
-from lablag.readers.conventions import Conventions
 from lablag.readers.lab.results import LabTable
-from lablag.readers.reading import Resume
-from lablag.readers.timestamps.dates import MixedOrdersError
 from lablag.timeline.clock import DAY
 
-_MOST_BAD_ROWS = 200  # each costs another reading of the file
 _MOST_TOLD = 10
 
 
@@ -61,7 +55,8 @@ class LabFolder:
     def _read(self, path: Path) -> None:
         """Post one file's results and withdrawals, and then raise an error if any of its rows were left out."""
         desk, runner = self._desk, self._desk.sensors.runner(self.sensor)
-        table, faults = self._readable_rows(path)
+        settings = runner.sensor.settings.model_copy(update={"timezone": desk.clock.zone})
+        table, faults, _ = readable_results(runner.sensor.fitted, settings, path)
         found = [new for name, one in table.results.items() for new in as_new_results(one, runner.targets[name])]
         delay, source = nanoseconds(runner.sensor.settings.lab_delay), f"file {path.name}"
         with desk.recorder.lock:
@@ -76,32 +71,6 @@ class LabFolder:
         if faults:
             raise InputError(some(faults, _MOST_TOLD, " ") + " The other rows were used.")
 
-    def _readable_rows(self, path: Path) -> tuple[LabTable, list[str]]:
-        """Read a file as the fit's were, leaving out each row that cannot be read, and say what is wrong with those."""
-        sensor = self._desk.sensors.runner(self.sensor).sensor
-        settings = sensor.settings.model_copy(update={"timezone": self._desk.clock.zone})
-        targets = {name: settings.grades.get(name, []) for name in settings.target}
-        places = re.compile(rf"{re.escape(str(path))}(?:[/,].*?)??, (?:line|row) \d+")
-        left_out: set[str] = set()
-        faults: list[str] = []
-        while True:
-            conventions = Conventions(**copy.deepcopy(sensor.fitted.conventions))
-            order = conventions.date_order.get("lab", "")
-            if faults and order:  # the rows that would show another order may be those that were left out
-                settings = settings.model_copy(update={"date_order": order})
-            reader = Reader(settings, targets, conventions, Resume(0, None, sensor.fitted.zone), left_out=left_out)
-            try:
-                table = reader.read(None, path).lab_table(
-                    nanoseconds(settings.lab_delay), stamped_at_report=settings.stamped_at == "report"
-                )
-                return table, faults + [note for note in reader.notes if note.endswith("not read.")]
-            except InputError as error:
-                blamed = error.refusals.get(order, "") if isinstance(error, MixedOrdersError) else str(error)
-                if not (rows := set(places.findall(blamed)) - left_out) or len(faults) == _MOST_BAD_ROWS:
-                    raise InputError(f"{error} No row of the file was used.") from error
-                left_out |= rows
-                faults.append(str(error))
-
     def _withdrawal(self, new: NewResult, table: LabTable, delay: int) -> NewResult | None:
         """Give a file's withdrawal its report time, or give None if it is not about the value that stands.
 
@@ -111,11 +80,8 @@ class LabFolder:
         target, reported = self._desk.sensors.runner(self.sensor).targets[new.target], self._report_time(new, delay)
         if not (earlier := self._desk.recorder.journal.sample_history(self.sensor, new.target, new.sampled)):
             return new._replace(reported=reported)
-        standing, values = earlier[-1], []
-        for text in table.rejected[new.target, new.sampled]:
-            with suppress(InputError):
-                values.append(as_number(text, target) or 0)
-        if standing.value is None or (values and not min(values) <= standing.value <= max(values)):
+        standing, values = earlier[-1], rejected_values(table, new.target, new.sampled, target)
+        if not is_rejected(standing.value, values):
             return None
         if reported is not None and reported > standing.reported:
             return new._replace(reported=reported)

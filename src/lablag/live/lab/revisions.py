@@ -8,8 +8,8 @@ from itertools import takewhile
 from lablag.journal.entries import Result
 from lablag.live.lab.results import NewResult
 
-OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE = "operator", "analyzer", "fit", "http", "mqtt", "file"
-"""The sources of results. That of a lab file is followed by a space and the file's name."""
+OPERATOR, ANALYZER, FIT, HTTP, MQTT, FILE, LIMS = "operator", "analyzer", "fit", "http", "mqtt", "file", "lims"
+"""The sources of results. That of a lab file is followed by a space and the file's name, and so is a named LIMS."""
 
 
 class Disposition(Enum):
