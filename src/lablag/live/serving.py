@@ -14,6 +14,9 @@ _CONNECTIONS = {
     "opcua": "lablag.live.opcua.connection:OpcUaConnection",
     "mqtt": "lablag.live.mqtt.connection:MqttConnection",
     "webhook": "lablag.live.automation.webhook:WebhookConnection",
+    "lims": "lablag.live.polling.connections:LimsConnection",
+    "poll": "lablag.live.polling.connections:PollConnection",
+    "write": "lablag.live.polling.connections:WriteConnection",
 }
 GRACE_S = 10  # longer than HTTP waits for the requests under way
 

@@ -1,0 +1,1 @@
+"""Historians and databases in service: polls for lab results and readings, and estimates written back."""
