@@ -37,6 +37,8 @@ nav:
   - tutorial.md
   - Guides:
       - reading.md
+      - pulling.md
+      - pi.md
       - exploring.md
       - knowledge.md
       - explaining.md
@@ -46,10 +48,13 @@ nav:
       - exporting.md
       - gains.md
       - serving.md
+      - commissioning.md
       - risk.md
       - audit.md
       - opcua.md
       - mqtt.md
+      - sparkplug.md
+      - databases.md
       - http.md
       - energy.md
       - scale.md
