@@ -360,7 +360,7 @@ def test_cut_connections_lose_and_double_nothing(broker, tmp_path, seed):
         wait_until(lambda: (len(service.journal.readings(0)), service.counts["results"]) == (800, len(NEW_LAB)))
         sent = [(stamp.value, tag, row[tag], None) for stamp, row in NEW.iterrows() for tag in "ab"]
         assert service.journal.readings(0) == sent and len(cuts) >= 4
-        assert [one.value for one in service.journal.results("y")] == NEW_LAB.y.tolist()
+        assert [one.value for one in service.journal.results("y").values()] == NEW_LAB.y.tolist()
 
 
 def test_tls_and_passwords(broker, tmp_path, monkeypatch, caplog):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 
 from lablag import InputError
 from lablag.live.clock import PlantClock
@@ -129,6 +130,18 @@ def test_the_manuals_settings_read_each_gateways_shape(name):
     message = Delivery(settings.topics["feed_flow"], json.dumps(content).encode())
     found = GatewayReader(settings, MqttSection(host="127.0.0.1"), CLOCK).read(message)
     assert [one[1:] for one in found] == [(*one, None) for one in expected]
+
+
+def test_a_list_of_objects_is_records_but_one_of_numbers_is_not():
+    assert [one.value for one in read_all([{"v": 1}, {"v": 2}], tags={"a": "t"})] == [1, 2]
+    assert read_all([MS, 2], tags={"a": "t"}, time="[0]", value="[1]") == [("a", 2, MOMENT, None)]
+    with pytest.raises(ValidationError):
+        read_all([MS, 2], tags={"a": "t"})
+
+
+def test_many_sensors_share_one_subscription_to_results():
+    settings = MqttSection(host="127.0.0.1")
+    assert settings.result_topics(list(map(str, range(51)))) == {"lablag/results/+": 1}
 
 
 def test_a_stated_unit_overrules_the_size_of_a_stamp():

@@ -15,7 +15,7 @@ from live_links import connected, is_up, reaches
 from mqtt_broker import relay, started_broker, tahu_codec
 
 from helpers import assert_same_estimates
-from lablag import InputError
+from lablag import InputError, SoftSensor
 from lablag.live.commissioning.probing import ProbeRequest
 from lablag.live.mqtt.client import Delivery
 from lablag.live.mqtt.connection import MqttConnection
@@ -23,7 +23,8 @@ from lablag.live.mqtt.probing import probe
 from lablag.live.mqtt.settings import MqttSection
 from lablag.live.mqtt.sparkplug.following import NetworkFollower, SenderLoss
 from lablag.live.mqtt.sparkplug_settings import SparkplugSection
-from plant_site import NEW, predicted, published, rows, saved_sensor, wait_until
+from lablag.storage.archive import pack
+from plant_site import LAB, NEW, PROCESS, predicted, published, rows, saved_sensor, wait_until
 
 TAGS = {tag: {"group": "G", "node": "N", "device": "D", "metric": tag.upper()} for tag in NEW}
 DEVICE, EDGE = "sparkplug G/N/D", {"group": "G", "node": "lablag"}
@@ -185,6 +186,8 @@ def test_a_devices_birth_may_overtake_its_nodes_and_a_straggler_is_dropped(tahu)
     first, second = node.make("NBIRTH", metric(0, "Int64", name="bdSeq")), node.make("DBIRTH", metric(3, name="A"))
     assert node.deliver(*second) == [] and node.deliver(*first) == [("a", 3)]
     assert node.deliver(*straggler) == node.wait(10) == []
+    list(node.network.take(Delivery(*straggler), 60))  # this late, it is a gap and a clock that was set back
+    assert "a message was lost" in node.wait(70)[0]
 
 
 def test_garbage_is_refused_and_a_retained_birth_ignored(tahu):
@@ -375,3 +378,34 @@ def test_cut_connections_lose_changes_but_never_leave_a_wrong_value(broker, tahu
         found = pd.DataFrame(steps.values, pd.to_datetime(steps.times), [tag.name for tag in steps.tags])
         assert len(NEW) / 3 < len(found) < len(NEW) and found.index.is_unique and answered > 4
         assert found.equals(NEW.loc[found.index, found.columns])
+
+
+@pytest.mark.slow
+def test_on_the_wall_clock_old_stamps_stand_from_the_birth_and_history_fills_an_outage(broker, tahu):
+    def values_of_a():
+        with service.lock:
+            tables = service.journal.steps("y")
+        return {
+            int(at): row[[tag.name for tag in one.tags].index("a")]
+            for one in tables
+            for at, row in zip(one.times, one.values, strict=True)
+        }
+
+    process = PROCESS.set_axis(pd.date_range("2025-01-01", periods=len(PROCESS), freq="1s"))
+    sensor = SoftSensor("y", "6s", "lasso", folds=1).fit(process, LAB.set_axis(process.index[3::6]))
+    site = broker.site(pack(sensor.fitted), {"clock": "wall", "lateness": "3s"}, sparkplug={"tags": TAGS})
+    node, values = Node(tahu, broker.send), dict(NEW.iloc[0])
+    with connected(MqttConnection, site) as service:
+        wait_until(lambda: heard(broker, tahu, "NCMD", "N"))
+        started = time.time_ns()
+        node.birth(values | {"a": 50})
+        wait_until(lambda: len(values_of_a()) >= 3)
+        assert min(values_of_a()) > started and set(values_of_a().values()) == {50}
+        node.die(0)
+        time.sleep(8)
+        node.time = back = time.time_ns() // 10**9 * 1000
+        node.birth(values | {"a": 52}, bd_seq=1)
+        for ago in (6500, 4500):
+            broker.send(*node.data(values | {"a": 51}, timestamp=back - ago, isHistorical=True))
+        wait_until(lambda: 52 in values_of_a().values())
+        assert [values_of_a().get((back - 1000 * ago) * 10**6) for ago in range(6, 0, -1)] == [51] * 3 + [None] * 3

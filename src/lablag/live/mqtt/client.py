@@ -15,12 +15,11 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from lablag._utils.errors import InputError
-from lablag.live.mqtt.settings import MqttSection
+from lablag.live.mqtt.settings import MOST_SUBSCRIPTIONS, MqttSection
 from lablag.options.connections import revealed
 
 MOST_BYTES = 2**20
-MOST_SUBSCRIPTIONS = 50  # AWS allows no more on a connection
-_TOPICS_A_REQUEST = 8  # or in a request
+_TOPICS_A_REQUEST = 8  # AWS allows no more
 _MOST_WAITING = 50_000
 _ANSWER_S, _FAREWELL_S = 10, 1
 

@@ -74,7 +74,7 @@ class MqttConnection:
     async def _results(self) -> None:
         """Run one session that takes lab results."""
         async with BrokerClient(self.settings, f"{self._identifier}-lab", "lasting").connected() as client:
-            await client.subscribe(self._intake.result_topics)
+            await client.subscribe(self.settings.result_topics(self.service.config.sensors))
             await asyncio.to_thread(self.service.links.report, "mqtt results", None)
             await client.receive(self._intake.take_results, every_s=1)
 

@@ -85,7 +85,7 @@ class GatewayReader:
         whole = _JSON.validate_json(payload)
         if (records := _search(settings.records, whole) if settings.records else whole) is None and settings.records:
             raise InputError(f"It has nothing at {settings.records!r}.")
-        if not isinstance(records, list):
+        if not (isinstance(records, list) and (settings.records or all(isinstance(one, dict) for one in records))):
             records = [records]
         return [one for record in records for one in self._read_record(topic, record, whole)]
 

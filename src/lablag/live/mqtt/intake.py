@@ -46,7 +46,6 @@ class MessageIntake:
         self._periodic = [one for one in readers if not one.settings.on_change]
         self._on_change = [one for one in readers if one.settings.on_change]
         self._sensors = {f"{settings.prefix}/results/{name}": name for name in service.config.sensors}
-        self.result_topics = dict.fromkeys(self._sensors, 1)
         self.brought = {tag for one in readers for tag in one.settings.tags}
         self.trouble: str | None = None  # with the latest message that could not be used
 

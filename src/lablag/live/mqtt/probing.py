@@ -29,8 +29,8 @@ async def probe(request: ProbeRequest) -> ProbeFindings:
     client = BrokerClient(settings, f"lablagcheck{secrets.token_hex(6)}", "clean")
     try:
         async with client.connected():
-            results = [f"{settings.prefix}/results/{name}" for name in request.config.sensors if settings.own_topics]
-            for topics in (settings.reading_topics(), listener.network.topics(), dict.fromkeys(results, 1)):
+            results = settings.result_topics(request.config.sensors)
+            for topics in (settings.reading_topics(), listener.network.topics(), results):
                 try:
                     await client.subscribe(topics)
                 except OSError as error:

@@ -3,6 +3,7 @@
 import re
 import ssl
 from collections import Counter
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 import jmespath
@@ -14,6 +15,8 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from lablag.live.mqtt.sparkplug_settings import SparkplugSection
 from lablag.options.connections import ConfigSection, LoginSection, RelativePath
 from lablag.options.values import Duration
+
+MOST_SUBSCRIPTIONS = 50  # AWS allows no more on a connection
 
 
 def _check_topic(topic: str) -> str:
@@ -164,6 +167,11 @@ class MqttSection(LoginSection):
             covering = (one for one in self.filters if not qos and topic_matches_sub(one, topic))
             subscriptions.setdefault(next(covering, topic), qos)
         return subscriptions
+
+    def result_topics(self, sensors: Collection[str]) -> dict[str, int]:
+        """Give the QoS of each topic that brings lab results or, for more than a broker may allow, of one filter."""
+        names = sensors if len(sensors) <= MOST_SUBSCRIPTIONS else ["+"]
+        return {f"{self.prefix}/results/{name}": 1 for name in names if self.own_topics}
 
     def tls_context(self) -> ssl.SSLContext | None:
         """Make a TLS context that checks the broker's certificate and name, or give None without TLS."""

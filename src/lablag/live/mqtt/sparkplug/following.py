@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lablag._utils.errors import InputError, suggest
-from lablag.live.mqtt.client import MOST_SUBSCRIPTIONS, Delivery
+from lablag.live.mqtt.client import Delivery
 from lablag.live.mqtt.gateways import TagValue
+from lablag.live.mqtt.settings import MOST_SUBSCRIPTIONS
 from lablag.live.mqtt.sparkplug.payloads import (
     BD_SEQ,
     MILLISECOND,
@@ -76,6 +77,7 @@ class NodeFollower:
         self._dead: set[str] = set()
         self._bd_seq: int | None = None
         self._born_at = 0  # by the node's clock
+        self._stragglers_until = 0.0
         self._expected: int | None = None
         self._waiting: dict[int, _Numbered] = {}
         self._digests: dict[int, int] = {}  # of the last message of each number
@@ -121,12 +123,14 @@ class NodeFollower:
 
     def _is_spent(self, number: int, one: _Numbered) -> bool:
         """Tell whether a message that is out of turn is a duplicate, or a straggler from before the last birth."""
-        return self._digests.get(number) == one.digest or 0 < one.payload.timestamp < self._born_at
+        is_straggler = one.arrived <= self._stragglers_until and 0 < one.payload.timestamp < self._born_at
+        return is_straggler or self._digests.get(number) == one.digest
 
     def _begin(self, birth: _Numbered) -> Iterator[Event]:
         """Start afresh at the node's birth. One that only answers a request leaves the values standing meanwhile."""
         bd_seq, self._born_at = find_metric(birth.payload.metrics, BD_SEQ), birth.payload.timestamp
-        if bd_seq != self._bd_seq or self.needs_birth:
+        self._stragglers_until = birth.arrived + self._reorder_s
+        if bd_seq != self._bd_seq:
             yield from self._lose_all("it has not finished its birth")
         self._due_again = {device: birth.arrived + max(self._reorder_s, 1) for device in self.tags if device}
         ahead = {number: one for number, one in self._waiting.items() if one.payload.timestamp >= self._born_at > 0}
