@@ -7,12 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pi_stand_in import PiStandIn, write_authority
 
 from lablag import InputError
 from lablag.historians.opening import open_source
 from lablag.historians.pi import client
 from lablag.historians.source import SourceUnavailableError
+from pi_stand_in import PiStandIn, write_authority
 
 SECRET = "s3cret-Word"
 BASIC, BEARER = {"username": r"PLANT\ana", "password": {"env": "PI_SECRET"}}, {"token": {"env": "PI_SECRET"}}

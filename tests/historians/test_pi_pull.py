@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from pi_stand_in import PiStandIn
 from pyarrow import parquet
 
 import lablag
@@ -18,6 +17,7 @@ from lablag.historians.pi.writing import PiWriter
 from lablag.historians.pulling import retrying
 from lablag.historians.source import SourceUnavailableError
 from lablag.readers.sources.pulled import PulledDetails
+from pi_stand_in import PiStandIn
 
 PROCESS, LAB, _ = linear_plant(steps=600)
 PROCESS = PROCESS.round(6)

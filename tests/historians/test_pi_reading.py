@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pytest
-from pi_stand_in import PiStandIn, stamp_text
 
 from lablag import InputError
 from lablag.historians.opening import open_source
 from lablag.historians.source import RECORDED, PresentValue, SourceTag, SourceUnavailableError
+from pi_stand_in import PiStandIn, stamp_text
 
 START, SECOND = pd.Timestamp("2024-03-10T00:00Z").value, 10**9
 END = START + 86_400 * SECOND

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from pi_stand_in import PiStandIn
 
 from lablag import InputError
 from lablag.historians.pi.settings import PiSettings
 from lablag.historians.pi.writing import PiWriter
 from lablag.historians.source import SourceUnavailableError
+from pi_stand_in import PiStandIn
 
 T = 1_700_000_000_123_456_700
 

@@ -3,9 +3,9 @@
 import json
 
 import pandas as pd
-from pi_stand_in import PiStandIn
 
 import lablag
+from pi_stand_in import PiStandIn
 from plant_site import PROCESS, write_site
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from pi_stand_in import PiStandIn
 from playwright.sync_api import expect
 from web_browser import MARKUP, launched, needs_chromium, opened
 from workbench_site import QUICK, workbench, write_plant
@@ -17,6 +16,7 @@ from workbench_site import QUICK, workbench, write_plant
 import lablag
 import lablag.plants
 from page_checks import page_faults
+from pi_stand_in import PiStandIn
 
 REAL = Path(__file__).parents[3] / "shared" / "exports" / "real"
 LONG = 300_000  # milliseconds, for a fit
@@ -230,6 +230,7 @@ def test_the_demo_plant_from_a_missed_tag_to_a_replay(browser, tmp_path):
 def test_a_flowsheet_gets_its_energy_advice(browser, tmp_path):
     with workbench(tmp_path) as bench, opened(browser, bench.address) as page:
         press(page, "Open a spray dryer, for energy advice")
+        expect(page.locator("#as-read")).to_be_visible(timeout=LONG)
         go(page, "Fit")
         press(page, "Fit")
         page.get_by_role("link", name="Run 1").click(timeout=LONG)

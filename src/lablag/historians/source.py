@@ -30,6 +30,10 @@ class SourceUnavailableError(InputError):
     """A source could not be reached, or broke off. Trying again may help. The message holds no secret."""
 
 
+class LoginRefusedError(InputError):
+    """A source refused the user or the secret. Trying again soon could lock the account."""
+
+
 class SourceSettings(LoginSection):
     """What every source's settings have: its address, a login, and the authority that vouches for it."""
 

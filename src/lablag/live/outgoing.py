@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NoReturn
 
 from lablag._utils.errors import InputError, some
+from lablag.historians.source import LoginRefusedError
 from lablag.journal.store import JournalError
 from lablag.live.links import ConnectionMonitor
 from lablag.live.tasks import race
@@ -13,6 +14,7 @@ from lablag.live.tasks import race
 Session = Callable[[], Coroutine[Any, Any, None]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
+_AFTER_A_REFUSED_LOGIN_S = 600  # a domain locks an account after a few wrong passwords in a row
 
 
 async def keep_connected(
@@ -27,6 +29,8 @@ async def keep_connected(
         except (OSError, InputError, JournalError, expected) as error:
             fault = "the server does not answer" if isinstance(error, TimeoutError) else str(error)[:300]
             await asyncio.to_thread(links.report, name, fault or type(error).__name__, list(tags))
+            if isinstance(error, LoginRefusedError):
+                await asyncio.sleep(_AFTER_A_REFUSED_LOGIN_S)
         except Exception as error:  # its text is not known to be free of secrets
             await asyncio.to_thread(links.report, name, f"failed with {type(error).__name__}", list(tags))
         if time.monotonic() - started > 4 * _LONGEST_PAUSE_S:

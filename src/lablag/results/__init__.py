@@ -17,7 +17,9 @@ from lablag.results.commissioning import CheckedTag as CheckedTag
 from lablag.results.commissioning import ServiceCheck as ServiceCheck
 from lablag.results.comparison import ComparedMethod as ComparedMethod
 from lablag.results.comparison import ComparisonResult as ComparisonResult
+from lablag.results.comparison import RefitResult as RefitResult
 from lablag.results.comparison import TargetComparison as TargetComparison
+from lablag.results.comparison import TargetRefit as TargetRefit
 from lablag.results.export import ExportResult as ExportResult
 from lablag.results.export import Footprint as Footprint
 from lablag.results.fleet import FleetResult as FleetResult
@@ -29,8 +31,6 @@ from lablag.results.inspection import InspectedPeriod as InspectedPeriod
 from lablag.results.inspection import InspectedTag as InspectedTag
 from lablag.results.inspection import InspectionResult as InspectionResult
 from lablag.results.pull import PullResult as PullResult
-from lablag.results.refit import RefitResult as RefitResult
-from lablag.results.refit import TargetRefit as TargetRefit
 from lablag.results.scores import RelativeError as RelativeError
 from lablag.results.scores import Scores as Scores
 from lablag.results.scores import Standing as Standing

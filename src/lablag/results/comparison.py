@@ -1,8 +1,8 @@
-"""The keys of a comparison of methods or sensors."""
+"""The keys of a comparison of methods or sensors, and of a challenger with the present sensor."""
 
 from typing import TypedDict
 
-from lablag.results.scores import RelativeError, Scores
+from lablag.results.scores import JudgedRun, RelativeError, Scores
 
 
 class ComparedMethod(Scores):
@@ -32,3 +32,19 @@ class ComparisonResult(TypedDict):
     targets: dict[str, TargetComparison]
     dropped: dict[str, str]
     notes: list[str]
+
+
+class TargetRefit(JudgedRun):
+    """The challenger beside the present sensor, on one target's newest results."""
+
+    scores: dict[str, Scores]  # of "challenger" and "present"
+    ratio: float
+    range: list[float]
+
+
+class RefitResult(TypedDict):
+    """What `lablag.refit` gives beside the challenger."""
+
+    better: bool
+    held_out_after: str
+    targets: dict[str, TargetRefit]

@@ -13,7 +13,7 @@ import httpx
 
 from lablag._utils.errors import InputError
 from lablag.historians.pi.settings import PiSettings
-from lablag.historians.source import SourceUnavailableError
+from lablag.historians.source import LoginRefusedError, SourceUnavailableError
 from lablag.options.connections import revealed
 
 type Json = dict[str, Any]
@@ -186,7 +186,7 @@ class PiClient:
             offered = reply.headers.get("WWW-Authenticate", "").lower()
             if "negotiate" in offered and "basic" not in offered and "bearer" not in offered:
                 return InputError(f"{root} takes only Kerberos. Ask its administrator to allow Basic or bearer too.")
-            return InputError(f"{root} refused the sign-in. Check the username and password, or the token.")
+            return LoginRefusedError(f"{root} refused the sign-in. Check the username and password, or the token.")
         if status == httpx.codes.FORBIDDEN:
             return InputError(f"{root} {answer}. Ask its administrator for the right to do this.")
         if 300 <= status < 400:

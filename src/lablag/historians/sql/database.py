@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from lablag._utils.errors import InputError
-from lablag.historians.source import SourceUnavailableError
+from lablag.historians.source import LoginRefusedError, SourceUnavailableError
 from lablag.historians.sql.settings import DatabaseSettings
 from lablag.options.connections import revealed
 
@@ -22,6 +22,7 @@ _READ_ONLY = dict.fromkeys(("postgresql", "mysql", "mariadb", "oracle"), "SET TR
 _LASTING_REFUSAL = re.compile(
     r"password|certificate|does not exist|pg_hba|not support SSL|denied|login failed|invalid|unable to open", re.I
 )
+_REFUSED_LOGIN = re.compile(r"authentication failed|access denied|login failed|invalid username", re.IGNORECASE)
 _PASSING_STATES = ("08", "40", "53", "55P03", "57P")  # SQLSTATE: a lost connection, a conflict, no room, a shutdown
 _PASSING_WORDS = re.compile(r"locked|deadlock|timed? ?out", re.IGNORECASE)
 # A server that vanishes without a word is given up after a minute.
@@ -110,6 +111,8 @@ class SqlDatabase:
             lost = getattr(error, "connection_invalidated", False) or _PASSING_WORDS.search(text)
             lost = lost or (self._settings.is_postgresql and type(cause).__name__ == "OperationalError")
             passing = state.startswith(_PASSING_STATES) if state else bool(lost)
+        if not connected and _REFUSED_LOGIN.search(text):
+            return LoginRefusedError(f"{self.name}: {text}. {remedy}")
         if passing:
             return SourceUnavailableError(f"{self.name}: {text}. Check that the server can be reached.")
         return InputError(f"{self.name}: {text}. {remedy}")
