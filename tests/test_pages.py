@@ -34,7 +34,7 @@ def test_infinity_is_a_gap_in_a_plot():
 
 
 def test_a_plot_is_strict_json_whatever_its_figure_holds(tmp_path):
-    scores = {"rmse": 1.0, "mae": 1.0, "r2": 0.5, "baseline": True}
+    scores = {"rmse": 1.0, "mae": 1.0, "r2": 0.5, "baseline": True, "coverage": None, "seconds": None}
     methods = [
         scores | {"method": "best", "against": {}},
         scores

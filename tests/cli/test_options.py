@@ -11,19 +11,21 @@ from lablag.cli import app
 from lablag.options.settings import Settings
 
 SCHEMA = lablag.options_schema()
+SOURCES = {"source", "lab_source"}  # tables, which only a settings file can hold
 
 
 def test_fit_takes_every_option_as_the_schema_spells_it():
     spellings = {one.name: "/".join(one.opts[:1] + one.secondary_opts) for one in app.commands["fit"].params}
     assert spellings.keys() >= Settings.model_fields.keys()
-    assert all(spellings[name] == one.get("x-flag", name) for name, one in SCHEMA["properties"].items())
+    flags = {name: one.get("x-flag", name) for name, one in SCHEMA["properties"].items() if name not in SOURCES}
+    assert flags.items() <= spellings.items()
     assert [spellings[name] for name in ("tags", "derived", "select")] == ["--tag", "--derive", "--select/--no-select"]
 
 
 def test_the_schema_holds_what_a_form_needs(run):
     assert json.loads(run("schema").out) == SCHEMA and "$ref" not in json.dumps(SCHEMA, allow_nan=False)
     properties = SCHEMA["properties"]
-    assert properties.keys() == {*Settings.model_fields, "files", "lab", "output"}
+    assert properties.keys() == {*Settings.model_fields, "files", "lab", "output", *SOURCES}
     for one in properties.values():
         assert (
             one["title"] and one["description"].endswith(".") and one["type"] and one["x-group"] in SCHEMA["x-groups"]

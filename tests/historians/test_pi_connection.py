@@ -11,7 +11,7 @@ import pytest
 from lablag import InputError
 from lablag.historians.opening import open_source
 from lablag.historians.pi import client
-from lablag.historians.source import SourceUnavailableError
+from lablag.historians.source import LoginRefusedError, SourceUnavailableError
 from pi_stand_in import PiStandIn, write_authority
 
 SECRET = "s3cret-Word"
@@ -65,9 +65,9 @@ def test_a_wrong_authority_is_refused_before_anything_is_sent(pi, tmp_path):
 def test_a_refused_sign_in_is_not_tried_again_and_a_renewed_token_is_read(pi, monkeypatch):
     pi.token = "renewed"
     with opened(pi, **BEARER) as source:
-        with pytest.raises(InputError, match="refused the sign-in") as caught:
+        with pytest.raises(LoginRefusedError, match="refused the sign-in"):
             source.present(["A"])
-        assert (type(caught.value), len(pi.requests)) == (InputError, 1)
+        assert len(pi.requests) == 1
         monkeypatch.setenv("PI_SECRET", "renewed")
         assert source.present(["A"])["A"].value == 1.5
 

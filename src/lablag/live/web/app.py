@@ -23,10 +23,10 @@ def make_app(service: Service, settings: HttpSection, token: str | None) -> Fast
     )
     add_routes(app, service)
     public = add_bundle(app, "lablag.live.web") | add_audit_route(app, service)
-    if token:
+    limits = {"most_bytes": settings.max_request_bytes, "per_second": settings.max_requests_per_second}
+    add_guards(app, public, host=settings.host, token=token, **limits)
+    if token:  # last of all, since a new route makes FastAPI write its description afresh
         description = app.openapi()
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         description["security"] = [{"token": []}]
-    limits = {"most_bytes": settings.max_request_bytes, "per_second": settings.max_requests_per_second}
-    add_guards(app, public, host=settings.host, token=token, **limits)
     return app
