@@ -22,6 +22,7 @@
       if (box.left < edge.left - SLACK || box.right > edge.right + SLACK) return true;
       scrolls ||= !isPrinted && ["auto", "scroll"].includes(style.overflowY);
       if (!scrolls && (box.top < edge.top - 2 * SLACK || box.bottom > edge.bottom + 2 * SLACK)) return true;
+      if (around.matches(":modal")) break; // it lies over the page, so what holds it cannot cut it
     }
     return false;
   }
