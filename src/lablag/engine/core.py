@@ -164,6 +164,8 @@ class Engine(Stored, type_id="engine", version=2):
             part = trials.applied(steps if stop - start == count else steps[start:stop])
             trials.keep(part.times, part.as_read)
             history.append(part.times, part.values, part.working)
+            if part.begins_batch.any():
+                history.begin_batches(part.times[part.begins_batch])
             self.clock, start = int(part.times[-1]), stop
             for parts, estimates in zip(runs, self._estimate(part), strict=True):
                 parts.append(estimates)

@@ -34,7 +34,7 @@ class MemberState(Stored, type_id="member-state"):
     mode_gains: Floats = field(default_factory=_unused)  # (rows, modes, features): a mixture's regression for each mode
     mode_moments: Floats = field(default_factory=_unused)  # (rows, modes, features, features)
     mode_noise_ratio: Floats = field(default_factory=_unused)  # (rows, modes): recent squared errors over the usual
-    means: Floats = field(default_factory=_unused)  # (rows, states): of a compact model's Kalman filter
+    means: Floats = field(default_factory=_unused)  # (rows, states): of a compact or a batch model's own filter
     learned: Floats = field(default_factory=_unused)  # (rows, pairs of states): its covariance, less the prior's
     surprise: Floats = field(default_factory=_unused)  # (rows, 1): its last error if that was large, or 0
 

@@ -46,6 +46,9 @@ class Member(Stored, ABC):
         """Give its own columns as they stand before any result."""
         return MemberState()
 
+    def follow_batches(self, starts: Times) -> None:
+        """Take note of when the latest batches began."""
+
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         """Fill its own columns in `rows`. These may be rows that it has seen before, with other values."""
 

@@ -63,7 +63,11 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
 
     def _points(self, kernel: Kernel, windows: Floats, times: Times) -> Points:
         """Turn windows and their times into the kernel's inputs."""
-        return kernel.points(kernel.standardise(self.compressed(windows)), (times - self.origin) / self.interval)
+        return kernel.points(kernel.standardise(self.compressed(windows)), self._kernel_times(times))
+
+    def _kernel_times(self, times: Times) -> Floats:
+        """Put times on the kernel's clock."""
+        return (times - self.origin) / self.interval
 
     def _results(self, feedback: FeedbackState, rows: slice, generation: Generation) -> tuple[Points, Floats]:
         """Give these results as the kernel's inputs and their transformed values."""
@@ -92,7 +96,7 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
             self.relearner.pending = PendingRelearning(
                 feedback.dropped + len(feedback) - 1 + TAKES_EFFECT_AFTER,
                 self.compressed(feedback.windows[self.lag_spec][rows]),
-                (feedback.sampled[rows] - self.origin) / self.interval,
+                self._kernel_times(feedback.sampled[rows]),
                 feedback.value[rows],
             )
 

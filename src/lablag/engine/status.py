@@ -43,9 +43,11 @@ class Reason(IntFlag):
     HIGH_T2 = auto()
     HIGH_Q = auto()
     HELD_TOO_LONG = auto()
+    NO_BATCH = auto()
 
 
 _WORDS = {
+    Reason.NO_BATCH: "no batch is running",
     Reason.WARMING_UP: "warming up after a gap",
     Reason.EARLIER_FAULT: "an input was in doubt one dead time ago",
     Reason.HELD_TOO_LONG: "a failed input has been held too long",
@@ -60,7 +62,7 @@ _WORDS = {
     Reason.TRAINING_PERIOD: "training period",
     Reason.ALREADY_ESTIMATED: "already estimated",
 }
-_MAKE_IT_BAD = (Reason.MOST_TAGS_FAILED | Reason.NO_NUMBER | Reason.HELD_TOO_LONG).value
+_MAKE_IT_BAD = (Reason.MOST_TAGS_FAILED | Reason.NO_NUMBER | Reason.HELD_TOO_LONG | Reason.NO_BATCH).value
 
 
 def status_of(reasons: Ints) -> Ints:

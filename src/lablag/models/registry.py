@@ -65,7 +65,9 @@ class Method:
     brief: Mapping[str, Any] = field(default_factory=dict)  # a shorter schedule, for the backtest's folds
     brief_alone: bool = True  # False if that schedule misstates its error unless a blend averages it out
     final_only: tuple[str, ...] = ()  # settings that serve only the report, so the folds go without them
-    feedback: Literal["bias update", "conditioning", "kalman filter", "by mode", "lab only", "none"] = "bias update"
+    feedback: Literal["bias update", "conditioning", "kalman filter", "by mode", "change", "lab only", "none"] = (
+        "bias update"
+    )
     edges: tuple[int, ...] = BANDS
     most_tags: int = MOST_TAGS
     selects: Selects = "by trial"
@@ -232,6 +234,16 @@ METHODS = {
         listed=False,
     ),
 }
+BATCH_METHODS = {
+    "gp": _process("a Gaussian process with terms of each batch", listed=False, warped=False),
+    "gp-linear": _process(
+        "a linear Gaussian process with terms of each batch", listed=False, curved=False, warped=False
+    ),
+    "change": Method("the lasso on the change since the last result", "linear.Lasso", feedback="change", listed=False),
+    "change-trees": Method("boosted trees on that change", "trees.BoostedTrees", feedback="change", listed=False),
+}
+"""The members of the default blend, for a process that runs in batches."""
+
 LISTED = [name for name, method in METHODS.items() if method.listed]
 LAB_METHODS = [name for name in LISTED if METHODS[name].feedback != "none"]
 

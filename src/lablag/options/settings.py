@@ -62,6 +62,8 @@ _NOT_FOR_DUTIES += ["sample_window", "sample_time_error", "spectrum", "spectrum_
 _ONLY_FOR_NUMBERS = ["limits", "specification", "analyzer", "lab_error", "target_transform"]
 _NOT_FOR_DUTIES += [*_ONLY_FOR_NUMBERS[2:], "analyzer_delay"]
 
+_NOT_FOR_BATCHES = ("flowsheet", "analyzer", "ahead", "grades", "signs", "gains", "lab_inputs")
+
 _sensor = partial(Option, OptionGroup.SENSOR)
 _data = partial(Option, OptionGroup.DATA)
 _selection = partial(Option, OptionGroup.SELECTION)
@@ -248,6 +250,15 @@ class Settings(ReadingOptions):
     them: later steps that fail are `bad`, with no estimate, and their results are not used. Where the tag has no
     reading, its last one decides.
     """
+
+    batch: Annotated[str | None, _data("COLUMN")] = None
+    """The column that names each row's batch.
+
+    See [Batches](batches.md).
+    """
+
+    phase: Annotated[str | None, _data("COLUMN")] = None
+    """The column that names the phase of the batch, in words or numbers."""
 
     sample_window: Annotated[Duration | None, _data("DURATION", example="8h")] = None
     """A composite sample's span, which ends at its stamp."""
@@ -456,6 +467,14 @@ class Settings(ReadingOptions):
             raise ValueError(
                 f"{tag!r} has both a sign and a gain. Give only the gain, such as {tag}=0: for a positive one"
             )
+        if self.phase and not self.batch:
+            raise ValueError("a phase belongs to a batch. Name the column of batches with --batch")
+        for name in (name for name in _NOT_FOR_BATCHES if self.batch and getattr(self, name)):
+            raise ValueError(f"{name!r} does not go with batches. Leave it out")
+        if self.batch and self.is_compact:
+            raise ValueError("a compact sensor cannot follow batches. Choose another method")
+        if self.batch and self.batch in (*self.target, *self.exclude, self.phase):
+            raise ValueError(f"the column of batches, {self.batch!r}, cannot also be a target, a phase or excluded")
         if self.spectrum_preprocessing and not self.spectrum:
             raise ValueError("there is no spectrum to preprocess. Name its columns with --spectrum")
         return self
@@ -502,7 +521,7 @@ class Settings(ReadingOptions):
 
     def leaves_out(self, tag: str) -> bool:
         """Tell whether a tag is kept from the models: by `tags` or `exclude`, or since it is an analyzer."""
-        is_named = tag in (*(self.tags or [tag]), *self.include)
+        is_named = tag in (*(self.tags or [tag]), *self.include, self.batch, self.phase)
         return tag in self.exclude or not is_named or tag in self.analyzer.values()
 
     @classmethod

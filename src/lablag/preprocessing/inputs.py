@@ -21,6 +21,7 @@ from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
 from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
+from lablag.timeline.batches import BatchClock, BatchSteps, RunningTotal
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula, FormulaMemory
 from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
@@ -48,6 +49,8 @@ class PreparedSteps:
     warming_up: Flags  # after a gap
     new_levels: Ints  # (steps, tags): the code of a level that training never saw, or 0
     held_too_long: Flags  # (steps, channels): a compact sensor has long had only its last good reading
+    begins_batch: Flags
+    between_batches: Flags
     channel_tags: Ints  # (channels,)
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
@@ -56,7 +59,7 @@ class PreparedSteps:
 
 
 @dataclass
-class InputPipeline(Stored, type_id="input-pipeline"):
+class InputPipeline(Stored, type_id="input-pipeline", version=2):
     """Validates readings, adds the derived tags, scales them, and imputes those that have failed."""
 
     measured: tuple[Tag, ...]
@@ -75,6 +78,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
     # For each tag, the code of the new level that it is at, or 0. None where no lab could teach a new level's effect.
     new_levels: Ints | None = field(default=None, metadata=STATE)
     formula_memory: FormulaMemory = field(default_factory=dict, metadata=STATE)
+    batches: BatchClock | None = None
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
@@ -97,7 +101,12 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
         The `results` of each target tell true moves from faults. `stepped` is as for `InputChecks.learn`.
         """
-        normal = running(steps, sampled)
+        clock, batches = None, None
+        if settings.batch:  # a batch's own start and end look like a shutdown
+            clock = BatchClock.of(steps, settings.batch, sampling.period)
+            batches, values = clock.push(steps.times, steps.values)
+            steps, stepped = replace(steps, values=values), True
+        normal = running(steps, sampled) if batches is None else batches.is_running
         wavelengths, analyzers = (
             _begun(steps, names, normal) for names in (steps.spectrum, settings.analyzer.values())
         )
@@ -109,7 +118,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
         needed = {name for formula in formulas for name in formula.tags} | {*settings.condition_tags, *wavelengths}
-        needed.update(analyzers)
+        needed.update(analyzers, filter(None, [settings.batch]))
         steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
         if not steps.tags:
             raise InputError(
@@ -121,19 +130,24 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         checked = checks[0].push(steps.times, steps.values)
         # An analyzer's own faults must not spread, so it is neither a witness nor a stand-in for another tag.
         apart, monitor, repairs = np.isin(steps.names, analyzers), None, list[Repair]()
-        if not settings.is_compact:  # a controller cannot hold the monitor
+        # A controller cannot hold the monitor, and the tags of a batch do not keep to one relation.
+        if not (settings.is_compact or settings.batch):
             monitor, repairs = InstrumentMonitor.watching(
                 steps, checked, checks[0].limits, normal, stepped=stepped, apart=apart
             )
         formulas = [
             formula for formula in formulas if varies(_derive([formula], steps.tags, checked, steps.times)[normal, 0])
         ]
+        if clock:
+            clock.column = steps.names.index(str(settings.batch))
+            formulas += _running_totals(steps, settings)
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         memory: FormulaMemory = {}
         if formulas:
-            values = _derive(formulas, steps.tags, checked, steps.times, memory, sampling.gap)
+            values = _derive(formulas, steps.tags, checked, steps.times, memory, sampling.gap, batches)
             derived = replace(steps, values=values, tags=tags[len(steps.tags) :])
             checks.append(InputChecks.learn(derived.rows(normal), sampling, settings, stepped=stepped))
+            checks[1].limits = checks[1].limits.lifted(np.array([isinstance(one, RunningTotal) for one in formulas]))
             checked = checked.beside(checks[1].push(steps.times, derived.values))
         channels = Channels.learn(
             tags, checked, normal, sampling.period, np.flatnonzero(apart), holds=settings.is_compact
@@ -141,21 +155,23 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         start = int(steps.times[0])
         health = np.zeros(len(tags), np.int8), np.full(len(tags), start)
         inputs = cls(steps.tags, tuple(formulas), sampling, checks, channels, start, start, *health, monitor)
-        inputs.analyzers, inputs.formula_memory = tuple(np.flatnonzero(apart).tolist()), memory
+        inputs.analyzers, inputs.formula_memory, inputs.batches = tuple(np.flatnonzero(apart).tolist()), memory, clock
         if wavelengths:
             inputs.spectrum = np.flatnonzero(np.isin(steps.names, wavelengths))
             inputs.spectrum_steps = tuple(settings.spectrum_preprocessing)
         if results and monitor and any(tag.levels for tag in steps.tags):
             inputs.new_levels = np.zeros(len(steps.tags), np.int64)
-        inputs._warming_up(steps.times, checked.working)
+        inputs._warming_up(steps.times, inputs._working(checked, batches), bool(batches) and batches.is_first)
         for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
             inputs._in_that_state_since(steps.times[rows], checked.faults[rows])
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
         values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
-        working, faults = checked.working, checked.faults
+        working, faults = inputs._working(checked, batches), checked.faults
         del checked, blocks  # they are several times the size of the history
         inputs.mend_all(values, repairs)
         history = History.of(sampling, steps.times, values, working)
+        if batches:
+            history.begin_batches(steps.times[batches.is_first])
         if results and monitor and (as_read := inputs._as_read_in_training(steps, faults)):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
@@ -180,6 +196,7 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             since=np.full_like(self.since, time),
             new_levels=None if self.new_levels is None else np.zeros_like(self.new_levels),
             formula_memory={},
+            batches=self.batches and replace(self.batches, name=0.0),
         )
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
@@ -205,13 +222,15 @@ class InputPipeline(Stored, type_id="input-pipeline"):
 
     def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
+        batches, readings = self.batches.push(times, readings) if self.batches else (None, readings)
         readings, new_levels = self._without_new_levels(self.preprocessed(readings))
         checked, channels = self.checks[0].push(times, readings), self.channels
         departures = np.zeros((len(times), len(self.tags)))
         unchecked = replace(checked, last_good=checked.last_good.copy(), faults=checked.faults.copy())
         repairs = self.monitor.push(readings, checked, departures) if self.monitor else []
         if self.formulas:
-            derived = _derive(self.formulas, self.measured, checked, times, self.formula_memory, self.sampling.gap)
+            memory = self.formula_memory
+            derived = _derive(self.formulas, self.measured, checked, times, memory, self.sampling.gap, batches)
             checked = checked.beside(self.checks[1].push(times, derived))
         values, variance, lasting = channels.impute(checked)
         doubts = variance, lasting, self._as_read(unchecked, checked), departures[:, channels.tag] / channels.scale
@@ -221,10 +240,18 @@ class InputPipeline(Stored, type_id="input-pipeline"):
             is_new &= checked.faults == 0
             values = np.where(is_new[:, channels.tag], channels.mean, values)
             checked.faults[is_new], new_levels = Fault.NEW_LEVEL, new_levels * is_new[:, : len(self.measured)]
-        health, working = (checked.faults, self._in_that_state_since(times, checked.faults)), checked.working
-        warming_up, held = self._warming_up(times, working), self._held_too_long(checked)
-        steps = PreparedSteps(times, values, *doubts, *health, working, warming_up, new_levels, held, channels.tag)
-        return steps, repairs
+        health = checked.faults, self._in_that_state_since(times, checked.faults)
+        working, never = self._working(checked, batches), np.zeros(len(times), bool)
+        place = (batches.is_first, ~batches.is_running) if batches else (never, never)
+        flags = working, self._warming_up(times, working, place[0]), new_levels, self._held_too_long(checked), *place
+        return PreparedSteps(times, values, *doubts, *health, *flags, channels.tag), repairs
+
+    def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
+        """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""
+        if not (batches and self.batches):
+            return checked.working
+        counted = np.delete(np.arange(len(self.measured)), self.batches.column)
+        return CheckedReadings(*(part[:, counted] for part in vars(checked).values())).working & batches.is_running
 
     def _held_too_long(self, checked: CheckedReadings) -> Flags:
         """Flag the channels (steps, channels) that have been held at their last good reading for too many steps."""
@@ -292,10 +319,10 @@ class InputPipeline(Stored, type_id="input-pipeline"):
         """Count each tag's steps with each kind of fault."""
         return count_faults(faults, [tag.name for tag in self.tags])
 
-    def _warming_up(self, times: Times, working: Flags) -> Flags:
-        """Flag the first steps after a gap, whose windows are not yet whole."""
+    def _warming_up(self, times: Times, working: Flags, begins_batch: Flags | bool = False) -> Flags:
+        """Flag the first steps after a gap, whose windows are not yet whole. A new batch has no past to miss."""
         last_step = np.maximum.accumulate(np.concatenate([[self.last_step], np.where(working, times, self.last_step)]))
-        resumed = working & (times - last_step[:-1] > self.sampling.gap)
+        resumed = working & np.logical_not(begins_batch) & (times - last_step[:-1] > self.sampling.gap)
         warm_at = np.maximum.accumulate(np.where(resumed, times + WARM_UP_STEPS * self.sampling.period, self.warm_at))
         self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
         return times < warm_at
@@ -313,8 +340,22 @@ def _derive(
     times: Times | None = None,
     memory: FormulaMemory | None = None,
     gap: int = 2**62,
+    batches: BatchSteps | None = None,
 ) -> Floats:
-    """Compute the derived tags. Each is missing while a tag that it reads has failed."""
+    """Compute the derived tags. Each is missing while a tag that it reads has failed, but a total counts on."""
     working = np.where(has_failed(checked.faults), np.nan, checked.last_good)
-    columns = {tag.name: column for tag, column in zip(measured, working.T, strict=True)}
-    return np.column_stack([formula.evaluate(columns, times, memory, gap) for formula in formulas])
+    names, totals = [tag.name for tag in measured], batches and (batches.is_first, batches.elapsed)
+    columns, held = (dict(zip(names, values.T, strict=False)) for values in (working, checked.last_good))
+    return np.column_stack(
+        [
+            one.evaluate(held if isinstance(one, RunningTotal) else columns, times, memory, gap, totals)
+            for one in formulas
+        ]
+    )
+
+
+def _running_totals(steps: Readings, settings: Settings) -> list[RunningTotal]:
+    """List the batch's age, and the total of each number that the models see."""
+    apart = {*steps.spectrum, *settings.signs, *settings.gains}
+    names = [tag.name for tag in steps.tags if not (tag.levels or tag.name in apart or settings.leaves_out(tag.name))]
+    return [total for total in map(RunningTotal.of, [None, *names]) if total.name not in steps.names]

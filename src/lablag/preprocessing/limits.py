@@ -1,14 +1,14 @@
 """What is normal for each tag, learned from its own history."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from lablag._utils.arrays import Floats, Times, robust_std
+from lablag._utils.arrays import Flags, Floats, Times, robust_std
 from lablag._utils.errors import InputError
 from lablag._utils.threads import thread_map
 from lablag.storage.stored import Stored
@@ -41,6 +41,11 @@ class TagLimits(Stored, type_id="tag-limits"):
     def remote(self) -> tuple[Floats, Floats]:
         """The bounds that lie a tag's whole range beyond each end of that range."""
         return 2 * self.low - self.high, 2 * self.high - self.low
+
+    def lifted(self, tags: Flags) -> Self:
+        """Give limits under which no reading of some tags is frozen, a spike or out of range."""
+        ends = {"frozen_after": np.inf, "jump": np.inf, "floor": -np.inf, "ceiling": np.inf}
+        return replace(self, **{name: np.where(tags, end, getattr(self, name)) for name, end in ends.items()})
 
     @classmethod
     def learn(

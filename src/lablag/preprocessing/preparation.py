@@ -8,6 +8,7 @@ from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
+from lablag.preprocessing.batch_columns import check_batches, with_batch_columns
 from lablag.preprocessing.exclusions import (
     known_in_training,
     notes_on_rejected,
@@ -65,7 +66,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
     if readings is None or len(readings) < FEWEST_RESULTS:
         where = f"{readings.source}: {len(readings)} row(s)" if readings is not None else "No process readings"
         raise InputError(f"{where} are too few. A sensor needs at least {FEWEST_RESULTS}; export a longer period.")
-    readings, skipped = without_skipped_readings(readings, settings)
+    readings, skipped = without_skipped_readings(with_batch_columns(readings, settings), settings)
     data = TrainingData(readings, int(readings.times[-1]), notes=[*readings.notes, *unseen, *skipped])
     data.files = {"process": readings.source} | ({"lab": sources.lab_source} if sources.lab_source else {})
     data.lab_errors = sources.lab_errors | settings.lab_error
@@ -82,6 +83,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
         _reject_results(name, data, settings)
     _make_steps(data, settings)
     _leave_out(data, settings)
+    data.notes += check_batches(data.steps, data.usable_results, settings)
     for name, (_, high) in settings.dead_times.items():
         if high.value > min(data.now - data.steps.times[0], _LONGEST_DEAD_TIME * data.sampling.period):
             raise InputError(

@@ -36,6 +36,7 @@ def screen_tags(
     """Set aside the columns that are useless or unwanted, and look for leaks among the others."""
     check_names(readings, settings)
     needed = {*check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
+    needed.update(filter(None, [settings.batch]))
     wavelengths = set(spectrum_columns(readings.tags, settings.spectrum)) - set(settings.exclude)
     empty = {
         name for name in (*wavelengths, *settings.analyzer.values()) if np.isnan(readings.only([name]).values).all()
@@ -55,9 +56,11 @@ def screen_tags(
             dropped[name] = why
         else:
             kept.append(name)
-    leaks = {name: _IN_LAB_FILE for name in kept if name in lab_columns}
+    leaks = {name: _IN_LAB_FILE for name in kept if name in lab_columns and name != settings.batch}
     for target, own in results.items():
-        leaks |= find_leaks(readings, [name for name in kept if name not in wavelengths], target, own)
+        leaks |= find_leaks(
+            readings, [name for name in kept if name not in (*wavelengths, settings.batch)], target, own
+        )
     return TagScreening(kept, dropped, needed, wavelengths, leaks)
 
 

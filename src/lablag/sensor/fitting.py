@@ -82,7 +82,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         notes=data.notes + _notes_on_training(engine, backtests, data),
         record=record,
         files=data.files,
-        shutdowns=_shutdowns(data),
+        shutdowns=[] if settings.batch else _shutdowns(data),
     )
 
 
@@ -113,6 +113,8 @@ def _fault_history(inputs: InputPipeline, steps: Readings, settings: Settings) -
     """Date each measured tag's faults in the training period, with the limits that training learned."""
     inputs = inputs.restarted(int(steps.times[0]), settings, steps.zone)
     steps = steps.only([tag.name for tag in inputs.measured])
+    if inputs.batches:
+        steps = replace(steps, values=inputs.batches.push(steps.times, steps.values)[1])
     faults = faults_in(replace(steps, values=inputs.preprocessed(steps.values)), inputs.checks[0], inputs.monitor)
     return {
         name: summed_up(without_skipped_steps(own), steps.times, steps.zone)

@@ -90,6 +90,10 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         Learn only from what was known by this time, and leave later data unseen for predict and audit.
     keep_when : str or list, optional
         Use only steps where a condition holds, such as 'feed > 80'.
+    batch : str, optional
+        The column that names each row's batch.
+    phase : str, optional
+        The column that names the phase of the batch, in words or numbers.
     sample_window : str or timedelta, optional
         A composite sample's span, which ends at its stamp.
     stamped_at : {"sample", "report"}, default "sample"
@@ -226,6 +230,8 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     skip: Sequence[str] | str | None = None
     train_until: str | date | None = None
     keep_when: Sequence[str] | str | None = None
+    batch: str | None = None
+    phase: str | None = None
     sample_window: str | timedelta | None = None
     stamped_at: Literal["sample", "report"] = "sample"
     stale_after: Mapping[str, str | timedelta] | None = None

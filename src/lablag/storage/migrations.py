@@ -18,6 +18,8 @@ def _backtest_with_ranges(fields: Fields) -> Fields:
 MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("energy-record", 1): lambda fields: fields | {"means": {}},
     ("engine", 1): lambda fields: fields | {"forecasters": []},
+    ("history", 1): lambda fields: fields | {"starts": None},
+    ("input-pipeline", 1): lambda fields: fields | {"batches": None},
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
     ("target-estimator", 1): lambda fields: fields | {"given": None},
     ("backtest", 1): _backtest_with_ranges,

@@ -1,11 +1,11 @@
-"""The functions of a formula that remember earlier steps: a dead time, and a filter of first order."""
+"""The functions of a formula that remember earlier steps: a dead time, a filter of first order, and a total."""
 
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import SECOND
 
@@ -43,3 +43,14 @@ def filtered(times: Times, values: Floats, duration: int, kept: EarlierValues) -
     states = np.array([*accumulate(moves, lambda old, move: old + move[0] * (move[1] - old), initial=series[0])])
     output[present] = states[len(kept.times) :]
     return output, EarlierValues(known[-1:], states[-1:])
+
+
+def totalled(
+    times: Times, values: Floats, is_first: Flags, elapsed: Ints, kept: EarlierValues
+) -> tuple[Floats, EarlierValues]:
+    """Integrate a series in hours, from zero at each step that `is_first`. A missing value adds nothing."""
+    areas = np.nan_to_num(values) * (elapsed / (3600 * SECOND))
+    # Each batch is summed in step order, so that the size of a block changes no bit of its totals.
+    runs = np.split(np.append(kept.values.sum(), areas), np.flatnonzero(is_first) + 1)
+    totals = np.concatenate([run.cumsum() for run in runs])[1:]
+    return totals, EarlierValues(times[-1:], totals[-1:])

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import DAY, parse_duration
-from lablag.timeline.dynamics import EarlierValues, filtered, lagged
+from lablag.timeline.dynamics import EarlierValues, filtered, lagged, totalled
 
 MOST_CHARACTERS = 300
 _LARGEST, _LONGEST_DAYS = 1e30, 30
@@ -133,11 +133,13 @@ class Formula(Stored, type_id="formula"):
         times: Times | None = None,
         memory: FormulaMemory | None = None,
         gap: int = 2**62,
+        batches: tuple[Flags, Ints] | None = None,
     ) -> Floats:
         """Compute the derived tag. It is NaN where an input is, and where it is undefined, as at a division by zero.
 
         Lags and filters go on from their `memory`, and update it. Without `times` the tags are taken to be steady.
-        A lag is missing where it reaches into a pause of more than `gap`.
+        A lag is missing where it reaches into a pause of more than `gap`. A running total needs `batches`: which
+        steps begin one, and the time that each stands for.
         """
         kept, places = {} if memory is None else memory, count()
 
@@ -150,6 +152,9 @@ class Formula(Stored, type_id="formula"):
             if times is None:
                 return operands[0]
             key, series = self.memory_key(next(places)), np.broadcast_to(operands[0], times.shape)
+            if batches and part.name == "total":
+                output, kept[key] = totalled(times, series, *batches, kept=kept.get(key, EarlierValues()))
+                return output
             apply = partial(lagged, gap=gap) if part.name == "lag" else filtered
             output, kept[key] = apply(times, series, part.duration, kept=kept.get(key, EarlierValues()))
             return output

@@ -7,8 +7,11 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.storage.stored import Stored
+from lablag.timeline.batches import start_of
 from lablag.timeline.steps import Sampling, covered
 from lablag.timeline.table import RollingTable
+
+_MOST_BATCHES = 10_000  # more than the results in any memory or horizon come from
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,18 @@ class _Integrals(RollingTable):
 
 
 @dataclass
-class History(Stored, type_id="history"):
+class History(Stored, type_id="history", version=2):
     """The recent steps, from which windows are built.
 
     A step stands for the time since the one before it, so a lag is a duration and not a count of rows. A window that
-    reaches into a gap, or back before the first step, sees the step that ended the gap.
+    reaches into a gap, or back before the first step, sees the step that ended the gap. One that
+    reaches back before its batch sees that batch's first step.
     """
 
     sampling: Sampling
     steps: StepTable
     origin: Floats  # the running integral at the oldest step kept
+    starts: Times | None = None  # of the latest batches, if the process runs in batches
 
     def __post_init__(self) -> None:
         self._integrals = _Integrals(0, self.origin[None][: len(self.steps)])
@@ -88,6 +93,10 @@ class History(Stored, type_id="history"):
         steps, rows = self.steps, self.steps.grow(len(times))
         steps.times[rows], steps.values[rows], steps.working[rows] = times, values, working
         self._integrate()
+
+    def begin_batches(self, starts: Times) -> None:
+        """Take note of the first steps of more batches."""
+        self.starts = starts if self.starts is None else np.append(self.starts, starts)[-_MOST_BATCHES:]
 
     def rewrite(self, rows: slice, channels: Flags, values: Floats) -> None:
         """Put other values in some channels of earlier steps."""
@@ -146,6 +155,8 @@ class History(Stored, type_id="history"):
         lags = np.array(edges[::-1])
         bounds = times[:, None] - lags * self.sampling.period
         covering = np.minimum(self.times.searchsorted(bounds), steps[:, None])
+        if self.starts is not None:
+            covering = np.maximum(covering, self.times.searchsorted(start_of(self.starts, self.times[steps]))[:, None])
         cells = covering if channels is None else (covering[..., None], channels)
         values, overshoot = self.steps.values[cells], (self.times[covering] - bounds) / self.sampling.period
         sums = self._integrals.sums[cells] - values * overshoot[..., None]

@@ -12,6 +12,7 @@ from lablag.engine.feedback import RECENT, latest_results
 from lablag.engine.grades import IntervalCensoredRegression
 from lablag.engine.members import with_lab_inputs
 from lablag.engine.target import Target
+from lablag.engine.trust.outliers import is_absurd
 from lablag.models.predictors import LinearPredictor
 from lablag.models.registry import BANDS, MOST_TAGS
 from lablag.selection.screening import strongest_channels
@@ -68,6 +69,8 @@ class Examples:
             )
             windows = history.sample_windows(results.sampled, target.sample_span, lag_spec)
             values[:] = target.transform(examples.censored_fit.values(windows, results.values))
+        elif history.starts is not None:  # a result far from its neighbours is usual where a batch begins
+            outlier[:] = is_absurd(values)
         else:
             outlier[rows] = training_outliers(values[rows], examples.windows(lag_spec))
         if knowledge.is_linear.any():

@@ -28,6 +28,7 @@ from lablag.training.lab.analyzer import calibrate
 from lablag.training.lab.transform import NONE, on_best_scale, with_formula
 from lablag.training.members import fit_members
 from lablag.training.sensitivity import campaigns_of, earlier_faults, sensitivity
+lazy from lablag.training.batches.members import fit_batch_members
 lazy from lablag.training.compact.fitting import fit_compact
 
 FEWEST_TO_FIT = 5  # results
@@ -50,6 +51,8 @@ def gather_examples(
     if transform not in (None, NONE):
         target = with_formula(target, transform, results.values)
     examples = Examples.gather(history, target, knowledge, results)
+    if settings.batch:  # its course is no skew, and a window that stops at its start has no long dead time
+        return examples
     if transform is None and not (target.grades or settings.gains):
         examples = on_best_scale(examples)
     return examples if find_method(settings.method).feedback == "lab only" else with_long_dead_times(examples, settings)
@@ -65,6 +68,8 @@ def train_estimator(
     inputs, faults = checked or (None, np.empty(0, np.int8))
     if settings.is_compact:
         examples, (lag_specs, members, diagnostics) = fit_compact(examples, settings, final=final)
+    elif settings.batch:
+        lag_specs, members, diagnostics = fit_batch_members(examples, settings, final=final)
     else:
         lag_specs, members, diagnostics = fit_members(examples, settings, final=final)
     history, target, spectrum = examples.history, examples.target, None

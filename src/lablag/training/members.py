@@ -56,7 +56,7 @@ def fit_members(
         data: Any = gather(lag_spec, lab_inputs=lab_inputs)
         data = (*data, examples.times) if name in processes else data
         forced = np.flatnonzero(examples.knowledge.included[list(lag_spec.channels)]).tolist()
-        estimator, stages = _trained(method, data, forced, settings, final=final)
+        estimator, stages = trained_model(method, data, forced, settings, final=final)
         if name in processes:
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             relearner = Relearner(estimator.learning_settings) if settings.relearn else None
@@ -89,7 +89,7 @@ def fit_members(
     return lag_specs, [member for member, _ in fitted], {member.name: learned for member, learned in fitted}
 
 
-def _trained(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
+def trained_model(method: Method, data: Any, forced: list[int], settings: Settings, *, final: bool) -> tuple[Any, Any]:
     """Fit a method's model, and give it with the stages of any pruning. `forced` channels are never pruned."""
     shortened = not final and (method.brief_alone or find_method(settings.method).members)
     chosen = {**(method.brief if shortened else {}), **settings.model}

@@ -53,7 +53,8 @@ def doubts(answer: JudgedEstimates, steps: PreparedSteps, feedback: FeedbackStat
     causes = {
         Reason.TAG_REMARK: faults.any(axis=1),
         Reason.TAG_FAULT: has_fault | is_unfamiliar,
-        Reason.MOST_TAGS_FAILED: ~steps.working,
+        Reason.MOST_TAGS_FAILED: ~steps.working & ~steps.between_batches,
+        Reason.NO_BATCH: steps.between_batches,
         Reason.HELD_TOO_LONG: is_held,
         Reason.WARMING_UP: steps.warming_up & (answer.gap_error > GAP_LIMIT * answer.deviation),
         Reason.LAB_OVERDUE: steps.times - feedback.newest[states] > target.overdue_after,

@@ -71,9 +71,9 @@ class GaussianProcess(WindowRegressor):
             Windows of readings in time order, each with its oldest step first. A plain table is one step.
         y : array-like of shape (samples,)
             The target. NaN marks an unlabelled row.
-        times : array-like of shape (samples,), optional
+        times : array-like of shape (samples,) or (samples, 2), optional
             Each row's time, in units of the usual interval between labelled rows. By default those rows are evenly
-            spaced.
+            spaced. A second column holds the start of each row's batch, and gives each batch terms of its own.
 
         Returns
         -------

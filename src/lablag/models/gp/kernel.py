@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Flags, Floats
 from lablag.models.predictors import flat
 from lablag.storage.stored import Stored
 
 _CLIP_DEVIATIONS = 15.0
 MAX_AGE = 40.0  # time scales; beyond this an exponential would only make slow subnormal numbers
 _BASELINE_BANDS = 2  # the oldest, which serve as a tag's baseline
+_LONGEST_BATCH = 1e4  # lab intervals
 _JITTER = 5e-6  # of the prior variance; covers decays computed in single precision
 
 
@@ -23,6 +24,8 @@ class KernelTerm(NamedTuple):
     size: float  # the prior's median variance, for a target of variance 1
     life: float = 0.0  # the prior's median time scale, in lab intervals; 0 for a term that never decays
     smooth: bool = False  # decays as a Matérn 5/2, not an exponential
+    in_batch: bool = False  # it joins only points of one batch
+    walks: bool = False  # as a random walk from that batch's start; its size is that of each lab interval
 
 
 TERMS = {
@@ -34,7 +37,14 @@ TERMS = {
     "slow bias": KernelTerm("none", 0.2, 150),
     "fast bias": KernelTerm("none", 0.05, 2),
     "smooth bias": KernelTerm("none", 0.03, 1.7, smooth=True),
+    "carried bias": KernelTerm("none", 0.02, 20),
+    "batch's offset": KernelTerm("none", 0.03, in_batch=True),
+    "batch's walk": KernelTerm("none", 0.005, in_batch=True, walks=True),
+    "batch's swing": KernelTerm("none", 0.03, 3, in_batch=True),
+    "batch's gains": KernelTerm("linear", 0.03, in_batch=True),
 }
+CONTINUOUS_TERMS = tuple(TERMS)[: tuple(TERMS).index("carried bias")]
+BATCH_TERMS = ("gains", "local gains", "curvature", *(name for name in TERMS if name not in CONTINUOUS_TERMS))
 
 
 @dataclass(frozen=True)
@@ -44,9 +54,11 @@ class Points:
     features: Floats  # (points, bands * tags)
     norms: Floats  # squared
     times: Floats  # in lab intervals
+    starts: Floats | None = None  # of their batches, likewise
 
     def __getitem__(self, rows: slice) -> Points:
-        return Points(self.features[rows], self.norms[rows], self.times[rows])
+        starts = None if self.starts is None else self.starts[rows]
+        return Points(self.features[rows], self.norms[rows], self.times[rows], starts)
 
 
 @dataclass(frozen=True)
@@ -70,9 +82,12 @@ class Kernel(Stored, type_id="gp-kernel"):
         return standard.clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS, out=standard)
 
     def points(self, standard: Floats, times: Floats) -> Points:
-        """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`."""
+        """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`.
+
+        For batches, `times` has a second column with the start of each row's batch.
+        """
         features = flat(band_mixing(len(self.relevances), self.smoothness, standard.dtype) @ self.weighted(standard))
-        return Points(features, np.vecdot(features, features), times)
+        return Points(features, np.vecdot(features, features), *np.atleast_2d(times.T))
 
     def weighted(self, standard: Floats) -> Floats:
         """Take each tag's baseline off standardised windows, and multiply each feature by its relevance."""
@@ -93,7 +108,10 @@ class Kernel(Stored, type_id="gp-kernel"):
     def variance(self, points: Points) -> Floats:
         """Give each point's prior variance, with noise."""
         slope, least = self._variance_by_norm
-        return slope * points.norms + least
+        if points.starts is None:
+            return slope * points.norms + least
+        walk = sum(size for name, size in self.variances.items() if TERMS[name].walks)
+        return slope * points.norms + least + walk * (_batch_ages(points) - 1)
 
     @cached_property
     def _variance_by_norm(self) -> tuple[float, float]:
@@ -127,6 +145,8 @@ class Kernel(Stored, type_id="gp-kernel"):
         ages = np.abs((a.times[:, None] - b.times).astype(np.float32)) * rates
         values = log_sizes - ages.clip(0, MAX_AGE, out=ages)
         parts = dict(zip(self.time_scales, zip(np.exp(values, out=values), ages, strict=True), strict=True))
+        if a.starts is not None and b.starts is not None:
+            parts |= self._within_batches(a, b, a.starts[:, None] == b.starts, parts)
         factors: dict[str, Any] = {}
         for name, (value, age) in parts.items():
             if TERMS[name].smooth:
@@ -138,11 +158,29 @@ class Kernel(Stored, type_id="gp-kernel"):
                 factors[TERMS[name].features] = factors.get(TERMS[name].features, 0) + a.norms.dtype.type(size)
         return factors, parts
 
+    def _within_batches(
+        self, a: Points, b: Points, is_same: Flags, parts: dict[str, tuple[Floats, Floats]]
+    ) -> dict[str, tuple[Floats, Floats]]:
+        """Give the value of each term that lives within one batch, with its age if it also decays."""
+        found, no_age = {}, np.zeros((), np.float32)
+        for name in (name for name in self.variances if TERMS[name].in_batch):
+            value, age = parts.get(name) or (a.norms.dtype.type(self.variances[name]), no_age)
+            if TERMS[name].walks:
+                value = value * np.minimum(_batch_ages(a)[:, None], _batch_ages(b)).astype(a.norms.dtype)
+            found[name] = value * is_same, age
+        return found
+
     @cached_property
     def _decay_parameters(self) -> Floats:
         """Give each decaying term's rate and log variance, in an array of shape (2, terms, 1, 1)."""
         pairs = [(1 / life, np.log(self.variances[name])) for name, life in self.time_scales.items()]
         return np.array(pairs, np.float32).T[..., None, None]
+
+
+def _batch_ages(points: Points) -> Floats:
+    """Give the time since each point's batch began, in lab intervals."""
+    assert points.starts is not None
+    return np.minimum(points.times - points.starts, _LONGEST_BATCH)
 
 
 def combine_terms(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:

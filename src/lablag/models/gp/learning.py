@@ -10,7 +10,15 @@ from scipy.linalg.lapack import dtrtri
 from scipy.special import expit
 
 from lablag._utils.arrays import Floats
-from lablag.models.gp.kernel import TERMS, Kernel, band_mixing, baseline_weights, combine_terms
+from lablag.models.gp.kernel import (
+    BATCH_TERMS,
+    CONTINUOUS_TERMS,
+    TERMS,
+    Kernel,
+    band_mixing,
+    baseline_weights,
+    combine_terms,
+)
 from lablag.models.gp.warp import Warp
 
 type Hyperparameters = dict[str, Floats]
@@ -95,7 +103,8 @@ def learn_process(
     # The tenth keeps an average over long lags, which hardly varies, from being scaled up without limit.
     scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
     scale[scale <= 1e-12 * np.abs(windows).max(axis=0)] = 1.0
-    terms = tuple(name for name, term in TERMS.items() if curved or term.features in ("none", "linear"))
+    offered = CONTINUOUS_TERMS if times.ndim == 1 else BATCH_TERMS
+    terms = tuple(name for name in offered if curved or TERMS[name].features in ("none", "linear"))
     family = KernelFamily(windows.mean(axis=0), scale, Warp.straight(y), terms, **switches)
     return learn_hyperparameters(family, windows, times, y, steps, block)
 
@@ -167,8 +176,9 @@ def loss_and_gradient(
             continue
         value, age = decays[name]
         by_size.append(np.vdot(by_term, value))
-        fall = age * age * (1 + age) / (3 + age * (3 + age)) if TERMS[name].smooth else age
-        by_life.append(np.vdot(by_term, value * fall))
+        if name in kernel.time_scales:
+            fall = age * age * (1 + age) / (3 + age * (3 + age)) if TERMS[name].smooth else age
+            by_life.append(np.vdot(by_term, value * fall))
 
     gradients = _feature_gradients(kernel, standard, (by_gram @ (2 * points.features)).reshape(standard.shape))
     gradients |= {

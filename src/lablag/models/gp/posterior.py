@@ -35,7 +35,7 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, capacity: int, level_variance: float = 1.0) -> None:
         self.kernel, self.count = kernel, 0
-        self._points = Points(np.zeros((capacity, kernel.relevances.size)), np.zeros(capacity), np.zeros(capacity))
+        self._points = Points(np.zeros((capacity, kernel.relevances.size)), *np.zeros((3, capacity)))
         self._inverse_factor = np.zeros((capacity, capacity))
         self._innovations = np.zeros(capacity)
         self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
@@ -109,6 +109,8 @@ class Posterior:
         self._inverse_factor[new, new], self._innovations[new] = inverse, inverse @ residuals
         self._points.features[new], self._points.norms[new] = points.features, points.norms
         self._points.times[new] = points.times
+        if self._points.starts is not None and points.starts is not None:
+            self._points.starts[new] = points.starts
         self._levels[old + 1 : new.stop + 1] = self._levels[old] + trust.shift.cumsum()
         self.count = new.stop
 
@@ -168,6 +170,6 @@ class ProcessPredictor(Predictor, type_id="gp-predictor"):
     def predict(self, windows: Floats) -> Floats:
         kernel, means = self.kernel, []
         for part in np.array_split(windows, len(windows) // 1024 + 1):
-            points = kernel.points(kernel.standardise(part), np.full(len(part), 1e30))
+            points = kernel.points(kernel.standardise(part), np.full((len(part), *self.times.shape[1:]), 1e30))
             means.append(self.warp.moments(*self._posterior.predict(points, np.full(len(part), len(self.y))))[0])
         return np.concatenate(means)

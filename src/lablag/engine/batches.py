@@ -1,0 +1,108 @@
+"""The members of a batch process's blend, which know which results are of the batch that they estimate."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lablag._utils.arrays import Floats, Ints, Times
+from lablag.engine.feedback import FeedbackState, MemberState
+from lablag.engine.members import Member
+from lablag.engine.online_process import OnlineGaussianProcess
+from lablag.models.predictors import Predictor
+from lablag.storage.stored import STATE
+from lablag.timeline.batches import start_of
+
+
+def batch_times(times: Times, starts: Times, origin: int, interval: int) -> Floats:
+    """Give each time beside the start of its batch, (rows, 2), in lab intervals from `origin`."""
+    return (np.column_stack([times, start_of(starts, times)]) - origin) / interval
+
+
+@dataclass
+class BatchProcess(OnlineGaussianProcess, type_id="batch-process"):
+    """A Gaussian process with terms that all batches share, terms that carry on, and terms of one batch."""
+
+    starts: Times = field(kw_only=True, metadata=STATE)
+
+    def follow_batches(self, starts: Times) -> None:
+        self.starts = starts
+
+    def _kernel_times(self, times: Times) -> Floats:
+        return batch_times(times, self.starts, self.origin, self.interval)
+
+    @property
+    def shapes_interval(self) -> bool:
+        return True
+
+
+@dataclass
+class _AnchoredMember(Member):
+    """A member that starts from the newest trusted result, if that is of the same batch."""
+
+    starts: Times = field(kw_only=True, metadata=STATE)
+
+    def follow_batches(self, starts: Times) -> None:
+        self.starts = starts
+
+    def is_anchored(self, feedback: FeedbackState, times: Times, states: Ints) -> Floats:
+        """Tell where the newest known result is of the same batch as the step."""
+        return feedback.newest[states] >= start_of(self.starts, times)
+
+    def carry(self, feedback: FeedbackState, rows: slice, values: Floats) -> None:
+        """Keep in each row the `values` of the newest trusted result by then."""
+        kept = feedback.members[self.place].means
+        is_newest = feedback.newest[rows] > feedback.newest[rows.start - 1 : rows.stop - 1]
+        kept[rows] = np.vstack([kept[rows.start - 1], values[is_newest]])[is_newest.cumsum()]
+
+
+@dataclass
+class BatchCorrectedModel(_AnchoredMember, type_id="batch-corrected-model"):
+    """A fixed model, plus a share of its newest error: a large one within a batch, and a small one in the next."""
+
+    predictor: Predictor
+    shares: Floats  # of that error: from an earlier batch, and from the same
+    variances: Floats  # of a result, in those two cases
+
+    def first_state(self) -> MemberState:
+        return MemberState(means=np.zeros((1, 1)))
+
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        predicted = self.predictor.predict(self.compressed(feedback.windows[self.lag_spec][rows]))
+        self.carry(feedback, rows, (feedback.value[rows] - predicted)[:, None])
+
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        case = self.is_anchored(feedback, times, states).astype(int)
+        bias = self.shares[case] * feedback.members[self.place].means[states, 0]
+        return self.predictor.predict(self.compressed(windows)) + bias, self.variances[case]
+
+
+def change_inputs(now: Floats, then: Floats, result: Floats) -> Floats:
+    """Give what a change is regressed on: the windows, how their newest band has moved since a result, and that."""
+    return np.column_stack([now.reshape(len(now), -1), now[:, -1] - then, result])
+
+
+@dataclass
+class ChangeModel(_AnchoredMember, type_id="batch-change-model"):
+    """Estimates the change since the batch's newest result from what has gone in since. Until one, it has a level."""
+
+    change: Predictor
+    level: Predictor
+    channels: int
+
+    @property
+    def shapes_interval(self) -> bool:
+        return False
+
+    def first_state(self) -> MemberState:
+        return MemberState(means=np.zeros((1, self.channels)))
+
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        self.carry(feedback, rows, feedback.windows[self.lag_spec][rows, -1])
+
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        last = feedback.recent[states, -1]
+        inputs = change_inputs(windows, feedback.members[self.place].means[states], last)
+        moved = last + self.change.predict(inputs[:, None])
+        return np.where(self.is_anchored(feedback, times, states), moved, self.level.predict(windows)), np.ones(
+            len(times)
+        )

@@ -1,0 +1,1 @@
+"""Train the blend of a batch process."""

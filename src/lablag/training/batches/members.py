@@ -1,0 +1,134 @@
+"""Fit the members of a batch process's blend."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from lablag._utils.arrays import Floats, Ints, Times
+from lablag._utils.threads import thread_map
+from lablag.engine.batches import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
+from lablag.engine.members import FilteredLab, Member
+from lablag.models.gp.posterior import ProcessPredictor
+from lablag.models.gp.relearning import Relearner
+from lablag.models.registry import BATCH_METHODS, METHODS, Method, find_method, method_name
+from lablag.options.settings import Settings
+from lablag.timeline.batches import start_of
+from lablag.timeline.windows import LagSpec
+from lablag.training.engine_strategy import Diagnostics
+from lablag.training.examples import Examples
+from lablag.training.members import trained_model
+
+_MOST_CHANNELS = 120
+_FEWEST_CHANGES = 8
+_LAG_SHARES = (1 / 30, 1 / 8)  # of the usual batch; its totals tell of all that lies further back
+
+
+def fit_batch_members(
+    examples: Examples, settings: Settings, *, final: bool
+) -> tuple[list[LagSpec], list[Member], Diagnostics]:
+    """Fit the members of a method to batches, and give their lag specifications, the members and their diagnostics."""
+    chosen = find_method(settings.method)
+    methods = BATCH_METHODS if chosen.members else {method_name(settings.method): chosen}
+    fits = BatchFits(examples, settings, final)
+    lag_specs = [fits.lag_spec(method) for method in methods.values()]
+    members, learned = zip(*thread_map(lambda name: fits.member(name, methods[name]), list(methods)), strict=True)
+    distinct = list(dict.fromkeys(lag_specs))
+    for place, (member, lag_spec) in enumerate(zip(members, lag_specs, strict=True)):
+        member.place, member.lag_spec = place, distinct.index(lag_spec)
+    return distinct, list(members), dict(zip(methods, learned, strict=True))
+
+
+@dataclass
+class BatchFits:
+    """Fits each kind of member to one target's results, which it knows by their batches."""
+
+    examples: Examples
+    settings: Settings
+    final: bool
+
+    @cached_property
+    def _starts(self) -> Times:
+        """When each batch began."""
+        return cast(Times, self.examples.history.starts)
+
+    @cached_property
+    def _sampled(self) -> Times:
+        """The sample time of each labelled row."""
+        return self.examples.results.sampled[self.examples.rows]
+
+    @cached_property
+    def _anchors(self) -> Ints:
+        """For each labelled row, that of the newest trusted result that was known as it was sampled, or -1."""
+        examples, rows = self.examples, np.arange(len(self._sampled))
+        sampled = np.where(examples.outlier[examples.rows], self._sampled.min() - 1, self._sampled)
+        is_newest = ~examples.outlier[examples.rows] & (sampled == np.maximum.accumulate(sampled))
+        newest = np.append(-1, np.maximum.accumulate(np.where(is_newest, rows, -1)))
+        return newest[np.minimum(examples.results.reported[examples.rows].searchsorted(self._sampled, "right"), rows)]
+
+    @cached_property
+    def _is_anchored(self) -> Floats:
+        """Whether that result is of the row's own batch."""
+        return (self._anchors >= 0) & (self._sampled[self._anchors] >= start_of(self._starts, self._sampled))
+
+    def lag_spec(self, method: Method) -> LagSpec:
+        """Choose a method's windows: a few short bands, unless its model needs every step."""
+        history = self.examples.history
+        length = np.median(np.diff(history.times.searchsorted(self._starts), append=len(history)))
+        edges = tuple(sorted({0, 1, *(max(round(share * length), 2) for share in _LAG_SHARES)}))
+        if method.uses_unlabelled and method.feedback != "by mode":
+            return self.examples.lag_spec(method.edges, method.most_tags)
+        return self.examples.lag_spec(edges, _MOST_CHANNELS)
+
+    def member(self, name: str, method: Method) -> tuple[Member, dict[str, Any]]:
+        """Fit one member, and give what its training found."""
+        examples, lag_spec = self.examples, self.lag_spec(method)
+        if method.feedback == "lab only":
+            return FilteredLab(name, 0, 0), {}
+        windows, labels = examples.labelled(lag_spec, lab_inputs=False)
+        data: Any = (
+            examples.with_unlabelled(lag_spec, lab_inputs=False) if method.uses_unlabelled else (windows, labels)
+        )
+        clock = examples.origin, examples.target.interval
+        member: Member
+        if method.feedback == "conditioning":
+            method = replace(method, settings={"baseline": False, "smooth_lags": False, **method.settings})
+            model = self._trained(method, (*data, batch_times(self._sampled, self._starts, *clock)))
+            process = cast(ProcessPredictor, model.predictor_)
+            relearner = Relearner(model.learning_settings) if self.settings.relearn else None
+            parts = process.kernel, process.warp, process.memory, 0.0, *clock, relearner
+            member = BatchProcess(name, 0, 0, *parts, starts=self._starts)
+        elif method.feedback == "change":
+            model = self._trained(method, data)
+            change = self._change(method, windows, labels)
+            member = ChangeModel(name, 0, 0, change, model.predictor_, windows.shape[2], starts=self._starts)
+        else:
+            model = self._trained(method, data)
+            correction = self._correction(labels - model.predictor_.predict(windows))
+            member = BatchCorrectedModel(name, 0, 0, model.predictor_, *correction, starts=self._starts)
+        inputs = examples.knowledge.column_labels(lag_spec)
+        return member, {"lab_inputs": False, "selected": [], "inputs": inputs, "stages": None, **model.diagnostics_}
+
+    def _trained(self, method: Method, data: Any) -> Any:
+        """Fit a method's model. A network is not pruned, since that would go by rows and not by batches."""
+        return trained_model(replace(method, selects="never"), data, [], self.settings, final=self.final)[0]
+
+    def _change(self, method: Method, windows: Floats, labels: Floats) -> Any:
+        """Regress the change since a batch's last result. With too few such pairs, it is taken to be none."""
+        anchors, rows = self._anchors, self._is_anchored & ~np.isnan(labels)
+        inputs = change_inputs(windows, windows[anchors, -1], np.nan_to_num(labels)[anchors])[:, None]
+        if rows.sum() < _FEWEST_CHANGES:
+            return self._trained(METHODS["arx"], (inputs, np.zeros(len(inputs)))).predictor_
+        return self._trained(method, (inputs[rows], (labels - labels[anchors])[rows])).predictor_
+
+    def _correction(self, errors: Floats) -> tuple[Floats, Floats]:
+        """Give the share of the newest error that lasts, and the variance left: into a new batch, and within one."""
+        earlier, shares, variances = errors[self._anchors], [], []
+        for is_within, (least, most) in enumerate(((0.0, 0.5), (0.5, 1.0))):
+            rows = (self._is_anchored == is_within) & (self._anchors >= 0) & ~np.isnan(errors)
+            slope = errors[rows] @ earlier[rows] / (earlier[rows] @ earlier[rows] + 1e-12)
+            shares.append(np.clip(slope, least, most))
+            left = errors[rows] - shares[-1] * earlier[rows]
+            variances.append((left @ left + np.nanmean(errors**2) + 1e-4) / (len(left) + 1))
+        return np.array(shares), np.array(variances)
