@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine.feedback import FeedbackState, MemberState
 from lablag.engine.members import Member
 from lablag.engine.online_process import OnlineGaussianProcess
 from lablag.models.predictors import Predictor
 from lablag.storage.stored import STATE
 from lablag.timeline.batches import start_of
+
+_FARTHEST = 3.0  # times the longest pause between samples, beyond which a change is not carried on
 
 
 def batch_times(times: Times, starts: Times, origin: int, interval: int) -> Floats:
@@ -26,6 +28,10 @@ class BatchProcess(OnlineGaussianProcess, type_id="batch-process"):
 
     def follow_batches(self, starts: Times) -> None:
         self.starts = starts
+
+    @property
+    def knows_batches(self) -> bool:
+        return True
 
     def _kernel_times(self, times: Times) -> Floats:
         return batch_times(times, self.starts, self.origin, self.interval)
@@ -44,7 +50,11 @@ class _AnchoredMember(Member):
     def follow_batches(self, starts: Times) -> None:
         self.starts = starts
 
-    def is_anchored(self, feedback: FeedbackState, times: Times, states: Ints) -> Floats:
+    @property
+    def knows_batches(self) -> bool:
+        return True
+
+    def is_anchored(self, feedback: FeedbackState, times: Times, states: Ints) -> Flags:
         """Tell where the newest known result is of the same batch as the step."""
         return feedback.newest[states] >= start_of(self.starts, times)
 
@@ -87,6 +97,8 @@ class ChangeModel(_AnchoredMember, type_id="batch-change-model"):
 
     change: Predictor
     level: Predictor
+    bounds: Floats  # (2, inputs): the range that training saw
+    pauses: tuple[int, int]  # the shortest and the longest that it saw between two samples
     channels: int
 
     @property
@@ -100,9 +112,12 @@ class ChangeModel(_AnchoredMember, type_id="batch-change-model"):
         self.carry(feedback, rows, feedback.windows[self.lag_spec][rows, -1])
 
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        last = feedback.recent[states, -1]
-        inputs = change_inputs(windows, feedback.members[self.place].means[states], last)
-        moved = last + self.change.predict(inputs[:, None])
-        return np.where(self.is_anchored(feedback, times, states), moved, self.level.predict(windows)), np.ones(
-            len(times)
-        )
+        last, then = feedback.recent[states, -1], feedback.members[self.place].means[states]
+        # Nothing was learned of other pauses, so a change is taken to be in proportion to that over the nearest.
+        pause = np.maximum(times - feedback.newest[states], 1)
+        share = pause / pause.clip(*self.pauses)
+        now = windows[:, -1]
+        inputs = change_inputs(windows, now - (now - then) / share[:, None], last).clip(*self.bounds)
+        moved = last + np.minimum(share, _FARTHEST) * self.change.predict(inputs[:, None])
+        estimate = np.where(self.is_anchored(feedback, times, states), moved, self.level.predict(windows))
+        return estimate, np.ones(len(times))

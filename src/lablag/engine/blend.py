@@ -37,10 +37,15 @@ class Blend:
         return cls(estimate, deviation, states, variance)
 
 
-def absorb(feedback: FeedbackState, rows: slice) -> None:
-    """Add the members' errors on these results to their fading covariance, and work out the weights again."""
+def absorb(feedback: FeedbackState, rows: slice, *, in_deviations: bool = False) -> None:
+    """Add the members' errors on these results to their fading covariance, and work out the weights again.
+
+    With `in_deviations`, each counts by the first member's deviation, or every batch's first result would swamp all.
+    """
     products, counted, weights = feedback.error_products, feedback.error_count, feedback.weights
     errors = feedback.value[rows, None] - feedback.member_means[rows]
+    if in_deviations:
+        errors /= np.sqrt(feedback.member_variances[rows, :1])
     usable = ~feedback.outlier[rows] & ~np.isnan(errors).any(axis=1) & (errors.shape[1] > 1)
     for column in (products, counted, weights):
         column[rows] = column[rows.start - 1]

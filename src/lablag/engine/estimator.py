@@ -341,7 +341,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
 
     def _learn_from_errors(self, rows: slice) -> None:
         """Update the blend's weights, the interval, and what the results have confirmed."""
-        blend.absorb(self.feedback, rows)
+        blend.absorb(self.feedback, rows, in_deviations=self.members[0].knows_batches)
         intervals.absorb(self.feedback, rows, self.target.coverage)
         outliers.absorb(self.feedback, rows)
         familiarity.absorb(self.feedback, rows, self.spectrum)

@@ -38,6 +38,11 @@ class Member(Stored, ABC):
         """Whether its variance says when a result is more or less certain."""
         return True
 
+    @property
+    def knows_batches(self) -> bool:
+        """Whether it tells the results of one batch from those of another."""
+        return False
+
     def compressed(self, windows: Floats) -> Floats:
         """Give windows as its model sees them."""
         return windows if self.compression is None else windows @ self.compression

@@ -6,12 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.threads import thread_map
 from lablag.engine.batches import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
 from lablag.engine.members import FilteredLab, Member
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.relearning import Relearner
+from lablag.models.predictors import Predictor
 from lablag.models.registry import BATCH_METHODS, METHODS, Method, find_method, method_name
 from lablag.options.settings import Settings
 from lablag.timeline.batches import start_of
@@ -22,6 +23,7 @@ from lablag.training.members import trained_model
 
 _MOST_CHANNELS = 120
 _FEWEST_CHANGES = 8
+_MARGIN = 0.25  # of the range of an input
 _LAG_SHARES = (1 / 30, 1 / 8)  # of the usual batch; its totals tell of all that lies further back
 
 
@@ -68,7 +70,7 @@ class BatchFits:
         return newest[np.minimum(examples.results.reported[examples.rows].searchsorted(self._sampled, "right"), rows)]
 
     @cached_property
-    def _is_anchored(self) -> Floats:
+    def _is_anchored(self) -> Flags:
         """Whether that result is of the row's own batch."""
         return (self._anchors >= 0) & (self._sampled[self._anchors] >= start_of(self._starts, self._sampled))
 
@@ -101,8 +103,8 @@ class BatchFits:
             member = BatchProcess(name, 0, 0, *parts, starts=self._starts)
         elif method.feedback == "change":
             model = self._trained(method, data)
-            change = self._change(method, windows, labels)
-            member = ChangeModel(name, 0, 0, change, model.predictor_, windows.shape[2], starts=self._starts)
+            change, *seen = self._change(method, windows, labels)
+            member = ChangeModel(name, 0, 0, change, model.predictor_, *seen, windows.shape[2], starts=self._starts)
         else:
             model = self._trained(method, data)
             correction = self._correction(labels - model.predictor_.predict(windows))
@@ -114,13 +116,18 @@ class BatchFits:
         """Fit a method's model. A network is not pruned, since that would go by rows and not by batches."""
         return trained_model(replace(method, selects="never"), data, [], self.settings, final=self.final)[0]
 
-    def _change(self, method: Method, windows: Floats, labels: Floats) -> Any:
-        """Regress the change since a batch's last result. With too few such pairs, it is taken to be none."""
+    def _change(self, method: Method, windows: Floats, labels: Floats) -> tuple[Predictor, Floats, tuple[int, int]]:
+        """Regress the change since a batch's last result, and give the range of the inputs and pauses that it saw."""
         anchors, rows = self._anchors, self._is_anchored & ~np.isnan(labels)
-        inputs = change_inputs(windows, windows[anchors, -1], np.nan_to_num(labels)[anchors])[:, None]
-        if rows.sum() < _FEWEST_CHANGES:
-            return self._trained(METHODS["arx"], (inputs, np.zeros(len(inputs)))).predictor_
-        return self._trained(method, (inputs[rows], (labels - labels[anchors])[rows])).predictor_
+        inputs = change_inputs(windows, windows[anchors, -1], np.nan_to_num(labels)[anchors])
+        changes = labels - labels[anchors]
+        if rows.sum() < _FEWEST_CHANGES:  # too few to learn any from
+            method, rows, changes = METHODS["arx"], np.ones(len(rows), bool), np.zeros(len(rows))
+        pauses = np.maximum(self._sampled - self._sampled[anchors], 1)[rows]
+        low, high = inputs[rows].min(axis=0), inputs[rows].max(axis=0)
+        bounds = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
+        predictor = self._trained(method, (inputs[rows, None], changes[rows])).predictor_
+        return predictor, bounds, (int(pauses.min()), int(pauses.max()))
 
     def _correction(self, errors: Floats) -> tuple[Floats, Floats]:
         """Give the share of the newest error that lasts, and the variance left: into a new batch, and within one."""
