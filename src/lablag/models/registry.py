@@ -236,9 +236,6 @@ METHODS = {
 }
 BATCH_METHODS = {
     "gp": _process("a Gaussian process with terms of each batch", listed=False, warped=False),
-    "gp-linear": _process(
-        "a linear Gaussian process with terms of each batch", listed=False, curved=False, warped=False
-    ),
     "change": Method("the lasso on the change since the last result", "linear.Lasso", feedback="change", listed=False),
     "change-trees": Method("boosted trees on that change", "trees.BoostedTrees", feedback="change", listed=False),
 }

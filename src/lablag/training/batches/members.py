@@ -7,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag._utils.threads import thread_map
 from lablag.engine.batches import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
 from lablag.engine.members import FilteredLab, Member
 from lablag.models.gp.posterior import ProcessPredictor
@@ -35,7 +34,7 @@ def fit_batch_members(
     methods = BATCH_METHODS if chosen.members else {method_name(settings.method): chosen}
     fits = BatchFits(examples, settings, final)
     lag_specs = [fits.lag_spec(method) for method in methods.values()]
-    members, learned = zip(*thread_map(lambda name: fits.member(name, methods[name]), list(methods)), strict=True)
+    members, learned = zip(*map(fits.member, methods, methods.values()), strict=True)
     distinct = list(dict.fromkeys(lag_specs))
     for place, (member, lag_spec) in enumerate(zip(members, lag_specs, strict=True)):
         member.place, member.lag_spec = place, distinct.index(lag_spec)
