@@ -14,7 +14,7 @@ REPORT = {"part": "report"}
 
 # A sensor imports only the models that it has, so these are imported in turn until a wanted id is known.
 _LATE_MODULES = [f"lablag.models.{name}.predictor" for name in ("mixture", "scinet", "graph", "locgnn")]
-_LATE_MODULES[:0] = ["lablag.engine.compact.model", "lablag.engine.batches"]
+_LATE_MODULES[:0] = ["lablag.engine.compact.model", "lablag.engine.batches.members"]
 
 _types: dict[str, type[Stored]] = {}
 

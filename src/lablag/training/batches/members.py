@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag.engine.batches import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
+from lablag.engine.batches.members import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
 from lablag.engine.members import FilteredLab, Member
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.relearning import Relearner

@@ -1,0 +1,1 @@
+"""What the engine does for a process that runs in batches."""

@@ -1,0 +1,103 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from batch_kettle import fit_kettle, kettle
+
+import lablag
+from helpers import HOUR, NUMBERS, assert_same_estimates, rmse
+from lablag.live.upkeep import Upkeep, running
+from lablag.storage.archive import pack
+from plant_site import predicted, published, results, rows, write_site
+
+PROCESS, LAB, TRUTH = kettle()
+CUT = 450  # in the middle of a batch
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return fit_kettle(PROCESS, LAB, CUT, phase="stage")
+
+
+def test_a_batch_sensor_knows_what_has_gone_in_and_a_continuous_one_does_not(fitted):
+    sensor, new, new_lab = fitted
+    continuous = fit_kettle(PROCESS, LAB, CUT, batch=None, method="lasso")[0]
+    error = rmse(sensor.predict(new, new_lab).estimate, TRUTH)
+    assert error < 0.4  # the offset alone, were it never learned, would leave 0.5
+    assert error < 0.25 * rmse(continuous.predict(new, new_lab).estimate, TRUTH)
+
+
+def test_no_estimate_depends_on_what_comes_later_in_its_batch(fitted):
+    sensor, new, new_lab = fitted
+    early = sensor.predict(new[:60], new_lab[new_lab.index + HOUR <= new.index[59]])
+    assert_same_estimates(early[NUMBERS], sensor.predict(new, new_lab)[NUMBERS][:60], 1e-4)
+
+
+def test_the_offset_of_one_batch_is_not_carried_whole_into_the_next(fitted):
+    sensor, new, new_lab = fitted
+    high = new_lab.add(1.0 * (PROCESS.lot[new_lab.index] == "L11"), axis=0)
+    moved = sensor.predict(new, high).estimate - sensor.predict(new, new_lab).estimate
+    assert moved[new.lot == "L11"].iloc[-5:].mean() == pytest.approx(1, abs=0.15)
+    assert moved[new.lot == "L12"].iloc[:8].abs().max() < 0.4
+
+
+def test_a_window_stops_at_the_start_of_its_batch(fitted):
+    sensor, new, _ = fitted
+    other = new.assign(feed=new.feed + 0.5 * (new.lot == "L11"))
+    moved = sensor.predict(other).estimate - sensor.predict(new).estimate
+    assert moved[new.lot == "L11"].iloc[-1] == pytest.approx(0.5 * 2 * (new.lot == "L11").sum() / 6, rel=0.2)
+    assert moved[new.lot == "L12"].abs().max() < 1e-4
+
+
+def test_rows_without_a_batch_say_so(fitted):
+    sensor, new, new_lab = fitted
+    idle = new.assign(lot=new.lot.where(new.lot != "L12"))
+    found = sensor.predict(idle, new_lab[PROCESS.lot[new_lab.index] != "L12"])
+    assert set(found.status[new.lot == "L12"]) == {"bad"}
+    assert found.reason[new.lot == "L12"].str.contains("batch").all()
+    assert rmse(found.estimate[new.lot == "L13"], TRUTH) < 1
+
+
+def test_a_saved_sensor_goes_on_in_the_middle_of_a_batch(fitted, tmp_path):
+    sensor, new, new_lab = fitted
+    sensor.save(tmp_path / "y.lablag")
+    assert_same_estimates(lablag.load(tmp_path / "y.lablag").predict(new, new_lab), sensor.predict(new, new_lab), 1e-6)
+
+
+@pytest.mark.parametrize("checkpoints", [True, False])
+def test_the_service_gives_what_predict_gives_across_a_restart_in_a_batch(fitted, tmp_path, monkeypatch, checkpoints):
+    sensor, new, new_lab = fitted
+    if not checkpoints:
+        monkeypatch.setattr(Upkeep, "checkpoint", lambda self, rows=0: None)
+    config = write_site(tmp_path, pack(copy.deepcopy(sensor.fitted)))
+    assert new.lot.iloc[44] == new.lot.iloc[45]
+    for part in (new[:45], new[45:130]):
+        with running(config) as service:
+            service.lab.post("y", results(new_lab), "test")
+            for row in rows(part):
+                service.post_rows([row])
+            found = published(service)
+    assert_same_estimates(found, predicted(tmp_path, new[:130], new_lab), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("process", "options", "message"),
+    [
+        (PROCESS, {"batch": "lots"}, "no column 'lots' of batches.*'lot'"),
+        (PROCESS, {"phase": "stag"}, "no column 'stag' of phases"),
+        (PROCESS, {"batch": None, "phase": "stage"}, "a phase belongs to a batch"),
+        (PROCESS, {"method": "compact"}, "cannot follow batches"),
+        (PROCESS.assign(lot="L1"), {}, "only 1 batch has results"),
+        (PROCESS.assign(lot=np.arange(len(PROCESS))), {}, "changes at nearly every row"),
+    ],
+)
+def test_what_cannot_be_batches_is_refused(process, options, message):
+    with pytest.raises(lablag.InputError, match=message):
+        fit_kettle(process, LAB, CUT, **options)
+
+
+def test_names_in_numbers_give_the_same_as_names_in_words(fitted):
+    sensor, new, new_lab = fitted
+    numbered = new.assign(lot=new.lot.where(new.lot == new.lot.iloc[0], pd.to_numeric(new.lot.str[1:]) + 7000))
+    assert_same_estimates(sensor.predict(numbered, new_lab), sensor.predict(new, new_lab), 1e-9)
