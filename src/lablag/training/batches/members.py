@@ -34,7 +34,7 @@ def fit_batch_members(
     methods = BATCH_METHODS if chosen.members else {method_name(settings.method): chosen}
     fits = BatchFits(examples, settings, final)
     lag_specs = [fits.lag_spec(method) for method in methods.values()]
-    members, learned = zip(*map(fits.member, methods, methods.values()), strict=True)
+    members, learned = zip(*map(fits.member, methods, methods.values(), strict=True), strict=True)
     distinct = list(dict.fromkeys(lag_specs))
     for place, (member, lag_spec) in enumerate(zip(members, lag_specs, strict=True)):
         member.place, member.lag_spec = place, distinct.index(lag_spec)
