@@ -237,7 +237,14 @@ METHODS = {
 BATCH_METHODS = {
     "gp": _process("a Gaussian process with terms of each batch", listed=False, warped=False),
     "change": Method("the lasso on the change since the last result", "linear.Lasso", feedback="change", listed=False),
-    "change-trees": Method("boosted trees on that change", "trees.BoostedTrees", feedback="change", listed=False),
+    # Started from a line, the trees would err as the lasso does, and add nothing to the blend.
+    "change-trees": Method(
+        "boosted trees on that change",
+        "trees.BoostedTrees",
+        feedback="change",
+        listed=False,
+        settings={"linear_start": False, "min_child_weight": 2, "n_estimators": 250},
+    ),
 }
 """The members of the default blend, for a process that runs in batches."""
 
