@@ -15,6 +15,7 @@ from lablag.options.settings import Settings
 ROOT = Path(__file__).parents[1]
 MANUAL, SOFT_SENSOR = ROOT / "docs/options.md", ROOT / "src/lablag/sensor/soft_sensor.py"
 POSITIONAL = ("target", "lab_delay", "method")  # these are written by hand
+TABLES = {"flowsheet": "path or dict", "batch_table": "path or DataFrame"}
 PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
 
@@ -45,7 +46,7 @@ def type_in_words(option: DeclaredOption, schema: dict[str, Any]) -> str:
     elif option.kind is list:
         kind = "str or list"
     else:
-        kind = "path or dict" if option.name == "flowsheet" else python_type(schema).replace("|", "or")
+        kind = TABLES.get(option.name) or python_type(schema).replace("|", "or")
     return f"{kind}, {'optional' if option.default is None else f'default {source(option.default)}'}"
 
 

@@ -35,7 +35,7 @@ from lablag.cli.common.parameters import (
     option("--sampling-results", "N", "How many results to replay with fewer samples; 0 for none.", default=100),
     output_file("The page.", default="audit.html"),
     TRUST,
-    "lab_delay",
+    "lab_delay batch_table",
     JSON,
     READING,
 )

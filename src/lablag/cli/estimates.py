@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     EXPORTS,
     "lab",
     output_file("CSV or .parquet.", "standard output"),
-    "specification lab_delay",
+    "specification lab_delay batch_table",
     JSON,
     READING,
 )

@@ -8,7 +8,7 @@ from lablag._utils.errors import InputError
 from lablag.cli.common.output import note_data, print_json, print_outcome, print_table, progress
 from lablag.cli.common.parameters import JSON, READING, argument, command, flag, option
 
-_FOR_FILES = " ".join(name for name in READING.split() if name not in ("time_column", "tag_column", "timezone"))
+_FOR_FILES = " ".join(name for name in READING.split() if name not in ("time_column", "tag_column", "timezone", "unit"))
 
 
 @command(

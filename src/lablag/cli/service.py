@@ -44,7 +44,7 @@ from lablag.options.files import report_beside
     EXPORTS,
     "lab",
     option("--port", "N", "The dashboard's port.", "any free one", type=click.IntRange(0, 65_535)),
-    "lab_delay",
+    "lab_delay batch_table",
     READING,
 )
 def replay(sensor: Path, files: Paths, lab: Paths, port: int | None, **reading: Any) -> None:

@@ -59,6 +59,7 @@ class LabAnalyses:
             for export in self._exports
             if export.account["layout"] != "long"
             for column in export.value_columns
+            if export.header.headings[column].name != self.reader.options.batch_column
         ]
         tables = [replace(one, shares_a_file=False) for one in self._exports if one.account["layout"] == "long"]
         long = self._again({}, tables).lab_columns
@@ -114,7 +115,10 @@ class LabAnalyses:
         """Read some open tables once more, by the conventions that are settled."""
         first = self.reader
         exports = [replace(one, account=dict(one.account), notes=[]) for one in exports]
-        return Reader(first.options, targets, copy.deepcopy(first.conventions), exports=exports).read(None)
+        # The table of batches has been read, and the log holds what it said.
+        options = first.options.model_copy(update={"batch_table": None, "batch_per_file": None})
+        conventions = copy.deepcopy(first.conventions)
+        return Reader(options, targets, conventions, exports=exports, batch_log=first.batch_log).read(None)
 
 
 def grades_as_levels(segments: list[Segment], targets: Targets) -> None:

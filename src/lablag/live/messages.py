@@ -1,14 +1,24 @@
 """The JSON messages that HTTP and MQTT take in. A time is ISO 8601, and without an offset is in the plant's zone."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
 
 from lablag.journal.entries import Reading, Value
 from lablag.live.assembly import Row
 from lablag.live.clock import PlantClock
 from lablag.live.lab.results import NewResult
+from lablag.readers.timestamps.dates import BLANK
 
 
 def _finite_or_bad(value: Value) -> Value:
@@ -59,14 +69,24 @@ class ReadingMessage(Message):
 class ResultMessage(Message):
     """A lab result: a number or a grade. Another value for the same sample corrects it, and null withdraws it."""
 
-    sampled: Time
+    sampled: Time | None = None
+    batch: Name | int | None = None
     value: Annotated[float, Field(allow_inf_nan=False)] | Name | None
     target: Name | None = None
     reported: Time | None = None
     who: Name = ""
     comment: Comment = ""
 
+    @model_validator(mode="after")
+    def _check_sample(self) -> Self:
+        """Refuse a result that does not say what it describes."""
+        if self.sampled is None and self.batch is None:
+            raise ValueError("a result needs 'sampled' or, for the end of a batch, 'batch'")
+        return self
+
     def parse(self, clock: PlantClock) -> NewResult:
         """Convert the message to the result that the lab desk takes."""
         reported = None if self.reported is None else clock.parse(self.reported)
-        return NewResult(clock.parse(self.sampled), self.value, self.target, reported, self.who, self.comment)
+        sampled = BLANK if self.sampled is None else clock.parse(self.sampled)
+        batch = None if self.batch is None else str(self.batch)
+        return NewResult(sampled, self.value, self.target, reported, self.who, self.comment, batch)

@@ -18,6 +18,7 @@ _Paths = Annotated[list[Path], list_schema("string")]
 _files = partial(Option, OptionGroup.FILES)
 
 
+PATH_OPTIONS = ("flowsheet", "batch_table")
 _ROLES = {"source": "process", "lab_source": "lab"}
 
 
@@ -90,8 +91,7 @@ class SettingsFile(BaseModel):
         """Make the settings of a TOML file's table, whose paths start from that file's folder."""
         folder, options = file.parent, {key.replace("-", "_"): value for key, value in table.items()}
         sources = {role: NamedSource.of(role, options.pop(role), file) for role in _ROLES if role in options}
-        if isinstance(options.get("flowsheet"), str):
-            options["flowsheet"] = folder / options["flowsheet"]
+        options |= {name: folder / options[name] for name in PATH_OPTIONS if isinstance(options.get(name), str)}
 
         def pop_paths(key: str) -> list[Path] | None:
             if (names := options.pop(key, None)) is None:

@@ -33,10 +33,12 @@ from lablag.options.values import (
     NameOrRegressor,
     Names,
     OpenRange,
+    PathOrTable,
     Periods,
     PositiveDuration,
     SpectrumSteps,
     TextEncoding,
+    UnitChoice,
     Zone,
     as_list,
     by_target,
@@ -63,6 +65,7 @@ _ONLY_FOR_NUMBERS = ["limits", "specification", "analyzer", "lab_error", "target
 _NOT_FOR_DUTIES += [*_ONLY_FOR_NUMBERS[2:], "analyzer_delay"]
 
 _NOT_FOR_BATCHES = ("flowsheet", "analyzer", "ahead", "grades", "signs", "gains", "lab_inputs")
+_WAYS_TO_BATCHES = ("batch_table", "batch_when", "batch_per_file")
 
 _sensor = partial(Option, OptionGroup.SENSOR)
 _data = partial(Option, OptionGroup.DATA)
@@ -144,6 +147,14 @@ class ReadingOptions(BaseModel):
 
     sample_point: Annotated[str | None, _reading("NAME")] = None
     """Read only this sample point of a lab table."""
+
+    unit: Annotated[UnitChoice | None, _reading("COLUMN=VALUE", example="reactor=R1")] = None
+    """Read only one of several parallel units: the rows and results with this value in this column."""
+
+    @property
+    def batch_column(self) -> str | None:
+        """The column that names the batches, if they have names. Only a sensor's options have batches."""
+        return None
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
@@ -254,8 +265,21 @@ class Settings(ReadingOptions):
     batch: Annotated[str | None, _data("COLUMN")] = None
     """The column that names each row's batch.
 
-    See [Batches](batches.md).
+    See [Batches](batches.md), and [Batches in files](batch-files.md).
     """
+
+    batch_table: Annotated[
+        PathOrTable | None,
+        WithJsonSchema({"type": ["string", "object"]}),
+        _data("FILE", accepts="str | os.PathLike[str] | pd.DataFrame"),
+    ] = None
+    """A table of batches: each one's name, start and end, and any initial conditions."""
+
+    batch_when: Annotated[Conditions, _data("CONDITION")] = []
+    """A batch is each unbroken run in which a condition holds, such as 'level > 5'."""
+
+    batch_per_file: Annotated[bool | None, _data()] = None
+    """Each process file is a batch, and is named for it."""
 
     phase: Annotated[str | None, _data("COLUMN")] = None
     """The column that names the phase of the batch, in words or numbers."""
@@ -438,6 +462,16 @@ class Settings(ReadingOptions):
             options[name] = table
         return options
 
+    @model_validator(mode="before")
+    @classmethod
+    def _one_column_of_batches(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Name the column that the batches come to, wherever they are from."""
+        ways = [name for name in _WAYS_TO_BATCHES if options.get(name) is not None]
+        ways = [name for name in ways if name == "batch_table" or options[name]]
+        if "batch_when" in ways and len(ways) > 1:
+            raise ValueError("batches from a condition have no names. Leave out --batch-when, or the table and files")
+        return options | {"batch": options.get("batch") or "batch"} if ways else options
+
     @model_validator(mode="after")
     def _check_against_each_other(self) -> Self:
         """Check that options by target name only targets, and that options which belong together come together."""
@@ -471,6 +505,8 @@ class Settings(ReadingOptions):
             raise ValueError("a phase belongs to a batch. Name the column of batches with --batch")
         for name in (name for name in _NOT_FOR_BATCHES if self.batch and getattr(self, name)):
             raise ValueError(f"{name!r} does not go with batches. Leave it out")
+        if self.batch_when and self.keep_when:
+            raise ValueError("--keep-when would hide the pauses between batches. Give each condition with --batch-when")
         if self.batch and self.is_compact:
             raise ValueError("a compact sensor cannot follow batches. Choose another method")
         if self.batch and self.batch in (*self.target, *self.exclude, self.phase):
@@ -478,6 +514,11 @@ class Settings(ReadingOptions):
         if self.spectrum_preprocessing and not self.spectrum:
             raise ValueError("there is no spectrum to preprocess. Name its columns with --spectrum")
         return self
+
+    @property
+    def batch_column(self) -> str | None:
+        """The column that names the batches, if they have names."""
+        return None if self.batch_when else self.batch
 
     @property
     def is_compact(self) -> bool:
@@ -503,10 +544,10 @@ class Settings(ReadingOptions):
 
     @property
     def condition_tags(self) -> list[str]:
-        """The tags that the conditions of `keep_when` read."""
+        """The tags that the conditions of `keep_when` and `batch_when` read."""
         from lablag.timeline.conditions import parse_condition
 
-        return [parse_condition(text)[0] for text in self.keep_when]
+        return [parse_condition(text)[0] for text in (*self.keep_when, *self.batch_when)]
 
     def model_dump(self, **how: Any) -> dict[str, Any]:
         """Give the options as plain values, but a regressor as it is. pydantic would take a dataclass apart."""

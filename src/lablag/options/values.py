@@ -4,9 +4,11 @@ The checks import what they need when they run, so that the command line's help 
 """
 
 import math
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
@@ -103,6 +105,24 @@ def _check_time(value: object) -> str:
     raise ValueError(f"{text[:60]!r} is not a time. Write, for example, 2024-09-30 or 2024-09-30 18:00")
 
 
+def split_unit(text: str) -> tuple[str, str]:
+    """Split a choice of unit, such as "reactor=R1", into its column and its value."""
+    column, _, value = (part.strip() for part in text.rpartition("="))
+    if not (column and value):
+        raise ValueError(f"{text[:60]!r} is no choice of a unit. Write COLUMN=VALUE, such as reactor=R1")
+    return column, value
+
+
+def _path_or_columns(table: Any) -> Any:
+    """Give a table as a sensor can keep it: a file by its full path, and a DataFrame as columns of text."""
+    if isinstance(table, str | os.PathLike):
+        return str(Path(table).absolute())
+    if not hasattr(table, "reset_index"):
+        return table
+    frame = table.reset_index(drop=not table.index.name)
+    return {str(name): column.astype("str").fillna("").tolist() for name, column in frame.items()}
+
+
 def _check_conditions(texts: list[str]) -> list[str]:
     """Check that each text is a condition such as "feed > 80", and keep it as written."""
     from lablag.timeline.conditions import parse_condition
@@ -155,6 +175,8 @@ Codes = Annotated[
 ]
 Periods = Annotated[Names, AfterValidator(_check_periods)]
 IsoTime = Annotated[str, BeforeValidator(_check_time)]
+UnitChoice = Annotated[str, AfterValidator(lambda text: "=".join(split_unit(text)))]
+PathOrTable = Annotated[str | dict[str, list[str]], BeforeValidator(_path_or_columns)]
 Conditions = Annotated[Names, AfterValidator(_check_conditions)]
 SpectrumSteps = Annotated[
     list[Literal["snv", "derivative", "second-derivative"]], BeforeValidator(as_list), list_schema("string")

@@ -21,7 +21,7 @@ from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
 from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
-from lablag.timeline.batches import BatchClock, BatchSteps, RunningTotal
+from lablag.timeline.batches import BatchClock, BatchSteps, RunningTotal, constant_in_batches
 from lablag.timeline.clock import format_time
 from lablag.timeline.formulas import Formula, FormulaMemory
 from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
@@ -118,7 +118,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             formula for formula in settings.formulas if not any(np.isnan(columns[name]).all() for name in formula.tags)
         ]
         needed = {name for formula in formulas for name in formula.tags} | {*settings.condition_tags, *wavelengths}
-        needed.update(analyzers, filter(None, [settings.batch]))
+        needed.update(analyzers, filter(None, [settings.batch_column]))
         steps = steps.only([name for name, column in columns.items() if varies(column) or name in needed])
         if not steps.tags:
             raise InputError(
@@ -127,6 +127,9 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             )
 
         checks = [InputChecks.learn(steps.rows(normal), sampling, settings, stepped=stepped)]
+        if batches:  # an initial condition stands still, and then jumps
+            initial = constant_in_batches(steps, batches)
+            checks[0].limits = checks[0].limits.lifted(initial, in_range=True)
         checked = checks[0].push(steps.times, steps.values)
         # An analyzer's own faults must not spread, so it is neither a witness nor a stand-in for another tag.
         apart, monitor, repairs = np.isin(steps.names, analyzers), None, list[Repair]()
@@ -139,8 +142,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             formula for formula in formulas if varies(_derive([formula], steps.tags, checked, steps.times)[normal, 0])
         ]
         if clock:
-            clock.column = steps.names.index(str(settings.batch))
-            formulas += _running_totals(steps, settings)
+            clock.read_from(steps, settings.batch_column, settings.batch_when)
+            formulas += _running_totals(steps.only(np.array(steps.names)[~initial].tolist()), settings)
         tags = (*steps.tags, *(Tag(formula.name) for formula in formulas))
         memory: FormulaMemory = {}
         if formulas:
@@ -196,7 +199,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             since=np.full_like(self.since, time),
             new_levels=None if self.new_levels is None else np.zeros_like(self.new_levels),
             formula_memory={},
-            batches=self.batches and replace(self.batches, name=0.0),
+            batches=self.batches and self.batches.restarted(),
         )
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
@@ -250,7 +253,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""
         if not (batches and self.batches):
             return checked.working
-        counted = np.delete(np.arange(len(self.measured)), self.batches.column)
+        counted = [place for place in range(len(self.measured)) if place != self.batches.column]
         return CheckedReadings(*(part[:, counted] for part in vars(checked).values())).working & batches.is_running
 
     def _held_too_long(self, checked: CheckedReadings) -> Flags:

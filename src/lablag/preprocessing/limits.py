@@ -42,9 +42,9 @@ class TagLimits(Stored, type_id="tag-limits"):
         """The bounds that lie a tag's whole range beyond each end of that range."""
         return 2 * self.low - self.high, 2 * self.high - self.low
 
-    def lifted(self, tags: Flags) -> Self:
-        """Give limits under which no reading of some tags is frozen, a spike or out of range."""
-        ends = {"frozen_after": np.inf, "jump": np.inf, "floor": -np.inf, "ceiling": np.inf}
+    def lifted(self, tags: Flags, *, in_range: bool = False) -> Self:
+        """Give limits under which no reading of some tags is frozen or a spike or, unless `in_range`, out of range."""
+        ends = {"frozen_after": np.inf, "jump": np.inf} | ({} if in_range else {"floor": -np.inf, "ceiling": np.inf})
         return replace(self, **{name: np.where(tags, end, getattr(self, name)) for name, end in ends.items()})
 
     @classmethod

@@ -8,7 +8,12 @@ from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
-from lablag.preprocessing.batch_columns import check_batches, with_batch_columns
+from lablag.preprocessing.batch_columns import (
+    check_batches,
+    in_beheaded_batches,
+    with_batch_columns,
+    with_counted_batches,
+)
 from lablag.preprocessing.exclusions import (
     known_in_training,
     notes_on_rejected,
@@ -82,6 +87,7 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
             _leave_out_interpolated(name, data)
         _reject_results(name, data, settings)
     _make_steps(data, settings)
+    data.steps = with_counted_batches(data.steps, settings)
     _leave_out(data, settings)
     data.notes += check_batches(data.steps, data.usable_results, settings)
     for name, (_, high) in settings.dead_times.items():
@@ -186,6 +192,11 @@ def _leave_out(data: TrainingData, settings: Settings) -> None:
     stamps = np.concatenate([steps.times, *(one.sampled for one in data.results.values())])
     data.notes += [skip_note(one, 0, "step or result") for one in periods if outside([one], stamps, steps.zone).all()]
     kept = outside(periods, steps.times, steps.zone)
+    if settings.batch and (headless := in_beheaded_batches(steps, kept, settings.batch)).any():
+        data.notes.append(
+            f"--skip takes the start of a batch, so its other {headless.sum():,} step(s) are left out too."
+        )
+        kept &= ~headless
     if settings.keep_when:
         data.conditions = RunConditions.of(settings.keep_when, steps.tags)
         kept &= data.conditions.push(steps.values).all(axis=1)

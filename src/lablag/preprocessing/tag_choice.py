@@ -12,6 +12,7 @@ from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
 from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.leaks import find_leaks
+from lablag.preprocessing.leaks.initial_conditions import screen_initial_conditions
 from lablag.preprocessing.spectrum import spectrum_columns
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
@@ -36,7 +37,7 @@ def screen_tags(
     """Set aside the columns that are useless or unwanted, and look for leaks among the others."""
     check_names(readings, settings)
     needed = {*check_formulas(readings, settings), *settings.condition_tags, *settings.analyzer.values()}
-    needed.update(filter(None, [settings.batch]))
+    needed.update(filter(None, [settings.batch_column]))
     wavelengths = set(spectrum_columns(readings.tags, settings.spectrum)) - set(settings.exclude)
     empty = {
         name for name in (*wavelengths, *settings.analyzer.values()) if np.isnan(readings.only([name]).values).all()
@@ -57,10 +58,11 @@ def screen_tags(
         else:
             kept.append(name)
     leaks = {name: _IN_LAB_FILE for name in kept if name in lab_columns and name != settings.batch}
+    tested = [name for name in kept if name not in (*wavelengths, settings.batch)]
+    initial, early = screen_initial_conditions(readings, tested, results, settings)
+    leaks |= early
     for target, own in results.items():
-        leaks |= find_leaks(
-            readings, [name for name in kept if name not in (*wavelengths, settings.batch)], target, own
-        )
+        leaks |= find_leaks(readings, [name for name in tested if name not in initial], target, own)
     return TagScreening(kept, dropped, needed, wavelengths, leaks)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from lablag.options.settings import ReadingOptions
 
@@ -24,6 +25,7 @@ class Conventions:
     timed_reports: dict[str, bool] = field(default_factory=dict)  # for "process" and for "lab": more than a date
     coded_statuses: dict[str, bool] = field(default_factory=dict)  # the lab's columns that showed a --good-quality
     reported_targets: dict[str, bool] = field(default_factory=dict)  # those with report times in the process file
+    batches: dict[str, Any] = field(default_factory=dict)  # the latest ones, as `BatchLog.plain` gives them
 
 
 @dataclass(frozen=True)

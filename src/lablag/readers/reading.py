@@ -1,5 +1,6 @@
 """Run the steps from one command's files to readings and results, in the order of docs/reading.md."""
 
+import copy
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,10 @@ import pandas as pd
 
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError, choices, listed
-from lablag.options.settings import ReadingOptions
+from lablag.options.settings import ReadingOptions, Settings
+from lablag.readers.batches.listed import BatchList, read_batch_table
+from lablag.readers.batches.names import declare_names, file_spans, named_rows
+from lablag.readers.batches.results import place_results, unplaced_notes
 from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.lab.results import LabTable, lab_results, rejected_results
@@ -22,6 +26,7 @@ from lablag.readers.layouts.quality_columns import note_quality_codes
 from lablag.readers.layouts.roles import may_be_long
 from lablag.readers.layouts.splitting import TableSection, split_table
 from lablag.readers.layouts.tables import Export, read_table, use_single_precision
+from lablag.readers.layouts.units import check_unit
 from lablag.readers.series.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.series.kinds import Targets, settle_kinds
 from lablag.readers.series.missing_codes import blank_codes
@@ -32,6 +37,8 @@ from lablag.readers.sources.opening import Source, in_pandas, parts_of
 from lablag.readers.text.vocabulary import normalize_spaces
 from lablag.readers.timestamps.dates import BLANK, ParsedStamps
 from lablag.readers.timestamps.stamps import check_same_clock, resolve_times
+from lablag.timeline.batch_log import BatchLog
+from lablag.timeline.batches import no_batch_column
 from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
@@ -68,6 +75,9 @@ class Reader:
     lab_columns: list[str] = field(default_factory=list)
     withdrawn: dict[str, list[int]] = field(default_factory=dict)  # by target: the samples that a journal withdraws
     notes: list[str] = field(default_factory=list)
+    batch_log: BatchLog | None = None  # by default, as the conventions and the process files have it
+    _listed: list[BatchList] = field(default_factory=list)
+    _waits: bool = False  # for a batch to end
 
     @property
     def _graded(self) -> set[str]:
@@ -119,17 +129,85 @@ class Reader:
             self._settle_names()
         if len(journals) == 1 and not options.timezone:
             self._move_exports(journals[0])
-        for segments, targets in ((self.process, self._process_targets), (self.lab, self.targets)):
-            if segments:
-                withdraw_rejected(segments, self._resumed_at)
-                self.notes += _abridged(settle_kinds(segments, targets, options))
-                self.notes += blank_codes(segments, self._graded & targets.keys(), context)
-                self.notes += _abridged(blank_replaced(segments))
-        check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
+        if options.batch_column:
+            declare_names(self.process, options.batch_column)
+        self._settle_cells(self.process, self._process_targets, context)
         check_no_stray_stamp(self.process)
         if options.averages_stamped == "start":
             self._move_averages()
+        if options.batch_column:
+            self._find_batches(options.batch_column, context)
+            self._place_results()
+        if options.unit and self.process and not context.fitted:
+            self._check_unit(options.unit)
+        self._settle_cells(self.lab, self.targets, context)
+        check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
         return self
+
+    def _settle_cells(self, segments: list[Segment], targets: Targets, context: ReadingContext) -> None:
+        """Turn the words of the process or the lab into numbers, and blank what is missing, rejected or replaced."""
+        if segments:
+            withdraw_rejected(segments, self._resumed_at)
+            self.notes += _abridged(settle_kinds(segments, targets, self.options))
+            self.notes += blank_codes(segments, self._graded & targets.keys(), context)
+            self.notes += _abridged(blank_replaced(segments))
+
+    @property
+    def _zone(self) -> str | None:
+        """The time zone of the process files or, without any, that of the sensor."""
+        otherwise = self.options.timezone or (self.resume.zone if self.resume else None)
+        return next((one.zone for one in self.process if len(one)), otherwise)
+
+    def _find_batches(self, column: str, context: ReadingContext) -> None:
+        """Log when each batch ran: by the files that they fill, by their table, and by their column."""
+        options, log = self.options, self.batch_log or BatchLog.from_plain(self.conventions.batches)
+        if isinstance(options, Settings) and any(map(len, self.process)):
+            if options.batch_per_file:
+                self._listed.append(BatchList.of_files(file_spans(self.process, column)))
+            if options.batch_table:  # it may be written otherwise than the lab's files, and must not speak for them
+                apart = replace(context, conventions=copy.deepcopy(self.conventions))
+                self._listed.append(read_batch_table(options.batch_table, apart, self._zone))
+            for batches in (one for one in self._listed if one.starts is not None):
+                log = log.extended(times := distinct_times(self.process), batches.codes_at(times))
+            if column in by_tag(self.process):
+                times, codes, holds = named_rows(self.process, column)
+                log = (log if context.fitted else replace(log, holds=holds)).extended(times, codes)
+            elif not len(log.times):
+                raise no_batch_column(self.source, column, list(by_tag(self.process)))
+            self.conventions.batches = log.plain()
+        self.batch_log = log
+
+    def _place_results(self) -> None:
+        """Move each result that names its batch into that batch, and note those that cannot be."""
+        is_late = isinstance(self.options, Settings) and self.options.stamped_at == "report"
+        strangers: list[str] = []
+        for segment in self.lab:
+            is_untimed = bool((segment.times == BLANK).all())
+            # An analyzer's stamp is no sample time to move, and it does not mark the end.
+            if self.batch_log and segment.batches is not None and (is_untimed or not is_late):
+                if is_untimed and (segment.reported is None or (segment.reported == BLANK).all()):
+                    segment.zone = self._zone
+                unknown, running = place_results(segment, self.batch_log)
+                self._waits |= bool(running)
+                self.notes += [one for one in unplaced_notes(segment.source, unknown, running) if one not in self.notes]
+                strangers += unknown
+        is_fit = self.process and not self.resume
+        if strangers and is_fit and not any(one.has_value(row) for one in self.lab for row in range(len(one))):
+            raise InputError(
+                f"{self.lab[0].source}: it names the batches {listed(dict.fromkeys(strangers), 3)}, and {self.source} "
+                "has readings of none of them. Write their names alike in both."
+            )
+
+    def _check_unit(self, unit: str) -> None:
+        """Refuse a unit that no table has, and results of which it is not clear that they are that unit's."""
+        seen = [name for one in self.exports if not one.is_lab for name in one.units]
+        seen += [name for one in self._listed for name in one.units]
+        check_unit(unit, seen or [name for one in self.exports for name in one.units], self.source)
+        for export in (one for one in self.exports if one.is_lab and not one.units):
+            if any(one.source == export.source and len(one) and one.batches is None for one in self.lab):
+                self.notes.append(
+                    f"{export.source}: it names no unit and no batch, so all its results count for {unit}."
+                )
 
     def _read_exports(self, context: ReadingContext) -> None:
         """Read the opened files into segments, settling their decimal marks and date orders on the way."""
@@ -139,7 +217,7 @@ class Reader:
             export.left_out = [line for line in lines if export.place(line) in self.left_out]
         settle_marks(exports, context)
         cells = sum(one.grid.rows * len(one.header.headings) for one in exports if one.grid.form != "DataFrame")
-        single = cells > SINGLE_PRECISION_ABOVE and not self.exact
+        single = cells > SINGLE_PRECISION_ABOVE and not (self.exact or options.batch_column)  # it may be long numbers
         # A long table has all its tags in one column, so what rounding does to each shows only once it is cut.
         narrow_later = [single and not one.is_lab and may_be_long(one, options) for one in exports]
         tables = [
@@ -185,7 +263,9 @@ class Reader:
         for segment, (_, rows) in zip(segments, section.segments, strict=True):
             if not segment.tags and export.is_lab:
                 continue
-            if section.sampled is None or sampled is None:
+            if section.sampled is None and segment.batches is not None:
+                segment.times = np.full(len(segment), BLANK)
+            elif section.sampled is None or sampled is None:
                 self._count_rows(export, segment)
             else:
                 self._add_times(export, section, segment, sampled[rows])
@@ -217,7 +297,7 @@ class Reader:
     def _add_times(self, export: Export, section: TableSection, segment: Segment, clock: Times) -> None:
         """Give a segment the times of its rows, and add their form and direction to the file's account."""
         assert section.sampled
-        in_order = not export.is_lab or not section.reported
+        in_order = not export.is_lab or not (section.reported or segment.batches)
         stamps = resolve_times(section.sampled, clock, self.options.timezone, segment.place, in_order=in_order)
         segment.times, segment.zone = stamps.times, stamps.zone
         for note in stamps.notes:
@@ -231,6 +311,8 @@ class Reader:
         """Give a segment its report times, which must have a zone just if its sample times do."""
         assert section.reported
         stamps = resolve_times(section.reported, clock, self.options.timezone, segment.place, in_order=False)
+        if segment.batches is not None and (segment.times == BLANK).all():
+            segment.zone = stamps.zone
         if (stamps.times != BLANK).any():
             check_same_clock({f"the samples in {export.source}": segment.zone, "its reports": stamps.zone})
         segment.reported = stamps.times
@@ -319,7 +401,10 @@ class Reader:
         times, values = join(segments, repeats, self.source)
         tags = segments[0].tags if len(segments) == 1 else merged_tags(segments)
         zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
-        return Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
+        found = Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
+        for batches in self._listed:
+            found = batches.added_to(found, str(self.options.batch_column), fitted=self.resume is not None)
+        return found
 
     def _resting_tags(self) -> list[Segment]:
         """Make an empty segment of the sensor's tags that a long table lacks, as it does those that did not change."""
@@ -341,7 +426,7 @@ class Reader:
         zones = {one.source: one.zone for one in self.lab if len(one)}
         source = ", ".join(export.source for export in self.exports if export.is_lab)
         rejected = rejected_results(self.lab, delay, stamped_at_report=stamped_at_report)
-        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, errors, rejected)
+        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, errors, rejected, self._waits)
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Give the results in columns of the process table that have report times, read as a lab table's are."""

@@ -11,7 +11,12 @@ from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.storage.archive import read_archive
 
-CHANGEABLE_OPTIONS = ("lab_delay", "specification", *(name for name in ReadingOptions.model_fields if name != "period"))
+CHANGEABLE_OPTIONS = (
+    "lab_delay",
+    "specification",
+    "batch_table",
+    *(name for name in ReadingOptions.model_fields if name != "period"),
+)
 
 
 def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **reading: Any) -> SoftSensor:
@@ -26,7 +31,7 @@ def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **rea
         Without them the file is refused, with a message that lists them.
     **reading
         Another `lab_delay`, or any reading option but `period`, if new tables are written differently from those that
-        the sensor was fitted on. Or another `specification`.
+        the sensor was fitted on. Or another `specification`, or a newer `batch_table`.
 
     Returns
     -------
@@ -66,6 +71,8 @@ def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **rea
         return sensor
 
     sensor = read_archive(path, build, [trust] if isinstance(trust, str) else trust)
+    if "batch_table" in reading and not sensor.settings.batch_column:
+        raise InputError(f"{path}: this sensor knows no batches by name. Leave out the table of batches.")
     if reading:
         sensor.fitted.settings = sensor.set_params(**reading).settings.model_dump()
     sensor._fitted_settings = sensor.settings

@@ -72,6 +72,8 @@ def estimates_through(
     with one_blas_thread():
         estimates = engine.advance(new.times, values, results, until)
     fitted.held, fitted.shown = held, shown_after(shown, estimates)
+    if batches := sources.conventions.batches:
+        fitted.conventions = fitted.conventions | {"batches": batches}
     if not len(passed):
         return estimates
     blanks = engine.blank(passed, Reason.ALREADY_ESTIMATED)

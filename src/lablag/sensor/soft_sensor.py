@@ -92,6 +92,12 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         Use only steps where a condition holds, such as 'feed > 80'.
     batch : str, optional
         The column that names each row's batch.
+    batch_table : path or DataFrame, optional
+        A table of batches: each one's name, start and end, and any initial conditions.
+    batch_when : str or list, optional
+        A batch is each unbroken run in which a condition holds, such as 'level > 5'.
+    batch_per_file : bool, optional
+        Each process file is a batch, and is named for it.
     phase : str, optional
         The column that names the phase of the batch, in words or numbers.
     sample_window : str or timedelta, optional
@@ -181,6 +187,8 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         The column of qualities.
     sample_point : str, optional
         Read only this sample point of a lab table.
+    unit : str, optional
+        Read only one of several parallel units: the rows and results with this value in this column.
 
     Attributes
     ----------
@@ -231,6 +239,9 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     train_until: str | date | None = None
     keep_when: Sequence[str] | str | None = None
     batch: str | None = None
+    batch_table: str | os.PathLike[str] | pd.DataFrame | None = None
+    batch_when: Sequence[str] | str | None = None
+    batch_per_file: bool | None = None
     phase: str | None = None
     sample_window: str | timedelta | None = None
     stamped_at: Literal["sample", "report"] = "sample"
@@ -275,6 +286,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     value_column: str | None = None
     quality_column: str | None = None
     sample_point: str | None = None
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

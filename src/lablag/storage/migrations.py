@@ -20,6 +20,7 @@ MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("engine", 1): lambda fields: fields | {"forecasters": []},
     ("history", 1): lambda fields: fields | {"starts": None},
     ("input-pipeline", 1): lambda fields: fields | {"batches": None},
+    ("resampler", 1): lambda fields: fields | {"batch_column": None, "batch": 0.0},
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
     ("target-estimator", 1): lambda fields: fields | {"given": None},
     ("backtest", 1): _backtest_with_ranges,

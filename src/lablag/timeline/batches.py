@@ -1,5 +1,6 @@
 """Which batch each step belongs to, and the tags that count from a batch's start."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,23 +11,38 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError, suggest
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.conditions import RunConditions
 from lablag.timeline.formulas import Expression, Formula, Operation
-from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag, new_level
 
 AGE = "batch age"
 # The one level of a batch's tag. Each name is then a new level, whose code is the same in a file and in service.
-_LEVELS = ("(the present batch)",)
+BATCH_LEVELS = ("(the present batch)",)
 _NAMED_THROUGHOUT = 0.9  # of the rows after one with a name
+IDLE_WORD = "idle"
+IDLE = new_level(IDLE_WORD)
+_NO_BATCH = (IDLE_WORD, "none", "no batch", "off", "empty", "inactive", "standby", "stopped", "0", "-1")
+_IDLE_CODES = np.array(
+    [new_level(case(word)) for word in _NO_BATCH for case in (str, str.upper, str.capitalize, str.title)]
+)
+
+
+def is_named(codes: Floats) -> Flags:
+    """Flag the codes that name a batch, unlike an empty cell or a word such as "idle"."""
+    return (codes <= UNKNOWN_LEVEL) & (codes[:, None] != _IDLE_CODES).all(axis=1)
+
+
+def no_batch_column(source: str, column: str, names: list[str]) -> InputError:
+    """Make the error for readings that do not name their batches."""
+    return InputError(f"{source}: there is no column {column!r} of batches. {suggest(column, names)}")
 
 
 def with_coded_batches(readings: Readings, column: str) -> Readings:
     """Give the readings with a code for each batch's name in its column."""
     if column not in readings.names:
-        raise InputError(
-            f"{readings.source}: there is no column {column!r} of batches. {suggest(column, readings.names)}"
-        )
+        raise no_batch_column(readings.source, column, readings.names)
     tags = tuple(
-        Tag(column, _LEVELS, description=tag.description) if tag.name == column else tag for tag in readings.tags
+        Tag(column, BATCH_LEVELS, description=tag.description) if tag.name == column else tag for tag in readings.tags
     )
     return replace(readings, values=readings.as_tags(tags), tags=tags)
 
@@ -41,13 +57,15 @@ class BatchSteps(NamedTuple):
 
 @dataclass
 class BatchClock(Stored, type_id="batch-clock"):
-    """Follows a column of batch names. A batch begins where the name changes."""
+    """Follows a column of batch names. A batch begins where the name changes, or where conditions begin to hold."""
 
-    column: int
+    column: int | None  # None with conditions
     period: int
     holds: bool  # the name is stored only when it changes, so a row without one is no pause
     name: float = field(default=0.0, metadata=STATE)  # the code of the latest, or 0 before any
     last_step: int = field(default=LONG_AGO, metadata=STATE)
+    is_running: bool = field(default=False, metadata=STATE)  # at the last step
+    conditions: RunConditions | None = None
 
     @classmethod
     def of(cls, steps: Readings, column: str, period: int) -> BatchClock:
@@ -55,17 +73,50 @@ class BatchClock(Stored, type_id="batch-clock"):
         named = ~np.isnan(steps.values[:, place := steps.names.index(column)])
         return cls(place, period, bool((named[1:] & named[:-1]).sum() < _NAMED_THROUGHOUT / 2 * named.sum()))
 
+    def read_from(self, steps: Readings, column: str | None, conditions: list[str]) -> None:
+        """Go on from these steps, with readings of their tags: by their `column` of names, or else by conditions."""
+        self.column = None if column is None else steps.names.index(column)
+        if conditions:
+            self.conditions = RunConditions.of(conditions, steps.tags)
+            self.conditions.push(steps.values)
+
+    def restarted(self) -> BatchClock:
+        """Give a copy that has seen no step."""
+        fresh = replace(copy.deepcopy(self), name=0.0, is_running=False)
+        if fresh.conditions:
+            fresh.conditions.holds = np.zeros_like(fresh.conditions.holds)
+        return fresh
+
     def push(self, times: Times, readings: Floats) -> tuple[BatchSteps, Floats]:
         """Place the next steps in their batches. Also give their readings with the names at the tag's one level."""
-        codes = np.append(self.name, readings[:, self.column])
-        names = codes[np.maximum.accumulate((codes < 0) * np.arange(len(codes)))]
-        is_first = names[1:] != names[:-1]
-        is_running = (names[1:] < 0) & (self.holds | ~np.isnan(codes[1:]))
+        if self.conditions:
+            is_running = self.conditions.push(readings).all(axis=1)
+            is_first = is_running & ~np.append(self.is_running, is_running[:-1])
+        else:
+            is_first, is_running = self._follow_names(readings[:, self.column])
+            readings = readings.copy()
+            readings[:, self.column] = 0
         elapsed = np.where(is_first, self.period, np.diff(times, prepend=self.last_step)) * is_running
-        self.name, self.last_step = float(names[-1]), int(times[-1])
-        readings = readings.copy()
-        readings[:, self.column] = 0
+        self.is_running, self.last_step = bool(is_running[-1]), int(times[-1])
         return BatchSteps(is_first, is_running, elapsed), readings
+
+    def _follow_names(self, codes: Floats) -> tuple[Flags, Flags]:
+        """Flag the steps at which a batch begins, and those at which one runs."""
+        named, rows = is_named(codes), np.arange(1, len(codes) + 1)
+        names = np.append(self.name, codes)[np.append(0, np.maximum.accumulate(named * rows))]
+        self.name = float(names[-1])
+        if self.holds:
+            named = np.append(self.is_running, named)[np.maximum.accumulate(~np.isnan(codes) * rows)]
+        return names[1:] != names[:-1], named
+
+
+def constant_in_batches(steps: Readings, batches: BatchSteps) -> Flags:
+    """Flag the tags that never change within a batch. They are its initial conditions."""
+    numbers, found = batches.is_first.cumsum(), []
+    for column in steps.values.T:
+        rows = batches.is_running & ~np.isnan(column)
+        found.append(not ((np.diff(column[rows]) != 0) & (np.diff(numbers[rows]) == 0)).any())
+    return np.array(found, bool)
 
 
 def batch_starts(steps: Readings, column: str, period: int) -> Times:

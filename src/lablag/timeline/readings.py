@@ -14,6 +14,7 @@ from lablag.storage.stored import Stored
 
 MOST_LEVELS = 20
 UNKNOWN_LEVEL = -1.0  # the codes of levels that a sensor does not know are this or below
+_CODED = "level #"
 EMPTY, CONSTANT = "it is empty", "it is constant"
 
 
@@ -134,7 +135,14 @@ def _recode(values: Floats, have: Tag, want: Tag) -> Floats:
 
 def new_level(text: str) -> float:
     """Give the code of a level that a sensor does not know. It is always the same, and exact in float32."""
+    if text.startswith(_CODED) and text[len(_CODED) :].isdecimal() and len(text) < 20:
+        return -float(text[len(_CODED) :])
     return UNKNOWN_LEVEL - 1 - zlib.crc32(text.encode(errors="replace")) % 2**23
+
+
+def name_of_code(code: float) -> str:
+    """Give a name that has this code, for a level whose own name was not kept."""
+    return f"{_CODED}{-code:.0f}"
 
 
 def label(number: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError
 from lablag.storage.stored import STATE, Stored
+from lablag.timeline.batches import BATCH_LEVELS
 from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 
@@ -71,7 +72,7 @@ def gather(steps: Ints, readings: Floats, *, is_category: Flags | bool) -> tuple
 
 
 @dataclass
-class Resampler(Stored, type_id="resampler"):
+class Resampler(Stored, type_id="resampler", version=2):
     """A streaming resampler that ends each period with one step: a number's mean, and a category's last reading."""
 
     period: int
@@ -79,13 +80,16 @@ class Resampler(Stored, type_id="resampler"):
     next_step: int = field(metadata=STATE)
     times: Times = field(metadata=STATE)  # readings of the period that is still open
     values: Floats = field(metadata=STATE)
+    batch_column: int | None = None
+    batch: float = field(default=0.0, metadata=STATE)  # the code of the last name in the periods that have ended
 
     @classmethod
     def start(cls, period: int, readings: Readings) -> Self:
         """Make a resampler whose first step is the first multiple of `period` at or after the first reading."""
         is_category = np.array([bool(tag.levels) for tag in readings.tags])
         first_step = -(-int(readings.times[0]) // period) * period
-        return cls(period, is_category, first_step, readings.times[:0].copy(), readings.values[:0].copy())
+        batches = next((place for place, tag in enumerate(readings.tags) if tag.levels == BATCH_LEVELS), None)
+        return cls(period, is_category, first_step, readings.times[:0].copy(), readings.values[:0].copy(), batches)
 
     def push(self, times: Times, values: Floats, now: int) -> tuple[Times, Floats]:
         """Take readings, and give the steps whose periods have ended by `now`."""
@@ -100,18 +104,32 @@ class Resampler(Stored, type_id="resampler"):
         steps = self.next_step + self.period * np.arange(count)
         place = np.searchsorted(steps, times)
         closed = place < count
+        is_earlier = self._before_a_new_batch(place, values, closed)
         gathered = np.full((values.shape[1], count), np.nan, values.dtype)
         width = _CELLS_AT_ONCE // (len(times) + 1) + 1
         for first in range(0, len(gathered) if count else 0, width):
             block = values.T[first : first + width]
             tags, rows = (present := closed & ~np.isnan(block)).nonzero()
-            cells, value = gather(
-                tags * count + place[rows], block[present], is_category=self.is_category[first + tags]
-            )
+            cells: Ints = tags * count + place[rows]
+            value = block[present]
+            if is_earlier.any():  # such a reading counts only if its tag has no later one in the period
+                kept = ~(is_earlier[rows] & np.isin(cells, cells[~is_earlier[rows]]))
+                tags, cells, value = tags[kept], cells[kept], value[kept]
+            cells, value = gather(cells, value, is_category=self.is_category[first + tags])
             gathered[first : first + width].put(cells, value)
         self.next_step += count * self.period
         self.times, self.values = times[~closed], values[~closed]
         return steps, gathered.T
+
+    def _before_a_new_batch(self, place: Ints, values: Floats, closed: Flags) -> Flags:
+        """Flag the rows that come before a change of batch in their period, and so are not of their step's batch."""
+        if self.batch_column is None:
+            return np.zeros(len(place), bool)
+        rows = np.flatnonzero(closed & ~np.isnan(values[:, self.batch_column]))
+        names = np.append(self.batch, values[rows, self.batch_column])
+        self.batch, changes = float(names[-1]), rows[np.diff(names) != 0]
+        earlier: Flags = np.append(place[changes], -1)[changes.searchsorted(np.arange(len(place)), "right")] == place
+        return earlier
 
 
 def covered(sampled: Times, steps: Times, sampling: Sampling) -> Flags:

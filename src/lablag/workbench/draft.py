@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 import lablag
 from lablag._utils.errors import InputError
-from lablag.options.files import SettingsFile
+from lablag.options.files import PATH_OPTIONS, SettingsFile
 from lablag.workbench import tasks
 from lablag.workbench.editing import SettingsChange, SettingsHistory, changed
 from lablag.workbench.folder import ProjectFolder
@@ -53,7 +53,7 @@ def confined(chosen: SettingsFile, folder: ProjectFolder) -> list[Any]:
     """Give the stamps of all the files that some settings name, and refuse any outside the folder."""
     for path in (path for source in chosen.sources.values() for path in source.local_paths):
         folder.inside(path)
-    paths = [*chosen.files, *(chosen.lab or ()), chosen.options.get("flowsheet")]
+    paths = [*chosen.files, *(chosen.lab or ()), *map(chosen.options.get, PATH_OPTIONS)]
     return [folder.stamps(path) for path in paths if isinstance(path, Path)]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import lablag
 from lablag._utils.errors import InputError
 from lablag._utils.files import read_toml, write_bytes
-from lablag.options.files import SettingsFile
+from lablag.options.files import PATH_OPTIONS, SettingsFile
 from lablag.workbench import tasks
 from lablag.workbench.draft import Draft, confined, fingerprint
 from lablag.workbench.editing import SettingsChange
@@ -20,7 +20,7 @@ from lablag.workbench.folder import ProjectFolder
 from lablag.workbench.jobs import JobQueue
 from lablag.workbench.worker import Job
 
-_PATHS = ("files", "lab", "flowsheet")
+_PATHS = ("files", "lab", *PATH_OPTIONS)
 _OF_SOURCES = {"source": "files", "lab_source": "lab"}
 _STAMP_OF_FILES = ".files"
 

@@ -9,7 +9,7 @@ import lablag
 from lablag._utils.errors import InputError
 from lablag.cli.common.output import note_data, progress
 from lablag.cli.common.parameters import DECLARED
-from lablag.options.files import SettingsFile, read_settings
+from lablag.options.files import PATH_OPTIONS, SettingsFile, read_settings
 from lablag.options.settings import ReadingOptions
 from lablag.options.values import as_list
 lazy from lablag.historians.pulling.named import pull_named
@@ -30,7 +30,7 @@ def read_arguments(arguments: dict[str, Any]) -> tuple[SettingsFile, list[Path]]
     for source in filed.needed_sources(has_files=bool(files), has_lab=bool(lab)):
         with progress() as advance:
             note_data(pull_named(source, advance)["notes"], {})
-    sheets = (typed.get("flowsheet"), filed.options.get("flowsheet"))
+    sheets = [given.get(name) for given in (typed, filed.options) for name in PATH_OPTIONS]
     named = (settings, *sheets, *(files or ()), *(lab or ()), *filed.files, *(filed.lab or ()))
     options = {"target": None} | filed.options_with(typed)
     chosen = SettingsFile(files=files or filed.files, lab=lab or filed.lab, output=filed.output, options=options)

@@ -68,7 +68,8 @@ def _names_in(*groups: OptionGroup) -> str:
 
 READING = _names_in(OptionGroup.READING)
 SENSOR_OPTIONS = _names_in(*(group for group in OptionGroup if group is not OptionGroup.FILES))
-BACKTEST = "tags exclude grades skip train_until keep_when period sample_window stamped_at folds seed"
+BATCHES = "batch batch_table batch_when batch_per_file phase"
+BACKTEST = f"tags exclude grades skip train_until keep_when {BATCHES} period sample_window stamped_at folds seed"
 
 EXPORTS = argument("files", "FILE...", DECLARED["files"].help, nargs=-1, required=True)
 OPTIONAL_EXPORTS = argument("files", "[FILE...]", DECLARED["files"].help, nargs=-1)
@@ -81,7 +82,7 @@ JSON = flag("--json as_json", "Print JSON in place of the table.")
 
 def sensor_command(*own: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
     """Make a function a command that opens a saved sensor and may read exports and lab results for it."""
-    return command(SENSOR, TRUST, OPTIONAL_EXPORTS, "lab", *own, "lab_delay", JSON, READING)
+    return command(SENSOR, TRUST, OPTIONAL_EXPORTS, "lab", *own, "lab_delay batch_table", JSON, READING)
 
 
 def study_command(*own: click.Parameter | str) -> Callable[[Callable[..., None]], click.Command]:

@@ -11,6 +11,7 @@ from lablag._utils.errors import InputError
 from lablag.journal.entries import Adaptation, Notice, Reading, Result
 from lablag.journal.store import JournalError
 from lablag.live.clock import PlantClock
+from lablag.live.lab.batches import batch_log, in_its_batch
 from lablag.live.lab.delivery import ResultDelivery, earliest_effective_time
 from lablag.live.lab.health import assess_health
 from lablag.live.lab.results import NewResult, as_new_results, as_number, check_name, check_text, find_target
@@ -40,6 +41,9 @@ class LabDesk:
         """
         with self.recorder.lock:
             runner = self.sensors.runner(sensor)
+            if any(one.batch is not None for one in results):
+                log = batch_log(runner, self._journal)
+                results = [in_its_batch(one, log) for one in results]
             self.clock.check_not_future(one.sampled for one in results)
             self.clock.check_not_future(one.reported for one in results if one.reported and source != ANALYZER)
             delivery = ResultDelivery(self._journal, self.clock, self.sensors.now, runner, source, redelivered)

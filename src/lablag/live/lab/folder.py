@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lablag._utils.errors import InputError, some
 from lablag.journal.store import JournalError
+from lablag.live.lab.batches import batch_log
 from lablag.live.lab.desk import LabDesk
 from lablag.live.lab.reading import is_rejected, readable_results, rejected_values
 from lablag.live.lab.results import NewResult, as_new_results
@@ -24,6 +25,7 @@ class LabFolder:
         self.folder, self.sensor, self._desk, self._links = folder, sensor, desk, links
         self._seen: dict[Path, tuple[int, int]] = {}
         self._done: dict[Path, tuple[int, int]] = {}
+        self._waiting: dict[Path, float] = {}  # the code of the batch whose end a file's result waits for
 
     def look(self) -> None:
         """Read each file that is new or changed, once it has stayed the same between two looks."""
@@ -40,6 +42,7 @@ class LabFolder:
             with suppress(OSError):
                 if path.is_file():
                     seen[path] = (status := path.stat()).st_mtime_ns, status.st_size
+        self._wake_waiting()
         # A file that has changed since the last look may still be being written.
         ready = [path for path in seen if seen[path] == self._seen.get(path) != self._done.get(path)]
         self._seen, self._done = seen, {path: mark for path, mark in self._done.items() if path in seen}
@@ -52,11 +55,24 @@ class LabFolder:
                 return
             self._done[path] = seen[path]
 
+    def _wake_waiting(self) -> None:
+        """Have each file read again whose batch has ended since."""
+        if self._waiting:
+            with self._desk.recorder.lock, suppress(JournalError):
+                log = batch_log(self._desk.sensors.runner(self.sensor), self._desk.recorder.journal)
+                for path in [path for path, code in self._waiting.items() if not log or log.codes[-1] != code]:
+                    del self._waiting[path]
+                    self._done.pop(path, None)
+
     def _read(self, path: Path) -> None:
         """Post one file's results and withdrawals, and then raise an error if any of its rows were left out."""
         desk, runner = self._desk, self._desk.sensors.runner(self.sensor)
         settings = runner.sensor.settings.model_copy(update={"timezone": desk.clock.zone})
-        table, faults, _ = readable_results(runner.sensor.fitted, settings, path)
+        with desk.recorder.lock:
+            batches = batch_log(runner, desk.recorder.journal)
+        table, faults, _ = readable_results(runner.sensor.fitted, settings, path, batches)
+        if table.waits and batches:
+            self._waiting[path] = float(batches.codes[-1])
         found = [new for name, one in table.results.items() for new in as_new_results(one, runner.targets[name])]
         delay, source = nanoseconds(runner.sensor.settings.lab_delay), f"file {path.name}"
         with desk.recorder.lock:

@@ -14,11 +14,13 @@ from lablag.engine.target import Target
 from lablag.live.lab.results import as_number
 from lablag.options.settings import Settings, nanoseconds
 from lablag.readers import Reader
+from lablag.readers.batches.results import UNKNOWN_BATCHES
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.results import LabTable
 from lablag.readers.reading import Resume
 from lablag.readers.timestamps.dates import MixedOrdersError
 from lablag.sensor.fitted import FittedSensor
+from lablag.timeline.batch_log import BatchLog
 
 _MOST_BAD_ROWS = 200  # each costs another reading of the table
 
@@ -54,7 +56,7 @@ def name_rows_by_stamp(faults: list[str], stamps: pd.Series[Any]) -> list[str]:
 
 
 def readable_results(
-    fitted: FittedSensor, settings: Settings, table: Path | pd.DataFrame
+    fitted: FittedSensor, settings: Settings, table: Path | pd.DataFrame, batches: BatchLog | None = None
 ) -> tuple[LabTable, list[str], set[str]]:
     """Give the results in a lab's table, what is wrong with the rows that were left out, and their places."""
     targets = {name: settings.grades.get(name, []) for name in settings.target}
@@ -65,14 +67,21 @@ def readable_results(
         # The rows that would show another order may be those that were left out.
         options = settings.model_copy(update={"date_order": order}) if left_out and order else settings
         conventions = Conventions(**copy.deepcopy(fitted.conventions))
-        reader = Reader(options, targets, conventions, Resume(0, None, fitted.zone), left_out=left_out)
+        reader = Reader(
+            options,
+            targets,
+            conventions,
+            Resume(0, None, fitted.zone),
+            left_out=left_out,
+            batch_log=batches or BatchLog(),
+        )
         is_late = settings.stamped_at == "report"
         return reader.read(None, table).lab_table(
             nanoseconds(settings.lab_delay), stamped_at_report=is_late
         ), reader.notes
 
     (results, notes), faults, left_out = read_around_bad_rows(read, table, order)
-    return results, faults + [note for note in notes if note.endswith("not read.")], left_out
+    return results, faults + [note for note in notes if note.endswith("not read.") or UNKNOWN_BATCHES in note], left_out
 
 
 def rejected_values(table: LabTable, analysis: str, sampled: int, target: Target) -> list[float]:

@@ -22,6 +22,7 @@ class NewResult(NamedTuple):
     reported: int | None = None  # by default, as it arrives
     who: str = ""
     comment: str = ""
+    batch: str | None = None  # with it, `sampled` may be BLANK, for the batch's end
 
 
 def check_text(*texts: str) -> None:

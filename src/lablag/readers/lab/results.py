@@ -33,6 +33,7 @@ class LabTable:
     source: str
     errors: dict[str, float]  # of a result, for each target with enough replicates
     rejected: dict[tuple[str, int], set[str]]  # by target and sample time: what the rows that withdraw it held
+    waits: bool = False  # some results are left out until their batch has ended
 
 
 def no_delay(where: str, lack: str) -> InputError:
@@ -107,7 +108,7 @@ def rejected_results(
 
 def _sample_times(segment: Segment, delay: int | None, stamped_at_report: bool) -> Times:
     """Give a segment's sample times, which lie `delay` before its stamps if those are report times."""
-    late = (stamped_at_report or segment.only_reported) and segment.reported is None
+    late = (stamped_at_report or segment.only_reported) and segment.reported is None and segment.stamped is None
     return segment.times - (delay or 0) * late
 
 
@@ -118,7 +119,8 @@ def _report_times(segment: Segment, rows: Times, sampled: Times, delay: int | No
         if delay is None:
             where = segment.source if segment.reported is None else segment.place(rows[blank.argmax()])
             raise no_delay(where, "no report time is given")
-        reported = np.where(blank, sampled + delay, reported)
+        drawn = sampled if segment.stamped is None else np.maximum(sampled, segment.stamped[rows])
+        reported = np.where(blank, drawn + delay, reported)
     if (early := reported < sampled).any():
         at = int(early.argmax())
         raise InputError(

@@ -34,7 +34,10 @@ def open_exports(
     exports = []
     for part in parts:
         if isinstance(part, pd.DataFrame | pd.Series):
-            exports.append(_open_export(frame_grid(pd.DataFrame(part), f"the {what}"), options, is_lab))
+            frame = pd.DataFrame(part)
+            if options.batch_column and frame.index.name == options.batch_column not in frame:  # it may be of numbers
+                frame = frame.reset_index()
+            exports.append(_open_export(frame_grid(frame, f"the {what}"), options, is_lab))
         elif isinstance(part, str | os.PathLike):
             files = files_at(Path(part))
             files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files

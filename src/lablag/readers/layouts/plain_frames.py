@@ -24,6 +24,8 @@ def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fit
     """
     if not isinstance(frame, pd.DataFrame) or not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
         return None
+    if options.unit:
+        return None
     names = tuple(str(name).strip() for name in frame.columns.tolist())
     tags = _plain_tags(names, fitted)
     if tags is None or options.time_column in names or options.tag_column in names or options.quality_column in names:

@@ -54,8 +54,13 @@ def _repeats_header(table: TableBody, row: int) -> bool:
     )
 
 
-def data_rows(table: TableBody, timing: TimeColumn | None, columns: list[int], *, alone: bool) -> Ints:
-    """Find the rows of readings of a time column and its value columns. Unless `alone`, tables stand beside it."""
+def data_rows(
+    table: TableBody, timing: TimeColumn | None, columns: list[int], *, alone: bool, naming: int | None = None
+) -> Ints:
+    """Find the rows of readings of a time column and its value columns. Unless `alone`, tables stand beside it.
+
+    A row needs no time if it names its batch in the column `naming`.
+    """
     numbered = table.numbered
     if not alone:
         numbered = np.logical_or.reduce([~np.isnan(table.cells(column).numbers) for column in columns])
@@ -68,6 +73,8 @@ def data_rows(table: TableBody, timing: TimeColumn | None, columns: list[int], *
     if timing.time_of_day is not None:  # a date may be written only on its first row
         timed = np.asarray(table.stamps[timing.time_of_day].is_valid())
         stamped = stamped | (timed & ~filled & (stamped.cumsum() > 0))
+    if naming is not None:
+        stamped = stamped | (table.cells(naming).filled & ~filled)
     ignored = np.isin(table.lines, list(table.export.left_out)) | _logger_marks(table)
     stamped = stamped & ~ignored
     complete = np.flatnonzero(stamped & (numbered if (stamped & numbered).any() else valued))

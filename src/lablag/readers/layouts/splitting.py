@@ -21,6 +21,7 @@ from lablag.readers.layouts.sample_points import (
 )
 from lablag.readers.layouts.tables import LIMIT_SIGNS, TableBody
 from lablag.readers.layouts.time_columns import TimeColumn, sample_and_report, side_by_side_tables
+from lablag.readers.layouts.units import rows_of_unit
 from lablag.readers.limits import check_size
 from lablag.readers.series.segments import Segment, by_tag
 from lablag.readers.text import vocabulary as vocab
@@ -99,15 +100,19 @@ def _section(
 ) -> TableSection:
     """Make the section of one time column: find its rows, parse its stamps, and split its columns into segments."""
     export = table.export
-    rows = data_rows(table, timing, columns, alone=alone)
+    naming = _batch_column(table, columns)
+    rows, columns = rows_of_unit(table, data_rows(table, timing, columns, alone=alone, naming=naming), columns)
     if export.is_lab and timing:  # rows may be laid out ahead for samples to come
         rows = rows[np.any([table.cells(column).filled[rows] for column in columns], axis=0)] if columns else rows[:0]
-    sampled = read_time_column(table, timing, rows) if timing else None
+    is_timed = naming is None or not timing or bool(np.asarray(table.stamps[timing.columns[-1]].is_valid())[rows].all())
+    sampled = read_time_column(table, timing, rows, blanks=not is_timed) if timing else None
+    columns = [column for column in columns if column != naming]
     if sampled:
         check_remarks(table, rows, sampled)
     signs = [column for column in columns if _holds_signs(table, column, rows)]
     columns = [column for column in columns if column not in signs]
-    roles = find_roles(table, columns, rows, sampled) if sampled else None
+    others = [column for column in columns if table.name(column) != table.context.options.batch_column]
+    roles = find_roles(table, others, rows, sampled) if sampled else None
     for column in signs:
         _put_signs(table, column, columns, roles)
     reported = read_time_column(table, report, rows, blanks=True) if report and report != timing else None
@@ -117,12 +122,20 @@ def _section(
         _split_long(table, section, roles, columns, rows)
     else:
         _split_wide(table, section, timing, columns, rows)
-    for segment, _ in section.segments:
+    for segment, positions in section.segments:
         segment.only_reported = timing is not None and timing == report
+        segment.batches = None if naming is None else table.cells(naming, rows[positions]).texts()
     if export.is_lab or report:
         _describe_repeats(table, section, roles, columns, rows)
     export.account["rows"] = max(export.account.get("rows", 0), len(rows))
     return section
+
+
+def _batch_column(table: TableBody, columns: list[int]) -> int | None:
+    """Find the column in which a lab table names each result's batch, if the sensor knows batches by name."""
+    if not (table.export.is_lab and (name := table.context.options.batch_column)):
+        return None
+    return named_column(table, columns, [name_key(name), *(one for one in vocab.BATCH if "batch" in one)], name)
 
 
 def _holds_signs(table: TableBody, column: int, rows: Ints) -> bool:
@@ -153,7 +166,8 @@ def _split_wide(
     for quality, owners in judged.items():
         blank_bad(table, quality, [column for column in owners if column in columns], rows)
     tags = {at: column_tag(table, at, timing, lone=len(columns) == 1) for at in columns}
-    point, parts = rows_by_point(table, section.sampled, tags, rows)
+    has_batches = table.context.options.batch_column in [table.name(at) for at in columns]  # and no sample points
+    point, parts = rows_by_point(table, None if has_batches else section.sampled, tags, rows)
     if point is not None and not export.is_lab:
         columns = [at for at in columns if at != point and named_point_column(table, [at], rows, None) is None]
     for place, positions in parts.items():
@@ -164,7 +178,8 @@ def _split_wide(
 def _names_samples(table: TableBody, column: int) -> bool:
     """Tell whether a column only identifies samples, as "Sample ID" does, and so is no tag."""
     is_named_so, found = vocab.SAMPLE_ID.fullmatch(name_key(table.name(column))), table.cells(column).words
-    return bool(not table.context.fitted and is_named_so and 2 * len(found.texts) > len(found) > 0)
+    is_wanted = table.context.fitted or table.name(column) == table.context.options.batch_column
+    return bool(not is_wanted and is_named_so and 2 * len(found.texts) > len(found) > 0)
 
 
 def _counts_rows(table: TableBody, column: int, rows: Ints) -> bool:

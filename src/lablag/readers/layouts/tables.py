@@ -45,6 +45,7 @@ class Export:
     left_out: Collection[int] = ()  # lines that an earlier try could not read
     account: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)  # in its column of units, if one is chosen
 
     @property
     def source(self) -> str:

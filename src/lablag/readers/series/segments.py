@@ -41,6 +41,8 @@ class Segment:
     withdrawn: dict[int, list[int]] = field(default_factory=dict)  # by column: the rows that withdraw a result
     workbook: str = ""  # if it has other sheets too
     sheet: str = ""
+    batches: list[str] | None = None  # of lab results: the name in each row, if the table has a column of them
+    stamped: Times | None = None  # the sample times as given, if results were moved into their batches
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -66,6 +68,16 @@ class Segment:
         self.values[row, column] = np.nan
         if column in self.words:
             self.words[column] = self.words[column].without(np.arange(len(self)) == row)
+
+    def has_value(self, row: int) -> bool:
+        """Tell whether any cell of a row holds a number or a word."""
+        return not np.isnan(self.values[row]).all() or any(row in some.rows for some in self.words.values())
+
+    def blank_row(self, row: int) -> None:
+        """Empty a row, and forget what it rejects."""
+        for column in range(len(self.tags)):
+            self.blank(row, column)
+            self.rejected.get(column, {}).pop(row, None)
 
 
 def by_tag(segments: list[Segment]) -> dict[str, list[tuple[Segment, int]]]:

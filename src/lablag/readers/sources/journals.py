@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lablag._utils.arrays import Times
+from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError, listed, suggest
 from lablag.journal.store import ALWAYS, Journal, SensorEntry
+from lablag.timeline.batches import BATCH_LEVELS
 from lablag.timeline.clock import local_to_utc, to_index
-from lablag.timeline.readings import as_category, grade_word
+from lablag.timeline.readings import Tag, as_category, grade_word, name_of_code
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -86,8 +87,7 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
         entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
         for table in journal.steps(sensor):
             columns: dict[str, Any] = {
-                tag.name: as_category(column, tag.levels) if tag.levels else column
-                for tag, column in zip(table.tags, table.values.T, strict=True)
+                tag.name: _as_column(tag, column) for tag, column in zip(table.tags, table.values.T, strict=True)
             }
             process.append(pd.DataFrame(columns, _on_its_clock(table.times, entry)))
         if not process:
@@ -105,6 +105,13 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
                 values = [grade_word(one.value, entry.grades[target]) or one.value for one in results]
                 lab.append(pd.DataFrame({"reported": sampled + waited, target: values}, sampled))
     return JournalRecord(process, lab, withdrawn, entry, plant_zone)
+
+
+def _as_column(tag: Tag, values: Floats) -> Any:
+    """Give a tag's steps as a column. Of a batch's name only the code is kept, so it gets one with that code."""
+    if tag.levels == BATCH_LEVELS:
+        return pd.Categorical(values).rename_categories(name_of_code)
+    return as_category(values, tag.levels) if tag.levels else values
 
 
 def _on_its_clock(times: Any, entry: SensorEntry) -> pd.DatetimeIndex:
