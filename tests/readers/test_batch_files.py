@@ -40,7 +40,8 @@ def test_a_table_and_a_condition_give_the_estimates_of_a_column(options, tmp_pat
     sensor(**options).fit(BARE[:CUT], TIMED).save(tmp_path / "s.lablag")
     loaded, new = lablag.load(tmp_path / "s.lablag"), BARE[CUT + STEP :]
     found = pd.concat([loaded.update(new[at : at + 31], TIMED) for at in range(0, len(new), 31)])
-    pd.testing.assert_frame_equal(found, by_column(), atol=0.01)  # a failed tag is filled in from other tags
+    runs = PROCESS.batch.notna()[found.index]
+    pd.testing.assert_frame_equal(found[runs], by_column()[runs], atol=0.01)  # the column helps to fill in a failed tag
 
 
 @pytest.mark.parametrize("word", ["idle", "None", "-", "0", "OFF"])
@@ -178,6 +179,19 @@ def test_a_step_has_the_readings_of_one_batch():
     charges = process.batch.map(table.set_index("batch").charge)
     data = prepared(process.assign(charge=charges), lab, batch="batch", period="30min")
     assert set(data.steps.only(["charge"]).values[:, 0]) == set(table.charge)
+
+
+def test_a_recipe_is_no_leak_but_a_copy_of_the_results_is():
+    process, lab, _ = kettle(batches=40)
+    results = lab.set_index("time").titre.reindex(process.index)
+    process = process.assign(
+        held=results.ffill(), joined=results.interpolate(), air=process.level.round(-1) + process.feed / 9
+    )
+    assert prepared(process, lab).dropped.keys() == {"held", "joined"}
+
+
+def test_the_start_of_a_batch_is_no_spike():
+    assert not by_column().reason[TABLE.start[11:]].str.contains("spik").any()
 
 
 def test_a_batch_whose_start_is_skipped_is_left_out():

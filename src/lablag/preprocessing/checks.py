@@ -106,18 +106,26 @@ class InputChecks(Stored, type_id="input-checks"):
         """Each tag's lowest and highest valid reading (2, tags): as an engineer has set it, or else as learned."""
         return np.where(np.isfinite(self.valid), self.valid, (self.limits.floor, self.limits.ceiling))
 
-    def push(self, times: Times, values: Floats) -> CheckedReadings:
-        """Check the next readings (steps, tags), in blocks that stay in the processor's cache."""
+    def push(self, times: Times, values: Floats, begins_batch: Flags | None = None) -> CheckedReadings:
+        """Check the next readings (steps, tags), in blocks that stay in the processor's cache.
+
+        A step that `begins_batch` is no spike, however far it lies from the one before.
+        """
+        gaps = (
+            np.full((len(times), 1), self.gap)
+            if begins_batch is None
+            else np.where(begins_batch, -1, self.gap)[:, None]
+        )
         if len(times) <= (size := _BLOCK_CELLS // values.shape[1] + 1):
-            return self._push(times, values.astype(float))
+            return self._push(times, values.astype(float), gaps)
         whole = CheckedReadings(*(np.empty(values.shape, kind) for kind in (float, np.int64, np.int8)))
         for rows in (slice(start, start + size) for start in range(0, len(times), size)):
-            part = self._push(times[rows], np.ascontiguousarray(values[rows], float))
+            part = self._push(times[rows], np.ascontiguousarray(values[rows], float), gaps[rows])
             whole.last_good[rows], whole.age[rows], whole.faults[rows] = part.last_good, part.age, part.faults
         return whole
 
-    def _push(self, times: Times, values: Floats) -> CheckedReadings:
-        """Check one block, and carry its last state over to the next."""
+    def _push(self, times: Times, values: Floats, gaps: Ints) -> CheckedReadings:
+        """Check one block, and carry its last state over. A change over more than its step's gap is no jump."""
         limits, now = self.limits, times[:, None]
         present = ~np.isnan(values)
         floor, ceiling = self.valid_range
@@ -133,7 +141,7 @@ class InputChecks(Stored, type_id="input-checks"):
             frozen &= ~self.may_repeat & off_rest
 
         faults = frozen * np.int8(Fault.FROZEN.value)
-        jumps = (change > limits.jump) & (now - read_at[:-1] <= self.gap)
+        jumps = (change > limits.jump) & (now - read_at[:-1] <= gaps)
         remote = np.where(np.isfinite(self.valid), self.valid, limits.remote)
         outside = (values < remote[0]) | (values > remote[1])
         if np.count_nonzero(jumps | outside | self.jumped | self.strayed):

@@ -130,7 +130,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         if batches:  # an initial condition stands still, and then jumps
             initial = constant_in_batches(steps, batches)
             checks[0].limits = checks[0].limits.lifted(initial, in_range=True)
-        checked = checks[0].push(steps.times, steps.values)
+        checked = checks[0].push(steps.times, steps.values, batches.is_first if batches else None)
         # An analyzer's own faults must not spread, so it is neither a witness nor a stand-in for another tag.
         apart, monitor, repairs = np.isin(steps.names, analyzers), None, list[Repair]()
         # A controller cannot hold the monitor, and the tags of a batch do not keep to one relation.
@@ -227,7 +227,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
         batches, readings = self.batches.push(times, readings) if self.batches else (None, readings)
         readings, new_levels = self._without_new_levels(self.preprocessed(readings))
-        checked, channels = self.checks[0].push(times, readings), self.channels
+        checked = self.checks[0].push(times, readings, batches.is_first if batches else None)
+        channels = self.channels
         departures = np.zeros((len(times), len(self.tags)))
         unchecked = replace(checked, last_good=checked.last_good.copy(), faults=checked.faults.copy())
         repairs = self.monitor.push(readings, checked, departures) if self.monitor else []

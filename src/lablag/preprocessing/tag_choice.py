@@ -62,7 +62,8 @@ def screen_tags(
     initial, early = screen_initial_conditions(readings, tested, results, settings)
     leaks |= early
     for target, own in results.items():
-        leaks |= find_leaks(readings, [name for name in tested if name not in initial], target, own)
+        moving = [name for name in tested if name not in initial]
+        leaks |= find_leaks(readings, moving, target, own, in_batches=bool(settings.batch))
     return TagScreening(kept, dropped, needed, wavelengths, leaks)
 
 

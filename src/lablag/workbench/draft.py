@@ -21,6 +21,7 @@ from lablag.workbench.jobs import JobQueue
 from lablag.workbench.worker import Job
 
 OF_THE_TARGET = ("target", "lab_delay", "grades", "stamped_at", "flowsheet")
+_OF_BATCHES = ("batch", "batch_table", "batch_when", "batch_per_file")
 _NOT_FOR_RANKING = ("method", "model", "signs", "gains", "limits", "specification", "coverage", "folds", "ahead")
 _CACHED_READINGS, _CACHED_OTHERS = 3, 30
 
@@ -132,7 +133,7 @@ class Draft:
 
     def reading_job(self, chosen: SettingsFile) -> Job:
         """Make the job that reads the files. Cleaning does not change it, and nor does a target in a lab's file."""
-        needed = _only(chosen, (*_reading_options(), *(() if chosen.lab else OF_THE_TARGET)))
+        needed = _only(chosen, (*_reading_options(), *_OF_BATCHES, *(() if chosen.lab else OF_THE_TARGET)))
         return self.cached_job(tasks.read, confined(chosen, self.folder), needed)
 
     def readings(self, chosen: SettingsFile) -> Path:
@@ -154,7 +155,7 @@ class Draft:
     def leaks_job(self) -> Job:
         """Make the job that finds leaks."""
         chosen = self.chosen()
-        options = _only(chosen, (*OF_THE_TARGET, "analyzer", "train_until")).options
+        options = _only(chosen, (*OF_THE_TARGET, *_OF_BATCHES, "analyzer", "train_until")).options
         return self.cached_job(tasks.find_leaks, None, self.readings(chosen), options)
 
     def ranking_job(self) -> Job:

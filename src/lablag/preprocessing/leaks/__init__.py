@@ -23,8 +23,13 @@ _MOST_INPUTS = 60  # of an old inferential
 _TYPO = 6.0  # robust standard deviations
 
 
-def find_leaks(readings: Readings, names: list[str], target: str, results: LabResults) -> dict[str, str]:
-    """Find which of the tags `names` leak a target's results, each with the evidence in words."""
+def find_leaks(
+    readings: Readings, names: list[str], target: str, results: LabResults, *, in_batches: bool = False
+) -> dict[str, str]:
+    """Find which of the tags `names` leak a target's results, each with the evidence in words.
+
+    A plant that runs `in_batches` is sampled by its recipe, so that true tags move in step with the samples too.
+    """
     results = results.collapsed().known_after_sampling()
     on_record = (readings.times[0] <= results.sampled) & (results.sampled <= readings.times[-1])
     results = results[on_record & ~np.isnan(results.values)].in_sample_order()
@@ -39,12 +44,13 @@ def find_leaks(readings: Readings, names: list[str], target: str, results: LabRe
         else:
             at_samples[tag.name] = (values := held(column))[copies.rows].astype(float)
             evidence = copies.exact_copy(values) or copies.filtered_copy(values)
-            evidence = evidence or synchrony.moves_in_step(values) or copies.redrawn(column)
+            evidence = evidence or (None if in_batches else synchrony.moves_in_step(values)) or copies.redrawn(column)
         if evidence := evidence or synchrony.changes_only_at_samples(column):
             found[tag.name] = evidence
     if numeric := list(at_samples):
         products = copies.products(np.column_stack(list(at_samples.values())), numeric)
         found = dict(products) | dict(synchrony.sister_results(readings, numeric)) | found
+    if numeric and not in_batches:
         # Only the tags that go most closely with the target are held in memory together.
         likeness = {
             name: abs(robust_correlation(at_samples[name], at_results)) for name in numeric if name not in found
