@@ -65,12 +65,13 @@ def test_a_file_waits_for_its_batch_to_end(service, tmp_path):
     assert samples(service) == [TABLE.end[10]]
 
 
-def test_a_journal_keeps_its_batches(service, tmp_path):
+@pytest.mark.parametrize("exports", [[], [PROCESS[: TABLE.start[12]]]])
+def test_a_journal_keeps_its_batches(service, tmp_path, exports):
     feed(service, CUT + STEP, None)
     service.journal.flush()
     loaded = lablag.load(tmp_path / "y.lablag")
     pd.testing.assert_frame_equal(
-        loaded.predict(service.journal.path),
+        loaded.predict([*exports, service.journal.path])[CUT + STEP :],
         loaded.predict(PROCESS[CUT + STEP :]),
         check_freq=False,
         check_index_type=False,

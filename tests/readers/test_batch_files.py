@@ -55,6 +55,14 @@ def test_a_word_ends_a_batch_whose_name_is_stored_on_change():
     assert (starts(data), sampled(data)) == (TABLE.start.tolist(), LAB.time.tolist())
 
 
+@pytest.mark.parametrize("beside", [["time"], ["time", "batch"]])
+def test_a_long_table_has_batches_as_a_tag_or_in_each_row(beside):
+    long = PROCESS.reset_index().melt(beside, var_name="tag").dropna(subset="value")
+    data = prepared(long, ENDS_BY_NAME)
+    assert (starts(data), sampled(data)) == (TABLE.start.tolist(), LAB.time.tolist()[: len(sampled(data))])
+    assert len(sampled(data)) >= len(LAB) - 1
+
+
 def test_long_numbers_and_a_word_among_numbers_are_names(tmp_path, monkeypatch):
     monkeypatch.setattr("lablag.readers.reading.SINGLE_PRECISION_ABOVE", 0)
     names = {f"B{number}": str(202603010000 + number) for number in range(1, 15)} | {"B3": "3A"}

@@ -8,7 +8,7 @@ from lablag._utils.errors import some
 from lablag.cli.common import places
 from lablag.cli.common.arguments import read_arguments
 from lablag.cli.common.output import note_data, print_figures, print_json, print_table, progress, say
-from lablag.cli.common.parameters import BACKTEST, SETTINGS, declared, option, output_file, study_command
+from lablag.cli.common.parameters import BACKTEST, BATCHES, SETTINGS, declared, option, output_file, study_command
 from lablag.models.registry import LAB_METHODS
 from lablag.results import SelectionSummary
 
@@ -20,6 +20,7 @@ _MOST_NAMED = 12
     output_file("Also write a page."),
     SETTINGS,
     "include exclude tags dead_times max_dead_time max_tags false_discovery_rate derived",
+    BATCHES,
     "grades skip train_until keep_when period lab_delay stamped_at",
 )
 def select(output: Path | None, scheduler: str | None, as_json: bool, **arguments: Any) -> None:

@@ -25,7 +25,7 @@ from lablag.readers.series.kinds import settle_kinds
 from lablag.readers.text import vocabulary as vocab
 from lablag.readers.timestamps.dates import BLANK
 from lablag.readers.timestamps.stamps import check_same_clock, resolve_times
-from lablag.timeline.batches import IDLE_WORD
+from lablag.timeline.batches import IDLE_WORD, is_named
 from lablag.timeline.readings import Readings, Tag, new_level
 from lablag.timeline.steps import natural_period
 
@@ -62,13 +62,13 @@ class BatchList:
                     raise overlap_error(source, names[one], names[other])
         return self
 
-    def rows_at(self, times: Times) -> Ints:
-        """Give the row of the batch that runs at each time, or -1."""
+    def rows_at(self, times: Times, *, or_last: bool = False) -> Ints:
+        """Give the row of the batch that runs at each time, `or_last` ran, and else -1."""
         if self.starts is None or self.ends is None or not self.names:
             return np.full(len(times), -1)
         order = self.starts.argsort()
         rows = np.append(-1, order)[self.starts[order].searchsorted(times, "right")]
-        return np.where(times <= self.ends[rows], rows, -1)
+        return np.where(or_last | (times <= self.ends[rows]), rows, -1)
 
     def codes_at(self, times: Times) -> Floats:
         """Give the code of the name of the batch that runs at each time."""
@@ -80,15 +80,16 @@ class BatchList:
             raise InputError(
                 f"{readings.source} and the table of batches both have {listed(clashes)}. Rename it in one of them."
             )
-        rows, levels = self.rows_at(readings.times), (*self.names, IDLE_WORD)
-        places = rows % len(levels)
+        # The conditions hold on through a pause, in which they would otherwise count as failed tags.
+        rows, levels = self.rows_at(readings.times, or_last=True), (*self.names, IDLE_WORD)
+        places = self.rows_at(readings.times) % len(levels)
         if column in readings.names:
             own = readings.only([column])
             codes = level_codes(own.tags[0].levels, own.values[:, 0])
             listed_codes = pd.Series(range(len(self.names)), list(map(new_level, self.names)))
             found = listed_codes.groupby(level=0).first().reindex(codes).fillna(-1).to_numpy(int)
             is_filled = np.isnan(codes) & (self.starts is not None)
-            rows = np.where(is_filled, rows, found)
+            rows = np.where(is_filled, rows, found[np.maximum.accumulate(is_named(codes) * np.arange(len(codes)))])
             places = np.where(is_filled, places, own.values[:, 0] + len(levels))
             levels += own.tags[0].levels
         conditions = np.vstack([self.values.reshape(len(self.names), len(self.tags)), np.full(len(self.tags), np.nan)])

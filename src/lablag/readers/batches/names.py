@@ -46,6 +46,12 @@ def named_rows(segments: list[Segment], column: str) -> tuple[Times, Floats, boo
     """Give the times of rows, the codes of their batches, and whether a name is stored only when it changes."""
     pieces = by_tag(segments)[column]
     levels = pieces[0][0].tags[pieces[0][1]].levels
+    # A journal has another name than an export for the same batch, with the same code.
+    by_level = level_codes(levels, np.arange(len(levels), dtype=float))
+    _, firsts, alike = np.unique(by_level, return_index=True, return_inverse=True)
+    for segment, place in pieces:
+        own = segment.values[:, place]
+        own[:] = np.append(firsts[alike], np.nan)[np.nan_to_num(own, nan=-1).astype(int)]
     _check_one_at_a_time(segments, pieces, levels)
     named, places = tag_series(pieces, "last")
     holds = 2 * np.count_nonzero(np.diff(places)) > len(places)

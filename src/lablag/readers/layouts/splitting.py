@@ -119,7 +119,9 @@ def _section(
     section = TableSection(sampled, reported, [])
     if roles:
         export.account |= {"layout": "long", "columns": roles.in_words(table)}
-        _split_long(table, section, roles, columns, rows)
+        _split_long(table, section, roles, others, rows)
+        for column in set(columns) - set(others):  # each row names its batch
+            section.segments.append((table.segment([Tag(table.name(column))], [column], rows), slice(None)))
     else:
         _split_wide(table, section, timing, columns, rows)
     for segment, positions in section.segments:
