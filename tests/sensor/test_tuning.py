@@ -76,7 +76,7 @@ def test_a_killed_search_carries_on_as_if_unbroken(found, tmp_path, monkeypatch)
 def test_a_trial_is_the_backtest_and_can_be_sent_elsewhere():
     settings = Settings.checked(QUICK | {"sample_window": "30min"})
     data = prepare(read_sources(PROCESS, LAB, settings), settings)
-    cuts = choose_cuts(data.steps, data.sampling, data.results, data.now, 2)
+    cuts = choose_cuts(data.steps, data.sampling, data.results, data.now, settings.model_copy(update={"folds": 2}))
     tuning_data = TuningData(data.steps, data.sampling, data.results, data.now, cuts, settings)
     own = np.concatenate([sheet.runs["trial"] for [sheet] in fold_scoresheets(tuning_data, settings)])
     [backtest] = lablag.SoftSensor(**QUICK, sample_window="30min").fit(PROCESS, LAB).fitted.backtests

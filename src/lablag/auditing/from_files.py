@@ -68,7 +68,8 @@ def replayed_record(
         )
     inputs = frozenset(tag.name for tag in engine.tags)
     steps = readings.only([tag for tag in readings.names if tag not in settings.target])
-    return SensorRecord(name, zone, targets, [steps], inputs, lambda: iter([(fitted, 0)]), notes=notes)
+    starts = moved.engine.history.starts
+    return SensorRecord(name, zone, targets, [steps], inputs, lambda: iter([(fitted, 0)]), notes=notes, starts=starts)
 
 
 def _events(sensor: SoftSensor, sources: Sources, readings: Readings, target: str) -> LabResults:

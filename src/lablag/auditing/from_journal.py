@@ -21,7 +21,9 @@ from lablag.journal.store import ALWAYS, Journal
 from lablag.options.settings import Settings
 from lablag.sensor import SoftSensor, load
 from lablag.sensor.fitted import FittedSensor
+from lablag.timeline.batches import batch_starts, names_batches
 from lablag.timeline.clock import DAY, SECOND, format_time
+from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
 
@@ -71,7 +73,7 @@ class JournalReader:
                     yield opened.fitted, 0 if opened.fitted.zone else entry.shift
 
         inputs = frozenset(name for table in steps for name in table.names)
-        return SensorRecord(sensor, self.zone, targets, steps, inputs, saved, notices, notes)
+        return SensorRecord(sensor, self.zone, targets, steps, inputs, saved, notices, notes, _batch_starts(steps))
 
     def _target(self, sensor: str, name: str, grades: tuple[str, ...], notes: list[str]) -> TargetRecord | None:
         """Read one target's record, or give None if the period ends before its oldest estimate."""
@@ -146,6 +148,15 @@ class JournalReader:
                 except InputError as error:
                     notes.append(str(error))
         return self._opened[version]
+
+
+def _batch_starts(tables: list[Readings]) -> Times | None:
+    """Find when each batch on record began, or give None for a continuous process."""
+    columns = [table.only([tag.name]) for table in tables for tag in table.tags if names_batches(tag)]
+    if not columns:
+        return None
+    times, values = np.concatenate([one.times for one in columns]), np.concatenate([one.values for one in columns])
+    return batch_starts(Readings(times, values, columns[0].tags), columns[0].names[0], SECOND)
 
 
 def _assumed(sensor: str, name: str, published: PublishedRun) -> InstalledVersion:

@@ -17,6 +17,7 @@ _CHANCE, _SHORTFALL = 0.005, 0.05  # of coverage. On thousands of results, a tri
 _MANY_DISTRUSTED = 0.02  # of the scored results
 _SMALL_GAIN = 0.9  # of the error of the lab alone
 _SELDOM_GOOD = 0.8
+_ENOUGH_BATCHES = 15
 _URGENCY: tuple[AuditAction, ...] = ("retire", "refit", "wait", "keep")
 _HEADLINES = {
     "keep": "Keep this sensor.",
@@ -66,6 +67,8 @@ def _decide(scored: ScoredSamples, refit_has_failed: bool) -> tuple[AuditAction,
             reasons.append("The gain is real but small, so weigh it against the sensor's upkeep.")
         return "keep", reasons
     reasons = [standing, *["A gain that small could be chance."] * (scored.against_lab == "unclear")]
+    if scored.against_lab == "unclear" and (batches := scored.sheet.batch_count) and batches < _ENOUGH_BATCHES:
+        return "wait", [*reasons, f"Audit it again when it has run {_ENOUGH_BATCHES} batches. It has run {batches}."]
     if scored.against_lab == "unclear" and scored.count < _ENOUGH:
         return "wait", [*reasons, f"Audit it again when it has {_ENOUGH} results."]
     if scored.sheet.compare("pls", scored.best_lab)["outcome"] == "better":

@@ -72,3 +72,4 @@ class SensorRecord:
     saved: Callable[[], Iterator[tuple[FittedSensor, int]]]
     notices: list[Notice] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    starts: Times | None = None  # of its batches, if the process runs in batches

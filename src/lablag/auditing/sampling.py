@@ -70,7 +70,8 @@ def _study(sensor: SensorRecord, scored: ScoredSamples, engine: Engine, shift: i
             return None
         runs[str(every)] = at_samples(record, steps - shift, estimate)[rows]
     runs["lab"] = scored.sheet.runs[scored.best_lab][rows]
-    sheet = Scoresheet(results.values[rows], np.zeros(len(rows), bool), runs, scored.sheet.graded)
+    batches = None if scored.sheet.batches is None else scored.sheet.batches[rows]
+    sheet = Scoresheet(results.values[rows], np.zeros(len(rows), bool), runs, scored.sheet.graded, batches)
     if sheet.rows.sum() < FEWEST_REPLAYED / 2:
         return None
     a_day = (len(offered) - 1) * DAY / (end - begin)

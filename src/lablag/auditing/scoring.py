@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly
 from lablag.auditing.record import SensorRecord, TargetRecord, Words
-from lablag.auditing.versions import LAB_ALONE
 from lablag.engine.intervals import normal_multiple
 from lablag.evaluation.baselines import Baselines, brief_outliers
-from lablag.evaluation.scoresheet import Scoresheet, worst_outcome
+from lablag.evaluation.scoresheet import Scoresheet, batches_of, worst_outcome
+from lablag.evaluation.verdict import LAB_ALONE
 from lablag.models.registry import MOST_TAGS
 from lablag.selection.tag_scores import held
+from lablag.timeline.batches import start_of
+from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.readings import Readings, Tag
+from lablag.timeline.results import LabResults
 
 _PLS_LAGS = ((0, 2, 4, 8, 16, 32), (0, 2, 4, 16), (0, 4, 16), (0, 8))  # in steps: the fewer tags, the more lags
 _PLS_FROM = 20  # results
@@ -41,12 +45,15 @@ class ScoredSamples:
         steps = np.where(np.isnan(estimate), -1, run.times.searchsorted(_moments(record), "right") - 1)
         deviations = (upper - lower) / 2 / normal_multiple(about.coverage)
         distrusted = brief_outliers(results.values - estimate, deviations) & (not record.grades)
-        runs = {"sensor": estimate} | dict.fromkeys((*LAB_ALONE, "pls"), np.full(len(results), np.nan))
+        batches = batches_of(sensor.starts, results.sampled)
+        usual = "running_mean" if batches is None else "usual_course"
+        runs = {"sensor": estimate} | dict.fromkeys(("last_result", usual, "pls"), np.full(len(results), np.nan))
         if (scored := ~np.isnan(estimate)).any():
             baselines = Baselines(results, distrusted, scored, len(record.grades))
-            runs |= baselines.from_lab()
-            runs["pls"] = _pls(sensor, about.period, baselines, runs["running_mean"])
-        return cls(record, Scoresheet(results.values, distrusted, runs, bool(record.grades)), lower, upper, steps)
+            runs |= baselines.from_lab() if batches is None else _from_lab_in_batches(sensor, record.name, baselines)
+            runs["pls"] = _pls(sensor, about.period, baselines, runs[usual])
+        sheet = Scoresheet(results.values, distrusted, runs, bool(record.grades), batches)
+        return cls(record, sheet, lower, upper, steps)
 
     @property
     def count(self) -> int:
@@ -71,12 +78,12 @@ class ScoredSamples:
     @property
     def against_lab(self) -> str:
         """The sensor's outcome beside the lab alone."""
-        return worst_outcome(self.against[name]["outcome"] for name in LAB_ALONE)
+        return worst_outcome(self.against[name]["outcome"] for name in LAB_ALONE if name in self.against)
 
     @property
     def best_lab(self) -> str:
         """The better of the two baselines that need no tag."""
-        return min(LAB_ALONE, key=self.sheet.error)
+        return min((name for name in LAB_ALONE if name in self.sheet.runs), key=self.sheet.error)
 
     @property
     def coverage(self) -> float:
@@ -115,6 +122,38 @@ def steps_at_samples(record: TargetRecord, times: Times) -> Flags:
     return wanted
 
 
+def _from_lab_in_batches(sensor: SensorRecord, target: str, baselines: Baselines) -> dict[str, Floats]:
+    """Give the baselines of the lab alone, whose usual course also knows the batches that the sensor learned from."""
+    assert sensor.starts is not None
+    results, batches = baselines.results, start_of(sensor.starts, baselines.results.sampled)
+    for fitted, shift in islice(sensor.saved(), 1):
+        backtest = fitted.backtests[list(fitted.engine.targets).index(target)]
+        if backtest.batches is None:
+            continue
+        # Each result that the audit can place in a batch is its own; the backtest supplies those before.
+        first = results.sampled[batches > LONG_AGO].min(initial=results.sampled[-1])
+        rows, own = (backtest.results.sampled - shift < first) & ~backtest.outlier, results.sampled >= first
+        earlier, count = backtest.results[rows], int(rows.sum())
+        joined = LabResults(
+            np.append(earlier.sampled - shift, results.sampled[own]),
+            np.append(earlier.reported - shift, results.reported[own]),
+            np.append(earlier.values, results.values[own]),
+        )
+        distrusted, scored = (np.pad(one[own], (count, 0)) for one in (baselines.distrusted, baselines.scored))
+        found = Baselines(joined, distrusted, scored, 0, np.append(backtest.batches[rows] - shift, batches[own]))
+        unplaced = np.full(len(own) - own.sum(), np.nan)
+        return {name: np.append(unplaced, run[count:]) for name, run in found.from_lab().items()}
+    return replace(baselines, batches=batches).from_lab()
+
+
+def _totals(tables: list[Readings], names: list[str], starts: Times, sampled: Times) -> Floats:
+    """Give each sample's age in its batch, and the totals of the named tags since that began, in steps."""
+    times = np.concatenate([table.times for table in tables])
+    first, stop = times.searchsorted(start_of(starts, sampled)), times.searchsorted(sampled, "right")
+    sums = (np.append(0, np.nancumsum(held(_column(tables, name)), dtype=float)) for name in names)
+    return np.column_stack([stop - first, *(one[stop] - one[first] for one in sums)])
+
+
 def _pls(sensor: SensorRecord, period: int, baselines: Baselines, running_mean: Floats) -> Floats:
     """Give PLS with a bias update, refitted as results come. Until it has enough, it is the bias update alone."""
     tables, results = sensor.steps, baselines.results
@@ -134,6 +173,8 @@ def _pls(sensor: SensorRecord, period: int, baselines: Baselines, running_mean: 
     lags = np.array(next((one for one in _PLS_LAGS if len(names) * len(one) <= MOST_TAGS), (0,)))
     rows = (times.searchsorted(results.sampled[own, None] - lags * period, "right") - 1).clip(0)
     values = np.hstack([held(_column(tables, name))[rows] for name in names])
+    if sensor.starts is not None:
+        values = np.hstack([values, _totals(tables, names, sensor.starts, results.sampled[own])])
     lagged = Readings(results.sampled[own], values, tuple(Tag(str(place)) for place in range(values.shape[1])))
     later = baselines.scored & (results.sampled > cuts[0])
     if not later.any():

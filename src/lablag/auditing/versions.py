@@ -10,13 +10,12 @@ from typing import NamedTuple
 from lablag.engine.risk.specification import Specification
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.scoresheet import worst_outcome
-from lablag.evaluation.verdict import scoresheet
+from lablag.evaluation.verdict import LAB_ALONE, scoresheet
 from lablag.journal.entries import InstalledVersion
 from lablag.journal.store import Journal
 from lablag.sensor.fitted import FittedSensor
 
 UNBOUNDED = (-math.inf, math.inf)
-LAB_ALONE = ("last_result", "running_mean")
 
 
 class Installation(NamedTuple):

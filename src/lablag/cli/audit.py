@@ -41,7 +41,7 @@ from lablag.cli.common.parameters import (
 )
 def audit(source: Path, files: Paths, lab: Paths, output: Path, as_json: bool, **arguments: Any) -> None:
     """Say how sensors did in service, what they are worth, and whether to keep them."""
-    from lablag.evaluation.verdict import ROW_TITLES
+    from lablag.evaluation.verdict import row_titles
     from lablag.report.audit.wording import key_facts
 
     options = typed_options(arguments, "specification", "price")
@@ -59,6 +59,6 @@ def audit(source: Path, files: Paths, lab: Paths, output: Path, as_json: bool, *
     for name, one in found["targets"].items():
         say(f"{name}: {' '.join([one['recommendation']['headline'], *one['recommendation']['reasons']])}\n")
         if one["scores"]:
-            print_scores(f"On {one['results_scored']:,} results", one, ROW_TITLES.__getitem__)
+            print_scores(f"On {one['results_scored']:,} results", one, row_titles(one["scores"]).__getitem__)
         say("".join(f"{fact.label}: {fact.figure}. {fact.remark}\n" for fact in key_facts(one)))
     say(f"Wrote {output}")

@@ -110,11 +110,13 @@ def _print_duties(summary: Mapping[str, Any], coverage: float) -> None:
 def _print_targets(summary: Mapping[str, Any], coverage: float) -> None:
     """Print each target's verdict, scores and coverage."""
     from lablag.evaluation.findings_in_words import findings_in_words
-    from lablag.evaluation.verdict import ROW_TITLES
+    from lablag.evaluation.verdict import ROW_TITLES, row_titles
 
     for name, target in summary["targets"].items():
         say(f"{name}: {target['verdict']}\n")
-        print_scores(f"On {target['results_scored']:,} unseen results", target, ROW_TITLES.__getitem__)
+        print_scores(
+            f"On {target['results_scored']:,} unseen results", target, row_titles(target["scores"]).__getitem__
+        )
         say(f"The {100 * coverage:g}% interval held {target['coverage']:.0%} of them.")
         for finding in findings_in_words(name, target):
             say(finding)

@@ -74,6 +74,11 @@ def export(
     >>> found["target"], compact.sensor.summary()["method"]
     ('C4', 'compact')
     """
+    if sensor.settings.batch:
+        raise InputError(
+            "A batch sensor cannot be exported, since the function block does not follow batches. "
+            "Run it with `lablag serve`."
+        )
     name, full = sensor.settings.one_target(target, "export"), None
     if max_tags is not None and not 1 <= max_tags <= MOST_INPUTS:
         raise InputError(f"Option 'max_tags': give a number from 1 to {MOST_INPUTS}.")

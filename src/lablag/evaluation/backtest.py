@@ -1,7 +1,7 @@
 """A backtest: what an engine estimated in its forward folds, set beside the results and the baselines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,10 @@ from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError
 from lablag.engine.estimates import Estimates
 from lablag.evaluation.baselines import Baselines
+from lablag.evaluation.scoresheet import batches_of
 from lablag.options.settings import Settings, nanoseconds
 from lablag.storage.stored import Stored
+from lablag.timeline.batches import batch_starts
 from lablag.timeline.clock import format_duration
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import covered
@@ -31,7 +33,7 @@ class BacktestForecasts(Stored, type_id="backtest-forecasts"):
 
 
 @dataclass(frozen=True)
-class Backtest(Stored, type_id="backtest", version=2):
+class Backtest(Stored, type_id="backtest", version=3):
     """One target's estimates out of sample, in its own units."""
 
     cuts: Times  # where each scored fold starts
@@ -48,6 +50,7 @@ class Backtest(Stored, type_id="backtest", version=2):
     responses: list[dict[str, Any]]  # each tag's gain and response time in the final sensor
     findings: dict[str, Any] = field(default_factory=dict)  # of the lab, the analyzer and so on
     forecasts: BacktestForecasts | None = None  # if the sensor looks ahead
+    batches: Times | None = None  # the start of each result's batch, if the process runs in batches
 
     @cached_property
     def baselines(self) -> dict[str, Floats]:
@@ -55,7 +58,8 @@ class Backtest(Stored, type_id="backtest", version=2):
         if "ridge" in self.at_samples:
             return {"ridge": self.at_samples["ridge"]}
         scored, grades = ~np.isnan(self.at_samples["estimate"]), 0 if self.graded is None else self.graded.shape[1] - 1
-        return Baselines(self.results, self.outlier, scored, grades).from_lab() | {"pls": self.at_samples["pls"]}
+        from_lab = Baselines(self.results, self.outlier, scored, grades, self.batches).from_lab()
+        return from_lab | {"pls": self.at_samples["pls"]}
 
 
 def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: TrainedEngine) -> list[Backtest]:
@@ -73,7 +77,8 @@ def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: 
         members = strategy.member_estimates(place, trained.engine, results.sampled)
         scored = results, outlier, at_samples, members
         forecasts = _forecasts(strategy, name, run, results) if trained.engine.ahead else None
-        backtests.append(Backtest(np.array(cuts), *series, *scored, trained.diagnostics[place], [], {}, forecasts))
+        backtest = Backtest(np.array(cuts), *series, *scored, trained.diagnostics[place], [], {}, forecasts)
+        backtests.append(replace(backtest, batches=baselines.batches))
     return backtests
 
 
@@ -98,7 +103,9 @@ def baselines_of(
     strategy: EngineStrategy, target: str, results: LabResults, outlier: Flags, scored: Flags
 ) -> Baselines:
     """Set up the baselines of one target for the `scored` results."""
-    return Baselines(results, outlier, scored, len(strategy.settings.grades.get(target, ())))
+    column, grades = strategy.settings.batch, len(strategy.settings.grades.get(target, ()))
+    starts = batch_starts(strategy.steps, column, strategy.sampling.period) if column else None
+    return Baselines(results, outlier, scored, grades, batches_of(starts, results.sampled))
 
 
 def model_baseline(strategy: EngineStrategy, fold: Fold, place: int, cuts: list[int], baselines: Baselines) -> Floats:

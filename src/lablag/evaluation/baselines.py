@@ -16,10 +16,13 @@ from lablag.engine.trust.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.models.registry import MOST_TAGS
 from lablag.selection.tag_scores import held
+from lablag.timeline.clock import LONG_AGO, SECOND
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
 _HALF_LIVES = (0.5, 1, 2, 4, 8, 16, 32, 64, 256, 1e9)  # in results; the last gives the plain mean of all so far
+_OFFSET_SHARES = (1, 0.75, 0.5, 0.25, 0)
+_AGES = 100  # at which a batch's course is kept
 _LAGS = (0, 2, 4, 8, 16, 32)  # in steps
 _MOST_FITTED = 2000  # results
 _FEWEST_FITTED = 5
@@ -34,18 +37,46 @@ class Baselines:
     distrusted: Flags
     scored: Flags
     grades: int = 0  # how many, if the target is graded
+    batches: Times | None = None  # the start of each result's batch
 
     def from_lab(self) -> dict[str, Floats]:
-        """Give the two baselines that need no tag: the last result, and the best running mean of the results."""
+        """Give the two baselines that need no tag: the last result, and the best running mean or usual course."""
         values = self.results.values
         trusted = replace(self.results, reported=self._reported)[self._trusted]
+        last = np.where(self.scored, trusted.held_before(self.results.sampled), np.nan)
+        if self.batches is not None:
+            return {"last_result": last, "usual_course": self._usual_course(self.batches, last)}
         if self.grades:  # the commonest recent grade is wrong less often than the mean grade
             votes = self._running_means(np.eye(self.grades + 1)[values.astype(int)])
             means = [np.where(np.isnan(one[:, 0]), np.nan, np.nan_to_num(one).argmax(axis=1)) for one in votes]
         else:
             means = [one[:, 0] for one in self._running_means(values[:, None])]
-        last = np.where(self.scored, trusted.held_before(self.results.sampled), np.nan)
         return {"last_result": last, "running_mean": self._best(means)}
+
+    def _usual_course(self, batches: Times, last: Floats) -> Floats:
+        """Give the mean course by age of the batches that were wholly reported, plus a share of the last offset."""
+        results, trusted = self.results, self._trusted
+        if not len(trusted := trusted[batches[trusted] > LONG_AGO]):
+            return last
+        ages = results.sampled - batches.astype(float)
+        grid = np.unique(np.append(np.quantile(ages[trusted], np.linspace(0, 1, _AGES)), ages[trusted].max() + SECOND))
+        members = [np.sort(trusted[rows]) for rows in pd.Series(trusted).groupby(batches[trusted]).indices.values()]
+        members.sort(key=lambda rows: self._reported[rows].max())
+        courses = pd.DataFrame([np.interp(grid, ages[rows], results.values[rows]) for rows in members])
+        known = np.searchsorted([self._reported[rows].max() for rows in members], results.sampled, "right")
+        reports = self._reported[trusted].searchsorted(results.sampled, "right")
+        newest = np.append(-1, np.maximum.accumulate(trusted))[reports]
+        has_offset = (newest >= 0) & (batches[newest] == batches)
+        places = np.interp(ages[[np.arange(len(ages)), newest]], grid, np.arange(len(grid)))
+        cells = places.astype(int).clip(max=len(grid) - 2)
+        candidates = []
+        for life in _HALF_LIVES:
+            means = courses.ewm(halflife=life).mean().to_numpy()
+            left, right = means[known - 1, cells], means[known - 1, cells + 1]
+            now, then = left + (places - cells) * (right - left)
+            offset = np.where(has_offset, results.values[newest] - then, 0)
+            candidates += [np.where(known > 0, now + share * offset, last) for share in _OFFSET_SHARES]
+        return self._best(candidates)
 
     def pls(self, steps: Readings, cuts: Sequence[int], on_strongest_tags: Floats) -> Floats:
         """Give the best of PLS on all tags, refitted at each cut, and of the engine's PLS on its strongest tags."""

@@ -9,7 +9,7 @@ from lablag._utils.threads import one_blas_thread
 from lablag._utils.workers import cluster_map
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.trials import TuningData, fold_scoresheets, varied
-from lablag.evaluation.verdict import ratio_in_words, unbeaten_in_words
+from lablag.evaluation.verdict import batches_in_words, ratio_in_words, unbeaten_in_words
 
 _OPENINGS = {
     "worse": "Tuning did not help: keep the defaults.",
@@ -39,7 +39,9 @@ def _judge(defaults: Scoresheet, tuned: Floats, *, changed: bool) -> dict[str, A
     sheet = replace(defaults, runs={"tuned": tuned, "defaults": baselines.pop("trial"), **baselines})
     judged = sheet.judge("tuned")
     return judged | {
-        "verdict": _in_words(judged["against"], graded=graded, changed=changed),
+        "verdict": " ".join(
+            [_in_words(judged["against"], graded=graded, changed=changed), *batches_in_words(sheet.batch_count)]
+        ),
         "outcome": judged["against"]["defaults"]["outcome"],
         "graded": graded,
         "scores": {name: one | {"accuracy": sheet.accuracy(name)} for name, one in judged["scores"].items()},

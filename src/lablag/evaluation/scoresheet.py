@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, runs_of
+from lablag._utils.arrays import Flags, Floats, Times, runs_of
 from lablag.engine.trust.outliers import CONFIRMING_RESULTS
-from lablag.evaluation.metrics import error_ratio_range, rmse, scores
+from lablag.evaluation.metrics import batch_ratio_range, error_ratio_range, rmse, scores
+from lablag.timeline.batches import start_of
 
 OUTCOMES = ("worse", "same", "unclear", "better")
 SAME = 0.01  # a smaller relative difference in error is none
@@ -29,6 +30,7 @@ class Scoresheet:
     distrusted: Flags
     runs: dict[str, Floats]  # NaN where a run has no estimate
     graded: bool = False
+    batches: Times | None = None  # the start of each result's batch. Luck is then judged by whole batches
 
     @cached_property
     def _answered(self) -> Flags:
@@ -42,6 +44,11 @@ class Scoresheet:
         for run in runs_of(self.distrusted):
             trusted[run.stop : run.stop + 2] &= run.stop - run.start < CONFIRMING_RESULTS
         return trusted if trusted.sum() >= _FEWEST_TRUSTED else self._answered
+
+    @property
+    def batch_count(self) -> int | None:
+        """How many batches the scored results come from, if the process runs in batches."""
+        return None if self.batches is None else len(np.unique(self.batches[self.rows]))
 
     def error(self, name: str) -> float:
         """Give the figure that runs are ranked by: the RMSE, or the share of wrong grades."""
@@ -70,7 +77,11 @@ class Scoresheet:
         if self.graded:  # the mean square of a wrong grade's 1 is the share that were wrong
             measured, first, second = 0 * measured, 1.0 * (first != measured), 1.0 * (second != measured)
         ratio = (rmse(measured, first) + tiny) / (rmse(measured, second) + tiny)
-        ratio, low, high = (one ** (1 + self.graded) for one in (ratio, *error_ratio_range(measured, first, second)))
+        if self.batches is None:
+            ends = error_ratio_range(measured, first, second)
+        else:
+            ends = batch_ratio_range(measured, first, second, self.batches[self.rows])
+        ratio, low, high = (one ** (1 + self.graded) for one in (ratio, *ends))
         outcome = "same" if abs(ratio - 1) < SAME else "worse" if ratio > 1 else "better" if high < 1 else "unclear"
         return {"ratio": float(ratio), "range": [low, high], "outcome": outcome}
 
@@ -85,7 +96,12 @@ class Scoresheet:
             "scores": {name: self.scores(name) for name in self.runs},
             "against": against,
             "rmse_with_distrusted": rmse(self.measured[everything], self.runs[own][everything]) if left_out else None,
-        }
+        } | ({} if self.batches is None else {"batches": self.batch_count})
+
+
+def batches_of(starts: Times | None, sampled: Times) -> Times | None:
+    """Give the start of each sample's batch, or None for a continuous process."""
+    return None if starts is None else start_of(starts, sampled)
 
 
 def worst_outcome(outcomes: Iterable[str]) -> str:

@@ -72,7 +72,8 @@ def _scoresheet(
         runs |= baselines.from_lab() if strategy.has_feedback else {}
         runs[strategy.baseline] = model_baseline(strategy, whole, place, [cut], baselines)
     runs = {name: estimates[rows] for name, estimates in runs.items()}
-    return Scoresheet(results.values[rows], outlier[rows], runs, bool(baselines.grades))
+    batches = None if baselines.batches is None else baselines.batches[rows]
+    return Scoresheet(results.values[rows], outlier[rows], runs, bool(baselines.grades), batches)
 
 
 def score_trial(

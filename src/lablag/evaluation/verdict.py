@@ -1,20 +1,21 @@
 """A backtest's scores beside the baselines', and what they mean in plain words."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lablag._utils.errors import listed
 from lablag.evaluation.backtest import Backtest
-from lablag.evaluation.metrics import format_score, rmse
+from lablag.evaluation.metrics import FEWEST_BATCHES_TO_TELL, format_score, rmse
 from lablag.evaluation.scoresheet import SAME, Scoresheet
 
 BASELINES = {
     "present_estimate": "holding the present estimate",
     "last_result": "holding the last lab result",
     "running_mean": "the lab's best running mean",
+    "usual_course": "the usual course plus the last offset",
     "pls": "PLS with a bias update",
     "ridge": "ridge regression",
 }
@@ -24,17 +25,38 @@ ROW_TITLES = {
     "present_estimate": "Present estimate, held",
     "last_result": "Last lab result",
     "running_mean": "Lab's best running mean",
+    "usual_course": "Usual course and last offset",
     "pls": "PLS with bias update",
     "ridge": "Ridge",
 }
-_LAB_ALONE = ("last_result", "running_mean")
+LAB_ALONE = ("last_result", "running_mean", "usual_course")  # a sensor has one of the last two
 _FAR_WORSE = 100
 _NOTHING_GAINED, _TOO_GOOD = 0.95, 0.005  # of the error of the lab alone
 
 
+def row_titles(runs: Container[str]) -> dict[str, str]:
+    """Give the titles for a table of these runs. Beside the usual course, PLS is that of batches."""
+    return ROW_TITLES | ({"pls": "Batch PLS"} if "usual_course" in runs else {})
+
+
+def _rivals_in_words(against: Container[str]) -> dict[str, str]:
+    """Name those baselines that are among the rivals, as a sentence would."""
+    words = BASELINES | ({"pls": "batch PLS"} if "usual_course" in against else {})
+    return {name: title for name, title in words.items() if name in against}
+
+
+def batches_in_words(count: int | None) -> list[str]:
+    """Write a sentence on how many batches a verdict rests on, if the process runs in batches."""
+    if count is None:
+        return []
+    doubt = f", and it takes {FEWEST_BATCHES_TO_TELL} to tell a gain from luck" * (count < FEWEST_BATCHES_TO_TELL)
+    return [f"This rests on {count:,} batch{'es' * (count != 1)}{doubt}."]
+
+
 def scoresheet(backtest: Backtest, runs: dict[str, Any]) -> Scoresheet:
     """Set `runs` of estimates at a backtest's samples beside its baselines."""
-    return Scoresheet(backtest.results.values, backtest.outlier, runs | backtest.baselines, backtest.graded is not None)
+    runs, graded = runs | backtest.baselines, backtest.graded is not None
+    return Scoresheet(backtest.results.values, backtest.outlier, runs, graded, backtest.batches)
 
 
 def summarise(backtest: Backtest, grades: Sequence[str] = ()) -> dict[str, Any]:
@@ -115,14 +137,18 @@ def unbeaten_in_words(subject: str, against: dict[str, dict[str, Any]]) -> list[
     return [
         f"{subject} does not {verb} {_joined(titles, 'or')}."
         for verb, outcomes in (("beat", ("worse", "same")), ("clearly beat", ("unclear",)))
-        if (titles := [title for name, title in BASELINES.items() if against.get(name, {}).get("outcome") in outcomes])
+        if (
+            titles := [
+                title for name, title in _rivals_in_words(against).items() if against[name]["outcome"] in outcomes
+            ]
+        )
     ]
 
 
 def differences_in_words(against: dict[str, dict[str, Any]]) -> str:
     """Put a run's error beside each baseline's, in words that can follow "Its error is"."""
-    names = [name for name in BASELINES if name in against]
-    return _joined([f"{ratio_in_words(against[name]['ratio'])} that of {BASELINES[name]}" for name in names], "and")
+    rivals = _rivals_in_words(against).items()
+    return _joined([f"{ratio_in_words(against[name]['ratio'])} that of {title}" for name, title in rivals], "and")
 
 
 def verdict_in_words(subject: str, sheet: Scoresheet, own: str, against: dict[str, dict[str, Any]]) -> str:
@@ -130,17 +156,18 @@ def verdict_in_words(subject: str, sheet: Scoresheet, own: str, against: dict[st
     names = [name for name in BASELINES if name in against]
     unbeaten = unbeaten_in_words(subject, against)
     sentences = unbeaten[:1] or [f"{subject} beats {'every baseline' if len(names) > 1 else BASELINES[names[0]]}."]
-    lab = max((name for name in _LAB_ALONE if name in against), key=lambda name: against[name]["ratio"], default=None)
+    lab = max((name for name in LAB_ALONE if name in against), key=lambda name: against[name]["ratio"], default=None)
     if lab and against[lab]["outcome"] != "better":
-        from_tags = min(sheet.error(name) for name in sheet.runs if name not in _LAB_ALONE)
+        from_tags = min(sheet.error(name) for name in sheet.runs if name not in LAB_ALONE)
         if from_tags >= _NOTHING_GAINED * sheet.error(lab):
             sentences.append("The tags tell nothing that the lab's own results do not.")
     sentences.append(f"Its {'share of wrong grades' if sheet.graded else 'error'} is {differences_in_words(against)}.")
-    if unbeaten and all(against[name]["outcome"] in ("unclear", "better") for name in names):
+    has_few_batches = sheet.batch_count is not None and sheet.batch_count < FEWEST_BATCHES_TO_TELL
+    if unbeaten and not has_few_batches and all(against[name]["outcome"] in ("unclear", "better") for name in names):
         sentences.append("A gain that small could be chance.")
     if lab and against[lab]["ratio"] < _TOO_GOOD and not sheet.graded:
         sentences.append("No lab is as exact as that: check that no tag is worked out from the result itself.")
-    return " ".join(sentences)
+    return " ".join(sentences + batches_in_words(sheet.batch_count))
 
 
 def distrusted_in_words(judged: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from lablag.evaluation.metrics import rmse
 from lablag.evaluation.verdict import scoresheet
 from lablag.inspection.lab_quality import describe_lab
 from lablag.preprocessing.inputs import InputPipeline
+from lablag.timeline.batches import names_batches
 from lablag.timeline.clock import SECOND
 from lablag.training.sensitivity import level_curves, step_curves
 
@@ -77,7 +78,7 @@ def _describe_levels(engine: Engine, estimator: TargetEstimator, backtest: Backt
     measured, estimate = sheet.measured[sheet.rows], sheet.runs["sensor"][sheet.rows]
     values = history.steps.values[history.step_at(backtest.results.sampled[sheet.rows])]
     values = values * inputs.channels.scale + inputs.channels.centre
-    for place, tag in ((place, tag) for place, tag in enumerate(inputs.tags) if tag.levels):
+    for place, tag in ((place, tag) for place, tag in enumerate(inputs.tags) if tag.levels and not names_batches(tag)):
         levels, effects = values[:, inputs.channels.tag == place].argmax(axis=1), level_curves(curves, inputs, place)
         found[tag.name] = {
             name: {

@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 from lablag._utils.files import write_bytes
 from lablag._utils.version import __version__
 from lablag.evaluation.metrics import format_score
-from lablag.evaluation.verdict import distrusted_in_words
+from lablag.evaluation.verdict import distrusted_in_words, row_titles
 from lablag.timeline.clock import format_seconds
 
 
@@ -30,6 +30,7 @@ def render(template: str, **content: Any) -> bytes:
         "percent": "{:.0%}".format,
         "seconds": format_seconds,
         "count": "{:,}".format,
+        "row_titles": row_titles,
         "ratio": ratio_cells,
         "distrusted": distrusted_in_words,
         "nearest_grade": nearest_grade,

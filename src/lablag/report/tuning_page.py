@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from lablag.evaluation.metrics import format_score
-from lablag.evaluation.verdict import ROW_TITLES
+from lablag.evaluation.verdict import row_titles
 from lablag.report.figures import BLUE, DOTTED, GREY, INK, ORANGE, RED, SMALL_MARGIN, Figure, figure, ticks
 from lablag.report.page import ratio_cells, score_cells, score_titles, write_page
 
-_TITLES = ROW_TITLES | {"tuned": "Tuned settings", "defaults": "Default settings"}
+_TITLES = {"tuned": "Tuned settings", "defaults": "Default settings"}
 _STOPS = {
     "budget": "the budget was spent",
     "trials": "the limit on trials was reached",
@@ -81,9 +81,10 @@ def held_out_rows(target: Mapping[str, Any]) -> list[list[str]]:
     """Tabulate the held-out scores: a header, and a row for the tuned settings, the defaults and each baseline."""
     graded, title = target["graded"], f"On {target['results_scored']:,} held-out results"
     rows = [[title, *score_titles(graded=graded), "Tuned beside it", "90% range"]]
+    titles = row_titles(target["scores"]) | _TITLES
     for name, one in target["scores"].items():
         against = target["against"].get(name)
-        rows.append([_TITLES[name], *score_cells(one, graded=graded), *(ratio_cells(against) if against else ["", ""])])
+        rows.append([titles[name], *score_cells(one, graded=graded), *(ratio_cells(against) if against else ["", ""])])
     return rows
 
 

@@ -51,7 +51,7 @@ def _macros() -> Any:
     """Load the template whose macros are the views."""
     from jinja2 import Environment, PackageLoader
 
-    from lablag.evaluation.verdict import ROW_TITLES, distrusted_in_words  # it brings in the engine, and Numba
+    from lablag.evaluation.verdict import distrusted_in_words, row_titles  # it brings in the engine, and Numba
 
     environment = Environment(loader=PackageLoader("lablag.results", "."), autoescape=True, trim_blocks=True)
     environment.filters |= {
@@ -63,5 +63,5 @@ def _macros() -> Any:
         "distrusted": distrusted_in_words,
         "evidence": evidence_cells,
     }
-    titles = {"titles": ROW_TITLES | _TITLES, "evidence_titles": EVIDENCE_TITLES}
+    titles = {"titles": lambda runs: row_titles(runs) | _TITLES, "evidence_titles": EVIDENCE_TITLES}
     return environment.get_template("notebook.html", globals=titles).module

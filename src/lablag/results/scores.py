@@ -1,6 +1,6 @@
 """Errors, and how one stands against another, as every workflow gives them."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Standing = Literal["worse", "same", "unclear", "better"]
 """How one error stands against another. It is better only if the whole 90% range of their ratio lies below 1."""
@@ -29,6 +29,7 @@ class JudgedRun(TypedDict):
     verdict: str
     outcome: Standing
     results_scored: int
+    batches: NotRequired[int]  # that those results come from, if the process runs in batches
     distrusted: int  # results that the scores leave out
     rmse_with_distrusted: float | None
     against: dict[str, RelativeError]  # by rival

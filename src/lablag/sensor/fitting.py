@@ -38,7 +38,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         # 2. Walk forward. Each fold learns input checks, tags and models from its own past, and runs on to the next.
         walk = WalkForward(strategy, strategy.cuts(data.now), data.now, progress)
         responses: dict[str, list[StepResponses]] = {name: [] for name in settings.target}
-        folds = walk.folds(None if settings.flowsheet else partial(_add_responses, responses))
+        folds = walk.folds(None if settings.flowsheet or settings.batch else partial(_add_responses, responses))
         scored_folds = [fold for fold in folds if fold.scored]
 
         # 3. Train on everything. The blend's weights and the intervals start from the folds' errors.
@@ -55,9 +55,10 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
             record = EnergyRecord.of(data.steps, settings.flowsheet)
         else:
             for place, folds_own in enumerate(responses.values()):
-                backtest = _described(backtests[place], engine, place, data.lab_errors)
-                gains = describe_responses(engine.estimators[place], engine.inputs, folds_own, settings)
-                backtests[place] = replace(backtest, responses=gains)
+                backtests[place] = _described(backtests[place], engine, place, data.lab_errors)
+                if not settings.batch:  # a batch never settles, so it has no steady gains
+                    gains = describe_responses(engine.estimators[place], engine.inputs, folds_own, settings)
+                    backtests[place] = replace(backtests[place], responses=gains)
         history = _fault_history(engine.inputs, data.steps, settings) if trained.faults else {}
         faults = {tag: _without_skips(counts) for tag, counts in trained.faults.items()}
         faults |= {tag: one.counts for tag, one in history.items()}

@@ -10,6 +10,7 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.exclusions import without_skipped_readings
 from lablag.preprocessing.monitoring.monitor import LONGEST_REPAIR
 from lablag.sensor.fitted import FittedSensor
+from lablag.timeline.batches import start_of
 from lablag.timeline.clock import format_time
 from lablag.timeline.conditions import RunConditions, outside, skipped_periods, split_skip
 from lablag.timeline.readings import Readings
@@ -23,6 +24,8 @@ def history_around(fitted: FittedSensor, readings: Readings, settings: Settings,
     """Put the readings around a moment through the sensor's input checks, as its training did."""
     engine = fitted.engine
     needed = max(moment - engine.reach * engine.period, fitted.trained_from)
+    if (starts := engine.history.starts) is not None:  # the totals count from the batch's start, and windows stop there
+        needed = max(int(start_of(starts, np.array([moment]))[0]), fitted.trained_from)
     if not len(readings) or readings.times[0] > needed or readings.times[-1] <= moment - engine.period:
         span = " to ".join(format_time(time, fitted.zone) for time in (needed, moment))
         raise InputError(f"{readings.source}: explaining that moment needs the readings from {span}. Give those too.")
@@ -56,7 +59,7 @@ def history_around(fitted: FittedSensor, readings: Readings, settings: Settings,
     prepared, repairs = inputs.push(steps.times, steps.values)
     channels = prepared.values.astype(np.float32)
     inputs.mend_all(channels, repairs)
-    return History.of(inputs.sampling, steps.times, channels, prepared.working)
+    return replace(History.of(inputs.sampling, steps.times, channels, prepared.working), starts=starts)
 
 
 def _last_readings(readings: Readings, time: int) -> Flags:

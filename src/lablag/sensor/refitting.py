@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
 from lablag.evaluation.backtest import published_at
-from lablag.evaluation.scoresheet import Scoresheet
-from lablag.evaluation.verdict import ratio_in_words
+from lablag.evaluation.scoresheet import Scoresheet, batches_of
+from lablag.evaluation.verdict import batches_in_words, ratio_in_words
 from lablag.preprocessing.preparation import prepare
 from lablag.readers import Source
 from lablag.results import RefitResult
@@ -20,6 +21,7 @@ from lablag.sensor.replay import estimates_through
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
+from lablag.timeline.splits import count_after, cuts_between_batches, nearest_cut
 from lablag.training.walk_forward import Progress
 
 _HELD_OUT = 0.4  # of the results that are new to the sensor in service
@@ -65,6 +67,8 @@ def refit(
     data, seen = prepare(sources, settings), sensor.fitted.engine.clock
     final = data.usable_results
     split = min(_held_out_split(name, one, seen) for name, one in final.items())
+    if settings.batch:
+        split = _before_a_batch(split, cuts_between_batches(data.steps, settings.batch), final, seen)
     challenger = SoftSensor(**dict(settings)).fit_to(sources.known_by(split), progress)
     runs = [estimates_through(one, sources, settings) for one in (sensor.fitted.moving_copy(), challenger.fitted)]
 
@@ -76,7 +80,9 @@ def refit(
         sampled = results.sampled - (results.reported == results.sampled)
         old, new = (published_at(name, settings, sampled, run[place].times, run[place].estimate) for run in runs)
         distrusted = np.isin(results.sampled, feedback.outlier_samples)
-        sheet = Scoresheet(results.values, distrusted, {"challenger": new, "present": old}, name in settings.grades)
+        batches = batches_of(challenger.fitted.engine.history.starts, results.sampled)
+        both = {"challenger": new, "present": old}
+        sheet = Scoresheet(results.values, distrusted, both, name in settings.grades, batches)
         targets[name] = _judge_challenger(sheet)
     outcomes = {one["outcome"] for one in targets.values()}
     better = "better" in outcomes and "worse" not in outcomes
@@ -95,6 +101,19 @@ def _held_out_split(name: str, results: LabResults, seen: int) -> int:
     return int(new[-max(math.ceil(_HELD_OUT * len(new)), _FEWEST_HELD_OUT)]) - 1
 
 
+def _before_a_batch(split: int, allowed: Times, results: dict[str, LabResults], seen: int) -> int:
+    """Move the split to just before a batch, with new results on both sides of it."""
+    for one in results.values():
+        held_out = count_after(one.sampled, allowed)
+        allowed = allowed[(held_out >= _FEWEST_HELD_OUT) & (held_out < (one.sampled > seen).sum())]
+    if not len(allowed):
+        raise InputError(
+            f"A refit needs a new batch to learn from, and later ones with {_FEWEST_HELD_OUT} results to be judged on. "
+            "Wait for more batches."
+        )
+    return nearest_cut(allowed, split)
+
+
 def _judge_challenger(sheet: Scoresheet) -> dict[str, Any]:
     """Score the challenger against the present sensor, and put the outcome in words."""
     if sheet.rows.sum() < _FEWEST_HELD_OUT / 2:
@@ -103,7 +122,7 @@ def _judge_challenger(sheet: Scoresheet) -> dict[str, Any]:
     found = judged["against"]["present"]
     opening = {"better": "is better", "unclear": "is not clearly better"}.get(found["outcome"], "is not better")
     verdict = f"The challenger {opening}: its error is {ratio_in_words(found['ratio'])} that of the present sensor."
-    return judged | found | {"verdict": verdict}
+    return judged | found | {"verdict": " ".join([verdict, *batches_in_words(judged.get("batches"))])}
 
 
 def previous_file(path: Path) -> Path:

@@ -24,6 +24,7 @@ MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
     ("target-estimator", 1): lambda fields: fields | {"given": None},
     ("backtest", 1): _backtest_with_ranges,
+    ("backtest", 2): lambda fields: fields | {"batches": None},
 }
 """For a type's id and version, the function that gives the fields of the next version."""
 

@@ -125,6 +125,11 @@ def batch_starts(steps: Readings, column: str, period: int) -> Times:
     return steps.times[BatchClock.of(own, column, period).push(own.times, own.values)[0].is_first]
 
 
+def names_batches(tag: Tag) -> bool:
+    """Tell whether a sensor's tag is its column of batches."""
+    return tag.levels == _LEVELS
+
+
 def start_of(starts: Times, times: Times) -> Times:
     """Give the start of the batch that ran at each time, or had last run. Before the first it is long ago."""
     return np.append(LONG_AGO, starts)[starts.searchsorted(times, "right")]

@@ -21,14 +21,14 @@ from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.clock import parse_duration
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
-from lablag.timeline.splits import forward_cuts
+from lablag.timeline.splits import count_after, cuts_between_batches, forward_cuts, nearest_cut
 from lablag.timeline.steps import Sampling, covered
 from lablag.training.engine_strategy import EngineStrategy, TrainedEngine
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.lab.forecaster import EarlierOutlooks, check_horizon, train_forecaster
 from lablag.training.lab.transform import NONE
-from lablag.training.lab_estimator import gather_examples, train_analyzer, train_estimator
+from lablag.training.lab_estimator import FEWEST_TO_FIT, gather_examples, train_analyzer, train_estimator
 from lablag.training.sensitivity import gap_error
 from lablag.training.shortlist import Shortlist, is_large, shortlist
 
@@ -108,7 +108,7 @@ class LabStrategy(EngineStrategy):
     def cuts(self, until: int) -> list[int]:
         if self.settings.ahead is not None:
             check_horizon(self.settings.ahead.value, self.steps, self.sampling)
-        return choose_cuts(self.steps, self.sampling, self.results, until, self.settings.folds)
+        return choose_cuts(self.steps, self.sampling, self.results, until, self.settings)
 
     def train(self, until: int, *, final: bool) -> TrainedEngine:
         own = [replace(job, events=events) for job, events in zip(self._jobs, self.results.values(), strict=False)]
@@ -169,17 +169,35 @@ class LabStrategy(EngineStrategy):
 
 
 def choose_cuts(
-    steps: Readings, sampling: Sampling, results: dict[str, LabResults], until: int, folds: int
+    steps: Readings, sampling: Sampling, results: dict[str, LabResults], until: int, settings: Settings
 ) -> list[int]:
     """Choose where the warm-up fold and each scored fold start, by the results' report times."""
     standing = {name: one.known_after_sampling().standing_at(until) for name, one in results.items()}
-    cuts = forward_cuts([one.reported[covered(one.sampled, steps.times, sampling)] for one in standing.values()], folds)
+    usable = [one[covered(one.sampled, steps.times, sampling)] for one in standing.values()]
+    cuts = forward_cuts([one.reported for one in usable], settings.folds)
+    if settings.batch:
+        return _by_whole_batches(cuts, cuts_between_batches(steps, settings.batch), usable)
     if early := [name for name, one in standing.items() if (one.sampled > cuts[:2][-1]).sum() < _FEWEST_SCORED]:
         raise InputError(
             f"Too few results of {listed(early)} were sampled after enough others had been reported, so there is "
             "nothing to backtest on. Check the report times and --lab-delay, or fit each target on its own."
         )
     return cuts
+
+
+def _by_whole_batches(cuts: list[int], allowed: Times, results: list[LabResults]) -> list[int]:
+    """Move each cut to the nearest that is `allowed`. Two batches give one cut, and so no warm-up fold."""
+    for one in results:
+        can_train = len(one) - count_after(one.reported, allowed) >= FEWEST_TO_FIT
+        allowed = allowed[can_train & (count_after(one.sampled, allowed) >= _FEWEST_SCORED)]
+    if not len(allowed):
+        raise InputError(
+            f"No batch begins with {FEWEST_TO_FIT} results reported before it and {_FEWEST_SCORED} sampled from then "
+            "on, so there is nothing to backtest on. Export more batches, and check --lab-delay."
+        )
+    warm_up = nearest_cut(allowed[:-1] if len(allowed) > 1 else allowed, cuts[0])
+    later = allowed[allowed > warm_up]
+    return sorted({warm_up, *(nearest_cut(later, cut) for cut in cuts[1:] if len(later))})
 
 
 def train_engine(

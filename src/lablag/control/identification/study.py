@@ -100,6 +100,11 @@ def gains(
         raise InputError(f"{name!r} is a target, so it cannot be an input too. Leave it out of one.")
     if settings.grades:
         raise InputError("A graded target has no gain. Name a quality that is a number.")
+    if settings.batch:
+        raise InputError(
+            "Gains and dead times describe a plant that settles, and a batch never does. "
+            "Fit a sensor with --batch, and try a move with what-if."
+        )
     data = prepare(read_sources(process, lab, settings), settings)
     standing = {name: one.standing_at(np.iinfo(np.int64).max) for name, one in data.results.items()}
     sampled = np.concatenate([one.sampled for one in standing.values()])

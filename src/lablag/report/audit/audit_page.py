@@ -3,7 +3,6 @@
 import os
 
 from lablag._utils.files import write_bytes
-from lablag.evaluation.verdict import ROW_TITLES
 from lablag.report.audit import plots, wording
 from lablag.report.page import render
 from lablag.results.audit import AuditResult
@@ -11,7 +10,7 @@ from lablag.results.audit import AuditResult
 
 def render_audit(found: AuditResult) -> bytes:
     """Render an audit as a whole HTML page, in UTF-8."""
-    return render("audit.html", found=found, plots=plots, words=wording, titles=ROW_TITLES)
+    return render("audit.html", found=found, plots=plots, words=wording)
 
 
 def write_audit(found: AuditResult, path: str | os.PathLike[str]) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lablag.evaluation.metrics import format_score
+from lablag.evaluation.verdict import LAB_ALONE
 from lablag.results.audit import SamplingStudy, TargetAudit, WorthSummary
 
 _LITTLE_MORE = 1.1  # times the error with every result
@@ -65,7 +66,7 @@ def key_facts(target: TargetAudit) -> list[KeyFact]:
     """Pick the few figures that sum an audit up."""
     facts, unit = [], f" {target['unit']}".rstrip() * (not target["grades"])
     if errors := errors_of(target):
-        remark = f"The lab alone gives {error_text(min(errors['last_result'], errors['running_mean']), target)}."
+        remark = f"The lab alone gives {error_text(min(errors[name] for name in LAB_ALONE if name in errors), target)}."
         if promise := target["promise"]:
             remark += f" The backtest promised {error_text(promise['error'], target)}."
         label = "Wrong grades" if target["grades"] else "Typical error"
@@ -94,7 +95,7 @@ def why_no_gain(target: TargetAudit, worth: WorthSummary) -> str:
     margin = worth["margin"]
     if not margin:
         return "There are too few results to say how much nearer the limit the plant could run."
-    if any(target["against"][name]["outcome"] != "better" for name in ("last_result", "running_mean")):
+    if any(target["against"][name]["outcome"] != "better" for name in LAB_ALONE if name in target["against"]):
         return "The sensor does not clearly beat the lab alone, so it earns nothing."
     if margin["present"] <= margin["by_sensor"]:
         return "The plant already runs as near the limit as the sensor allows."

@@ -14,7 +14,7 @@ from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, listed
 from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.scoresheet import Scoresheet
-from lablag.evaluation.verdict import ROW_TITLES
+from lablag.evaluation.verdict import row_titles
 from lablag.models.registry import find_method, method_name
 from lablag.options.settings import Settings
 from lablag.options.values import name_or_regressor
@@ -118,8 +118,8 @@ def _rank_methods(backtests: dict[str, Backtest], seconds: dict[str, float]) -> 
     """Score every method and baseline on one target's results, and list them best first."""
     first = next(iter(backtests.values()))
     runs = {name: one.at_samples["estimate"] for name, one in backtests.items()}
-    runs |= {ROW_TITLES[name]: run for name, run in first.baselines.items()}
-    sheet = Scoresheet(first.results.values, first.outlier, runs, first.graded is not None)
+    runs |= {row_titles(first.baselines)[name]: run for name, run in first.baselines.items()}
+    sheet = Scoresheet(first.results.values, first.outlier, runs, first.graded is not None, first.batches)
     return _ranked(sheet, {name: one.at_samples for name, one in backtests.items()}, seconds, len(first.cuts))
 
 
@@ -224,10 +224,12 @@ def _rank_on_common_results(
         for name, one in backtests.items()
     }
     graded = next(iter(backtests.values())).graded is not None
-    sheet = Scoresheet(results.values, distrusted, {name: at["estimate"] for name, at in at_samples.items()}, graded)
+    batches = next((one.batches[rows[name]] for name, one in backtests.items() if one.batches is not None), None)
+    estimates = {name: at["estimate"] for name, at in at_samples.items()}
+    sheet = Scoresheet(results.values, distrusted, estimates, graded, batches)
     baselines: dict[str, Floats] = {}
-    for kind in dict.fromkeys(kind for one in backtests.values() for kind in one.baselines):
-        if (title := ROW_TITLES[kind]) in backtests:
+    for kind in (kinds := dict.fromkeys(kind for one in backtests.values() for kind in one.baselines)):
+        if (title := row_titles(kinds)[kind]) in backtests:
             raise InputError(f"{title!r} is the name of a baseline. Give that sensor another.")
         runs = {name: one.baselines[kind][rows[name]] for name, one in backtests.items() if kind in one.baselines}
         baselines[title] = runs[min(runs, key=replace(sheet, runs=runs).error)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import prepare
@@ -164,6 +165,11 @@ def select(
     """
     # Only sample times matter here, so results need no report time.
     settings = Settings.checked({"target": target, "lab_delay": lab_delay or "0s", **options})
+    if settings.batch:
+        raise InputError(
+            "Selection goes by dead times, and knows nothing of a batch's age or totals. Fit with --batch, and read "
+            "in the report what the estimate depends on."
+        )
     data = prepare(read_sources(process, lab, settings), settings)
     standing = {name: events.standing_at(np.iinfo(np.int64).max) for name, events in data.results.items()}
     if is_large(data.steps) and len(data.steps.tags) > _MOST_CLASSED:

@@ -25,7 +25,7 @@ from lablag.results import TuningResult
 from lablag.results.display import displayed
 from lablag.sensor.parameters import checked_settings
 from lablag.timeline.clock import format_time, parse_duration
-from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.timeline.splits import FEWEST_RESULTS, count_after, cuts_between_batches, nearest_cut
 from lablag.training.lab_strategy import choose_cuts
 from lablag.training.walk_forward import Progress
 
@@ -100,11 +100,11 @@ def tune(
     space = free_space(settings)
     sources = read_sources(process, lab, settings)
     data = prepare(sources, settings)
-    split = _held_out_split(data)
+    split = _held_out_split(data, settings.batch)
     # Prepared anew, so that not even the choice of tags or of a period rests on the held-out part.
     older = prepare(sources.known_by(split), settings)
     tuning_data = _tuning_data(
-        older, choose_cuts(older.steps, older.sampling, older.results, older.now, settings.folds), settings
+        older, choose_cuts(older.steps, older.sampling, older.results, older.now, settings), settings
     )
     whole = _tuning_data(data, [tuning_data.cuts[-1], split], settings)
 
@@ -163,11 +163,21 @@ def _budget_in_seconds(budget: str | timedelta | None, trials: int | None, sampl
     return seconds
 
 
-def _held_out_split(data: TrainingData) -> int:
+def _held_out_split(data: TrainingData, batch: str | None) -> int:
     """Find the last time that the search may see. Later results are held out."""
     usable = data.usable_results
     moment = min(one.reported[math.ceil((1 - _HELD_OUT) * len(one)) - 1] for one in usable.values())
     split = int(data.steps.times[min(data.steps.times.searchsorted(moment), len(data.steps) - 1)])
+    if batch:
+        allowed = cuts_between_batches(data.steps, batch)[1:]  # the search needs two batches of its own
+        for one in usable.values():
+            allowed = allowed[count_after(one.sampled, allowed) >= _FEWEST_HELD_OUT]
+        if not len(allowed):
+            raise InputError(
+                f"Too few batches to tune: it takes two to search on, and later ones with {_FEWEST_HELD_OUT} results "
+                "to check on. Export more batches, or fit with the defaults."
+            )
+        split = nearest_cut(allowed, split)
     for name, one in usable.items():
         before, after = one.count_by(split), int((one.sampled > split).sum())
         if before < FEWEST_RESULTS or after < _FEWEST_HELD_OUT:
