@@ -1,31 +1,34 @@
-"""A small batch process with a known answer: the quality is twice what has been fed, plus an offset of the batch."""
+"""A kettle that runs in batches, whose yield is the running total of its feed plus an offset of each batch."""
+
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from helpers import HOUR
-from lablag import SoftSensor
+import lablag
+
+OPTIONS = {"target": "yield", "lab_delay": "10min", "method": "pls", "batch": "lot", "folds": 2}
+STEPS, FAULTY, FAULT = 48, 7, slice(20, 32)  # steps of 10 minutes; in that batch the jacket runs hot at those steps
 
 
-def kettle(batches=14, offset=0.5, seed=0):
-    """Ten-minute readings of batches that differ in length, with pauses between them, hourly results and the truth."""
-    random, parts, start = np.random.default_rng(seed), [], pd.Timestamp("2025-01-01")
+def start_of_batch(number):
+    return pd.Timestamp("2025-01-01") + number * pd.Timedelta("10h")
+
+
+@cache
+def kettle(batches=12):
+    random, age, tables = np.random.default_rng(0), np.arange(STEPS) / STEPS, []
     for number in range(batches):
-        times = pd.date_range(start, periods=random.integers(40, 56), freq="10min", name="time")
-        feed = random.uniform(2, 4) + pd.Series(random.normal(size=len(times)), times).ewm(alpha=0.2).mean()
-        truth = 2 * feed.cumsum() / 6 + offset * random.normal()
-        stage = np.where(np.arange(len(times)) < 15, 1, 2)
-        jacket = 80 + random.normal(size=len(times))
-        parts.append(pd.DataFrame({"lot": f"L{number}", "stage": stage, "feed": feed, "jacket": jacket, "y": truth}))
-        start = times[-1] + int(random.integers(1, 4)) * HOUR
-    table = pd.concat(parts)
-    lab = pd.concat([part.y.iloc[3::6] for part in parts])
-    return table.drop(columns="y"), (lab + 0.05 * random.normal(size=len(lab))).to_frame(), table.y
+        feed = 1 + age + 0.15 * random.normal() + 0.05 * random.normal(size=STEPS)
+        jacket = 60 + 20 * age + 0.5 * random.normal(size=STEPS)
+        jacket[FAULT] += 6 * (number == FAULTY)
+        made = feed.cumsum() / 6 + 0.1 * random.normal() + 0.03 * random.normal(size=STEPS)
+        times = pd.date_range(start_of_batch(number), periods=STEPS, freq="10min", name="time")
+        tables.append(pd.DataFrame({"lot": f"<L{number}>", "feed": feed, "jacket": jacket, "yield": made}, times))
+    table = pd.concat(tables)
+    return table.drop(columns="yield"), table[["yield"]].iloc[3::4]
 
 
-def fit_kettle(process, lab, cut, **options):
-    """A sensor that knows only what was known at row `cut`, and the readings and results that come after."""
-    end = process.index[cut - 1]
-    is_known = lab.index + HOUR <= end
-    options = {"batch": "lot", "lab_delay": "1h", "folds": 1} | options
-    return SoftSensor("y", **options).fit(process[:end], lab[is_known]), process[cut:], lab[~is_known]
+@cache
+def kettle_sensor(batches=12, **options):
+    return lablag.fit(*kettle(batches), **OPTIONS | options)

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from batch_kettle import OPTIONS, kettle
 
 import lablag
 from helpers import autoregressive, delayed
@@ -86,6 +87,17 @@ def audit():
     return lablag.audit(fitted, process, lab, specification={QUALITY: (None, 53)}, price={QUALITY: 5000})
 
 
+@cache
+def batch_sensor():
+    process, lab = kettle()
+    process = process.rename(columns={"feed": TAGS[0], "jacket": TAGS[1]}).assign(lot=SULPHUR + process["lot"])
+    return lablag.fit(process, lab.rename(columns={"yield": QUALITY}), **OPTIONS | {"target": QUALITY})
+
+
+def _explain_a_batch(fitted, path):
+    lablag.write_explanation(fitted.explanations(at="2025-01-04 04:00"), path, sensor=fitted)
+
+
 def study(function, **options):
     process, lab = plant()
     return function(process[: SHUTDOWN.start], lab[[QUALITY, SULPHUR]], **{"target": [QUALITY, SULPHUR]} | options)
@@ -107,6 +119,8 @@ PAGES = {
     "ssci-xgboost": (lambda: sensor("ssci-xgboost"), lablag.write_report),
     "vsl-stgcn": (lambda: sensor("vsl-stgcn"), lablag.write_report),
     "vmstmr": (lambda: sensor("vmstmr", ("Кокс",)), lablag.write_report),
+    "batches": (batch_sensor, lablag.write_report),
+    "batch-explanation": (batch_sensor, _explain_a_batch),
     "inspection": (lambda: plant()[0], _inspect),
     "selection": (lambda: study(lablag.select), lablag.write_selection),
     "comparison": (lambda: study(lablag.compare, method=["pls", "lasso"], **QUICK), lablag.write_comparison),

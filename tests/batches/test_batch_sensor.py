@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
-from batch_kettle import fit_kettle, kettle
+from fed_batches import fed_batches, fit_batches
 
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates, rmse
@@ -11,18 +11,18 @@ from lablag.live.upkeep import Upkeep, running
 from lablag.storage.archive import pack
 from plant_site import predicted, published, results, rows, write_site
 
-PROCESS, LAB, TRUTH = kettle()
+PROCESS, LAB, TRUTH = fed_batches()
 CUT = 450  # in the middle of a batch
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    return fit_kettle(PROCESS, LAB, CUT, phase="stage")
+    return fit_batches(PROCESS, LAB, CUT, phase="stage")
 
 
 def test_a_batch_sensor_knows_what_has_gone_in_and_a_continuous_one_does_not(fitted):
     sensor, new, new_lab = fitted
-    continuous = fit_kettle(PROCESS, LAB, CUT, batch=None, method="lasso")[0]
+    continuous = fit_batches(PROCESS, LAB, CUT, batch=None, method="lasso")[0]
     error = rmse(sensor.predict(new, new_lab).estimate, TRUTH)
     assert error < 0.4  # the offset alone, were it never learned, would leave 0.5
     assert error < 0.25 * rmse(continuous.predict(new, new_lab).estimate, TRUTH)
@@ -94,7 +94,7 @@ def test_the_service_gives_what_predict_gives_across_a_restart_in_a_batch(fitted
 )
 def test_what_cannot_be_batches_is_refused(process, options, message):
     with pytest.raises(lablag.InputError, match=message):
-        fit_kettle(process, LAB, CUT, **options)
+        fit_batches(process, LAB, CUT, **options)
 
 
 def test_names_in_numbers_give_the_same_as_names_in_words(fitted):

@@ -94,6 +94,7 @@ export function WorthBar({ worth, most }: { worth: number; most: number }) {
 /** A run's errors beside the baselines'. */
 export function ScoreTable({ judged }: { judged: Judged }) {
   const accuracy = judged.grades?.accuracy;
+  const titles = "usual_course" in judged.scores ? { ...ROW_TITLES, pls: "Batch PLS" } : ROW_TITLES;
   return (
     <table class="scores">
       <thead>
@@ -107,7 +108,7 @@ export function ScoreTable({ judged }: { judged: Judged }) {
       <tbody>
         {Object.entries(judged.scores).map(([name, { rmse, mae, r2 }], at) => (
           <tr class={at ? undefined : "own"}>
-            <th scope="row">{ROW_TITLES[name] ?? name}</th>
+            <th scope="row">{titles[name] ?? name}</th>
             {(accuracy ? [percent(accuracy[name] ?? 0)] : [score(rmse), score(mae), r2?.toFixed(2)]).map((text) => (
               <td class="figure">{text}</td>
             ))}

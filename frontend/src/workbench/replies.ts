@@ -130,6 +130,7 @@ export interface LeftOut {
   by_conditions: Span[];
   by_skip: { entry: string; name: string | null; start_ms: number; end_ms: number }[];
   final_from_ms: number | null;
+  batch_starts_ms: number[];
 }
 
 export interface Relation {

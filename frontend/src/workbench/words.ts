@@ -62,6 +62,7 @@ export const ROW_TITLES: Record<string, string> = {
   compact: "Compact sensor",
   last_result: "Last lab result",
   running_mean: "Lab's best running mean",
+  usual_course: "Usual course and last offset",
   pls: "PLS with bias update",
   ridge: "Ridge regression",
 };

@@ -99,7 +99,7 @@ def explain(
     found = [loaded.explanations(files or None, lab or None, at=at, since=since, target=name)[0] for name in names]
     note_data(loaded.reading_notes, {})
     if output:
-        lablag.write_explanation(found, output, grades=loaded.settings.grades)
+        lablag.write_explanation(found, output, grades=loaded.settings.grades, sensor=loaded)
     if as_json:
         print_json(asdict(found[0]) if len(found) == 1 else {"targets": {one.target: asdict(one) for one in found}})
         return

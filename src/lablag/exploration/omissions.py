@@ -11,6 +11,7 @@ from lablag.exploration.usage import DataUsage, WhyLeftOut
 from lablag.preprocessing.exclusions import without_skipped_readings
 from lablag.preprocessing.tag_choice import check_formulas, check_names
 from lablag.results.exploration import LeftOut, SkippedSpan
+from lablag.timeline.batches import batch_starts
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.conditions import period_ends, split_skip
 from lablag.timeline.splits import FEWEST_RESULTS
@@ -42,7 +43,16 @@ def describe_left_out(usage: DataUsage) -> LeftOut:
         "by_conditions": _spans(usage.steps, ~usage.conditions_hold),
         "by_skip": [_skipped_span(entry, usage.known.zone) for entry in usage.settings.skip],
         "final_from_ms": None if usage.until is None else usage.until // MILLISECOND,
+        "batch_starts_ms": _batch_starts(usage),
     }
+
+
+def _batch_starts(usage: DataUsage) -> list[int]:
+    """Give when each of the latest batches began. A continuous process has none."""
+    if not (steps := usage.batch_steps):
+        return []
+    starts: list[int] = (batch_starts(steps, steps.names[0], usage.sampling.period) // MILLISECOND).tolist()
+    return starts[-_MOST_SPANS:]
 
 
 def _check_options(usage: DataUsage) -> None:

@@ -9,7 +9,7 @@ from lablag.exploration.targets import has_report_times, target_tag
 from lablag.exploration.usage import DataUsage
 from lablag.results.exploration import ExplorationSummary, ExploredTag, ExploredTarget, SuggestedCut
 from lablag.timeline.clock import SECOND, format_time
-from lablag.timeline.readings import Readings
+from lablag.timeline.splits import count_after, cuts_between_batches, nearest_cut
 from lablag.timeline.steps import Sampling
 
 _KEPT_BACK, _FEWEST_KEPT_BACK, _FEWEST_TO_TRAIN = 0.2, 12, 48
@@ -49,16 +49,24 @@ def summarize(usage: DataUsage) -> ExplorationSummary:
         "target_choices": copy.deepcopy(contents.choices),
         "has_report_times": all(dated) if targets else any(dated),
         "targets": targets,
-        "final_period": _cut(readings, sampled[usage.targets[0]]) if targets and not settings.flowsheet else None,
+        "final_period": _cut(usage, sampled[usage.targets[0]]) if targets and not settings.flowsheet else None,
     }
 
 
-def _cut(readings: Readings, sampled: Times) -> SuggestedCut | None:
-    """Suggest the last reading before the newest results, if enough remain to train on."""
+def _cut(usage: DataUsage, sampled: Times) -> SuggestedCut | None:
+    """Suggest the last reading before the newest results, or before their batch, if enough remain to train on."""
+    readings = usage.contents.readings
     times = readings.times
     sampled = sampled[(times[0] <= sampled) & (sampled <= times[-1])]
     count = max(round(_KEPT_BACK * len(sampled)), _FEWEST_KEPT_BACK)
     if len(sampled) - count < _FEWEST_TO_TRAIN:
         return None
     until = max(times[np.searchsorted(times, sampled[-count]) - 1], sampled[-count - 1])
+    if batches := usage.batch_steps:
+        allowed = cuts_between_batches(batches, batches.names[0])[1:]  # a fit needs two batches
+        after = count_after(sampled, allowed)
+        if not len(allowed := allowed[(after >= _FEWEST_KEPT_BACK) & (len(sampled) - after >= _FEWEST_TO_TRAIN)]):
+            return None
+        until = nearest_cut(allowed, until)
+        count = int((sampled > until).sum())
     return {"train_until": format_time(until, readings.zone), "results": count}

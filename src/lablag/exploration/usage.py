@@ -19,7 +19,8 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.exclusions import known_in_training, without_skipped_readings
 from lablag.preprocessing.sources import Sources
 from lablag.readers.interpolation import interpolated_stretches
-from lablag.timeline.clock import LATEST
+from lablag.timeline.batches import with_coded_batches
+from lablag.timeline.clock import LATEST, LONG_AGO
 from lablag.timeline.conditions import RunConditions, outside, period_ends, skipped_periods, split_skip
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
@@ -121,6 +122,14 @@ class DataUsage:
         if len(steps) < 2:
             raise InputError(f"{self.known.source}: that period leaves {len(steps)} step(s). Give a shorter --period.")
         return steps
+
+    @cached_property
+    def batch_steps(self) -> Readings | None:
+        """The coded column of batches at each of `steps`, if the process runs in batches."""
+        if not (column := self.settings.batch):
+            return None
+        with_coded_batches(self.known.between(None, LONG_AGO), column)  # which refuses a column that is not there
+        return with_coded_batches(self._gathered(column), column)
 
     @cached_property
     def conditions_hold(self) -> Flags:

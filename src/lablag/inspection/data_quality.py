@@ -20,7 +20,8 @@ from lablag.preprocessing.shutdowns import find_shutdowns, running
 from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
 from lablag.readers.reading import UntimedError
-from lablag.timeline.clock import SECOND, format_duration, format_time, parse_duration
+from lablag.timeline.batches import with_coded_batches
+from lablag.timeline.clock import LONG_AGO, SECOND, format_duration, format_time, parse_duration
 from lablag.timeline.readings import Readings, Tag, why_unusable
 from lablag.timeline.steps import Resampler, Sampling, natural_period
 
@@ -29,7 +30,7 @@ _FEWEST_MONITORED = 200  # rows; fewer show no habits
 _GROUP_CELLS, _GROUP_TAGS = 30_000_000, (30, 100)
 
 
-def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any], Readings]:
+def inspect_files(files: Source, options: ReadingOptions, batch: str | None = None) -> tuple[dict[str, Any], Readings]:
     """Read files, and give what `lablag inspect --json` prints, with the readings."""
     try:
         reading = Reader(options).read(files)
@@ -37,23 +38,33 @@ def inspect_files(files: Source, options: ReadingOptions) -> tuple[dict[str, Any
         reading = Reader(options.model_copy(update={"period": parse_duration("1min")})).read(files)
         reading.notes.append("That period is assumed only here. Other commands need it, as --period.")
     readings = reading.readings()
-    return inspect(readings) | {"files": [how | {"read_as": in_words(how)} for how in reading.accounts]}, readings
+    return inspect(readings, batch) | {
+        "files": [how | {"read_as": in_words(how)} for how in reading.accounts]
+    }, readings
 
 
-def inspect(readings: Readings) -> dict[str, Any]:
-    """Describe the tags, the period, the longest gaps and shutdowns, the suspect readings and the copies, as JSON."""
+def inspect(readings: Readings, batch: str | None = None) -> dict[str, Any]:
+    """Describe the tags, the period, the longest gaps and shutdowns, the suspect readings and the copies, as JSON.
+
+    With a column of batches, idle time is no shutdown and, as in a fit, tags are not checked against each other.
+    """
     if len(readings) < 2:
         raise InputError(
             f"{readings.source}: {len(readings)} row(s) have no period to inspect. Export a longer stretch."
         )
     times, zone, sampling = readings.times, readings.zone, Sampling.of(readings.times)
     columns = list(zip(readings.tags, readings.values.T, strict=True))
-    usable = [tag.name for tag, column in columns if not why_unusable(tag, column)]
+    if batch:
+        with_coded_batches(readings.between(None, LONG_AGO), batch)  # which refuses a column that is not there
+    usable = [tag.name for tag, column in columns if tag.name != batch and not why_unusable(tag, column)]
     duplicates = find_duplicates(readings, usable)
-    faults = dict.fromkeys(readings.names, TagFaults({}, [])) | _find_faults(readings, usable, duplicates)
+    faults = dict.fromkeys(readings.names, TagFaults({}, [])) | _find_faults(
+        readings, usable, usable if batch else duplicates
+    )
     pauses = np.diff(times)
     gaps = np.flatnonzero(pauses > sampling.gap)
-    stops = np.array([(rows.start, rows.stop - 1) for rows in find_shutdowns(readings)], int).reshape(-1, 2)
+    shutdowns = [] if batch else find_shutdowns(readings)
+    stops = np.array([(rows.start, rows.stop - 1) for rows in shutdowns], int).reshape(-1, 2)
     return {
         "source": readings.source,
         "rows": len(readings),
@@ -74,6 +85,7 @@ def inspect(readings: Readings) -> dict[str, Any]:
                 "fault_periods": list(faults[tag.name].periods),
                 "duplicates": duplicates[tag.name]._asdict() if tag.name in duplicates else None,
             }
+            | ({"unusable": None} if tag.name == batch else {})
             for tag, column in columns
         ],
         "notes": list(readings.notes),

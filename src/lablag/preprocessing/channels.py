@@ -63,6 +63,13 @@ class Channels(Stored, type_id="channels"):
         """Turn readings (steps, tags) into scaled channels (steps, channels)."""
         return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
 
+    def unscaled(self, values: Floats) -> Floats:
+        """Give scaled values (steps, channels) in their own units again, as far as the squashing has left them."""
+        inside = values.clip(-KNEE, KNEE).astype(float)
+        return (
+            inside + KNEE * np.arctanh(((values - inside) / KNEE).clip(-0.99999, 0.99999))
+        ) * self.scale + self.centre
+
     def scaled_channel(self, readings: Floats, channel: int) -> Floats:
         """Turn a numeric tag's readings into its scaled channel."""
         return _soft_clip((readings - self.centre[channel]) / self.scale[channel])

@@ -25,6 +25,7 @@ from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.preprocessing.tag_choice import check_names, choose_tags
 from lablag.readers.interpolation import interpolated_stretches
 from lablag.readers.lab.analyzers import column_results, is_held
+from lablag.timeline.batches import names_by_code
 from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.conditions import RunConditions, outside, skipped_periods
 from lablag.timeline.readings import EMPTY, Readings, why_unusable
@@ -51,6 +52,7 @@ class TrainingData:
     notes: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)  # where the "process" and any "lab" table came from
     lab_errors: dict[str, float] = field(default_factory=dict)  # as given, or from replicates
+    batch_names: dict[float, str] = field(default_factory=dict)  # by their codes in the steps
 
     @property
     def sampling(self) -> Sampling:
@@ -74,6 +76,8 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
     readings, skipped = without_skipped_readings(with_batch_columns(readings, settings), settings)
     data = TrainingData(readings, int(readings.times[-1]), notes=[*readings.notes, *unseen, *skipped])
     data.files = {"process": readings.source} | ({"lab": sources.lab_source} if sources.lab_source else {})
+    if settings.batch and sources.readings and settings.batch in sources.readings.names:
+        data.batch_names = names_by_code(sources.readings, settings.batch)
     data.lab_errors = sources.lab_errors | settings.lab_error
     if settings.flowsheet:
         _keep_flowsheet_tags(data, settings.flowsheet, settings)

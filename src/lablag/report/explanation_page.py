@@ -3,13 +3,15 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lablag._utils.errors import InputError
+from lablag.report.batches.overlay import batch_overlay
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, Figure, figure, named_rows, vertical_line
-from lablag.sensor.explanation import Explanation
+from lablag.sensor import SoftSensor
+from lablag.sensor.explanation import BatchExplanation, Explanation
 lazy from lablag.report.page import write_page
 
 _MOST_LISTED = 12
@@ -28,6 +30,7 @@ def write_explanation(
     path: str | os.PathLike[str],
     *,
     grades: Mapping[str, Sequence[str]] | None = None,
+    sensor: SoftSensor | None = None,
 ) -> None:
     """Write a page that shows how each tag and the lab's feedback add up to an estimate, or to its change.
 
@@ -41,6 +44,8 @@ def write_explanation(
         The file to write. One that exists is replaced only once the new one is whole.
     grades : mapping of str to list of str, optional
         The grades of each target that has them, as in `sensor.settings.grades`. The page then says what the scale is.
+    sensor : SoftSensor, optional
+        The sensor that gave them. If it follows batches, the page also shows the batch on the envelope of good ones.
 
     Raises
     ------
@@ -72,10 +77,21 @@ def write_explanation(
             "status": status_in_words(one),
             "rows": explanation_rows(one),
             "plot": _waterfall(one),
+            "overlay": _overlay(one, sensor),
         }
         for one in explanations
     ]
     write_page(path, "explanation.html", sections=sections)
+
+
+def _overlay(found: Explanation, sensor: SoftSensor | None) -> dict[str, Any] | None:
+    """Set an explanation's batch among those that the sensor learned from, if it has one."""
+    if sensor is None or not isinstance(found, BatchExplanation):
+        return None
+    for envelope in sensor.fitted.envelopes:
+        if list(found.course) == envelope.series and len(found.course[found.target]) == envelope.grid.spans:
+            return batch_overlay(envelope, sensor.units, found)
+    raise InputError("The explanation is not of this sensor. Give the sensor whose explanations() made it.")
 
 
 def estimate_in_words(found: Explanation, *, graded: bool) -> str:

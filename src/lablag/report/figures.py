@@ -183,7 +183,7 @@ def _scored_range(
 def _stoppages(fitted: FittedSensor, backtest: Backtest) -> list[dict[str, Any]]:
     """Shade the longest shutdowns and gaps within a backtest, with one entry in the legend for each kind."""
     times, shapes = backtest.times, []
-    before_gaps = np.flatnonzero(np.diff(times) > fitted.engine.gap)
+    before_gaps = np.flatnonzero((np.diff(times) > fitted.engine.gap) & (backtest.batches is None))  # batches pause
     gaps = np.column_stack([times[before_gaps], times[before_gaps + 1]])
     shutdowns = np.array(fitted.shutdowns, np.int64).reshape(-1, 2).clip(times[0], times[-1])
     for name, colour, periods in (("Shutdown", ORANGE, shutdowns), ("Gap", GREY, gaps)):

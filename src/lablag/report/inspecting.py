@@ -10,7 +10,9 @@ from lablag.results import InspectionResult
 from lablag.results.display import displayed
 
 
-def inspect(files: Source, *, page: str | os.PathLike[str] | None = None, **options: Any) -> InspectionResult:
+def inspect(
+    files: Source, *, page: str | os.PathLike[str] | None = None, batch: str | None = None, **options: Any
+) -> InspectionResult:
     """Say how tables are read, and list their tags, period, gaps, shutdowns, faulty instruments and duplicates.
 
     Parameters
@@ -19,6 +21,8 @@ def inspect(files: Source, *, page: str | os.PathLike[str] | None = None, **opti
         Process tables, exports or folders of exports.
     page : str or path-like, optional
         An HTML file on which to draw the tags, gaps and shutdowns.
+    batch : str, optional
+        The column that names each row's batch. The time between batches is then no shutdown.
     **options
         `period`, and the reading options of `SoftSensor`, such as `timezone`.
 
@@ -35,7 +39,7 @@ def inspect(files: Source, *, page: str | os.PathLike[str] | None = None, **opti
     >>> found["period"], len(found["tags"])
     ('5 min', 13)
     """
-    found, readings = inspect_files(files, ReadingOptions.checked(options))
+    found, readings = inspect_files(files, ReadingOptions.checked(options), batch)
     if page is not None:
         from lablag.report.inspection_page import write_inspection
 

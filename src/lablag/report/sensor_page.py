@@ -13,16 +13,18 @@ from lablag.evaluation.backtest import Backtest
 from lablag.evaluation.findings_in_words import findings_in_words
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
-from lablag.models.registry import METHODS, Method, find_method
+from lablag.models.registry import BATCH_METHODS, METHODS, Method, find_method
 from lablag.options.settings import Settings
 from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
+from lablag.report.batches.overlay import batch_overlay
 from lablag.report.page import render
 from lablag.report.plant.plant_page import render_plant
 from lablag.report.spectrum_figures import spectrum_figures
 from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.parameters import OPTIONS
+from lablag.timeline.batches import RunningTotal, names_batches
 from lablag.timeline.clock import format_duration, format_time
 
 _MOST_LISTED = 12
@@ -74,10 +76,13 @@ def render_report(sensor: SoftSensor) -> bytes:
     ]
     method = find_method(sensor.settings.method)
     engine, health = sensor.fitted.engine, sensor.input_health().values()
+    of_batches = [names_batches(tag) for tag in engine.inputs.measured]
+    of_batches += [isinstance(one, RunningTotal) for one in engine.inputs.formulas]
     shown = [
         (place, one)
         for place, one in enumerate(health)
         if len(health) <= _MOST_SOUND_TAGS or one["health"] != "sound" or one["tag"] in summary["faults"]
+        if not of_batches[place]
     ]
     return render(
         "sensor.html",
@@ -88,7 +93,7 @@ def render_report(sensor: SoftSensor) -> bytes:
         files=sensor.fitted.files,
         options=_options(sensor.settings),
         inputs=[{**one, "stand_ins": stand_ins(engine.inputs, place)} for place, one in shown],
-        unlisted=len(health) - len(shown),
+        unlisted=len(health) - len(shown) - sum(of_batches),
         last_step=format_time(engine.last_step, sensor.fitted.zone),
     )
 
@@ -143,6 +148,7 @@ def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:
             for row in outliers[:_MOST_LISTED]
         ],
         "plots": plots,
+        "overlay": batch_overlay(fitted.envelopes[place], sensor.units) if fitted.envelopes else None,
         "influence": _influence(fitted, place),
         "parts": _members(backtest, find_method(sensor.settings.method), zone),
     }
@@ -169,10 +175,11 @@ def _influence(fitted: FittedSensor, place: int) -> dict[str, Any] | None:
 
 def _members(backtest: Backtest, method: Method, zone: str | None) -> list[dict[str, Any]]:
     """Gather each member's diagnostics, such as its training curves, modes or learned graph, as figures."""
+    members = METHODS if backtest.batches is None else BATCH_METHODS
     return [
         {
             "name": name,
-            "summary": (METHODS[name] if method.members else method).summary,
+            "summary": (members[name] if method.members else method).summary,
             "has_weight": not method.members or learned["weight"] >= _LEAST_WEIGHT,
             "lab_inputs": learned.get("lab_inputs"),
             "curves": "curves" in learned and figures.training_curves(learned["curves"]),

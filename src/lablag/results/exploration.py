@@ -93,3 +93,4 @@ class LeftOut(TypedDict):
     by_conditions: list[list[int]]  # the start and end of each span in which `keep_when` fails
     by_skip: list[SkippedSpan]
     final_from_ms: int | None
+    batch_starts_ms: list[int]

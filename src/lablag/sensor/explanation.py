@@ -1,5 +1,6 @@
 """Why an estimate is what it is, or why it moved: terms in the target's units that add up to it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +13,15 @@ from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.estimator import TargetEstimator
+from lablag.inspection.envelope import Departure
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources
 from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.past_steps import history_around
 from lablag.sensor.replay import check_clock, replay
-from lablag.timeline.clock import format_time
+from lablag.timeline.batches import names_batches, start_of
+from lablag.timeline.clock import SECOND, format_time
+from lablag.timeline.results import LabResults
 from lablag.timeline.windows import History
 
 FEEDBACK, LIMITS, BACKTEST = "(lab feedback)", "(limits)", "(backtest's model)"
@@ -47,6 +51,15 @@ class Explanation:
         others[FEEDBACK] = others.get(FEEDBACK, 0) + self.base - earlier.base
         tags = {name: share - earlier.tags[name] for name, share in self.tags.items()}
         return replace(self, base=earlier.estimate, tags=tags, others=others, since=earlier.time)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchExplanation(Explanation):
+    """An explanation within a batch, with how that batch had run by then."""
+
+    age_s: float
+    outside: list[Departure]  # what had taken it outside the envelope of good batches
+    course: dict[str, list[float | None]]  # of the target and the tags, in each of the envelope's spans of age
 
 
 def explain(
@@ -223,11 +236,41 @@ def _explain_step(
     for campaigns in estimator.campaigns if time > fitted.trained_until else ():
         if campaigns.levels[campaigns.began.searchsorted(time, "right") - 1]:
             readings[inputs.tags[campaigns.tag].name] = "a new level"
-    known = (None, "") if history.steps.working[step[0]] else ("bad", "most tags had failed")
+    known = (
+        (None, "")
+        if history.steps.working[step[0]]
+        else ("bad", "no batch was running, or " * bool(fitted.envelopes) + "most tags had failed")
+    )
     status, reason = remarks.get(time, known)
     tags = dict(zip(readings, shares[0].tolist(), strict=True))
-    return Explanation(
+    found = Explanation(
         estimator.target.name, format_time(time, fitted.zone), estimate, base, tags, others, readings, status, reason
+    )
+    return _within_its_batch(found, moved, place, history, time) if fitted.envelopes else found
+
+
+def _within_its_batch(found: Explanation, moved: FittedSensor, place: int, history: History, time: int) -> Explanation:
+    """Add the course of a step's batch up to that step, and take out the column of batches, which no model reads."""
+    envelope, inputs, estimator = moved.envelopes[place], moved.engine.inputs, moved.engine.estimators[place]
+    assert history.starts is not None
+    start, feedback = max(int(start_of(history.starts, np.array([time]))[0]), moved.trained_from), estimator.feedback
+    if time <= moved.trained_until:
+        results = moved.backtests[place].results[~moved.backtests[place].outlier]
+    else:
+        values = estimator.target.inverse_transform(feedback.measured)
+        results = LabResults(feedback.sampled, feedback.reported, values)[~feedback.outlier]
+    known = results[results.reported <= time]
+    course = envelope.grid.course(history, inputs.channels, envelope.channels, start, time, known)
+    names = [tag.name for tag in inputs.tags if not names_batches(tag)]
+    own: dict[str, Any] = {part: {name: vars(found)[part][name] for name in names} for part in ("tags", "readings")}
+    return BatchExplanation(
+        **vars(found) | own,
+        age_s=(time - start) / SECOND,
+        outside=envelope.departures(course),
+        course={
+            name: [None if math.isnan(one) else one for one in row]
+            for name, row in zip(envelope.series, course.tolist(), strict=True)
+        },
     )
 
 

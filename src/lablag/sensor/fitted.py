@@ -15,6 +15,7 @@ from lablag.engine.estimates import Estimates
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.status import Reason
 from lablag.evaluation.backtest import Backtest
+from lablag.inspection.envelope import BatchEnvelope
 from lablag.inspection.reference import ReferenceModel
 from lablag.preprocessing.faults import Fault, FaultCounts
 from lablag.preprocessing.health import ShownFaults
@@ -22,7 +23,7 @@ from lablag.storage.stored import REPORT, STATE, Stored
 
 
 @dataclass
-class FittedSensor(Stored, type_id="sensor", version=2):
+class FittedSensor(Stored, type_id="sensor", version=3):
     """A sensor's model, its present state, and the data for its report."""
 
     settings: dict[str, Any]
@@ -44,6 +45,7 @@ class FittedSensor(Stored, type_id="sensor", version=2):
     fault_periods: dict[str, list[dict[str, Any]]] = field(default_factory=dict, metadata=REPORT)  # by tag
     files: dict[str, str] = field(default_factory=dict, metadata=REPORT)  # of the "process" and of any "lab"
     shutdowns: list[tuple[int, int]] = field(default_factory=list, metadata=REPORT)  # each one's first and last step
+    envelopes: list[BatchEnvelope] = field(default_factory=list, metadata=REPORT)  # by target, for batches
     shown: ShownFaults | None = field(default=None, metadata=STATE)  # None until it has made a step
     _references: dict[int, ReferenceModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 

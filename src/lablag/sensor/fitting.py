@@ -12,6 +12,7 @@ from lablag.engine.core import Engine
 from lablag.engine.members import MultiModeModel
 from lablag.evaluation.backtest import Backtest, collect_backtests
 from lablag.evaluation.strategies import strategy_for
+from lablag.inspection.envelope import BatchEnvelope
 from lablag.inspection.fault_history import TagFaults, faults_in, summed_up, without_skipped_steps
 from lablag.inspection.findings import describe_findings
 from lablag.inspection.modes import describe_modes
@@ -22,6 +23,7 @@ from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.preparation import TrainingData
 from lablag.preprocessing.shutdowns import find_shutdowns
 from lablag.sensor.fitted import FittedSensor
+from lablag.timeline.clock import format_time
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Readings
 from lablag.training.engine_strategy import TrainedEngine
@@ -59,6 +61,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
                 if not settings.batch:  # a batch never settles, so it has no steady gains
                     gains = describe_responses(engine.estimators[place], engine.inputs, folds_own, settings)
                     backtests[place] = replace(backtests[place], responses=gains)
+        envelopes = _envelopes(engine, backtests, data, settings)
         history = _fault_history(engine.inputs, data.steps, settings) if trained.faults else {}
         faults = {tag: _without_skips(counts) for tag, counts in trained.faults.items()}
         faults |= {tag: one.counts for tag, one in history.items()}
@@ -84,6 +87,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         record=record,
         files=data.files,
         shutdowns=[] if settings.batch else _shutdowns(data),
+        envelopes=envelopes,
     )
 
 
@@ -103,6 +107,23 @@ def _described(backtest: Backtest, engine: Engine, place: int, lab_errors: dict[
         if isinstance(member, MultiModeModel):
             backtest.diagnostics[member.name]["modes"] = describe_modes(engine, estimator, member)
     return replace(backtest, findings=findings)
+
+
+def _envelopes(
+    engine: Engine, backtests: list[Backtest], data: TrainingData, settings: Settings
+) -> list[BatchEnvelope]:
+    """Learn the envelope of each target's good batches, if the process runs in batches."""
+    if not settings.batch or (starts := engine.history.starts) is None:
+        return []
+    codes = data.steps.only([settings.batch]).values[data.steps.times.searchsorted(starts), 0].tolist()
+    names = [
+        data.batch_names.get(code) or format_time(start, data.steps.zone)
+        for code, start in zip(codes, starts.tolist(), strict=True)
+    ]
+    return [
+        BatchEnvelope.learn(engine, place, one.results[~one.outlier], names, settings.specification.get(name))
+        for place, (name, one) in enumerate(zip(settings.target, backtests, strict=True))
+    ]
 
 
 def _without_skips(counts: dict[str, int]) -> dict[str, int]:

@@ -22,6 +22,7 @@ MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("input-pipeline", 1): lambda fields: fields | {"batches": None},
     ("resampler", 1): lambda fields: fields | {"batch_column": None, "batch": 0.0},
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
+    ("sensor", 2): lambda fields: fields | {"envelopes": []},
     ("target-estimator", 1): lambda fields: fields | {"given": None},
     ("backtest", 1): _backtest_with_ranges,
     ("backtest", 2): lambda fields: fields | {"batches": None},

@@ -13,7 +13,7 @@ from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.formulas import Expression, Formula, Operation
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag, new_level
+from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag, label, new_level
 
 AGE = "batch age"
 # The one level of a batch's tag. Each name is then a new level, whose code is the same in a file and in service.
@@ -127,7 +127,14 @@ def batch_starts(steps: Readings, column: str, period: int) -> Times:
 
 def names_batches(tag: Tag) -> bool:
     """Tell whether a sensor's tag is its column of batches."""
-    return tag.levels == _LEVELS
+    return tag.levels == BATCH_LEVELS
+
+
+def names_by_code(readings: Readings, column: str) -> dict[float, str]:
+    """Give the name behind each code that `with_coded_batches` gives these readings."""
+    own = readings.only([column])
+    names = own.tags[0].levels or map(label, np.unique(own.values[~np.isnan(own.values)]).tolist())
+    return {new_level(name): name for name in names}
 
 
 def start_of(starts: Times, times: Times) -> Times:

@@ -149,7 +149,7 @@ class Draft:
 
     def faults_job(self) -> Job:
         """Make the job that finds shutdowns, faults and duplicates."""
-        chosen = _only(self.chosen(), _reading_options(), lab=None)
+        chosen = _only(self.chosen(), (*_reading_options(), "batch"), lab=None)
         return self.cached_job(tasks.find_faults, confined(chosen, self.folder), chosen)
 
     def leaks_job(self) -> Job:

@@ -103,6 +103,33 @@ function RankedTags({ target }: { target: string }) {
   );
 }
 
+function BatchTags({ target }: { target: string }) {
+  const { settings } = useBench();
+  const apart = [settings.values.batch, settings.values.phase, ...names(settings.values.target)];
+  const tags = useData().tags.filter((tag) => !apart.includes(tag.name));
+  return (
+    <section id="batch-tags">
+      <h2>The tags</h2>
+      <p>
+        Tags are not ranked for batches, since the ranking knows nothing of a batch's age or totals. A fit sees each tag
+        and its running total, and its report shows which matter. Exclude any that it should not see.
+      </p>
+      <table>
+        <tbody>
+          {tags.map((tag) => (
+            <tr key={tag.name}>
+              <th scope="row" class="names">
+                <TagName tag={tag} />
+              </th>
+              <TagControls tag={tag.name} target={target} />
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}
+
 function UnusedTags({ run, target }: { run: Run; target: string }) {
   const { settings, edit, attempt } = useBench();
   const { job, result, start, cancel } = useStudy(run.number, "unused");
@@ -185,7 +212,7 @@ export function ChoosePage() {
     <>
       <Choice label="Target" value={target} among={targets} onPick={setPicked} />
       {run && <UnusedTags key={run.number} run={run} target={target} />}
-      <RankedTags target={target} />
+      {settings.values.batch ? <BatchTags target={target} /> : <RankedTags target={target} />}
     </>
   );
 }

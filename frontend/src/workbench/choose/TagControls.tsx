@@ -50,14 +50,18 @@ export function TagControls({ tag, target }: { tag: string; target: string }) {
     change(USES[use as keyof typeof USES], ...usingAs(tag, use), ...(use === "exclude" ? [noSign, noGain] : []));
   const setRange = (option: string, words: string, text: string, ...more: Change[]) =>
     change(`${words} ${text || "not known"}`, setEntry(option, tag, text || null), ...(text ? more : []));
+  const use = (
+    <Cell
+      label={`Use of ${tag}`}
+      value={["exclude", "include"].find((list) => names(values[list]).includes(tag)) ?? ""}
+      among={USES}
+      onPick={setUse}
+    />
+  );
+  if (values.batch) return use; // signs, gains and analyzers do not go with batches
   return (
     <>
-      <Cell
-        label={`Use of ${tag}`}
-        value={["exclude", "include"].find((list) => names(values[list]).includes(tag)) ?? ""}
-        among={USES}
-        onPick={setUse}
-      />
+      {use}
       <Cell
         label={`Sign of ${tag}`}
         value={written(asTable(values.signs).get(tag))}

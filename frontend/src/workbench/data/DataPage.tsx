@@ -78,6 +78,36 @@ function dropping(target: string, values: SettingsValues, schema: Schema): Chang
   ];
 }
 
+function ColumnChoice({ option, title, none, data }: { option: string; title: string; none: string; data: Data }) {
+  const { settings, edit, attempt } = useBench();
+  const [chosen = ""] = names(settings.values[option]);
+  const taken = ["target", "batch", "phase"].flatMap((one) => (one === option ? [] : names(settings.values[one])));
+  const among = new Set([...data.tags.map((tag) => tag.name).filter((one) => !taken.includes(one)), chosen]);
+
+  function pick(column: string) {
+    // A phase belongs to a batch, and so goes with it.
+    const changes = column ? [set(option, column)] : [...new Set(["phase", option])].map((one) => set(one));
+    attempt(edit(`${title}: ${column || "none"}`, ...changes));
+  }
+
+  return (
+    <div class="option">
+      <label for={`pick-${option}`}>{title}</label>
+      <select
+        id={`pick-${option}`}
+        value={chosen}
+        onKeyDown={openOnKey}
+        onChange={(event) => pick(event.currentTarget.value)}
+      >
+        <option value="">{none}</option>
+        {[...among].filter(Boolean).map((name) => (
+          <option value={name}>{name}</option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
 function Target({ data }: { data?: Data }) {
   const { settings, schema, edit, attempt } = useBench();
   const chosen = names(settings.values.target);
@@ -132,6 +162,12 @@ function Target({ data }: { data?: Data }) {
                 : "The time from taking a sample to getting its result, such as 2h or 45min."
             }
           />
+        </div>
+      )}
+      {data && !settings.values.flowsheet && (
+        <div class="options">
+          <ColumnChoice option="batch" title="Column of batches" none="None: it runs continuously" data={data} />
+          {settings.values.batch && <ColumnChoice option="phase" title="Column of phases" none="None" data={data} />}
         </div>
       )}
       {inWords.length > 0 && (

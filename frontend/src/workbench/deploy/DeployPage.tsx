@@ -45,6 +45,13 @@ function Code({ run }: { run: Run }) {
   const targets = Object.keys(run.outcomes ?? {});
   const [target, setTarget] = useState(targets[0] ?? "");
   const [dialect, setDialect] = useState("iec");
+  if (run.values.batch)
+    return (
+      <section id="code">
+        <h2>Code for the control system</h2>
+        <p>The function block does not follow batches, so there is no code for this sensor. Run it as a service.</p>
+      </section>
+    );
   return (
     <section id="code">
       <h2>Code for the control system</h2>

@@ -14,7 +14,7 @@ import { KeepBack } from "./KeepBack.tsx";
 import { RunList } from "./RunList.tsx";
 
 const MOST_COMPARED = 8;
-const SET_ELSEWHERE = ["target", "method", "flowsheet"];
+const SET_ELSEWHERE = ["target", "method", "flowsheet", "batch", "phase"];
 
 function Start() {
   const { settings, path } = useBench();

@@ -16,6 +16,7 @@ export interface Remark {
 }
 
 const COLOURS = {
+  "Start of a batch": "#1c253059",
   Shutdown: "#8a94a04d",
   "Instrument fault": "#d9822b4d",
   "Left out": "#c0362c2e",
@@ -41,6 +42,7 @@ export function useMarks() {
       const { unusable, duplicates, fault_periods = [] } = inspected.get(tag) ?? {};
       const kinds = [...new Set(fault_periods.map((period) => period.fault))].join(", ");
       const all: [unknown, Remark][] = [
+        [tag === settings.values.batch, { word: "batches", why: "It names the batches.", tone: "plain" }],
         [leaking.has(tag), { word: "leak", why: `It leaks the lab's results: ${leaking.get(tag)}.`, tone: "bad" }],
         [duplicates, { word: "duplicate", why: `It repeats ${duplicates?.original}.`, tone: "plain" }],
         [unusable, { word: "unusable", why: `It cannot be an input, since ${unusable}.`, tone: "plain" }],
@@ -54,6 +56,7 @@ export function useMarks() {
       const skipped = leftOut?.by_skip.filter((one) => [null, tag].includes(one.name) && one.end_ms > one.start_ms);
       const final = leftOut?.final_from_ms;
       const spans: Record<keyof typeof COLOURS, Span[] | undefined> = {
+        "Start of a batch": leftOut?.batch_starts_ms.map((start) => [start, start]),
         Shutdown: faults.result?.shutdowns.map(spanOf),
         "Instrument fault": inspected.get(tag)?.fault_periods.map(spanOf),
         "Left out": skipped?.map((one) => [one.start_ms, one.end_ms]),

@@ -81,7 +81,12 @@ function Move({ run, target, tag, usual }: { run: number; target: string; tag: s
 export function WhatIf({ run, target, summary }: { run: Run; target: string; summary: Summary }) {
   const responses = summary.targets[target]!.responses.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   const derived = asTable(run.values.derived);
-  const among = [...new Set([...responses.map((one) => one.tag), ...summary.tags])].filter((tag) => !derived.has(tag));
+  const measured = useBench().data?.tags.map((tag) => tag.name);
+  // A batch's name, age and totals are nothing that an operator can move.
+  const isOfBatch = (tag: string) => !!run.values.batch && (tag === run.values.batch || !measured?.includes(tag));
+  const among = [...new Set([...responses.map((one) => one.tag), ...summary.tags])].filter(
+    (tag) => !derived.has(tag) && !isOfBatch(tag),
+  );
   const [tag, setTag] = useState(among[0] ?? "");
   const { gain = 0, effect = 0 } = responses.find((one) => one.tag === tag) ?? {};
   const usual = Number((Math.abs(effect / gain) || 1).toPrecision(1));

@@ -116,7 +116,8 @@ def _used_tags(sensor: SoftSensor, target: str) -> set[str]:
     channels = {channel for member in estimator.members for channel in estimator.lag_specs[member.lag_spec].channels}
     used = {inputs.tags[inputs.channels.tag[channel]].name for channel in channels}
     used |= {*settings.include, *settings.signs, *settings.gains, *settings.analyzer.values()}
-    return used.union(*(formula.tags for formula in settings.formulas if formula.name in used))
+    used.update(filter(None, [settings.batch]))
+    return used.union(*(formula.tags for formula in (*settings.formulas, *inputs.formulas) if formula.name in used))
 
 
 def _with_every_tag(

@@ -127,7 +127,7 @@ def get_explanation(project: OpenProject, draft: NamedDraft, run: NamedRun, targ
         try:
             [found] = sensor.explanations(at=step, target=target)
         except InputError:  # it is older than the steps that a sensor keeps
-            measured = [tag for tag in sensor.summary()["tags"] if tag not in sensor.settings.derived]
+            measured = [tag.name for tag in sensor.fitted.engine.tags]
             [found] = sensor.explanations(draft.exploration()[0].table(measured, step), at=step, target=target)
     return reply(project, found)
 
