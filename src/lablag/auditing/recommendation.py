@@ -7,6 +7,7 @@ import numpy as np
 from lablag._utils.errors import some
 from lablag.auditing.scoring import ScoredSamples
 from lablag.auditing.terms import FEWEST_RESULTS
+from lablag.evaluation.metrics import FEWEST_BATCHES_TO_TELL
 from lablag.evaluation.verdict import ratio_in_words
 from lablag.results.audit import AuditAction, Recommendation, StatusTime
 
@@ -56,6 +57,12 @@ def _decide(scored: ScoredSamples, refit_has_failed: bool) -> tuple[AuditAction,
     """Choose the action that these scores call for, and give the reasons."""
     if scored.count < FEWEST_RESULTS:
         return "wait", [f"It could be scored on {scored.count} lab result(s), and a judgement needs {FEWEST_RESULTS}."]
+    if (batches := scored.sheet.batch_count) and batches < FEWEST_BATCHES_TO_TELL:
+        size = ratio_in_words(scored.against[scored.best_lab]["ratio"])
+        return "wait", [
+            f"It could be scored on {batches} batch(es), and a judgement needs {FEWEST_BATCHES_TO_TELL}.",
+            f"So far its error is {size} that of going by the lab alone.",
+        ]
     measure = "share of wrong grades" if scored.sheet.graded else "error"
     size = ratio_in_words(scored.against[scored.best_lab]["ratio"])
     standing = f"Over {scored.count:,} lab results, its {measure} was {size} that of going by the lab alone."
@@ -67,7 +74,7 @@ def _decide(scored: ScoredSamples, refit_has_failed: bool) -> tuple[AuditAction,
             reasons.append("The gain is real but small, so weigh it against the sensor's upkeep.")
         return "keep", reasons
     reasons = [standing, *["A gain that small could be chance."] * (scored.against_lab == "unclear")]
-    if scored.against_lab == "unclear" and (batches := scored.sheet.batch_count) and batches < _ENOUGH_BATCHES:
+    if scored.against_lab == "unclear" and batches and batches < _ENOUGH_BATCHES:
         return "wait", [*reasons, f"Audit it again when it has run {_ENOUGH_BATCHES} batches. It has run {batches}."]
     if scored.against_lab == "unclear" and scored.count < _ENOUGH:
         return "wait", [*reasons, f"Audit it again when it has {_ENOUGH} results."]

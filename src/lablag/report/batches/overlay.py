@@ -64,20 +64,20 @@ def _overlay(envelope: BatchEnvelope, row: int, earlier: range, marked: tuple[st
         for place, run in enumerate(runs_of(np.isfinite(reach)))
     ]
 
-    def drawn(course: Floats, colour: str, width: float, title: str) -> dict[str, Any]:
-        """Make a batch's line, with markers if it has too few points for one."""
-        dots = {"mode": "lines+markers", "marker": {"size": 4 + 2 * width}} if np.isfinite(course).sum() < 3 else {}
-        return line(numbers(ages), course, colour, width, title) | dots
+    def drawn(courses: Floats, colour: str, width: float, title: str) -> dict[str, Any]:
+        """Make one trace of some batches, since hundreds draw slowly. Lone results need markers."""
+        broken = np.pad(courses, [(0, 0), (0, 1)], constant_values=np.nan).ravel()
+        is_sparse = np.median(np.isfinite(courses).sum(axis=1)) < 3
+        dots = {"mode": "lines+markers", "marker": {"size": 4 + 2 * width}} if is_sparse else {}
+        return line([*numbers(ages), None] * len(courses), broken, colour, width, title) | dots
 
-    listed = set()
-    for at in earlier:
-        is_good = envelope.kinds[at] in ("good", "latest")
-        title = "Other batches" if is_good else "Outlier or off specification"
-        own = drawn(envelope.courses[at, row], GREY if is_good else ORANGE, 0.8 if is_good else 1.2, title)
-        hover = {"meta": label(envelope.names[at]), "hovertemplate": "%{meta}: %{y}<extra></extra>", "opacity": 0.7}
-        traces.append(own | hover | {"legendgroup": title, "showlegend": title not in listed})
-        listed.add(title)
-    traces.append(drawn(marked[1][row], BLUE, 3, label(marked[0])))
+    if good := [at for at in earlier if envelope.kinds[at] in ("good", "latest")]:
+        traces.append(drawn(envelope.courses[good, row], GREY, 0.8, "Other batches") | {"hoverinfo": "skip"})
+    if poor := [at for at in earlier if at not in good]:
+        names = [label(envelope.names[at]) for at in poor for _ in range(len(ages) + 1)]
+        hover = {"text": names, "hoverinfo": "text+y"} if is_target or len(poor) <= _MOST_BATCHES else {}
+        traces.append(drawn(envelope.courses[poor, row], ORANGE, 1, "Outlier or off specification") | hover)
+    traces.append(drawn(marked[1][[row]], BLUE, 3, label(marked[0])))
     axis = name if unit in name else f"{name} [{unit}]"
     look: dict[str, Any] = {"showlegend": is_target, "yaxis": {"zeroline": False}, "hovermode": "closest"}
     return figure(traces, f"Age of the batch, {age_unit}", axis, 400 if is_target else 260, **look)
