@@ -74,25 +74,36 @@ def _demo_live(run: "Simulation", cut: "pd.Timestamp", output: Path) -> None:
 
 
 @command(
-    argument("plant", "PLANT", "One of column, furnace, shift, vcm and dryer.", type=str),
+    argument("plant", "PLANT", "One of column, furnace, shift, vcm, dryer and fermenter.", type=str),
     option("-o --output", "DIR", "The folder to write.", required=True),
     option("--days", "N", "How long it runs. By default 60 days; 83 for vcm and 42 for dryer.", type=float),
+    option("--batches", "N", "How many batches the fermenter runs. By default 30.", type=int),
     option("--seed", "N", "Another seed gives another history.", type=click.IntRange(0), default=0),
     option("--faults/--no-faults", "", "Add instrument faults and wrong results.", default=True),
     option("--set moves", "TAG=VALUE", "Run vcm or dryer two more days with this set point.", multiple=True),
     JSON,
 )
 def simulate(
-    plant: str, output: Path, days: float | None, seed: int, faults: bool, moves: tuple[str, ...], as_json: bool
+    plant: str,
+    output: Path,
+    days: float | None,
+    batches: int | None,
+    seed: int,
+    faults: bool,
+    moves: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Write a simulated plant whose truth is known."""
     from lablag.plants import PLANTS, Simulation
 
     if plant not in PLANTS:
         raise InputError(f"There is no plant {plant!r}. {suggest(plant, PLANTS)}")
-    chosen: dict[str, object] = {} if days is None else {"days": days}
+    lengths, takes = {"days": days, "batches": batches}, signature(PLANTS[plant]).parameters
+    chosen: dict[str, object] = {name: length for name, length in lengths.items() if length is not None}
+    for name in chosen.keys() - takes:
+        raise InputError(f"The {plant} plant does not take --{name}. Give its length with --{next(iter(takes))}.")
     if moves:
-        if "set_points" not in signature(PLANTS[plant]).parameters:
+        if "set_points" not in takes:
             raise InputError(f"The {plant} plant has no set points to move. Leave out --set, or simulate vcm or dryer.")
         chosen["set_points"] = _parse_set_points(moves)
     run = PLANTS[plant](seed=seed, faults=faults, **chosen)
@@ -129,7 +140,10 @@ def _write_lab_plant(run: "Simulation", output: Path, as_json: bool) -> None:
         )
     options = f"--lab {paths['lab']} --target {run.target} --lab-delay {run.lab_delay}"
     options += f" --grades {','.join(run.grades)}" * bool(run.grades)
-    _print_files(paths, {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades}, options, as_json)
+    columns = {"batch": run.batch, "phase": run.phase} if run.batch else {}
+    options += "".join(f" --{name} {column}" for name, column in columns.items())
+    facts = {"target": run.target, "lab_delay": run.lab_delay, "grades": run.grades, **columns}
+    _print_files(paths, facts, options, as_json)
 
 
 def _write_flowsheet_plant(run: "EnergySimulation", output: Path, tried: bool, as_json: bool) -> None:

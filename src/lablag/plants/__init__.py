@@ -4,7 +4,7 @@ Examples
 --------
 >>> from lablag.plants import PLANTS
 >>> list(PLANTS)
-['column', 'furnace', 'shift', 'vcm', 'dryer']
+['column', 'furnace', 'shift', 'vcm', 'dryer', 'fermenter']
 >>> PLANTS["column"](days=10).target
 'C4'
 """
@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 from lablag.plants.column import simulate_column
 from lablag.plants.dryer import simulate_dryer
+from lablag.plants.fermenter import simulate_fermenter
 from lablag.plants.furnace import simulate_furnace
 from lablag.plants.operation import EnergySimulation
 from lablag.plants.shift import simulate_shift
@@ -25,6 +26,7 @@ PLANTS: dict[str, Callable[..., Simulation | EnergySimulation]] = {
     "shift": simulate_shift,
     "vcm": simulate_vcm,
     "dryer": simulate_dryer,
+    "fermenter": simulate_fermenter,
 }
 """Each simulator, by the name that `lablag simulate` takes."""
 
@@ -34,6 +36,7 @@ __all__ = [
     "Simulation",
     "simulate_column",
     "simulate_dryer",
+    "simulate_fermenter",
     "simulate_furnace",
     "simulate_shift",
     "simulate_vcm",

@@ -33,6 +33,8 @@ class Simulation:
         The target's grades in order, or empty if it is a number.
     links : tuple of (str, str)
         Each pair of a tag and another that it drives directly, or empty if the plant has no known graph.
+    batch, phase : str or None
+        The columns of `process` that name each row's batch and phase, or None if the plant is continuous.
 
     Examples
     --------
@@ -51,6 +53,8 @@ class Simulation:
     lab_delay: str
     grades: tuple[str, ...] = ()
     links: tuple[tuple[str, str], ...] = ()
+    batch: str | None = None
+    phase: str | None = None
 
 
 @dataclass(frozen=True)
