@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from batch_kettle import kettle
 from playwright.sync_api import expect
 from web_browser import MARKUP, launched, needs_chromium, opened
 from workbench_site import QUICK, workbench, write_plant
@@ -295,3 +296,33 @@ def test_tags_are_searched_and_pulled_from_a_historian(browser, tmp_path, monkey
             assert "never-shown" not in page.content()
     assert not any(b"never-shown" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert tomllib.loads((tmp_path / "sensor.toml").read_text())["source"]["password"] == {"env": "PI_SECRET"}
+
+
+@pytest.mark.slow
+def test_batches_from_data_to_deploy(browser, tmp_path):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    for table, name in zip(kettle(24), ("process", "lab"), strict=True):
+        table.to_csv(folder / f"{name}.csv")
+    (folder / "sensor.toml").write_text(
+        'files = ["process.csv"]\nlab = ["lab.csv"]\ntarget = "yield"\nlab_delay = "10min"\nmethod = "pls"\nfolds = 1\n'
+    )
+    with workbench(folder) as bench, opened(browser, bench.address) as page:
+        go(page, "Data")
+        page.select_option("#pick-batch", "lot", timeout=LONG)
+        expect(page.locator("#pick-phase")).to_be_visible(timeout=LONG)
+        looks_right(page)
+        go(page, "Look")
+        expect(page.get_by_text("Start of a batch").first).to_be_visible(timeout=LONG)
+        looks_right(page)
+        go(page, "Choose")
+        expect(page.locator("#batch-tags tr")).to_have_count(2)
+        go(page, "Fit")
+        press(page, "Fit")
+        go(page, "Understand")
+        expect(page.locator("#verdict")).to_contain_text("Batch PLS", timeout=LONG)
+        expect(page.locator("#what-if")).to_contain_text("would move by", timeout=LONG)
+        expect(page.locator("#what-if option")).to_have_text(["feed", "jacket"])
+        looks_right(page)
+        go(page, "Deploy")
+        expect(page.locator("#code")).to_contain_text("does not follow batches")

@@ -10,6 +10,7 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError
 from lablag.engine.estimates import Estimates
+from lablag.engine.status import Reason
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import batches_of
 from lablag.options.settings import Settings, nanoseconds
@@ -73,7 +74,9 @@ def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: 
         }
         baselines = baselines_of(strategy, name, results, outlier, results.sampled >= run.times[0])
         at_samples[strategy.baseline] = model_baseline(strategy, whole, place, cuts, baselines)
-        series = run.times, run.estimate, run.lower, run.upper, run.graded if baselines.grades else None
+        shown = run.reasons & Reason.NO_BATCH.value == 0  # between batches there is nothing to estimate
+        graded = run.graded[shown] if baselines.grades else None
+        series = run.times[shown], run.estimate[shown], run.lower[shown], run.upper[shown], graded
         members = strategy.member_estimates(place, trained.engine, results.sampled)
         scored = results, outlier, at_samples, members
         forecasts = _forecasts(strategy, name, run, results) if trained.engine.ahead else None

@@ -17,7 +17,7 @@ from lablag.timeline.results import LabResults
 from lablag.timeline.windows import History
 
 _DEVIATIONS = 3  # from the envelope's middle to its edge, at least
-_HELD = 0.995  # of the good batches; a skewed tag needs more deviations for that
+_HELD = 0.99  # of the good batches; a skewed tag needs more deviations for that
 _SPANS, _MOST_TAGS, _MOST_BATCHES, _MOST_KEPT, _MOST_NAMED = 60, 40, 1000, 30, 12
 _USUAL_LENGTH = 0.95  # the quantile of the batches' lengths up to which ages are shown
 _LASTING = 3  # spans in a row; a briefer departure is taken for noise
@@ -157,7 +157,7 @@ def _floored(spread: Floats, middle: Floats) -> Floats:
     """Keep a spread from vanishing at ages at which the batches happen to agree. One that never varies has none."""
     spreads, middles = pd.DataFrame(spread.T), pd.DataFrame(middle.T)
     least = np.fmax(np.sqrt((spreads**2).mean()) / 2, _LEAST_SPREAD * (middles.max() - middles.min()))
-    spread = np.maximum(spread, np.fmax(least, 1e-3 * middles.abs().max()).to_numpy()[:, None])
+    spread = np.maximum(spread, np.fmax(least, 1e-4 * middles.abs().max()).to_numpy()[:, None])
     return np.where(spread > 0, spread, np.nan)
 
 

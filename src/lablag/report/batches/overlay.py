@@ -36,6 +36,7 @@ def batch_overlay(
         plots[0]["data"].append(estimate | {"name": "This estimate", "marker": {"color": INK, "size": 10}})
     return {
         "title": title,
+        "age_unit": (_age_unit(envelope)[0] / SECOND, _age_unit(envelope)[1]),
         "counts": envelope.counts,
         "has_envelope": bool(np.isfinite(envelope.spread).any()),
         "departures": departures,
@@ -56,11 +57,14 @@ def _overlay(envelope: BatchEnvelope, row: int, earlier: range, marked: tuple[st
     (size, age_unit), name, is_target = _age_unit(envelope), envelope.series[row], row == 0
     ages = (np.arange(envelope.grid.spans) + 0.5) * envelope.width / size
     middle, reach = envelope.middle[row], envelope.reach[row] * envelope.spread[row]
+    lower = middle - reach
+    if not ((envelope.courses[:, row] < -1e-3 * reach).any() or (marked[1][row] < -1e-3 * reach).any()):
+        lower = lower.clip(0)  # an amount cannot be negative
     shading = {"name": "Envelope", "fill": "toself", "fillcolor": PALE_BLUE, "mode": "none", "hoverinfo": "skip"}
     traces: list[dict[str, Any]] = [
         shading
         | {"x": numbers(np.append(ages[run], ages[run][::-1])), "legendgroup": "envelope", "showlegend": not place}
-        | {"y": numbers(np.append((middle + reach)[run], (middle - reach)[run][::-1]))}
+        | {"y": numbers(np.append((middle + reach)[run], lower[run][::-1]))}
         for place, run in enumerate(runs_of(np.isfinite(reach)))
     ]
 
