@@ -8,9 +8,12 @@ from batch_kettle import FAULT, FAULTY, OPTIONS, STEPS, kettle, kettle_sensor, s
 import lablag
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
+from lablag.live.upkeep import running
 from lablag.report.sensor_page import render_report
 from lablag.sensor.past_steps import history_around
+from lablag.storage.archive import pack
 from lablag.timeline.results import LabResults
+from plant_site import results, rows, write_site
 
 
 def just_before(*batches):
@@ -43,8 +46,8 @@ def test_the_usual_course_takes_the_last_offset_of_its_own_batch_only():
     minute, ages = 60 * 10**9, np.tile(np.arange(5), 3)
     batches = np.arange(3).repeat(5) * 100 * minute
     sampled, values = batches + ages * minute, 2.0 * ages + np.repeat([1, 1, 4], 5)
-    results = LabResults(sampled, sampled + 1, values)
-    found = Baselines(results, np.zeros(15, bool), np.arange(15) >= 10, batches=batches).from_lab()
+    known = LabResults(sampled, sampled + 1, values)
+    found = Baselines(known, np.zeros(15, bool), np.arange(15) >= 10, batches=batches).from_lab()
     np.testing.assert_allclose(found["usual_course"][10:], [1, 6, 8, 10, 12], atol=1e-6)
 
 
@@ -94,6 +97,25 @@ def test_an_audit_knows_the_usual_course_from_the_fit():
     assert later["scores"]["usual_course"]["rmse"] == pytest.approx(whole["scores"]["usual_course"]["rmse"], rel=0.02)
 
 
+def test_a_journal_is_audited_as_its_files_are(tmp_path):
+    sensor, (process, lab) = kettle_sensor(train_until=str(*just_before(FAULTY))), kettle()
+    new = slice(start_of_batch(FAULTY), None)
+    with running(config := write_site(tmp_path, pack(sensor.fitted))) as service:
+        service.lab.post("y", results(lab[new], pd.Timedelta("10min")), "http")
+        service.post_rows(rows(process[new]))
+    served, replayed = (
+        lablag.audit(*sources, sampling_results=0)["targets"]["yield"]
+        for sources in ([config.journal], [sensor, process[new], lab[new]])
+    )
+    assert served["batches"] == 5
+    assert served["scores"]["usual_course"] == pytest.approx(replayed["scores"]["usual_course"])
+
+
+def test_unused_tags_are_ranked_without_the_column_of_batches():
+    [found] = lablag.rank_unused(kettle_sensor(exclude="jacket"), *kettle())
+    assert found["tag"] == "jacket" and not found["likely"]
+
+
 def test_held_out_parts_begin_with_a_batch():
     process, lab = kettle()
     _, refit = lablag.refit(kettle_sensor(train_until=str(*just_before(FAULTY))), process, lab)
@@ -105,8 +127,8 @@ def test_held_out_parts_begin_with_a_batch():
 
 
 def test_a_comparison_has_the_baselines_of_batches():
-    rows = lablag.compare_sensors({"own": kettle_sensor()})["targets"]["yield"]["methods"]
-    assert {one["method"] for one in rows} == {"own", "Last lab result", "Usual course and last offset", "Batch PLS"}
+    ranked = lablag.compare_sensors({"own": kettle_sensor()})["targets"]["yield"]["methods"]
+    assert {one["method"] for one in ranked} == {"own", "Last lab result", "Usual course and last offset", "Batch PLS"}
 
 
 def test_looking_at_batches_finds_their_starts_and_no_fault_in_their_names():
