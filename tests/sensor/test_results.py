@@ -51,7 +51,7 @@ def mismatches(value, kind, place="result"):
         return [f"{place} is {value!r}, and no {kind}"]
     if is_typeddict(kind):
         kinds = get_type_hints(kind)
-        if value.keys() != kinds.keys():
+        if not kind.__required_keys__ <= value.keys() <= kinds.keys():
             return [f"{place} differs in the keys {value.keys() ^ kinds.keys()}"]
         return [one for key in value for one in mismatches(value[key], kinds[key], f"{place}.{key}")]
     items = value.items() if origin is dict else enumerate(value) if origin is list else ()
