@@ -21,7 +21,7 @@ from lablag.timeline.readings import Readings, Tag, label, why_unusable
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 6, 12
 _FOR_THE_SUMMARY = {"target", "lab_delay", "stamped_at", "grades", "period", "repeats", "not_interpolated", "flowsheet"}
-_FOR_THE_SUMMARY |= {"batch"}
+_FOR_THE_SUMMARY |= {"batch", "batch_when"}
 
 
 def read_contents(process: Source | None, lab: Source | None, options: dict[str, Any]) -> FileContents:

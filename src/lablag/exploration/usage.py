@@ -16,6 +16,7 @@ from lablag.exploration.series import derive, held_between_readings
 from lablag.exploration.targets import results_of
 from lablag.exploration.thinning import present
 from lablag.options.settings import Settings
+from lablag.preprocessing.batch_columns import with_counted_batches
 from lablag.preprocessing.exclusions import known_in_training, without_skipped_readings
 from lablag.preprocessing.sources import Sources
 from lablag.readers.interpolation import interpolated_stretches
@@ -128,6 +129,13 @@ class DataUsage:
         """The coded column of batches at each of `steps`, if the process runs in batches."""
         if not (column := self.settings.batch):
             return None
+        if self.settings.batch_when:
+            RunConditions.of(self.settings.batch_when, self.known.tags)  # which refuses a tag that is not there
+            own = [self._gathered(name) for name in dict.fromkeys(self.settings.condition_tags)]
+            steps = replace(
+                own[0], values=np.hstack([one.values for one in own]), tags=tuple(one.tags[0] for one in own)
+            )
+            return with_counted_batches(steps, self.settings).only([column])
         with_coded_batches(self.known.between(None, LONG_AGO), column)  # which refuses a column that is not there
         return with_coded_batches(self._gathered(column), column)
 

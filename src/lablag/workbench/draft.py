@@ -149,7 +149,9 @@ class Draft:
 
     def faults_job(self) -> Job:
         """Make the job that finds shutdowns, faults and duplicates."""
-        chosen = _only(self.chosen(), (*_reading_options(), "batch"), lab=None)
+        chosen = self.chosen()
+        has_column = chosen.options.keys() & _OF_BATCHES == {"batch"}  # the files alone must show the batches
+        chosen = _only(chosen, (*_reading_options(), *["batch"] * has_column), lab=None)
         return self.cached_job(tasks.find_faults, confined(chosen, self.folder), chosen)
 
     def leaks_job(self) -> Job:
