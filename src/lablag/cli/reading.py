@@ -30,7 +30,7 @@ def inspect(output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Say how files are read, and list tags, period, gaps and suspect readings."""
     chosen, inputs = read_arguments(arguments)
     places.check_outputs([output], inputs)
-    found = lablag.inspect(chosen.files, page=output, **reading_only(chosen.options))
+    found = lablag.inspect(chosen.files, page=output, batch=chosen.options.get("batch"), **reading_only(chosen.options))
     note_data(found["notes"], {})
     if as_json:
         print_json(found)

@@ -88,8 +88,9 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
         """
         for campaigns in self.campaigns:
             campaigns.record(steps.times, steps.new_levels)
-        for member in self.members if history.starts is not None else ():
-            member.follow_batches(history.starts)
+        if history.starts is not None:
+            for member in self.members:
+                member.follow_batches(history.starts)
         due, first = self._take(history, now), len(history) - len(steps.times)
         blends, done = [], 0
         while True:

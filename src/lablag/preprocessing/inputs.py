@@ -164,7 +164,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             inputs.spectrum_steps = tuple(settings.spectrum_preprocessing)
         if results and monitor and any(tag.levels for tag in steps.tags):
             inputs.new_levels = np.zeros(len(steps.tags), np.int64)
-        inputs._warming_up(steps.times, inputs._working(checked, batches), bool(batches) and batches.is_first)
+        inputs._warming_up(steps.times, inputs._working(checked, batches), batches.is_first if batches else False)
         for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
             inputs._in_that_state_since(steps.times[rows], checked.faults[rows])
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
@@ -247,8 +247,9 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         health = checked.faults, self._in_that_state_since(times, checked.faults)
         working, never = self._working(checked, batches), np.zeros(len(times), bool)
         place = (batches.is_first, ~batches.is_running) if batches else (never, never)
-        flags = working, self._warming_up(times, working, place[0]), new_levels, self._held_too_long(checked), *place
-        return PreparedSteps(times, values, *doubts, *health, *flags, channels.tag), repairs
+        flags = working, self._warming_up(times, working, place[0])
+        held = self._held_too_long(checked)
+        return PreparedSteps(times, values, *doubts, *health, *flags, new_levels, held, *place, channels.tag), repairs
 
     def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
         """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""

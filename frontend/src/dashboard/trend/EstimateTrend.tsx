@@ -34,9 +34,10 @@ async function loadResults(view: TargetView, seconds: number) {
 
 function recordOf({ results, distrusted, error_ratio: ratio, against, coverage }: Accuracy): string {
   if (ratio === null) return `Too few lab results so far to judge it (${results}).`;
+  const rival = against.usual_course ? "the batches' usual course" : "the lab's best running mean";
   return (
     `Over the last ${results} lab results its error was ${ratio.toFixed(2)} times that of holding the last result and ` +
-    `${against.running_mean?.ratio.toFixed(2)} times that of the lab's best running mean. ` +
+    `${(against.usual_course ?? against.running_mean)?.ratio.toFixed(2)} times that of ${rival}. ` +
     `Its interval held ${Math.round(100 * (coverage ?? 0))}%.${distrusted ? ` That leaves out ${distrusted} distrusted.` : ""}`
   );
 }

@@ -144,7 +144,8 @@ class LabDesk:
         """Assess these targets of a sensor again, and journal a notice of each new warning."""
         for target in targets:
             earlier = self.health.get((runner.name, target))
-            found = assess_health(self._journal, runner.name, runner.targets[target], runner.engine.gap)
+            gap, starts = runner.engine.gap, runner.engine.history.starts
+            found = assess_health(self._journal, runner.name, runner.targets[target], gap, starts)
             self.health[runner.name, target] = found
             for kind in found["warnings"].keys() - earlier["warnings"].keys() if earlier else ():
                 self.recorder.notice(runner.name, kind, found["warnings"][kind])

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, Times
 from lablag.engine.intervals import normal_multiple
 from lablag.engine.target import Target
 from lablag.evaluation.baselines import Baselines, brief_outliers
-from lablag.evaluation.scoresheet import Scoresheet
+from lablag.evaluation.scoresheet import Scoresheet, batches_of
 from lablag.evaluation.verdict import BASELINES
 from lablag.journal.store import Journal
 from lablag.timeline.results import LabResults
@@ -18,10 +18,10 @@ _LATEST, _FEWEST = 40, 15  # results
 _CHANCE = 0.005  # it is asked again at every result, so each test must be strict
 
 
-def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> dict[str, Any]:
+def assess_health(journal: Journal, sensor: str, target: Target, gap: int, starts: Times | None) -> dict[str, Any]:
     """Score a sensor's published estimates on the latest results, against the lab alone and for coverage.
 
-    The `warnings` say where it has clearly gone wrong.
+    The `warnings` say where it has clearly gone wrong. With the `starts` of batches, it is judged by whole batches.
     """
     results, (estimate, lower, upper) = _published(journal, sensor, target, gap)
     distrusted = brief_outliers(results.values - estimate, (upper - lower) / 2 / normal_multiple(target.coverage))
@@ -31,8 +31,9 @@ def assess_health(journal: Journal, sensor: str, target: Target, gap: int) -> di
     found |= {"error_ratio": None, "coverage": None, "outcome": None, "against": {}, "warnings": {}}
     if found["results"] < _FEWEST:
         return found
-    baselines = Baselines(results, distrusted, scored, len(target.grades)).from_lab()
-    sheet = Scoresheet(results.values, distrusted, {"sensor": estimate, **baselines}, bool(target.grades))
+    batches = batches_of(starts, results.sampled)
+    baselines = Baselines(results, distrusted, scored, len(target.grades), batches).from_lab()
+    sheet = Scoresheet(results.values, distrusted, {"sensor": estimate, **baselines}, bool(target.grades), batches)
     if (count := int(sheet.rows.sum())) < _FEWEST:
         return found | {"results": count}
     judged, coverage = sheet.judge("sensor"), sheet.coverage(lower, upper)

@@ -126,7 +126,9 @@ class Accuracy(BaseModel):
     results: int
     distrusted: int = Field(description="How many more results were left out as lone outliers.")
     outcome: str | None = Field(description="`better` only if it clearly beats both baselines of the lab alone.")
-    against: dict[str, ErrorRatio] = Field(description="Its error over that of `last_result` and `running_mean`.")
+    against: dict[str, ErrorRatio] = Field(
+        description="Its error over that of `last_result`, and of `running_mean` or, for batches, `usual_course`."
+    )
     error_ratio: float | None = Field(description="Its error over that of holding the last lab result.")
     coverage: float | None
     warnings: list[str]

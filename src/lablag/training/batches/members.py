@@ -102,8 +102,9 @@ class BatchFits:
             member = BatchProcess(name, 0, 0, *parts, starts=self._starts)
         elif method.feedback == "change":
             model = self._trained(method, data)
-            change, *seen = self._change(method, windows, labels)
-            member = ChangeModel(name, 0, 0, change, model.predictor_, *seen, windows.shape[2], starts=self._starts)
+            change, bounds, pauses = self._change(method, windows, labels)
+            seen = bounds, pauses, windows.shape[2]
+            member = ChangeModel(name, 0, 0, change, model.predictor_, *seen, starts=self._starts)
         else:
             model = self._trained(method, data)
             correction = self._correction(labels - model.predictor_.predict(windows))
