@@ -41,6 +41,10 @@ nav:
       - pi.md
       - exploring.md
       - knowledge.md
+      - batches.md
+      - batch-files.md
+      - batch-end.md
+      - batch-validation.md
       - explaining.md
       - ahead.md
       - tuning.md

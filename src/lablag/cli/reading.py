@@ -23,6 +23,7 @@ _ROW_PERIOD = declared("period", "The time between rows, in a table without time
     output_file("Also draw tags, gaps and shutdowns on a page."),
     SETTINGS,
     _ROW_PERIOD,
+    declared("batch", "The column that names each row's batch, so that the time between batches is no shutdown."),
     JSON,
     READING,
 )
