@@ -31,11 +31,13 @@ function matches(view: View, wanted: string): boolean {
 }
 
 function Forecast({ target }: { target: Target }) {
-  if (typeof target.forecast !== "number" || !target.forecast_time) return null;
-  const ahead = duration((Date.parse(target.forecast_time) - Date.parse(target.time)) / 1000);
+  if (typeof target.forecast !== "number") return null;
+  const when = target.forecast_time
+    ? `In ${duration((Date.parse(target.forecast_time) - Date.parse(target.time)) / 1000)}`
+    : "At the batch's end";
   return (
     <p class="forecast">
-      In {ahead}: <strong>{written(target.forecast, target)}</strong>{" "}
+      {when}: <strong>{written(target.forecast, target)}</strong>{" "}
       <span class="aside">
         {written(target.forecast_lower, target)} to {written(target.forecast_upper, target)}
       </span>

@@ -124,3 +124,23 @@ def _print_targets(summary: Mapping[str, Any], coverage: float) -> None:
             say(f"\n{name}: {forecast['verdict']}\n")
             print_scores(f"On {forecast['results_scored']:,} unseen results", forecast, ROW_TITLES.__getitem__)
             say(f"The forecast's {100 * coverage:g}% interval held {forecast['coverage']:.0%} of them.")
+        if ending := target["end_forecast"]:
+            _print_end_forecast(name, ending, coverage)
+
+
+def _print_end_forecast(name: str, ending: Mapping[str, Any], coverage: float) -> None:
+    """Print how well the end of a batch was forecast from each share of the way."""
+    from lablag.evaluation.metrics import format_score
+
+    say(f"\n{name}: {ending['verdict']}\n")
+    header = [f"Progress in {ending['batches_scored']:,} unseen batches", "RMSE", "Usual value's", "Interval's width"]
+    rows = [
+        [
+            f"{row['progress']:.0%}",
+            *(format_score(row[key]) for key in ("rmse", "usual_rmse", "interval_width")),
+            f"{row['coverage']:.0%}",
+        ]
+        for row in ending["by_progress"]
+    ]
+    if rows:
+        print_figures([*header, f"In {100 * coverage:g}%"], *rows)

@@ -13,7 +13,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine.blend import Blend
 from lablag.engine.estimates import Estimates, publish
 from lablag.engine.estimator import NEVER, TargetEstimator
-from lablag.engine.forecasting.forecaster import Forecast, Forecaster
+from lablag.engine.forecasting.forecaster import Forecast, TargetForecaster
 from lablag.engine.fusion.analyzer import Analyzer
 from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.status import Reason, reasons_in_words
@@ -46,7 +46,7 @@ class Engine(Stored, type_id="engine", version=2):
     conditions: RunConditions | None = None
     trials: OverrideTrials = field(default_factory=lambda: OverrideTrials.start(0), metadata=STATE)
     fusions: list[Fusion] = field(default_factory=list)  # for each target that has sisters or an analyzer
-    forecasters: list[Forecaster] = field(default_factory=list)  # one for each target, if the sensor looks ahead
+    forecasters: list[TargetForecaster] = field(default_factory=list)  # one for each target, if it gives forecasts
 
     def __post_init__(self) -> None:
         if not len(self.trials.began):
@@ -84,7 +84,7 @@ class Engine(Stored, type_id="engine", version=2):
 
     @property
     def ahead(self) -> int:
-        """How long after each step its forecast is for, in nanoseconds, or 0 if there are no forecasts."""
+        """How long after each step its forecast is for, in nanoseconds, or 0 if it has none for a fixed time."""
         return self.forecasters[0].ahead if self.forecasters else 0
 
     @property

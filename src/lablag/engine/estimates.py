@@ -92,6 +92,7 @@ def publish(
     graded: Floats = np.empty((len(times), 0))
     ahead: Floats = np.empty((len(times), 0))
     if forecast:
+        reasons |= Reason.UNTESTED_AGE.value * forecast.is_early
         ahead = target.shown(_with_bounds(forecast.value, np.sqrt(forecast.half_width**2 + widening), shift)).T
     if estimator.grading:
         deviation = np.sqrt(own + from_inputs) * target.scale

@@ -44,10 +44,12 @@ class Reason(IntFlag):
     HIGH_Q = auto()
     HELD_TOO_LONG = auto()
     NO_BATCH = auto()
+    UNTESTED_AGE = auto()
 
 
 _WORDS = {
     Reason.NO_BATCH: "no batch is running",
+    Reason.UNTESTED_AGE: "no batch has had a lab result this early",
     Reason.WARMING_UP: "warming up after a gap",
     Reason.EARLIER_FAULT: "an input was in doubt one dead time ago",
     Reason.HELD_TOO_LONG: "a failed input has been held too long",

@@ -3,30 +3,38 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError
+from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
+from lablag.engine.estimator import NEVER
+from lablag.engine.forecasting.past_batches import final_results
 from lablag.engine.status import Reason
 from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import batches_of
 from lablag.options.settings import Settings, nanoseconds
 from lablag.storage.stored import Stored
 from lablag.timeline.batches import batch_starts
-from lablag.timeline.clock import format_duration
+from lablag.timeline.clock import LONG_AGO, format_duration
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import covered
 from lablag.training.engine_strategy import Diagnostics, EngineStrategy, Fold, TrainedEngine
 
+PROGRESS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)  # the shares of a batch's length at which its forecast is scored
 _FEWEST_FORECASTS = 3
 
 
 @dataclass(frozen=True)
 class BacktestForecasts(Stored, type_id="backtest-forecasts"):
-    """One target's forecasts out of sample, in its own units."""
+    """One target's forecasts out of sample, in its own units.
+
+    For the end of a batch, `ahead` is 0. `at_samples` then has a row for each batch scored, with its `final` result,
+    the `usual` one as it began and, at each share of `PROGRESS`, the `forecast` and its `lower` and `upper` bounds.
+    """
 
     ahead: int
     at_steps: Floats  # as in Estimates, made at each of the backtest's steps
@@ -80,6 +88,9 @@ def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: 
         members = strategy.member_estimates(place, trained.engine, results.sampled)
         scored = results, outlier, at_samples, members
         forecasts = _forecasts(strategy, name, run, results) if trained.engine.ahead else None
+        if strategy.settings.batch:
+            forecasts = _end_forecasts(trained.engine, run, results[~outlier])
+            forecasts = replace(forecasts, at_steps=forecasts.at_steps[shown])
         backtest = Backtest(np.array(cuts), *series, *scored, trained.diagnostics[place], [], {}, forecasts)
         backtests.append(replace(backtest, batches=baselines.batches))
     return backtests
@@ -100,6 +111,29 @@ def _forecasts(strategy: EngineStrategy, target: str, run: Estimates, results: L
         for part, one in series
     }
     return BacktestForecasts(ahead, run.forecast, at_samples)
+
+
+def _end_forecasts(engine: Engine, run: Estimates, results: LabResults) -> BacktestForecasts:
+    """Find what had been forecast on the way through each whole batch of the folds that has a final result."""
+    history = engine.history
+    starts = cast(Times, history.starts)
+    ends = history.last_working(starts)
+    final = final_results(starts, ends, results.sampled, results.values)
+    if history.steps.working[-1] and results.sampled.max(initial=0) < ends[-1]:  # the record stops within a batch
+        final[-1] = np.nan
+    times = starts[:, None] + (np.outer(ends - starts, PROGRESS)).astype(np.int64)
+    times[:, -1] = ends
+    is_given = ~np.isnan(run.forecast[:, 0])
+    given_at = np.append(LONG_AGO, run.times[is_given])
+    steps = given_at.searchsorted(times, "right") - 1
+    is_final = ~np.isnan(final)
+    reported = results.reported[results.sampled.searchsorted(np.append(starts[1:], NEVER))[is_final] - 1]
+    order = reported.argsort()
+    means = np.append(np.nan, final[is_final][order].cumsum() / np.arange(1, len(order) + 1))
+    usual = means[reported[order].searchsorted(starts, "right")]
+    rows = is_final & ~np.isnan(usual) & (given_at[steps[:, 0]] >= starts)
+    given = dict(zip(("forecast", "lower", "upper"), run.forecast[is_given].T[:, steps[rows] - 1], strict=True))
+    return BacktestForecasts(0, run.forecast, given | {"final": final[rows], "usual": usual[rows]})
 
 
 def baselines_of(

@@ -13,8 +13,8 @@ from lablag.timeline.clock import SECOND, format_duration
 
 
 def summarise_forecast(backtest: Backtest) -> dict[str, Any] | None:
-    """Give the scores and the verdict of a backtest's forecasts, as JSON, or None if it has none."""
-    if not (forecasts := backtest.forecasts):
+    """Give the scores and the verdict of a backtest's forecasts, as JSON, or None if none is timed."""
+    if not (forecasts := backtest.forecasts) or not forecasts.ahead:
         return None
     at, results = forecasts.at_samples, backtest.results.known_after_sampling()
     # To the lab's baselines, looking ahead is the same as hearing of every result that much later.

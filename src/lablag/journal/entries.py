@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
     reason: str
     version: str
     published: int
-    # These are None unless the sensor looks ahead. A bad step has only the first.
+    # These are None unless the sensor gives forecasts. A bad step has only the first, and a batch's end lacks it.
     forecast_time: int | None = None
     forecast: float | None = None
     forecast_lower: float | None = None

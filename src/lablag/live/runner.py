@@ -306,8 +306,9 @@ class Runner:
                 output.held, output.ramp_pending = (ramped, min(lower, ramped), max(upper, ramped)), False
             value, low, high = (one if math.isfinite(one) else None for one in output.held)
             when, word = step - self.shift, STATUS_WORDS[status]
-            # A forecast is never held, since an old one is for another time.
-            later = [when + ahead, *(forecast if status != Status.BAD else ())] if ahead else []
+            # A forecast is never held, since an old one is for another time. A batch's end has no time.
+            is_given = status != Status.BAD and all(map(math.isfinite, forecast))
+            later = [when + ahead if ahead else None, *(forecast if is_given else ())]
             one = Estimate(self.name, target, when, value, low, high, word, reason, self.version, published, *later)
             yield one._replace(p_off_specification=risk, sample_advised=advised)
         output.ramp_pending |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken

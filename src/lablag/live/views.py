@@ -54,10 +54,11 @@ def estimates_json(service: Service, estimates: Sequence[Estimate]) -> list[dict
             values |= zip(("true_lower", "true_upper"), bounds.tolist(), strict=True)
         values["sample_advised"] = bool(one.sample_advised)
         shown = one._asdict() | values | {"time": time, "published": sent if one.published else None}
-        if one.forecast_time is None:
-            found.append({name: value for name, value in shown.items() if not name.startswith("forecast")})
-        else:
+        if one.forecast_time is not None:
             found.append(shown | {"forecast_time": next(forecast_times)})
+        else:
+            absent = "forecast_time" if service.runners[one.sensor].engine.inputs.batches else "forecast"
+            found.append({name: value for name, value in shown.items() if not name.startswith(absent)})
     return found
 
 

@@ -122,7 +122,7 @@ def trend(fitted: FittedSensor, place: int, title: str, points: str = _AT_SAMPLE
 def forecast_trend(fitted: FittedSensor, place: int, title: str) -> Figure | None:
     """Plot one target's backtest forecasts as `trend` does, each at the time that it was for, if it has any."""
     backtest = fitted.backtests[place]
-    if not (forecasts := backtest.forecasts):
+    if not (forecasts := backtest.forecasts) or not forecasts.ahead:
         return None
     forecast, lower, upper = forecasts.at_steps.T
     later = replace(backtest, times=backtest.times + forecasts.ahead, estimate=forecast, lower=lower, upper=upper)

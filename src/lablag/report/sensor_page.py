@@ -10,6 +10,7 @@ import pandas as pd
 from lablag._utils.files import write_bytes
 from lablag._utils.threads import one_blas_thread
 from lablag.evaluation.backtest import Backtest
+from lablag.evaluation.batch_ends import summarise_end_forecast
 from lablag.evaluation.findings_in_words import findings_in_words
 from lablag.evaluation.verdict import ROW_TITLES
 from lablag.inspection.influence import influences
@@ -18,6 +19,7 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
 from lablag.report.batches.overlay import batch_overlay
+from lablag.report.end_forecast import error_by_progress
 from lablag.report.page import render
 from lablag.report.plant.plant_page import render_plant
 from lablag.report.spectrum_figures import spectrum_figures
@@ -126,6 +128,7 @@ def _target_section(sensor: SoftSensor, place: int) -> dict[str, Any]:
     plots = {
         "trend": figures.trend(fitted, place, title),
         "forecast": figures.forecast_trend(fitted, place, title),
+        "end_forecast": error_by_progress(summarise_end_forecast(backtest), title),
         "parity": figures.parity(backtest, title),
         "residuals": figures.residuals(backtest, zone),
     }

@@ -41,6 +41,7 @@ from lablag.results.selection import UnusedTag as UnusedTag
 from lablag.results.summary import AdviceTrust as AdviceTrust
 from lablag.results.summary import AnalyzerSummary as AnalyzerSummary
 from lablag.results.summary import DutySummary as DutySummary
+from lablag.results.summary import EndForecastSummary as EndForecastSummary
 from lablag.results.summary import FaultPeriod as FaultPeriod
 from lablag.results.summary import ForecastSummary as ForecastSummary
 from lablag.results.summary import GradeSummary as GradeSummary
@@ -52,6 +53,7 @@ from lablag.results.summary import LongDeadTime as LongDeadTime
 from lablag.results.summary import LSTMSummary as LSTMSummary
 from lablag.results.summary import MemberSummary as MemberSummary
 from lablag.results.summary import PlantSummary as PlantSummary
+from lablag.results.summary import ProgressScores as ProgressScores
 from lablag.results.summary import SensorSummary as SensorSummary
 from lablag.results.summary import SisterSummary as SisterSummary
 from lablag.results.summary import TagResponse as TagResponse

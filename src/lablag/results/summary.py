@@ -118,6 +118,24 @@ class ForecastSummary(JudgedRun):
     interval_width: float
 
 
+class ProgressScores(TypedDict):
+    """How well the final result was forecast from one share of the way through a batch."""
+
+    progress: float  # of the batch's true length
+    rmse: float
+    usual_rmse: float  # of the mean of earlier batches' final results
+    coverage: float
+    interval_width: float
+
+
+class EndForecastSummary(TypedDict):
+    """The backtest of one target's forecasts of how each batch ends."""
+
+    batches_scored: int
+    verdict: str
+    by_progress: list[ProgressScores]  # empty if no batch could be scored
+
+
 class TargetSummary(JudgedRun):
     """One target's backtest, beside the baselines."""
 
@@ -137,6 +155,7 @@ class TargetSummary(JudgedRun):
     compressed: dict[str, int]  # the number of components, for each member that sees all tags compressed
     levels: dict[str, dict[str, LevelSummary]]  # by category and level
     forecast: ForecastSummary | None  # None unless the sensor was fitted with `ahead`
+    end_forecast: EndForecastSummary | None  # None unless it was fitted with `batch`
 
 
 class AdviceTrust(TypedDict):

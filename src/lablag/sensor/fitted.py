@@ -65,8 +65,8 @@ class FittedSensor(Stored, type_id="sensor", version=3):
         """Forget every lab result since the fit."""
         for estimator, feedback in zip(self.engine.estimators, self.training_feedback, strict=True):
             estimator.reset(feedback, self.engine.clock)
-        for forecaster in self.engine.forecasters:
-            forecaster.reset()
+        for forecaster, estimator in zip(self.engine.forecasters, self.engine.estimators, strict=False):
+            forecaster.reset(estimator, self.engine.clock)
 
 
 def shown_faults(engine: Engine, known: ShownFaults | None) -> ShownFaults:

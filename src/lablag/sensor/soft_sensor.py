@@ -10,6 +10,7 @@ import pandas as pd
 
 from lablag._utils.errors import InputError, suggest
 from lablag.energy.trust import summarise_plant
+from lablag.evaluation.batch_ends import summarise_end_forecast
 from lablag.evaluation.forecasts import summarise_forecast
 from lablag.evaluation.verdict import summarise
 from lablag.flowsheet.description import Flowsheet
@@ -400,6 +401,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
             are several. A graded target's estimate and bounds are grades. It adds its continuous value, and
             `p_<grade>` for each grade. With a known lab error, `true_lower` and `true_upper` bound the true value.
             With `ahead`, the columns `forecast`, `forecast_lower` and `forecast_upper` are for that long after the row.
+            With `batch`, they are for the end of the row's batch.
             With a specification, `p_off_specification` is the probability that a lab result would lie outside it.
             Rows of the training period have the backtest's estimate or none.
 
@@ -545,7 +547,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
             "descriptions": {tag.name: tag.description for tag in fitted.engine.inputs.measured if tag.description},
             "targets": {
                 estimator.target.name: summarise(backtest, estimator.target.grades)
-                | {"forecast": summarise_forecast(backtest)}
+                | {"forecast": summarise_forecast(backtest), "end_forecast": summarise_end_forecast(backtest)}
                 for estimator, backtest in zip(fitted.engine.estimators, fitted.backtests, strict=True)
             },
             "duties": describe_duties(sheet, fitted.backtests) if sheet else {},

@@ -14,7 +14,11 @@ REPORT = {"part": "report"}
 
 # A sensor imports only the models that it has, so these are imported in turn until a wanted id is known.
 _LATE_MODULES = [f"lablag.models.{name}.predictor" for name in ("mixture", "scinet", "graph", "locgnn")]
-_LATE_MODULES[:0] = ["lablag.engine.compact.model", "lablag.engine.batches.members"]
+_LATE_MODULES[:0] = [
+    "lablag.engine.compact.model",
+    "lablag.engine.batches.members",
+    "lablag.engine.forecasting.batch_end",
+]
 
 _types: dict[str, type[Stored]] = {}
 

@@ -98,6 +98,11 @@ class History(Stored, type_id="history", version=2):
         """Take note of the first steps of more batches."""
         self.starts = starts if self.starts is None else np.append(self.starts, starts)[-_MOST_BATCHES:]
 
+    def last_working(self, starts: Times) -> Times:
+        """Give the last working step before each next one of these batches' starts, or its own start if later."""
+        working = np.append(starts[0], self.times[self.steps.working])
+        return np.maximum(working[working[1:].searchsorted(np.append(starts[1:], self.times[-1] + 1))], starts)
+
     def rewrite(self, rows: slice, channels: Flags, values: Floats) -> None:
         """Put other values in some channels of earlier steps."""
         self.steps.values[rows, channels] = values

@@ -11,6 +11,8 @@ from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.feedback import SisterState
+from lablag.engine.forecasting.batch_end import EndForecaster
+from lablag.engine.forecasting.forecaster import Forecaster
 from lablag.engine.fusion import calibration
 from lablag.engine.fusion.analyzer import Analyzer
 from lablag.engine.fusion.refinement import Fusion, catch_up
@@ -140,6 +142,9 @@ class LabStrategy(EngineStrategy):
                 train_forecaster(estimator, engine.history, ahead, engine.clock, job.outlooks)
                 for estimator, job in zip(engine.estimators[: len(self.results)], self._jobs, strict=False)
             ]
+        if self.settings.batch:
+            own = engine.estimators[: len(self.results)]
+            engine.forecasters = [EndForecaster.trained(one, engine.history, engine.clock) for one in own]
         return model
 
     def _record(self, trained: TrainedEngine, runs: list[Estimates], ahead: Readings, *, scored: bool) -> list[Floats]:
@@ -148,7 +153,8 @@ class LabStrategy(EngineStrategy):
         for job, forecaster, estimator in zip(
             self._jobs, trained.engine.forecasters, trained.engine.estimators, strict=False
         ):
-            job.outlooks.keep(forecaster, estimator)
+            if isinstance(forecaster, Forecaster):
+                job.outlooks.keep(forecaster, estimator)
         return [run.estimate for run in runs[len(self.results) :]]
 
     def scorable(self, until: int, engine: Engine | None = None) -> list[tuple[LabResults, Flags]]:

@@ -110,7 +110,7 @@ export function trendContent(
   const [first, last, isBad] = [steps[0]!, steps.at(-1)!, target.status === "bad"];
   const staleMs = 1000 * (sensor.stale_after_s ?? Infinity);
   const shown = results.filter((result) => result.value !== null && sampledAt(result) >= first.at);
-  const looksAhead = !isBad && typeof last.forecast === "number";
+  const looksAhead = !isBad && typeof last.forecast === "number" && last.forecast_time !== undefined;
   const open = looksAhead ? steps.filter((step) => typeof step.forecast === "number" && dueAt(step) >= last.at) : [];
   const limits = target.specification.filter((limit) => limit !== null);
   const [interval, estimate, held] = estimatesOf(steps, target, staleMs);

@@ -1,6 +1,7 @@
 """Forecast a target from its present estimate, the response that is on its way, and how the inputs tend to move on."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,6 +24,30 @@ class Forecast(NamedTuple):
 
     value: Floats
     half_width: Floats
+    is_early: Flags | bool = False  # in its batch, before any age at which the lab has tested the estimate
+
+
+class TargetForecaster(Stored, ABC):
+    """Gives one target's forecast at each step: for the time `ahead` after it or, if that is 0, for its batch's end."""
+
+    ahead: int
+    lag_spec: LagSpec
+
+    @abstractmethod
+    def forecast(self, estimator: TargetEstimator, history: History, present: Floats, states: Ints) -> Forecast:
+        """Forecast from the newest steps, whose estimates are `present` and rest on the rows `states`."""
+
+    def catch_up(
+        self, estimator: TargetEstimator, history: History, since: int, present_at: Callable[[Ints], Floats]
+    ) -> None:
+        """Learn from the results reported from `since` on, if it learns from each as it comes."""
+
+    def forget(self, estimator: TargetEstimator) -> None:
+        """Drop what it keeps for the rows that the estimator's feedback has dropped."""
+
+    @abstractmethod
+    def reset(self, estimator: TargetEstimator, now: int) -> None:
+        """Forget what it has learned since training, as its estimator just has."""
 
 
 def recent_moves(history: History, steps: Ints, lag_spec: LagSpec) -> Floats:
@@ -32,7 +57,7 @@ def recent_moves(history: History, steps: Ints, lag_spec: LagSpec) -> Floats:
 
 
 @dataclass
-class Forecaster(Stored, type_id="forecaster"):
+class Forecaster(TargetForecaster, type_id="forecaster"):
     """Forecasts one target for the time `ahead` after each step.
 
     It has no model of the target but the estimator's own, so all that a lab result teaches that one reaches it too.
@@ -103,6 +128,6 @@ class Forecaster(Stored, type_id="forecaster"):
         """Drop the rows that the estimator's feedback has dropped."""
         self.record.drop_oldest(estimator.feedback.dropped - self.record.dropped)
 
-    def reset(self) -> None:
+    def reset(self, estimator: TargetEstimator, now: int) -> None:
         """Go back to the record as training left it."""
         self.record = copy.deepcopy(self.training_record)

@@ -98,7 +98,7 @@ class NodeWriter:
                             f"{output.sensor}: it has no specification, so no risk to write. Set one."
                         )
                     if output.nodes.keys() & FORECAST_COLUMNS:
-                        if not runner.engine.ahead:
+                        if not runner.engine.forecasters:
                             self._unknown[place] = f"{output.sensor}: it has no forecast to write. Fit it with --ahead."
                         if one.forecast is None and one.status == "good":
                             shown |= status_values("uncertain", "there is no forecast to write")

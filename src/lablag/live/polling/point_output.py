@@ -49,7 +49,7 @@ class PointOutput:
             latest, troubles = runner.latest.get(target), []
             if settings.p_off_specification and target not in runner.specifications:
                 troubles.append(f"{runner.name}: it has no specification, so no risk to write. Set one.")
-            if self._points.keys() & FORECAST_COLUMNS and not runner.engine.ahead:
+            if self._points.keys() & FORECAST_COLUMNS and not runner.engine.forecasters:
                 troubles.append(f"{runner.name}: it has no forecast to write. Fit it with --ahead.")
             sent = service.journal.sent_until(self._address)
             if sent is None:  # points that are new get no estimates of the past

@@ -16,7 +16,7 @@ _GAUGES = {
     "estimate": "The current estimate, or a grade's place from 1. Absent while it is bad.",
     "estimate_lower": "The lower end of its interval.",
     "estimate_upper": "The upper end of its interval.",
-    "forecast": "The current forecast, if the sensor looks ahead. Absent while the status is bad.",
+    "forecast": "The current forecast, for a time ahead or for the batch's end. Absent while the status is bad.",
     "forecast_lower": "The lower end of the forecast's interval.",
     "forecast_upper": "The upper end of the forecast's interval.",
     "p_off_specification": "The probability of being off specification. Absent without one, and while bad.",

@@ -41,7 +41,7 @@ class EstimateReply(BaseModel):
     true_lower: float | None = Field(None, description="With a known lab error, a bound on the true value.")
     true_upper: float | None = None
     forecast_time: Time | None = Field(None, description="If the sensor looks ahead, the time that `forecast` is for.")
-    forecast: float | None = Field(None, description="Null while the status is bad.")
+    forecast: float | None = Field(None, description="Without a time, it is for the batch's end. Null while bad.")
     forecast_lower: float | None = None
     forecast_upper: float | None = None
     p_off_specification: float | None = Field(description="Null without a specification, and while the status is bad.")

@@ -26,7 +26,7 @@ def output_metrics(service: Service, edge: EdgeSection) -> dict[str, OutputMetri
     with service.lock:
         for one in service.current():
             runner = service.runners[one.sensor]
-            roles = ["estimate", "lower", "upper", *(FORECAST_COLUMNS if runner.engine.ahead else ())]
+            roles = ["estimate", "lower", "upper", *(FORECAST_COLUMNS if runner.engine.forecasters else ())]
             is_specified = one.target in runner.specifications
             values = {
                 role: (DataType.DOUBLE, getattr(one, role)) for role in roles + ["p_off_specification"] * is_specified
