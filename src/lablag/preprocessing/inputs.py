@@ -247,9 +247,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         health = checked.faults, self._in_that_state_since(times, checked.faults)
         working, never = self._working(checked, batches), np.zeros(len(times), bool)
         place = (batches.is_first, ~batches.is_running) if batches else (never, never)
-        flags = working, self._warming_up(times, working, place[0])
-        held = self._held_too_long(checked)
-        return PreparedSteps(times, values, *doubts, *health, *flags, new_levels, held, *place, channels.tag), repairs
+        flags = working, self._warming_up(times, working, place[0]), new_levels, self._held_too_long(checked), *place
+        return PreparedSteps(times, values, *doubts, *health, *flags, channel_tags=channels.tag), repairs
 
     def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
         """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""

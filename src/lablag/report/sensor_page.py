@@ -18,8 +18,8 @@ from lablag.models.registry import BATCH_METHODS, METHODS, Method, find_method
 from lablag.options.settings import Settings
 from lablag.preprocessing.health import stand_ins
 from lablag.report import figures, graph_figures, influence_figures, mixture_figures
+from lablag.report.batches.end_forecast import error_by_progress
 from lablag.report.batches.overlay import batch_overlay
-from lablag.report.end_forecast import error_by_progress
 from lablag.report.page import render
 from lablag.report.plant.plant_page import render_plant
 from lablag.report.spectrum_figures import spectrum_figures
