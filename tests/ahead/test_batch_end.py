@@ -11,6 +11,7 @@ import lablag
 from helpers import HOUR, assert_same_estimates, rmse
 from lablag.live import views
 from lablag.live.upkeep import running
+from lablag.report.sensor_page import render_report
 from lablag.storage.archive import pack
 from plant_site import results, rows, write_site
 
@@ -125,7 +126,7 @@ def test_a_reset_forgets_the_batches_since_training():
     assert_same_estimates(*(one.update(NEW[STARTS[30] :][1:20])[FORECAST] for one in (taught, untaught)), 1e-6)
 
 
-def test_the_summary_scores_the_forecasts_that_the_backtest_gave(tmp_path):
+def test_the_summary_scores_the_forecasts_that_the_backtest_gave():
     sensor = fitted()
     target = sensor.summary()["targets"]["y"]
     scores, given = target["end_forecast"], sensor.predict(PROCESS[:CUT][:-1])
@@ -137,6 +138,7 @@ def test_the_summary_scores_the_forecasts_that_the_backtest_gave(tmp_path):
     assert scores["by_progress"][0]["usual_rmse"] == pytest.approx(rmse(usual, scored))
     assert "beats the usual final value from" in scores["verdict"]
     assert target["forecast"] is None
+    assert "Forecast of the batch's end" in render_report(sensor).decode()
 
 
 def test_the_service_publishes_the_forecast_without_a_time(tmp_path):

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from lablag import InputError
+from lablag.cli.simulation import simulate
 from lablag.plants import simulate_fermenter
 
 
@@ -48,3 +50,11 @@ def test_a_process_fault_costs_titre_and_leaves_other_batches_alone():
 def test_no_batches_are_refused():
     with pytest.raises(InputError, match="from 1 to 1,000 batches"):
         simulate_fermenter(0)
+
+
+def test_the_command_prints_how_to_fit_its_batches(tmp_path):
+    done = CliRunner().invoke(simulate, ["fermenter", "--batches", "2", "-o", str(tmp_path)])
+    assert done.output.strip().endswith("--target titre --lab-delay 4h --batch batch --phase phase")
+    assert pd.read_csv(tmp_path / "process.csv")["batch"].nunique() == 2
+    refused = CliRunner().invoke(simulate, ["fermenter", "--days", "2", "-o", str(tmp_path)])
+    assert "Give its length with --batches" in str(refused.exception)

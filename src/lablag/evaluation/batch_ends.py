@@ -36,12 +36,13 @@ def _verdict(count: int, against: list[dict[str, Any]]) -> str:
             f"The forecast of the batch's end cannot be judged on {count} batch{'es' * (count != 1)}. Export more "
             "batches that have a result from near their end."
         )
-    beaten = len(against)
-    while beaten and against[beaten - 1]["outcome"] == "better":
-        beaten -= 1
+    beaten = [share for share, one in zip(PROGRESS, against, strict=True) if one["outcome"] == "better"]
     opening = "does not clearly beat the usual final value"
-    if beaten < len(against):
-        when = "only at the end itself" if beaten == len(against) - 1 else f"from {PROGRESS[beaten]:.0%} of the way on"
-        opening = f"beats the usual final value {when}"
+    if len(beaten) > 1 and tuple(beaten) == PROGRESS[-len(beaten) :]:
+        opening = f"beats the usual final value from {beaten[0]:.0%} of the way on"
+    elif beaten:
+        opening = (
+            f"clearly beats the usual final value only at {' and '.join(f'{one:.0%}' for one in beaten)} of the way"
+        )
     halfway = ratio_in_words(against[_HALFWAY]["ratio"])
     return f"The forecast of the batch's end {opening}. Halfway, its error is {halfway} that of the usual value."
