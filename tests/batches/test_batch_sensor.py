@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +48,15 @@ def test_a_window_stops_at_the_start_of_its_batch(fitted):
     assert moved[new.lot == "L12"].abs().max() < 1e-4
 
 
+@pytest.mark.parametrize(
+    ("shift", "limits", "goes_below"), [(1, {}, False), (-3, {}, True), (1, {"y": (-50, None)}, True)]
+)
+def test_a_quality_that_was_never_negative_stops_at_zero_unless_limits_say_otherwise(shift, limits, goes_below):
+    sensor, new, _ = fit_batches(PROCESS, LAB + shift, CUT, method="pls", limits=limits)
+    lowest = sensor.predict(new.assign(feed=new.feed - 3.5)).lower.min()
+    assert lowest < 0 if goes_below else lowest == 0
+
+
 def test_rows_without_a_batch_say_so(fitted):
     sensor, new, new_lab = fitted
     idle = new.assign(lot=new.lot.where(new.lot != "L12"))
@@ -70,7 +77,7 @@ def test_the_service_gives_what_predict_gives_across_a_restart_in_a_batch(fitted
     sensor, new, new_lab = fitted
     if not checkpoints:
         monkeypatch.setattr(Upkeep, "checkpoint", lambda self, rows=0: None)
-    config = write_site(tmp_path, pack(copy.deepcopy(sensor.fitted)))
+    config = write_site(tmp_path, pack(sensor.fitted))
     assert new.lot.iloc[44] == new.lot.iloc[45]
     for part in (new[:45], new[45:130]):
         with running(config) as service:
@@ -79,6 +86,16 @@ def test_the_service_gives_what_predict_gives_across_a_restart_in_a_batch(fitted
                 service.post_rows([row])
             found = published(service)
     assert_same_estimates(found, predicted(tmp_path, new[:130], new_lab), 1e-4)
+
+
+def test_the_service_judges_its_health_by_batches_and_against_their_usual_course(fitted, tmp_path):
+    sensor, new, new_lab = fitted
+    with running(write_site(tmp_path, pack(sensor.fitted))) as service:
+        service.post_rows(rows(new[:150]))
+        service.lab.post("y", results(new_lab[: new.index[140]]), "test")
+        health = service.lab.health["y", "y"]
+    assert health["against"].keys() == {"last_result", "usual_course"}
+    assert health["outcome"] == "unclear"  # four batches prove nothing, however many results they have
 
 
 @pytest.mark.parametrize(

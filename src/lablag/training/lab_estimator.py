@@ -161,11 +161,13 @@ def _learn_target(name: str, results: LabResults, settings: Settings) -> Target:
     """Learn a target's internal scale, and how often and how late its lab reports."""
     interval, long_pause = np.quantile(np.diff(np.sort(results.sampled)), [0.5, 0.95], method="lower").tolist()
     delay = int(np.quantile(results.reported - results.sampled, 0.95, method="lower"))
+    # A batch is estimated long before its first sample, where a rising course would extrapolate below nothing.
+    lowest = 0.0 if settings.batch and results.values.min() >= 0 else -np.inf
     return Target(
         name,
         float(np.median(results.values)),
         robust_std(results.values),
-        settings.limits.get(name, (-np.inf, np.inf)),
+        settings.limits.get(name, (lowest, np.inf)),
         settings.coverage,
         nanoseconds(settings.sample_window),
         interval,
