@@ -246,9 +246,12 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             checked.faults[is_new], new_levels = Fault.NEW_LEVEL, new_levels * is_new[:, : len(self.measured)]
         health = checked.faults, self._in_that_state_since(times, checked.faults)
         working, never = self._working(checked, batches), np.zeros(len(times), bool)
-        place = (batches.is_first, ~batches.is_running) if batches else (never, never)
-        flags = working, self._warming_up(times, working, place[0]), new_levels, self._held_too_long(checked), *place
-        return PreparedSteps(times, values, *doubts, *health, *flags, channel_tags=channels.tag), repairs
+        begins, is_idle = (batches.is_first, ~batches.is_running) if batches else (never, never)
+        warming_up, held = self._warming_up(times, working, begins), self._held_too_long(checked)
+        steps = PreparedSteps(
+            times, values, *doubts, *health, working, warming_up, new_levels, held, begins, is_idle, channels.tag
+        )
+        return steps, repairs
 
     def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
         """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""

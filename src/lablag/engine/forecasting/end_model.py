@@ -51,8 +51,9 @@ class EndModel(Stored, type_id="end-model"):
         gains, result_gain = np.zeros((len(ages), *centre.shape)), np.zeros(len(ages))
         finals, level = batches.final - usual, np.full(len(ages), usual)
         errors = np.tile(finals * count / max(count - 1, 1), (len(ages), 1))
+        telling = max(np.ptp(readings, axis=(0, 1)).astype(bool).sum(), 1)  # channels, without the constant ones
         for age in range(len(ages)) if count >= FEWEST_TO_REGRESS else ():
-            weights = np.sqrt(np.append(np.full(age, _PAST_WEIGHT / max(age, 1)), 1.0) / centre.shape[1])[:, None]
+            weights = np.sqrt(np.append(np.full(age, _PAST_WEIGHT / max(age, 1)), 1.0) / telling)[:, None]
             trajectories = (scaled[:, : age + 1] * weights).reshape(count, -1)
             found, result_gain[age], offset, errors[age] = _regress(trajectories, departures[:, age], finals)
             gains[age, : age + 1] = found.reshape(age + 1, -1) * weights / spread[: age + 1]
