@@ -21,8 +21,8 @@ def batch_times(times: Times, starts: Times, origin: int, interval: int) -> Floa
 
 
 @dataclass
-class BatchProcess(OnlineGaussianProcess, type_id="batch-process"):
-    """A Gaussian process with terms that all batches share, terms that carry on, and terms of one batch."""
+class _BatchMember(Member):
+    """A member that is told when each batch began."""
 
     starts: Times = field(kw_only=True, metadata=STATE)
 
@@ -32,6 +32,11 @@ class BatchProcess(OnlineGaussianProcess, type_id="batch-process"):
     @property
     def knows_batches(self) -> bool:
         return True
+
+
+@dataclass
+class BatchProcess(_BatchMember, OnlineGaussianProcess, type_id="batch-process"):
+    """A Gaussian process with terms that all batches share, terms that carry on, and terms of one batch."""
 
     def _kernel_times(self, times: Times) -> Floats:
         return batch_times(times, self.starts, self.origin, self.interval)
@@ -42,17 +47,8 @@ class BatchProcess(OnlineGaussianProcess, type_id="batch-process"):
 
 
 @dataclass
-class _AnchoredMember(Member):
+class _AnchoredMember(_BatchMember):
     """A member that starts from the newest trusted result, if that is of the same batch."""
-
-    starts: Times = field(kw_only=True, metadata=STATE)
-
-    def follow_batches(self, starts: Times) -> None:
-        self.starts = starts
-
-    @property
-    def knows_batches(self) -> bool:
-        return True
 
     def is_anchored(self, feedback: FeedbackState, times: Times, states: Ints) -> Flags:
         """Tell where the newest known result is of the same batch as the step."""
