@@ -32,4 +32,13 @@ ENDS_BY_NAME = LAB.assign(time=LAB.time.mask(LAB.time.isin(TABLE.end)))
 
 
 def sensor(**options):
-    return lablag.SoftSensor("titre", "1h", "pls", folds=1, select=False, **options)
+    return lablag.SoftSensor("titre", "1h", "pls", **{"folds": 1, "select": False} | options)
+
+
+def two_units(offset):
+    """Gives the same for this kettle and a second one, which runs `offset` later."""
+    other, lab, table = (one.replace(r"^B", "C", regex=True) for one in kettle(seed=1))
+    process = pd.concat([PROCESS.assign(reactor="R1"), other.assign(reactor="R2").shift(freq=offset)])
+    table = table.assign(start=table.start + offset, end=table.end + offset, reactor="R2")
+    lab = pd.concat([LAB, lab.assign(time=lab.time + offset)], ignore_index=True)
+    return process.sort_index(), lab, pd.concat([TABLE.assign(reactor="R1"), table])

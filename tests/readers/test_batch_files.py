@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import lablag
-from kettle import CUT, ENDS_BY_NAME, HOUR, LAB, PROCESS, STEP, TABLE, TIMED, kettle, sensor
+from kettle import CUT, ENDS_BY_NAME, HOUR, LAB, PROCESS, STEP, TABLE, TIMED, kettle, sensor, two_units
 from lablag import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import prepare
@@ -148,31 +148,18 @@ def test_a_sensor_remembers_the_batches_of_earlier_tables():
     pd.testing.assert_frame_equal(found, by_column())
 
 
-def two_units(offset):
-    other, lab, table = (one.replace(r"^B", "C", regex=True) for one in kettle(seed=1))
-    process = pd.concat([PROCESS.assign(reactor="R1"), other.assign(reactor="R2").shift(freq=offset)])
-    table = table.assign(start=table.start + offset, end=table.end + offset, reactor="R2")
-    return process.sort_index(), pd.concat([LAB, lab]), pd.concat([TABLE.assign(reactor="R1"), table])
-
-
-@pytest.mark.parametrize("offset", ["0min", "3min"])
-@pytest.mark.parametrize("options", [{}, {"repeats": "mean"}, {"period": "20min"}])
-def test_parallel_units_are_refused_until_one_is_chosen(offset, options):
-    process, lab, _ = two_units(pd.Timedelta(offset))
-    with pytest.raises(InputError, match=r"'B1' and 'C1' overlap.*--unit"):
-        prepared(process, lab, batch="batch", **options)
+def test_one_of_several_units_can_be_chosen():
+    process, lab, _ = two_units(pd.Timedelta("3min"))
     data = prepared(process, lab, batch="batch", unit="reactor=R1")
     assert (starts(data), sampled(data)) == (TABLE.start.tolist(), LAB.time.tolist())
     assert data.steps.names == ["batch", "feed", "level"]
 
 
-def test_overlaps_in_a_table_and_among_files_are_refused():
+def test_overlaps_in_a_table_are_refused_if_the_rows_name_no_batch():
     process, lab, table = two_units(STEP)
     with pytest.raises(InputError, match=r"'B1' and 'C1' overlap"):
         prepared(BARE, lab, batch_table=table)
     assert starts(prepared(BARE, lab, batch_table=table, unit="reactor=R1")) == TABLE.start.tolist()
-    with pytest.raises(InputError, match="overlap"):
-        prepared([BARE[:40], BARE[30:]], batch_per_file=True)
     with pytest.raises(InputError, match="never 'R3'"):
         prepared(process, lab, batch="batch", unit="reactor=R3")
 

@@ -41,13 +41,14 @@ if TYPE_CHECKING:
 def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json: bool, **reading: Any) -> None:
     """Replay new readings and lab results through a saved sensor."""
     from lablag.engine.status import STATUS_WORDS
+    from lablag.sensor.replay import replay
 
     if as_json and not output:
         raise InputError("With --json, give -o a file for the estimates.")
     places.check_outputs([output], [sensor, *files, *lab])
     loaded = load_sensor(sensor, reading)
     known = loaded.newest_samples
-    estimates = loaded.update(files, lab or None)
+    estimates = replay(loaded.fitted, loaded.read(files, lab or None, parallel=True), loaded.settings, None)
     note_data(loaded.reading_notes, {})
     training = int((estimates["reason"] == "training period").sum())
     if training:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine import intervals
 from lablag.engine.blend import Blend
 from lablag.engine.estimator import TargetEstimator
@@ -45,6 +45,9 @@ class Estimates:
         faults, graded = np.zeros((count, tags), np.int8), np.full((count, grades and 1 + grades), np.nan)
         forecast = np.full((count, len(FORECAST_COLUMNS) * looks_ahead), np.nan)
         return cls(times, estimate, lower, upper, status, reasons, faults, failed, graded, forecast)
+
+    def __getitem__(self, steps: Flags) -> Self:
+        return type(self)(*(column[steps] for column in vars(self).values()))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -1,7 +1,7 @@
 """Run one choice of settings forward through a stretch of data: what a trial of `tune` does, without the search."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from lablag.evaluation.backtest import baselines_of, model_baseline, published_a
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.evaluation.strategies import strategy_for
 from lablag.options.settings import Settings
+from lablag.preprocessing.preparation import TrainingData
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
@@ -34,6 +35,7 @@ class TuningData:
     now: int
     cuts: list[int]  # the first starts the warm-up fold, unless it is alone
     settings: Settings  # the user's, which trials vary
+    parallel: list[TrainingData] = field(default_factory=list)
 
     @cached_property
     def scorable(self) -> list[tuple[LabResults, Flags]]:
@@ -43,7 +45,8 @@ class TuningData:
     def strategy(self, settings: Settings, *, with_baseline: bool) -> EngineStrategy:
         """Set up the training of one trial's settings on this data."""
         settings = settings.model_copy(update={"ahead": None})  # trials are ranked by the present estimate alone
-        return strategy_for(self.steps, self.sampling, self.results, settings, with_baseline=with_baseline)
+        data = TrainingData(self.steps, self.now, self.results, parallel=self.parallel)
+        return strategy_for(data, settings, with_baseline=with_baseline)
 
 
 def fold_scoresheets(data: TuningData, settings: Settings, *, baselines: bool = False) -> Iterator[list[Scoresheet]]:

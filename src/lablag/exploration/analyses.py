@@ -118,7 +118,7 @@ class LabAnalyses:
         # The table of batches has been read, and the log holds what it said.
         options = first.options.model_copy(update={"batch_table": None, "batch_per_file": None})
         conventions = copy.deepcopy(first.conventions)
-        return Reader(options, targets, conventions, exports=exports, batch_log=first.batch_log).read(None)
+        return Reader(options, targets, conventions, exports=exports, batches=replace(first.batches)).read(None)
 
 
 def grades_as_levels(segments: list[Segment], targets: Targets) -> None:

@@ -33,6 +33,8 @@ def read_contents(process: Source | None, lab: Source | None, options: dict[str,
         raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
     names = [] if settings.flowsheet else [name for name in settings.target if name != NO_TARGET]
     reader = Reader(settings, {name: settings.grades.get(name, []) for name in names}).read(process, lab)
+    if reader.batches.lanes:
+        reader.notes.append("Batches ran side by side. One lane of them is shown, and a fit learns from them all.")
     if reader.lab:
         reader.lab_table(nanoseconds(settings.lab_delay), stamped_at_report=settings.stamped_at == "report")
     in_lab = {tag.name for segment in reader.lab for tag in segment.tags}

@@ -53,6 +53,7 @@ class TrainingData:
     files: dict[str, str] = field(default_factory=dict)  # where the "process" and any "lab" table came from
     lab_errors: dict[str, float] = field(default_factory=dict)  # as given, or from replicates
     batch_names: dict[float, str] = field(default_factory=dict)  # by their codes in the steps
+    parallel: list[TrainingData] = field(default_factory=list)  # the other lanes, if batches overlap
 
     @property
     def sampling(self) -> Sampling:
@@ -101,6 +102,31 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
             )
     for name in settings.target:
         _check_results(name, data, sources.lab_source if name in sources.results else readings.source)
+    data.parallel = [_prepare_lane(one, data, settings) for one in sources.parallel if one.readings]
+    if data.parallel:
+        data.notes.append(
+            f"Up to {len(data.parallel) + 1} batches ran side by side. The models learn from all that had ended, and "
+            "the backtest and the counts are of one lane of batches that follow each other."
+        )
+    return data
+
+
+def _prepare_lane(sources: Sources, first: TrainingData, settings: Settings) -> TrainingData:
+    """Treat another lane of batches as the first was, and give it the same tags."""
+    assert sources.readings is not None
+    readings = without_skipped_readings(with_batch_columns(sources.readings, settings), settings)[0]
+    steps = replace(readings, values=readings.as_tags(first.steps.tags), tags=first.steps.tags)
+    if first.resampler:
+        times, values = Resampler.start(first.resampler.period, steps).push(steps.times, steps.values, steps.times[-1])
+        steps = replace(steps, times=times, values=values)
+    data = TrainingData(steps, int(readings.times[-1]))
+    first.batch_names |= names_by_code(sources.readings, str(settings.batch))
+    for name in settings.target:
+        _find_results(name, sources, readings, data, settings)
+        if name not in settings.not_interpolated:
+            _leave_out_interpolated(name, data)
+        _reject_results(name, data, settings)
+    _leave_out(data, settings, fewest=0)
     return data
 
 
@@ -188,7 +214,7 @@ def _make_steps(data: TrainingData, settings: Settings) -> None:
             )
 
 
-def _leave_out(data: TrainingData, settings: Settings) -> None:
+def _leave_out(data: TrainingData, settings: Settings, fewest: int = FEWEST_RESULTS) -> None:
     """Turn the steps that `skip` and `keep_when` leave out into gaps, and drop their results."""
     steps, periods = data.steps, skipped_periods(settings.skip, None)
     if not (periods or settings.keep_when):
@@ -204,7 +230,7 @@ def _leave_out(data: TrainingData, settings: Settings) -> None:
     if settings.keep_when:
         data.conditions = RunConditions.of(settings.keep_when, steps.tags)
         kept &= data.conditions.push(steps.values).all(axis=1)
-    if kept.sum() < FEWEST_RESULTS:
+    if kept.sum() < fewest:
         raise InputError(f"{steps.source}: --skip and --keep-when leave only {kept.sum()} step(s). Loosen them.")
     data.steps = steps.rows(kept)
     for name, results in data.results.items():

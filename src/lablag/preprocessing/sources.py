@@ -1,5 +1,6 @@
 """Read a sensor's files, and tell its targets from its tags."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
@@ -9,6 +10,7 @@ import numpy as np
 from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
 from lablag.readers import Reader, Source
+from lablag.readers.batches.finding import BatchFinder
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.analyzers import is_held
 from lablag.readers.layouts.naming import target_choices
@@ -30,10 +32,21 @@ class Sources:
     notes: list[str] = field(default_factory=list)  # on how the files were read
     lab_errors: dict[str, float] = field(default_factory=dict)  # from replicates
     targets: Sequence[str] = ()  # that were looked for
+    parallel: list[Sources] = field(default_factory=list)  # the other lanes, if batches overlap
 
     def known_by(self, moment: int) -> Sources:
         results = {name: one[: one.count_by(moment)] for name, one in self.results.items()}
-        return replace(self, readings=self.readings and self.readings.between(None, moment), results=results)
+        readings, parallel = self.readings and self.readings.between(None, moment), self.parallel
+        return replace(self, readings=readings, results=results, parallel=[one.known_by(moment) for one in parallel])
+
+    def on_one_unit(self, clock: int) -> Sources:
+        """Give the first lane alone, unless another has rows after `clock`."""
+        for other in (one.readings for one in self.parallel if one.readings and one.readings.times[-1] > clock):
+            raise InputError(
+                f"{other.source}: batches run side by side, and this follows one at a time. Choose a unit with --unit "
+                "COLUMN=VALUE, which may also be a batch's column and its name. Only predict and refit take them all."
+            )
+        return replace(self, parallel=[])
 
     def has_column(self, target: str) -> bool:
         return self.readings is not None and target in self.readings.names
@@ -52,7 +65,19 @@ def read_sources(
         if lab is not None:
             raise InputError("A flowsheet's duties and qualities are columns of the process files. Leave out --lab.")
         targets = {}
-    reading = Reader(settings, targets, conventions or Conventions(), resume).read(process, lab)
+    reading = Reader(settings, targets, conventions or Conventions(), resume)
+    before = copy.deepcopy(reading.conventions) if settings.batch else reading.conventions
+    sources = _read_lane(reading, process, lab, settings)
+    for lane in range(1, reading.batches.lane_count):
+        other = Reader(settings, targets, copy.deepcopy(before), resume, batches=BatchFinder(lane=lane))
+        sources.parallel.append(_read_lane(other, process, lab, settings))
+        sources.notes += [note for note in other.notes if note not in sources.notes]
+    return sources
+
+
+def _read_lane(reading: Reader, process: Source | None, lab: Source | None, settings: Settings) -> Sources:
+    """Read the files or, if their batches overlap, the rows and results of the reader's lane."""
+    targets, resume = reading.read(process, lab).targets, reading.resume
     sources = Sources(None, conventions=reading.conventions)
     delay, at_report = None if settings.lab_delay is None else settings.lab_delay.value, settings.stamped_at == "report"
     if lab is not None or reading.lab:  # a journal brings its own results

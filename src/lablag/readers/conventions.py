@@ -26,6 +26,7 @@ class Conventions:
     coded_statuses: dict[str, bool] = field(default_factory=dict)  # the lab's columns that showed a --good-quality
     reported_targets: dict[str, bool] = field(default_factory=dict)  # those with report times in the process file
     batches: dict[str, Any] = field(default_factory=dict)  # the latest ones, as `BatchLog.plain` gives them
+    lanes: dict[str, int] = field(default_factory=dict)  # their "count", if the batches of the fit overlapped
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Run the steps from one command's files to readings and results, in the order of docs/reading.md."""
 
-import copy
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +11,8 @@ import pandas as pd
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError, choices, listed
 from lablag.options.settings import ReadingOptions, Settings
-from lablag.readers.batches.listed import BatchList, read_batch_table
-from lablag.readers.batches.names import declare_names, file_spans, named_rows
-from lablag.readers.batches.results import place_results, unplaced_notes
+from lablag.readers.batches.finding import BatchFinder
+from lablag.readers.batches.names import declare_names
 from lablag.readers.conventions import Conventions, ReadingContext
 from lablag.readers.interpolation import check_results, is_interpolated
 from lablag.readers.lab.results import LabTable, lab_results, rejected_results
@@ -26,7 +24,6 @@ from lablag.readers.layouts.quality_columns import note_quality_codes
 from lablag.readers.layouts.roles import may_be_long
 from lablag.readers.layouts.splitting import TableSection, split_table
 from lablag.readers.layouts.tables import Export, read_table, use_single_precision
-from lablag.readers.layouts.units import check_unit
 from lablag.readers.series.joining import check_no_stray_stamp, condense, distinct_times, is_sparse, join, merged_tags
 from lablag.readers.series.kinds import Targets, settle_kinds
 from lablag.readers.series.missing_codes import blank_codes
@@ -37,8 +34,6 @@ from lablag.readers.sources.opening import Source, in_pandas, parts_of
 from lablag.readers.text.vocabulary import normalize_spaces
 from lablag.readers.timestamps.dates import BLANK, ParsedStamps
 from lablag.readers.timestamps.stamps import check_same_clock, resolve_times
-from lablag.timeline.batch_log import BatchLog
-from lablag.timeline.batches import no_batch_column
 from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
@@ -75,9 +70,7 @@ class Reader:
     lab_columns: list[str] = field(default_factory=list)
     withdrawn: dict[str, list[int]] = field(default_factory=dict)  # by target: the samples that a journal withdraws
     notes: list[str] = field(default_factory=list)
-    batch_log: BatchLog | None = None  # by default, as the conventions and the process files have it
-    _listed: list[BatchList] = field(default_factory=list)
-    _waits: bool = False  # for a batch to end
+    batches: BatchFinder = field(default_factory=BatchFinder)
 
     @property
     def _graded(self) -> set[str]:
@@ -136,10 +129,12 @@ class Reader:
         if options.averages_stamped == "start":
             self._move_averages()
         if options.batch_column:
-            self._find_batches(options.batch_column, context)
-            self._place_results()
+            self.process = self.batches.find(self.process, context, self.source, self._zone, self._resumed_at)
+            is_late = isinstance(options, Settings) and options.stamped_at == "report"
+            fitting = self.source if self.process and not self.resume else None
+            self.notes += self.batches.place_results(self.lab, self._zone, stamped_at_report=is_late, fitting=fitting)
         if options.unit and self.process and not context.fitted:
-            self._check_unit(options.unit)
+            self.notes += self.batches.check_unit(options.unit, self.exports, self.lab, self.source)
         self._settle_cells(self.lab, self.targets, context)
         check_same_clock({one.source: one.zone for one in (*self.process, *self.lab) if len(one)})
         return self
@@ -157,57 +152,6 @@ class Reader:
         """The time zone of the process files or, without any, that of the sensor."""
         otherwise = self.options.timezone or (self.resume.zone if self.resume else None)
         return next((one.zone for one in self.process if len(one)), otherwise)
-
-    def _find_batches(self, column: str, context: ReadingContext) -> None:
-        """Log when each batch ran: by the files that they fill, by their table, and by their column."""
-        options, log = self.options, self.batch_log or BatchLog.from_plain(self.conventions.batches)
-        if isinstance(options, Settings) and any(map(len, self.process)):
-            if options.batch_per_file:
-                self._listed.append(BatchList.of_files(file_spans(self.process, column)))
-            if options.batch_table:  # it may be written otherwise than the lab's files, and must not speak for them
-                apart = replace(context, conventions=copy.deepcopy(self.conventions))
-                self._listed.append(read_batch_table(options.batch_table, apart, self._zone))
-            for batches in (one for one in self._listed if one.starts is not None):
-                log = log.extended(times := distinct_times(self.process), batches.codes_at(times))
-            if column in by_tag(self.process):
-                times, codes, holds = named_rows(self.process, column)
-                log = (log if context.fitted else replace(log, holds=holds)).extended(times, codes)
-            elif not len(log.times):
-                raise no_batch_column(self.source, column, list(by_tag(self.process)))
-            self.conventions.batches = log.plain()
-        self.batch_log = log
-
-    def _place_results(self) -> None:
-        """Move each result that names its batch into that batch, and note those that cannot be."""
-        is_late = isinstance(self.options, Settings) and self.options.stamped_at == "report"
-        strangers: list[str] = []
-        for segment in self.lab:
-            is_untimed = bool((segment.times == BLANK).all())
-            # An analyzer's stamp is no sample time to move, and it does not mark the end.
-            if self.batch_log and segment.batches is not None and (is_untimed or not is_late):
-                if is_untimed and (segment.reported is None or (segment.reported == BLANK).all()):
-                    segment.zone = self._zone
-                unknown, running = place_results(segment, self.batch_log)
-                self._waits |= bool(running)
-                self.notes += [one for one in unplaced_notes(segment.source, unknown, running) if one not in self.notes]
-                strangers += unknown
-        is_fit = self.process and not self.resume
-        if strangers and is_fit and not any(one.has_value(row) for one in self.lab for row in range(len(one))):
-            raise InputError(
-                f"{self.lab[0].source}: it names the batches {listed(dict.fromkeys(strangers), 3)}, and {self.source} "
-                "has readings of none of them. Write their names alike in both."
-            )
-
-    def _check_unit(self, unit: str) -> None:
-        """Refuse a unit that no table has, and results of which it is not clear that they are that unit's."""
-        seen = [name for one in self.exports if not one.is_lab for name in one.units]
-        seen += [name for one in self._listed for name in one.units]
-        check_unit(unit, seen or [name for one in self.exports for name in one.units], self.source)
-        for export in (one for one in self.exports if one.is_lab and not one.units):
-            if any(one.source == export.source and len(one) and one.batches is None for one in self.lab):
-                self.notes.append(
-                    f"{export.source}: it names no unit and no batch, so all its results count for {unit}."
-                )
 
     def _read_exports(self, context: ReadingContext) -> None:
         """Read the opened files into segments, settling their decimal marks and date orders on the way."""
@@ -402,7 +346,7 @@ class Reader:
         tags = segments[0].tags if len(segments) == 1 else merged_tags(segments)
         zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
         found = Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
-        for batches in self._listed:
+        for batches in self.batches.listed:
             found = batches.added_to(found, str(self.options.batch_column), fitted=self.resume is not None)
         return found
 
@@ -426,7 +370,9 @@ class Reader:
         zones = {one.source: one.zone for one in self.lab if len(one)}
         source = ", ".join(export.source for export in self.exports if export.is_lab)
         rejected = rejected_results(self.lab, delay, stamped_at_report=stamped_at_report)
-        return LabTable(results, list(dict.fromkeys(self.lab_columns)), zones, source, errors, rejected, self._waits)
+        return LabTable(
+            results, list(dict.fromkeys(self.lab_columns)), zones, source, errors, rejected, self.batches.waits
+        )
 
     def process_results(self, names: list[str], delay: int | None, *, stamped_at_report: bool) -> dict[str, LabResults]:
         """Give the results in columns of the process table that have report times, read as a lab table's are."""

@@ -26,6 +26,7 @@ from lablag.sensor.fitted import FittedSensor
 from lablag.timeline.clock import format_time
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Readings
+from lablag.training.batches.parallel import with_parallel_batches
 from lablag.training.engine_strategy import TrainedEngine
 from lablag.training.shortlist import is_large
 from lablag.training.walk_forward import Progress, WalkForward
@@ -35,7 +36,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
     """Backtest and train a sensor on data that `prepare` has screened for leaks, resampled and checked."""
     with one_blas_thread(with_scipy=True):
         # 1. Choose how to train: a blend with lab feedback, or a network for a flowsheet's duties.
-        strategy = strategy_for(data.steps, data.sampling, data.results, settings, with_baseline=True)
+        strategy = strategy_for(data, settings, with_baseline=True)
 
         # 2. Walk forward. Each fold learns input checks, tags and models from its own past, and runs on to the next.
         walk = WalkForward(strategy, strategy.cuts(data.now), data.now, progress)
@@ -115,14 +116,16 @@ def _envelopes(
     """Learn the envelope of each target's good batches, if the process runs in batches."""
     if not settings.batch or (starts := engine.history.starts) is None:
         return []
-    codes = data.steps.only([settings.batch]).values[data.steps.times.searchsorted(starts), 0].tolist()
+    trusted = {name: one.results[~one.outlier] for name, one in zip(settings.target, backtests, strict=True)}
+    steps, trusted = with_parallel_batches(data.steps, trusted, data.parallel, settings.batch, data.now)
+    codes = steps.only([settings.batch]).values[steps.times.searchsorted(starts), 0].tolist()
     names = [
         data.batch_names.get(code) or format_time(start, data.steps.zone)
         for code, start in zip(codes, starts.tolist(), strict=True)
     ]
     return [
-        BatchEnvelope.learn(engine, place, one.results[~one.outlier], names, settings.specification.get(name))
-        for place, (name, one) in enumerate(zip(settings.target, backtests, strict=True))
+        BatchEnvelope.learn(engine, place, results, names, settings.specification.get(name))
+        for place, (name, results) in enumerate(trusted.items())
     ]
 
 

@@ -63,7 +63,8 @@ def refit(
     >>> list(found["targets"]["C4"]["scores"])
     ['challenger', 'present']
     """
-    sources, settings = sensor.read(process, lab), sensor.settings.model_copy(update={"train_until": None})
+    sources = sensor.read(process, lab, parallel=True)
+    settings = sensor.settings.model_copy(update={"train_until": None})
     data, seen = prepare(sources, settings), sensor.fitted.engine.clock
     final = data.usable_results
     split = min(_held_out_split(name, one, seen) for name, one in final.items())

@@ -1,19 +1,23 @@
 """Feed new tables to a fitted sensor's engine, and lay its estimates out as a table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from lablag._utils.arrays import Times
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import Engine
 from lablag.engine.estimates import FORECAST_COLUMNS, Estimates
+from lablag.engine.inbox import Inbox
 from lablag.engine.risk.specification import Specification, off_specification
 from lablag.engine.status import STATUS_WORDS, Reason, Status
 from lablag.engine.target import Target
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
+from lablag.preprocessing.batch_columns import batches_in
 from lablag.preprocessing.exclusions import without_rejected
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.readers.lab.analyzers import column_results
@@ -28,8 +32,58 @@ _STATUS_WORDS = np.array(STATUS_WORDS, object)
 
 def replay(fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources, and give its estimates. Bad input is refused before anything changes."""
-    runs = estimates_through(fitted, sources, settings, until)
-    return _table(runs, fitted.engine, zone_of(fitted, sources), settings.specification)
+    if not sources.parallel:
+        runs = estimates_through(fitted, sources, settings, until)
+        return _table(runs, fitted.engine, zone_of(fitted, sources), settings.specification)
+    others = [(lane, _through_other_lane(fitted.moving_copy(), lane, settings)) for lane in sources.parallel]
+    tables = []
+    for lane, runs in [(sources, estimates_through(fitted, sources, settings, until)), *others]:
+        runs = [run[run.reasons & Reason.NO_BATCH.value == 0] for run in runs]
+        tables.append(table := _table(runs, fitted.engine, zone_of(fitted, sources), settings.specification))
+        if lane.readings:
+            names = lane.readings.only([str(settings.batch)])
+            rows = names.times.searchsorted(np.sort(np.concatenate([run.times for run in runs])), "right") - 1
+            table["batch"] = pd.array(names.tags[0].levels, "str").take(names.values[rows, 0].astype(int))
+    return pd.concat(tables).sort_index(kind="stable")
+
+
+def _through_other_lane(fitted: FittedSensor, lane: Sources, settings: Settings) -> list[Estimates]:
+    """Estimate a lane of batches that the sensor has not followed.
+
+    Its batch may have begun before the engine's clock. The lane is then run late, so that the engine sees it whole.
+    """
+    engine, readings, clock = fitted.engine, lane.readings, fitted.engine.clock
+    assert readings is not None
+    numbers = batches_in(readings, settings).is_first.cumsum()
+    is_run = numbers >= numbers[readings.times > clock].min(initial=numbers[-1] + 1)
+    runs = engine.blank(readings.times[:0], Reason(0))
+    if is_run.any():
+        start = int(readings.times[is_run][0])
+        late = max((clock - start) // engine.period + 2, 0) * engine.period * (start <= clock)
+        for estimator in engine.estimators:  # what it was waiting for is of the first lane
+            estimator.inbox = Inbox.after(LabResults.none(), clock)
+        results = {name: without_rejected(one, name, settings, fitted.zone) for name, one in lane.results.items()}
+        own = readings.rows(is_run)
+        moved = replace(
+            lane,
+            readings=replace(own, times=own.times + late),
+            results={name: one[one.sampled >= start].shifted(late) for name, one in results.items()},
+        )
+        runs = estimates_through(fitted, moved, settings.model_copy(update={"skip": []}))
+        runs = [replace(run, times=run.times - late)[run.times - late >= max(start, clock + 1)] for run in runs]
+    passed = _passed_steps(engine, readings, clock)
+    blanks = engine.blank(passed, Reason.ALREADY_ESTIMATED)
+    for blank in blanks:
+        blank.reasons[passed <= fitted.trained_until] = Reason.TRAINING_PERIOD
+    return [Estimates.joined(parts) for parts in zip(blanks, runs, strict=True)]
+
+
+def _passed_steps(engine: Engine, readings: Readings, clock: int) -> Times:
+    """Give the times of the steps that these readings would have made by `clock`."""
+    passed = readings.between(None, clock).times
+    if engine.resampler:
+        passed = np.unique(-(-passed // engine.period) * engine.period)
+    return passed[passed <= clock]
 
 
 def zone_of(fitted: FittedSensor, sources: Sources) -> str | None:
@@ -63,11 +117,7 @@ def estimates_through(
     pairs = zip(results, settings.target, strict=True)
     results = [without_rejected(one, name, settings, fitted.zone) for one, name in pairs]
 
-    passed = readings.between(None, engine.clock).times
-    if engine.resampler:
-        period = engine.resampler.period
-        passed = np.unique(-(-passed // period) * period)
-        passed = passed[passed <= engine.clock]
+    passed = _passed_steps(engine, readings, engine.clock)
     shown = shown_faults(engine, fitted.shown)
     with one_blas_thread():
         estimates = engine.advance(new.times, values, results, until)

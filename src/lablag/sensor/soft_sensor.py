@@ -92,7 +92,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     keep_when : str or list, optional
         Use only steps where a condition holds, such as 'feed > 80'.
     batch : str, optional
-        The column that names each row's batch.
+        The column that names each row's batch. If batches overlap, the column `batch` names it.
     batch_table : path or DataFrame, optional
         A table of batches: each one's name, start and end, and any initial conditions.
     batch_when : str or list, optional
@@ -365,8 +365,8 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         tags = {tag.name: tag.unit for tag in self.fitted.engine.inputs.tags if tag.unit}
         return tags | self.fitted.conventions.get("units", {})
 
-    def read(self, process: Source | None, lab: Source | None) -> Sources:
-        """Read new tables as those of the fit were read. `predict` and its like call this."""
+    def read(self, process: Source | None, lab: Source | None, *, parallel: bool = False) -> Sources:
+        """Read new tables as those of the fit were read. New batches may overlap only if `parallel` is set."""
         fitted, engine = self.fitted, self.fitted.engine
         conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
         resume = Resume(
@@ -374,7 +374,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         )
         sources = read_sources(process, lab, self.settings, conventions, resume)
         self.reading_notes = sources.notes
-        return sources
+        return sources if parallel else sources.on_one_unit(engine.clock)
 
     def predict(
         self,
@@ -422,7 +422,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
                 {"target": settings.target, "grades": settings.grades, "specification": specification}
             )
             settings = settings.model_copy(update={"specification": given.specification})
-        sources = self.read(process, lab)
+        sources = self.read(process, lab, parallel=True)
         return replay(self.fitted.moving_copy(), sources, settings, None)
 
     def update(

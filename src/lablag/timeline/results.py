@@ -39,6 +39,10 @@ class LabResults(Stored, type_id="lab-results"):
             np.concatenate([self.values, other.values]),
         )
 
+    def shifted(self, by: int) -> Self:
+        """Move every sample time and report time later by some nanoseconds."""
+        return type(self)(self.sampled + by, self.reported + by, self.values)
+
     def in_report_order(self) -> Self:
         """Sort by report time and then by sample time. Ties keep the order in which they were given."""
         return self[np.lexsort((self.sampled, self.reported))]

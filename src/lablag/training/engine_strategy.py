@@ -12,6 +12,7 @@ from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.options.settings import Settings
 from lablag.preprocessing.faults import FaultCounts
+from lablag.preprocessing.preparation import TrainingData
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
@@ -59,6 +60,7 @@ class EngineStrategy(Strategy[TrainedEngine, Fold]):
     results: dict[str, LabResults]
     settings: Settings
     with_baseline: bool
+    parallel: Sequence[TrainingData] = ()  # other lanes of batches, which are learned from and not run through
 
     baseline: ClassVar[str]  # the name of the model that runs beside the engine
     has_feedback: ClassVar[bool]  # whether measurements reach the engine, whose estimates then rest on earlier folds

@@ -25,6 +25,7 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import count_after, cuts_between_batches, forward_cuts, nearest_cut
 from lablag.timeline.steps import Sampling, covered
+from lablag.training.batches.parallel import with_parallel_batches
 from lablag.training.engine_strategy import EngineStrategy, TrainedEngine
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
@@ -114,7 +115,12 @@ class LabStrategy(EngineStrategy):
 
     def train(self, until: int, *, final: bool) -> TrainedEngine:
         own = [replace(job, events=events) for job, events in zip(self._jobs, self.results.values(), strict=False)]
-        return train_engine(self.steps, self.sampling, own if final else self._jobs, until, final=final)
+        steps, jobs = self.steps, own if final else self._jobs
+        if self.parallel:
+            events = {job.target: job.events for job in jobs}
+            steps, events = with_parallel_batches(steps, events, self.parallel, str(self.settings.batch), until)
+            jobs = [replace(job, events=events[job.target]) for job in jobs]
+        return train_engine(steps, self.sampling, jobs, until, final=final)
 
     def calibrate(self, model: TrainedEngine) -> TrainedEngine:
         """Take the errors on the training results from earlier folds, never from the models just fitted to them."""

@@ -14,6 +14,7 @@ from lablag.engine.target import Target
 from lablag.live.lab.results import as_number
 from lablag.options.settings import Settings, nanoseconds
 from lablag.readers import Reader
+from lablag.readers.batches.finding import BatchFinder
 from lablag.readers.batches.results import UNKNOWN_BATCHES
 from lablag.readers.conventions import Conventions
 from lablag.readers.lab.results import LabTable
@@ -73,7 +74,7 @@ def readable_results(
             conventions,
             Resume(0, None, fitted.zone),
             left_out=left_out,
-            batch_log=batches or BatchLog(),
+            batches=BatchFinder(batches or BatchLog()),
         )
         is_late = settings.stamped_at == "report"
         return reader.read(None, table).lab_table(

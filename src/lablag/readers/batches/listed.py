@@ -42,16 +42,17 @@ class BatchList:
     tags: list[Tag] = field(default_factory=list)
     values: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (batches, tags)
     units: list[str] = field(default_factory=list)  # in the table's column of units, if one is chosen
+    source: str = "The process files"
 
     @classmethod
     def of_files(cls, spans: list[tuple[str, int, int]]) -> Self:
         """List each file's name, first time and last time as a batch."""
         starts, ends = np.array([span[1:] for span in spans], np.int64).reshape(-1, 2).T
-        return cls([span[0] for span in spans], starts, ends).checked("The process files")
+        return cls([span[0] for span in spans], starts, ends).checked()
 
-    def checked(self, source: str) -> Self:
+    def checked(self) -> Self:
         """Refuse a name that comes twice, a batch that ends before it starts, and batches that overlap."""
-        names, starts, ends = self.names, self.starts, self.ends
+        names, starts, ends, source = self.names, self.starts, self.ends, self.source
         for name in pd.Index(names)[pd.Index(names).duplicated()]:
             raise InputError(f"{source}: two batches are called {name!r}. Give each a name of its own.")
         if starts is not None and ends is not None:
@@ -127,7 +128,7 @@ def read_batch_table(given: str | dict[str, Any], context: ReadingContext, zone:
     segment = table.segment([column_tag(table, at, None, lone=False) for at in columns], columns, rows)
     settle_kinds([segment], {}, context.options)
     if not (start and end):
-        return BatchList(names, None, None, segment.tags, segment.values, export.units).checked(export.source)
+        return BatchList(names, None, None, segment.tags, segment.values, export.units, export.source)
     parsed = [read_time_column(table, one, rows, blanks=one is end) for one in (start, end)]
     [order] = settle_orders([export], [parsed], context)
     starts, ends = (
@@ -135,7 +136,7 @@ def read_batch_table(given: str | dict[str, Any], context: ReadingContext, zone:
     )
     check_same_clock({"the process files": zone, export.source: starts.zone})
     last = np.where(ends.times == BLANK, _OPEN, ends.times)
-    return BatchList(names, starts.times, last, segment.tags, segment.values, export.units).checked(export.source)
+    return BatchList(names, starts.times, last, segment.tags, segment.values, export.units, export.source)
 
 
 def _start_and_end(table: TableBody) -> tuple[TimeColumn | None, TimeColumn | None]:

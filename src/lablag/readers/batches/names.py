@@ -1,4 +1,4 @@
-"""Find each row's batch in the process files, and refuse batches that run at the same time."""
+"""Find each row's batch in the process files, and refuse an overlap that cannot be sorted out."""
 
 from pathlib import PurePath
 
@@ -18,11 +18,10 @@ _LARGEST_NUMBER = 1e15  # of which every digit is kept
 
 
 def overlap_error(where: str, one: str, other: str) -> InputError:
-    """Make the error for two batches that run at the same time."""
+    """Make the error for two batches that run at the same time, and cannot be told apart."""
     return InputError(
-        f"{where}: the batches {one!r} and {other!r} overlap, and a sensor follows one batch at a time. If they ran "
-        "on parallel units, fit a sensor to each: give only that unit's files, or choose its rows with --unit "
-        "COLUMN=VALUE. Otherwise correct the names or times."
+        f"{where}: the batches {one!r} and {other!r} overlap. If they ran on parallel units, name the batch in every "
+        "row, or choose one unit's rows with --unit COLUMN=VALUE. Otherwise correct the names or times."
     )
 
 
@@ -91,26 +90,31 @@ def _check_one_at_a_time(segments: list[Segment], pieces: list[tuple[Segment, in
     ):
         raise InputError(
             f"{source}: the rows of the batch {levels[pauses.argmax()]!r} take turns with rows of no batch, as those "
-            "of parallel units do. Fit a sensor to each unit, and choose its rows with --unit COLUMN=VALUE."
+            "of parallel units do. Leave out the rows of idle units, or choose one with --unit COLUMN=VALUE."
         )
     for first in firsts[1:][named[firsts[1:]] == named[firsts[1:] - 1]]:
         for segment, column in pieces:
             segment.values[(segment.times == named[first]) & (segment.values[:, column] == names[first - 1])] = np.nan
 
 
-def file_spans(segments: list[Segment], column: str) -> list[tuple[str, int, int]]:
-    """List the name, the first time and the last time of each file or sheet. A DataFrame is named for its start."""
+def file_names(segments: list[Segment], column: str) -> list[str | None]:
+    """Name each segment's batch after its file or sheet, or a DataFrame's after its start, unless its rows do."""
     named = {one.source for one, _ in by_tag(segments).get(column, [])}  # as a journal's rows are
-    files: dict[str | int, list[Segment]] = {}
-    for place, segment in enumerate(segments):
-        if len(segment) and segment.source not in named:
-            files.setdefault(place if segment.source == "the process table" else segment.source, []).append(segment)
-    spans = []
-    for source, own in files.items():
-        first, last = distinct_times(own)[[0, -1]].tolist()
-        if isinstance(source, int):
-            name = format_time(first, own[0].zone)
-        else:
-            name = own[0].sheet if own[0].workbook else PurePath(source.removesuffix(".gz")).stem
-        spans.append((name, first, last))
-    return spans
+
+    def name(segment: Segment) -> str:
+        if segment.source == "the process table":
+            return format_time(segment.times.min(), segment.zone)
+        return segment.sheet if segment.workbook else PurePath(segment.source.removesuffix(".gz")).stem
+
+    return [name(one) if len(one) and one.source not in named else None for one in segments]
+
+
+def file_spans(segments: list[Segment], column: str) -> list[tuple[str, int, int]]:
+    """List the name, the first time and the last time of each file, sheet or DataFrame."""
+    files: dict[tuple[str, str | int], list[Segment]] = {}
+    for place, (segment, name) in enumerate(zip(segments, file_names(segments, column), strict=True)):
+        if name is not None:
+            origin = place if segment.source == "the process table" else segment.source
+            files.setdefault((name, origin), []).append(segment)
+    stamps = [(name, distinct_times(own)) for (name, _), own in files.items()]
+    return [(name, int(times[0]), int(times[-1])) for name, times in stamps]

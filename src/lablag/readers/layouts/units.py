@@ -19,10 +19,14 @@ def rows_of_unit(table: TableBody, rows: Ints, columns: list[int]) -> tuple[Ints
     if (column := named_column(table, columns, [name_key(name)], name)) is None:
         return rows, columns
     cells = table.cells(column, rows)
-    if not (filled := cells.filled | ~np.any([table.cells(at).filled[rows] for at in columns], axis=0)).all():
+    is_batch, filled = name == table.context.options.batch_column, cells.filled
+    if not (is_batch or (filled := filled | ~np.any([table.cells(at).filled[rows] for at in columns], axis=0)).all()):
         raise InputError(f"{table.place(rows[filled.argmin()])}: {name!r} is empty. Give the row its unit.")
     table.export.units = [*table.export.units, *filter(None, cells.labels()[1])]
-    return rows[cells.where(lambda text: grade_key(text) == grade_key(value))], [at for at in columns if at != column]
+    # A sensor that has learned from several units may read their column as a tag.
+    if not (is_batch or (table.context.conventions.lanes and not table.export.is_lab)):
+        columns = [at for at in columns if at != column]
+    return rows[cells.where(lambda text: grade_key(text) == grade_key(value))], columns
 
 
 def check_unit(unit: str, seen: list[str], source: str) -> None:
