@@ -13,11 +13,11 @@ from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.formulas import Expression, Formula, Operation
-from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag, label, new_level
+from lablag.timeline.readings import PRESENT_BATCH, UNKNOWN_LEVEL, Readings, Tag, label, new_level
 
 AGE = "batch age"
 # The one level of a batch's tag. Each name is then a new level, whose code is the same in a file and in service.
-BATCH_LEVELS = ("(the present batch)",)
+BATCH_LEVELS = (PRESENT_BATCH,)
 _NAMED_THROUGHOUT = 0.9  # of the rows after one with a name
 IDLE_WORD = "idle"
 IDLE = new_level(IDLE_WORD)

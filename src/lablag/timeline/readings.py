@@ -14,6 +14,7 @@ from lablag.storage.stored import Stored
 
 MOST_LEVELS = 20
 UNKNOWN_LEVEL = -1.0  # the codes of levels that a sensor does not know are this or below
+PRESENT_BATCH = "(the present batch)"  # the one level of a tag that names batches
 _CODED = "level #"
 EMPTY, CONSTANT = "it is empty", "it is constant"
 
@@ -92,9 +93,11 @@ class Readings:
         if absent := [name for name in wanted if name not in present]:
             unexpected = sorted(present - set(wanted))
             hint = f" {suggest(absent[0], unexpected)}" if unexpected else ""
+            remedy = "Export it too, or add it as an empty column to run without it."
+            for tag in (one for one in tags if PRESENT_BATCH in one.levels and one.name in absent):
+                remedy = f"Export {tag.name!r} too: it names the batches, and there is no estimate without it."
             raise InputError(
-                f"{self.source}: the sensor needs {listed(absent)}, but there is no such column.{hint} "
-                "Export it too, or add it as an empty column to run without it."
+                f"{self.source}: the sensor needs {listed(absent)}, but there is no such column.{hint} {remedy}"
             )
         chosen = self.only(wanted)
         recoded = [column for column, tag in enumerate(tags) if tag.levels != chosen.tags[column].levels]
