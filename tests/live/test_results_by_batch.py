@@ -54,6 +54,16 @@ def test_a_message_names_a_batch_that_has_ended(service):
         post(service)
 
 
+def test_a_row_with_a_wrong_name_does_not_split_a_batch(service):
+    process = PROCESS[CUT + STEP : TABLE.start[11] + HOUR].astype(object).where(PROCESS.notna(), None)
+    process.loc[TABLE.end[10] - 4 * STEP, "batch"] = "B1l"
+    service.post(rows(process), [])
+    post(service, batch="B11")
+    assert samples(service) == [TABLE.end[10]]
+    with pytest.raises(InputError, match="no readings of the batch"):
+        post(service, batch="B1l")
+
+
 def test_a_file_waits_for_its_batch_to_end(service, tmp_path):
     (tmp_path / "lab" / "export.csv").write_text("batch,titre\nB11,9.5\n")
     folder = LabFolder(tmp_path / "lab", "y", service.lab, service.links)

@@ -4,7 +4,8 @@ from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,9 @@ from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.status import Reason, reasons_in_words
 from lablag.engine.target import Target
 from lablag.engine.trials import OverrideTrials
+from lablag.engine.trust.usual_width import DeviationsByAge
 from lablag.preprocessing.channels import rows_by_pattern
-from lablag.preprocessing.inputs import InputPipeline, PreparedSteps
+from lablag.preprocessing.inputs import InputPipeline, PreparedSteps, Resumption
 from lablag.preprocessing.monitoring.monitor import Repair
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.conditions import RunConditions
@@ -28,6 +30,7 @@ from lablag.timeline.readings import Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Resampler
 from lablag.timeline.windows import History
+lazy from lablag.engine.forecasting.batch_end import EndForecaster
 
 HORIZON_STEPS = 20_000  # how far back a result can still be corrected
 _BLOCK_CELLS = 50_000  # steps x channels at a time, which bounds the memory that windows take
@@ -35,7 +38,7 @@ _FORGET_EVERY = 64  # steps
 
 
 @dataclass
-class Engine(Stored, type_id="engine", version=2):
+class Engine(Stored, type_id="engine", version=3):
     """Turns readings and lab results into estimates, with one input pipeline and one estimator for each target."""
 
     inputs: InputPipeline
@@ -47,6 +50,7 @@ class Engine(Stored, type_id="engine", version=2):
     trials: OverrideTrials = field(default_factory=lambda: OverrideTrials.start(0), metadata=STATE)
     fusions: list[Fusion] = field(default_factory=list)  # for each target that has sisters or an analyzer
     forecasters: list[TargetForecaster] = field(default_factory=list)  # one for each target, if it gives forecasts
+    by_age: list[DeviationsByAge] = field(default_factory=list, metadata=STATE)  # for each target of a batch sensor
 
     def __post_init__(self) -> None:
         if not len(self.trials.began):
@@ -134,8 +138,12 @@ class Engine(Stored, type_id="engine", version=2):
         for estimator, events in zip(self.estimators, results, strict=False):
             self.accept(estimator.target.name, events)
         size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
-        for start in range(0, len(times), size):
-            steps, repairs = self.inputs.push(times[start : start + size], readings[start : start + size])
+        for start, stop in pairwise(
+            sorted({*range(0, len(times), size), *self.inputs.comebacks(readings), len(times)})
+        ):
+            if resumption := self.inputs.resume_batch(readings[start]):
+                self._resume(resumption)
+            steps, repairs = self.inputs.push(times[start:stop], readings[start:stop])
             self._work_through(steps, repairs, runs)
             if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
@@ -182,7 +190,8 @@ class Engine(Stored, type_id="engine", version=2):
         for place, estimator in enumerate(estimators):
             blend = self._refined(place, steps.times, blends[place])
             estimator.record_given(steps.times, blend.estimate)
-            estimates.append(publish(estimator, history, steps, blend, self._forecast(place, blend)))
+            by_age = self.by_age[place] if self.by_age else None
+            estimates.append(publish(estimator, history, steps, blend, self._forecast(place, blend), by_age))
         self._forget_results(changed)
         return estimates
 
@@ -236,6 +245,21 @@ class Engine(Stored, type_id="engine", version=2):
             for estimator in self.estimators:
                 estimator.reenter(history, int(history.times[rows.start]))
 
+    def _resume(self, resumption: Resumption) -> None:
+        """Mend the newest steps, whose batch name was wrong, and learn again from the results sampled in them."""
+        history, since = self.history, int(resumption.times[0])
+        history.replace_starts(since, resumption.starts)
+        history.rewrite(slice(len(history) - len(resumption.times), None), resumption.channels, resumption.values)
+        for estimator in self.estimators:
+            for member in estimator.members:
+                member.follow_batches(cast(Times, history.starts))
+            estimator.reenter(history, since)
+        for record in self.by_age:
+            record.forget_since(since)
+        for forecaster in self.forecasters:
+            if isinstance(forecaster, EndForecaster) and (batches := forecaster.batches):
+                forecaster.batches = batches[batches.starts < since] or None
+
     def blank(self, times: Times, reason: Reason) -> list[Estimates]:
         """Give, for each target, steps that are bad and have no estimate."""
         return [
@@ -282,6 +306,8 @@ class Engine(Stored, type_id="engine", version=2):
 
     def limit_memory(self) -> None:
         """From now on, keep only what events within the horizon can need. During training, everything is kept."""
+        if self.history.starts is not None:
+            self.by_age = [DeviationsByAge.of(estimator, self.history) for estimator in self.estimators]
         for estimator in self.estimators:
             estimator.horizon_steps = HORIZON_STEPS
         self._forget_results(self.estimators)

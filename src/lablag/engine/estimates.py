@@ -14,6 +14,7 @@ from lablag.engine.forecasting.forecaster import Forecast
 from lablag.engine.status import Reason, Status, status_of
 from lablag.engine.trust import familiarity, outliers
 from lablag.engine.trust.doubts import FAILED_LIMIT, JudgedEstimates, doubts
+from lablag.engine.trust.usual_width import DeviationsByAge
 from lablag.preprocessing.inputs import PreparedSteps
 from lablag.timeline.windows import History
 
@@ -59,11 +60,17 @@ class Estimates:
 
 
 def publish(
-    estimator: TargetEstimator, history: History, steps: PreparedSteps, blend: Blend, forecast: Forecast | None = None
+    estimator: TargetEstimator,
+    history: History,
+    steps: PreparedSteps,
+    blend: Blend,
+    forecast: Forecast | None = None,
+    by_age: DeviationsByAge | None = None,
 ) -> Estimates:
     """Give a blend of the newest `steps` its interval and status, and put it and any forecast in the target's units."""
     feedback, target, times, states = estimator.feedback, estimator.target, steps.times, blend.states
-    process = familiarity.process_states(history, np.arange(len(history) - len(times), len(history)))
+    places = np.arange(len(history) - len(times), len(history))
+    process = familiarity.process_states(history, places)
     excess, is_far = familiarity.excess(feedback, process, states)
     weights = feedback.weights[states]
     earlier: Floats = np.zeros(len(times))
@@ -74,8 +81,9 @@ def publish(
     own = blend.deviation**2 * blend.share_left
     widening = from_inputs * intervals.normal_multiple(target.coverage) ** 2
     half_width = np.sqrt(own * feedback.multiple[states] ** 2 + widening)
+    usual = by_age.advance(estimator, history, places, blend.deviation) if by_age else 0.0
     answer = JudgedEstimates(
-        blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far
+        blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far, usual
     )
     reasons, faults = doubts(answer, steps, feedback, target)
     if estimator.earlier_faults:

@@ -45,10 +45,12 @@ class Reason(IntFlag):
     HELD_TOO_LONG = auto()
     NO_BATCH = auto()
     UNTESTED_AGE = auto()
+    UNSEEN_START = auto()
 
 
 _WORDS = {
     Reason.NO_BATCH: "no batch is running",
+    Reason.UNSEEN_START: "the start of the batch was not seen",
     Reason.UNTESTED_AGE: "no batch has had a lab result this early",
     Reason.WARMING_UP: "warming up after a gap",
     Reason.EARLIER_FAULT: "an input was in doubt one dead time ago",

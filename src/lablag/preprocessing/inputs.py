@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.channels import Channels
 from lablag.preprocessing.checks import CheckedReadings, InputChecks, carried_forward, latest_flagged
 from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_failed
+from lablag.preprocessing.first_readings import PLAUSIBLE, UNSEEN_START, FirstReadings
 from lablag.preprocessing.monitoring.hindsight import restore_true_moves
 from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
 from lablag.preprocessing.shutdowns import running
@@ -23,10 +24,12 @@ from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.batches import BatchClock, BatchSteps, RunningTotal, constant_in_batches
 from lablag.timeline.clock import format_time
+from lablag.timeline.dynamics import EarlierValues
 from lablag.timeline.formulas import Formula, FormulaMemory
 from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
+from lablag.timeline.stray_names import MOST_STRAY_STEPS, StrayNames
 from lablag.timeline.windows import History
 
 WARM_UP_STEPS, LONGEST_HOLD_STEPS = 8, 12
@@ -51,6 +54,7 @@ class PreparedSteps:
     held_too_long: Flags  # (steps, channels): a compact sensor has long had only its last good reading
     begins_batch: Flags
     between_batches: Flags
+    unseen_start: Flags  # the batch seems to have begun at another time than its age says
     channel_tags: Ints  # (channels,)
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
@@ -58,8 +62,17 @@ class PreparedSteps:
         return PreparedSteps(*(one[rows] for one in columns), channel_tags)  # type: ignore[call-arg]
 
 
+class Resumption(NamedTuple):
+    """What the newest steps should have been, had they not had a wrong batch name."""
+
+    times: Times
+    starts: Times  # of any batch that did begin among them
+    channels: Flags  # those of the age and the totals
+    values: Floats  # (steps, those channels)
+
+
 @dataclass
-class InputPipeline(Stored, type_id="input-pipeline", version=2):
+class InputPipeline(Stored, type_id="input-pipeline", version=3):
     """Validates readings, adds the derived tags, scales them, and imputes those that have failed."""
 
     measured: tuple[Tag, ...]
@@ -79,6 +92,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
     new_levels: Ints | None = field(default=None, metadata=STATE)
     formula_memory: FormulaMemory = field(default_factory=dict, metadata=STATE)
     batches: BatchClock | None = None
+    first_readings: FirstReadings | None = None
+    stray_names: StrayNames | None = None  # None unless a column names the batches
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
@@ -101,7 +116,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         Limits and scales are learned outside shutdowns, which the lab's sample times tell from a low rate of work.
         The `results` of each target tell true moves from faults. `stepped` is as for `InputChecks.learn`.
         """
-        clock, batches = None, None
+        clock, batches, as_sent = None, None, steps
         if settings.batch:  # a batch's own start and end look like a shutdown
             clock = BatchClock.of(steps, settings.batch, sampling.period)
             batches, values = clock.push(steps.times, steps.values)
@@ -170,6 +185,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
         values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
         working, faults = inputs._working(checked, batches), checked.faults
+        if batches:
+            inputs._learn_starts(as_sent, checked, values, batches, working)
         del checked, blocks  # they are several times the size of the history
         inputs.mend_all(values, repairs)
         history = History.of(sampling, steps.times, values, working)
@@ -178,6 +195,67 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         if results and monitor and (as_read := inputs._as_read_in_training(steps, faults)):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
+
+    def _learn_starts(
+        self, steps: Readings, checked: CheckedReadings, values: Floats, batches: BatchSteps, working: Flags
+    ) -> None:
+        """Learn from the training steps what a start looks like, and for how long a name may be wrong."""
+        is_reading = self.channels.tag < len(self.measured)
+        self.first_readings = FirstReadings.learn(values, is_reading, batches, working, self.sampling.gap)
+        if self.batches and self.batches.column is not None:
+            # Short batches that take turns with two names are no strays.
+            most = min(MOST_STRAY_STEPS, int(batches.is_running.sum() // (2 * max(batches.is_first.sum(), 1))))
+            self.stray_names = StrayNames.start(most, len(self.measured), len(self._totals))
+        readings = steps.only([tag.name for tag in self.measured]).values
+        self._follow_starts(steps.times, readings, checked, values, batches, working)
+
+    def _follow_starts(
+        self,
+        times: Times,
+        readings: Floats,
+        checked: CheckedReadings,
+        values: Floats,
+        batches: BatchSteps | None,
+        working: Flags,
+    ) -> Ints:
+        """Judge the start of each step's batch, and remember the last steps in case their name is wrong."""
+        if not (batches and self.batches and self.first_readings):
+            return np.full(len(times), PLAUSIBLE)
+        as_read = np.where(has_failed(checked.faults)[:, self.channels.tag], np.nan, values)
+        verdicts = self.first_readings.push(times, as_read, batches, working, ~np.isnan(readings).all(axis=1))
+        if self.stray_names:
+            held, totals = checked.last_good[:, : len(self.measured)], checked.last_good[:, list(self._totals)]
+            self.stray_names.keep(times, readings[:, self.batches.column], batches.is_running, verdicts, held, totals)
+        return verdicts
+
+    @cached_property
+    def _totals(self) -> dict[int, RunningTotal]:
+        """The batch's age and its totals, by their place among the tags."""
+        return {at: one for at, one in enumerate(self.formulas, len(self.measured)) if isinstance(one, RunningTotal)}
+
+    def comebacks(self, readings: Floats) -> list[int]:
+        """List the rows of the next `readings` at which a batch's name may come back. Each must begin a block."""
+        if not (self.stray_names and self.batches and len(readings)):
+            return []
+        return self.stray_names.comebacks(readings[:, self.batches.column])
+
+    def resume_batch(self, reading: Floats) -> Resumption | None:
+        """Go on with an earlier batch, if the next step's `reading` names it again after a few with a wrong name."""
+        strays, clock = self.stray_names, self.batches
+        if not (strays and clock and self.first_readings):
+            return None
+        if not (recount := strays.take_back(float(reading[clock.column]), clock)):
+            return None
+        steps, (rows, batches, self.first_readings.verdict) = strays.steps, recount
+        times, before = steps.times[rows].copy(), slice(rows.start - 1, rows.start)
+        columns = dict(zip((tag.name for tag in self.measured), steps.readings[rows].T, strict=True))
+        for total, kept in zip(self._totals.values(), steps.totals.T, strict=True):
+            self.formula_memory[total.memory_key(0)] = EarlierValues(steps.times[before], kept[before])
+            counted = batches.is_first, batches.elapsed
+            kept[rows] = total.evaluate(columns, times, self.formula_memory, batches=counted)
+        tags, own = np.zeros((len(times), len(self.tags))), np.isin(self.channels.tag, list(self._totals))
+        tags[:, list(self._totals)] = steps.totals[rows]
+        return Resumption(times, times[batches.is_first], own, self.channels.scaled(tags)[:, own])
 
     def restarted(self, time: int, settings: Settings, zone: str | None) -> Self:
         """Give a copy that has seen no reading, to go through the training period again from `time`."""
@@ -200,6 +278,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
             new_levels=None if self.new_levels is None else np.zeros_like(self.new_levels),
             formula_memory={},
             batches=self.batches and self.batches.restarted(),
+            first_readings=self.first_readings and self.first_readings.restarted(),
+            stray_names=self.stray_names and self.stray_names.restarted(),
         )
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
@@ -225,6 +305,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
 
     def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
+        as_sent = readings
         batches, readings = self.batches.push(times, readings) if self.batches else (None, readings)
         readings, new_levels = self._without_new_levels(self.preprocessed(readings))
         checked = self.checks[0].push(times, readings, batches.is_first if batches else None)
@@ -248,8 +329,10 @@ class InputPipeline(Stored, type_id="input-pipeline", version=2):
         working, never = self._working(checked, batches), np.zeros(len(times), bool)
         begins, is_idle = (batches.is_first, ~batches.is_running) if batches else (never, never)
         warming_up, held = self._warming_up(times, working, begins), self._held_too_long(checked)
+        verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
+        in_batch = begins, is_idle, (verdicts == UNSEEN_START) & ~is_idle
         steps = PreparedSteps(
-            times, values, *doubts, *health, working, warming_up, new_levels, held, begins, is_idle, channels.tag
+            times, values, *doubts, *health, working, warming_up, new_levels, held, *in_batch, channels.tag
         )
         return steps, repairs
 

@@ -18,8 +18,10 @@ def _backtest_with_ranges(fields: Fields) -> Fields:
 MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("energy-record", 1): lambda fields: fields | {"means": {}},
     ("engine", 1): lambda fields: fields | {"forecasters": []},
+    ("engine", 2): lambda fields: fields | {"by_age": []},
     ("history", 1): lambda fields: fields | {"starts": None},
     ("input-pipeline", 1): lambda fields: fields | {"batches": None},
+    ("input-pipeline", 2): lambda fields: fields | {"first_readings": None, "stray_names": None},
     ("resampler", 1): lambda fields: fields | {"batch_column": None, "batch": 0.0},
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
     ("sensor", 2): lambda fields: fields | {"envelopes": []},

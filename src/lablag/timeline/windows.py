@@ -98,6 +98,11 @@ class History(Stored, type_id="history", version=2):
         """Take note of the first steps of more batches."""
         self.starts = starts if self.starts is None else np.append(self.starts, starts)[-_MOST_BATCHES:]
 
+    def replace_starts(self, since: int, starts: Times) -> None:
+        """Put these starts in the place of those from a time on."""
+        if self.starts is not None:
+            self.starts = np.append(self.starts[self.starts < since], starts)
+
     def last_working(self, starts: Times) -> Times:
         """Give the last working step before each next one of these batches' starts, or its own start if later."""
         working = np.append(starts[0], self.times[self.steps.working])

@@ -32,6 +32,7 @@ class JudgedEstimates:
     states: Ints  # rows of the feedback
     excess: Floats  # (steps, channels): how far each lies outside the familiar region
     is_far: Flags  # many lie far outside it
+    usual_at_age: Floats | float  # the deviation that earlier batches had at that age, or 0
 
 
 def doubts(answer: JudgedEstimates, steps: PreparedSteps, feedback: FeedbackState, target: Target) -> tuple[Ints, Ints]:
@@ -55,13 +56,14 @@ def doubts(answer: JudgedEstimates, steps: PreparedSteps, feedback: FeedbackStat
         Reason.TAG_FAULT: has_fault | is_unfamiliar,
         Reason.MOST_TAGS_FAILED: ~steps.working & ~steps.between_batches,
         Reason.NO_BATCH: steps.between_batches,
+        Reason.UNSEEN_START: steps.unseen_start,
         Reason.HELD_TOO_LONG: is_held,
         Reason.WARMING_UP: steps.warming_up & (answer.gap_error > GAP_LIMIT * answer.deviation),
         Reason.LAB_OVERDUE: steps.times - feedback.newest[states] > target.overdue_after,
         Reason.RESULT_DISTRUSTED: feedback.outlier[states] & (run < 2),
         Reason.UNCONFIRMED_SHIFT: run >= 2,
         Reason.IMPLAUSIBLE: _is_implausible(answer, feedback, target),
-        Reason.WIDE_INTERVAL: (answer.deviation > WIDE * usual) & (usual > 0),
+        Reason.WIDE_INTERVAL: (answer.deviation > WIDE * np.maximum(usual, answer.usual_at_age)) & (usual > 0),
         Reason.NO_NUMBER: ~np.isfinite(answer.estimate + answer.half_width),
     }
     return np.array(list(causes)) @ list(causes.values()), faults

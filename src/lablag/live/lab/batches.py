@@ -12,6 +12,7 @@ from lablag.readers.text.values import read_number
 from lablag.readers.timestamps.dates import BLANK
 from lablag.timeline.batch_log import BatchLog
 from lablag.timeline.readings import label
+from lablag.timeline.stray_names import without_stray_names
 
 
 def batch_log(runner: Runner, journal: Journal) -> BatchLog | None:
@@ -21,9 +22,12 @@ def batch_log(runner: Runner, journal: Journal) -> BatchLog | None:
     log = BatchLog.from_plain(runner.sensor.fitted.conventions.get("batches", {}))
     seen = log.times <= runner.engine.clock
     log = replace(log, times=log.times[seen] - runner.shift, codes=log.codes[seen])
+    longest = strays.most * runner.engine.period if (strays := runner.engine.inputs.stray_names) else 0
     for table in journal.steps(runner.name, most=HORIZON_STEPS):
         if column in table.names:
-            log = log.extended(table.times, table.only([column]).values[:, 0])
+            log = log.extended(
+                table.times, without_stray_names(table.times, table.only([column]).values[:, 0], longest)
+            )
     return log
 
 
