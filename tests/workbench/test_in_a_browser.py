@@ -323,6 +323,8 @@ def test_batches_from_data_to_deploy(browser, tmp_path):
         expect(page.locator("#verdict")).to_contain_text("Batch PLS", timeout=LONG)
         expect(page.locator("#what-if")).to_contain_text("would move by", timeout=LONG)
         expect(page.locator("#what-if option")).to_have_text(["feed", "jacket"])
+        step = page.locator("#what-if").get_by_label("Step", exact=True)
+        assert float(step.input_value()) == pytest.approx(kettle(24)[0].feed.std(), abs=0.1)
         looks_right(page)
         go(page, "Deploy")
         expect(page.locator("#code")).to_contain_text("does not follow batches")

@@ -81,22 +81,24 @@ function Move({ run, target, tag, usual }: { run: number; target: string; tag: s
 export function WhatIf({ run, target, summary }: { run: Run; target: string; summary: Summary }) {
   const responses = summary.targets[target]!.responses.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   const derived = asTable(run.values.derived);
-  const measured = useBench().data?.tags.map((tag) => tag.name);
+  const { path, data } = useBench();
+  const measured = data?.tags.map((tag) => tag.name);
   // A batch's name, age and totals are nothing that an operator can move.
   const isOfBatch = (tag: string) => !!run.values.batch && (tag === run.values.batch || !measured?.includes(tag));
   const among = [...new Set([...responses.map((one) => one.tag), ...summary.tags])].filter(
     (tag) => !derived.has(tag) && !isOfBatch(tag),
   );
   const [tag, setTag] = useState(among[0] ?? "");
-  const { gain = 0, effect = 0 } = responses.find((one) => one.tag === tag) ?? {};
-  const usual = Number((Math.abs(effect / gain) || 1).toPrecision(1));
+  const spreads = useFetched(() => get<Record<string, number>>(path(`runs/${run.number}/spreads`)), [run.number]);
+  const usual = Number((spreads.value?.[tag] || 1).toPrecision(1));
   return (
     <section id="what-if">
       <div class="row spread">
         <h2>What if it moved</h2>
         <Choice label="Tag" value={tag} among={among} onPick={setTag} />
       </div>
-      <Move key={tag} run={run.number} target={target} tag={tag} usual={usual} />
+      <Fault text={spreads.fault?.message} />
+      {spreads.value && <Move key={tag} run={run.number} target={target} tag={tag} usual={usual} />}
     </section>
   );
 }

@@ -132,6 +132,15 @@ def get_explanation(project: OpenProject, draft: NamedDraft, run: NamedRun, targ
     return reply(project, found)
 
 
+@router.get("/runs/{number}/spreads")
+def get_spreads(project: OpenProject, run: NamedRun) -> Response:
+    """Give each numeric tag's robust standard deviation in training, which is a fair size for a step in it."""
+    with project.using_sensors:
+        inputs = run.sensor().fitted.engine.inputs
+    scales = zip((inputs.tags[place] for place in inputs.channels.tag), inputs.channels.scale.tolist(), strict=True)
+    return reply(project, {tag.name: scale for tag, scale in scales if not tag.levels})
+
+
 @router.get("/runs/{number}/what-if")
 def get_what_if(
     project: OpenProject, run: NamedRun, target: str, tag: str, by: float | None = None, level: str | None = None
