@@ -172,6 +172,8 @@ class Engine(Stored, type_id="engine", version=3):
             part = trials.applied(steps if stop - start == count else steps[start:stop])
             trials.keep(part.times, part.as_read)
             history.append(part.times, part.values, part.working)
+            if part.refused.size:
+                history.keep_refused(part.times, part.refused)
             if part.begins_batch.any():
                 history.begin_batches(part.times[part.begins_batch])
             self.clock, start = int(part.times[-1]), stop
@@ -307,7 +309,10 @@ class Engine(Stored, type_id="engine", version=3):
     def limit_memory(self) -> None:
         """From now on, keep only what events within the horizon can need. During training, everything is kept."""
         if self.history.starts is not None:
-            self.by_age = [DeviationsByAge.of(estimator, self.history) for estimator in self.estimators]
+            self.by_age = [
+                DeviationsByAge.of(one.feedback, one.target.coverage, self.history, one.blend_at)
+                for one in self.estimators
+            ]
         for estimator in self.estimators:
             estimator.horizon_steps = HORIZON_STEPS
         self._forget_results(self.estimators)

@@ -81,7 +81,7 @@ def publish(
     own = blend.deviation**2 * blend.share_left
     widening = from_inputs * intervals.normal_multiple(target.coverage) ** 2
     half_width = np.sqrt(own * feedback.multiple[states] ** 2 + widening)
-    usual = by_age.advance(estimator, history, places, blend.deviation) if by_age else 0.0
+    usual = by_age.advance(feedback, history, places, blend.deviation) if by_age else 0.0
     answer = JudgedEstimates(
         blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far, usual
     )

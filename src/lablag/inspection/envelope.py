@@ -53,7 +53,7 @@ class AgeGrid(NamedTuple):
         if len(rows):
             places = (history.times[rows] - start) // self.width
             sums = np.zeros((self.spans, len(channels)))
-            np.add.at(sums, places, scales.unscaled(history.steps.values[rows])[:, channels])
+            np.add.at(sums, places, scales.unscaled(history.as_read(rows))[:, channels])
             counts = np.bincount(places, minlength=self.spans)
             counts[(history.times[rows[-1]] + history.sampling.period - start) // self.width :] = 0
             np.divide(sums.T, counts, out=course[1:], where=counts > 0)

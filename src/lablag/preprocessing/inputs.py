@@ -55,6 +55,7 @@ class PreparedSteps:
     begins_batch: Flags
     between_batches: Flags
     unseen_start: Flags  # the batch seems to have begun at another time than its age says
+    refused: Floats  # (steps, channels): a reading that was out of range, or NaN. No columns unless in batches
     channel_tags: Ints  # (channels,)
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
@@ -192,6 +193,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         history = History.of(sampling, steps.times, values, working)
         if batches:
             history.begin_batches(steps.times[batches.is_first])
+            refused = (faults == Fault.OUT_OF_RANGE).any(axis=1)
+            history.keep_refused(steps.times[refused], inputs._refused(steps.values[refused], faults[refused]))
         if results and monitor and (as_read := inputs._as_read_in_training(steps, faults)):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
@@ -204,7 +207,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         self.first_readings = FirstReadings.learn(values, is_reading, batches, working, self.sampling.gap)
         if self.batches and self.batches.column is not None:
             # Short batches that take turns with two names are no strays.
-            most = min(MOST_STRAY_STEPS, int(batches.is_running.sum() // (2 * max(batches.is_first.sum(), 1))))
+            most = min(MOST_STRAY_STEPS, int(batches.is_running.sum()) // (2 * max(int(batches.is_first.sum()), 1)))
             self.stray_names = StrayNames.start(most, len(self.measured), len(self._totals))
         readings = steps.only([tag.name for tag in self.measured]).values
         self._follow_starts(steps.times, readings, checked, values, batches, working)
@@ -330,11 +333,31 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         begins, is_idle = (batches.is_first, ~batches.is_running) if batches else (never, never)
         warming_up, held = self._warming_up(times, working, begins), self._held_too_long(checked)
         verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
-        in_batch = begins, is_idle, (verdicts == UNSEEN_START) & ~is_idle
+        unseen, refused = (verdicts == UNSEEN_START) & ~is_idle, self._refused(readings, checked.faults)
         steps = PreparedSteps(
-            times, values, *doubts, *health, working, warming_up, new_levels, held, *in_batch, channels.tag
+            times,
+            values,
+            *doubts,
+            *health,
+            working,
+            warming_up,
+            new_levels,
+            held,
+            begins,
+            is_idle,
+            unseen,
+            refused,
+            channels.tag,
         )
         return steps, repairs
+
+    def _refused(self, readings: Floats, faults: Ints) -> Floats:
+        """Scale those of a batch's `readings` (steps, measured) that were out of range, and give NaN for all else."""
+        if not self.batches:
+            return np.empty((len(readings), 0))
+        tags, measured = np.full(faults.shape, np.nan), slice(len(self.measured))
+        tags[:, measured] = np.where(faults[:, measured] == Fault.OUT_OF_RANGE, readings, np.nan)
+        return self.channels.scaled(tags)
 
     def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
         """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""

@@ -20,6 +20,7 @@ MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("engine", 1): lambda fields: fields | {"forecasters": []},
     ("engine", 2): lambda fields: fields | {"by_age": []},
     ("history", 1): lambda fields: fields | {"starts": None},
+    ("history", 2): lambda fields: fields | {"refused": None},
     ("input-pipeline", 1): lambda fields: fields | {"batches": None},
     ("input-pipeline", 2): lambda fields: fields | {"first_readings": None, "stray_names": None},
     ("resampler", 1): lambda fields: fields | {"batch_column": None, "batch": 0.0},

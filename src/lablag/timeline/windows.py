@@ -44,6 +44,14 @@ class StepTable(RollingTable, type_id="step-table"):
 
 
 @dataclass
+class RefusedReadings(RollingTable, type_id="refused-readings"):
+    """The steps at which some tag was out of range, and so was replaced by a stand-in."""
+
+    times: Times
+    values: Floats  # (steps, channels): as read and scaled, or NaN for a tag that was not replaced
+
+
+@dataclass
 class _Integrals(RollingTable):
     """Each channel's running integral at each step, from which the mean over any band of lag follows."""
 
@@ -51,7 +59,7 @@ class _Integrals(RollingTable):
 
 
 @dataclass
-class History(Stored, type_id="history", version=2):
+class History(Stored, type_id="history", version=3):
     """The recent steps, from which windows are built.
 
     A step stands for the time since the one before it, so a lag is a duration and not a count of rows. A window that
@@ -63,6 +71,7 @@ class History(Stored, type_id="history", version=2):
     steps: StepTable
     origin: Floats  # the running integral at the oldest step kept
     starts: Times | None = None  # of the latest batches, if the process runs in batches
+    refused: RefusedReadings | None = None  # kept for batches, whose true excursions may be out of range
 
     def __post_init__(self) -> None:
         self._integrals = _Integrals(0, self.origin[None][: len(self.steps)])
@@ -103,6 +112,22 @@ class History(Stored, type_id="history", version=2):
         if self.starts is not None:
             self.starts = np.append(self.starts[self.starts < since], starts)
 
+    def keep_refused(self, times: Times, values: Floats) -> None:
+        """Keep the readings (steps, channels) that were out of range at the newest steps. All others are NaN."""
+        if (kept := ~np.isnan(values).all(axis=1)).any():
+            if self.refused is None:
+                self.refused = RefusedReadings(0, times[:0], values[:0].astype(np.float32))
+            rows = self.refused.grow(int(kept.sum()))
+            self.refused.times[rows], self.refused.values[rows] = times[kept], values[kept]
+
+    def as_read(self, steps: Ints) -> Floats:
+        """Give some steps' values, with any reading that was out of range in the place of its stand-in."""
+        values = self.steps.values[steps]
+        if refused := self.refused:
+            _, rows, own = np.intersect1d(self.times[steps], refused.times, assume_unique=True, return_indices=True)
+            values[rows] = np.where(np.isnan(refused.values[own]), values[rows], refused.values[own])
+        return values
+
     def last_working(self, starts: Times) -> Times:
         """Give the last working step before each next one of these batches' starts, or its own start if later."""
         working = np.append(starts[0], self.times[self.steps.working])
@@ -135,6 +160,8 @@ class History(Stored, type_id="history", version=2):
             self.steps.drop_oldest(count)
             self._integrals.drop_oldest(count)
             self.origin = self._integrals.sums[0].copy()
+            if self.refused:
+                self.refused.drop_oldest(int(self.refused.times.searchsorted(self.times[0])))
 
     def step_at(self, times: Times | np.int64) -> Ints:
         """Find the last step at or before each time, or -1."""

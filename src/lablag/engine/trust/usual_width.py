@@ -3,13 +3,15 @@
 That width is no cause for doubt, as long as the results that came first in their batches have borne it out.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times, evenly
-from lablag.engine.estimator import TargetEstimator
+from lablag.engine.blend import Blend
+from lablag.engine.feedback import FeedbackState
 from lablag.storage.stored import Stored
 from lablag.timeline.batches import start_of
 from lablag.timeline.windows import History
@@ -25,21 +27,24 @@ _SHORTFALL = 0.15  # of the coverage, which a few results may show by chance
 class DeviationsByAge(Stored, type_id="deviations-by-age"):
     """The largest deviation that one target's estimate had in each span of age, in each of the latest batches."""
 
+    coverage: float  # of its interval
     starts: Times
     deviations: Floats  # (batches, spans); 0 where the batch did not run
     is_borne_out: bool = False  # as the latest batch began
 
     @classmethod
-    def of(cls, estimator: TargetEstimator, history: History) -> Self:
+    def of(
+        cls, feedback: FeedbackState, coverage: float, history: History, blend_at: Callable[[History, Ints], Blend]
+    ) -> Self:
         """Begin with the last batches of training, as the fitted models would have estimated them."""
-        record, starts = cls(np.empty(0, np.int64), np.empty((0, _SPANS))), cast(Times, history.starts)
+        record, starts = cls(coverage, np.empty(0, np.int64), np.empty((0, _SPANS))), cast(Times, history.starts)
         steps = np.flatnonzero(history.steps.working & (history.times >= starts[-_BATCHES - 1 :][0]))
         enters_span = np.diff(_spans(history, steps), prepend=-1) != 0
         if len(steps := np.union1d(steps[enters_span], steps[evenly(len(steps), _MOST_STEPS)])):
-            record.advance(estimator, history, steps, estimator.blend_at(history, steps).deviation)
+            record.advance(feedback, history, steps, blend_at(history, steps).deviation)
         return record
 
-    def advance(self, estimator: TargetEstimator, history: History, steps: Ints, deviations: Floats) -> Floats:
+    def advance(self, feedback: FeedbackState, history: History, steps: Ints, deviations: Floats) -> Floats:
         """Record the deviations at the newest steps, and give the median of earlier batches at those ages, or 0."""
         began, spans = start_of(cast(Times, history.starts), history.times[steps]), _spans(history, steps)
         usual, deviations = np.zeros(len(steps)), np.nan_to_num(deviations) * history.steps.working[steps]
@@ -47,7 +52,7 @@ class DeviationsByAge(Stored, type_id="deviations-by-age"):
             if start not in self.starts[-1:]:
                 self.starts = np.append(self.starts[-_BATCHES:], start)
                 self.deviations = np.vstack([self.deviations[-_BATCHES:], np.zeros(_SPANS)])
-                self.is_borne_out = _covers_first_results(estimator, cast(Times, history.starts), start)
+                self.is_borne_out = _covers_first_results(feedback, self.coverage, cast(Times, history.starts), start)
             own = began == start
             np.maximum.at(self.deviations[-1], spans[own], deviations[own])
             ranked = np.sort(self.deviations[:-1, spans[own]], axis=0)[::-1]
@@ -60,14 +65,13 @@ class DeviationsByAge(Stored, type_id="deviations-by-age"):
         self.starts, self.deviations = self.starts[kept := self.starts < time], self.deviations[kept]
 
 
-def _covers_first_results(estimator: TargetEstimator, starts: Times, now: int) -> bool:
+def _covers_first_results(feedback: FeedbackState, coverage: float, starts: Times, now: int) -> bool:
     """Tell whether the interval has held the results that were sampled before their batch had any."""
-    feedback = estimator.feedback
     stop = int(feedback.state_at(np.array([now]))[0]) + 1
     before = feedback.state_before(rows := slice(max(stop - _MEMORY, 1), stop))
     is_first = (feedback.newest[before] < start_of(starts, feedback.sampled[rows])) & ~np.isnan(feedback.score[rows])
     held = (feedback.score[rows] <= feedback.multiple[before])[is_first]
-    return len(held) >= _FEWEST and bool(held.mean() >= estimator.target.coverage - _SHORTFALL)
+    return len(held) >= _FEWEST and bool(held.mean() >= coverage - _SHORTFALL)
 
 
 def _spans(history: History, steps: Ints) -> Ints:
