@@ -1,7 +1,7 @@
 """The table of methods: each line joins a window, a limit on tags and a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -234,9 +234,11 @@ METHODS = {
         listed=False,
     ),
 }
+_BATCH_PROCESS = _process("a Gaussian process with terms of each batch", listed=False, warped=False)
 BATCH_METHODS = {
-    "gp": _process("a Gaussian process with terms of each batch", listed=False, warped=False),
+    "gp": _BATCH_PROCESS,
     "change": Method("the lasso on the change since the last result", "linear.Lasso", feedback="change", listed=False),
+    "change-gp": replace(_BATCH_PROCESS, summary="a Gaussian process of that change", feedback="change"),
     # Started from a line, the trees would err as the lasso does, and add nothing to the blend.
     "change-trees": Method(
         "boosted trees on that change",

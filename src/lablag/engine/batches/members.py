@@ -1,6 +1,8 @@
 """The members of a batch process's blend, which know which results are of the batch that they estimate."""
 
-from dataclasses import dataclass, field
+import copy
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -87,11 +89,10 @@ def change_inputs(now: Floats, then: Floats, result: Floats) -> Floats:
     return np.column_stack([now.reshape(len(now), -1), now[:, -1] - then, result])
 
 
-@dataclass
-class ChangeModel(_AnchoredMember, type_id="batch-change-model"):
+@dataclass(kw_only=True)
+class _ChangeMember(_AnchoredMember):
     """Estimates the change since the batch's newest result from what has gone in since. Until one, it has a level."""
 
-    change: Predictor
     level: Predictor
     bounds: Floats  # (2, inputs): the range that training saw
     pauses: tuple[int, int]  # the shortest and the longest that it saw between two samples
@@ -101,19 +102,78 @@ class ChangeModel(_AnchoredMember, type_id="batch-change-model"):
     def shapes_interval(self) -> bool:
         return False
 
-    def first_state(self) -> MemberState:
-        return MemberState(means=np.zeros((1, self.channels)))
+    @abstractmethod
+    def _change(self, feedback: FeedbackState, inputs: Floats, times: Times, states: Ints) -> Floats:
+        """Give the change that these inputs bring about."""
 
-    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
-        self.carry(feedback, rows, feedback.windows[self.lag_spec][rows, -1])
-
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+    def _inputs(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        """Give the inputs (rows, 1, inputs) of a change, and the multiple of it that the time since the result has."""
         last, then = feedback.recent[states, -1], feedback.members[self.place].means[states]
         # Nothing was learned of other pauses, so a change is taken to be in proportion to that over the nearest.
         pause = np.maximum(times - feedback.newest[states], 1)
         share = pause / pause.clip(*self.pauses)
         now = windows[:, -1]
         inputs = change_inputs(windows, now - (now - then) / share[:, None], last).clip(*self.bounds)
-        moved = last + np.minimum(share, _FARTHEST) * self.change.predict(inputs[:, None])
-        estimate = np.where(self.is_anchored(feedback, times, states), moved, self.level.predict(windows))
+        return inputs[:, None], np.minimum(share, _FARTHEST)
+
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+        inputs, share = self._inputs(feedback, windows, times, states)
+        estimate = feedback.recent[states, -1] + share * self._change(feedback, inputs, times, states)
+        if (is_first := ~self.is_anchored(feedback, times, states)).any():
+            estimate[is_first] = self.level.predict(windows[is_first])
         return estimate, np.ones(len(times))
+
+
+@dataclass
+class ChangeModel(_ChangeMember, type_id="batch-change-model"):
+    """A fixed model of the change since the batch's newest result."""
+
+    change: Predictor
+
+    def first_state(self) -> MemberState:
+        return MemberState(means=np.zeros((1, self.channels)))
+
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        self.carry(feedback, rows, feedback.windows[self.lag_spec][rows, -1])
+
+    def _change(self, feedback: FeedbackState, inputs: Floats, times: Times, states: Ints) -> Floats:
+        return self.change.predict(inputs)
+
+
+@dataclass
+class ChangeProcess(_ChangeMember, BatchProcess, type_id="batch-change-process"):
+    """A Gaussian process of that change. It learns from each new one, and so follows a batch that runs fast or slow.
+
+    Its column `learned` holds each result's inputs and then its change, which is NaN for the first of a batch.
+    """
+
+    def first_state(self) -> MemberState:
+        learned = np.append(np.zeros(self.bounds.shape[1]), np.nan)[None]
+        return replace(super().first_state(), means=np.zeros((1, self.channels)), learned=learned)
+
+    def _as_changes(self, feedback: FeedbackState) -> FeedbackState:
+        """Give a view of the feedback in which each result is a change, and each window its inputs."""
+        view, learned = copy.copy(feedback), feedback.members[self.place].learned
+        view.windows = [learned[:, None, :-1]] * len(feedback.windows)
+        view.value, view.outlier = np.nan_to_num(learned[:, -1]), feedback.outlier | np.isnan(learned[:, -1])
+        return view
+
+    def absorb(self, feedback: FeedbackState, rows: slice) -> None:
+        windows, times, before = (
+            feedback.windows[self.lag_spec][rows],
+            feedback.sampled[rows],
+            feedback.state_before(rows),
+        )
+        self.carry(feedback, rows, windows[:, -1])
+        inputs, share = self._inputs(feedback, windows, times, before)
+        # Scaling up the change over an unusually short pause would scale up the lab's noise.
+        is_change = self.is_anchored(feedback, times, before) & (share >= 1 / _FARTHEST)
+        changes = np.where(is_change, (feedback.value[rows] - feedback.recent[before, -1]) / share, np.nan)
+        feedback.members[self.place].learned[rows] = np.column_stack([inputs[:, 0], changes])
+        super().absorb(self._as_changes(feedback), rows)
+
+    def start_relearning(self, feedback: FeedbackState) -> None:
+        super().start_relearning(self._as_changes(feedback))
+
+    def _change(self, feedback: FeedbackState, inputs: Floats, times: Times, states: Ints) -> Floats:
+        return BatchProcess.estimate(self, self._as_changes(feedback), inputs, times, states)[0]

@@ -126,8 +126,10 @@ class Posterior:
     def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
         """Give the mean that `predict` would, at less cost, with the variance of the latest innovations.
 
-        The kernel must be linear, and the points later than the results.
+        The points must be later than the results. Only a linear kernel has such a short cut.
         """
+        if not self.kernel.is_linear:
+            return self.predict(points, known)
         counts = sorted(set(known.tolist()))
         if self._collapsed is None or self._collapsed[0] != counts:
             most, at = counts[-1], np.array(counts)

@@ -1,17 +1,22 @@
 """Fit the members of a batch process's blend."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag.engine.batches.members import BatchCorrectedModel, BatchProcess, ChangeModel, batch_times, change_inputs
+from lablag.engine.batches.members import (
+    BatchCorrectedModel,
+    BatchProcess,
+    ChangeModel,
+    ChangeProcess,
+    batch_times,
+    change_inputs,
+)
 from lablag.engine.members import FilteredLab, Member
-from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.relearning import Relearner
-from lablag.models.predictors import Predictor
 from lablag.models.registry import BATCH_METHODS, METHODS, Method, find_method, method_name
 from lablag.options.settings import Settings
 from lablag.timeline.batches import start_of
@@ -48,6 +53,7 @@ class BatchFits:
     examples: Examples
     settings: Settings
     final: bool
+    _levels: dict[str, Any] = field(default_factory=dict)  # the fitted models of the level, by their class
 
     @cached_property
     def _starts(self) -> Times:
@@ -91,20 +97,12 @@ class BatchFits:
         data: Any = (
             examples.with_unlabelled(lag_spec, lab_inputs=False) if method.uses_unlabelled else (windows, labels)
         )
-        clock = examples.origin, examples.target.interval
         member: Member
         if method.feedback == "conditioning":
-            method = replace(method, settings={"baseline": False, "smooth_lags": False, **method.settings})
-            model = self._trained(method, (*data, batch_times(self._sampled, self._starts, *clock)))
-            process = cast(ProcessPredictor, model.predictor_)
-            relearner = Relearner(model.learning_settings) if self.settings.relearn else None
-            parts = process.kernel, process.warp, process.memory, 0.0, *clock, relearner
-            member = BatchProcess(name, 0, 0, *parts, starts=self._starts)
+            model = self._process(method, *data, self._sampled)
+            member = BatchProcess(name, 0, 0, *self._process_parts(model), starts=self._starts)
         elif method.feedback == "change":
-            model = self._trained(method, data)
-            change, bounds, pauses = self._change(method, windows, labels)
-            seen = bounds, pauses, windows.shape[2]
-            member = ChangeModel(name, 0, 0, change, model.predictor_, *seen, starts=self._starts)
+            member, model = self._change_member(name, method, windows, labels)
         else:
             model = self._trained(method, data)
             correction = self._correction(labels - model.predictor_.predict(windows))
@@ -116,18 +114,44 @@ class BatchFits:
         """Fit a method's model. A network is not pruned, since that would go by rows and not by batches."""
         return trained_model(replace(method, selects="never"), data, [], self.settings, final=self.final)[0]
 
-    def _change(self, method: Method, windows: Floats, labels: Floats) -> tuple[Predictor, Floats, tuple[int, int]]:
-        """Regress the change since a batch's last result, and give the range of the inputs and pauses that it saw."""
+    def _process(self, method: Method, windows: Floats, labels: Floats, sampled: Times) -> Any:
+        """Fit a Gaussian process that knows the batch of each row."""
+        method = replace(method, settings={"baseline": False, "smooth_lags": False, **method.settings})
+        times = batch_times(sampled, self._starts, self.examples.origin, self.examples.target.interval)
+        return self._trained(method, (windows, labels, times))
+
+    def _process_parts(self, model: Any) -> tuple[Any, ...]:
+        """Give what a member needs to run a fitted Gaussian process."""
+        process, relearner = model.predictor_, Relearner(model.learning_settings) if self.settings.relearn else None
+        clock = self.examples.origin, self.examples.target.interval
+        return process.kernel, process.warp, process.memory, 0.0, *clock, relearner
+
+    def _change_member(self, name: str, method: Method, windows: Floats, labels: Floats) -> tuple[Member, Any]:
+        """Regress the change since a batch's last result, and give the member with the model of its level."""
+        is_process = method.model == BATCH_METHODS["gp"].model
+        # The blend already has a process of the level, so that of the change begins a batch as the trees do.
+        of_level = BATCH_METHODS["change-trees"] if is_process else method
+        level = self._levels.get(of_level.model) or self._trained(of_level, (windows, labels))
+        self._levels[of_level.model] = level
         anchors, rows = self._anchors, self._is_anchored & ~np.isnan(labels)
         inputs = change_inputs(windows, windows[anchors, -1], np.nan_to_num(labels)[anchors])
         changes = labels - labels[anchors]
         if rows.sum() < _FEWEST_CHANGES:  # too few to learn any from
-            method, rows, changes = METHODS["arx"], np.ones(len(rows), bool), np.zeros(len(rows))
+            method, rows, changes, is_process = METHODS["arx"], np.ones(len(rows), bool), np.zeros(len(rows)), False
         pauses = np.maximum(self._sampled - self._sampled[anchors], 1)[rows]
         low, high = inputs[rows].min(axis=0), inputs[rows].max(axis=0)
-        bounds = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
-        predictor = self._trained(method, (inputs[rows, None], changes[rows])).predictor_
-        return predictor, bounds, (int(pauses.min()), int(pauses.max()))
+        shared: dict[str, Any] = {
+            "starts": self._starts,
+            "level": level.predictor_,
+            "bounds": np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)]),
+            "pauses": (int(pauses.min()), int(pauses.max())),
+            "channels": windows.shape[2],
+        }
+        data = inputs[rows, None], changes[rows]
+        if is_process:
+            model = self._process(method, *data, self._sampled[rows])
+            return ChangeProcess(name, 0, 0, *self._process_parts(model), **shared), level
+        return ChangeModel(name, 0, 0, self._trained(method, data).predictor_, **shared), level
 
     def _correction(self, errors: Floats) -> tuple[Floats, Floats]:
         """Give the share of the newest error that lasts, and the variance left: into a new batch, and within one."""
