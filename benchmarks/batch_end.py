@@ -15,7 +15,7 @@ from lablag.plants import Simulation, simulate_fermenter
 
 SEEDS = range(101, 107)  # the method was chosen on seeds below 100
 TRAINING, TESTED = 25, 25  # batches
-SHARES = (0.25, 0.5, 0.75)
+SHARES = (0.25, 0.5, 0.75, 0.9, 1.0)
 MOST_COMPONENTS, FOLDS = 6, 5
 
 
@@ -82,6 +82,7 @@ def measure(seed: int, assays: bool) -> list[dict[str, object]]:
             forecasts = {
                 "lablag": own["forecast"],
                 "multiway PLS": peer.forecast(batch, step, batch),
+                "estimate": own["estimate"],
                 "usual value": np.mean(peer.finals[:batch]),
             }
             rows.append(
@@ -98,7 +99,7 @@ def main() -> None:
     rows = pd.DataFrame(row for seed in seeds for assays in (True, False) for row in measure(seed, assays))
     by_seed = rows.groupby(["results", "progress", "seed"]).mean()
     table = by_seed.groupby(["results", "progress"]).mean()
-    table[["lablag", "multiway PLS", "usual value"]] **= 0.5
+    table[["lablag", "multiway PLS", "estimate", "usual value"]] **= 0.5
     table["ratio"] = table["lablag"] / table["multiway PLS"]
     table["seeds won"] = (by_seed["lablag"] < by_seed["multiway PLS"]).groupby(["results", "progress"]).sum()
     print(table.round(3).to_string())

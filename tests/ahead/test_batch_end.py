@@ -87,14 +87,30 @@ def test_with_one_result_a_batch_the_end_is_forecast_but_an_early_estimate_is_no
     assert not at_step(given, 24).reason.str.contains("this early").any()
 
 
-def test_three_batches_give_the_usual_value_with_a_wide_interval_and_later_ones_teach_it():
+def test_three_batches_give_the_usual_change_with_a_wide_interval_and_later_ones_teach_it():
     given = fitted("dense", 3).predict(PROCESS[STARTS[3] :], LABS["dense"])
-    first, finals = given[: STARTS[4]].iloc[1:STEPS], LABS["one"].y.iloc[:3]
-    np.testing.assert_allclose(first.forecast, finals.mean())
+    first, rises = given.loc[STARTS[3]], LABS["one"].y.iloc[:3].to_numpy() - TABLE.y[STARTS[:3]].to_numpy()
+    assert first.forecast - first.estimate == pytest.approx(rises.mean(), abs=0.05)
     # Student's interval for a new value is 2.92 * sqrt(4 / 3) deviations each way.
-    assert (first.forecast_upper - first.forecast > 3.37 * finals.std()).all()
+    assert first.forecast_upper - first.forecast > 3.37 * rises.std(ddof=1)
     late = at_step(given[CUT:], 18)
     assert rmse(late.forecast, late.final) < 1
+
+
+@pytest.mark.parametrize("batches", [3, 24])
+def test_the_forecast_meets_the_estimate_at_an_age_by_which_all_batches_had_ended(batches):
+    own = PROCESS[STARTS[batches] :].iloc[:STEPS]
+    overdue = own.iloc[np.minimum(np.arange(STEPS + 6), STEPS - 1)].set_axis(PROCESS[own.index[0] :].index[: STEPS + 6])
+    given = fitted("dense", batches).predict(overdue, LABS["dense"][: own.index[-1]])
+    assert given.forecast.iloc[2] > given.estimate.iloc[2] + 10
+    assert given.forecast.iloc[-1] == pytest.approx(given.estimate.iloc[-1], abs=0.01)
+
+
+def test_an_estimate_far_from_any_age_that_is_sampled_is_not_leant_on():
+    forecaster = fitted().fitted.engine.forecasters[0]
+    gains = np.interp(np.array([3, 10, 19, 25]) * 20 * 60e9, forecaster.ages, forecaster.model.estimate_gain)
+    assert (gains > 0).tolist() == [False, False, False, True]  # the assays are at the steps 6 and 14, and at the end
+    assert not fitted("one").fitted.engine.forecasters[0].model.estimate_gain.any()
 
 
 def test_no_forecast_uses_the_future_or_depends_on_blocks_or_a_restart(tmp_path):

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,29 @@ def test_the_offset_of_one_batch_is_not_carried_whole_into_the_next(fitted):
     moved = sensor.predict(new, high).estimate - sensor.predict(new, new_lab).estimate
     assert moved[new.lot == "L11"].iloc[-5:].mean() == pytest.approx(1, abs=0.15)
     assert moved[new.lot == "L12"].iloc[:8].abs().max() < 0.4
+
+
+def test_the_process_of_the_change_learns_after_the_fit_that_batches_now_run_faster(fitted):
+    sensor, new, _ = fitted
+    faster = LAB[: new.index[-1]].mul(np.where(PROCESS.lot[LAB.index].str[1:].astype(int) > 9, 1.1, 1), axis=0)
+    (sensor := copy.deepcopy(sensor)).update(new, faster[new.index[0] :])
+    estimator = sensor.fitted.engine.estimators[0]
+    feedback, last = estimator.feedback, slice(-5, None)
+    errors = (feedback.value[last, None] - feedback.member_means[last]).mean(axis=0) * estimator.target.scale
+    errors = dict(zip((member.name for member in estimator.members), errors, strict=True))
+    assert errors["change"] == pytest.approx(0.6, abs=0.25)  # a tenth of the rise of 6 between two results
+    assert abs(errors["change-gp"]) < errors["change"] / 2
+
+
+def test_a_corrected_result_leaves_every_member_as_if_it_had_been_right(fitted):
+    sensor, new, new_lab = fitted
+    right = new_lab.assign(reported=new_lab.index + HOUR)
+    wrong, sample = right.copy(), right.index[10]
+    wrong.loc[sample, "y"] += 0.3
+    mended = pd.concat([wrong, right.loc[[sample]].assign(reported=sample + 5 * HOUR)])
+    with_error, without = (sensor.predict(new, lab)[NUMBERS] for lab in (mended, right))
+    assert (with_error - without).estimate.abs().max() > 0.1
+    assert_same_estimates(with_error[sample + 5 * HOUR :], without[sample + 5 * HOUR :], 1e-4)
 
 
 def test_a_window_stops_at_the_start_of_its_batch(fitted):

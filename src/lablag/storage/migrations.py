@@ -16,6 +16,7 @@ def _backtest_with_ranges(fields: Fields) -> Fields:
 
 
 MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
+    ("end-model", 1): lambda fields: fields | {"estimate_gain": 0 * fields["level"]},
     ("energy-record", 1): lambda fields: fields | {"means": {}},
     ("engine", 1): lambda fields: fields | {"forecasters": []},
     ("engine", 2): lambda fields: fields | {"by_age": []},

@@ -66,7 +66,7 @@ class EndForecaster(TargetForecaster, type_id="end-forecaster"):
             if self.model and self.batches:
                 times, trajectory = history.times[steps], self.batches.readings[-1]
                 known = self._readings(history, steps), trajectory, newest_results(estimator.feedback, times, start)
-                found[:, steps - first] = self.model.forecast(self.ages, times - start, *known)
+                found[:, steps - first] = self.model.forecast(self.ages, times - start, present[steps - first], *known)
         return Forecast(found[0], found[1], is_early)
 
     def _readings(self, history: History, steps: Ints) -> Floats:
@@ -103,7 +103,9 @@ class EndForecaster(TargetForecaster, type_id="end-forecaster"):
             self.checked_from = float(batches.first_sampled[has_ended].min() - _EARLY * np.median(lengths))
         if examples:
             with one_blas_thread():
-                self.model = EndModel.fit(self.ages, examples, target.coverage)
+                self.model = EndModel.fit(
+                    self.ages, examples, examples.late_errors(estimator.feedback, now), target.coverage
+                )
 
     def reset(self, estimator: TargetEstimator, now: int) -> None:
         """Forget every batch since training, but for the readings of the newest."""

@@ -11,6 +11,7 @@ from lablag.storage.stored import Stored
 from lablag.timeline.clock import LONG_AGO
 
 NEAR_THE_END = 0.8  # of a batch's length; a last result sampled before that says too little of its end
+_LATEST = 200  # results, which are fewer than the feedback always keeps
 
 
 def final_results(starts: Times, ends: Times, sampled: Times, values: Floats) -> Floats:
@@ -56,6 +57,15 @@ class PastBatches(Stored, type_id="past-batches"):
     def followed_by(self, later: PastBatches) -> PastBatches:
         """Give these batches and then some later ones."""
         return PastBatches(**{name: np.concatenate([one, vars(later)[name]]) for name, one in vars(self).items()})
+
+    def late_errors(self, feedback: FeedbackState, now: int) -> Floats:
+        """Give the estimate's errors, out of sample, in the second halves of these batches."""
+        stop = int(feedback.state_at(np.array([now]))[0]) + 1
+        rows, lengths = slice(max(stop - _LATEST, 0), stop), self.ends - self.starts
+        sampled, errors = feedback.sampled[rows, None], feedback.value[rows] - feedback.estimate[rows]
+        # A final sample may be stamped after its batch's last step.
+        is_late = ((sampled >= self.starts + lengths // 2) & (sampled <= self.ends + lengths // 10)).any(axis=1)
+        return errors[is_late & ~feedback.outlier[rows] & ~np.isnan(errors)]
 
     def look_up_results(self, feedback: FeedbackState, now: int) -> None:
         """Read each batch's results afresh, as they stand at `now`. Those that the feedback has dropped are kept."""
