@@ -99,7 +99,7 @@ class BatchFits:
         )
         member: Member
         if method.feedback == "conditioning":
-            model = self._process(method, *data, self._sampled)
+            model = self._process(method, windows, labels, self._sampled)
             member = BatchProcess(name, 0, 0, *self._process_parts(model), starts=self._starts)
         elif method.feedback == "change":
             member, model = self._change_member(name, method, windows, labels)
