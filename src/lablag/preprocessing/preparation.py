@@ -30,7 +30,7 @@ from lablag.timeline.clock import format_duration, format_time
 from lablag.timeline.conditions import RunConditions, outside, skipped_periods
 from lablag.timeline.readings import EMPTY, Readings, why_unusable
 from lablag.timeline.results import LabResults
-from lablag.timeline.splits import FEWEST_RESULTS
+from lablag.timeline.splits import FEWEST_OF_BATCHES, FEWEST_RESULTS
 from lablag.timeline.steps import Resampler, Sampling, covered, natural_period
 
 _LONGEST_DEAD_TIME = 20_000  # steps
@@ -100,8 +100,9 @@ def prepare(sources: Sources, settings: Settings) -> TrainingData:
             raise InputError(
                 f"The dead time of {name!r} is longer than the data, or than {_LONGEST_DEAD_TIME:,} steps."
             )
+    fewest = FEWEST_OF_BATCHES if settings.batch else FEWEST_RESULTS
     for name in settings.target:
-        _check_results(name, data, sources.lab_source if name in sources.results else readings.source)
+        _check_results(name, data, sources.lab_source if name in sources.results else readings.source, fewest)
     data.parallel = [_prepare_lane(one, data, settings) for one in sources.parallel if one.readings]
     if data.parallel:
         data.notes.append(
@@ -240,7 +241,7 @@ def _leave_out(data: TrainingData, settings: Settings, fewest: int = FEWEST_RESU
     data.notes.append(f"{(~kept).sum():,} of {len(kept):,} steps are left out by --skip or --keep-when.")
 
 
-def _check_results(name: str, data: TrainingData, source: str | None) -> None:
+def _check_results(name: str, data: TrainingData, source: str | None, fewest: int) -> None:
     """Refuse a target with too few usable results, and note those that the fit cannot use."""
     steps, everything = data.steps, data.results[name].collapsed()
     matched = covered(everything.sampled, steps.times, data.sampling)
@@ -254,10 +255,10 @@ def _check_results(name: str, data: TrainingData, source: str | None) -> None:
             f"({process_span}). Export both for the same period."
         )
     usable = everything[matched & (everything.reported <= data.now)]
-    if len(usable) < FEWEST_RESULTS:
+    if len(usable) < fewest:
         raise InputError(
             f"{source}: too few results. {len(usable)} of {name!r} were sampled and reported while the process was on "
-            f"record, and a sensor needs at least {FEWEST_RESULTS}. Export a longer period, and check any --lab-delay."
+            f"record, and a sensor needs at least {fewest}. Export a longer period, and check any --lab-delay."
         )
     if not varies(usable.values):
         raise InputError(

@@ -58,7 +58,7 @@ def screen_tags(
         else:
             kept.append(name)
     leaks = {name: _IN_LAB_FILE for name in kept if name in lab_columns and name != settings.batch}
-    tested = [name for name in kept if name not in (*wavelengths, settings.batch)]
+    tested = [name for name in kept if name not in (*wavelengths, settings.batch, settings.phase)]
     initial, early = screen_initial_conditions(readings, tested, results, settings)
     leaks |= early
     for target, own in results.items():

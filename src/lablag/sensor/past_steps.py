@@ -59,7 +59,10 @@ def history_around(fitted: FittedSensor, readings: Readings, settings: Settings,
     prepared, repairs = inputs.push(steps.times, steps.values)
     channels = prepared.values.astype(np.float32)
     inputs.mend_all(channels, repairs)
-    return replace(History.of(inputs.sampling, steps.times, channels, prepared.working), starts=starts)
+    history = replace(History.of(inputs.sampling, steps.times, channels, prepared.working), starts=starts)
+    if prepared.refused.size:
+        history.keep_refused(prepared.times, prepared.refused)
+    return history
 
 
 def _last_readings(readings: Readings, time: int) -> Flags:

@@ -11,6 +11,7 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.steps import Sampling
 
 FEWEST_RESULTS = 20
+FEWEST_OF_BATCHES = 10  # results, since a batch may have only one
 _FEWEST_TO_TRAIN = 8
 _WARM_UP_SHARE = 0.25
 _SCORED_FROM = 0.4

@@ -15,6 +15,8 @@ from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.timeline.batches import BATCH_LEVELS
 from lablag.timeline.clock import local_to_utc, to_index
 from lablag.timeline.readings import Tag, as_category, grade_word, name_of_code
+from lablag.timeline.steps import Sampling
+from lablag.timeline.stray_names import MOST_STRAY_STEPS, without_stray_names
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -87,7 +89,8 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
         entry, plant_zone, process = journal.sensors()[sensor], journal.timezone(), []
         for table in journal.steps(sensor):
             columns: dict[str, Any] = {
-                tag.name: _as_column(tag, column) for tag, column in zip(table.tags, table.values.T, strict=True)
+                tag.name: _as_column(tag, table.times, column)
+                for tag, column in zip(table.tags, table.values.T, strict=True)
             }
             process.append(pd.DataFrame(columns, _on_its_clock(table.times, entry)))
         if not process:
@@ -107,9 +110,11 @@ def _read_journal(path: Path, sensor: str | None, targets: Collection[str]) -> J
     return JournalRecord(process, lab, withdrawn, entry, plant_zone)
 
 
-def _as_column(tag: Tag, values: Floats) -> Any:
+def _as_column(tag: Tag, times: Times, values: Floats) -> Any:
     """Give a tag's steps as a column. Of a batch's name only the code is kept, so it gets one with that code."""
     if tag.levels == BATCH_LEVELS:
+        if len(times) > 1:  # the service got over a wrong name that was soon put right
+            values = without_stray_names(times, values, MOST_STRAY_STEPS * Sampling.of(times).period)
         return pd.Categorical(values).rename_categories(name_of_code)
     return as_category(values, tag.levels) if tag.levels else values
 
