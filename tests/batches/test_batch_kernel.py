@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import DotProduct, Matern
 
-from lablag.models.gp.kernel import BATCH_TERMS
 from lablag.models.gp.learning import KernelFamily, loss_and_gradient
+from lablag.models.gp.terms import BATCH_TERMS
 from lablag.models.gp.warp import Warp
 
 RANDOM = np.random.default_rng(0)

@@ -25,7 +25,7 @@ def test_the_bias_filter_is_the_gaussian_posterior():
     bias = BiasFilter(interval=10, drift=0.2, disturbance=2.0, life=3.0, noise=1.0)
     nowhere = np.zeros(5, bool)
     states = np.array(bias.run(bias.start(), 0, Residuals(times, misses, nowhere), nowhere))
-    mean, variance = bias.forecast(states[-1:], np.array([8]))
+    mean, variance = bias.forecast(states[-1:].T, np.array([8]))
     at = np.r_[times, 50] / 10
     kernel = 1 + 0.2 * np.minimum.outer(at, at) + 2 * np.exp(-np.abs(np.subtract.outer(at, at)) / 3) + np.eye(6)
     gains = np.linalg.solve(kernel[:5, :5], kernel[5, :5])

@@ -6,9 +6,9 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import DotProduct, Matern
 
 from lablag.models import GaussianProcess
-from lablag.models.gp.kernel import TERMS
 from lablag.models.gp.learning import KernelFamily, loss_and_gradient
 from lablag.models.gp.posterior import Posterior, Trust
+from lablag.models.gp.terms import TERMS
 from lablag.models.gp.warp import Warp
 
 RANDOM = np.random.default_rng(0)
@@ -85,7 +85,9 @@ def test_a_linear_process_collapses_to_the_same_mean():
     )
     posterior, known = Posterior(kernel, 30), np.array([30, 30, 4, 17, 17, 1, 29, 30, 8, 30])
     posterior.judge_and_extend(POINTS[:30], Y[:30] + 40 * (np.arange(30) > 12), np.arange(30) == 5, 0.0)
-    quick, full = posterior.predict_quickly(POINTS[30:], known), posterior.predict(POINTS[30:], known)
+    counts, states = np.unique(known, return_inverse=True)
+    quick = posterior.collapsed(counts.tolist()).moments(WINDOWS[30:], POINTS.times[30:], states, Warp(0, 1, -9, 9))
+    full = posterior.predict(POINTS[30:], known)
     np.testing.assert_allclose(quick[0], full[0], atol=1e-5)  # the full kernel's fadings are single precision
 
 

@@ -5,19 +5,36 @@ from typing import Any, cast
 
 import numba
 
-# Kernels never see NaN, and saying so lets a minimum be one instruction.
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"nnan", "nsz"}, "error_model": "numpy"}
+_WITH_NAN: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+# Most kernels never see NaN, and saying so lets a minimum be one instruction.
+_WITHOUT_NAN = _WITH_NAN | {"fastmath": {"nnan", "nsz"}}
+# A function with no entry from Python compiles in half the time.
+_NO_ENTRY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def _cached[F: Callable[..., Any]](function: F, options: dict[str, Any]) -> F:
+    """Compile a function with Numba, and cache it on disk if any cache folder can be written."""
+    try:
+        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return cast(F, numba.njit(**options)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
-    """Compile a function with Numba, and cache it on disk if any cache folder can be written."""
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(F, numba.njit(**_OPTIONS)(function))
+    """Compile a function that never sees NaN."""
+    return _cached(function, _WITHOUT_NAN)
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:
-    """Mark a function that only kernels call. It gets no entry from Python, which halves the time to compile it."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+    """Mark a function that only kernels call, and that never sees NaN."""
+    return cast(F, numba.njit(**_WITHOUT_NAN, **_NO_ENTRY)(function))
+
+
+def kernel_with_nan[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function to which NaN means something."""
+    return _cached(function, _WITH_NAN)
+
+
+def helper_with_nan[F: Callable[..., Any]](function: F) -> F:
+    """Mark a function that only kernels call, and to which NaN means something."""
+    return cast(F, numba.njit(fastmath=False, **_WITH_NAN, **_NO_ENTRY)(function))

@@ -85,10 +85,13 @@ class BiasFilter(Stored, type_id="bias-filter"):
             states.append((slow, fast, slow_var, fast_var, cross, surprise, noise))
         return states
 
-    def forecast(self, states: Floats, ages: Times) -> tuple[Floats, Floats]:
-        """Give the bias and a result's variance about it, `ages` after the samples that left the (rows, 7) `states`."""
-        slow, fast, slow_var, fast_var, cross = states.swapaxes(0, 1)[:5]
-        elapsed = np.maximum(ages, 0) / self.interval
-        kept = np.exp(-elapsed / self.life)
+    def forecast(self, state: Any, ages: Any) -> tuple[Any, Any]:
+        """Give the bias and a result's variance about it, `ages` after the sample that left a state.
+
+        The state's seven parts, and the ages, may be arrays.
+        """
+        slow, fast, slow_var, fast_var, cross = state[:5]
+        elapsed = ages * (ages > 0) / self.interval
+        kept = np.e ** (-elapsed / self.life)
         fading = fast_var * kept**2 + self.disturbance * (1 - kept**2) + 2 * cross * kept
         return slow + fast * kept, self.noise * (slow_var + self.drift * elapsed + fading + 1)

@@ -14,7 +14,7 @@ _CAP = 4.0  # root mean squares
 _SHRINKAGE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Blend:
     """One target's estimates at some steps, on the internal scale and before any doubt about the inputs."""
 

@@ -51,6 +51,7 @@ class Engine(Stored, type_id="engine", version=3):
     fusions: list[Fusion] = field(default_factory=list)  # for each target that has sisters or an analyzer
     forecasters: list[TargetForecaster] = field(default_factory=list)  # one for each target, if it gives forecasts
     by_age: list[DeviationsByAge] = field(default_factory=list, metadata=STATE)  # for each target of a batch sensor
+    _spelt: tuple[bytes, str] = field(default=(b"", ""), init=False, repr=False, compare=False)  # the last reasons
 
     def __post_init__(self) -> None:
         if not len(self.trials.began):
@@ -121,9 +122,9 @@ class Engine(Stored, type_id="engine", version=3):
         `times` rise from after `clock`, and `readings` is (times, tags). `results`, if given, has one entry for each
         target. `until` is a clock tick: nothing else has arrived by then.
         """
-        if len(times) and times[0] <= self.clock:
+        if len(times) and times.item(0) <= self.clock:
             raise ValueError("Readings must be stamped after the engine's clock.")
-        now = max(self.clock, int(times[-1]) if len(times) else self.clock, self.clock if until is None else until)
+        now = max(self.clock, times.item(-1) if len(times) else self.clock, self.clock if until is None else until)
         for estimator in self.estimators:
             for relearner in estimator.relearners:
                 relearner.work_in_background()
@@ -157,6 +158,10 @@ class Engine(Stored, type_id="engine", version=3):
     def _work_through(self, steps: PreparedSteps, repairs: list[Repair], runs: list[list[Estimates]]) -> None:
         """Estimate a block of steps, in runs that end wherever an input's past or its treatment may change."""
         trials, history, count, start = self.trials, self.history, len(steps.times), 0
+        if count == 1 and steps.is_sound and trials.is_idle:  # there is nothing to cut or to try
+            trials.pass_steps(count)
+            self._take(steps, runs)
+            return
         onsets = trials.onsets(~np.isnan(steps.as_read))
         cuts = sorted({*np.flatnonzero(onsets.any(axis=1)).tolist(), *(one.row for one in repairs), count})
         while start < count:
@@ -165,21 +170,26 @@ class Engine(Stored, type_id="engine", version=3):
                 for repair in (one for one in repairs if one.row == start):
                     self._mend(repair)
             stop = cuts[bisect(cuts, start)]
-            if trials.is_open.any():  # each result may decide a trial, from the step after it on
+            if not trials.is_idle:  # each result may decide a trial, from the step after it on
                 stop = min(stop, int(steps.times.searchsorted(self._next_result(), "left").clip(start)) + 1)
             period = int(steps.times[start]), int(steps.times[stop - 1])
             stop = min(stop, int(steps.times.searchsorted(min(one.next_revision(*period) for one in self.estimators))))
             part = trials.applied(steps if stop - start == count else steps[start:stop])
             trials.keep(part.times, part.as_read)
-            history.append(part.times, part.values, part.working)
-            if part.refused.size:
-                history.keep_refused(part.times, part.refused)
-            if part.begins_batch.any():
-                history.begin_batches(part.times[part.begins_batch])
-            self.clock, start = int(part.times[-1]), stop
-            for parts, estimates in zip(runs, self._estimate(part), strict=True):
-                parts.append(estimates)
+            self._take(part, runs)
+            start = stop
             trials.decide(history, self.estimators)
+
+    def _take(self, steps: PreparedSteps, runs: list[list[Estimates]]) -> None:
+        """Add steps to the history, and their estimates to each target's `runs`."""
+        self.history.append(steps.times, steps.values, steps.working)
+        if self.inputs.batches:
+            self.history.keep_refused(steps.times, steps.refused)
+            if steps.begins_batch.any():
+                self.history.begin_batches(steps.times[steps.begins_batch])
+        self.clock = steps.times.item(-1)
+        for parts, estimates in zip(runs, self._estimate(steps), strict=True):
+            parts.append(estimates)
 
     def _estimate(self, steps: PreparedSteps) -> list[Estimates]:
         """Estimate the newest steps: by each target's models, and then with its sister results and its analyzer."""
@@ -199,8 +209,9 @@ class Engine(Stored, type_id="engine", version=3):
 
     def _refined(self, place: int, times: Times, blend: Blend) -> Blend:
         """Refine one target's blend by any sister results and analyzer that it has."""
-        for fusion in (one for one in self.fusions if one.place == place):
-            blend = fusion.with_analyzer(self.estimators, times, fusion.with_sisters(self.estimators, times, blend))
+        for fusion in self.fusions:
+            if fusion.place == place:
+                blend = fusion.with_analyzer(self.estimators, times, fusion.with_sisters(self.estimators, times, blend))
         return blend
 
     def _forecast(self, place: int, blend: Blend) -> Forecast | None:
@@ -275,14 +286,14 @@ class Engine(Stored, type_id="engine", version=3):
         """Spell out the reasons of each step. Steps that have the same reasons share one text."""
         words = np.array([""], object).repeat(len(run.times))
         if np.count_nonzero(run.reasons):
-            names, conditions = (
-                [tag.name for tag in self.inputs.tags],
-                self.conditions.texts if self.conditions else [""],
-            )
-            codes = np.column_stack([run.reasons.astype(np.int32), run.failed_condition.astype(np.int32), run.faults])
+            codes = np.column_stack([run.reasons, run.failed_condition, run.faults])
             for rows in rows_by_pattern(codes):
-                reasons, condition = codes[rows[0], :2].tolist()
-                words[rows] = reasons_in_words(Reason(reasons), run.faults[rows[0]], names, conditions[condition])
+                if (pattern := codes[rows[0]].tobytes()) != self._spelt[0]:
+                    reasons, condition = codes[rows[0], :2].tolist()
+                    names = [tag.name for tag in self.inputs.tags]
+                    failed = self.conditions.texts[condition] if self.conditions else ""
+                    self._spelt = pattern, reasons_in_words(Reason(reasons), run.faults[rows[0]], names, failed)
+                words[rows] = self._spelt[1]
         return words
 
     def steady_estimates(self, readings: Floats) -> Floats:

@@ -1,28 +1,29 @@
 """What the engine gives out, and the last stage that makes it: intervals, status, limits and grades."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag.engine import intervals
 from lablag.engine.blend import Blend
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.forecasting.forecaster import Forecast
-from lablag.engine.status import Reason, Status, status_of
-from lablag.engine.trust import familiarity, outliers
-from lablag.engine.trust.doubts import FAILED_LIMIT, JudgedEstimates, doubts
-from lablag.engine.trust.usual_width import DeviationsByAge
+from lablag.engine.status import Reason, Status
+from lablag.engine.trust import familiarity
+from lablag.engine.trust.doubts import judged
+from lablag.engine.trust.limits import FAILED_LIMIT
+from lablag.engine.trust.usual_width import DeviationsByAge, early_widening
 from lablag.preprocessing.inputs import PreparedSteps
 from lablag.timeline.windows import History
 
 FORECAST_COLUMNS = ("forecast", "forecast_lower", "forecast_upper")
+_NO_FORECAST = np.empty((0, 0))
 _NEW_LEVEL_LIMIT = 0.8  # deviations of the estimate by which a new level's effect may still be wrong
 
 
-@dataclass(frozen=True)
+@dataclass
 class Estimates:
     """One target's estimates at a run of steps, in the target's own units."""
 
@@ -69,51 +70,36 @@ def publish(
 ) -> Estimates:
     """Give a blend of the newest `steps` its interval and status, and put it and any forecast in the target's units."""
     feedback, target, times, states = estimator.feedback, estimator.target, steps.times, blend.states
-    places = np.arange(len(history) - len(times), len(history))
-    process = familiarity.process_states(history, places)
-    excess, is_far = familiarity.excess(feedback, process, states)
-    weights = feedback.weights[states]
-    earlier: Floats = np.zeros(len(times))
-    sensitivity = weights @ estimator.sensitivity
-    if estimator.earlier_faults:
-        earlier = estimator.earlier_faults.advance(steps, excess, weights, feedback.newest[states])
-    from_inputs = np.vecdot(sensitivity**2, steps.imputation_variance) + earlier + blend.level_variance
-    own = blend.deviation**2 * blend.share_left
-    widening = from_inputs * intervals.normal_multiple(target.coverage) ** 2
-    half_width = np.sqrt(own * feedback.multiple[states] ** 2 + widening)
+    count, total = len(times), len(history)
+    process = familiarity.process_states(history, places := np.arange(total - count, total))
+    ahead, none = np.array([forecast.value, forecast.half_width]) if forecast else _NO_FORECAST, np.empty((count, 0))
     usual = by_age.advance(feedback, history, places, blend.deviation) if by_age else 0.0
-    answer = JudgedEstimates(
-        blend.estimate, half_width, blend.deviation, sensitivity, estimator.gap_error, states, excess, is_far, usual
-    )
-    reasons, faults = doubts(answer, steps, feedback, target)
+    reasons: Ints | int = Reason.UNTESTED_AGE.value * forecast.is_early if forecast else 0
+    variance = blend.level_variance
+    if history.starts is not None:
+        wider = early_widening(feedback, target.coverage, history.starts, times, states)
+        blend = replace(blend, share_left=blend.share_left * wider**2)
     if estimator.earlier_faults:
+        excess = judged(estimator, steps, process, blend, ahead, 0, 0.0, 0.0).excess
+        earlier = estimator.earlier_faults.advance(steps, excess, feedback.weights[states], feedback.newest[states])
         reasons |= Reason.EARLIER_FAULT.value * (earlier > (FAILED_LIMIT * blend.deviation) ** 2)
+        variance = variance + earlier
     if estimator.spectrum:
-        reasons |= [Reason.HIGH_T2, Reason.HIGH_Q] @ familiarity.unusual_spectra(
-            feedback, estimator.spectrum, process, states
-        )
-    if estimator.campaigns:
+        unusual = familiarity.unusual_spectra(feedback, estimator.spectrum, process, states)
+        reasons |= [Reason.HIGH_T2, Reason.HIGH_Q] @ unusual
+    if estimator.campaigns and np.count_nonzero(blend.level_variance):
         reasons |= Reason.TAG_FAULT.value * (blend.level_variance > (_NEW_LEVEL_LIMIT * blend.deviation) ** 2)
     if blend.analyzer:
-        (tag, fault, is_doubtful), faults = blend.analyzer, faults.copy()
-        faults[:, tag] = fault
+        tag, fault, is_doubtful = blend.analyzer
         reasons |= Reason.TAG_REMARK.value * (fault > 0) | Reason.TAG_FAULT.value * is_doubtful
-    shift = outliers.unsettled_shift(feedback, states)
-    estimate, lower, upper = target.shown(_with_bounds(blend.estimate, half_width, shift))
-    graded: Floats = np.empty((len(times), 0))
-    ahead: Floats = np.empty((len(times), 0))
-    if forecast:
-        reasons |= Reason.UNTESTED_AGE.value * forecast.is_early
-        ahead = target.shown(_with_bounds(forecast.value, np.sqrt(forecast.half_width**2 + widening), shift)).T
+    found = judged(estimator, steps, process, blend, ahead, reasons, variance, usual)
+    if blend.analyzer:
+        found.faults[:, tag] = fault
+    shown, graded = target.shown(found.bounds), none
+    estimate, lower, upper = shown[0], shown[1], shown[2]
     if estimator.grading:
-        deviation = np.sqrt(own + from_inputs) * target.scale
+        deviation = np.sqrt(blend.deviation**2 * blend.share_left + found.from_inputs) * target.scale
         grade, lower, upper, probabilities = estimator.grading.decide(estimate, deviation, target.coverage)
         estimate, graded = grade, np.column_stack([estimate, probabilities])
-    status, failed_condition = status_of(reasons), np.zeros_like(reasons)
-    return Estimates(times, estimate, lower, upper, status, reasons, faults, failed_condition, graded, ahead)
-
-
-def _with_bounds(value: Floats, half_width: Floats, unsettled_shift: Floats) -> Floats:
-    """Stack a value and its bounds. Until a distrusted result is settled it may be right, so they cover that too."""
-    other = value + unsettled_shift
-    return np.array([value, np.minimum(value, other) - half_width, np.maximum(value, other) + half_width])
+    verdict = found.status, found.reasons, found.faults, np.zeros(count, np.int64)
+    return Estimates(times, estimate, lower, upper, *verdict, graded, shown[3:].T if forecast else none)

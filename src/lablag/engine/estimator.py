@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -92,6 +93,8 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
             for member in self.members:
                 member.follow_batches(history.starts)
         due, first = self._take(history, now), len(history) - len(steps.times)
+        if not len(due):
+            return self.blend_at(history, np.arange(first, first + len(steps.times)))
         blends, done = [], 0
         while True:
             # Steps are estimated in turn with the results, while the members still hold the state that they need.
@@ -106,7 +109,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
     def record_given(self, times: Times, estimate: Floats) -> None:
         """Keep the estimates of the newest steps as they are given, so that a move can be explained past a revision."""
         if self.horizon_steps != NO_HORIZON:
-            self.given = self.given or GivenEstimates.none()
+            self.given = GivenEstimates.none() if self.given is None else self.given
             self.given.add(times, estimate, self.revised_at, self.horizon_steps)
 
     def catch_up(self, history: History, now: int) -> None:
@@ -153,29 +156,38 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
 
     def blend_at(self, history: History, places: Ints) -> Blend:
         """Estimate some steps of the history, each from the state that held at its time."""
-        feedback, times = self.feedback, history.times[places]
+        feedback, times = self.feedback, history.times.take(places)
         states = feedback.state_at(times)
         windows = [history.windows(places, spec) for spec in self.lag_specs]
-        estimate, deviation = intervals.blended(feedback.weights[states], *self.ask_members(windows, times, states))
-        estimate += self.signed_effect(windows[-1]) + feedback.level_shift[states]
+        blended = intervals.blended(feedback, states, *self.ask_members(windows, times, states))
+        estimate, deviation = blended[0], blended[1]
+        shift = feedback.level_shift.take(states)
+        estimate += self.signed.predict(windows[-1]) + shift if self.signed else shift
+        deviation *= feedback.level.take(states)
         level_variance: Floats = np.zeros(len(times))
-        if feedback.new_levels and any(one.levels.any() for one in self.campaigns):
+        if feedback.new_levels and any(np.count_nonzero(one.levels) for one in self.campaigns):
             exposure = new_levels.exposure(self.campaigns, times)
             effect, variances = new_levels.effect(self.campaigns, feedback.new_levels, states, *exposure)
             estimate, level_variance = estimate + effect, variances.sum(axis=1)
-        return Blend(estimate, deviation * feedback.level[states], states, level_variance)
+        return Blend(estimate, deviation, states, level_variance)
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
         """Give each member's mean and variance, both (rows, members), from a window for each lag specification."""
-        answers = thread_map(
-            lambda member: member.estimate(self.feedback, windows[member.lag_spec], times, states),
-            self.members,
-            worthwhile=len(times) >= _WORTH_THREADS,
-        )
-        means, variances = np.array(answers).transpose(1, 2, 0)
-        if any(shaping := [member.shapes_interval for member in self.members]):
-            variances[:, np.logical_not(shaping)] = np.nan
+        means, variances = np.empty((len(times), len(self.members))), np.empty((len(times), len(self.members)))
+        has_say, feedback = self._has_say, self.feedback
+
+        def ask(member: Member) -> None:
+            moments, place = member.estimate(feedback, windows[member.lag_spec], times, states), member.place
+            means[:, place], variances[:, place] = moments[0], moments[1] if has_say[place] else np.nan
+
+        thread_map(ask, self.members, worthwhile=len(times) >= _WORTH_THREADS)
         return means, variances
+
+    @cached_property
+    def _has_say(self) -> list[bool]:
+        """Whether each member's variance shapes the interval. If none would, all do."""
+        shaping = [member.shapes_interval for member in self.members]
+        return shaping if any(shaping) else [True] * len(shaping)
 
     def unclipped(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
         """Give the models' estimate alone, in the target's units, before any limit or grading."""

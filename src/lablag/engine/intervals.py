@@ -9,8 +9,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, Ints
 from lablag.engine.feedback import FeedbackState
+lazy from lablag.engine.trust.compiled import fill_blend
 
 MEMORY = 300  # results
 FAST_GAIN, SLOW_GAIN = 0.2, 0.01  # the level answers an upset at once, yet a calm spell does not shrink it for long
@@ -25,23 +26,20 @@ def normal_multiple(coverage: float) -> float:
     return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
-def blended(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """Give the blend's estimate and its deviation, from the members' own variances and from how far they disagree.
+def blended(feedback: FeedbackState, states: Ints, means: Floats, variances: Floats) -> Floats:
+    """Give the blend's estimate and its deviation (2, rows), from the members' variances and how far they disagree.
 
     A member with a variance of NaN has no say in the former, and one with no weight still has some.
     """
-    estimate = np.vecdot(weights, means)
-    silent = np.isnan(variances)
-    say = np.where(silent, 0, weights + 0.1)
-    own = np.vecdot(say, np.where(silent, 0, variances)) / np.maximum(say.sum(axis=1), 0.1)
-    return estimate, np.sqrt(own + np.vecdot(weights, (means - estimate[:, None]) ** 2))
+    fill_blend(feedback.weights, states, means, variances, found := np.empty((2, len(states))))
+    return found
 
 
 def absorb(feedback: FeedbackState, rows: slice, coverage: float) -> None:
     """Score the blend's estimate of each result, and update the level and the multiple."""
     before = feedback.state_before(rows)
     answers = feedback.member_means[rows], feedback.member_variances[rows]
-    feedback.estimate[rows], feedback.model_deviation[rows] = blended(feedback.weights[before], *answers)
+    feedback.estimate[rows], feedback.model_deviation[rows] = blended(feedback, before, *answers)
     sizes = np.abs(feedback.value[rows] - feedback.estimate[rows]) / feedback.model_deviation[rows]
 
     scores, normal = feedback.score, normal_multiple(coverage)

@@ -15,6 +15,9 @@ from lablag.storage.stored import Stored
 if TYPE_CHECKING:
     from lablag.models.mixture.predictor import MixturePredictor
 
+type Moments = Floats | tuple[Floats, Floats | float]
+"""A mean and a variance for each row."""
+
 _SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
 _SMOOTHING /= _SMOOTHING.sum()
 
@@ -58,15 +61,16 @@ class Member(Stored, ABC):
         """Fill its own columns in `rows`. These may be rows that it has seen before, with other values."""
 
     @abstractmethod
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
         """Give the mean and variance of a result sampled at each time, knowing the feedback up to the row `states`."""
 
 
 def with_lab_inputs(windows: Floats, recent: Floats) -> Floats:
     """Add the latest reported results as one more channel, newest last."""
-    channel = np.zeros(windows.shape[:2])
-    channel[:, -RECENT:] = recent[:, -windows.shape[1] :]
-    return np.concatenate([windows, channel[:, :, None]], axis=2)
+    rows, bands, channels = windows.shape
+    inputs = np.zeros((rows, bands, channels + 1))
+    inputs[..., :-1], inputs[:, -RECENT:, -1] = windows, recent[:, -bands:]
+    return inputs
 
 
 @dataclass
@@ -84,7 +88,7 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
     def inputs(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
         """Give what the model sees: the windows and, if it takes them, the latest results."""
         windows = self.compressed(windows)
-        return with_lab_inputs(windows, feedback.recent[states]) if self.lab_inputs else windows
+        return with_lab_inputs(windows, feedback.recent.take(states, 0)) if self.lab_inputs else windows
 
     def _predict(self, feedback: FeedbackState, windows: Floats, states: Ints) -> Floats:
         """Give the model's own estimate, before the bias is added."""
@@ -97,13 +101,15 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
         live = ~feedback.in_training[rows]
         states[rows] = self.bias.run(tuple(states[last].tolist()), int(feedback.newest[last]), residuals, live)
 
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        ages = times - feedback.newest[states]
-        bias, variance = self.bias.forecast(feedback.members[self.place].bias[states], ages)
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
+        # A live step is worked out on plain numbers, which is quicker than on arrays of one.
+        rows, when = (states.item(), times.item()) if len(states) == 1 else (states, times)
+        ages, filters = when - feedback.newest[rows], feedback.members[self.place].bias[rows]
+        bias, variance = self.bias.forecast(filters.tolist() if len(states) == 1 else filters.T, ages)
         if self.lab_inputs:
             # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own variance.
-            overdue = np.maximum(ages / self.usual_age - 1, 0)
-            variance = variance + np.minimum(variance * overdue, 1.0)
+            added = variance * (ages / self.usual_age - 1) * (ages > self.usual_age)
+            variance = variance + np.minimum(added, 1.0)
         return self._predict(feedback, windows, states) + bias, variance
 
 
@@ -144,8 +150,8 @@ class FilteredLab(Member, type_id="filtered-lab"):
     def shapes_interval(self) -> bool:
         return False
 
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        return feedback.recent[states] @ _SMOOTHING, np.ones(len(states))
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
+        return feedback.recent.take(states, 0).dot(_SMOOTHING), 1.0
 
 
 @dataclass
@@ -155,5 +161,5 @@ class OpenLoopModel(Member, type_id="open-loop-model"):
     predictor: Predictor
     variance: float
 
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
         return self.predictor.predict(windows), np.full(len(times), self.variance)

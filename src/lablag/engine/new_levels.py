@@ -34,7 +34,8 @@ class Campaigns(Stored, type_id="campaigns"):
     def record(self, times: Times, new_levels: Ints) -> None:
         """Note each change among the next steps, at which `new_levels` (steps, tags) has the codes of new levels."""
         levels = new_levels[:, self.tag]
-        if (changed := np.diff(levels, prepend=self.levels[-1]) != 0).any():
+        if np.count_nonzero(levels) or self.levels[-1]:
+            changed = np.diff(levels, prepend=self.levels[-1]) != 0
             self.began, self.levels = np.append(self.began, times[changed]), np.append(self.levels, levels[changed])
 
     def shares(self, times: Times) -> tuple[Ints, Floats]:

@@ -1,14 +1,14 @@
 """A Gaussian process as a member: it conditions on every result, within a sliding memory."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag.engine.feedback import FeedbackState, MemberState
-from lablag.engine.members import Member
+from lablag.engine.members import Member, Moments
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.posterior import IGNORED, Posterior, Trust
 from lablag.models.gp.relearning import TAKES_EFFECT_AFTER, Generation, PendingRelearning, Relearner
@@ -55,6 +55,10 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
         for generation in reversed(self.relearner.generations) if self.relearner else ():
             if generation.first_row <= row:
                 return generation
+        return self._first_generation
+
+    @cached_property
+    def _first_generation(self) -> Generation:
         return Generation(0, self.kernel, self.warp)
 
     def _basis(self, row: int) -> tuple[int, int]:
@@ -76,6 +80,8 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
 
     def _posterior(self, feedback: FeedbackState, basis: tuple[int, int], stop: int) -> Posterior:
         """Give the posterior on a basis, with at least the rows before `stop` in it."""
+        if (posterior := self._posteriors.get(basis)) and basis[1] + posterior.count >= stop:
+            return posterior
         generation, first = self._generation(basis[0]), basis[1]
         if basis not in self._posteriors:
             for oldest in sorted(self._posteriors)[:-1]:
@@ -123,27 +129,29 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
             stop = min(ahead + done + self.capacity // _HEAD_START, numbers[-1] + 1)
             self._posterior(feedback, (basis[0], ahead), stop)
 
-    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> tuple[Floats, Floats]:
-        mean, variance = np.empty(len(times)), np.empty(len(times))
-        for basis, last, rows in self._batches(states, feedback.dropped):
-            posterior = self._posterior(feedback, basis, last + 1)
-            predict = posterior.predict if self.shapes_interval else posterior.predict_quickly
-            known = states[rows] + (feedback.dropped + 1 - basis[1])
-            moments = predict(self._points(posterior.kernel, windows[rows], times[rows]), known)
-            mean[rows], variance[rows] = self._generation(basis[0]).warp.moments(*moments)
-        return mean, variance
-
-    def _batches(self, states: Ints, dropped: int) -> Iterator[tuple[tuple[int, int], int, Ints | slice]]:
-        """Group the rows whose states rest on one basis, each with that basis and the last row of it that they know."""
-        distinct = sorted(set(states.tolist()))
-        for basis, group in groupby(distinct, lambda state: self._basis(state + dropped)):
+    def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
+        if len(states) == 1:  # a live step needs no sorting out
+            return self._estimate(feedback, windows, times, states, states.tolist())
+        moments, dropped = np.empty((2, len(times))), feedback.dropped
+        for _, group in groupby(sorted(set(states.tolist())), lambda state: self._basis(state + dropped)):
             own = list(group)
-            if len(own) == len(distinct) and len(states) <= _ROWS_AT_ONCE:  # a live step needs no sorting out
-                yield basis, own[-1] + dropped, slice(None)
-                return
             rows = np.flatnonzero((own[0] <= states) & (states <= own[-1]))
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                yield basis, own[-1] + dropped, rows[start : start + _ROWS_AT_ONCE]
+            for part in (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)):
+                moments[:, part] = self._estimate(feedback, windows[part], times[part], states[part], own)
+        return moments
+
+    def _estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints, own: list[int]) -> Floats:
+        """Estimate rows whose states rest on one basis. `own` has those states, and perhaps more, in rising order."""
+        last = own[-1] + feedback.dropped
+        generation, oldest = self._generation(last), self._oldest_row(last)
+        posterior = self._posterior(feedback, (generation.first_row, oldest), last + 1)
+        to_count = feedback.dropped + 1 - oldest
+        if self.shapes_interval or not self.kernel.is_linear:
+            points = self._points(posterior.kernel, windows, times)
+            return generation.warp.moments(*posterior.predict(points, states + to_count))
+        collapsed = posterior.collapsed([state + to_count for state in own])
+        places = np.searchsorted(own, states) if len(own) > 1 else states[:0]
+        return collapsed.moments(self.compressed(windows), self._kernel_times(times), places, generation.warp)
 
     @property
     def shapes_interval(self) -> bool:

@@ -66,12 +66,7 @@ _WORDS = {
     Reason.TRAINING_PERIOD: "training period",
     Reason.ALREADY_ESTIMATED: "already estimated",
 }
-_MAKE_IT_BAD = (Reason.MOST_TAGS_FAILED | Reason.NO_NUMBER | Reason.HELD_TOO_LONG | Reason.NO_BATCH).value
-
-
-def status_of(reasons: Ints) -> Ints:
-    """Give the status that follows from each step's reasons."""
-    return (reasons & ~Reason.TAG_REMARK.value != 0).astype(np.int64) + (reasons & _MAKE_IT_BAD != 0)
+MAKE_IT_BAD = (Reason.MOST_TAGS_FAILED | Reason.NO_NUMBER | Reason.HELD_TOO_LONG | Reason.NO_BATCH).value
 
 
 def reasons_in_words(reasons: Reason, faults: Ints, tags: Sequence[str], failed_condition: str) -> str:

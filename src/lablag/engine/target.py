@@ -1,6 +1,7 @@
 """A target's internal scale, and the rhythm and errors of its lab."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from lablag.engine.intervals import normal_multiple
 from lablag.storage.stored import Stored
 
 _MOMENTS = 12
+_BEYOND = 100.0 ** np.arange(1, 20)  # pieces of a table
 _DELTA = 0.01  # on the internal scale
 
 
@@ -22,17 +24,19 @@ class Transform(Stored, type_id="target-transform"):
 
     def forward(self, values: Floats) -> Floats:
         """Transform values in the target's units."""
-        return _interpolated(values, self.values, self.transformed)
+        return np.interp(values, *self._table)
 
     def backward(self, transformed: Floats) -> Floats:
         """Put transformed values back in the target's units."""
-        return _interpolated(transformed, self.transformed, self.values)
+        return np.interp(transformed, *self._table[::-1])
 
-
-def _interpolated(x: Floats, xs: Floats, ys: Floats) -> Floats:
-    """Interpolate in a table, and continue its first and last pieces."""
-    piece = (xs.searchsorted(x) - 1).clip(0, len(xs) - 2)
-    return ys[piece] + (x - xs[piece]) * (ys[piece + 1] - ys[piece]) / (xs[piece + 1] - xs[piece])
+    @cached_property
+    def _table(self) -> tuple[Floats, ...]:
+        """Both columns, with their first and last pieces continued in strides that keep the precision."""
+        return tuple(
+            np.concatenate([one[0] - (one[1] - one[0]) * _BEYOND[::-1], one, one[-1] + (one[-1] - one[-2]) * _BEYOND])
+            for one in (self.values, self.transformed)
+        )
 
 
 @dataclass(frozen=True)
@@ -93,4 +97,10 @@ class Target(Stored, type_id="target"):
 
     def shown(self, values: Floats) -> Floats:
         """Give internal values as the user sees them: in the target's units, and within its limits."""
-        return self.inverse_transform(values).clip(*self.limits)
+        shown, (low, high) = self.inverse_transform(values), self.limits
+        return shown if high == np.inf and low == -np.inf else np.minimum(np.maximum(shown, low), high)
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Its limits, zero, and a value just below zero, on the internal scale. A graded target has none."""
+        return np.empty(0) if self.grades else self.transform(np.array([*self.limits, 0, -1e-9 * self.scale]))

@@ -46,10 +46,19 @@ class OverrideTrials(Stored, type_id="override-trials"):
         """Which channels are on trial."""
         return self.began > LONG_AGO
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no channel is on trial."""
+        return not np.count_nonzero(self.is_open)
+
+    def pass_steps(self, count: int) -> None:
+        """Count steps without an override."""
+        self.steps_since = np.minimum(self.steps_since + count, _EPISODE_ENDS)
+
     def onsets(self, is_overridden: Flags) -> Flags:
         """Flag the cells (steps, channels) of a new block at which an episode begins."""
         if not is_overridden.any():
-            self.steps_since = np.minimum(self.steps_since + len(is_overridden), _EPISODE_ENDS)
+            self.pass_steps(len(is_overridden))
             return is_overridden
         rows = np.arange(len(is_overridden))[:, None]
         last = np.maximum.accumulate(np.vstack([-1 - self.steps_since, np.where(is_overridden, rows, -(2**62))]))
@@ -65,7 +74,7 @@ class OverrideTrials(Stored, type_id="override-trials"):
 
     def keep(self, times: Times, as_read: Floats) -> None:
         """Keep the overridden readings (steps, channels) of the channels on trial. The other cells are NaN."""
-        if self.is_open.any():
+        if not self.is_idle:
             rows, channels = np.nonzero(self.is_open & ~np.isnan(as_read))
             self.times, self.channels = np.append(self.times, times[rows]), np.append(self.channels, channels)
             self.readings = np.append(self.readings, as_read[rows, channels].astype(np.float32))
@@ -85,7 +94,7 @@ class OverrideTrials(Stored, type_id="override-trials"):
 
     def decide(self, history: History, estimators: list[TargetEstimator]) -> None:
         """After the newest step, overrule each override that the results speak against, and close finished trials."""
-        if not (self.is_open.any() and any(one.feedback.reported[-1] > history.times[-2] for one in estimators)):
+        if self.is_idle or not (any(one.feedback.reported[-1] > history.times[-2] for one in estimators)):
             return
         for channel in np.flatnonzero(self.is_open).tolist():
             began, own = int(self.began[channel]), self.channels == channel

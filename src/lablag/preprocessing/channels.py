@@ -1,6 +1,6 @@
 """From checked readings to what models see: scaled channels, with failed tags rebuilt from the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from lablag.preprocessing.checks import CheckedReadings
 from lablag.preprocessing.faults import has_failed
 from lablag.storage.stored import Stored
 from lablag.timeline.readings import Tag
+lazy from lablag.preprocessing.compiled.scaling import scale_channels
 
 KNEE = 6.0  # standard deviations; the scale is linear up to here, and never passes twice this
 _MOST_TO_LEARN_FROM = 20_000
@@ -28,6 +29,7 @@ class Channels(Stored, type_id="channels"):
     precision: Floats  # (channels, channels)
     memory: Floats  # nanoseconds for which the last good reading still says something
     holds: bool = False  # a failed channel stays at that reading, and no others stand in for it
+    _solved: dict[bytes, tuple[Floats, Floats]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def learn(
@@ -38,10 +40,12 @@ class Channels(Stored, type_id="channels"):
         rows = rows[evenly(len(rows), _MOST_TO_LEARN_FROM)]
         layout = [(place, level) for place, tag in enumerate(tags) for level in range(len(tag.levels)) or [np.nan]]
         tag, level = np.array([place for place, _ in layout]), np.array([level for _, level in layout], float)
-        raw, earlier = (_expand(checked.last_good[at], tag, level) for at in (rows, rows - 1))
-        raw[has_failed(checked.faults[rows][:, tag])] = np.nan
-        centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T
-        scaled, scaled_earlier = (_soft_clip((values - centre) / scale) for values in (raw, earlier))
+        readings = np.where(has_failed(checked.faults[rows]), np.nan, checked.last_good[rows])
+        raw = _scaled(readings, tag, level, np.zeros(len(tag)), np.ones(len(tag)), np.inf)
+        centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T.copy()
+        scaled, scaled_earlier = (
+            _scaled(values, tag, level, centre, scale) for values in (readings, checked.last_good[rows - 1])
+        )
 
         counts = np.maximum((~np.isnan(scaled)).sum(axis=0), 1)
         mean = np.nansum(scaled, axis=0) / counts
@@ -61,7 +65,7 @@ class Channels(Stored, type_id="channels"):
 
     def scaled(self, readings: Floats) -> Floats:
         """Turn readings (steps, tags) into scaled channels (steps, channels)."""
-        return _soft_clip((_expand(readings, self.tag, self.level) - self.centre) / self.scale)
+        return _scaled(readings, self.tag, self.level, self.centre, self.scale)
 
     def unscaled(self, values: Floats) -> Floats:
         """Give scaled values (steps, channels) in their own units again, as far as the squashing has left them."""
@@ -72,7 +76,8 @@ class Channels(Stored, type_id="channels"):
 
     def scaled_channel(self, readings: Floats, channel: int) -> Floats:
         """Turn a numeric tag's readings into its scaled channel."""
-        return _soft_clip((readings - self.centre[channel]) / self.scale[channel])
+        own = (one[[channel]] for one in (self.level, self.centre, self.scale))
+        return _scaled(readings[:, None], np.zeros(1, np.int64), *own)[:, 0]  # type: ignore[call-arg]
 
     def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats, Floats]:
         """Give each channel's value, its imputation variance, and what that will grow to. All are (steps, channels).
@@ -81,22 +86,28 @@ class Channels(Stored, type_id="channels"):
         """
         values = self.scaled(checked.last_good)
         variances, lasting = np.zeros((2, *values.shape))
-        failed = has_failed(checked.faults[:, self.tag])
+        failed = has_failed(checked.faults.take(self.tag, 1))
         for rows in rows_by_pattern(failed):
-            lost, cells = failed[rows[0]], np.ix_(rows, failed[rows[0]])
+            lost = failed[rows[0]]
+            cells = rows[:, None], lost.nonzero()[0]
             implied, covariance = self.implied(values[rows], lost)
             # The last reading fades faster the better the others can stand in for it.
             fading = checked.age[rows][:, self.tag[lost]] / (self.memory[lost] * covariance.diagonal().clip(max=1))
-            kept = np.where(np.isnan(values[cells]), 0, np.exp(-fading))
-            share = ~np.isnan(values[cells]) if self.holds else kept
-            values[cells] = share * np.nan_to_num(values[cells]) + (1 - share) * implied
+            is_known = ~np.isnan(last := values[cells])
+            kept = np.where(is_known, np.exp(-fading), 0)
+            share = is_known if self.holds else kept
+            values[cells] = share * np.where(is_known, last, 0) + (1 - share) * implied
             variances[cells], lasting[cells] = covariance.diagonal() * (1 - kept**2), covariance.diagonal()
         return values, variances, lasting
 
     def implied(self, values: Floats, lost: Flags) -> tuple[Floats, Floats]:
         """Give what the other channels imply for those `lost` at each step, and the covariance of its error."""
-        covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
-        gains = covariance @ self.precision[np.ix_(lost, ~lost)]
+        # A dead meter stays dead for many steps, so the last pattern's solution is kept.
+        if (known := self._solved.get(pattern := lost.tobytes())) is None:
+            covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
+            self._solved.clear()
+            known = self._solved[pattern] = covariance, covariance @ self.precision[np.ix_(lost, ~lost)]
+        covariance, gains = known
         return self.mean[lost] - (values[:, ~lost] - self.mean[~lost]) @ gains.T, covariance
 
 
@@ -113,10 +124,12 @@ def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
     return np.split(rows[order], np.flatnonzero(np.diff(pattern[order])) + 1)
 
 
-def _expand(readings: Floats, tag: Ints, level: Floats) -> Floats:
-    """Give each channel's reading, with a category as 1 at its level and 0 at the others."""
-    values = readings[:, tag]
-    return np.where(np.isnan(level) | np.isnan(values), values, values == level)
+def _scaled(readings: Floats, tag: Ints, level: Floats, centre: Floats, scale: Floats, knee: float = KNEE) -> Floats:
+    """Give each channel's reading, scaled as it is up to the `knee` and squashed beyond it."""
+    scale_channels(
+        readings.astype(float, "C"), tag, level, centre, scale, knee, out := np.empty((len(readings), len(tag)))
+    )
+    return out
 
 
 def _centre_and_scale(column: Floats) -> tuple[float, float]:
@@ -127,9 +140,3 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
     # A tag that mostly rests has a narrow middle, which would squash its real moves.
     low, high = np.quantile(values, [0.02, 0.98])
     return float(np.median(values)), max(robust_std(values), (high - low) / 8)
-
-
-def _soft_clip(values: Floats) -> Floats:
-    """Leave scaled values as they are up to the knee, and squash those beyond it."""
-    inside = values.clip(-KNEE, KNEE)
-    return inside + KNEE * np.tanh((values - inside) / KNEE)

@@ -6,6 +6,9 @@ from lablag._utils.arrays import Flags, Ints
 
 FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
 
+NEVER_GOOD = 2**62  # the age of a last reading that says nothing
+TOGETHER = 3  # this many tags moving at once is the process, not an instrument
+
 
 class Fault(IntEnum):
     """What is wrong with a reading."""

@@ -31,12 +31,14 @@ from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
 from lablag.timeline.stray_names import MOST_STRAY_STEPS, StrayNames
 from lablag.timeline.windows import History
+lazy from lablag.preprocessing.compiled.states import follow_states
 
 WARM_UP_STEPS, LONGEST_HOLD_STEPS = 8, 12
 _FILLED_AT_ONCE = 4096  # steps
+_NO_BATCHES = np.empty(0, bool), np.empty(0, bool)
 
 
-@dataclass(frozen=True)
+@dataclass
 class PreparedSteps:
     """A block of steps as the models will see them, with what the checks found."""
 
@@ -57,10 +59,28 @@ class PreparedSteps:
     unseen_start: Flags  # the batch seems to have begun at another time than its age says
     refused: Floats  # (steps, channels): a reading that was out of range, or NaN. No columns unless in batches
     channel_tags: Ints  # (channels,)
+    is_sound: bool  # no tag has any fault at any step
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
-        *columns, channel_tags = vars(self).values()
-        return PreparedSteps(*(one[rows] for one in columns), channel_tags)  # type: ignore[call-arg]
+        *columns, channel_tags, is_sound = vars(self).values()
+        return PreparedSteps(*(one[rows] for one in columns), channel_tags, is_sound)  # type: ignore[call-arg]
+
+
+class _Blank(NamedTuple):
+    """The parts of `PreparedSteps` when nothing is amiss. Nothing writes to them."""
+
+    zeros: Floats  # (steps, channels)
+    nan: Floats
+    unflagged: Flags
+    codes: Ints  # (steps, measured)
+    never: Flags  # (steps,)
+    no_columns: Floats
+
+    @classmethod
+    def of(cls, steps: int, measured: int, channels: int) -> Self:
+        """Make them for so many steps."""
+        zeros, codes = np.zeros((steps, channels)), np.zeros((steps, measured), np.int64)
+        return cls(zeros, zeros + np.nan, zeros != 0, codes, np.zeros(steps, bool), np.empty((steps, 0)))
 
 
 class Resumption(NamedTuple):
@@ -180,15 +200,15 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             inputs.spectrum_steps = tuple(settings.spectrum_preprocessing)
         if results and monitor and any(tag.levels for tag in steps.tags):
             inputs.new_levels = np.zeros(len(steps.tags), np.int64)
-        inputs._warming_up(steps.times, inputs._working(checked, batches), batches.is_first if batches else False)
+        values, working = np.empty((len(steps), len(channels)), np.float32), np.empty(len(steps), bool)
         for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
-            inputs._in_that_state_since(steps.times[rows], checked.faults[rows])
-        blocks = (checked[start : start + _FILLED_AT_ONCE] for start in range(0, len(steps), _FILLED_AT_ONCE))
-        values = np.concatenate([channels.impute(block)[0].astype(np.float32) for block in blocks])
-        working, faults = inputs._working(checked, batches), checked.faults
+            own = batches and BatchSteps(*(column[rows] for column in batches))
+            working[rows] = inputs._follow_states(steps.times[rows].copy(), checked[rows], own)[1]
+            values[rows] = channels.impute(checked[rows])[0]
+        faults = checked.faults
         if batches:
             inputs._learn_starts(as_sent, checked, values, batches, working)
-        del checked, blocks  # they are several times the size of the history
+        del checked  # it is several times the size of the history
         inputs.mend_all(values, repairs)
         history = History.of(sampling, steps.times, values, working)
         if batches:
@@ -308,68 +328,74 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
 
     def push(self, times: Times, readings: Floats) -> tuple[PreparedSteps, list[Repair]]:
         """Check, derive, scale and impute the next `readings` (times, measured), and list the faults found late."""
-        as_sent = readings
+        as_sent, times, channels, blank = readings, times.copy(), self.channels, self._blank(len(times))
         batches, readings = self.batches.push(times, readings) if self.batches else (None, readings)
         readings, new_levels = self._without_new_levels(self.preprocessed(readings))
         checked = self.checks[0].push(times, readings, batches.is_first if batches else None)
-        channels = self.channels
         departures = np.zeros((len(times), len(self.tags)))
-        unchecked = replace(checked, last_good=checked.last_good.copy(), faults=checked.faults.copy())
+        unchecked = CheckedReadings(checked.last_good.copy(), checked.age, checked.faults.copy())
         repairs = self.monitor.push(readings, checked, departures) if self.monitor else []
         if self.formulas:
             memory = self.formula_memory
             derived = _derive(self.formulas, self.measured, checked, times, memory, self.sampling.gap, batches)
             checked = checked.beside(self.checks[1].push(times, derived))
-        values, variance, lasting = channels.impute(checked)
-        doubts = variance, lasting, self._as_read(unchecked, checked), departures[:, channels.tag] / channels.scale
-        if new_levels.any():
-            is_new = np.zeros(checked.faults.shape, bool)
+        if is_sound := not np.count_nonzero(checked.faults):
+            values, doubts = channels.scaled(checked.last_good), (blank.zeros, blank.zeros, blank.nan, blank.zeros)
+        else:
+            values, variance, lasting = channels.impute(checked)
+            as_read = self._as_read(unchecked, checked) if checked.faults.max() >= Fault.STUCK else blank.nan
+            doubts = variance, lasting, as_read, departures.take(channels.tag, 1) / channels.scale
+        if new_levels is not None:
+            is_new, is_sound = np.zeros(checked.faults.shape, bool), False
             is_new[:, : len(self.measured)] = new_levels != 0
             is_new &= checked.faults == 0
             values = np.where(is_new[:, channels.tag], channels.mean, values)
             checked.faults[is_new], new_levels = Fault.NEW_LEVEL, new_levels * is_new[:, : len(self.measured)]
-        health = checked.faults, self._in_that_state_since(times, checked.faults)
-        working, never = self._working(checked, batches), np.zeros(len(times), bool)
-        begins, is_idle = (batches.is_first, ~batches.is_running) if batches else (never, never)
-        warming_up, held = self._warming_up(times, working, begins), self._held_too_long(checked)
-        verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
-        unseen, refused = (verdicts == UNSEEN_START) & ~is_idle, self._refused(readings, checked.faults)
-        steps = PreparedSteps(
-            times,
-            values,
-            *doubts,
-            *health,
-            working,
-            warming_up,
-            new_levels,
-            held,
-            begins,
-            is_idle,
-            unseen,
-            refused,
-            channels.tag,
-        )
-        return steps, repairs
+        since, working, warming_up = self._follow_states(times, checked, batches)
+        held = self._held_too_long(checked) if channels.holds else blank.unflagged
+        in_batch = blank.never, blank.never, blank.never, blank.no_columns
+        if batches:
+            verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
+            is_unseen = (verdicts == UNSEEN_START) & batches.is_running
+            in_batch = batches.is_first, ~batches.is_running, is_unseen, self._refused(readings, checked.faults)
+        health = checked.faults, since, working, warming_up, blank.codes if new_levels is None else new_levels, held
+        return PreparedSteps(times, values, *doubts, *health, *in_batch, channels.tag, is_sound), repairs
 
     def _refused(self, readings: Floats, faults: Ints) -> Floats:
         """Scale those of a batch's `readings` (steps, measured) that were out of range, and give NaN for all else."""
-        if not self.batches:
-            return np.empty((len(readings), 0))
         tags, measured = np.full(faults.shape, np.nan), slice(len(self.measured))
         tags[:, measured] = np.where(faults[:, measured] == Fault.OUT_OF_RANGE, readings, np.nan)
         return self.channels.scaled(tags)
 
-    def _working(self, checked: CheckedReadings, batches: BatchSteps | None) -> Flags:
-        """Flag the steps at which most tags work. In a batch, its name and its totals vouch for nothing."""
-        if not (batches and self.batches):
-            return checked.working
-        counted = [place for place in range(len(self.measured)) if place != self.batches.column]
-        return CheckedReadings(*(part[:, counted] for part in vars(checked).values())).working & batches.is_running
+    def _blank(self, count: int) -> _Blank:
+        """Give the arrays of `count` steps at which nothing is amiss. Live steps share theirs."""
+        return self._one_blank if count == 1 else _Blank.of(count, len(self.measured), len(self.channels))
+
+    @cached_property
+    def _one_blank(self) -> _Blank:
+        return _Blank.of(1, len(self.measured), len(self.channels))
+
+    def _follow_states(
+        self, times: Times, checked: CheckedReadings, batches: BatchSteps | None
+    ) -> tuple[Times, Flags, Flags]:
+        """Give since when each tag has had its state, the steps at which most work, and those that follow a gap."""
+        found = np.empty(checked.faults.shape, np.int64), np.empty(len(times), bool), np.empty(len(times), bool)
+        timing = self.last_step, self.warm_at, self.sampling.gap, WARM_UP_STEPS * self.sampling.period
+        self.faults, self.since = self.faults.copy(), self.since.copy()  # others may hold the old ones
+        state, in_batch = (self.faults, self.since, *timing), batches[:2] if batches else _NO_BATCHES
+        self.last_step, self.warm_at = follow_states(
+            times, checked.last_good, checked.faults, self._counted, in_batch, state, found
+        )
+        return found
+
+    @cached_property
+    def _counted(self) -> Flags:
+        """The tags that tell whether the inputs work. In a batch, its name and its totals vouch for nothing."""
+        places = np.arange(len(self.tags))
+        return (places < len(self.measured)) & (places != self.batches.column) if self.batches else places >= 0
 
     def _held_too_long(self, checked: CheckedReadings) -> Flags:
         """Flag the channels (steps, channels) that have been held at their last good reading for too many steps."""
-        if not self.channels.holds:
-            return np.zeros((len(checked.age), len(self.channels)), bool)
         stale_after = np.concatenate([one.limits.stale_after for one in self.checks])
         is_old = checked.age > np.where(checked.faults == Fault.STALE, stale_after, 0) + self.longest_hold
         return is_old[:, self.channels.tag]
@@ -383,19 +409,22 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         """Give readings (times, measured) with any spectrum as the checks and the models see it."""
         return readings if self.spectrum is None else preprocessed(readings, self.spectrum, self.spectrum_steps)
 
-    def _without_new_levels(self, readings: Floats) -> tuple[Floats, Ints]:
-        """Give readings in which the first level stands for each new one, and the new level that each tag is at."""
-        is_new = False if self.new_levels is None else (readings < UNKNOWN_LEVEL) & self._is_category
-        if self.new_levels is None or not (np.any(is_new) or self.new_levels.any()):
-            return readings, np.zeros(readings.shape, np.int64)
+    def _without_new_levels(self, readings: Floats) -> tuple[Floats, Ints | None]:
+        """Give readings in which the first level stands for each new one, and any new level that each tag is at."""
+        if self.new_levels is None:
+            return readings, None
+        is_new = readings < self._lowest_code
+        if not (np.count_nonzero(is_new) or np.count_nonzero(self.new_levels)):
+            return readings, None
         codes = np.where(is_new, -readings, 0).astype(np.int64)
         codes = carried_forward(self.new_levels, codes, latest_flagged(~np.isnan(readings)))[1:]
         self.new_levels = codes[-1].copy()
         return np.where(is_new, 0, readings), codes
 
     @cached_property
-    def _is_category(self) -> Flags:
-        return np.array([bool(tag.levels) for tag in self.measured])
+    def _lowest_code(self) -> Floats:
+        """For each measured tag, the reading below which it is at a new level."""
+        return np.array([UNKNOWN_LEVEL if tag.levels else -np.inf for tag in self.measured])
 
     def mended(self, values: Floats, repair: Repair) -> tuple[slice, Flags, Floats]:
         """For a fault found just after the steps `values`, give its rows, its channels and their stand-ins."""
@@ -408,18 +437,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             rows, own, mended = self.mended(values[: repair.row], repair)
             values[: repair.row][rows, own] = mended
 
-    def _in_that_state_since(self, times: Times, faults: Ints) -> Times:
-        """Give the time at which each tag came into the state that it has at each step."""
-        if not (changed := faults != np.vstack([self.faults, faults[:-1]])).any():
-            return np.broadcast_to(self.since, faults.shape)
-        since = carried_forward(self.since, times[:, None], latest_flagged(changed))[1:]
-        self.faults, self.since = faults[-1].copy(), since[-1].copy()
-        return since
-
     def _as_read(self, unchecked: CheckedReadings, checked: CheckedReadings) -> Floats:
         """Give the scaled channels as they would be without the monitor, where that differs, and NaN elsewhere."""
-        if (checked.faults < Fault.STUCK).all():
-            return np.full((len(checked.faults), len(self.channels)), np.nan)
         read, used = (np.where(has_failed(one.faults), np.nan, one.last_good) for one in (unchecked, checked))
         if self.formulas:
             # A lag or a filter remembers only the readings as they were used.
@@ -431,14 +450,6 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
     def count_faults(self, faults: Ints) -> FaultCounts:
         """Count each tag's steps with each kind of fault."""
         return count_faults(faults, [tag.name for tag in self.tags])
-
-    def _warming_up(self, times: Times, working: Flags, begins_batch: Flags | bool = False) -> Flags:
-        """Flag the first steps after a gap, whose windows are not yet whole. A new batch has no past to miss."""
-        last_step = np.maximum.accumulate(np.concatenate([[self.last_step], np.where(working, times, self.last_step)]))
-        resumed = working & np.logical_not(begins_batch) & (times - last_step[:-1] > self.sampling.gap)
-        warm_at = np.maximum.accumulate(np.where(resumed, times + WARM_UP_STEPS * self.sampling.period, self.warm_at))
-        self.last_step, self.warm_at = int(last_step[-1]), int(warm_at[-1])
-        return times < warm_at
 
 
 def _begun(steps: Readings, names: Iterable[str], rows: Flags) -> list[str]:

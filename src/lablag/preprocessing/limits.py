@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,14 @@ class TagLimits(Stored, type_id="tag-limits"):
     def remote(self) -> tuple[Floats, Floats]:
         """The bounds that lie a tag's whole range beyond each end of that range."""
         return 2 * self.low - self.high, 2 * self.high - self.low
+
+    @cached_property
+    def records(self) -> tuple[Any, Floats]:
+        """The limits as the compiled checks take them: a record for each tag, and its resting values."""
+        columns = {name: getattr(self, name) for name in ("stale_after", "frozen_after", "jump", "floor", "ceiling")}
+        columns |= dict(zip(("remote_low", "remote_high"), self.remote, strict=True))
+        table = np.column_stack(list(columns.values())).astype(float, order="C")
+        return table.view([(name, float) for name in columns]).ravel(), self.rests_on.astype(np.float32, order="C")
 
     def lifted(self, tags: Flags, *, in_range: bool = False) -> Self:
         """Give limits under which no reading of some tags is frozen or a spike or, unless `in_range`, out of range."""

@@ -1,7 +1,7 @@
 """A table of typed arrays that grows at one end and forgets at the other."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -21,25 +21,24 @@ class RollingTable(Stored):
     """
 
     dropped: int  # how many of the oldest rows have been forgotten
-    _buffers: list[Column] = field(default_factory=list, init=False, repr=False, compare=False)
+    # Where each column is held, and its buffer.
+    _buffers: list[tuple[Any, Any, Column]] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
-        return next(len(value) for value in vars(self).values() if isinstance(value, np.ndarray))
+        holder, key = self._buffers[0][:2] if self._buffers else next(_places(self))
+        return len(holder[key])
 
     def grow(self, count: int) -> slice:
         """Add `count` rows of zeros, and give their places."""
         old = len(self)
-
-        def with_room(column: Column) -> Column:
-            self._buffers.append(np.zeros((old + count + old // 4 + 16, *column.shape[1:]), column.dtype))
-            self._buffers[-1][:old] = column
-            return column
-
-        if not self._buffers or len(self._buffers[0]) < old + count:
+        if not self._buffers or len(self._buffers[0][2]) < old + count:
             self._buffers = []
-            _change_columns(self, with_room)
-        buffers = iter(self._buffers)
-        _change_columns(self, lambda _: next(buffers)[: old + count])
+            for holder, key in _places(self):
+                buffer = np.zeros((old + count + old // 8 + 16, *holder[key].shape[1:]), holder[key].dtype)
+                buffer[:old] = holder[key]
+                self._buffers.append((holder, key, buffer))
+        for holder, key, buffer in self._buffers:
+            holder[key] = buffer[: old + count]
         return slice(old, old + count)
 
     def add_columns(self, **parts: Stored) -> None:
@@ -53,7 +52,7 @@ class RollingTable(Stored):
         """Forget the first `count` rows."""
         if count > 0:
             _change_columns(self, lambda column: column[count:])
-            self._buffers = [buffer[count:] for buffer in self._buffers]
+            self._buffers = [(holder, key, buffer[count:]) for holder, key, buffer in self._buffers]
             self.dropped += count
 
     def drop_newest(self, count: int) -> None:
@@ -74,12 +73,18 @@ class RollingTable(Stored):
         return copy.deepcopy(table)  # which lets go of the dropped rows' memory
 
 
-def _change_columns(value: Any, change: Callable[[Column], Column]) -> Any:
+def _places(part: Stored | list[Any]) -> Iterator[tuple[Any, Any]]:
+    """Give the list or the dictionary that holds each array of a table or of a part of one, with its key there."""
+    holder: Any = part if isinstance(part, list) else vars(part)
+    for key in range(len(part)) if isinstance(part, list) else [name for name in holder if name[0] != "_"]:
+        if isinstance(holder[key], np.ndarray):
+            yield holder, key
+        elif isinstance(holder[key], list | Stored):
+            yield from _places(holder[key])
+
+
+def _change_columns[T: Stored](part: T, change: Callable[[Column], Column]) -> T:
     """Replace every array in a table, or in a part of one, by what `change` makes of it."""
-    if isinstance(value, np.ndarray):
-        return change(value)
-    if isinstance(value, list):
-        return [_change_columns(item, change) for item in value]
-    if isinstance(value, Stored):
-        vars(value).update({name: _change_columns(one, change) for name, one in vars(value).items() if name[0] != "_"})
-    return value
+    for holder, key in _places(part):
+        holder[key] = change(holder[key])
+    return part

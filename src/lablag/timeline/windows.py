@@ -1,6 +1,7 @@
 """The one way to window: each channel's mean over bands of lag, built only at the steps asked for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from lablag.storage.stored import Stored
 from lablag.timeline.batches import start_of
 from lablag.timeline.steps import Sampling, covered
 from lablag.timeline.table import RollingTable
+lazy from lablag.timeline.band_means import fill_windows
 
 _MOST_BATCHES = 10_000  # more than the results in any memory or horizon come from
 
@@ -32,6 +34,17 @@ class LagSpec(Stored, type_id="lag-spec"):
     def visible(self) -> Flags:
         """Which (bands, channels) a model may see, oldest band first."""
         return np.arange(len(self.edges) - 1)[::-1, None] < (self.bands or [len(self.edges)] * len(self.channels))
+
+    @cached_property
+    def table(self) -> tuple[Ints, Ints]:
+        """The edges, oldest first, and a row for each column: its channel, its delay and how many bands are seen."""
+        count = len(self.channels)
+        bands = (self.delays and self.bands) or [len(self.edges)] * count
+        columns = np.array([self.channels, self.delays or [0] * count, bands], np.int64)
+        return np.array(self.edges[::-1], np.int64), columns.T.copy()
+
+
+_NO_STEPS, _NO_LAGS = np.empty(0, np.int64), LagSpec((0, 1), ())
 
 
 @dataclass
@@ -74,8 +87,7 @@ class History(Stored, type_id="history", version=3):
     refused: RefusedReadings | None = None  # kept for batches, whose true excursions may be out of range
 
     def __post_init__(self) -> None:
-        self._integrals = _Integrals(0, self.origin[None][: len(self.steps)])
-        self._integrate()
+        self._integrals = _Integrals(0, self.origin[None].copy())  # they catch up when a window is asked for
 
     @classmethod
     def of(cls, sampling: Sampling, times: Times, values: Floats, working: Flags | bool = True) -> Self:
@@ -101,7 +113,6 @@ class History(Stored, type_id="history", version=3):
         """Add steps after the newest."""
         steps, rows = self.steps, self.steps.grow(len(times))
         steps.times[rows], steps.values[rows], steps.working[rows] = times, values, working
-        self._integrate()
 
     def begin_batches(self, starts: Times) -> None:
         """Take note of the first steps of more batches."""
@@ -137,26 +148,12 @@ class History(Stored, type_id="history", version=3):
         """Put other values in some channels of earlier steps."""
         self.steps.values[rows, channels] = values
         self._integrals.sums = self._integrals.sums[: max(rows.start, 1)]
-        self._integrate()
-
-    def _integrate(self) -> None:
-        """Extend the running integrals in step order, so that the size of a block changes no bit of them."""
-        if not len(self):
-            return
-        integrals = self._integrals
-        if not len(integrals.sums):
-            integrals.sums = self.origin[None]
-        done = len(integrals.sums)
-        areas = self.steps.values[done - 1 :].astype(np.float64)
-        areas[1:] *= ((self.times[done:] - self.times[done - 1 : -1]) / self.sampling.period)[:, None]
-        areas[0] = integrals.sums[-1]
-        rows = integrals.grow(len(areas) - 1)
-        integrals.sums[rows] = areas.cumsum(axis=0)[1:]
 
     def forget_before(self, time: int) -> None:
         """Drop the steps that no window reaching back to `time` needs."""
         count = int(self.step_at(np.int64(time)))
         if count > 0:
+            self.windows(_NO_STEPS, _NO_LAGS)
             self.steps.drop_oldest(count)
             self._integrals.drop_oldest(count)
             self.origin = self._integrals.sums[0].copy()
@@ -171,35 +168,23 @@ class History(Stored, type_id="history", version=3):
         """Tell which samples were taken while the process was on record, and most of its tags were working."""
         return covered(sampled, self.times, self.sampling) & self.steps.working[self.step_at(sampled)]
 
-    def windows(self, steps: Ints, lag_spec: LagSpec, ahead: Times | int = 0) -> Floats:
+    def windows(self, steps: Ints, lag_spec: LagSpec, ahead: Times | int | None = None) -> Floats:
         """Build windows (steps, bands, channels) in single precision. The last band is the step's own reading.
 
         With `ahead`, they are as they will be that much later if every channel holds the step's own reading.
         """
-        times, channels = self.times[steps] + ahead, np.array(lag_spec.channels)
-        if not lag_spec.delays:
-            return self._band_means(steps, times, lag_spec.edges, None if len(channels) == self.channels else channels)
-        windows = np.empty((len(steps), len(lag_spec.edges) - 1, len(channels)), np.float32)
-        for delay in set(lag_spec.delays):
-            group = np.equal(lag_spec.delays, delay)
-            windows[..., group] = self._band_means(
-                steps, times - delay * self.sampling.period, lag_spec.edges, channels[group]
-            )
-        return windows * lag_spec.visible
-
-    def _band_means(self, steps: Ints, times: Times, edges: tuple[int, ...], channels: Ints | None) -> Floats:
-        """Give these channels' mean over each band of lag before each time, knowing up to `steps`. None is all."""
-        lags = np.array(edges[::-1])
-        bounds = times[:, None] - lags * self.sampling.period
-        covering = np.minimum(self.times.searchsorted(bounds), steps[:, None])
+        times, integrals, (edges, columns) = self.steps.times, self._integrals, lag_spec.table
+        if (done := len(integrals.sums)) < len(times):
+            integrals.grow(len(times) - done)
+        ends, firsts = times.take(steps), _NO_STEPS
         if self.starts is not None:
-            covering = np.maximum(covering, self.times.searchsorted(start_of(self.starts, self.times[steps]))[:, None])
-        cells = covering if channels is None else (covering[..., None], channels)
-        values, overshoot = self.steps.values[cells], (self.times[covering] - bounds) / self.sampling.period
-        sums = self._integrals.sums[cells] - values * overshoot[..., None]
-        values[:, -2] = values[:, -1]
-        values[:, :-2] = (sums[:, 1:-1] - sums[:, :-2]) / (lags[:-2] - lags[1:-1])[:, None]
-        return values[:, :-1]
+            firsts = times.searchsorted(start_of(self.starts, ends))
+        if ahead is not None:
+            ends += ahead
+        windows = np.empty((len(steps), len(edges) - 1, len(columns)), np.float32)
+        history = times, self.steps.values, integrals.sums, done, self.sampling.period
+        fill_windows(history, lag_spec.table, steps.copy(), ends, firsts, windows)
+        return windows
 
     def sample_windows(self, sampled: Times, span: int, lag_spec: LagSpec) -> Floats:
         """Build the window that each sample saw: at its time or, for a composite, averaged over the `span` before."""

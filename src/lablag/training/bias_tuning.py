@@ -26,7 +26,7 @@ def tune_bias_filter(residuals: Residuals, reported: Times, interval: int) -> tu
 
     known: Ints = np.minimum(np.searchsorted(reported[usable], sampled, "right"), np.arange(len(sampled)))
     newest = np.maximum.accumulate(np.concatenate([sampled[:1], sampled]))
-    errors = values[:, None] - grid.forecast(states[known], (sampled - newest[known])[:, None])[0]
+    errors = values[:, None] - grid.forecast(states[known].swapaxes(0, 1), (sampled - newest[known])[:, None])[0]
     cap = 5 * np.quantile(np.abs(errors), 0.9, axis=0).min()
     losses = (np.minimum(np.abs(errors), cap) ** 2).mean(axis=0)
     best = losses.argmin()

@@ -6,8 +6,8 @@ import numpy as np
 
 from lablag.control.block.parts import LARGEST, Part, as_read, finite, seconds
 from lablag.control.block.steps import Steps
-from lablag.preprocessing.checks import TOGETHER, InputChecks
-from lablag.preprocessing.faults import Fault
+from lablag.preprocessing.checks import InputChecks
+from lablag.preprocessing.faults import TOGETHER, Fault
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.conditions import RunConditions, parse_condition
 

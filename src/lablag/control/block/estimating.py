@@ -11,7 +11,7 @@ from lablag.control.block.process import ProcessSide
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.intervals import normal_multiple
 from lablag.engine.status import Reason
-from lablag.engine.trust import doubts, familiarity
+from lablag.engine.trust import familiarity, limits
 from lablag.engine.trust.earlier_faults import SHARP_STEPS, EarlierFaults
 
 LOWER, MIDDLE, UPPER, UNAIDED, LOWEST = range(5)  # the places of what is converted to the target's units
@@ -95,10 +95,10 @@ class Estimating(Part):
             unfamiliar += weight * self.excess[channel] * self.excess[channel]
             if process.is_held_too_long[channel]:
                 held += weight * process.variance[channel]
-        is_unfamiliar = far_channels >= self.many or sqrt(unfamiliar) > doubts.UNFAMILIAR_LIMIT * self.deviation
-        if is_unfamiliar or sqrt(failed) > doubts.FAILED_LIMIT * self.deviation:
+        is_unfamiliar = far_channels >= self.many or sqrt(unfamiliar) > limits.UNFAMILIAR_LIMIT * self.deviation
+        if is_unfamiliar or sqrt(failed) > limits.FAILED_LIMIT * self.deviation:
             self.reasons += Reason.TAG_FAULT
-        self.is_bad = sqrt(held) > doubts.HELD_LIMIT * self.deviation
+        self.is_bad = sqrt(held) > limits.HELD_LIMIT * self.deviation
         if self.is_bad:
             self.reasons += Reason.HELD_TOO_LONG
         if self.earlier:
@@ -107,7 +107,7 @@ class Estimating(Part):
                 doubt.record(self.excess[doubt.channel])
                 earlier += doubt.variance()
             self.from_inputs += earlier
-            if sqrt(earlier) > doubts.FAILED_LIMIT * self.deviation:
+            if sqrt(earlier) > limits.FAILED_LIMIT * self.deviation:
                 self.reasons += Reason.EARLIER_FAULT
 
     def _is_far(self, row: int, channel: int) -> bool:
@@ -127,7 +127,7 @@ class Estimating(Part):
         rows, shown = self.rows, self.values[MIDDLE]
         if not self.ring.is_working[self.ring.newest]:
             self.reasons, self.is_bad = self.reasons + Reason.MOST_TAGS_FAILED, True
-        if now < self.process.warm_at and self.gap_error > doubts.GAP_LIMIT * self.deviation:
+        if now < self.process.warm_at and self.gap_error > limits.GAP_LIMIT * self.deviation:
             self.reasons += Reason.WARMING_UP
         if now - rows.newest[row] > self.overdue_after:
             self.reasons += Reason.LAB_OVERDUE
@@ -136,8 +136,8 @@ class Estimating(Part):
         elif rows.is_outlier[row]:
             self.reasons += Reason.RESULT_DISTRUSTED
         internal = self.scale.convert(shown, self.scale.shown, self.scale.internal) - rows.level_shift[row]
-        is_far = self.learning.beyond_known_range(row, internal) > doubts.IMPLAUSIBLE
+        is_far = self.learning.beyond_known_range(row, internal) > limits.IMPLAUSIBLE
         if is_far or (shown < 0.0 and self.values[LOWEST] > -self.rounding):
             self.reasons += Reason.IMPLAUSIBLE
-        if rows.usual_deviation[row] > 0.0 and self.deviation > doubts.WIDE * rows.usual_deviation[row]:
+        if rows.usual_deviation[row] > 0.0 and self.deviation > limits.WIDE * rows.usual_deviation[row]:
             self.reasons += Reason.WIDE_INTERVAL

@@ -84,7 +84,7 @@ class Forecaster(TargetForecaster, type_id="forecaster"):
         states = feedback.state_at(times)
         now, held = ([history.windows(steps, one, ahead) for one in estimator.lag_specs] for ahead in (0, self.ahead))
         answers = estimator.ask_members(held, times + self.ahead, states)
-        later, deviation = intervals.blended(feedback.weights[states], *answers)
+        later, deviation = intervals.blended(feedback, states, *answers)
         offset = estimator.signed_effect(held[-1]) + feedback.level_shift[states]
         # What an analyzer, a sister result or a new level adds to the models' estimate is carried along as it is.
         free = present + later + offset - estimator.internal_estimate(now, times, states)

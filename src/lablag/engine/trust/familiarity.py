@@ -42,15 +42,3 @@ def unusual_spectra(feedback: FeedbackState, spectrum: SpectrumModel, now: Float
     """Tell at which steps T², and at which Q, is well above any that a result has confirmed: (2, steps)."""
     assert feedback.familiar_spectrum is not None
     return (spectrum.statistics(now[:, -1]) > _SPECTRUM_MARGIN * feedback.familiar_spectrum[states]).T
-
-
-def excess(feedback: FeedbackState, now: Floats, states: Ints) -> tuple[Floats, Flags]:
-    """Give how far each channel lies outside the familiar region, and the steps at which many lie far outside it.
-
-    The latter count even if the estimate ignores those channels, since it could learn nothing of them there.
-    """
-    low, high = feedback.familiar_low[states], feedback.familiar_high[states]
-    width = high - low
-    beyond = (np.maximum(low - now, now - high) - MARGIN * width).clip(0)
-    far = (beyond > FAR * width + 1e-3).any(axis=1).sum(axis=1)
-    return beyond.mean(axis=1), far >= max(MANY * now.shape[2], min(2, now.shape[2]))

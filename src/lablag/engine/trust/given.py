@@ -26,7 +26,7 @@ class GivenEstimates(RollingTable, type_id="given-estimates"):
         """Add the newest steps, and keep only the last `most`."""
         rows = self.grow(len(times))
         self.times[rows], self.estimate[rows], self.revised_at[rows] = times, estimate, revised_at
-        self.drop_oldest(len(self) - most)
+        self.drop_oldest(rows.stop - most)
 
     def row_of(self, time: int) -> int | None:
         """Find the row of the step at a time, if it is kept."""

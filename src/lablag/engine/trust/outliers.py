@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, confirms
+from lablag._utils.arrays import Flags, Floats, confirms
 from lablag.engine.feedback import FeedbackState
 
 OUTLIER_DEVIATIONS = 6.0
@@ -41,7 +41,7 @@ def first_surprise(feedback: FeedbackState, rows: slice, judged: int) -> Surpris
     if not (sizes > AGREES).any():
         return None
     nearest = np.abs(feedback.value[rows, None] - feedback.recent[earlier, -NEIGHBOURS:]).min(axis=1) / deviations
-    outside = beyond_known_range(feedback, earlier, feedback.value[rows] + feedback.signed_effect[rows]) > MARGIN
+    outside = _beyond_known_range(feedback, earlier, feedback.value[rows] + feedback.signed_effect[rows]) > MARGIN
     run = feedback.distrusted_run[earlier]
 
     is_sudden = (sizes > OUTLIER_DEVIATIONS) & ~(3 * errors_before * errors > errors**2)
@@ -63,17 +63,11 @@ def first_surprise(feedback: FeedbackState, rows: slice, judged: int) -> Surpris
     return Surprise(rows.start + at, float((errors[at] + errors_before[at]) / 2 if is_steady else errors[at]))
 
 
-def beyond_known_range(feedback: FeedbackState, states: slice | Ints, values: Floats) -> Floats:
+def _beyond_known_range(feedback: FeedbackState, states: slice, values: Floats) -> Floats:
     """Give how far each value, less the level shift, lies outside the known range, as a share of that range."""
     lowest, highest = feedback.lowest[states], feedback.highest[states]
     beyond = np.maximum(lowest - values, values - highest).clip(0)
     return np.where(lowest <= highest, beyond, 0) / np.maximum(highest - lowest, 1e-9)
-
-
-def unsettled_shift(feedback: FeedbackState, states: Ints) -> Floats:
-    """Give the shift in level that would hold in each state if its last result, though distrusted, were right."""
-    errors = feedback.value[states] - feedback.estimate[states]
-    return np.where((feedback.distrusted_run[states] > 0) & ~np.isnan(errors), errors, 0)
 
 
 def absorb(feedback: FeedbackState, rows: slice) -> None:

@@ -1,6 +1,7 @@
 """How wide an interval usually is at each age of a batch, which begins less sure than it goes on.
 
 That width is no cause for doubt, as long as the results that came first in their batches have borne it out.
+Where they have not, it is widened.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,7 @@ _BATCHES = 11  # that are remembered beside the present one
 _SPANS, _SPANS_A_DOUBLING = 128, 6  # of age
 _MOST_STEPS = 2000  # of training, at which the deviation is looked up
 _MEMORY, _FEWEST = 200, 2  # results; the first is less than the feedback always keeps
+_MOST_WIDENING = 4.0
 _SHORTFALL = 0.15  # of the coverage, which a few results may show by chance
 
 
@@ -67,11 +69,29 @@ class DeviationsByAge(Stored, type_id="deviations-by-age"):
 
 def _covers_first_results(feedback: FeedbackState, coverage: float, starts: Times, now: int) -> bool:
     """Tell whether the interval has held the results that were sampled before their batch had any."""
-    stop = int(feedback.state_at(np.array([now]))[0]) + 1
-    before = feedback.state_before(rows := slice(max(stop - _MEMORY, 1), stop))
-    is_first = (feedback.newest[before] < start_of(starts, feedback.sampled[rows])) & ~np.isnan(feedback.score[rows])
-    held = (feedback.score[rows] <= feedback.multiple[before])[is_first]
+    scores, multiples = _first_scores(feedback, starts, int(feedback.state_at(np.array([now]))[0]))
+    held = scores <= multiples
     return len(held) >= _FEWEST and bool(held.mean() >= coverage - _SHORTFALL)
+
+
+def _first_scores(feedback: FeedbackState, starts: Times, state: int) -> tuple[Floats, Floats]:
+    """Give the scores of the results that were sampled before their batch had any, and the multiples of their time."""
+    before = feedback.state_before(rows := slice(max(state + 1 - _MEMORY, 1), state + 1))
+    is_first = (feedback.newest[before] < start_of(starts, feedback.sampled[rows])) & ~np.isnan(feedback.score[rows])
+    return feedback.score[rows][is_first], feedback.multiple[before][is_first]
+
+
+def early_widening(feedback: FeedbackState, coverage: float, starts: Times, times: Times, states: Ints) -> Floats:
+    """Give the factor by which the interval must widen to hold a batch's first results, at steps before it has one.
+
+    Those are few, so the multiple that all results set says little of them.
+    """
+    factors, is_early = np.ones(len(times)), feedback.newest[states] < start_of(starts, times)
+    for state in np.unique(states[is_early]).tolist():
+        if len(scores := np.sort(_first_scores(feedback, starts, state)[0])) >= _FEWEST:
+            quantile = scores[min(int(coverage * (len(scores) + 1)), len(scores)) - 1]
+            factors[is_early & (states == state)] = np.clip(quantile / feedback.multiple[state], 1, _MOST_WIDENING)
+    return factors
 
 
 def _spans(history: History, steps: Ints) -> Ints:

@@ -3,30 +3,36 @@
 After the newest result every term only decays further, so it splits into a factor for the results and one for the step.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
-from lablag.models.gp.kernel import MAX_AGE, TERMS, Kernel, Points
+from lablag.models.gp.kernel import Kernel, Points
+from lablag.models.gp.terms import MAX_AGE, TERMS
+from lablag.models.gp.warp import Warp
+lazy from lablag.models.gp.compiled import fill_collapsed_means
 
 
-@dataclass(frozen=True)
-class CollapsedMean:
+class CollapsedMean(NamedTuple):
     """The coefficients that give a linear process's posterior mean, for each of several states.
 
     A state is the posterior after some number of results.
     """
 
+    centre: Floats  # (features,): of the windows
+    scale: Floats
     newest: Floats  # (states,)
     rates: Floats  # (terms,): 1 / life, with the linear terms first
-    gains: Floats  # (states, linear terms, features)
+    gains: Floats  # (states, linear terms, features): on the standardised windows
     offsets: Floats  # (3, states, other terms): a polynomial in the step's age, which is a constant unless smooth
     level: Floats  # (states,)
+    variance: Floats
 
     @classmethod
-    def of(cls, kernel: Kernel, results: Points, weights: Floats, levels: Floats, newest: Floats) -> Self:
+    def of(
+        cls, kernel: Kernel, results: Points, weights: Floats, levels: Floats, newest: Floats, variance: Floats
+    ) -> Self:
         """Sum the results into coefficients, given their dual `weights`, of shape (states, results)."""
         names = sorted(kernel.variances, key=lambda name: TERMS[name].features != "linear")
         linear = sum(TERMS[name].features == "linear" for name in names)
@@ -40,13 +46,13 @@ class CollapsedMean:
         offsets = np.array(
             [total + smooth * (first + second / 3), smooth * (total + 2 * first / 3), smooth * total / 3]
         )
-        return cls(newest, rates, gains.reshape(len(newest), linear, -1), offsets, weights @ levels)
+        gains = kernel.on_standard(gains.reshape(len(newest), linear, -1))
+        return cls(
+            kernel.centre.ravel(), kernel.scale.ravel(), newest, rates, gains, offsets, weights @ levels, variance
+        )
 
-    def mean(self, points: Points, states: Ints) -> Floats:
-        """Give the posterior mean at each point, from the state that `states` names for it."""
-        linear = self.gains.shape[1]
-        ages = np.minimum((points.times - self.newest[states])[:, None] * self.rates, MAX_AGE)
-        constant, slope, curve = self.offsets[:, states]
-        offsets = constant + ages[:, linear:] * (slope + ages[:, linear:] * curve)
-        effects = np.vecdot(self.gains[states], points.features[:, None])
-        return np.vecdot(np.concatenate([effects, offsets], axis=1), np.exp(-ages)) + self.level[states]
+    def moments(self, windows: Floats, times: Floats, states: Ints, warp: Warp) -> Floats:
+        """Give the target's mean and variance (2, rows), each from the state that `states` names, or else the first."""
+        moments, features = np.empty((2, len(times))), windows.reshape(len(times), -1).astype(float)
+        fill_collapsed_means(features, times, states, self[:], warp.numbers, moments)
+        return moments

@@ -2,52 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
+from lablag.models.gp.terms import CLIP_DEVIATIONS, LONGEST_BATCH, MAX_AGE, TERMS
 from lablag.models.predictors import flat
 from lablag.storage.stored import Stored
+lazy from lablag.models.gp.compiled import fill_exponents, sum_terms
 
-_CLIP_DEVIATIONS = 15.0
-MAX_AGE = 40.0  # time scales; beyond this an exponential would only make slow subnormal numbers
 _BASELINE_BANDS = 2  # the oldest, which serve as a tag's baseline
-_LONGEST_BATCH = 1e4  # lab intervals
+_NO_STARTS = np.empty(0)
 _JITTER = 5e-6  # of the prior variance; covers decays computed in single precision
 
 
-class KernelTerm(NamedTuple):
-    """One term of the kernel: how it depends on the features and on time, with the medians of its priors."""
-
-    features: Literal["none", "linear", "curved", "local"]  # local is linear times curved
-    size: float  # the prior's median variance, for a target of variance 1
-    life: float = 0.0  # the prior's median time scale, in lab intervals; 0 for a term that never decays
-    smooth: bool = False  # decays as a Matérn 5/2, not an exponential
-    in_batch: bool = False  # it joins only points of one batch
-    walks: bool = False  # as a random walk from that batch's start; its size is that of each lab interval
-
-
-TERMS = {
-    "gains": KernelTerm("linear", 0.5),
-    "slow drift of gains": KernelTerm("linear", 0.05, 100),
-    "fast drift of gains": KernelTerm("linear", 0.01, 2),
-    "local gains": KernelTerm("local", 0.03),
-    "curvature": KernelTerm("curved", 0.15),
-    "slow bias": KernelTerm("none", 0.2, 150),
-    "fast bias": KernelTerm("none", 0.05, 2),
-    "smooth bias": KernelTerm("none", 0.03, 1.7, smooth=True),
-    "carried bias": KernelTerm("none", 0.02, 20),
-    "batch's offset": KernelTerm("none", 0.03, in_batch=True),
-    "batch's walk": KernelTerm("none", 0.005, in_batch=True, walks=True),
-    "batch's swing": KernelTerm("none", 0.03, 3, in_batch=True),
-    "batch's gains": KernelTerm("linear", 0.03, in_batch=True),
-}
-CONTINUOUS_TERMS = tuple(TERMS)[: tuple(TERMS).index("carried bias")]
-BATCH_TERMS = ("gains", "local gains", "curvature", *(name for name in TERMS if name not in CONTINUOUS_TERMS))
-
-
-@dataclass(frozen=True)
+@dataclass
 class Points:
     """The inputs of the kernel: each row's weighted features, their squared norm, and its time."""
 
@@ -59,6 +29,18 @@ class Points:
     def __getitem__(self, rows: slice) -> Points:
         starts = None if self.starts is None else self.starts[rows]
         return Points(self.features[rows], self.norms[rows], self.times[rows], starts)
+
+
+class Covariance(NamedTuple):
+    """The covariance of two sets of points, without noise, and the parts of it that its gradient needs."""
+
+    total: Floats
+    gram: Floats  # the products of the features
+    linear: Floats  # what multiplies those
+    curved: Floats  # the Matérn 3/2 correlation of the features, unless the kernel is linear
+    distance: Floats  # of the features, as that correlation scales it
+    values: Floats  # (varying terms, a, b): each one's factor in time
+    ages: Floats  # as multiples of each one's time scale
 
 
 @dataclass(frozen=True)
@@ -79,7 +61,7 @@ class Kernel(Stored, type_id="gp-kernel"):
         """Centre and scale the windows, and clip extreme values."""
         standard = windows - self.centre
         standard /= self.scale
-        return standard.clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS, out=standard)
+        return np.minimum(np.maximum(standard, -CLIP_DEVIATIONS, out=standard), CLIP_DEVIATIONS, out=standard)
 
     def points(self, standard: Floats, times: Floats) -> Points:
         """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`.
@@ -87,13 +69,19 @@ class Kernel(Stored, type_id="gp-kernel"):
         For batches, `times` has a second column with the start of each row's batch.
         """
         features = flat(band_mixing(len(self.relevances), self.smoothness, standard.dtype) @ self.weighted(standard))
-        return Points(features, np.vecdot(features, features), *np.atleast_2d(times.T))
+        return Points(features, np.vecdot(features, features), *([times] if times.ndim == 1 else times.T.copy()))
 
     def weighted(self, standard: Floats) -> Floats:
         """Take each tag's baseline off standardised windows, and multiply each feature by its relevance."""
         weighted = self._less_baseline.astype(standard.dtype, copy=False) @ standard
         weighted *= self.relevances.astype(standard.dtype, copy=False)
         return weighted
+
+    def on_standard(self, gains: Floats) -> Floats:
+        """Turn gains (..., features) on the kernel's inputs into gains on the standardised windows."""
+        mixing, bands = band_mixing(len(self.relevances), self.smoothness, gains.dtype), self.relevances.shape
+        by_band = mixing.T @ gains.reshape(*gains.shape[:-1], *bands) * self.relevances
+        return (self._less_baseline.T @ by_band).reshape(gains.shape)
 
     @cached_property
     def _less_baseline(self) -> Floats:
@@ -102,8 +90,47 @@ class Kernel(Stored, type_id="gp-kernel"):
 
     def between(self, a: Points, b: Points) -> Floats:
         """Give the covariance of each point of `a` with each point of `b`, without noise."""
-        gram = a.features @ b.features.T
-        return combine_terms(gram, self.curvature(a, b, gram)[0], self.time_factors(a, b)[0])
+        return self.covariance(a, b).total
+
+    def covariance(self, a: Points, b: Points) -> Covariance:
+        """Give that covariance with its parts, in the precision of the points."""
+        gram, (decays, kinds, scalars) = a.features @ b.features.T, self._tables
+        (reach, sizes), timed = scalars[gram.itemsize], np.empty((2, len(decays), *gram.shape), np.float32)
+        ages, values, found = timed[0], timed[1], np.empty((4, *gram.shape), gram.dtype)
+        total, linear, curved, distance = found[0], found[1], found[2], found[3]
+        parts = ages, values, distance, curved
+        fill_exponents(gram, (a.norms, a.times), (b.norms, b.times), reach, decays, parts)
+        np.exp(values, out=values)
+        if len(reach):
+            np.exp(curved, out=curved)
+        starts = [_NO_STARTS if one.starts is None else one.starts for one in (a, b)]
+        sums = np.empty((2, gram.shape[1]), np.float32)
+        sum_terms(gram, kinds, sizes, (a.times, starts[0], b.times, starts[1]), parts, (sums, linear, total))
+        return Covariance(total, gram, linear, curved, distance, values, ages)
+
+    @cached_property
+    def varying_terms(self) -> list[str]:
+        """The terms that decay in time, and then the others that live within one batch."""
+        return list(dict.fromkeys([*self.time_scales, *(name for name in self.variances if TERMS[name].in_batch)]))
+
+    @cached_property
+    def steady_sizes(self) -> dict[str, float]:
+        """The variance of the terms that do not vary in time, by their kind of features."""
+        sizes = dict.fromkeys(("linear", "curved", "local"), 0.0)
+        for name in (name for name in self.variances if name not in self.varying_terms):
+            sizes[TERMS[name].features] += self.variances[name]
+        return sizes
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, Flags, dict[int, tuple[Floats, Floats]]]:
+        """Give the kernel as its compiled functions take it. Its scalars come in both precisions, by their bytes."""
+        terms = {name: TERMS[name] for name in self.varying_terms}
+        decays = [(1 / self.time_scales.get(name, np.inf), np.log(self.variances[name])) for name in terms]
+        kinds = [(one.features == "linear", one.smooth, one.in_batch, one.walks) for one in terms.values()]
+        reach = [] if self.is_linear else [(MAX_AGE * self.length_scale) ** 2 / 3, 3**0.5 / self.length_scale]
+        sizes = list(self.steady_sizes.values())
+        scalars = {size: (np.array(reach, f"f{size}"), np.array(sizes, f"f{size}")) for size in (4, 8)}
+        return np.array(decays, np.float32).reshape(-1, 2), np.array(kinds, bool).reshape(-1, 4), scalars
 
     def variance(self, points: Points) -> Floats:
         """Give each point's prior variance, with noise."""
@@ -111,7 +138,7 @@ class Kernel(Stored, type_id="gp-kernel"):
         if points.starts is None:
             return slope * points.norms + least
         walk = sum(size for name, size in self.variances.items() if TERMS[name].walks)
-        return slope * points.norms + least + walk * (_batch_ages(points) - 1)
+        return slope * points.norms + least + walk * (np.minimum(points.times - points.starts, LONGEST_BATCH) - 1)
 
     @cached_property
     def _variance_by_norm(self) -> tuple[float, float]:
@@ -122,74 +149,6 @@ class Kernel(Stored, type_id="gp-kernel"):
     @property
     def is_linear(self) -> bool:
         return "curvature" not in self.variances
-
-    def curvature(self, a: Points, b: Points, gram: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
-        """Give the Matérn 3/2 correlation of the features and their scaled distance, or None twice if linear."""
-        if self.is_linear:
-            return None, None
-        distance = gram * -2
-        distance += a.norms[:, None]
-        distance += b.norms
-        np.sqrt(distance.clip(0, (MAX_AGE * self.length_scale) ** 2 / 3, out=distance), out=distance)
-        distance *= 3**0.5 / self.length_scale
-        curved = np.exp(-distance)
-        curved *= 1 + distance
-        return curved, distance
-
-    def time_factors(self, a: Points, b: Points) -> tuple[dict[str, Floats], dict[str, tuple[Floats, Floats]]]:
-        """Give the factor in time that multiplies each kind of feature term.
-
-        The second result holds each decaying term's own value and its age, as a multiple of its time scale.
-        """
-        rates, log_sizes = self._decay_parameters
-        ages = np.abs((a.times[:, None] - b.times).astype(np.float32)) * rates
-        values = log_sizes - ages.clip(0, MAX_AGE, out=ages)
-        parts = dict(zip(self.time_scales, zip(np.exp(values, out=values), ages, strict=True), strict=True))
-        if a.starts is not None and b.starts is not None:
-            parts |= self._within_batches(a, b, a.starts[:, None] == b.starts, parts)
-        factors: dict[str, Any] = {}
-        for name, (value, age) in parts.items():
-            if TERMS[name].smooth:
-                value *= 1 + age * (1 + age * (1 / 3))
-            kind = TERMS[name].features
-            factors[kind] = factors[kind] + value if kind in factors else value
-        for name, size in self.variances.items():
-            if name not in parts:
-                factors[TERMS[name].features] = factors.get(TERMS[name].features, 0) + a.norms.dtype.type(size)
-        return factors, parts
-
-    def _within_batches(
-        self, a: Points, b: Points, is_same: Flags, parts: dict[str, tuple[Floats, Floats]]
-    ) -> dict[str, tuple[Floats, Floats]]:
-        """Give the value of each term that lives within one batch, with its age if it also decays."""
-        found, no_age = {}, np.zeros((), np.float32)
-        for name in (name for name in self.variances if TERMS[name].in_batch):
-            value, age = parts.get(name) or (a.norms.dtype.type(self.variances[name]), no_age)
-            if TERMS[name].walks:
-                value = value * np.minimum(_batch_ages(a)[:, None], _batch_ages(b)).astype(a.norms.dtype)
-            found[name] = value * is_same, age
-        return found
-
-    @cached_property
-    def _decay_parameters(self) -> Floats:
-        """Give each decaying term's rate and log variance, in an array of shape (2, terms, 1, 1)."""
-        pairs = [(1 / life, np.log(self.variances[name])) for name, life in self.time_scales.items()]
-        return np.array(pairs, np.float32).T[..., None, None]
-
-
-def _batch_ages(points: Points) -> Floats:
-    """Give the time since each point's batch began, in lab intervals."""
-    assert points.starts is not None
-    return np.minimum(points.times - points.starts, _LONGEST_BATCH)
-
-
-def combine_terms(gram: Floats, curved: Floats | None, factors: dict[str, Floats]) -> Floats:
-    """Sum the linear, constant, curved and local terms into a covariance matrix."""
-    covariance = gram * factors["linear"]
-    covariance += factors["none"]
-    if curved is not None:
-        covariance += curved * (factors["curved"] + factors["local"] * gram)
-    return covariance
 
 
 def baseline_weights(bands: int) -> Floats:

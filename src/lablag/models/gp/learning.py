@@ -10,15 +10,8 @@ from scipy.linalg.lapack import dtrtri
 from scipy.special import expit
 
 from lablag._utils.arrays import Floats
-from lablag.models.gp.kernel import (
-    BATCH_TERMS,
-    CONTINUOUS_TERMS,
-    TERMS,
-    Kernel,
-    band_mixing,
-    baseline_weights,
-    combine_terms,
-)
+from lablag.models.gp.kernel import Kernel, band_mixing, baseline_weights
+from lablag.models.gp.terms import BATCH_TERMS, CONTINUOUS_TERMS, TERMS
 from lablag.models.gp.warp import Warp
 
 type Hyperparameters = dict[str, Floats]
@@ -146,22 +139,19 @@ def loss_and_gradient(
     """
     kernel, bend = family.kernel(parameters), float(parameters["bend"])
     points = kernel.points(standard, times)
-    gram = points.features @ points.features.T
-    curved, distance = kernel.curvature(points, points, gram)
-    factors, decays = kernel.time_factors(points, points)
-    covariance = combine_terms(gram, curved, factors)
+    covariance, gram, linear, curved, distance, values, ages = kernel.covariance(points, points)
+    decays = dict(zip(kernel.varying_terms, zip(values, ages, strict=True), strict=True))
+    factors, is_curved = kernel.steady_sizes, not kernel.is_linear
     # Rounding must not make it indefinite. A distance between far points is a difference of large numbers.
-    rounding = (
-        np.finfo(gram.dtype).eps * len(y) ** 0.5 * (4 + (curved is not None) * points.norms / kernel.length_scale**2)
-    )
+    rounding = np.finfo(gram.dtype).eps * len(y) ** 0.5 * (4 + is_curved * points.norms / kernel.length_scale**2)
     np.fill_diagonal(covariance, kernel.variance(points) * (1 + rounding))
     warped, slope = family.warp(bend).forward(y)
     loss, by_covariance, by_target = _robust_likelihood(covariance, warped)
 
     # d loss / d factor, for what multiplies each kind of feature term.
     by_factor = {"none": by_covariance, "linear": by_covariance * gram}
-    by_gram, by_reach = by_covariance * factors["linear"], 0.0
-    if curved is not None and distance is not None:
+    by_gram, by_reach = by_covariance * linear, 0.0
+    if is_curved:
         by_factor |= {"curved": by_covariance * curved, "local": by_factor["linear"] * curved}
         by_squared = by_covariance * (factors["curved"] + factors["local"] * gram) * curved / (-2 - 2 * distance)
         by_reach = -2 * float(np.vdot(by_squared * distance, distance))

@@ -1,5 +1,6 @@
 """Condition a Gaussian process on results one by one. One Cholesky factor gives the posterior after each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from lablag.models.gp.warp import Warp
 from lablag.models.predictors import Predictor
 
 IGNORED = 1e12  # the extra noise of a result that must teach nothing
-_PANEL = 192  # rows of the factor
+_PANEL = 128  # rows of the factor
 _LATEST = 16  # results
 _OUTLIER_DEVIATIONS = 3.5
 _SHIFT_DEVIATIONS = 6.0  # the drifting terms follow a smaller step by themselves
@@ -35,11 +36,11 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, capacity: int, level_variance: float = 1.0) -> None:
         self.kernel, self.count = kernel, 0
-        self._points = Points(np.zeros((capacity, kernel.relevances.size)), *np.zeros((3, capacity)))
-        self._inverse_factor = np.zeros((capacity, capacity))
+        self._points = Points(np.empty((0, kernel.relevances.size)), *np.zeros((3, capacity)))
+        self._panels: list[Floats] = []  # of the factor, each up to its diagonal. They are added as they are needed
         self._innovations = np.zeros(capacity)
         self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
-        self._collapsed: tuple[list[int], CollapsedMean, Floats] | None = None
+        self._collapsed: tuple[list[int], CollapsedMean] | None = None
 
     def rewind(self, count: int) -> None:
         """Forget all but the first `count` results."""
@@ -93,11 +94,22 @@ class Posterior:
         """Give each point's covariance with the innovations of the first `count` results."""
         covariance = self.kernel.between(points, self._points[:count])
         covariance += self._levels[1 : count + 1]
-        # From the last panel back, in place, skipping the factor's empty triangle.
-        for stop in range(count, 0, -_PANEL):
-            panel = slice(max(stop - _PANEL, 0), stop)
-            covariance[:, panel] = covariance[:, :stop] @ self._inverse_factor[panel, :stop].T
+        for rows, panel in self._factor(count):  # in place, which is why the last comes first
+            covariance[:, rows] = covariance[:, : rows.stop] @ panel.T
         return covariance
+
+    def _factor(self, count: int) -> Iterator[tuple[slice, Floats]]:
+        """Give the first `count` rows of the inverse factor, a panel at a time, from the last panel back."""
+        for start in range((count - 1) // _PANEL * _PANEL, -1, -_PANEL):
+            stop = min(start + _PANEL, count)
+            yield slice(start, stop), self._panels[start // _PANEL][: stop - start, :stop]
+
+    def _times_factor(self, weights: Floats) -> Floats:
+        """Multiply weights (rows, results) on the innovations by the inverse factor."""
+        product = np.zeros(weights.shape)
+        for rows, panel in self._factor(weights.shape[1]):
+            product[:, : rows.stop] += weights[:, rows] @ panel
+        return product
 
     def _store(self, points: Points, projected: Floats, factor: Floats, residuals: Floats, trust: Trust) -> None:
         """Append the new results' rows to the inverse factor, given the Cholesky `factor` of their own block."""
@@ -105,8 +117,16 @@ class Posterior:
 
         old, new = self.count, slice(self.count, self.count + len(residuals))
         inverse = dtrtri(factor.T)[0].T
-        self._inverse_factor[new, :old] = -inverse @ (projected @ self._inverse_factor[:old, :old])
-        self._inverse_factor[new, new], self._innovations[new] = inverse, inverse @ residuals
+        block = np.hstack([-inverse @ self._times_factor(projected), inverse])
+        while len(self._panels) * _PANEL < new.stop:
+            self._panels.append(np.zeros((_PANEL, _PANEL * (len(self._panels) + 1))))
+        for rows, panel in self._factor(new.stop):
+            if (first := max(rows.start, old)) < rows.stop:
+                panel[first - rows.start :] = block[first - old : rows.stop - old, : rows.stop]
+        if len(self._points.features) < new.stop:
+            room = len(self._panels) * _PANEL - len(self._points.features)
+            self._points.features = np.pad(self._points.features, ((0, room), (0, 0)))
+        self._innovations[new] = inverse @ residuals
         self._points.features[new], self._points.norms[new] = points.features, points.norms
         self._points.times[new] = points.times
         if self._points.starts is not None and points.starts is not None:
@@ -123,25 +143,22 @@ class Posterior:
         variance = self.kernel.variance(points) + self._levels[known] - np.vecdot(projected, projected)
         return projected @ self._innovations[:most], np.maximum(variance, self.kernel.noise_variance)
 
-    def predict_quickly(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
-        """Give the mean that `predict` would, at less cost, with the variance of the latest innovations.
+    def collapsed(self, counts: list[int]) -> CollapsedMean:
+        """Give the means that `predict` would after each of these rising counts of results, in a form that costs less.
 
-        The points must be later than the results. Only a linear kernel has such a short cut.
+        Their variance is that of the latest innovations. The kernel must be linear, and the points later than the
+        results.
         """
-        if not self.kernel.is_linear:
-            return self.predict(points, known)
-        counts = sorted(set(known.tolist()))
         if self._collapsed is None or self._collapsed[0] != counts:
             most, at = counts[-1], np.array(counts)
-            weights = (self._innovations[:most] * (np.arange(most) < at[:, None])) @ self._inverse_factor[:most, :most]
+            weights = self._times_factor(self._innovations[:most] * (np.arange(most) < at[:, None]))
             newest = np.maximum.accumulate(self._points.times[:most])[at - 1]
-            collapsed = CollapsedMean.of(self.kernel, self._points[:most], weights, self._levels[1 : most + 1], newest)
-            precisions = np.concatenate([[0.0], self._inverse_factor.diagonal()[:most] ** 2]).cumsum()
-            first = np.maximum(at - _LATEST, 0)
-            self._collapsed = counts, collapsed, (at - first + 1) / (precisions[at] - precisions[first] + 1)
-        _, collapsed, variances = self._collapsed
-        states = np.array(counts).searchsorted(known)
-        return collapsed.mean(points, states), variances[states]
+            diagonal = [panel.diagonal(rows.start) for rows, panel in self._factor(most)]
+            precisions, first = (np.concatenate([[0.0], *diagonal[::-1]]) ** 2).cumsum(), np.maximum(at - _LATEST, 0)
+            variance = (at - first + 1) / (precisions[at] - precisions[first] + 1)
+            results, levels = self._points[:most], self._levels[1 : most + 1]
+            self._collapsed = counts, CollapsedMean.of(self.kernel, results, weights, levels, newest, variance)
+        return self._collapsed[1]
 
 
 @dataclass

@@ -1,13 +1,14 @@
 """A learned transform of the target: a shifted logarithm, for qualities that flatten toward a limit."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, robust_std
 from lablag.storage.stored import Stored
+lazy from lablag.models.gp.compiled import fill_moments
 
 _MAX_BEND = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
 
@@ -44,17 +45,14 @@ class Warp(Stored, type_id="gp-warp"):
 
     def backward(self, warped: Floats) -> Floats:
         """Turn warped values back into the target's units."""
-        if not self.bend:
-            return self.centre + self.scale * warped
-        low, high = math.log1p(self.bend * self.low) / self.bend, math.log1p(self.bend * self.high) / self.bend
-        inside = warped.clip(low, high)
-        standard = np.expm1(self.bend * inside) / self.bend
-        return self.centre + self.scale * (standard + (warped - inside) * (1 + self.bend * standard))
+        return self.moments(np.array(warped, float), np.zeros(len(warped)))[0]
 
-    def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Give the target's mean and variance from those of the warped target, by three-point quadrature."""
-        if not self.bend:
-            return self.backward(mean), self.scale**2 * variance
-        offset = np.sqrt(3 * np.minimum(variance, 1))
-        low, middle, high = self.backward(np.array([mean - offset, mean, mean + offset]))
-        return (low + 4 * middle + high) / 6, ((high - low) / (2 * offset)) ** 2 * variance
+    @cached_property
+    def numbers(self) -> Floats:
+        """Its fields, as the compiled functions take them."""
+        return np.array(astuple(self))
+
+    def moments(self, mean: Floats, variance: Floats) -> Floats:
+        """Give the target's mean and variance (2, rows) from those of the warped target, by three-point quadrature."""
+        fill_moments(mean, variance, self.numbers, moments := np.empty((2, len(mean))))
+        return moments

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag._utils.compiled import helper, kernel
-from lablag.preprocessing.faults import Fault
+from lablag._utils.compiled import helper, kernel_with_nan
+from lablag.preprocessing.faults import NEVER_GOOD, Fault
+from lablag.preprocessing.monitoring.noise import QUIET, ROUGH, follow_noise
 
 Records = NDArray[np.void]
 
@@ -61,7 +62,8 @@ TAG_STATE = np.dtype(
 
 _STUCK, _INCONSISTENT, _NOISY = Fault.STUCK.value, Fault.INCONSISTENT.value, Fault.NOISY.value
 _OFFSET, _DRIFTING, _UNFAMILIAR = Fault.OFFSET.value, Fault.DRIFTING.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
-_JUMPED, _SWAPPED = Fault.JUMPED.value, Fault.SWAPPED.value
+_JUMPED, _SWAPPED, _SPIKING = Fault.JUMPED.value, Fault.SWAPPED.value, Fault.SPIKING.value
+FARTHEST = 1e3  # standard deviations
 _RECOVERED = 0.5  # of a limit
 _ONSET, _RISE_STEPS = 0.5, 3  # a change in noise is dated so many steps before it passed this share of its limit
 _OUTLASTS_A_SPIKE = 7  # steps
@@ -74,73 +76,69 @@ _SWAP_TOLERANCE = 0.3  # of the jump
 _STEP_REMEMBERED, _STEP_BARS_WITNESS = 1000, 100  # steps
 
 
+@kernel_with_nan
 def diagnose(
-    values: Floats,
-    is_fresh: Flags,
-    is_usable: Flags,
-    levels: Floats,
-    witnesses: tuple[Ints, Floats, Floats],
-    limits: Records,
-    states: Records,
-) -> tuple[Ints, Floats, Floats, Ints]:
-    """Give each step's faults, corrected values, departures, and how many steps before a new fault had begun.
+    readings: Floats,
+    checked: tuple[Floats, Ints, Ints],
+    departures: Floats,
+    late_by: Ints,
+    model: tuple[Any, ...],
+    scratch: tuple[Floats, Flags, Floats],
+) -> bool:
+    """Add the findings to `checked`, which is each step's last good readings, their ages and their faults.
 
-    A departure is how far a value that is still used may be wrong. All are (steps, tags).
+    A departure is how far a value that is still used may be wrong. `late_by` gets how many steps before a new fault
+    had begun, and the result says whether any had. `scratch` is made outside, since allocating is slow to compile.
     """
-    faults, corrected, departures, late_by = (
-        np.zeros(values.shape, kind) for kind in (np.int8, float, float, np.int32)
-    )
-    found = faults, corrected, departures, late_by
-    _diagnose(values, is_fresh, is_usable, levels, witnesses, limits, states, found, np.empty((6, len(states))))
-    return found
-
-
-@kernel
-def _diagnose(
-    values: Floats,
-    is_fresh: Flags,
-    is_usable: Flags,
-    levels: Floats,
-    witnesses: tuple[Ints, Floats, Floats],
-    limits: Records,
-    states: Records,
-    found: tuple[Ints, Floats, Floats, Ints],
-    scratch: Floats,
-) -> None:
-    """Fill in `found`, step by step. Its arrays are made outside, since allocating here is slow to compile."""
-    steps, count = values.shape
-    faults, corrected, departures, late_by = found
-    strength, stronger, implied, is_sound = scratch[0], scratch[1], scratch[2:4], scratch[4:]
-    for step in range(steps):
-        now = values[step]
-        if 2 * _count(is_usable[step]) < count:  # nothing can be told of an instrument in a shutdown
+    (last_good, ages, faults), (numbers, flags, levels) = checked, scratch
+    columns, centre, scale, usual_noise, noise, limits, states, witnesses = model
+    now, strength, stronger, implied, is_sound = numbers[0], numbers[1], numbers[2], numbers[3:5], numbers[5:]
+    is_fresh, is_usable, count, is_late = flags[0], flags[1], len(columns), False
+    for step in range(len(readings)):
+        for tag in range(count):
+            reading, earlier = readings[step, columns[tag]], faults[step, columns[tag]]
+            # A spike counts here, since a noisy tag has many.
+            is_fresh[tag] = (earlier == 0 or earlier == _SPIKING) and not np.isnan(reading)
+            is_usable[tag], strength[tag] = is_fresh[tag] or earlier == 0, 0.0
+            value = ((reading if is_fresh[tag] else last_good[step, columns[tag]]) - centre[tag]) / scale[tag]
+            now[tag] = 0.0 if np.isnan(value) else min(max(value, -FARTHEST), FARTHEST)
+        follow_noise(now, is_fresh, usual_noise, noise)
+        for tag in range(count):
+            levels[0, tag], levels[1, tag] = noise[QUIET, tag], noise[ROUGH, tag]
+        is_running = 2 * _count(is_usable) >= count
+        if is_running:  # nothing can be told of an instrument in a shutdown
+            _judge_noise(levels, now, limits, states, late_by[step])
+            _note_lone_steps(now, is_fresh, limits, states)
+            _imply(now, is_fresh, is_usable, witnesses, limits, states, implied, is_sound)
             for tag in range(count):
-                states[tag].value, states[tag].set, states[tag].was_usable = now[tag], -1, 0
-                faults[step, tag], corrected[step, tag], _ = _verdict(now[tag], False, limits[tag], states[tag])
-            continue
-        _judge_noise(levels[:, step], now, limits, states, late_by[step])
-        _note_lone_steps(now, is_fresh[step], limits, states)
-        _imply(now, is_fresh[step], is_usable[step], witnesses, limits, states, implied, is_sound)
+                state = states[tag]
+                state.steps_since_calm += 1
+                state.was_usable = is_usable[tag] and state.fault != _STUCK and state.fault != _NOISY
+                if is_fresh[tag]:
+                    late_by[step, tag] += _follow(now[tag], implied[:, tag], is_sound[:, tag], limits[tag], state)
+                    if state.fault == _NOISY:
+                        state.filtered += min(max(np.exp(-levels[1, tag]), 0.05), 0.5) * (now[tag] - state.filtered)
+                if is_usable[tag] and state.departed and not state.fault:
+                    strength[tag] = _evidence(implied[1, tag], is_sound[1, tag] > 0, limits[tag], state)
+            _isolate(strength, stronger, witnesses[0], states)
         for tag in range(count):
-            state, strength[tag] = states[tag], 0.0
-            state.steps_since_calm += 1
-            state.was_usable = is_usable[step, tag] and state.fault not in (_STUCK, _NOISY)
-            if is_fresh[step, tag]:
-                late_by[step, tag] += _follow(now[tag], implied[:, tag], is_sound[:, tag], limits[tag], state)
-                if state.fault == _NOISY:
-                    state.filtered += min(max(np.exp(-levels[1, step, tag]), 0.05), 0.5) * (now[tag] - state.filtered)
-            if is_usable[step, tag] and state.departed and not state.fault:
-                strength[tag] = _evidence(implied[1, tag], is_sound[1, tag] > 0, limits[tag], state)
-        _isolate(strength, stronger, witnesses[0], states)
-        for tag in range(count):
-            state = states[tag]
-            if strength[tag] and state.departed >= limits[tag].patience:
+            state, column = states[tag], columns[tag]
+            if not is_running:
+                state.value, state.set, state.was_usable = now[tag], -1, 0
+            elif strength[tag] and state.departed >= limits[tag].patience:
                 late_by[step, tag] = _name(limits[tag], state)
             elif strength[tag] and _is_close(limits[tag]) and _is_erratic(limits[tag], state):
                 state.fault, late_by[step, tag] = _INCONSISTENT, _ERRATIC_STEPS
-            faults[step, tag], corrected[step, tag], departures[step, tag] = _verdict(
-                now[tag], strength[tag] > 0, limits[tag], state
-            )
+            fault, corrected, departure = _verdict(now[tag], strength[tag] > 0, limits[tag], state)
+            is_corrected, has_failed, earlier = corrected != now[tag], fault <= _INCONSISTENT, faults[step, column]
+            if fault and (earlier == 0 or (earlier == _SPIKING and (is_corrected or has_failed))):
+                faults[step, column], departures[step, column] = fault, departure * scale[tag] * is_running
+                if is_corrected:
+                    last_good[step, column] = corrected * scale[tag] + centre[tag]
+                if has_failed:
+                    ages[step, column] = NEVER_GOOD
+            is_late |= late_by[step, tag] > 0
+    return is_late
 
 
 @helper
@@ -161,8 +159,8 @@ def _few(count: int) -> int:
 @helper
 def _judge_noise(levels: Floats, now: Floats, limits: Records, states: Records, late_by: Ints) -> None:
     """Name the tags whose noise has fallen or risen beyond its limit, and clear those that have recovered."""
-    for kind, fault in enumerate((_STUCK, _NOISY)):
-        abnormal = 0
+    for kind in range(2):
+        fault, abnormal = _NOISY if kind else _STUCK, 0
         for tag in range(len(now)):
             abnormal += levels[kind, tag] > (1 + _RECOVERED) / 2 * limits[tag].noise[kind]
         for tag in range(len(now)):
@@ -259,7 +257,7 @@ def _follow(value: float, implied: Floats, is_sound: Floats, limits: Any, state:
     state.agreed = state.agreed + 1 if is_normal else 0
     is_beyond = is_judged and abs(residual - state.offset * (state.fault == _OFFSET)) > limit
     state.departed = state.departed + 1 if is_beyond else 0
-    if state.fault in (0, _STUCK, _NOISY):
+    if not state.fault or state.fault == _STUCK or state.fault == _NOISY:
         if is_normal and not state.fault:
             state.calm_value, state.calm_residual = value, residual
             state.jump = state.own_jump = state.steps_since_calm = 0
@@ -340,7 +338,7 @@ def _verdict(value: float, is_suspect: bool, limits: Any, state: Any) -> tuple[i
     departure = state.residual - state.calm_residual
     if fault == _NOISY:
         return fault, state.implied if spread < CLOSE and state.set >= 0 else state.filtered, 2 * spread
-    if fault in (_OFFSET, _DRIFTING):
+    if _OFFSET <= fault <= _DRIFTING:
         return fault, value - state.offset, state.offset if state.offset else departure
     if is_suspect:
         # Lab feedback follows a slow departure, so only one that is sudden or held back is a doubt.

@@ -1,18 +1,19 @@
 """Validate each tag against its own past and against the other tags, after the checks on single readings."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_of
-from lablag.preprocessing.checks import NEVER_GOOD, CheckedReadings
-from lablag.preprocessing.faults import Fault, has_failed
+from lablag.preprocessing.checks import CheckedReadings
+from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
 from lablag.preprocessing.monitoring.witnesses import Witnesses
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.readings import Readings
-lazy from lablag.preprocessing.monitoring.diagnosis import CLOSE, TAG_LIMITS, TAG_STATE, diagnose
+lazy from lablag.preprocessing.monitoring.diagnosis import CLOSE, FARTHEST, TAG_LIMITS, TAG_STATE, diagnose
 lazy from lablag.preprocessing.monitoring.noise import NOISE_STATE_ROWS, noise_levels, usual_levels
 
 _OFF = 1e30
@@ -30,7 +31,6 @@ _ON_EVERY_ROW = 0.9
 _HABIT = 3  # episodes; fewer may be faults themselves
 _PATIENCE = 4, 24  # readings
 LONGEST_REPAIR = 2000  # steps
-_FARTHEST = 1e3  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
             monitor.allow_moves(monitor.columns)
         size = _CELLS_AT_ONCE // len(is_number) + 1
         for rows in (slice(start, start + size) for start in range(0, len(steps), size)):
-            found = monitor.push(steps.values[rows], checked[rows], np.empty(steps.values[rows].shape))
+            found = monitor.push(steps.values[rows], checked[rows], np.zeros(steps.values[rows].shape))
             repairs += [replace(repair, row=rows.start + repair.row) for repair in found]
         return monitor, repairs
 
@@ -133,38 +133,30 @@ class InstrumentMonitor(Stored, type_id="instrument-monitor"):
         own = self.columns == place
         self.state.view(TAG_STATE)[own], self.noise_state[:, own] = 0, 0
 
+    @cached_property
+    def _for_diagnosis(self) -> tuple[Any, Any]:
+        """Its own arrays as the compiled diagnosis takes them, and room for that to work in."""
+        witnesses, count = self.witnesses, len(self.columns)
+        model = (
+            self.columns, self.centre, self.scale, self.usual_noise, self.noise_state,
+            self.limits.view(TAG_LIMITS), self.state.view(TAG_STATE),
+            (witnesses.tags, witnesses.gains, witnesses.intercepts),
+        )  # fmt: skip
+        return model, (np.empty((7, count)), np.empty((2, count), bool), np.empty((2, count), np.float32))
+
     def push(self, readings: Floats, checked: CheckedReadings, departures: Floats) -> list[Repair]:
         """Add its findings and corrections to `checked`, and each suspect's departure in its unit to `departures`."""
-        columns, witnesses = self.columns, self.witnesses
-        earlier, held = checked.faults[:, columns], checked.last_good[:, columns]
-        # A spike counts here, since a noisy tag has many.
-        is_fresh = ((earlier == 0) | (earlier == Fault.SPIKING)) & ~np.isnan(readings[:, columns])
-        is_fresh = np.ascontiguousarray(is_fresh)  # one layout, so that the kernels are compiled once
-        values = _scaled(np.where(is_fresh, readings[:, columns], held), self.centre, self.scale)
-        faults, corrected, scaled_departures, late_by = diagnose(
-            values,
-            is_fresh,
-            np.ascontiguousarray(is_fresh | (earlier == 0)),
-            noise_levels(values, is_fresh, self.usual_noise, self.noise_state),
-            (witnesses.tags, witnesses.gains, witnesses.intercepts),
-            self.limits.view(TAG_LIMITS),
-            self.state.view(TAG_STATE),
-        )
-        if not faults.any():
+        columns, late_by = self.columns, np.zeros((len(readings), len(self.columns)), np.int32)
+        found = checked.last_good, checked.age, checked.faults
+        if not diagnose(readings.astype(float, "C"), found, departures, late_by, *self._for_diagnosis):
             return []
-        is_corrected = corrected != values
-        applies = (faults > 0) & ((earlier == 0) | (earlier == Fault.SPIKING) & (is_corrected | has_failed(faults)))
-        checked.faults[:, columns] = np.where(applies, faults, earlier)
-        checked.last_good[:, columns] = np.where(applies & is_corrected, corrected * self.scale + self.centre, held)
-        checked.age[:, columns] = np.where(applies & has_failed(faults), NEVER_GOOD, checked.age[:, columns])
-        departures[:, columns] = applies * scaled_departures * self.scale
         late = np.argwhere(late_by > 0).tolist()
         return [Repair(row, int(columns[tag]), min(int(late_by[row, tag]), LONGEST_REPAIR)) for row, tag in late]
 
 
 def _scaled(readings: Floats, centre: Floats, scale: Floats) -> Floats:
     """Scale readings for the kernels, which must see no NaN."""
-    return np.ascontiguousarray(np.nan_to_num((readings - centre) / scale).clip(-_FARTHEST, _FARTHEST))
+    return np.ascontiguousarray(np.nan_to_num((readings - centre) / scale).clip(-FARTHEST, FARTHEST))
 
 
 def stretches(rows: Ints, most: int) -> Ints:

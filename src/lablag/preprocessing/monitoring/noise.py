@@ -3,7 +3,7 @@
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
-from lablag._utils.compiled import kernel
+from lablag._utils.compiled import helper, kernel
 
 _GAIN = 0.15
 _MOVES = 0.7  # a tag that has gone half of a usual change from where it fell quiet is not stuck
@@ -11,6 +11,7 @@ _LEAST_ROUGHNESS = 0.02  # of the tag's standard deviation
 _FARTHEST = 4.5  # natural logarithms from the usual, so that no one reading decides
 # The last reading, the last change, whether there has been a reading, the two levels, and where the tag fell quiet.
 NOISE_STATE_ROWS = 6
+_LAST, _LAST_CHANGE, _HAS_BEGUN, QUIET, ROUGH, _REST = range(NOISE_STATE_ROWS)
 
 
 def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) -> Floats:
@@ -27,22 +28,27 @@ def noise_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats) 
 @kernel
 def _fill_levels(values: Floats, is_fresh: Flags, usual: Floats, state: Floats, levels: Floats) -> None:
     """Follow both levels through the steps."""
-    last, last_change, has_begun, quiet, rough = state[0], state[1], state[2], state[3], state[4]
-    rest = state[5]
     for step in range(len(values)):
+        follow_noise(values[step], is_fresh[step], usual, state)
         for tag in range(values.shape[1]):
-            change = values[step, tag] - last[tag]
-            if is_fresh[step, tag] and change != 0:
-                if has_begun[tag]:
-                    fall = usual[0, tag] - np.log(abs(change))
-                    rise = np.log(abs(change - last_change[tag]) + 1e-12) - usual[1, tag]
-                    quiet[tag] += _GAIN * (min(max(fall, -_FARTHEST), _FARTHEST) - quiet[tag])
-                    if abs(values[step, tag] - rest[tag]) > np.exp(usual[0, tag] - _MOVES):
-                        quiet[tag], rest[tag] = min(quiet[tag], 0.0), values[step, tag]
-                    rough[tag] += _GAIN * (min(max(rise, -_FARTHEST / 2), _FARTHEST) - rough[tag])
-                    last_change[tag] = change
-                last[tag], has_begun[tag] = values[step, tag], 1.0
-            levels[0, step, tag], levels[1, step, tag] = quiet[tag], rough[tag]
+            levels[0, step, tag], levels[1, step, tag] = state[QUIET, tag], state[ROUGH, tag]
+
+
+@helper
+def follow_noise(now: Floats, is_fresh: Flags, usual: Floats, state: Floats) -> None:
+    """Move each tag's levels on by one step."""
+    for tag in range(len(now)):
+        change = now[tag] - state[_LAST, tag]
+        if is_fresh[tag] and change != 0:
+            if state[_HAS_BEGUN, tag]:
+                fall = usual[0, tag] - np.log(abs(change))
+                rise = np.log(abs(change - state[_LAST_CHANGE, tag]) + 1e-12) - usual[1, tag]
+                state[QUIET, tag] += _GAIN * (min(max(fall, -_FARTHEST), _FARTHEST) - state[QUIET, tag])
+                if abs(now[tag] - state[_REST, tag]) > np.exp(usual[0, tag] - _MOVES):
+                    state[QUIET, tag], state[_REST, tag] = min(state[QUIET, tag], 0.0), now[tag]
+                state[ROUGH, tag] += _GAIN * (min(max(rise, -_FARTHEST / 2), _FARTHEST) - state[ROUGH, tag])
+                state[_LAST_CHANGE, tag] = change
+            state[_LAST, tag], state[_HAS_BEGUN, tag] = now[tag], 1.0
 
 
 def usual_levels(values: Floats, is_fresh: Flags) -> Floats:

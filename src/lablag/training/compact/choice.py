@@ -7,6 +7,7 @@ from scipy.linalg import solve_triangular
 
 from lablag._utils.arrays import Floats
 from lablag.models.gp.posterior import ProcessPredictor
+from lablag.models.gp.terms import TERMS
 from lablag.models.registry import BANDS, MOST_TAGS
 from lablag.timeline.windows import LagSpec
 from lablag.training.examples import Examples
@@ -33,15 +34,16 @@ def choose_inputs(examples: Examples, most: int, learn: Callable[[LagSpec], Proc
     process = learn(candidates)
     kernel, windows, times = process.kernel, process.windows[-_LATEST:], process.times[-_LATEST:]
     points, values = kernel.points(kernel.standardise(windows), times), process.warp.forward(process.y[-_LATEST:])[0]
-    features, in_time = points.features.reshape(windows.shape), kernel.time_factors(points, points)[0]
+    features, in_time = points.features.reshape(windows.shape), kernel.covariance(points, points)
 
     def covariance_from(channel: int) -> Floats:
         own = features[..., channels == channel].reshape(len(times), -1)
-        return own @ own.T * in_time["linear"]
+        return own @ own.T * in_time.linear
 
     parts = {channel: covariance_from(channel) for channel in usable}
     noise = kernel.noise_variance + 1e-5 * kernel.variance(points)
-    covariance = sum((parts.pop(one) for one in chosen), in_time["none"] + 1 + np.diag(noise))
+    biases = in_time.values[[TERMS[name].features == "none" for name in kernel.varying_terms]].sum(axis=0)
+    covariance = sum((parts.pop(one) for one in chosen), biases + 1 + np.diag(noise))
     evidence = _log_evidence(covariance, values) if chosen else -np.inf
     while len(chosen) < most:
         best, channel = max((_log_evidence(covariance + part, values), one) for one, part in parts.items())

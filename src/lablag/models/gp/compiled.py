@@ -1,0 +1,117 @@
+"""The compiled arithmetic of a Gaussian process: its covariance, a linear one's mean, and a warped target's moments.
+
+Exponentials of whole arrays are left to NumPy, which takes several at a time.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lablag._utils.arrays import Flags, Floats, Ints
+from lablag._utils.compiled import helper_with_nan, kernel_with_nan
+from lablag.models.gp.terms import CLIP_DEVIATIONS, LONGEST_BATCH, MAX_AGE
+
+_NONE, _ONE, _THIRD, _MAX_AGE = np.array([0, 1, 1 / 3, MAX_AGE], np.float32)
+
+
+@kernel_with_nan
+def fill_exponents(
+    gram: Floats, a: tuple[Floats, Floats], b: tuple[Floats, Floats], reach: Floats, decays: Floats, out: Any
+) -> None:
+    """Fill in each decaying term's age and logarithm, and the scaled distance and its negative if there is a `reach`.
+
+    `a` and `b` are the points' squared norms and times. `reach` is the largest squared distance, and its factor.
+    """
+    (a_norms, a_times), (b_norms, b_times), (ages, logarithms, distance, negative) = a, b, out
+    for row in range(len(a_times)):
+        for term in range(len(decays)):
+            rate, log_size, time = decays[term, 0], decays[term, 1], a_times[row]
+            for column in range(len(b_times)):
+                age = min(abs(np.float32(time - b_times[column])) * rate, _MAX_AGE)
+                ages[term, row, column], logarithms[term, row, column] = age, log_size - age
+        if len(reach):
+            norm, farthest, stretch = a_norms[row], reach[0], reach[1]
+            for column in range(len(b_times)):
+                squared = norm - (gram[row, column] + gram[row, column]) + b_norms[column]
+                scaled = np.sqrt(min(max(squared, _NONE), farthest)) * stretch
+                distance[row, column], negative[row, column] = scaled, -scaled
+
+
+@kernel_with_nan
+def sum_terms(gram: Floats, kinds: Flags, sizes: Floats, batches: Any, parts: Any, out: Any) -> None:
+    """Finish each term's value and the Matérn 3/2 correlation, in place, and sum the terms into a covariance.
+
+    `kinds` tells whether each varying term is linear, smooth, of one batch and a walk. `sizes` are the steady linear,
+    curved and local variances. `batches` is the times and the starts of both sets of points.
+    """
+    (a_times, a_starts, b_times, b_starts), (ages, values, distance, curved) = batches, parts
+    sums, linear, covariance = out
+    steady, curvature, local, width = sizes[0], sizes[1], sizes[2], gram.shape[1]
+    for row in range(len(gram)):
+        for column in range(width):
+            sums[0, column] = sums[1, column] = _NONE
+        for term in range(len(kinds)):
+            if kinds[term, 1]:
+                for column in range(width):
+                    age = ages[term, row, column]
+                    values[term, row, column] *= _ONE + age * (_ONE + age * _THIRD)
+            if kinds[term, 2] and len(a_starts) and len(b_starts):
+                for column in range(width):
+                    walked = min(min(a_times[row], b_times[column]) - a_starts[row], LONGEST_BATCH)
+                    values[term, row, column] *= (a_starts[row] == b_starts[column]) * (walked if kinds[term, 3] else 1)
+            kind = 1 if kinds[term, 0] else 0
+            for column in range(width):
+                sums[kind, column] += values[term, row, column]
+        for column in range(width):
+            linear[row, column] = sums[1, column] + steady
+            covariance[row, column] = gram[row, column] * linear[row, column] + sums[0, column]
+        for column in range(width if curvature else 0):
+            curved[row, column] *= _ONE + distance[row, column]
+            covariance[row, column] += curved[row, column] * (curvature + local * gram[row, column])
+
+
+@kernel_with_nan
+def fill_collapsed_means(windows: Floats, times: Floats, states: Ints, model: Any, warp: Floats, out: Floats) -> None:
+    """Fill in the target's mean and variance (2, rows) from a `CollapsedMean`'s arrays."""
+    centre, scale, newest, rates, gains, offsets, level, variance = model
+    linear = gains.shape[1]
+    for row in range(len(windows)):
+        state = states[row] if len(states) else 0
+        mean = level[state]
+        for term in range(len(rates)):
+            age, effect = min((times[row] - newest[state]) * rates[term], MAX_AGE), 0.0
+            if term < linear:
+                for feature in range(len(centre)):
+                    standard = (windows[row, feature] - centre[feature]) / scale[feature]
+                    effect += gains[state, term, feature] * min(max(standard, -CLIP_DEVIATIONS), CLIP_DEVIATIONS)
+            else:
+                at = term - linear
+                effect = offsets[0, state, at] + age * (offsets[1, state, at] + age * offsets[2, state, at])
+            mean += effect * math.exp(-age)
+        out[0, row], out[1, row] = _moments(mean, variance[state], warp)
+
+
+@kernel_with_nan
+def fill_moments(mean: Floats, variance: Floats, warp: Floats, out: Floats) -> None:
+    """Fill in the target's mean and variance (2, rows) from those of the warped target."""
+    for row in range(len(mean)):
+        out[0, row], out[1, row] = _moments(mean[row], variance[row], warp)
+
+
+@helper_with_nan
+def _moments(mean: float, variance: float, warp: Floats) -> tuple[float, float]:
+    """Give the target's mean and variance from those of the warped target, by three-point quadrature."""
+    centre, scale, bend = warp[0], warp[1], warp[4]
+    if not bend:
+        return centre + scale * mean, scale * scale * variance
+    lowest, highest = math.log1p(bend * warp[2]) / bend, math.log1p(bend * warp[3]) / bend
+    offset, total, rise = math.sqrt(3 * min(variance, 1.0)), 0.0, 0.0
+    for side in range(-1, 2):
+        warped = mean + side * offset
+        inside = min(max(warped, lowest), highest)
+        standard = math.expm1(bend * inside) / bend
+        value = centre + scale * (standard + (warped - inside) * (1 + bend * standard))
+        total, rise = total + value * (1 if side else 4), rise + side * value
+    slope = rise / (2 * offset)
+    return total / 6, slope * slope * variance
