@@ -6,9 +6,9 @@ elsewhere, a fit took 30 times as long. One thread also makes results the same o
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from importlib import import_module
 from threading import Lock
@@ -19,11 +19,11 @@ from threadpoolctl import ThreadpoolController
 
 
 @lru_cache(maxsize=1)
-def _controller(scipy_loaded: bool) -> ThreadpoolController:
-    """Find the loaded thread pools. That is slow, so it is repeated only once SciPy has loaded its own BLAS."""
+def _libraries(scipy_loaded: bool) -> list[Any]:
+    """Find the loaded BLAS libraries. That is slow, so it is repeated only once SciPy has loaded its own."""
     # Freeing one large block teaches glibc to keep freed memory. Otherwise page faults double the time of a fit.
     np.empty(30_000_000, np.uint8)
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasLimit:
@@ -31,37 +31,35 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self._lock, self._users = Lock(), 0
-        self._limits: dict[bool, Any] = {}
+        self._before: dict[str, tuple[Any, int]] = {}  # each library and its threads, by its file
 
-    def enter(self) -> None:
+    def __enter__(self) -> None:
         with self._lock:
             self._users += 1
-            if (scipy_loaded := "scipy.linalg" in sys.modules) not in self._limits:
-                self._limits[scipy_loaded] = _controller(scipy_loaded).limit(limits=1, user_api="blas")
+            for library in _libraries("scipy.linalg" in sys.modules):
+                if library.filepath not in self._before:
+                    self._before[library.filepath] = library, library.num_threads
+                    library.set_num_threads(1)
 
-    def leave(self) -> None:
+    def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            while self._limits and not self._users:
-                self._limits.popitem()[1].restore_original_limits()
+            while self._before and not self._users:
+                library, threads = self._before.popitem()[1]
+                library.set_num_threads(threads)
 
 
 _BLAS_LIMIT = _BlasLimit()
 
 
-@contextmanager
-def one_blas_thread(*, with_scipy: bool = False) -> Iterator[None]:
+def one_blas_thread(*, with_scipy: bool = False) -> AbstractContextManager[None]:
     """Limit BLAS to one thread inside a `with` block.
 
     Only a loaded library can be limited, so work that will import SciPy must pass `with_scipy`.
     """
     if with_scipy:
         import_module("scipy.linalg")
-    _BLAS_LIMIT.enter()
-    try:
-        yield
-    finally:
-        _BLAS_LIMIT.leave()
+    return _BLAS_LIMIT
 
 
 def thread_map[T, R](work: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:

@@ -80,6 +80,8 @@ def shown_faults(engine: Engine, known: ShownFaults | None) -> ShownFaults:
 
 def shown_after(shown: ShownFaults, runs: Sequence[Estimates]) -> ShownFaults:
     """Move that record on through each target's estimates. A remark counts if any target makes it."""
-    is_checked = runs[0].reasons != Reason.CONDITION_NOT_MET.value
     faults = runs[0].faults if len(runs) == 1 else np.max([run.faults for run in runs], axis=0)
+    if faults.tobytes() == shown.faults.tobytes():  # one step, at which nothing has changed
+        return shown
+    is_checked = runs[0].reasons != Reason.CONDITION_NOT_MET.value
     return shown.after(runs[0].times[is_checked], faults[is_checked])

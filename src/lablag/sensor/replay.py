@@ -1,13 +1,16 @@
 """Feed new tables to a fitted sensor's engine, and lay its estimates out as a table."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
+from pandas.api.internals import create_dataframe_from_blocks
 
-from lablag._utils.arrays import Times
+from lablag._utils.arrays import Ints, Times
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import Engine
 from lablag.engine.estimates import FORECAST_COLUMNS, Estimates
@@ -80,10 +83,11 @@ def _through_other_lane(fitted: FittedSensor, lane: Sources, settings: Settings)
 
 def _passed_steps(engine: Engine, readings: Readings, clock: int) -> Times:
     """Give the times of the steps that these readings would have made by `clock`."""
-    passed = readings.between(None, clock).times
+    passed = readings.times[: readings.times.searchsorted(clock, "right")]
     if engine.resampler:
         passed = np.unique(-(-passed // engine.period) * engine.period)
-    return passed[passed <= clock]
+        return passed[passed <= clock]
+    return passed
 
 
 def zone_of(fitted: FittedSensor, sources: Sources) -> str | None:
@@ -176,17 +180,36 @@ def _one_table(run: Estimates, engine: Engine, target: Target, zone: str | None)
             name: _as_given(grades).take(np.nan_to_num(places).astype(int) - 1, allow_fill=True)
             for name, places in columns.items()
         }
-    columns |= {
-        "status": pd.array(_STATUS_WORDS[run.status], "str"),
-        "reason": pd.array(engine.reasons_in_words(run), "str"),
-    }
-    columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
+    columns |= {"status": _texts(_STATUS_WORDS[run.status]), "reason": _texts(engine.reasons_in_words(run))}
+    if grades:
+        columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
     if target.lab_error:
         columns["true_lower"], columns["true_upper"] = target.true_interval(
             run.estimate, np.array([run.lower, run.upper])
         )
-    columns |= dict(zip(FORECAST_COLUMNS, run.forecast.T, strict=False))
-    return pd.DataFrame(columns, to_index(run.times, zone))
+    if run.forecast.shape[1]:
+        columns |= dict(zip(FORECAST_COLUMNS, run.forecast.T, strict=True))
+    # For one row, pandas' usual constructor takes longer than the whole estimate.
+    names, places = _heading(tuple(columns))
+    blocks = [np.array(one, ndmin=2) if isinstance(one, np.ndarray) else one for one in columns.values()]
+    return create_dataframe_from_blocks(list(zip(blocks, places, strict=True)), to_index(run.times, zone), names.view())
+
+
+@lru_cache(maxsize=64)
+def _heading(names: tuple[str, ...]) -> tuple[pd.Index[str], list[Ints]]:
+    """Give the index of some columns, and each one's place."""
+    return pd.Index(names), list(np.arange(len(names))[:, None])
+
+
+def _texts(words: NDArray[Any]) -> ExtensionArray:
+    """Give words as a column of text."""
+    return _one_text(words[0]).copy() if len(words) == 1 else pd.array(words, "str")
+
+
+@lru_cache(maxsize=256)
+def _one_text(word: str) -> ExtensionArray:
+    """Give a column of one text. A live sensor gives the same few again and again."""
+    return pd.array([word], "str")
 
 
 def _as_given(grades: list[str]) -> ExtensionArray:

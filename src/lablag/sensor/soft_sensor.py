@@ -21,6 +21,7 @@ from lablag.preprocessing.preparation import prepare
 from lablag.preprocessing.sources import Sources, read_sources
 from lablag.readers import Source
 from lablag.readers.conventions import Conventions
+from lablag.readers.layouts.plain_frames import RowReader
 from lablag.readers.reading import Resume
 from lablag.results import SensorSummary
 from lablag.results.display import displayed, render_view
@@ -292,6 +293,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._fitted: FittedSensor | None = None
+        self._last_row_reader: RowReader | None = None
         self._fitted_settings: Settings | None = None
         self.reading_notes: list[str] = []
 
@@ -368,6 +370,9 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     def read(self, process: Source | None, lab: Source | None, *, parallel: bool = False) -> Sources:
         """Read new tables as those of the fit were read. New batches may overlap only if `parallel` is set."""
         fitted, engine = self.fitted, self.fitted.engine
+        if lab is None and (row := self._row_reader.read(process)):
+            self.reading_notes = []
+            return Sources(row, zones={row.source: row.zone})
         conventions = Conventions(**{name: dict(one) for name, one in fitted.conventions.items()})
         resume = Resume(
             engine.clock, engine.resampler.period if engine.resampler else None, fitted.zone, engine.inputs.measured
@@ -375,6 +380,15 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
         sources = read_sources(process, lab, self.settings, conventions, resume)
         self.reading_notes = sources.notes
         return sources if parallel else sources.on_one_unit(engine.clock)
+
+    @property
+    def _row_reader(self) -> RowReader:
+        """The reader of single rows, for the present fit and options."""
+        tags, settings, reader = self.fitted.engine.tags, self.settings, self._last_row_reader
+        if reader is None or reader.tags is not tags or reader.options is not settings:
+            codes = self.fitted.conventions.get("missing_codes", {})
+            reader = self._last_row_reader = RowReader(tags, settings, settings.target, codes)
+        return reader
 
     def predict(
         self,

@@ -2,6 +2,8 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,8 +56,13 @@ def format_seconds(seconds: float | None) -> str:
 
 def to_index(times: Times, zone: str | None) -> pd.DatetimeIndex:
     """Convert nanosecond times to a pandas index in the time zone `zone`."""
-    index = pd.DatetimeIndex(times.astype("datetime64[ns]"), name="time")
-    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+    return pd.DatetimeIndex(times.astype(np.int64), dtype=_stamp_type(zone), name="time", copy=False)
+
+
+@lru_cache(maxsize=16)
+def _stamp_type(zone: str | None) -> Any:
+    """Give the type of an index in a time zone, or in none."""
+    return pd.DatetimeTZDtype("ns", zone) if zone else np.dtype("datetime64[ns]")
 
 
 def format_index(index: pd.DatetimeIndex) -> list[str]:

@@ -58,7 +58,10 @@ class Readings:
 
     def between(self, after: int | None, until: int | None) -> Self:
         """Select the rows stamped later than `after` and no later than `until`."""
-        first, stop = (None if time is None else np.searchsorted(self.times, time, "right") for time in (after, until))
+        first = 0 if after is None else self.times.searchsorted(after, "right")
+        stop = len(self) if until is None else self.times.searchsorted(until, "right")
+        if stop - first == len(self):
+            return self
         return replace(self, times=self.times[first:stop], values=self.values[first:stop])
 
     def rows(self, kept: Flags) -> Self:

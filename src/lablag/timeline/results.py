@@ -1,6 +1,7 @@
 """Lab results of one target, as events in the order they were reported."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ class LabResults(Stored, type_id="lab-results"):
     values: Floats
 
     @classmethod
+    @cache
     def none(cls) -> Self:
         """Make an empty set of results."""
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))

@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -107,8 +108,8 @@ def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps
 
 def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
     """Take the stamps and the zone of a pandas index, and refuse any outside the years 1900 to 2150."""
-    stamps = index.to_numpy(f"datetime64[{index.unit}]")
-    if (outside := (stamps < EARLIEST.to_datetime64()) | (stamps >= LATEST.to_datetime64())).any():
+    stamps, (earliest, latest) = index.values, _bounds_in(index.unit)
+    if np.count_nonzero(outside := (stamps < earliest) | (stamps >= latest)):
         row = int(outside.argmax())
         raise InputError(f"{place(row)}: {stamps[row]} is not between 1900 and 2150. Correct the stamp.")
     zone = None
@@ -118,6 +119,12 @@ def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
     return ParsedStamps(
         np.arange(len(index)), {ANY_ORDER: stamps.astype("datetime64[ns]").view(np.int64)}, "stamps", zone
     )
+
+
+@cache
+def _bounds_in(unit: Any) -> tuple[np.datetime64, np.datetime64]:
+    """Give the earliest and the latest stamp in a unit, since comparing across units is slow."""
+    return EARLIEST.as_unit(unit).to_datetime64(), LATEST.as_unit(unit).to_datetime64()
 
 
 def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:

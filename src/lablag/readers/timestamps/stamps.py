@@ -32,6 +32,8 @@ def resolve_times(
     """Resolve the wall-clock times of one tag's rows. Unless the rows are `in_order`, their sequence tells nothing."""
     if parsed.zone or parsed.in_utc:
         return ResolvedTimes(wall_times, timezone or parsed.zone)
+    if len(wall_times) == 1 and not timezone:
+        return ResolvedTimes(wall_times, None)
     if not in_order:
         return _localized(wall_times, timezone, place, in_order=False) if timezone else ResolvedTimes(wall_times, None)
     pauses = np.diff(wall_times)
