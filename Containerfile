@@ -1,4 +1,4 @@
-# The live service. docs/commissioning.md says how to run it, and what of this has been tested.
+# The live service. docs/reference/live/commissioning.md says how to run it, and what of this has been tested.
 FROM python:3.15-slim AS build
 COPY pyproject.toml README.md LICENSE .ci/constraints.txt /project/
 COPY src /project/src

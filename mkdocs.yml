@@ -33,55 +33,55 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - workbench.md
+  - reference/workbench.md
   - tutorial.md
   - Guides:
-      - reading.md
-      - pulling.md
-      - pi.md
-      - exploring.md
-      - knowledge.md
-      - batches.md
-      - batch-files.md
-      - batch-end.md
-      - batch-validation.md
-      - explaining.md
-      - ahead.md
-      - tuning.md
-      - own-models.md
-      - exporting.md
-      - gains.md
-      - serving.md
-      - commissioning.md
-      - risk.md
-      - audit.md
-      - opcua.md
-      - mqtt.md
-      - sparkplug.md
-      - databases.md
-      - http.md
-      - energy.md
-      - scale.md
-      - clusters.md
+      - reference/reading.md
+      - reference/live/pulling.md
+      - reference/live/pi.md
+      - reference/exploring.md
+      - reference/knowledge.md
+      - reference/batches.md
+      - reference/batch-files.md
+      - reference/batch-end.md
+      - reference/batch-validation.md
+      - reference/explaining.md
+      - reference/ahead.md
+      - reference/tuning.md
+      - reference/methods/own-models.md
+      - reference/exporting.md
+      - reference/gains.md
+      - reference/live/serving.md
+      - reference/live/commissioning.md
+      - reference/live/risk.md
+      - reference/live/audit.md
+      - reference/live/opcua.md
+      - reference/live/mqtt.md
+      - reference/live/sparkplug.md
+      - reference/live/databases.md
+      - reference/live/http.md
+      - reference/energy.md
+      - reference/scale.md
+      - reference/live/clusters.md
   - Reference:
-      - options.md
+      - reference/options.md
       - Python:
-          - reference/lablag.md
-          - reference/models.md
-          - reference/selection.md
-          - reference/information.md
-          - reference/plants.md
-      - formats.md
-      - engine.md
-      - methods.md
-      - information.md
+          - reference/python/lablag.md
+          - reference/python/models.md
+          - reference/python/selection.md
+          - reference/python/information.md
+          - reference/python/plants.md
+      - reference/formats.md
+      - reference/engine.md
+      - reference/methods/methods.md
+      - reference/methods/information.md
       - glossary.md
   - The papers:
-      - "GIEF: selecting tags": selection.md
-      - ssci-xgboost.md
-      - vsl-stgcn.md
-      - vmstmr.md
-      - locgnn.md
+      - "GIEF: selecting tags": reference/methods/selection.md
+      - reference/methods/ssci-xgboost.md
+      - reference/methods/vsl-stgcn.md
+      - reference/methods/vmstmr.md
+      - reference/methods/locgnn.md
   - Benchmarks:
       - benchmarks.md
       - benchmarks/knowledge.md

@@ -13,7 +13,7 @@ from lablag.options.files import SettingsFile
 from lablag.options.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-MANUAL, SOFT_SENSOR = ROOT / "docs/options.md", ROOT / "src/lablag/sensor/soft_sensor.py"
+MANUAL, SOFT_SENSOR = ROOT / "docs/reference/options.md", ROOT / "src/lablag/sensor/soft_sensor.py"
 POSITIONAL = ("target", "lab_delay", "method")  # these are written by hand
 TABLES = {"flowsheet": "path or dict", "batch_table": "path or DataFrame"}
 PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}

@@ -40,17 +40,17 @@ def test_a_pages_python(page, tmp_path, monkeypatch, capsys):
 
 def test_the_settings_file(run):
     run("simulate", "column", "-o", ".", "--days", 12)
-    Path("c4.toml").write_text(block("docs/options.md", "toml"))
+    Path("c4.toml").write_text(block("docs/reference/options.md", "toml"))
     assert run("fit", "--settings", "c4.toml", "--folds", 1).code == 0
     assert "boilup" in Path("c4.html").read_text(encoding="utf-8")
 
 
 def test_the_flowsheet():
-    assert Flowsheet.of(tomllib.loads(block("docs/energy.md", "toml"))).order == ["heater", "column"]
+    assert Flowsheet.of(tomllib.loads(block("docs/reference/energy.md", "toml"))).order == ["heater", "column"]
 
 
 def test_the_services_settings(tmp_path):
-    (tmp_path / "plant.toml").write_text(block("docs/serving.md", "toml"))
+    (tmp_path / "plant.toml").write_text(block("docs/reference/live/serving.md", "toml"))
     assert PlantConfig.read(tmp_path / "plant.toml").sensors["c4"].file == tmp_path / "c4.lablag"
 
 
@@ -93,5 +93,5 @@ def test_the_generated_tables_and_signature_are_up_to_date():
 
 
 def test_every_option_is_described():
-    page = (ROOT / "docs/options.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/options.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if f"| `{name}` |" not in page] == []

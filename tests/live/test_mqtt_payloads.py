@@ -124,7 +124,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_manuals_settings_read_each_gateways_shape(name):
-    page = (Path(__file__).parents[2] / "docs/mqtt.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/live/mqtt.md").read_text(encoding="utf-8")
     table = re.search(rf"\[\[mqtt.gateway]]  # {name}.*?\n(.*?)\n(\n|```)", page, re.DOTALL)[1]
     settings, (content, expected) = GatewaySection(**tomllib.loads(table)), SHAPES[name]
     message = Delivery(settings.topics["feed_flow"], json.dumps(content).encode())

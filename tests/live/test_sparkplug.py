@@ -207,7 +207,7 @@ def test_many_nodes_are_covered_by_their_group():
 
 
 def test_the_manuals_settings():
-    page = (Path(__file__).parents[2] / "docs/sparkplug.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/live/sparkplug.md").read_text(encoding="utf-8")
     settings = MqttSection(**tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])["mqtt"])
     assert len(NetworkFollower(settings.sparkplug).senders) == 2
 

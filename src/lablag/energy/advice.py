@@ -28,7 +28,7 @@ _DIFFERENCE_STEP = 0.05  # of a variable's standard deviation
 
 
 def advise(move: StagedMove, objective: str, coverage: float, zone: str | None) -> dict[str, Any]:
-    """Find the next set points, and describe them as `lablag optimize --json` prints them (see docs/energy.md)."""
+    """Find the next set points, and describe them as `lablag optimize --json` prints them (see docs/reference/energy.md)."""
     if objective not in TITLES:
         raise InputError(f"There is no objective {objective!r}. {suggest(objective, TITLES)}")
     steady, sheet, accounts = move.steady, move.steady.sheet, Accounts.of(move.steady.sheet)

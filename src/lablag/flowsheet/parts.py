@@ -1,4 +1,4 @@
-"""The entries of a flowsheet file, each checked on its own. docs/energy.md describes them."""
+"""The entries of a flowsheet file, each checked on its own. docs/reference/energy.md describes them."""
 
 import math
 from typing import Annotated, Self

@@ -1,4 +1,4 @@
-"""The limits on how much is read before input is refused. docs/formats.md lists them."""
+"""The limits on how much is read before input is refused. docs/reference/formats.md lists them."""
 
 from lablag._utils.errors import InputError
 

@@ -1,4 +1,4 @@
-"""Run the steps from one command's files to readings and results, in the order of docs/reading.md."""
+"""Run the steps from one command's files to readings and results, in the order of docs/reference/reading.md."""
 
 import os
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The saved file: a zip of one JSON document and its arrays as safetensors. See docs/formats.md."""
+"""The saved file: a zip of one JSON document and its arrays as safetensors. See docs/reference/formats.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The settings of a session with an OPC UA server, which docs/opcua.md describes."""
+"""The settings of a session with an OPC UA server, which docs/reference/live/opcua.md describes."""
 
 from typing import Annotated, Literal, Self
 from urllib.parse import urlparse

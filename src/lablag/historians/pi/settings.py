@@ -1,4 +1,4 @@
-"""The settings of a connection to the PI Web API, which docs/pi.md describes."""
+"""The settings of a connection to the PI Web API, which docs/reference/live/pi.md describes."""
 
 from typing import Self
 from urllib.parse import unquote, urlsplit

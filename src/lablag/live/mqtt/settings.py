@@ -1,4 +1,4 @@
-"""The `[mqtt]` section of the settings, which docs/mqtt.md describes."""
+"""The `[mqtt]` section of the settings, which docs/reference/live/mqtt.md describes."""
 
 import re
 import ssl

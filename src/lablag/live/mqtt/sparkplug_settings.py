@@ -1,4 +1,4 @@
-"""The `[mqtt.sparkplug]` section of the settings, which docs/sparkplug.md describes."""
+"""The `[mqtt.sparkplug]` section of the settings, which docs/reference/live/sparkplug.md describes."""
 
 from collections import Counter
 from typing import Annotated, Self

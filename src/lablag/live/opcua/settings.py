@@ -1,4 +1,4 @@
-"""The `[opcua]` section of the settings, which docs/opcua.md describes."""
+"""The `[opcua]` section of the settings, which docs/reference/live/opcua.md describes."""
 
 from collections import Counter
 from typing import Self

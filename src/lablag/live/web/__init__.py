@@ -1,1 +1,1 @@
-"""The HTTP connection and the dashboard. docs/http.md describes them."""
+"""The HTTP connection and the dashboard. docs/reference/live/http.md describes them."""
