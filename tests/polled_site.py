@@ -16,7 +16,7 @@ from lablag.storage.archive import pack
 from plant_site import wait_until, write_site
 
 CUT, PERIOD = 600, pd.Timedelta("10min")
-MANUAL = (Path(__file__).parents[1] / "docs" / "databases.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[1] / "docs/reference/live/databases.md").read_text(encoding="utf-8")
 CREATE_TABLE = MANUAL.split("```sql\n")[1].partition("```")[0]
 
 
