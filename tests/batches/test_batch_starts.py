@@ -92,7 +92,7 @@ def test_the_service_doubts_a_wrong_name_and_gets_over_it_across_a_restart(tmp_p
             found = published(service)
     assert found.reason[at : at + 2].str.contains(UNSEEN_START).all()
     assert_same_estimates(found[at + 2 :], predicted(tmp_path, new, new_lab)[at + 2 :], 1e-4)
-    from_journal = sensor.predict(config.journal)
+    from_journal = sensor.predict(config.journal)[found.columns]
     assert_same_estimates(from_journal[at + 2 :], found[at + 2 :], 1e-4)
 
 

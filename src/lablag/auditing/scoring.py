@@ -9,7 +9,7 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly
 from lablag.auditing.record import SensorRecord, TargetRecord, Words
-from lablag.engine.intervals import normal_multiple
+from lablag.engine.target import normal_multiple
 from lablag.evaluation.baselines import Baselines, brief_outliers
 from lablag.evaluation.scoresheet import Scoresheet, batches_of, worst_outcome
 from lablag.evaluation.verdict import LAB_ALONE

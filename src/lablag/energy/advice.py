@@ -11,7 +11,7 @@ from lablag.energy.search import PRODUCTION_TOLERANCE, ConstraintKey, SetPointSe
 from lablag.energy.stages import MOST_STAGES, StagedMove
 from lablag.energy.steady import SteadyPrediction, SteadyState
 from lablag.energy.trust import judge_advice
-from lablag.engine.intervals import normal_multiple
+from lablag.engine.target import normal_multiple
 from lablag.evaluation.metrics import format_score
 from lablag.flowsheet.accounts import Accounts
 from lablag.timeline.clock import SECOND, format_duration, format_time
@@ -28,7 +28,7 @@ _DIFFERENCE_STEP = 0.05  # of a variable's standard deviation
 
 
 def advise(move: StagedMove, objective: str, coverage: float, zone: str | None) -> dict[str, Any]:
-    """Find the next set points, and describe them as `lablag optimize --json` prints them (see docs/reference/energy.md)."""
+    """Find the next set points, and describe them as `lablag optimize --json` prints them."""
     if objective not in TITLES:
         raise InputError(f"There is no objective {objective!r}. {suggest(objective, TITLES)}")
     steady, sheet, accounts = move.steady, move.steady.sheet, Accounts.of(move.steady.sheet)

@@ -75,12 +75,12 @@ def publish(
     ahead, none = np.array([forecast.value, forecast.half_width]) if forecast else _NO_FORECAST, np.empty((count, 0))
     usual = by_age.advance(feedback, history, places, blend.deviation) if by_age else 0.0
     reasons: Ints | int = Reason.UNTESTED_AGE.value * forecast.is_early if forecast else 0
-    variance = blend.level_variance
+    variance, own = blend.level_variance, (feedback, target, estimator.sensitivity, estimator.gap_error)
     if history.starts is not None:
         wider = early_widening(feedback, target.coverage, history.starts, times, states)
         blend = replace(blend, share_left=blend.share_left * wider**2)
     if estimator.earlier_faults:
-        excess = judged(estimator, steps, process, blend, ahead, 0, 0.0, 0.0).excess
+        excess = judged(*own, steps, process, blend, ahead, 0, 0.0, 0.0).excess
         earlier = estimator.earlier_faults.advance(steps, excess, feedback.weights[states], feedback.newest[states])
         reasons |= Reason.EARLIER_FAULT.value * (earlier > (FAILED_LIMIT * blend.deviation) ** 2)
         variance = variance + earlier
@@ -92,7 +92,7 @@ def publish(
     if blend.analyzer:
         tag, fault, is_doubtful = blend.analyzer
         reasons |= Reason.TAG_REMARK.value * (fault > 0) | Reason.TAG_FAULT.value * is_doubtful
-    found = judged(estimator, steps, process, blend, ahead, reasons, variance, usual)
+    found = judged(*own, steps, process, blend, ahead, reasons, variance, usual)
     if blend.analyzer:
         found.faults[:, tag] = fault
     shown, graded = target.shown(found.bounds), none

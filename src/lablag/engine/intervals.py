@@ -4,13 +4,11 @@ The members say how the uncertainty is shaped: larger long after a result, or fa
 errors set its level, and a quantile of the errors so scaled sets the multiple that gives the wanted coverage.
 """
 
-from functools import cache
-from statistics import NormalDist
-
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
 from lablag.engine.feedback import FeedbackState
+from lablag.engine.target import normal_multiple
 lazy from lablag.engine.trust.compiled import fill_blend
 
 MEMORY = 300  # results
@@ -18,12 +16,6 @@ FAST_GAIN, SLOW_GAIN = 0.2, 0.01  # the level answers an upset at once, yet a ca
 CAP = 4.0  # deviations
 LEAST_LEVEL = 1e-3
 _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
-
-
-@cache
-def normal_multiple(coverage: float) -> float:
-    """Give the half-width, in standard deviations, of a normal interval with this coverage."""
-    return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 def blended(feedback: FeedbackState, states: Ints, means: Floats, variances: Floats) -> Floats:

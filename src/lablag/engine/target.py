@@ -1,17 +1,23 @@
 """A target's internal scale, and the rhythm and errors of its lab."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
-from lablag.engine.intervals import normal_multiple
 from lablag.storage.stored import Stored
 
 _MOMENTS = 12
 _BEYOND = 100.0 ** np.arange(1, 20)  # pieces of a table
 _DELTA = 0.01  # on the internal scale
+
+
+@cache
+def normal_multiple(coverage: float) -> float:
+    """Give the half-width, in standard deviations, of a normal interval with this coverage."""
+    return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The service's settings file, which docs/reference/live/serving.md describes. Each connection checks its own section."""
+"""The service's settings file. Each connection checks its own section."""
 
 import os
 from pathlib import Path

@@ -12,9 +12,8 @@ from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.inbox import Inbox
-from lablag.engine.intervals import normal_multiple
 from lablag.engine.members import OpenLoopModel
-from lablag.engine.target import Target
+from lablag.engine.target import Target, normal_multiple
 from lablag.engine.trust.familiarity import process_states
 from lablag.models.predictors import flat
 from lablag.models.registry import METHODS

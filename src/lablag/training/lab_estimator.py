@@ -12,8 +12,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.fusion.analyzer import Analyzer, AnalyzerReadings
 from lablag.engine.inbox import Inbox
-from lablag.engine.intervals import normal_multiple
-from lablag.engine.target import Target
+from lablag.engine.target import Target, normal_multiple
 from lablag.models.registry import find_method
 from lablag.options.settings import Settings, nanoseconds
 from lablag.preprocessing.inputs import InputPipeline

@@ -9,8 +9,8 @@ from lablag.control.block.model import TargetScale
 from lablag.control.block.parts import MISSING, Part, seconds
 from lablag.control.block.process import ProcessSide
 from lablag.engine.estimator import TargetEstimator
-from lablag.engine.intervals import normal_multiple
 from lablag.engine.status import Reason
+from lablag.engine.target import normal_multiple
 from lablag.engine.trust import familiarity, limits
 from lablag.engine.trust.earlier_faults import SHARP_STEPS, EarlierFaults
 

@@ -1,17 +1,15 @@
 """Find the reasons to doubt an estimate. A fault or an unfamiliar value counts as far as the estimate leans on it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
 from lablag.engine.blend import Blend
-from lablag.engine.intervals import normal_multiple
+from lablag.engine.feedback import FeedbackState
+from lablag.engine.target import Target, normal_multiple
 from lablag.preprocessing.inputs import PreparedSteps
 lazy from lablag.engine.trust.compiled import judge
-
-if TYPE_CHECKING:
-    from lablag.engine.estimator import TargetEstimator
 
 
 class Judgement(NamedTuple):
@@ -26,7 +24,10 @@ class Judgement(NamedTuple):
 
 
 def judged(
-    estimator: "TargetEstimator",
+    feedback: FeedbackState,
+    target: Target,
+    sensitivity: Floats,
+    gap_error: float,
     steps: PreparedSteps,
     process: Floats,
     blend: Blend,
@@ -40,7 +41,7 @@ def judged(
     `forecast` is its value and half-width (2, steps), or has no rows. The caller may have `reasons` of its own, a
     `variance` to add, and a deviation that is `usual` at this age of a batch.
     """
-    feedback, target, count = estimator.feedback, estimator.target, len(blend.states)
+    count = len(blend.states)
     others, codes = np.empty((3, count)), np.empty((2, count), np.int64)
     others[0], others[1], others[2], codes[0] = variance, blend.share_left, usual, reasons
     numbers, faults = np.empty((7 if len(forecast) else 4, count)), np.empty(steps.faults.shape, np.int8)
@@ -57,10 +58,7 @@ def judged(
             feedback.outlier, feedback.level_shift, feedback.lowest, feedback.highest, feedback.value,
             feedback.estimate, feedback.familiar_low, feedback.familiar_high,
         ),
-        (
-            estimator.sensitivity, target.landmarks, target.overdue_after, normal_multiple(target.coverage),
-            estimator.gap_error,
-        ),
+        (sensitivity, target.landmarks, target.overdue_after, normal_multiple(target.coverage), gap_error),
         (numbers, codes, faults, excess),
     )  # fmt: skip
     return Judgement(numbers[1:], numbers[0], codes[0], codes[1], faults, excess)

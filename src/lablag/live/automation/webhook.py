@@ -1,4 +1,4 @@
-"""Post alerts to the address in the `[webhook]` section of the settings, which docs/reference/live/risk.md describes."""
+"""Post alerts to the address in the `[webhook]` section of the settings."""
 
 import asyncio
 import logging

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats, Times
-from lablag.engine.intervals import normal_multiple
-from lablag.engine.target import Target
+from lablag.engine.target import Target, normal_multiple
 from lablag.evaluation.baselines import Baselines, brief_outliers
 from lablag.evaluation.scoresheet import Scoresheet, batches_of
 from lablag.evaluation.verdict import BASELINES

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lablag.engine.intervals import normal_multiple
-from lablag.engine.target import Target
+from lablag.engine.target import Target, normal_multiple
 from lablag.engine.trust.outliers import OUTLIER_DEVIATIONS
 from lablag.journal.store import Journal
 from lablag.live.runner import Runner

@@ -1,4 +1,4 @@
-"""The `[[lims]]`, `[[poll]]` and `[[write]]` tables of the settings, which docs/reference/live/databases.md describes."""
+"""The `[[lims]]`, `[[poll]]` and `[[write]]` tables of the settings."""
 
 from collections import Counter
 from collections.abc import Iterable
