@@ -70,7 +70,7 @@ export function App() {
         plant={plant}
         views={views}
         isLive={!outage}
-        alarm={outage ? outageAlarm(plant, isLocked) : plant?.journal_error}
+        alarm={outage ? outageAlarm(plant, isLocked) : (plant?.journal_error ?? plant?.disk_warning)}
       />
       <main class={outage ? "lost" : undefined}>
         {isLocked && <SignIn />}

@@ -55,6 +55,7 @@ export interface Plant {
   time: string;
   shadow: boolean;
   journal_error: string | null;
+  disk_warning: string | null;
   connections: Record<string, string | null>;
   sensors: Sensor[];
 }

@@ -51,7 +51,7 @@ class Engine(Stored, type_id="engine", version=3):
     fusions: list[Fusion] = field(default_factory=list)  # for each target that has sisters or an analyzer
     forecasters: list[TargetForecaster] = field(default_factory=list)  # one for each target, if it gives forecasts
     by_age: list[DeviationsByAge] = field(default_factory=list, metadata=STATE)  # for each target of a batch sensor
-    _spelt: tuple[bytes, str] = field(default=(b"", ""), init=False, repr=False, compare=False)  # the last reasons
+    _spelt: tuple[object, str] = field(default=(None, ""), init=False, repr=False, compare=False)  # the last reasons
 
     def __post_init__(self) -> None:
         if not len(self.trials.began):
@@ -284,17 +284,21 @@ class Engine(Stored, type_id="engine", version=3):
 
     def reasons_in_words(self, run: Estimates) -> NDArray[Any]:
         """Spell out the reasons of each step. Steps that have the same reasons share one text."""
-        words = np.array([""], object).repeat(len(run.times))
-        if np.count_nonzero(run.reasons):
-            codes = np.column_stack([run.reasons, run.failed_condition, run.faults])
+        words = np.zeros(len(run.times), object)
+        words[:] = self._spell(run, 0) if len(words) == 1 else ""
+        if len(words) > 1 and np.count_nonzero(run.reasons):
+            codes = np.column_stack([run.reasons.astype(np.int32), run.failed_condition.astype(np.int32), run.faults])
             for rows in rows_by_pattern(codes):
-                if (pattern := codes[rows[0]].tobytes()) != self._spelt[0]:
-                    reasons, condition = codes[rows[0], :2].tolist()
-                    names = [tag.name for tag in self.inputs.tags]
-                    failed = self.conditions.texts[condition] if self.conditions else ""
-                    self._spelt = pattern, reasons_in_words(Reason(reasons), run.faults[rows[0]], names, failed)
-                words[rows] = self._spelt[1]
+                words[rows] = self._spell(run, rows[0])
         return words
+
+    def _spell(self, run: Estimates, row: int) -> str:
+        """Spell out one step's reasons, unless they are those that were spelt last."""
+        codes = reasons, condition, _ = run.reasons.item(row), run.failed_condition.item(row), run.faults[row].tobytes()
+        if codes != self._spelt[0]:
+            names, failed = [tag.name for tag in self.inputs.tags], self.conditions.texts if self.conditions else [""]
+            self._spelt = codes, reasons_in_words(Reason(reasons), run.faults[row], names, failed[condition])
+        return self._spelt[1]
 
     def steady_estimates(self, readings: Floats) -> Floats:
         """Estimate each target, without feedback, for tags that have long stood at `readings` (rows, tags)."""

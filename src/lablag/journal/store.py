@@ -2,9 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -206,30 +205,31 @@ class Journal:
 
     def describe(self, sensor: str, entry: SensorEntry, tags: Sequence[Tag]) -> int:
         """Record a sensor's clock, targets and tags, and give the number of the layout for steps of these tags."""
-        grades = json.dumps(entry.grades)
-        self._rows("REPLACE INTO sensors VALUES (?, ?, ?, ?)", sensor, entry.zone, entry.shift, grades)
-        self._rows("INSERT OR IGNORE INTO layouts (tags) VALUES (?)", layout := json.dumps(list(map(asdict, tags))))
+        if self.sensors(sensor) != {sensor: entry}:  # a restart that changes nothing need not wait for the disk
+            grades = json.dumps(entry.grades)
+            self._rows("REPLACE INTO sensors VALUES (?, ?, ?, ?)", sensor, entry.zone, entry.shift, grades)
+        self._rows("INSERT OR IGNORE INTO layouts (tags) VALUES (?)", layout := json.dumps(list(map(vars, tags))))
         return int(self._rows("SELECT layout FROM layouts WHERE tags = ?", layout)[0][0])
 
     def record_timezone(self, timezone: str) -> None:
         """Record the plant's time zone."""
-        self._rows("REPLACE INTO plant (rowid, timezone) VALUES (1, ?)", timezone)
+        if timezone != self.timezone():
+            self._rows("REPLACE INTO plant (rowid, timezone) VALUES (1, ?)", timezone)
 
     def timezone(self) -> str | None:
         """Give the plant's time zone, or None if no service has recorded it."""
         return self._rows("SELECT max(timezone) FROM plant")[0][0]
 
-    def sensors(self) -> dict[str, SensorEntry]:
-        """Give the entry of each sensor that has run, by name."""
-        rows = self._rows("SELECT * FROM sensors")
+    def sensors(self, only: str | None = None) -> dict[str, SensorEntry]:
+        """Give the entry of each sensor that has run, or `only` of one, by name."""
+        query = "SELECT * FROM sensors"
+        rows = self._rows(query) if only is None else self._rows(f"{query} WHERE sensor = ?", only)
         return {name: SensorEntry(zone, shift, json.loads(grades)) for name, zone, shift, grades in rows}
 
     def add_steps(self, sensor: str, layout: int, times: Times, readings: Floats) -> None:
         """Insert the rows that a sensor's engine is about to get, under the layout of their tags."""
-        rows = (
-            (sensor, time, layout, row.tobytes())
-            for time, row in zip(times.tolist(), readings.astype("<f8"), strict=True)
-        )
+        packed, size = readings.astype("<f8", copy=False).tobytes(), 8 * readings.shape[1]
+        rows = [(sensor, time, layout, packed[at * size : (at + 1) * size]) for at, time in enumerate(times.tolist())]
         self._database.executemany("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?)", rows)
 
     def steps(self, sensor: str, after: int = -ALWAYS, most: int = -1, until: int = ALWAYS) -> list[Readings]:
@@ -249,10 +249,11 @@ class Journal:
         """Give the time of a sensor's oldest step that is still kept, if any."""
         return self._rows("SELECT min(time) FROM steps WHERE sensor = ?", sensor)[0][0]
 
-    def readings(self, after: int, most: int = -1) -> list[Reading]:
-        """Give the newest `most` single readings later than `after`, oldest first."""
-        query = "SELECT * FROM readings WHERE time > ? ORDER BY time DESC, tag DESC LIMIT ?"
-        return list(map(Reading._make, self._rows(query, after, most)[::-1]))
+    def readings(self, after: int, most: int = -1, tags: Collection[str] = ()) -> list[Reading]:
+        """Give the newest `most` single readings later than `after`, of these tags or else of all, oldest first."""
+        chosen = "(?3 = '[]' OR tag IN (SELECT value FROM json_each(?3)))"
+        query = f"SELECT * FROM readings WHERE time > ?1 AND {chosen} ORDER BY time DESC, tag DESC LIMIT ?2"
+        return list(map(Reading._make, self._rows(query, after, most, json.dumps(list(tags)))[::-1]))
 
     def newest_reading(self) -> int | None:
         """Give the time of the newest single reading, if any."""

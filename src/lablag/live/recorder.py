@@ -8,6 +8,7 @@ from threading import RLock
 
 from lablag.journal.entries import Notice
 from lablag.journal.store import Journal, JournalError
+from lablag.live.commissioning.disk import URGENT_DAYS, DiskOutlook
 from lablag.live.registry import SensorRegistry
 
 log = logging.getLogger("lablag")
@@ -19,7 +20,13 @@ class Recorder:
     def __init__(self, journal: Journal, sensors: SensorRegistry, lock: RLock) -> None:
         self.journal, self._sensors, self.lock = journal, sensors, lock
         self.error: str | None = None  # why the last write failed
+        self.disk: DiskOutlook | None = None  # once it has been looked at
         self.counts: Counter[str] = Counter()
+
+    @property
+    def disk_alarm(self) -> str | None:
+        """The warning that the disk will fill, once that is near."""
+        return self.disk.warning if self.disk and self.disk.days_left < URGENT_DAYS else None
 
     @contextmanager
     def writing(self) -> Iterator[None]:

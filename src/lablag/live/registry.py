@@ -38,10 +38,10 @@ class SensorRegistry:
 
     def add(self, runner: Runner) -> None:
         """Register a runner, in place of any earlier one of its name."""
+        for tag in self.runners[runner.name].assembly.columns if runner.name in self.runners else ():
+            self.by_tag[tag][:] = [one for one in self.by_tag[tag] if one.name != runner.name]
         self.runners[runner.name] = runner
         self.failures.pop(runner.name, None)
-        for runners in self.by_tag.values():
-            runners[:] = [one for one in runners if one.name != runner.name]
         for tag in runner.assembly.columns:
             self.by_tag.setdefault(tag, []).append(runner)
         for target in runner.sensor.fitted.held:

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from typing import Self
 
 import numpy as np
@@ -27,8 +28,9 @@ from lablag.preprocessing.health import ShownFaults, set_in_service, set_valid_r
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.readers.series.missing_codes import missing_values
 from lablag.readers.text.values import ValueReader
-from lablag.sensor import SoftSensor, load
+from lablag.sensor import SoftSensor
 from lablag.sensor.fitted import shown_after, shown_faults
+from lablag.sensor.loading import open_sensor
 from lablag.storage.archive import pack, unpack
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
@@ -109,7 +111,7 @@ class Runner:
             content = config.file.read_bytes()
         except OSError as error:
             raise InputError(f"{config.file}: cannot be opened ({error.strerror}). Check the path.") from error
-        sensor, shift = load(config.file, trust=config.trust), 0
+        sensor, shift = open_sensor(config.file, config.trust, BytesIO(content)), 0
         for target in (name for name, (low, high) in config.specification.items() if not low < high):
             raise InputError(f"{config.file}: the specification of {target!r} must have its lower limit first.")
         for target in config.specification.keys() - set(sensor.settings.target):
@@ -272,8 +274,8 @@ class Runner:
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
         """Feed the engine new rows, and give each target's estimates as they are to be published."""
-        engine, times = self.engine, times + self.shift
-        engine.skip_idle_periods(int(times[0]))
+        engine, times = self.engine, times + self.shift if self.shift else times
+        engine.skip_idle_periods(times.item(0))
         arrivals = [engine.pending(target).reported for target in self.targets]
         shown = self.shown
         runs, published = engine.advance(times, readings), time.time_ns()
@@ -285,15 +287,20 @@ class Runner:
     def _published(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
         """Yield one target's estimates, ramped after each result and held at the last value while they are bad."""
         output, ramp = self.state.outputs[target], self.config.ramp.value * (not self.targets[target].grades)
-        columns = run.times, run.estimate, run.lower, run.upper, run.status, self.engine.reasons_in_words(run)
-        taken, ahead, about = 0, self.engine.ahead, self.targets[target]
-        risks = np.full(len(run.times), None)
+        estimator, about, count = self.engine.estimator(target), self.targets[target], len(run.times)
+        taken, ahead, risks = 0, self.engine.ahead, [None] * count
         if (specification := self.specifications.get(target)) and not about.grades:
             found = off_specification(run.estimate, run.lower, run.upper, specification, about.coverage, about.limits)
-            risks = np.where(run.status == Status.BAD, risks, found)
-        rows = zip(*(column.tolist() for column in (*columns, run.forecast, risks)), strict=True)
-        advice = self._sample_advice(target, run, risks.tolist())
-        for (step, estimate, lower, upper, status, reason, forecast, risk), advised in zip(rows, advice, strict=True):
+            risks = found.tolist()
+        newest = estimator.feedback.newest.take(estimator.feedback.state_at(run.times))
+        columns = run.times, run.estimate, run.lower, run.upper, run.status, self.engine.reasons_in_words(run)
+        rows = zip(*[column.tolist() for column in (*columns, run.forecast, newest)], risks, strict=True)
+        is_sampled = not self.sensor.settings.flowsheet  # a metered duty needs no advice on sampling
+        for step, estimate, lower, upper, status, reason, forecast, sampled, risk in rows:
+            risk, advised = None if status == Status.BAD else risk, None
+            if status != Status.BAD and is_sampled:
+                width = upper - lower + bool(about.grades)
+                advised = output.advisor.advise(step, width, risk, sampled, about.interval)
             if ramp:
                 earlier, taken = taken, int(np.searchsorted(arrivals, step, "right"))
                 output.ramp_pending |= taken > earlier
@@ -309,19 +316,9 @@ class Runner:
             # A forecast is never held, since an old one is for another time. A batch's end has no time.
             is_given = status != Status.BAD and all(map(math.isfinite, forecast))
             later = [when + ahead if ahead else None, *(forecast if is_given else ())]
-            one = Estimate(self.name, target, when, value, low, high, word, reason, self.version, published, *later)
-            yield one._replace(p_off_specification=risk, sample_advised=advised)
+            given = self.name, target, when, value, low, high, word, reason, self.version, published, *later
+            yield Estimate(*given, p_off_specification=risk, sample_advised=advised)
         output.ramp_pending |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
-
-    def _sample_advice(self, target: str, run: Estimates, risks: list[float | None]) -> Iterable[bool | None]:
-        """Tell at each step whether a sample would be worth taking. A bad step, or a metered duty, has no advice."""
-        estimator, advisor = self.engine.estimator(target), self.state.outputs[target].advisor
-        newest = estimator.feedback.newest[estimator.feedback.state_at(run.times)].tolist()
-        is_open = (run.status != Status.BAD) & (not self.sensor.settings.flowsheet)
-        widths = np.where(is_open, run.upper, 0) - np.where(is_open, run.lower, 0) + bool(estimator.target.grades)
-        steps = zip(run.times.tolist(), widths.tolist(), risks, newest, is_open.tolist(), strict=True)
-        for step, width, risk, sampled, has_advice in steps:
-            yield advisor.advise(step, width, risk, sampled, estimator.target.interval) if has_advice else None
 
     def trust_holds(self, tags: Iterable[str]) -> None:
         """Tell the engine that a connection holds these tags, so that their repeats do not count as frozen."""

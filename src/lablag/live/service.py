@@ -62,8 +62,8 @@ class Service:
             if earlier := self.runners.get(runner.name):
                 runner.assembly.continue_from(earlier.assembly)
             else:
-                for reading in self.journal.readings(runner.clock, _MOST_WAITING):
-                    if reading.tag in runner.assembly.columns and not reading.held_by:
+                for reading in self.journal.readings(runner.clock, _MOST_WAITING, runner.assembly.columns):
+                    if not reading.held_by:
                         runner.assembly.add(reading)
             runner.trust_holds(self.links.held_tags)
             self.sensors.add(runner)
@@ -171,8 +171,10 @@ class Service:
         blocks = []
         for name, parts in steps.items():
             times, readings = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-            if (new := times > self.runners[name].clock).any():
-                blocks.append((self.runners[name], times[new], readings[new]))
+            if min(times.tolist()) <= (runner := self.runners[name]).clock:
+                times, readings = times[new := times > runner.clock], readings[new]
+            if len(times):
+                blocks.append((runner, times, readings))
         with self.recorder.writing():
             for runner, times, readings in blocks:
                 self.journal.add_steps(runner.name, runner.layout, times, readings)

@@ -5,24 +5,27 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import batched
 from threading import Event, Thread
 
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
 from lablag.journal.store import Journal, JournalError
 from lablag.live.automation.refits import ScheduledRefits
+from lablag.live.commissioning.disk import DiskWatch
 from lablag.live.config import PlantConfig
 from lablag.live.lab.folder import LabFolder
 from lablag.live.runner import Runner
 from lablag.live.service import Service
-from lablag.timeline.clock import SECOND
+from lablag.timeline.clock import DAY, SECOND
 
 log = logging.getLogger("lablag")
 
 _CHECKPOINT_ROWS = 500  # about so many are replayed at a restart, at most
 _CHECKPOINT_S = 0.1  # in one round: a fleet's checkpoints fall due together, and each holds up every sensor
 _RETRY_S = 30
-_PRUNE_S = 60
+_PRUNED_TOGETHER = 20  # sensors, since each commit waits for the disk
+_PRUNE_S, _REMIND_S = 60, 86_400
 _RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as long as the settings say
 
 
@@ -37,6 +40,7 @@ class Upkeep:
         self._held_up: set[str] = set()  # new versions that the journal had no room for
         folders = {name: one.lab_folder for name, one in service.config.sensors.items() if one.lab_folder}
         self._folders = [LabFolder(path, name, service.lab, service.links) for name, path in folders.items()]
+        self._disk, self._warned_of_disk = DiskWatch(service.config), -math.inf
         self._pruned, self.refits = time.monotonic(), ScheduledRefits(service)
 
     def start_sensors(self) -> None:
@@ -71,7 +75,7 @@ class Upkeep:
         """Load a sensor's file, and resume it from the journal or let it take over from the version that is running."""
         service, journal = self.service, self.service.journal
         with service.lock:
-            known, running = journal.sensors().get(name), service.runners.get(name)
+            known, running = journal.sensors(name).get(name), service.runners.get(name)
             first_step = journal.first_step(name)
         runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known, first_step)
         if running is None or name in service.failures:
@@ -117,13 +121,26 @@ class Upkeep:
     def prune(self) -> None:
         """Delete old rows from the journal, counting from each sensor's last step so that an outage costs none."""
         service, keep = self.service, self.service.config.keep.value
-        for name in list(service.runners):
+        with service.lock:
+            now = service.sensors.now()
+        for names in batched(list(service.runners), _PRUNED_TOGETHER, strict=False):
             with service.lock, suppress(JournalError), service.journal.writing():
-                runner = service.runners[name]
-                before = runner.clock - max(keep, (runner.unsaved + 1) * runner.engine.gap)
-                service.journal.prune(name, runner.targets, before, service.sensors.now() - keep)
+                for runner in map(service.runners.__getitem__, names):
+                    before = runner.clock - max(keep, (runner.unsaved + 1) * runner.engine.gap)
+                    service.journal.prune(runner.name, runner.targets, before, now - keep)
         with service.lock, suppress(JournalError), service.journal.writing():
             service.journal.prune_readings((service.journal.newest_reading() or 0) - min(keep, _RAW_READINGS_KEPT))
+
+    def watch_disk(self) -> None:
+        """Foresee whether the journal will fill its disk. Log that once a day, and raise an alarm when it is near."""
+        service = self.service
+        with service.lock:
+            runners = list(service.runners.values())
+            held = min(one.clock - (service.journal.first_step(one.name) or one.clock) for one in runners)
+        service.recorder.disk = outlook = self._disk.look(runners, held / DAY)
+        if outlook.warning and time.monotonic() - self._warned_of_disk > _REMIND_S:
+            self._warned_of_disk = time.monotonic()
+            log.warning("%s", outlook.warning)
 
     def note_held_values(self) -> None:
         """Journal a notice when a status turns bad between steps, since no estimate records that."""
@@ -146,6 +163,7 @@ class Upkeep:
         if time.monotonic() - self._pruned > _PRUNE_S:
             self._pruned = time.monotonic()
             self.prune()
+            self.watch_disk()
             with self.service.lock:
                 self.service.journal.flush()
 
@@ -177,6 +195,7 @@ def running(config: PlantConfig) -> Iterator[Service]:
         upkeep.start_sensors()
         if not service.runners:
             raise InputError(f"{config.source}: no sensor can start. {next(iter(service.failures.values()))}")
+        upkeep.watch_disk()
         tick = min(0.1, config.lateness.total_seconds() / 4)
         tasks = (service.tick, tick), (upkeep.round, 1.0)
         threads = [Thread(target=repeat, args=task, daemon=True) for task in tasks]

@@ -85,6 +85,7 @@ def overview(service: Service) -> dict[str, Any]:
             "timezone": service.config.timezone,
             "shadow": service.config.shadow,
             "journal_error": service.recorder.error,
+            "disk_warning": service.recorder.disk_alarm,
             "time": service.clock.format(service.sensors.now()),
             "connections": dict(service.links.faults),
             "sensors": sensors,
@@ -105,7 +106,7 @@ def _about(runner: Runner | None) -> dict[str, Any]:
 def health(service: Service) -> dict[str, Any]:
     """List the service's problems. It is failing when no sensor can publish, and degraded when it has any other."""
     with service.lock:
-        problems = [service.recorder.error] if service.recorder.error else []
+        problems = list(filter(None, [service.recorder.error, service.recorder.disk_alarm]))
         faults = *service.links.faults.items(), *service.failures.items()
         problems += [f"{name}: {why}" for name, why in faults if why]
         for one in service.current():

@@ -343,7 +343,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             values, doubts = channels.scaled(checked.last_good), (blank.zeros, blank.zeros, blank.nan, blank.zeros)
         else:
             values, variance, lasting = channels.impute(checked)
-            as_read = self._as_read(unchecked, checked) if checked.faults.max() >= Fault.STUCK else blank.nan
+            as_read = self._as_read(unchecked, checked) if self._may_differ(unchecked, checked) else blank.nan
             doubts = variance, lasting, as_read, departures.take(channels.tag, 1) / channels.scale
         if new_levels is not None:
             is_new, is_sound = np.zeros(checked.faults.shape, bool), False
@@ -436,6 +436,13 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         for repair in repairs:
             rows, own, mended = self.mended(values[: repair.row], repair)
             values[: repair.row][rows, own] = mended
+
+    def _may_differ(self, unchecked: CheckedReadings, checked: CheckedReadings) -> bool:
+        """Tell whether the monitor may have replaced a reading. Most of its findings are only remarks."""
+        if self.formulas:
+            return bool(checked.faults.max() >= Fault.STUCK)
+        is_corrected = checked.last_good.tobytes() != unchecked.last_good.tobytes()
+        return is_corrected or Fault.INCONSISTENT in checked.faults.tobytes()
 
     def _as_read(self, unchecked: CheckedReadings, checked: CheckedReadings) -> Floats:
         """Give the scaled channels as they would be without the monitor, where that differs, and NaN elsewhere."""

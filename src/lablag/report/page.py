@@ -68,4 +68,4 @@ def score_cells(scores: dict[str, Any], *, graded: bool) -> list[str]:
 
 def ratio_cells(against: dict[str, Any]) -> list[str]:
     """Format a ratio of two errors as table cells: their difference in percent, and its confidence range."""
-    return [f"{against['ratio'] - 1:+.0%}", " to ".join(f"{end - 1:+.0%}" for end in against["range"])]
+    return [f"{against['ratio'] - 1:+z.0%}", " to ".join(f"{end - 1:+z.0%}" for end in against["range"])]

@@ -58,7 +58,7 @@ def _macros() -> Any:
         "number": format_score,
         "seconds": format_seconds,
         "percent": lambda share: "" if share is None else f"{share:.0%}",
-        "change": lambda ratio: f"{ratio - 1:+.0%}",
+        "change": lambda ratio: f"{ratio - 1:+z.0%}",
         "reading": lambda value: "" if value is None else f"{value:.5g}",
         "distrusted": distrusted_in_words,
         "evidence": evidence_cells,

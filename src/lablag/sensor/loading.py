@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from lablag._utils.errors import InputError, suggest
 from lablag.flowsheet.description import Flowsheet
@@ -59,6 +59,17 @@ def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **rea
     """
     for name in reading.keys() - CHANGEABLE_OPTIONS:
         raise InputError(f"The option {name!r} cannot change after fit. {suggest(name, CHANGEABLE_OPTIONS)}")
+    sensor = open_sensor(path, [trust] if isinstance(trust, str) else trust)
+    if "batch_table" in reading and not sensor.settings.batch_column:
+        raise InputError(f"{path}: this sensor knows no batches by name. Leave out the table of batches.")
+    if reading:
+        sensor.fitted.settings = sensor.set_params(**reading)._requested.model_dump()
+        sensor._fitted_settings = sensor._requested
+    return sensor
+
+
+def open_sensor(path: str | os.PathLike[str], trust: Sequence[str], content: BinaryIO | None = None) -> SoftSensor:
+    """Open a saved sensor, whose `content` may have been read already."""
 
     def build(fitted: FittedSensor) -> SoftSensor:
         """Build the sensor that holds a file's content."""
@@ -67,13 +78,7 @@ def load(path: str | os.PathLike[str], *, trust: str | Sequence[str] = (), **rea
         if options.get("flowsheet"):
             options["flowsheet"] = Flowsheet.model_validate(options["flowsheet"])
         sensor = SoftSensor(**options)
-        sensor._fitted = fitted
+        sensor._fitted, sensor._fitted_settings = fitted, sensor._requested
         return sensor
 
-    sensor = read_archive(path, build, [trust] if isinstance(trust, str) else trust)
-    if "batch_table" in reading and not sensor.settings.batch_column:
-        raise InputError(f"{path}: this sensor knows no batches by name. Leave out the table of batches.")
-    if reading:
-        sensor.fitted.settings = sensor.set_params(**reading).settings.model_dump()
-    sensor._fitted_settings = sensor.settings
-    return sensor
+    return read_archive(path, build, trust, content)

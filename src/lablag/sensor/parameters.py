@@ -1,6 +1,7 @@
 """Hold a sensor's options as scikit-learn's estimators hold their parameters, without importing scikit-learn."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from inspect import getfullargspec
 from typing import Any, Self
 
@@ -39,6 +40,9 @@ def _with_parameters(method: Any, parameters: dict[str, Any]) -> Any:
         raise InputError(f"The method {method_name(method)!r} does not take {listed(parameters)}.") from None
 
 
+_arguments = cache(getfullargspec)  # a service opens a thousand sensors
+
+
 class SensorParameters:
     """The base of `SoftSensor`, which keeps each option as it was given and checks it whenever it is set."""
 
@@ -46,7 +50,7 @@ class SensorParameters:
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
         """Refuse a misspelt option with the nearest name, where Python itself would raise a bare TypeError."""
-        if not (spec := getfullargspec(cls.__init__)).varkw:
+        if not (spec := _arguments(cls.__init__)).varkw:
             _check_names(options.keys() - {*spec.args, *spec.kwonlyargs})  # a subclass may have options of its own
         return super().__new__(cls)
 

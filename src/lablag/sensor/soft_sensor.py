@@ -93,7 +93,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
     keep_when : str or list, optional
         Use only steps where a condition holds, such as 'feed > 80'.
     batch : str, optional
-        The column that names each row's batch. If batches overlap, the column `batch` names it.
+        The column that names each row's batch.
     batch_table : path or DataFrame, optional
         A table of batches: each one's name, start and end, and any initial conditions.
     batch_when : str or list, optional
@@ -415,7 +415,7 @@ class SoftSensor(SensorParameters, SensorInstruments, SensorQuestions):
             are several. A graded target's estimate and bounds are grades. It adds its continuous value, and
             `p_<grade>` for each grade. With a known lab error, `true_lower` and `true_upper` bound the true value.
             With `ahead`, the columns `forecast`, `forecast_lower` and `forecast_upper` are for that long after the row.
-            With `batch`, they are for the end of the row's batch.
+            With `batch`, they are for the end of the row's batch. If batches overlap, the column `batch` names it.
             With a specification, `p_off_specification` is the probability that a lab result would lie outside it.
             Rows of the training period have the backtest's estimate or none.
 

@@ -22,6 +22,9 @@ class Node:
     fields: dict[str, Any]
 
 
+_NESTING = frozenset([Node, dict, list, tuple])
+
+
 @dataclass
 class Encoder:
     """Writes one object as three JSON trees, for its model, state and report, and as arrays named by their place."""
@@ -81,7 +84,11 @@ def decode(content: dict[str, Any], arrays: dict[str, Any]) -> Any:
     shared: list[Node] = []
 
     def read(tree: Any) -> Any:
+        if not isinstance(tree, dict):
+            return list(map(read, tree)) if isinstance(tree, list) else tree
         match tree:
+            case {"array": str(name)}:
+                return arrays[name]
             case {"type": str(type_id), "version": int(version), "fields": dict(fields)}:
                 node = Node(type_id, version, {})
                 shared.extend([node] * tree.get("shared", False))
@@ -95,15 +102,11 @@ def decode(content: dict[str, Any], arrays: dict[str, Any]) -> Any:
                 return {key: read(item) for key, item in items.items()}
             case {"tuple": list(items)}:
                 return tuple(map(read, items))
-            case {"array": str(name)}:
-                return arrays[name]
             case {"bytes": str(name)}:
                 return arrays[name].tobytes()
             case {"float": str(text)}:
                 return float(text)
-            case dict():
-                raise ValueError(f"unknown entry with keys {sorted(tree)}")
-        return list(map(read, tree)) if isinstance(tree, list) else tree
+        raise ValueError(f"unknown entry with keys {sorted(tree)}")
 
     return read(content["model"])
 
@@ -113,12 +116,12 @@ def map_nodes(tree: Any, change: Callable[[Node], Any]) -> Any:
     done: dict[Node, Any] = {}
 
     def visit(value: Any) -> Any:
-        if isinstance(value, Node):
+        if (kind := type(value)) is dict:
+            return {key: visit(item) if type(item) in _NESTING else item for key, item in value.items()}
+        if kind is Node:
             if value not in done:
                 done[value] = change(Node(value.type_id, value.version, visit(value.fields)))
             return done[value]
-        if isinstance(value, dict):
-            return {key: visit(item) for key, item in value.items()}
-        return type(value)(map(visit, value)) if isinstance(value, list | tuple) else value
+        return kind([visit(item) if type(item) in _NESTING else item for item in value]) if kind in _NESTING else value
 
     return visit(tree)

@@ -47,6 +47,8 @@ class AlertWatch:
         found: dict[AlertKey, str] = {
             (name, None, "bad"): why for name, why in service.failures.items() if name not in service.runners
         }
+        if warning := service.recorder.disk_alarm:
+            found["the journal", None, "degraded"] = warning
         for one in service.current():
             off: AlertKey = one.sensor, one.target, "off specification"
             if one.status == "bad":

@@ -11,6 +11,7 @@ from typing import Any
 from lablag._utils.errors import InputError
 from lablag.historians.source import PresentValue
 from lablag.live.clock import PlantClock
+from lablag.live.commissioning.disk import DiskWatch
 from lablag.live.commissioning.probing import ProbeFindings, ProbeRequest
 from lablag.live.config import PlantConfig
 from lablag.live.runner import Runner
@@ -74,6 +75,7 @@ def check_service(settings: str | os.PathLike[str], *, wait: str | timedelta = "
     outputs = [one for name, findings in found.items() for one in _checked_outputs(name, findings)]
     faults += [f"{name}: {fault}" for name, findings in found.items() for fault in findings.faults]
     notes = [f"{name}: {note}" for name, findings in found.items() for note in findings.notes]
+    notes += filter(None, [DiskWatch(config).look(runners.values(), 0).warning])
     ready, verdict = _verdict(checked, outputs, faults)
     return ServiceCheck(ready=ready, verdict=verdict, tags=checked, outputs=outputs, faults=faults, notes=notes)
 
@@ -102,7 +104,9 @@ def _checked_tags(runner: Runner, found: dict[str, ProbeFindings], clock: PlantC
         number = math.nan if present.fault else runner.assembly.tags[tag.name].read(present.value)
         outcome: Any
         if connection is None:
-            outcome, remark = "not connected", "No connection brought it, so it must be posted."
+            is_down = any(one.faults for one in found.values())
+            advice = ". See the connections' faults." if is_down else ", so it must be posted."
+            outcome, remark = "not connected", f"No connection brought it{advice}"
         elif math.isnan(number):
             outcome, remark = "no value", present.fault or "The sensor reads that as missing."
         elif low <= number <= high:

@@ -14,7 +14,7 @@ from lablag.live.recorder import Recorder, log
 from lablag.live.registry import SensorRegistry
 from lablag.live.runner import Runner, carry_out
 from lablag.preprocessing.faults import Fault
-from lablag.preprocessing.health import health_in_words
+from lablag.preprocessing.health import ShownFaults, health_in_words
 from lablag.timeline.clock import LONG_AGO
 
 _LASTS, _PAUSE = 6, 30  # periods: before a change is noticed, and between two notices of one tag
@@ -30,6 +30,7 @@ class InstrumentDesk:
     def __init__(self, sensors: SensorRegistry, recorder: Recorder, clock: PlantClock) -> None:
         self._sensors, self._recorder, self._clock, self._journal = sensors, recorder, clock, recorder.journal
         self._noticed: dict[str, dict[str, NoticedHealth]] = {}  # by sensor and tag, as the journal has it
+        self._settled: dict[str, ShownFaults] = {}  # by sensor: faults of which there is nothing more to say
 
     def act(
         self,
@@ -57,15 +58,19 @@ class InstrumentDesk:
                 if kind != "valid range":  # it starts with a clean record, and the act is notice enough of that
                     self._journal.add([NoticedHealth(sensor, tag, _SOUND, LONG_AGO)])
             self._noticed.pop(sensor, None)
+            self._settled.pop(sensor, None)
             runner.take_tag_acts(self._journal.tag_acts(sensor, runner.state.last_tag_act))
             self._journal.flush()
 
     def watch(self, runner: Runner) -> None:
         """Journal one notice for the tags that have come into or out of a lasting fault since their last one."""
+        if self._settled.get(runner.name) is runner.shown:
+            return
         if runner.name not in self._noticed:
             self._noticed[runner.name] = self._journal.noticed_health(runner.name)
         noticed, shown, now, period = self._noticed[runner.name], runner.shown, runner.last_step, runner.engine.period
         if not (noticed or shown.faults.any()):
+            self._settled[runner.name] = shown
             return
         changes: list[NoticedHealth] = []
         groups: dict[tuple[str, int], list[str]] = {}
@@ -76,6 +81,9 @@ class InstrumentDesk:
             if is_news and fault != Fault.OUT_OF_SERVICE:
                 changes.append(NoticedHealth(runner.name, tag, health, now))
                 groups.setdefault((health, int(shown.since[place]) - runner.shift), []).append(tag)
+        newest = max([int(shown.since.max()) - runner.shift, *(one.time for one in noticed.values())])
+        if not changes and now - newest >= _PAUSE * period:
+            self._settled[runner.name] = shown
         if changes:
             parts = [
                 f"{health} since {self._clock.format(since)}: {some(tags, _MOST_NAMED)}"

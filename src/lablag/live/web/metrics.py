@@ -32,6 +32,7 @@ _GAUGES = {
     "sensor_up": "Whether the sensor runs.",
     "connection_up": "Whether the connection is healthy.",
     "journal_up": "Whether the journal's last write succeeded.",
+    "journal_days_left": "The days until the journal fills its disk. Absent if old rows are deleted in time.",
 }
 _COUNTERS = {kind: f"The {kind} journalled" for kind in ("rows", "readings", "results", "estimates")}
 _COUNTERS |= {"late readings": "The single readings that came after their step"}
@@ -79,6 +80,8 @@ class _ServiceCollector(Collector):
             for name, fault in service.links.faults.items():
                 put({"connection": name}, connection_up=fault is None)
             put({}, journal_up=service.recorder.error is None)
+            if (disk := service.recorder.disk) and disk.warning:
+                put({}, journal_days_left=disk.days_left)
             counts = service.counts.copy()
         counters = [
             CounterMetricFamily(f"lablag_{kind.replace(' ', '_')}", f"{about} since the start.", counts[kind])

@@ -164,6 +164,7 @@ class OverviewReply(BaseModel):
     time: Time
     shadow: bool
     journal_error: str | None
+    disk_warning: str | None = Field(description="Set once the journal will fill its disk within 30 days.")
     connections: dict[str, str | None] = Field(description="Each one's fault, or null while it is healthy.")
     sensors: list[SensorReply]
 

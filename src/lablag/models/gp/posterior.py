@@ -124,8 +124,9 @@ class Posterior:
             if (first := max(rows.start, old)) < rows.stop:
                 panel[first - rows.start :] = block[first - old : rows.stop - old, : rows.stop]
         if len(self._points.features) < new.stop:
-            room = len(self._panels) * _PANEL - len(self._points.features)
-            self._points.features = np.pad(self._points.features, ((0, room), (0, 0)))
+            earlier = self._points.features[:old]
+            self._points.features = np.empty((len(self._panels) * _PANEL, earlier.shape[1]))
+            self._points.features[:old] = earlier
         self._innovations[new] = inverse @ residuals
         self._points.features[new], self._points.norms[new] = points.features, points.norms
         self._points.times[new] = points.times

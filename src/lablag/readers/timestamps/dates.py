@@ -108,7 +108,7 @@ def parse_stamps(column: pa.Array, name: str, place: RowLocator) -> ParsedStamps
 
 def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
     """Take the stamps and the zone of a pandas index, and refuse any outside the years 1900 to 2150."""
-    stamps, (earliest, latest) = index.values, _bounds_in(index.unit)
+    stamps, (earliest, latest) = index.to_numpy(f"datetime64[{index.unit}]"), _bounds_in(index.unit)
     if np.count_nonzero(outside := (stamps < earliest) | (stamps >= latest)):
         row = int(outside.argmax())
         raise InputError(f"{place(row)}: {stamps[row]} is not between 1900 and 2150. Correct the stamp.")

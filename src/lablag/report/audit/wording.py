@@ -123,6 +123,6 @@ def sampling_text(study: SamplingStudy) -> str:
         )
     half = fewer[0]["against_all"]
     return (
-        f"With half the samples, the sensor's error would have changed by {half['ratio'] - 1:+.0%}, and perhaps by as "
-        f"much as {half['range'][1] - 1:+.0%}. That does not show that samples can be saved."
+        f"With half the samples, the sensor's error would have changed by {half['ratio'] - 1:+z.0%}, and perhaps by as "
+        f"much as {half['range'][1] - 1:+z.0%}. That does not show that samples can be saved."
     )
