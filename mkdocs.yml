@@ -32,58 +32,20 @@ plugins:
             show_root_heading: true
             show_source: false
 nav:
-  - index.md
-  - reference/workbench.md
-  - tutorial.md
+  - Home: index.md
+  - Tutorial: tutorial.md
   - Guides:
-      - reference/reading.md
-      - reference/live/pulling.md
-      - reference/live/pi.md
-      - reference/exploring.md
-      - reference/knowledge.md
-      - reference/batches.md
-      - reference/batch-files.md
-      - reference/batch-end.md
-      - reference/batch-validation.md
-      - reference/explaining.md
-      - reference/ahead.md
-      - reference/tuning.md
-      - reference/methods/own-models.md
-      - reference/exporting.md
-      - reference/gains.md
-      - reference/live/serving.md
-      - reference/live/commissioning.md
-      - reference/live/risk.md
-      - reference/live/audit.md
-      - reference/live/opcua.md
-      - reference/live/mqtt.md
-      - reference/live/sparkplug.md
-      - reference/live/databases.md
-      - reference/live/http.md
-      - reference/energy.md
-      - reference/scale.md
-      - reference/live/clusters.md
-  - Reference:
-      - reference/options.md
-      - Python:
-          - reference/python/lablag.md
-          - reference/python/models.md
-          - reference/python/selection.md
-          - reference/python/information.md
-          - reference/python/plants.md
-      - reference/formats.md
-      - reference/engine.md
-      - reference/methods/methods.md
-      - reference/methods/information.md
-      - glossary.md
-  - The papers:
-      - "GIEF: selecting tags": reference/methods/selection.md
-      - reference/methods/ssci-xgboost.md
-      - reference/methods/vsl-stgcn.md
-      - reference/methods/vmstmr.md
-      - reference/methods/locgnn.md
+      - guides/build.md
+      - guides/judge.md
+      - guides/deploy.md
+      - guides/run-live.md
+      - guides/audit.md
+      - guides/batches.md
+      - guides/energy.md
   - Benchmarks:
       - benchmarks.md
+      - benchmarks/speed.md
+      - benchmarks/features.md
       - benchmarks/knowledge.md
       - benchmarks/faults.md
       - benchmarks/energy.md
@@ -92,4 +54,55 @@ nav:
       - benchmarks/vsl-stgcn.md
       - benchmarks/vmstmr.md
       - benchmarks/locgnn.md
-  - developing.md
+  - Reference:
+      - reference/options.md
+      - reference/workbench.md
+      - glossary.md
+      - Data:
+          - reference/reading.md
+          - reference/formats.md
+          - reference/live/pulling.md
+          - reference/exploring.md
+          - reference/scale.md
+      - Sensors:
+          - reference/engine.md
+          - reference/knowledge.md
+          - reference/explaining.md
+          - reference/ahead.md
+          - reference/tuning.md
+          - reference/gains.md
+          - reference/exporting.md
+          - reference/energy.md
+      - Batches:
+          - reference/batches.md
+          - reference/batch-files.md
+          - reference/batch-end.md
+          - reference/batch-validation.md
+      - Methods:
+          - reference/methods/methods.md
+          - reference/methods/own-models.md
+          - reference/methods/selection.md
+          - reference/methods/information.md
+          - reference/methods/ssci-xgboost.md
+          - reference/methods/vsl-stgcn.md
+          - reference/methods/vmstmr.md
+          - reference/methods/locgnn.md
+      - In service:
+          - reference/live/serving.md
+          - reference/live/commissioning.md
+          - reference/live/opcua.md
+          - reference/live/mqtt.md
+          - reference/live/sparkplug.md
+          - reference/live/databases.md
+          - reference/live/pi.md
+          - reference/live/http.md
+          - reference/live/risk.md
+          - reference/live/audit.md
+          - reference/live/clusters.md
+      - Python:
+          - reference/python/lablag.md
+          - reference/python/models.md
+          - reference/python/selection.md
+          - reference/python/information.md
+          - reference/python/plants.md
+  - Developing: developing.md

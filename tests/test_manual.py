@@ -10,11 +10,14 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from lablag.engine.status import Reason, reasons_in_words
 from lablag.flowsheet.description import Flowsheet
 from lablag.live.config import PlantConfig
 from lablag.options.settings import Settings
+from lablag.preprocessing.faults import Fault
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,11 +33,19 @@ def test_the_readmes_python(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", [pytest.param("ahead", marks=pytest.mark.slow), "explaining", "information", "selection", "vmstmr"]
+    "page",
+    [
+        pytest.param("ahead", marks=pytest.mark.slow),
+        pytest.param("exploring", marks=pytest.mark.slow),
+        "explaining",
+        "methods/information",
+        "methods/selection",
+        "methods/vmstmr",
+    ],
 )
 def test_a_pages_python(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(block(f"docs/{page}.md", "python"), {})
+    exec(block(f"docs/reference/{page}.md", "python"), {})
     assert capsys.readouterr().out
 
 
@@ -55,11 +66,22 @@ def test_the_services_settings(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tutorial(run):
-    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
-    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+@pytest.mark.parametrize(
+    "page", ["tutorial", "guides/build", "guides/judge", "guides/deploy", "guides/batches", "guides/energy"]
+)
+def test_the_commands_of_the_tutorial_and_guides(page, run):
+    """A `console` block starts a server or needs the reader's own files, so only `sh` blocks are run."""
+    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    if page != "tutorial":  # the guides take up the tutorial's files
+        run("simulate", "column", "-o", "plant", "--days", 30)
+    for name, settings in re.findall(r"```toml\n# (\S+\.toml)\n(.*?)```", text, re.DOTALL):
+        Path(name).write_text(settings, encoding="utf-8")
+    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "").splitlines()
+    assert lines
+    for line in lines:
         assert run(*shlex.split(line, comments=True)[1:]).code == 0, line
-    exec(block("docs/tutorial.md", "python"), {})
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, {})
 
 
 @pytest.mark.slow
@@ -95,3 +117,10 @@ def test_the_generated_tables_and_signature_are_up_to_date():
 def test_every_option_is_described():
     page = (ROOT / "docs/reference/options.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if f"| `{name}` |" not in page] == []
+
+
+def test_every_reason_and_health_is_described():
+    page = (ROOT / "docs/reference/formats.md").read_text(encoding="utf-8")
+    reasons = [reasons_in_words(reason, np.zeros(0, int), [], "").removesuffix(": ") for reason in Reason]
+    words = [*filter(None, reasons), *(fault.words for fault in Fault if fault)]
+    assert [one for one in words if f"`{one}`" not in page] == []
