@@ -81,8 +81,8 @@ def test_a_papers_method_on_the_suite(method, tmp_path):
 
 
 def test_plant_knowledge_on_simulated_plants(tmp_path):
-    script = Path(__file__).parents[1] / "benchmarks/knowledge.py"
-    subprocess.run([sys.executable, script, "--out", tmp_path / "k.csv"], check=True)
+    command = [sys.executable, "-m", "benchmarks", "accuracy", "knowledge", "--out", tmp_path / "k.csv"]
+    subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
     mean = pd.read_csv(tmp_path / "k.csv", index_col=["subject", "figure"])["mean"]
     assert mean["analyzer", "sound, of the error without it"] <= 0.55
     for fault in ("jump", "drift", "freeze"):

@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import sys
 import tomllib
 from pathlib import Path
 
@@ -360,9 +359,8 @@ def test_the_commands(run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("plant", ["vcm", "dryer"])
-def test_advice_from_many_starts(plant, monkeypatch):
-    monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path])
-    from locgnn_advice import SEEDS, summary, trial
+def test_advice_from_many_starts(plant):
+    from benchmarks.locgnn.advice import SEEDS, summary, trial
 
     found = summary(pd.concat([trial(plant, seed, ["held"]) for seed in SEEDS]))
     assert found["starts"] == 144 and found["limits broken at any stage"] == 0

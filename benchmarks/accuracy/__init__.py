@@ -1,0 +1,1 @@
+"""How close the estimates, forecasts and probabilities come to the truth."""

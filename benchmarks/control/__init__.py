@@ -1,0 +1,1 @@
+"""How well gains and dead times are identified."""

@@ -1,0 +1,1 @@
+"""The GIEF paper, on selecting tags by information."""

@@ -1,0 +1,1 @@
+"""The LOCGNN paper, on modelling and saving a plant's energy."""

@@ -1,0 +1,1 @@
+"""How long lablag takes and how much memory it needs."""

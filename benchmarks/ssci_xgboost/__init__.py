@@ -1,0 +1,1 @@
+"""The SSCI-XGBoost paper, on learning from unlabelled windows."""

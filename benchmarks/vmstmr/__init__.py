@@ -1,0 +1,1 @@
+"""The VMSTMR paper, on robust mixtures for graded quality."""

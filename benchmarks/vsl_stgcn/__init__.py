@@ -1,0 +1,1 @@
+"""The VSL-STGCN paper, on learning a graph of the tags."""
