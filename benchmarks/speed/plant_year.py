@@ -9,7 +9,7 @@ from benchmarks.timing import Figures, in_turns, print_header, print_row, time_a
 
 FIT = "fit process.csv --lab lab.csv --target quality --lab-delay 2h -o {0}.lablag"
 PREDICT = "predict {0}.lablag later.csv --lab lab.csv -o {0}.csv"
-WARM_UP_DAYS = 6  # the fewest that are fitted as a large table is
+WARM_UP_DAYS = 8  # enough results to fit, and enough cells to be fitted as a large table is
 
 
 def read(version: Version, function: str, folder: Path) -> Figures:
@@ -48,6 +48,7 @@ def main() -> None:
         PRESENT.run("wide_plant.write", folder := scratch / "plant", WARM_UP_DAYS)
         for version in versions:  # so that no timed run has to compile
             command(version, FIT, folder)
+            command(version, PREDICT, folder)
         for days in options.days:
             measure(days, versions, folder, options)
 

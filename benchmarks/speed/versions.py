@@ -31,7 +31,8 @@ class Version:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"PYTHONPATH": f"{self.source}{os.pathsep}{ROOT}"}
+        paths = str(self.source), str(ROOT), os.environ.get("PYTHONPATH")
+        return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
     def command(self, line: str, folder: Path, caches: Mapping[str, str] = {}) -> Cost:
         return run_python("-m", "lablag", *line.split(), folder=folder, variables=self.variables | caches)
