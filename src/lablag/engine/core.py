@@ -225,6 +225,11 @@ class Engine(Stored, type_id="engine", version=3):
         blend = self.estimators[place].blend_at(self.history, steps)
         return self._refined(place, self.history.times[steps], blend).estimate
 
+    def warm_up(self) -> None:
+        """Build the caches that the first step would have to wait for. No state changes."""
+        for estimator in self.estimators:
+            estimator.blend_at(self.history, np.array([len(self.history) - 1]))
+
     def _learn_across(self) -> list[TargetEstimator]:
         """Let sisters, analyzers and forecasters learn from new or changed results, and give their estimators."""
         if changed := [one for one in self.estimators if one.changed_since < NEVER]:

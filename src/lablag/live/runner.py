@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from io import BytesIO
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,14 @@ class RunnerState(Stored, type_id="service-state"):
     reset_after: int = field(default=0, metadata=STATE)  # and of the last that a reset forgot
     last_tag_act: int = field(default=0, metadata=STATE)  # the number of the last that the engine has been given
     shown: ShownFaults | None = field(default=None, metadata=STATE)
+
+
+class SavedState(NamedTuple):
+    """A sensor's checkpoint and what it holds, if the journal has one that can be read."""
+
+    checkpoint: Checkpoint | None
+    state: RunnerState | None
+    is_damaged: bool = False
 
 
 def carry_out(act: TagAct, inputs: InputPipeline, *, keep_findings: bool = False) -> None:
@@ -167,25 +175,33 @@ class Runner:
         """The time without a step after which the status turns bad, in nanoseconds."""
         return self.engine.gap if self.config.stale_after is None else self.config.stale_after.value
 
-    def resumed(self, journal: Journal, warn: Callable[[str], None]) -> tuple[Self, list[Estimate]]:
+    def restored(self, read: Callable[[], Checkpoint | None]) -> SavedState:
+        """Unpack the checkpoint that `read` gives, and make the engine that will run ready for its first step.
+
+        This is most of the work of a start, and needs no lock.
+        """
+        try:
+            saved = read()
+            found = SavedState(saved, saved and unpack(saved.state, "checkpoint", self.config.trust))
+        except InputError, sqlite3.DatabaseError, TypeError:
+            found = SavedState(None, None, is_damaged=True)
+        is_own = found.checkpoint and found.checkpoint.version == self.version
+        (found.state if is_own and found.state else self.state).engine.warm_up()
+        return found
+
+    def resumed(self, journal: Journal, saved: SavedState) -> tuple[Self, list[Estimate]]:
         """Give the runner as the journal left it, and the estimates of the steps since its checkpoint.
 
         A new version of the sensor keeps what the old one published last.
         """
-        runner, saved = self, None
-        try:
-            if saved := journal.checkpoint(self.name):
-                state: RunnerState = unpack(saved.state, "checkpoint", self.config.trust)
-                if saved.version == self.version:
-                    runner = replace(self, state=state, last_result=saved.last_result)
-                else:
-                    self.follow(state, journal)
-        except InputError, sqlite3.DatabaseError, TypeError:
-            warn("Its checkpoint could not be read, so its state was rebuilt from the journal.")
-            saved = None
-        if not saved:
+        runner = self
+        if not (saved.checkpoint and saved.state):
             _, frozen_after, reset_after = journal.adaptation(self.name)
             self.follow(RunnerState(self.engine, {}, frozen_after, reset_after), journal)
+        elif saved.checkpoint.version == self.version:
+            runner = replace(self, state=saved.state, last_result=saved.checkpoint.last_result)
+        else:
+            self.follow(saved.state, journal)
         if runner is self:
             self.unsaved = 1
         estimates = runner.catch_up(journal)

@@ -2,20 +2,23 @@
 
 import logging
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import batched
 from threading import Event, Thread
 
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
+from lablag.journal.entries import Checkpoint
 from lablag.journal.store import Journal, JournalError
 from lablag.live.automation.refits import ScheduledRefits
 from lablag.live.commissioning.disk import DiskWatch
 from lablag.live.config import PlantConfig
 from lablag.live.lab.folder import LabFolder
-from lablag.live.runner import Runner
+from lablag.live.runner import Runner, SavedState
 from lablag.live.service import Service
 from lablag.timeline.clock import DAY, SECOND
 
@@ -24,6 +27,7 @@ log = logging.getLogger("lablag")
 _CHECKPOINT_ROWS = 500  # about so many are replayed at a restart, at most
 _CHECKPOINT_S = 0.1  # in one round: a fleet's checkpoints fall due together, and each holds up every sensor
 _RETRY_S = 30
+_OPENED_AT_ONCE = min(os.cpu_count() or 1, 4)  # sensors; more would only wait for the interpreter lock
 _PRUNED_TOGETHER = 20  # sensors, since each commit waits for the disk
 _PRUNE_S, _REMIND_S = 60, 86_400
 _RAW_READINGS_KEPT = 7 * 86_400 * SECOND  # the steps made of them are kept as long as the settings say
@@ -45,7 +49,7 @@ class Upkeep:
 
     def start_sensors(self) -> None:
         """Start the sensors that have not yet started, that failed a while ago, or whose files have been replaced."""
-        service = self.service
+        service, due = self.service, []
         for name, config in service.config.sensors.items():
             seen = None
             with suppress(OSError):
@@ -55,38 +59,55 @@ class Upkeep:
             if retry or name not in self._files or self._files[name] != seen:
                 self._files[name], self._tried[name] = seen, time.monotonic()
                 self._held_up.discard(name)
-                try:
-                    self._start(name)
-                except Exception as error:  # one failing sensor must not stop the others
-                    if not isinstance(error, InputError | JournalError):
-                        log.exception("The sensor %s cannot start", name)
-                    if name not in service.runners or name in service.failures:
-                        service.recorder.fail(name, str(error)[:300])
-                    elif isinstance(error, JournalError):
-                        self._held_up.add(name)
-                        service.recorder.notice(
-                            name, "refused", f"Its new file waits, and will be tried again. {error}"
-                        )
-                    else:
-                        why = f"Its new file cannot be used, so the old version stays. {error}"
-                        service.recorder.notice(name, "refused", why)
+                due.append(name)
+        # Several are opened at once, and they start in the order of the settings.
+        with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
+            for names in batched(due, 8 * _OPENED_AT_ONCE, strict=False):
+                for name, opening in [(name, pool.submit(self._open, name)) for name in names]:
+                    try:
+                        self._start(name, *opening.result())
+                    except Exception as error:  # one failing sensor must not stop the others
+                        self._note_failed_start(name, error)
 
-    def _start(self, name: str) -> None:
-        """Load a sensor's file, and resume it from the journal or let it take over from the version that is running."""
+    def _note_failed_start(self, name: str, error: Exception) -> None:
+        """Mark a sensor as failed or, if an earlier version of it runs, say why that stays."""
+        service = self.service
+        if not isinstance(error, InputError | JournalError):
+            log.error("The sensor %s cannot start", name, exc_info=error)
+        if name not in service.runners or name in service.failures:
+            service.recorder.fail(name, str(error)[:300])
+        elif isinstance(error, JournalError):
+            self._held_up.add(name)
+            service.recorder.notice(name, "refused", f"Its new file waits, and will be tried again. {error}")
+        else:
+            service.recorder.notice(name, "refused", f"Its new file cannot be used, so the old version stays. {error}")
+
+    def _open(self, name: str) -> tuple[Runner, SavedState | None]:
+        """Load a sensor's file and, unless a version of it is running, its checkpoint."""
         service, journal = self.service, self.service.journal
-        with service.lock:
-            known, running = journal.sensors(name).get(name), service.runners.get(name)
-            first_step = journal.first_step(name)
-        runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known, first_step)
-        if running is None or name in service.failures:
+
+        def checkpoint() -> Checkpoint | None:
             with service.lock:
-                warnings: list[str] = []
-                runner, estimates = runner.resumed(journal, warnings.append)
+                return journal.checkpoint(name)
+
+        with service.lock:
+            known, first_step = journal.sensors(name).get(name), journal.first_step(name)
+            is_running = name in service.runners and name not in service.failures
+        runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known, first_step)
+        return runner, None if is_running else runner.restored(checkpoint)
+
+    def _start(self, name: str, runner: Runner, saved: SavedState | None) -> None:
+        """Resume a sensor from the journal, or let it take over from the version that is running."""
+        service, journal = self.service, self.service.journal
+        if saved:
+            with service.lock:
+                runner, estimates = runner.resumed(journal, saved)
                 service.install(runner, estimates)
-                for warning in warnings:
-                    service.recorder.notice(name, "checkpoint", warning)
+                if saved.is_damaged:
+                    why = "Its checkpoint could not be read, so its state was rebuilt from the journal."
+                    service.recorder.notice(name, "checkpoint", why)
                     runner.unsaved = max(runner.unsaved, _CHECKPOINT_ROWS)  # so that it is replaced at once
-        elif runner.version != running.version:
+        elif runner.version != (running := service.runners[name]).version:
             with service.lock:
                 runner.last_result = reset_after = running.state.reset_after
                 missed = runner.backlog(journal)

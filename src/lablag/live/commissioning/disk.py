@@ -14,7 +14,7 @@ from lablag.timeline.clock import DAY
 
 URGENT_DAYS = 30
 # What SQLite takes for a row, in bytes, beside its sensor's name and its readings.
-_STEP_BYTES, _ESTIMATE_BYTES, _PAGE_SLACK = 24, 85, 1.8
+_STEP_BYTES, _ESTIMATE_BYTES, _PAGE_SLACK = 24, 85, 1.3
 _SHORTEST_S, _LONGEST_S = 3600, 86_400  # over which the file's growth is measured
 
 
