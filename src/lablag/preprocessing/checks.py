@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.options.settings import Settings
@@ -123,19 +122,3 @@ class InputChecks(Stored, type_id="input-checks"):
             own = found[0][rows], found[1][rows], found[2][rows]
             check_readings(times[rows].copy(), values[rows].astype(float, "C"), begins[rows], *known, own)
         return CheckedReadings(*found)
-
-
-def latest_flagged(flags: Flags) -> Ints | None:
-    """Find each cell's last flagged row so far, as a flat place below the carried row. None if all are flagged."""
-    if np.count_nonzero(flags) == flags.size:
-        return None
-    places = np.arange(flags.size + flags.shape[1]).reshape(-1, flags.shape[1])
-    places[1:] *= flags
-    return np.maximum.accumulate(places)
-
-
-def carried_forward(carry: NDArray[Any], block: NDArray[Any], latest: Ints | None) -> NDArray[Any]:
-    """Put the carried row above a block, and fill each cell from the place that `latest` gives."""
-    rows = np.empty((len(block) + 1, len(carry)), carry.dtype)
-    rows[0], rows[1:] = carry, block
-    return rows if latest is None else rows.take(latest)

@@ -14,7 +14,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.channels import Channels
-from lablag.preprocessing.checks import CheckedReadings, InputChecks, carried_forward, latest_flagged
+from lablag.preprocessing.checks import CheckedReadings, InputChecks
 from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_failed
 from lablag.preprocessing.first_readings import PLAUSIBLE, UNSEEN_START, FirstReadings
 from lablag.preprocessing.monitoring.hindsight import restore_true_moves
@@ -416,8 +416,9 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         is_new = readings < self._lowest_code
         if not (np.count_nonzero(is_new) or np.count_nonzero(self.new_levels)):
             return readings, None
-        codes = np.where(is_new, -readings, 0).astype(np.int64)
-        codes = carried_forward(self.new_levels, codes, latest_flagged(~np.isnan(readings)))[1:]
+        codes = np.vstack([self.new_levels, np.where(is_new, -readings, 0).astype(np.int64)])
+        latest = np.maximum.accumulate(~np.isnan(readings) * np.arange(1, len(codes))[:, None])
+        codes = np.take_along_axis(codes, latest, axis=0)  # a level holds until the next reading
         self.new_levels = codes[-1].copy()
         return np.where(is_new, 0, readings), codes
 
