@@ -5,6 +5,8 @@ from typing import Any, cast
 
 import numba
 
+from lablag._utils.version import __version__
+
 _WITH_NAN: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Most kernels never see NaN, and saying so lets a minimum be one instruction.
 _WITHOUT_NAN = _WITH_NAN | {"fastmath": {"nnan", "nsz"}}
@@ -14,6 +16,9 @@ _NO_ENTRY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": Tru
 
 def _cached[F: Callable[..., Any]](function: F, options: dict[str, Any]) -> F:
     """Compile a function with Numba, and cache it on disk if any cache folder can be written."""
+    # Numba names its files after the function, and notices only changes to that function's own source file. So after
+    # an upgrade it would go on using code with the old release's helpers and constants from other files.
+    function.__qualname__ += f"_{__version__.replace('.', '_')}"
     try:
         return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
