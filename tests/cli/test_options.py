@@ -15,7 +15,7 @@ SOURCES = {"source", "lab_source"}  # tables, which only a settings file can hol
 
 
 def test_fit_takes_every_option_as_the_schema_spells_it():
-    spellings = {one.name: "/".join(one.opts[:1] + one.secondary_opts) for one in app.commands["fit"].params}
+    spellings = {one.name: "/".join(one.opts[:1] + one.secondary_opts) for one in app.get_command(None, "fit").params}
     assert spellings.keys() >= Settings.model_fields.keys()
     flags = {name: one.get("x-flag", name) for name, one in SCHEMA["properties"].items() if name not in SOURCES}
     assert flags.items() <= spellings.items()
@@ -46,7 +46,7 @@ def test_a_sensor_accepts_each_default_and_choice_of_the_schema():
             assert lablag.SoftSensor("y", **{name: choice}).get_params()[name] == choice
 
 
-@pytest.mark.parametrize("name", app.commands)
+@pytest.mark.parametrize("name", app.list_commands(None))
 def test_each_command_has_help(run, name):
     done = run(name, "--help")
     assert done.code == 0 and done.out.startswith(f"Usage: lablag {name}")

@@ -1,7 +1,7 @@
 """Find the methods that other installed packages register."""
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+lazy from importlib.metadata import EntryPoint, entry_points
 
 GROUP = "lablag.methods"
 

@@ -3,37 +3,63 @@
 import atexit
 import gc
 import sys
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from lablag._utils.errors import InputError
+from lablag._utils.second_process import ready_for_calls
 from lablag._utils.version import __version__
-from lablag.cli import (
-    advice,
-    audit,
-    estimates,
-    export,
-    fitting,
-    gains,
-    pull,
-    reading,
-    service,
-    simulation,
-    studies,
-    what_if,
-    workbench,
-)
-from lablag.cli.common.output import note
+lazy from lablag.cli.common.output import note
 
 _INTERRUPTED = 130  # the shell's exit code for Ctrl-C
+# Each command's module, in the order in which a user meets them.
+_MODULES = {
+    "workbench": "workbench",
+    "demo": "simulation",
+    "pull": "pull",
+    "inspect": "reading",
+    "convert": "reading",
+    "select": "studies",
+    "fit": "fitting",
+    "predict": "estimates",
+    "explain": "estimates",
+    "what-if": "what_if",
+    "compare": "studies",
+    "tune": "studies",
+    "fleet": "fitting",
+    "optimize": "advice",
+    "export": "export",
+    "gains": "gains",
+    "replay": "service",
+    "serve": "service",
+    "backup": "service",
+    "audit": "audit",
+    "refit": "service",
+    "simulate": "simulation",
+    "schema": "fitting",
+}
 
 
 class _Commands(click.Group):
-    """The commands, listed in the order in which a user meets them."""
+    """The commands, each of which is imported only when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:  # a mistyped name is compared with them all
+            self.add_command(resolve_name(f"lablag.cli.{_MODULES[name]}:{name.replace('-', '_')}"))
+        return super().get_command(ctx, cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Numba takes as long to start as pandas and the readers do, so inspect starts it on another core meanwhile.
+        if args[0] == "inspect" and "numba" not in sys.modules:
+            ctx.with_resource(ready_for_calls("lablag.inspection.fault_finding:start_numba"))
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -42,34 +68,7 @@ class _Commands(click.Group):
             ctx.exit(_INTERRUPTED)
 
 
-@click.group(
-    cls=_Commands,
-    commands=[
-        workbench.workbench,
-        simulation.demo,
-        pull.pull,
-        reading.inspect,
-        reading.convert,
-        studies.select,
-        fitting.fit,
-        estimates.predict,
-        estimates.explain,
-        what_if.what_if,
-        studies.compare,
-        studies.tune,
-        fitting.fleet,
-        advice.optimize,
-        export.export,
-        gains.gains,
-        service.replay,
-        service.serve,
-        service.backup,
-        audit.audit,
-        service.refit,
-        simulation.simulate,
-        fitting.schema,
-    ],
-)
+@click.group(cls=_Commands)
 @click.version_option(__version__, message="lablag %(version)s", help="Print the version and exit.")
 def app() -> None:
     """Soft sensors: know your product's quality now, not when the lab reports."""

@@ -9,7 +9,7 @@ from lablag.cli.common import places
 from lablag.cli.common.arguments import load_sensor
 from lablag.cli.common.output import note, print_figures, print_json, print_table, say
 from lablag.cli.common.parameters import EXPORTS, JSON, READING, SENSOR, Paths, command, option, output_file
-from lablag.results import AdviceResult, AdvisedSaving
+lazy from lablag.results import AdviceResult, AdvisedSaving
 
 
 @command(

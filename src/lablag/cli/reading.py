@@ -12,7 +12,7 @@ from lablag.cli.common.arguments import read_arguments, reading_only
 from lablag.cli.common.output import note_data, print_json, print_outcome, print_table, say
 from lablag.cli.common.parameters import JSON, OPTIONAL_EXPORTS, READING, SETTINGS, command, declared, output_file
 from lablag.options.settings import ReadingOptions
-from lablag.results import InspectedTag
+lazy from lablag.results import InspectedTag
 
 _MOST_FILES, _MOST_PERIODS = 10, 20
 _ROW_PERIOD = declared("period", "The time between rows, in a table without times.")

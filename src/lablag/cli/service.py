@@ -36,6 +36,7 @@ from lablag.cli.common.parameters import (
     sensor_command,
 )
 from lablag.options.files import report_beside
+lazy from lablag.compiling.ahead import prepare_live_step
 
 
 @command(
@@ -74,6 +75,7 @@ def serve(settings: Path, check: bool, wait: str, shadow: bool, as_json: bool) -
         sys.exit(0 if found["ready"] else 1)
     config = PlantConfig.read(settings)
     with suppress(KeyboardInterrupt):
+        prepare_live_step()
         serve(config.model_copy(update={"shadow": shadow or config.shadow}))
 
 

@@ -10,7 +10,8 @@ from lablag.cli.common.arguments import read_arguments
 from lablag.cli.common.output import note_data, print_figures, print_json, print_table, progress, say
 from lablag.cli.common.parameters import BACKTEST, BATCHES, SETTINGS, declared, option, output_file, study_command
 from lablag.models.registry import LAB_METHODS
-from lablag.results import SelectionSummary
+lazy from lablag.compiling.ahead import compiling_ahead
+lazy from lablag.results import SelectionSummary
 
 _MOST_NAMED = 12
 
@@ -27,7 +28,7 @@ def select(output: Path | None, scheduler: str | None, as_json: bool, **argument
     """Find the few tags that matter, and their dead times."""
     chosen, inputs = read_arguments(arguments)
     places.check_outputs([output], inputs)
-    with lablag.cluster(scheduler):
+    with compiling_ahead("selecting"), lablag.cluster(scheduler):
         selections = lablag.select(chosen.files, chosen.lab, **chosen.options)
     summaries = {name: selection.summary() for name, selection in selections.items()}
     first = next(iter(selections.values()))
@@ -92,7 +93,7 @@ def compare(output: Path, scheduler: str | None, as_json: bool, **arguments: Any
 
     chosen, inputs = read_arguments(arguments)
     places.check_outputs([output], inputs)
-    with lablag.cluster(scheduler), progress() as advance:
+    with compiling_ahead("estimating"), lablag.cluster(scheduler), progress() as advance:
         found = lablag.compare(chosen.files, chosen.lab, progress=advance, **chosen.options)
     note_data(found["notes"], found["dropped"])
     lablag.write_comparison(found, output)
@@ -123,7 +124,7 @@ def tune(output: Path, scheduler: str | None, as_json: bool, **arguments: Any) -
     chosen, inputs = read_arguments(arguments)
     page, journal = (output.parent / f"{output.stem}.{suffix}" for suffix in ("html", "journal"))
     places.check_outputs([output, page, journal], inputs)
-    with lablag.cluster(scheduler), progress() as advance:
+    with compiling_ahead("estimating"), lablag.cluster(scheduler), progress() as advance:
         found = lablag.tune(chosen.files, chosen.lab, study=journal, progress=advance, **chosen.options)
     note_data(found["notes"], found["dropped"])
     chosen.model_copy(update={"options": found["options"]}).write(output)

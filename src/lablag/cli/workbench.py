@@ -1,8 +1,8 @@
 """The command that opens the workbench."""
 
 import threading
-import webbrowser
 from pathlib import Path
+lazy import webbrowser
 
 import click
 

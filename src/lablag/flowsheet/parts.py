@@ -24,7 +24,9 @@ _Limits = Annotated[tuple[float, float], AfterValidator(_check_order)]
 class FlowsheetEntry(BaseModel):
     """The base of a flowsheet's entries, which are immutable and refuse unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_by_name=True, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_by_name=True, str_strip_whitespace=True, defer_build=True
+    )
 
 
 class Meter(FlowsheetEntry):

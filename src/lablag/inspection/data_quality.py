@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
+from lablag._utils.arrays import Floats, Times, varies
 from lablag._utils.errors import InputError
-from lablag.inspection.fault_history import TagFaults, faults_in, summed_up
+from lablag._utils.second_process import call_where_ready
+from lablag.inspection.fault_finding import find_faults
+from lablag.inspection.fault_history import TagFaults, summed_up
 from lablag.options.settings import ReadingOptions
-from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.duplicates import find_duplicates
 from lablag.preprocessing.faults import Fault
-from lablag.preprocessing.limits import TagLimits
-from lablag.preprocessing.monitoring.monitor import LEARNED_CELLS, InstrumentMonitor, stretches
 from lablag.preprocessing.shutdowns import find_shutdowns, running
 from lablag.readers import Reader, Source
 from lablag.readers.accounts import in_words
@@ -28,6 +27,7 @@ from lablag.timeline.steps import Resampler, Sampling, natural_period
 _MOST_GAPS = 20
 _FEWEST_MONITORED = 200  # rows; fewer show no habits
 _GROUP_CELLS, _GROUP_TAGS = 30_000_000, (30, 100)
+_MOST_CELLS_SENT = 5_000_000  # to a second process; a copy of more would cost more than it saves
 
 
 def inspect_files(files: Source, options: ReadingOptions, batch: str | None = None) -> tuple[dict[str, Any], Readings]:
@@ -126,24 +126,13 @@ def _in_groups(
     most = np.clip(_GROUP_CELLS // len(readings), *_GROUP_TAGS)
     for group in np.array_split(np.array(names, object), math.ceil(len(names) / most)):
         some = readings.only(group.tolist())
-        limits = TagLimits.learn(some, sampling, {}, {}, {})
-        monitor = None if is_running is None else _learn_monitor(some, limits, sampling.gap, is_running)
-        faults = faults_in(some, InputChecks.start(limits, sampling.gap), monitor)
+        if some.values.size <= _MOST_CELLS_SENT:
+            faults = call_where_ready(find_faults, some, sampling, is_running)
+        else:
+            faults = find_faults(some, sampling, is_running)
         for name, own in zip(some.names, faults.T, strict=True):
             found[name] = summed_up(own * (own >= least), some.times, some.zone)
     return found
-
-
-def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> InstrumentMonitor | None:
-    """Learn what is normal for some tags, from the whole record or, if that is long, from stretches of it."""
-    if not (is_number := np.array([not tag.levels for tag in steps.tags])).any():
-        return None
-    rows: Ints = np.arange(len(steps))
-    if steps.values.size > LEARNED_CELLS:
-        rows = stretches(rows[is_running], LEARNED_CELLS // len(steps.tags))
-    values = steps.values[rows]
-    checked = InputChecks.start(limits, gap).push(steps.times[rows], values)
-    return InstrumentMonitor.learn(values, checked, limits, is_number, is_running[rows])
 
 
 def _longest(starts: Times, ends: Times, zone: str | None) -> list[dict[str, str]]:

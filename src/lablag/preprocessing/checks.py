@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag.options.settings import Settings
 from lablag.preprocessing.limits import TagLimits
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
-from lablag.timeline.conditions import period_ends, skipped_periods
 from lablag.timeline.readings import Readings
 from lablag.timeline.steps import Sampling
+lazy from lablag.options.settings import Settings
 lazy from lablag.preprocessing.compiled.checks import check_readings
+lazy from lablag.timeline.conditions import period_ends, skipped_periods
 
 _BLOCK_CELLS = 20_000
 _NO_BATCHES, _NONE_SKIPPED = np.empty(0, bool), np.empty((0, 3), np.int64)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Times, robust_std
 from lablag._utils.errors import InputError
@@ -15,7 +15,7 @@ from lablag.storage.stored import Stored
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.steps import Sampling
 
-Durations = Mapping[str, pd.Timedelta]
+type Durations = Mapping[str, pd.Timedelta]
 
 _REST_VALUES = 4
 _WORTH_THREADS = 20_000  # steps

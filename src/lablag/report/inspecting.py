@@ -6,8 +6,8 @@ from typing import Any
 from lablag.inspection.data_quality import inspect_files
 from lablag.options.settings import ReadingOptions
 from lablag.readers import Source
-from lablag.results import InspectionResult
 from lablag.results.display import displayed
+lazy from lablag.results import InspectionResult
 
 
 def inspect(

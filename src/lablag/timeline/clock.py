@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Times
+lazy from lablag.timeline.valid_times import EARLIEST as EARLIEST
+lazy from lablag.timeline.valid_times import LATEST as LATEST
 
-# Any two times in this range differ by less than a 64-bit count of nanoseconds can hold.
-EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2150-01-01")
-LONG_AGO = pd.Timestamp("1890-01-01").value
-LONGEST_DURATION = pd.Timedelta(days=3650)
+LONG_AGO = int(np.datetime64("1890-01-01", "ns").astype(np.int64))
+LONGEST_DURATION = timedelta(days=3650)
 SECOND = 10**9
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 _UNITS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}

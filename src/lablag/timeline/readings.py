@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Times, varies
 from lablag._utils.errors import InputError, listed, suggest

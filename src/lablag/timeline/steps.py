@@ -9,9 +9,9 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError
 from lablag.storage.stored import STATE, Stored
-from lablag.timeline.batches import BATCH_LEVELS
 from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
+lazy from lablag.timeline.batches import BATCH_LEVELS
 
 MOST_GATHERED_CELLS = 1_000_000_000
 MOST_GATHERED_STEPS = 10_000_000

@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -17,6 +18,8 @@ from pydantic_core import to_json
 
 from lablag._utils.errors import InputError
 from lablag._utils.files import write_bytes
+lazy from lablag.compiling.ahead import compile_kernels
+lazy from lablag.inspection.fault_finding import start_numba
 
 log = logging.getLogger("lablag")
 
@@ -62,6 +65,7 @@ def work(pipe: Connection) -> None:
         os.nice(_NICENESS)
     gc.set_threshold(100_000)  # imports make many lasting objects, which the collector would search again and again
     import_module("lablag.sensor.soft_sensor")
+    _prepare_kernels(pipe.poll)
     try:
         job: Job = pipe.recv()
     except EOFError:
@@ -76,6 +80,15 @@ def work(pipe: Connection) -> None:
     except Exception as error:
         log.exception("workbench: a job failed")
         job.end("failed", error=f"This is a fault in lablag ({error!r:.200}). The terminal has the details.")
+
+
+def _prepare_kernels(has_job: Callable[[], bool]) -> None:
+    """Compile or load Numba's kernels while there is no job, so that one does not wait for them."""
+    with suppress(OSError):  # on Windows, asking a pipe that the server has closed
+        if not has_job():
+            start_numba(monitored=True)
+            compile_kernels("estimating", has_job)
+            compile_kernels("selecting", has_job)
 
 
 def _stop_with_parent() -> None:

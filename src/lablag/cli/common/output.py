@@ -1,12 +1,12 @@
 """Print results to standard output, and progress and notes to standard error."""
 
 import json
-import logging
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO
+lazy import logging
 
 from lablag._utils.files import without_formula
 

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
+lazy from charset_normalizer import from_bytes
 
 from lablag._utils.errors import InputError
 from lablag.readers.limits import LONGEST_LINE, MOST_SHEET_CELLS, check_size

@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import re
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO, Any
+lazy import tarfile
 
 import pyarrow as pa
 

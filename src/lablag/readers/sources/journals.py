@@ -11,12 +11,12 @@ import pandas as pd
 
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError, listed, suggest
-from lablag.journal.store import ALWAYS, Journal, SensorEntry
 from lablag.timeline.batches import BATCH_LEVELS
 from lablag.timeline.clock import local_to_utc, to_index
 from lablag.timeline.readings import Tag, as_category, grade_word, name_of_code
 from lablag.timeline.steps import Sampling
 from lablag.timeline.stray_names import MOST_STRAY_STEPS, without_stray_names
+lazy from lablag.journal.store import ALWAYS, Journal, SensorEntry
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -40,7 +40,7 @@ class JournalRecord(NamedTuple):
     process: list[pd.DataFrame]
     lab: list[pd.DataFrame]
     withdrawn: dict[str, list[int]]  # by target: the sample times, which an export may still have
-    entry: SensorEntry
+    entry: "SensorEntry"
     plant_zone: str | None
 
     def clock_offset(self, local: Times) -> Times:

@@ -1,0 +1,67 @@
+"""A second Python process that gets ready on another core, while this one imports and reads.
+
+It only ever saves time: whatever it cannot do is done here. Unlike multiprocessing, it never imports `__main__`.
+"""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pkgutil import resolve_name
+from subprocess import DEVNULL, PIPE, Popen
+
+_PROGRAM = f"from {__name__} import serve; serve()"
+_open: ContextVar[Popen[bytes] | None] = ContextVar("second_process", default=None)
+
+
+@contextmanager
+def second_process(prepare: str, *arguments: str) -> Iterator[Popen[bytes] | None]:
+    """Call the function named `prepare`, as "module:name", in a process that is ended with the `with` block.
+
+    There is no process on a single core, or where the system refuses one.
+    """
+    process = None
+    if (os.process_cpu_count() or 1) > 1:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        with suppress(OSError):
+            command = [sys.executable, "-P", "-c", _PROGRAM, prepare, *arguments]
+            process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
+    try:
+        yield process
+    finally:
+        if process:
+            process.kill()
+            process.communicate()
+
+
+@contextmanager
+def ready_for_calls(prepare: str) -> Iterator[None]:
+    """Open a second process, to which `call_where_ready` sends its calls inside the `with` block."""
+    with second_process(prepare) as process, _open.set(process):
+        yield
+
+
+def call_where_ready[**P, R](function: Callable[P, R], *arguments: P.args, **named: P.kwargs) -> R:
+    """Call a function that changes none of its arguments: in the second process if one is open, and otherwise here."""
+    if (process := _open.get()) and process.stdin and process.stdout:
+        try:
+            pickle.dump((function, arguments, named), process.stdin)
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except OSError, EOFError, pickle.UnpicklingError:
+            process.kill()  # if the function raised an error there, it will do so here too
+    return function(*arguments, **named)
+
+
+def serve() -> None:
+    """Be the second process: prepare, and then answer calls until the first one has gone."""
+    gc.set_threshold(100_000)  # imports make many lasting objects, which the collector would search again and again
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    resolve_name(sys.argv[1])(*sys.argv[2:])
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        function, arguments, named = pickle.load(sys.stdin.buffer)
+        pickle.dump(function(*arguments, **named), answers)
+        answers.flush()
