@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import lablag
+from lablag._utils.imports import as_if_not_installed
 from lablag._utils.second_process import call_where_ready, ready_for_calls, second_process
 from lablag.compiling import ahead
 from lablag.compiling.signatures import KERNELS
@@ -62,11 +63,8 @@ def test_a_second_process_ends_with_its_block_or_when_the_first_has_gone():
         assert process.returncode == 0
 
 
-def test_inspect_finds_the_same_faults_without_numba_in_its_own_process(tmp_path):
-    process = simulate_column(days=4, seed=3).process
-    process.iloc[600:700, 1] = process.iloc[600, 1]
-    process.to_csv(path := tmp_path / "process.csv")
-    expected = lablag.inspect(path)
+def run_command(*words):
+    """Run a command in a fresh process, and give its output and the slow libraries that it imported."""
     program = """
 import os, sys
 os.process_cpu_count = lambda: 2
@@ -74,11 +72,39 @@ from lablag.cli import main
 try:
     main(sys.argv[1:])
 finally:
-    print("numba" in sys.modules, file=sys.stderr)
+    print("\\n", *sorted({"numba", "pandas", "scipy"} & sys.modules.keys()), file=sys.stderr)
 """
-    done = run_python(program, "inspect", str(path), "--json")
-    assert json.loads(done.stdout) == expected and expected["tags"][1]["suspect"]
-    assert done.stderr.split()[-1] == "False"
+    done = run_python(program, *map(str, words))
+    return done.stdout, done.stderr.splitlines()[-1].split()
+
+
+@pytest.fixture
+def export(tmp_path):
+    process = simulate_column(days=4, seed=3).process
+    process.iloc[600:700, 1] = process.iloc[600, 1]
+    process.to_csv(path := tmp_path / "process.csv")
+    return path
+
+
+def test_inspect_finds_the_same_faults_without_numba_or_pandas_in_its_own_process(export):
+    (printed, imported), expected = run_command("inspect", export, "--json"), lablag.inspect(export)
+    assert json.loads(printed) == expected and expected["tags"][1]["suspect"]
+    assert imported == []
+
+
+@pytest.mark.parametrize(("options", "needed"), [((), []), (("--timezone", "Europe/Berlin"), ["pandas"])])
+def test_convert_imports_pandas_only_for_a_time_zone(run, export, options, needed):
+    assert run_command("convert", export, *options) == (run("convert", export, *options).out, needed)
+
+
+def test_a_package_is_hidden_only_inside_the_block(tmp_path, monkeypatch):
+    (tmp_path / "seldom_needed.py").write_text("ANSWER = 42")
+    monkeypatch.syspath_prepend(tmp_path)
+    with as_if_not_installed("seldom_needed", "numpy"):
+        assert import_module("numpy") is np
+        with pytest.raises(ModuleNotFoundError):
+            import_module("seldom_needed")
+    assert import_module("seldom_needed").ANSWER == 42
 
 
 def test_finding_faults_needs_neither_pandas_nor_pydantic():

@@ -7,6 +7,7 @@ import numba
 
 from lablag._utils.version import __version__
 
+_njit: Any = numba.njit  # its declared type lacks some of the options that it takes
 _WITH_NAN: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Most kernels never see NaN, and saying so lets a minimum be one instruction.
 _WITHOUT_NAN = _WITH_NAN | {"fastmath": {"nnan", "nsz"}}
@@ -20,9 +21,9 @@ def _cached[F: Callable[..., Any]](function: F, options: dict[str, Any]) -> F:
     # an upgrade it would go on using code with the old release's helpers and constants from other files.
     function.__qualname__ += f"_{__version__.replace('.', '_')}"
     try:
-        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
+        return cast(F, _njit(cache=True, no_cfunc_wrapper=True, **options)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(F, numba.njit(**options)(function))
+        return cast(F, _njit(**options)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -32,7 +33,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 def helper[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that only kernels call, and that never sees NaN."""
-    return cast(F, numba.njit(**_WITHOUT_NAN, **_NO_ENTRY)(function))
+    return cast(F, _njit(**_WITHOUT_NAN, **_NO_ENTRY)(function))
 
 
 def kernel_with_nan[F: Callable[..., Any]](function: F) -> F:
@@ -42,4 +43,4 @@ def kernel_with_nan[F: Callable[..., Any]](function: F) -> F:
 
 def helper_with_nan[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that only kernels call, and to which NaN means something."""
-    return cast(F, numba.njit(fastmath=False, **_WITH_NAN, **_NO_ENTRY)(function))
+    return cast(F, _njit(fastmath=False, **_WITH_NAN, **_NO_ENTRY)(function))

@@ -61,7 +61,10 @@ def serve() -> None:
     gc.set_threshold(100_000)  # imports make many lasting objects, which the collector would search again and again
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     resolve_name(sys.argv[1])(*sys.argv[2:])
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        function, arguments, named = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            function, arguments, named = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         pickle.dump(function(*arguments, **named), answers)
         answers.flush()

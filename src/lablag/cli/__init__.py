@@ -58,7 +58,7 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         # Numba takes as long to start as pandas and the readers do, so inspect starts it on another core meanwhile.
         if args[0] == "inspect" and "numba" not in sys.modules:
-            ctx.with_resource(ready_for_calls("lablag.inspection.fault_finding:start_numba"))
+            ctx.with_resource(ready_for_calls("lablag.inspection.fault_finding:start_numba_alone"))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

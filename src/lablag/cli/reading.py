@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow as pa
+
 import lablag
 from lablag._utils.errors import InputError
 from lablag._utils.files import replacing
+from lablag._utils.imports import as_if_not_installed
 from lablag.cli.common import places
 from lablag.cli.common.arguments import read_arguments, reading_only
 from lablag.cli.common.output import note_data, print_json, print_outcome, print_table, say
@@ -15,6 +18,7 @@ from lablag.options.settings import ReadingOptions
 lazy from lablag.results import InspectedTag
 
 _MOST_FILES, _MOST_PERIODS = 10, 20
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _ROW_PERIOD = declared("period", "The time between rows, in a table without times.")
 
 
@@ -31,6 +35,7 @@ def inspect(output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Say how files are read, and list tags, period, gaps and suspect readings."""
     chosen, inputs = read_arguments(arguments)
     places.check_outputs([output], inputs)
+    _spare_pandas(chosen.files)
     found = lablag.inspect(chosen.files, page=output, batch=chosen.options.get("batch"), **reading_only(chosen.options))
     note_data(found["notes"], {})
     if as_json:
@@ -71,6 +76,16 @@ def inspect(output: Path | None, as_json: bool, **arguments: Any) -> None:
         say(f"Wrote {output}")
 
 
+def _spare_pandas(files: list[Path]) -> None:
+    """Keep Arrow from importing pandas, which takes longer than reading a month of text.
+
+    Arrow does so at its first array, only to know pandas' types, of which a text file has none.
+    """
+    if all(file.suffix.lower() in _TEXT_SUFFIXES for file in files):
+        with as_if_not_installed("pandas"):
+            pa.array([0])
+
+
 def _tag_row(tag: InspectedTag) -> list[str]:
     """Give one tag's cells in the table that inspect prints."""
     figures = ("" if value is None else f"{value:.5g}" for value in (tag["min"], tag["median"], tag["max"]))
@@ -91,6 +106,7 @@ def convert(output: Path | None, as_json: bool, **arguments: Any) -> None:
     if output and output.suffix.lower() in (".parquet", ".pq"):
         raise InputError(f"{output}: convert writes only CSV. Give a name that ends in .csv.")
     places.check_outputs([output], inputs)
+    _spare_pandas(chosen.files)
     found = Reader(options, exact=True).read(chosen.files)
     found.interpolated()
     note_data(found.notes, {})

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lablag._utils.errors import InputError
-from lablag.timeline.clock import EARLIEST, LATEST
+from lablag.timeline.valid_times import EARLIEST, LATEST
 
 MILLISECOND = 10**6
 

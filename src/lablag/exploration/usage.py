@@ -21,11 +21,12 @@ from lablag.preprocessing.exclusions import known_in_training, without_skipped_r
 from lablag.preprocessing.sources import Sources
 from lablag.readers.interpolation import interpolated_stretches
 from lablag.timeline.batches import with_coded_batches
-from lablag.timeline.clock import LATEST, LONG_AGO
+from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.conditions import RunConditions, outside, period_ends, skipped_periods, split_skip
 from lablag.timeline.readings import Readings, why_unusable
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Resampler, Sampling, covered, natural_period
+from lablag.timeline.valid_times import LATEST
 
 _OF_RESULTS = {"lab_delay", "stamped_at", "grades", "repeats", "not_interpolated", "train_until", "flowsheet"}
 _NEARLY_FULL = 0.9  # of the rows; a table with such a tag has whole rows

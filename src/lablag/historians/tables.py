@@ -12,7 +12,8 @@ import pyarrow as pa
 from lablag._utils.arrays import Flags, Times
 from lablag._utils.errors import InputError, suggest
 from lablag.historians.source import DataSource, SourceTag, is_match
-from lablag.timeline.clock import DAY, EARLIEST, LATEST
+from lablag.timeline.clock import DAY
+from lablag.timeline.valid_times import EARLIEST, LATEST
 
 
 class Span(NamedTuple):

@@ -6,6 +6,7 @@ This is all that `lablag inspect` needs Numba for. It runs in a second process, 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Ints
+from lablag._utils.imports import as_if_not_installed
 from lablag.inspection.fault_history import faults_in
 from lablag.preprocessing.checks import InputChecks
 from lablag.preprocessing.limits import TagLimits
@@ -27,6 +28,12 @@ def start_numba(*, monitored: bool = False) -> None:
     counts = np.arange(10)
     steps = Readings(times=counts * SECOND, values=np.sin(counts)[:, None], tags=(Tag("wave"),))
     find_faults(steps, Sampling.of(steps.times), np.ones(len(steps), bool) if monitored else None)
+
+
+def start_numba_alone() -> None:
+    """Start Numba in a process that only finds faults, without the optional libraries that those kernels never use."""
+    with as_if_not_installed("scipy", "cffi", "coverage", "yaml"):
+        start_numba()
 
 
 def _learn_monitor(steps: Readings, limits: TagLimits, gap: int, is_running: Flags) -> InstrumentMonitor | None:

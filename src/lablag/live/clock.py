@@ -9,7 +9,8 @@ import pandas as pd
 
 from lablag._utils.errors import InputError
 from lablag.live.config import PlantConfig
-from lablag.timeline.clock import EARLIEST, LATEST, LONG_AGO, SECOND, format_time
+from lablag.timeline.clock import LONG_AGO, SECOND, format_time
+from lablag.timeline.valid_times import EARLIEST, LATEST
 
 _MOST_AHEAD = 300 * SECOND  # one stamp far in the future would shut out every reading until then
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lablag._utils.arrays import Times
 from lablag._utils.errors import InputError, choices, listed
@@ -34,12 +33,12 @@ from lablag.readers.sources.opening import Source, in_pandas, parts_of
 from lablag.readers.text.vocabulary import normalize_spaces
 from lablag.readers.timestamps.dates import BLANK, ParsedStamps
 from lablag.readers.timestamps.stamps import check_same_clock, resolve_times
-from lablag.timeline.clock import DAY, LATEST, SECOND, format_duration, to_index
+from lablag.timeline.clock import DAY, END_OF_VALID, SECOND, format_duration, to_index
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
 
 SINGLE_PRECISION_ABOVE = 20_000_000  # cells
-_FIRST_UNTIMED = pd.Timestamp("2000-01-01").value
+_FIRST_UNTIMED = int(np.datetime64("2000-01-01", "ns").astype(np.int64))
 _MOST_NOTES_OF_A_KIND = 5
 _USUAL_PERIODS = {"1 minute": "1min", "5 minutes": "5min", "10 minutes": "10min", "1 hour": "1h"}
 
@@ -278,7 +277,7 @@ class Reader:
         pieces = by_tag(self.lab if export.is_lab else self.process)
         ends = [int(one.times.max()) for name in names for one, _ in pieces.get(name, ()) if len(one)]
         last = max(ends, default=self.resume.clock if self.resume else _FIRST_UNTIMED - 1)
-        if (last // period + 1 + len(segment)) * period >= LATEST.value:
+        if (last // period + 1 + len(segment)) * period >= END_OF_VALID:
             raise InputError(f"{export.source}: so many rows of that period run past the year 2150. Correct --period.")
         if export.is_lab and len(segment) not in map(len, self.process):
             raise InputError(

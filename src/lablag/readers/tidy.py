@@ -5,9 +5,9 @@ import io
 from typing import Any, BinaryIO
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from lablag._utils.files import without_formula
 from lablag.options.settings import ReadingOptions
@@ -15,7 +15,7 @@ from lablag.readers.reading import Reader
 from lablag.readers.series.joining import distinct_times, merged_tags, tag_series
 from lablag.readers.series.segments import by_tag
 from lablag.readers.sources.opening import Source
-from lablag.timeline.clock import format_index, to_index
+from lablag.timeline.clock import format_times, to_index
 from lablag.timeline.readings import as_category
 
 
@@ -88,7 +88,7 @@ def write_tidy(reader: Reader, file: BinaryIO) -> dict[str, int]:
     segments, counts = reader.process, {}
     times = distinct_times(segments)
     zone = next((segment.zone for segment in segments if len(segment)), None)
-    stamps = pa.array(format_index(to_index(times, zone)), pa.string())
+    stamps = pa.array(format_times(times, zone), pa.string())
     file.write(b"time,tag,value\n")
     for tag, pieces in zip(merged_tags(segments), by_tag(segments).values(), strict=True):
         own_times, values = tag_series(pieces, reader.options.repeats)

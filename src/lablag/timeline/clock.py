@@ -9,10 +9,10 @@ import numpy as np
 lazy import pandas as pd
 
 from lablag._utils.arrays import Times
-lazy from lablag.timeline.valid_times import EARLIEST as EARLIEST
-lazy from lablag.timeline.valid_times import LATEST as LATEST
 
-LONG_AGO = int(np.datetime64("1890-01-01", "ns").astype(np.int64))
+# Any two times in this range differ by less than a 64-bit count of nanoseconds can hold.
+FIRST_VALID, END_OF_VALID = np.array(["1900", "2150"], "datetime64[ns]").astype(np.int64).tolist()
+LONG_AGO = int(np.datetime64("1890", "ns").astype(np.int64))
 LONGEST_DURATION = timedelta(days=3650)
 SECOND = 10**9
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
@@ -67,17 +67,23 @@ def _stamp_type(zone: str | None) -> Any:
 
 def format_index(index: pd.DatetimeIndex) -> list[str]:
     """Write times in ISO 8601, with an offset only if they have a zone, and fractions of a second only if needed."""
-    wall = index.tz_localize(None).as_unit("ns").to_numpy()
-    ticks = wall.astype(np.int64)
-    unit = next(
-        unit for unit, size in (("s", SECOND), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if not (ticks % size).any()
-    )
-    texts: list[str] = wall.astype(f"datetime64[{unit}]").astype(str).tolist()
+    ticks = index.tz_localize(None).as_unit("ns").to_numpy().astype(np.int64)
+    texts = format_times(ticks, None)
     if index.tz is None:
         return texts
     minutes = ((ticks - index.tz_convert(None).as_unit("ns").to_numpy().astype(np.int64)) // _UNITS["min"]).tolist()
     offsets = {offset: format_offset(offset) for offset in set(minutes)}
     return [text + offsets[offset] for text, offset in zip(texts, minutes, strict=True)]
+
+
+def format_times(times: Times, zone: str | None) -> list[str]:
+    """Write nanosecond times as `format_index` does, in the time zone `zone`."""
+    if zone:
+        return format_index(to_index(times, zone))
+    unit = next(
+        unit for unit, size in (("s", SECOND), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if not (times % size).any()
+    )
+    return times.astype("datetime64[ns]").astype(f"datetime64[{unit}]").astype(str).tolist()
 
 
 def format_offset(minutes: int) -> str:
@@ -96,4 +102,4 @@ def local_to_utc(local: Times, zone: str) -> Times:
 
 def format_time(time: int | np.integer, zone: str | None) -> str:
     """Write one nanosecond time in ISO 8601, in the time zone `zone`."""
-    return format_index(to_index(np.array([time], np.int64), zone))[0]
+    return format_times(np.array([time], np.int64), zone)[0]

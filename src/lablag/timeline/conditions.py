@@ -8,7 +8,7 @@ from datetime import date, datetime
 from typing import Self
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Times
 from lablag._utils.errors import InputError, suggest

@@ -1,6 +1,7 @@
-"""The range of times that lablag accepts. It stands apart so that the clock can be imported without pandas."""
+"""The range of times that lablag accepts, as pandas' stamps. It stands apart so that the clock needs no pandas."""
 
 import pandas as pd
 
-# Any two times in this range differ by less than a 64-bit count of nanoseconds can hold.
-EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2150-01-01")
+from lablag.timeline.clock import END_OF_VALID, FIRST_VALID
+
+EARLIEST, LATEST = pd.Timestamp(FIRST_VALID).as_unit("s"), pd.Timestamp(END_OF_VALID).as_unit("s")

@@ -25,7 +25,8 @@ from lablag.historians.tables import ALL_TIME, Span, TableSource, on_clock
 from lablag.options.values import as_list, check_zone
 from lablag.readers.sources.pulled import ColumnChoices
 from lablag.results.pull import PullResult
-from lablag.timeline.clock import EARLIEST, LATEST, format_time, parse_duration
+from lablag.timeline.clock import format_time, parse_duration
+from lablag.timeline.valid_times import EARLIEST, LATEST
 
 type Moment = str | date | timedelta
 

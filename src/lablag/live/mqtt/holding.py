@@ -9,7 +9,8 @@ from lablag.journal.entries import Reading
 from lablag.live.config import PlantConfig
 from lablag.live.mqtt.gateways import TagValue
 from lablag.live.service import Service
-from lablag.timeline.clock import LATEST, LONG_AGO
+from lablag.timeline.clock import LONG_AGO
+from lablag.timeline.valid_times import LATEST
 
 _LONGEST_GATHERING_S = 30
 

@@ -15,8 +15,9 @@ from lablag.preprocessing.sources import Sources
 from lablag.readers.lab.analyzers import column_results
 from lablag.sensor import SoftSensor
 from lablag.sensor.replay import estimates_through, zone_of
-from lablag.timeline.clock import LATEST, format_time
+from lablag.timeline.clock import format_time
 from lablag.timeline.results import LabResults
+from lablag.timeline.valid_times import LATEST
 
 _MOST_ROWS = 500  # posted at once, since the dashboard waits meanwhile
 

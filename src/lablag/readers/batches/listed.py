@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+lazy import pandas as pd
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.errors import InputError, listed

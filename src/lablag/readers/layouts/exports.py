@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.errors import InputError, listed, name_choices
 from lablag.options.settings import ReadingOptions
@@ -33,15 +33,15 @@ def open_exports(
         raise InputError(f"No {what} was given. Name at least one file.")
     exports = []
     for part in parts:
-        if isinstance(part, pd.DataFrame | pd.Series):
+        if isinstance(part, str | os.PathLike):
+            files = files_at(Path(part))
+            files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
+            exports += _tables_among(files, options, is_lab)
+        elif isinstance(part, pd.DataFrame | pd.Series):
             frame = pd.DataFrame(part)
             if options.batch_column and frame.index.name == options.batch_column not in frame:  # it may be of numbers
                 frame = frame.reset_index()
             exports.append(_open_export(frame_grid(frame, f"the {what}"), options, is_lab))
-        elif isinstance(part, str | os.PathLike):
-            files = files_at(Path(part))
-            files = [file for file in files if file.named or Path(file.source).resolve() not in lab_paths] or files
-            exports += _tables_among(files, options, is_lab)
         else:
             raise InputError(
                 f"The {what} must be a pandas, Polars or Arrow table or a file's path, not {type(part).__name__}."

@@ -1,12 +1,13 @@
 """Read a DataFrame of tags under an index of times the quick way, since a live sensor gets one for each row."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TypeIs, cast
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag.options.settings import ReadingOptions
 from lablag.readers.series.missing_codes import missing_values
@@ -19,6 +20,8 @@ from lablag.readers.timestamps.dates import from_index
 from lablag.readers.timestamps.spellings import ANY_ORDER
 from lablag.readers.timestamps.stamps import ResolvedTimes, resolve_times
 from lablag.timeline.readings import Readings, Tag
+
+type _ColumnNames = pd.Index[str]  # an alias is not evaluated, so pandas is not imported for it
 
 _SOURCE = "the process table"
 
@@ -50,7 +53,7 @@ class RowReader:
     options: ReadingOptions
     targets: Collection[str]
     missing_codes: dict[str, list[float]]
-    _columns: pd.Index[str] | None = None  # of the last row
+    _columns: _ColumnNames | None = None  # of the last row
     _places: list[int] | None = None  # of the tags among those
 
     @cached_property
@@ -99,6 +102,8 @@ class RowReader:
 
 def _is_timed(frame: object) -> TypeIs[pd.DataFrame]:
     """Tell whether something is a DataFrame under an index of times."""
+    if isinstance(frame, list | tuple | str | os.PathLike):  # asked first, so that files are read without pandas
+        return False
     return isinstance(frame, pd.DataFrame) and isinstance(frame.index, pd.DatetimeIndex)
 
 

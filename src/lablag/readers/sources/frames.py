@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+lazy import pandas as pd
+lazy from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from lablag.readers.limits import check_size
 from lablag.readers.sources.files import InputFile

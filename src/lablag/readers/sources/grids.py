@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+lazy import pandas as pd
 
 from lablag._utils.arrays import Ints
 from lablag.readers.sources.pulled import PulledDetails

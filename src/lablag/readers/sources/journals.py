@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError, listed, suggest
@@ -37,8 +37,8 @@ def find_journal(part: object) -> tuple[Path, str | None] | None:
 class JournalRecord(NamedTuple):
     """One sensor's steps and results from a journal, as DataFrames on that sensor's clock."""
 
-    process: list[pd.DataFrame]
-    lab: list[pd.DataFrame]
+    process: "list[pd.DataFrame]"
+    lab: "list[pd.DataFrame]"
     withdrawn: dict[str, list[int]]  # by target: the sample times, which an export may still have
     entry: "SensorEntry"
     plant_zone: str | None

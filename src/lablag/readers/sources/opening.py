@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
-import pandas as pd
 import pyarrow as pa
+lazy import pandas as pd
 
 from lablag._utils.errors import InputError
 from lablag.options.settings import ReadingOptions
@@ -55,6 +55,8 @@ def in_pandas(source: Source | None) -> Source | None:
 
 def _part_in_pandas(part: Any) -> Any:
     """Convert one Polars or Arrow table to pandas, and leave anything else as it is."""
+    if isinstance(part, str | os.PathLike):  # asked first, so that files are read without importing pandas
+        return part
     if isinstance(part, pd.DataFrame | pd.Series) or not isinstance(part, ArrowTable | LazyTable):
         return part
     try:

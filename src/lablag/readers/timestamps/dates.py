@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag._utils.errors import InputError
@@ -28,7 +28,7 @@ from lablag.readers.timestamps.spellings import (
     split_date_and_time,
     unreadable,
 )
-from lablag.timeline.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, format_offset
+from lablag.timeline.clock import DAY, END_OF_VALID, FIRST_VALID, HOUR, MINUTE, SECOND, format_offset
 
 BLANK = np.iinfo(np.int64).min
 
@@ -124,7 +124,8 @@ def from_index(index: pd.DatetimeIndex, place: RowLocator) -> ParsedStamps:
 @cache
 def _bounds_in(unit: Any) -> tuple[np.datetime64, np.datetime64]:
     """Give the earliest and the latest stamp in a unit, since comparing across units is slow."""
-    return EARLIEST.as_unit(unit).to_datetime64(), LATEST.as_unit(unit).to_datetime64()
+    earliest, latest = np.array([FIRST_VALID, END_OF_VALID], "datetime64[ns]").astype(f"datetime64[{unit}]")
+    return earliest, latest
 
 
 def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:
@@ -135,7 +136,7 @@ def _from_text(text: pa.Array, where: RowLocator) -> ParsedStamps:
     if re.match(r"\d{4}-\d\d-\d\d.\d\d:", text[0].as_py()):
         with suppress(pa.ArrowInvalid):
             nanos = np.asarray(text.cast(pa.timestamp("ns"))).view(np.int64)
-            if EARLIEST.value <= nanos.min() and nanos.max() < LATEST.value:
+            if nanos.min() >= FIRST_VALID and nanos.max() < END_OF_VALID:
                 return ParsedStamps(entries, {ANY_ORDER: nanos}, "year first")
     numbers = _numbers(text)
     numeric = ~np.isnan(numbers)
@@ -212,7 +213,7 @@ def _from_dates(text: pa.Array, where: RowLocator) -> ParsedStamps:
             refusals[order] = first(chosen.index(None))
             continue
         stamps = np.array(chosen, "datetime64[D]")
-        if (outside := (stamps < np.datetime64(EARLIEST.date())) | (stamps >= np.datetime64(LATEST.date()))).any():
+        if (outside := (stamps < _bounds_in("D")[0]) | (stamps >= _bounds_in("D")[1])).any():
             raise InputError(f"{first(int(outside.argmax()))} is not between 1900 and 2150. Correct the stamp.")
         by_order[order] = stamps.astype(np.int64)[positions] * DAY + nanos
     if not by_order:

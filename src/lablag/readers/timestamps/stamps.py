@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Ints, Times
 from lablag._utils.errors import InputError, choices, name_choices
