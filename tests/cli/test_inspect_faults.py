@@ -9,7 +9,7 @@ import pytest
 
 import lablag
 from helpers import autoregressive
-from lablag.inspection import data_quality
+from lablag.inspection import fault_finding
 
 ROWS = 3000
 TIMES = pd.date_range("2025-01-01", periods=ROWS, freq="5min", name="time")
@@ -39,7 +39,7 @@ def by_tag(table, key):
 def test_planted_faults_are_named_and_dated(layout, monkeypatch):
     table = faulty()
     if layout == "long record":
-        monkeypatch.setattr(data_quality, "LEARNED_CELLS", 30_000)
+        monkeypatch.setattr(fault_finding, "LEARNED_CELLS", 30_000)
     elif layout == "own stamps":
         parts = (table[[name]].shift(-7 * at, "s") for at, name in enumerate(table))
         table = pd.concat(parts).sort_index()
@@ -95,7 +95,7 @@ def test_the_command_and_its_page_list_faults_and_copies(tmp_path, run):
     assert "<td>stuck</td>" in page and "&lt;b&gt;kelvin</th>" in page and "<b>kelvin" not in page
 
 
-def test_a_short_record_is_inspected_without_numba(tmp_path):
+def test_a_short_record_is_inspected_without_compiling_the_monitor(tmp_path):
     plant()[:150].to_csv(path := tmp_path / "short.csv")
-    program = "import sys, lablag; lablag.inspect(sys.argv[1]); assert 'numba' not in sys.modules"
+    program = "import sys, lablag; lablag.inspect(sys.argv[1]); assert not any('diagnosis' in m for m in sys.modules)"
     subprocess.run([sys.executable, "-c", program, path], check=True)

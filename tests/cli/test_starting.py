@@ -139,6 +139,28 @@ def test_the_listed_signatures_are_those_with_which_the_kernels_are_called(monke
     assert called == listed
 
 
+@pytest.mark.slow
+def test_a_live_step_needs_no_kernel_that_was_not_prepared(tmp_path):
+    plant = simulate_column(days=12, seed=1)
+    lablag.SoftSensor("C4", "2h", folds=1).fit(plant.process[:-50], plant.lab).save(path := tmp_path / "c4.lablag")
+    program = """
+import gc, sys, numba, lablag
+from lablag.compiling.ahead import prepare_live_step
+from lablag.plants import simulate_column
+
+def variants():
+    return sum(len(one.signatures) for one in gc.get_objects() if type(one) is numba.core.registry.CPUDispatcher)
+
+later = simulate_column(days=12, seed=1).process[-50:]
+prepare_live_step()
+before, sensor = variants(), lablag.load(sys.argv[1])
+sensor.update(later[:-1]), sensor.update(later[-1:])
+print(before, variants())
+"""
+    before, after = run_python(program, path).stdout.split()
+    assert before == after != "0"
+
+
 def test_only_a_kernel_that_is_not_in_the_cache_starts_a_second_process(monkeypatch):
     started = []
     monkeypatch.setattr(ahead, "second_process", lambda *words: started.append(words) or second_process("os:getpid"))

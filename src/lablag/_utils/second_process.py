@@ -58,7 +58,7 @@ def call_where_ready[**P, R](function: Callable[P, R], *arguments: P.args, **nam
 
 def serve() -> None:
     """Be the second process: prepare, and then answer calls until the first one has gone."""
-    gc.set_threshold(100_000)  # imports make many lasting objects, which the collector would search again and again
+    gc.set_threshold(1_000_000)  # imports make many lasting objects, and one search of them takes a tenth of a start
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     resolve_name(sys.argv[1])(*sys.argv[2:])
     while True:

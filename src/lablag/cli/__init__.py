@@ -40,6 +40,7 @@ _MODULES = {
     "simulate": "simulation",
     "schema": "fitting",
 }
+_SHORT_LIVED = ("inspect", "convert", "select", "fit", "predict", "explain")
 
 
 class _Commands(click.Group):
@@ -56,6 +57,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _SHORT_LIVED:
+            gc.set_threshold(1_000_000)  # they are over before a collection would repay its time
         # Numba takes as long to start as pandas and the readers do, so inspect starts it on another core meanwhile.
         if args[0] == "inspect" and "numba" not in sys.modules:
             ctx.with_resource(ready_for_calls("lablag.inspection.fault_finding:start_numba_alone"))

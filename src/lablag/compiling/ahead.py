@@ -16,13 +16,14 @@ from lablag.compiling.signatures import KERNELS
 lazy from lablag.inspection.fault_finding import start_numba
 
 type Work = Literal["estimating", "selecting"]
+_type_of: Callable[[Any], Any] = numba.typeof
 
 
 def listed_kernels(work: Work) -> Iterator[tuple[Any, tuple[Any, ...]]]:
     """Give each kernel that some work needs, with Numba's types of its arguments."""
     for name, signature in KERNELS[work]:
         words = literal_eval(re.sub(r"[\w:]+", r"'\g<0>'", signature))
-        yield resolve_name(f"lablag.{name}"), tuple(numba.typeof(_example(one)) for one in words)
+        yield resolve_name(f"lablag.{name}"), tuple(_type_of(_example(one)) for one in words)
 
 
 def _example(word: str | tuple[Any, ...]) -> Any:
@@ -41,7 +42,7 @@ def compile_kernels(work: Work, should_stop: Callable[[], bool] = bool) -> None:
         kernel.compile(types)
 
 
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
+class _FirstCompilation(event.Listener):
     """Starts the second process when Numba first finds a kernel missing from its cache."""
 
     def __init__(self, work: Work, stack: ExitStack) -> None:

@@ -122,7 +122,8 @@ class Fuel(FlowsheetEntry):
 def _epa_fuel(co2: float, ch4: float, n2o: float) -> Fuel:
     """Make a fuel from the US EPA's factors, which are kg of CO2 and g of CH4 and N2O for an MMBtu."""
     source = "US EPA, 40 CFR 98, Tables C-1 and C-2, by higher heating value"
-    return Fuel(co2=f"{co2} kg/MMBtu", ch4=f"{ch4} g/MMBtu", n2o=f"{n2o} g/MMBtu", source=source)
+    # Validating these constants would build the model at the start of every command.
+    return Fuel.model_construct(co2=f"{co2} kg/MMBtu", ch4=f"{ch4} g/MMBtu", n2o=f"{n2o} g/MMBtu", source=source)
 
 
 FUELS = {
