@@ -22,8 +22,9 @@ from lablag.engine.target import Target
 from lablag.engine.trials import OverrideTrials
 from lablag.engine.trust.usual_width import DeviationsByAge
 from lablag.preprocessing.channels import rows_by_pattern
-from lablag.preprocessing.inputs import InputPipeline, PreparedSteps, Resumption
+from lablag.preprocessing.inputs import InputPipeline, Resumption
 from lablag.preprocessing.monitoring.monitor import Repair
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Tag

@@ -15,7 +15,7 @@ from lablag.engine.trust import familiarity
 from lablag.engine.trust.doubts import judged
 from lablag.engine.trust.limits import FAILED_LIMIT
 from lablag.engine.trust.usual_width import DeviationsByAge, early_widening
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.timeline.windows import History
 
 FORECAST_COLUMNS = ("forecast", "forecast_lower", "forecast_upper")

@@ -23,7 +23,7 @@ from lablag.engine.trust.earlier_faults import EarlierFaults
 from lablag.engine.trust.given import GivenEstimates
 from lablag.models.gp.relearning import Relearner, next_relearning
 from lablag.models.predictors import LinearPredictor
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.preprocessing.spectrum import SpectrumModel
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO

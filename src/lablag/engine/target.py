@@ -30,11 +30,11 @@ class Transform(Stored, type_id="target-transform"):
 
     def forward(self, values: Floats) -> Floats:
         """Transform values in the target's units."""
-        return np.interp(values, *self._table)
+        return np.interp(values, self._table[0], self._table[1])
 
     def backward(self, transformed: Floats) -> Floats:
         """Put transformed values back in the target's units."""
-        return np.interp(transformed, *self._table[::-1])
+        return np.interp(transformed, self._table[1], self._table[0])
 
     @cached_property
     def _table(self) -> tuple[Floats, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine.estimator import TargetEstimator
 from lablag.engine.trust.outliers import is_absurd
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.storage.stored import Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.windows import History

@@ -16,7 +16,7 @@ from lablag.exploration.series import derive, held_between_readings
 from lablag.exploration.targets import results_of
 from lablag.exploration.thinning import present
 from lablag.options.settings import Settings
-from lablag.preprocessing.batch_columns import with_counted_batches
+from lablag.preprocessing.batches.columns import with_counted_batches
 from lablag.preprocessing.exclusions import known_in_training, without_skipped_readings
 from lablag.preprocessing.sources import Sources
 from lablag.readers.interpolation import interpolated_stretches

@@ -331,9 +331,9 @@ class Runner:
             when, word = step - self.shift, STATUS_WORDS[status]
             # A forecast is never held, since an old one is for another time. A batch's end has no time.
             is_given = status != Status.BAD and all(map(math.isfinite, forecast))
-            later = [when + ahead if ahead else None, *(forecast if is_given else ())]
-            given = self.name, target, when, value, low, high, word, reason, self.version, published, *later
-            yield Estimate(*given, p_off_specification=risk, sample_advised=advised)
+            later = when + ahead if ahead else None, *(forecast if is_given and forecast else [None] * 3)
+            given = self.name, target, when, value, low, high, word, reason, self.version, published
+            yield Estimate._make((*given, *later, risk, advised))
         output.ramp_pending |= bool(ramp) and int(np.searchsorted(arrivals, self.engine.clock, "right")) > taken
 
     def trust_holds(self, tags: Iterable[str]) -> None:

@@ -76,8 +76,8 @@ class Channels(Stored, type_id="channels"):
 
     def scaled_channel(self, readings: Floats, channel: int) -> Floats:
         """Turn a numeric tag's readings into its scaled channel."""
-        own = (one[[channel]] for one in (self.level, self.centre, self.scale))
-        return _scaled(readings[:, None], np.zeros(1, np.int64), *own)[:, 0]  # type: ignore[call-arg]
+        own = self.level[[channel]], self.centre[[channel]], self.scale[[channel]]
+        return _scaled(readings[:, None], np.zeros(1, np.int64), *own)[:, 0]
 
     def impute(self, checked: CheckedReadings) -> tuple[Floats, Floats, Floats]:
         """Give each channel's value, its imputation variance, and what that will grow to. All are (steps, channels).

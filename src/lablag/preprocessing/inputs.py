@@ -13,12 +13,13 @@ import pandas as pd
 from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
+from lablag.preprocessing.batches.first_readings import PLAUSIBLE, UNSEEN_START, FirstReadings
 from lablag.preprocessing.channels import Channels
 from lablag.preprocessing.checks import CheckedReadings, InputChecks
 from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_failed
-from lablag.preprocessing.first_readings import PLAUSIBLE, UNSEEN_START, FirstReadings
 from lablag.preprocessing.monitoring.hindsight import restore_true_moves
 from lablag.preprocessing.monitoring.monitor import InstrumentMonitor, Repair
+from lablag.preprocessing.prepared import PreparedSteps, SoundSteps
 from lablag.preprocessing.shutdowns import running
 from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
@@ -36,51 +37,6 @@ lazy from lablag.preprocessing.compiled.states import follow_states
 WARM_UP_STEPS, LONGEST_HOLD_STEPS = 8, 12
 _FILLED_AT_ONCE = 4096  # steps
 _NO_BATCHES = np.empty(0, bool), np.empty(0, bool)
-
-
-@dataclass
-class PreparedSteps:
-    """A block of steps as the models will see them, with what the checks found."""
-
-    times: Times
-    values: Floats  # (steps, channels)
-    imputation_variance: Floats  # (steps, channels): of each value that had to be imputed
-    lasting_variance: Floats  # what that will grow to, if the fault lasts
-    as_read: Floats  # (steps, channels): a reading that sensor validation overrode, and NaN elsewhere
-    departures: Floats  # (steps, channels): how far a suspect value that is still used may be wrong
-    faults: Ints  # (steps, tags)
-    since: Times  # (steps, tags): when each tag came into its present state
-    working: Flags  # most tags were
-    warming_up: Flags  # after a gap
-    new_levels: Ints  # (steps, tags): the code of a level that training never saw, or 0
-    held_too_long: Flags  # (steps, channels): a compact sensor has long had only its last good reading
-    begins_batch: Flags
-    between_batches: Flags
-    unseen_start: Flags  # the batch seems to have begun at another time than its age says
-    refused: Floats  # (steps, channels): a reading that was out of range, or NaN. No columns unless in batches
-    channel_tags: Ints  # (channels,)
-    is_sound: bool  # no tag has any fault at any step
-
-    def __getitem__(self, rows: slice) -> PreparedSteps:
-        *columns, channel_tags, is_sound = vars(self).values()
-        return PreparedSteps(*(one[rows] for one in columns), channel_tags, is_sound)  # type: ignore[call-arg]
-
-
-class _Blank(NamedTuple):
-    """The parts of `PreparedSteps` when nothing is amiss. Nothing writes to them."""
-
-    zeros: Floats  # (steps, channels)
-    nan: Floats
-    unflagged: Flags
-    codes: Ints  # (steps, measured)
-    never: Flags  # (steps,)
-    no_columns: Floats
-
-    @classmethod
-    def of(cls, steps: int, measured: int, channels: int) -> Self:
-        """Make them for so many steps."""
-        zeros, codes = np.zeros((steps, channels)), np.zeros((steps, measured), np.int64)
-        return cls(zeros, zeros + np.nan, zeros != 0, codes, np.zeros(steps, bool), np.empty((steps, 0)))
 
 
 class Resumption(NamedTuple):
@@ -202,7 +158,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             inputs.new_levels = np.zeros(len(steps.tags), np.int64)
         values, working = np.empty((len(steps), len(channels)), np.float32), np.empty(len(steps), bool)
         for rows in (slice(start, start + _FILLED_AT_ONCE) for start in range(0, len(steps), _FILLED_AT_ONCE)):
-            own = batches and BatchSteps(*(column[rows] for column in batches))
+            own = batches and BatchSteps._make(column[rows] for column in batches)
             working[rows] = inputs._follow_states(steps.times[rows].copy(), checked[rows], own)[1]
             values[rows] = channels.impute(checked[rows])[0]
         faults = checked.faults
@@ -339,6 +295,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             memory = self.formula_memory
             derived = _derive(self.formulas, self.measured, checked, times, memory, self.sampling.gap, batches)
             checked = checked.beside(self.checks[1].push(times, derived))
+        doubts: tuple[Floats, Floats, Floats, Floats]
         if is_sound := not np.count_nonzero(checked.faults):
             values, doubts = channels.scaled(checked.last_good), (blank.zeros, blank.zeros, blank.nan, blank.zeros)
         else:
@@ -358,7 +315,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
             is_unseen = (verdicts == UNSEEN_START) & batches.is_running
             in_batch = batches.is_first, ~batches.is_running, is_unseen, self._refused(readings, checked.faults)
-        health = checked.faults, since, working, warming_up, blank.codes if new_levels is None else new_levels, held
+        codes: Ints = blank.codes if new_levels is None else new_levels
+        health = checked.faults, since, working, warming_up, codes, held
         return PreparedSteps(times, values, *doubts, *health, *in_batch, channels.tag, is_sound), repairs
 
     def _refused(self, readings: Floats, faults: Ints) -> Floats:
@@ -367,13 +325,13 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         tags[:, measured] = np.where(faults[:, measured] == Fault.OUT_OF_RANGE, readings, np.nan)
         return self.channels.scaled(tags)
 
-    def _blank(self, count: int) -> _Blank:
+    def _blank(self, count: int) -> SoundSteps:
         """Give the arrays of `count` steps at which nothing is amiss. Live steps share theirs."""
-        return self._one_blank if count == 1 else _Blank.of(count, len(self.measured), len(self.channels))
+        return self._one_blank if count == 1 else SoundSteps.of(count, len(self.measured), len(self.channels))
 
     @cached_property
-    def _one_blank(self) -> _Blank:
-        return _Blank.of(1, len(self.measured), len(self.channels))
+    def _one_blank(self) -> SoundSteps:
+        return SoundSteps.of(1, len(self.measured), len(self.channels))
 
     def _follow_states(
         self, times: Times, checked: CheckedReadings, batches: BatchSteps | None

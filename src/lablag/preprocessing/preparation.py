@@ -8,7 +8,7 @@ from lablag._utils.arrays import varies
 from lablag._utils.errors import InputError
 from lablag.flowsheet.description import Flowsheet
 from lablag.options.settings import Settings
-from lablag.preprocessing.batch_columns import (
+from lablag.preprocessing.batches.columns import (
     check_batches,
     in_beheaded_batches,
     with_batch_columns,

@@ -20,7 +20,7 @@ from lablag.engine.status import STATUS_WORDS, Reason, Status
 from lablag.engine.target import Target
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
-from lablag.preprocessing.batch_columns import batches_in
+from lablag.preprocessing.batches.columns import batches_in
 from lablag.preprocessing.exclusions import without_rejected
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.readers.lab.analyzers import column_results

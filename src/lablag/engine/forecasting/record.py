@@ -8,6 +8,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, Ints
 from lablag.engine import intervals
 from lablag.engine.feedback import FeedbackState, MemberState
+from lablag.engine.target import normal_multiple
 from lablag.storage.stored import Stored
 from lablag.timeline.table import RollingTable
 
@@ -58,7 +59,7 @@ class ForecastRecord(RollingTable, type_id="forecast-record"):
     @classmethod
     def start(cls, coverage: float) -> Self:
         """Give the state before any result."""
-        errors = FeedbackState.start([], [MemberState()], intervals.normal_multiple(coverage), 0)
+        errors = FeedbackState.start([], [MemberState()], normal_multiple(coverage), 0)
         size = len(_PRIOR_WEIGHTS) + 1
         return cls(0, np.zeros((1, size, size)), np.zeros(1), _PRIOR_WEIGHTS[None].copy(), Outlook.unknown(1), errors)
 

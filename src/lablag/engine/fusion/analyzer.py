@@ -9,7 +9,7 @@ from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.engine.blend import Blend
 from lablag.engine.estimator import TargetEstimator
 from lablag.preprocessing.faults import Fault
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.results import LabResults

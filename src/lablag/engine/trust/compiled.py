@@ -12,6 +12,7 @@ from lablag.engine.trust import limits
 from lablag.engine.trust.familiarity import FAR, MANY, MARGIN
 from lablag.preprocessing.faults import Fault
 
+_MARGIN, _NONE = np.array([MARGIN, 0], np.float32)
 _SPIKING, _NOISY, _SWAPPED = Fault.SPIKING.value, Fault.NOISY.value, Fault.SWAPPED.value
 _JUMPED, _UNFAMILIAR = Fault.JUMPED.value, Fault.OUTSIDE_THE_TRAINING_REGION.value
 _REMARK, _TAG_FAULT, _HELD = Reason.TAG_REMARK.value, Reason.TAG_FAULT.value, Reason.HELD_TOO_LONG.value
@@ -64,7 +65,7 @@ def judge(blend: Any, steps: Any, feedback: Any, rules: Any, out: Any) -> None:
                 leaning += weights[state, member] * sensitivities[member, channel]
             for band in range(2):
                 least, most, now = low[state, band, channel], high[state, band, channel], process[row, band, channel]
-                own = max(max(least - now, now - most) - np.float32(MARGIN) * (most - least), np.float32(0))
+                own = max(max(least - now, now - most) - _MARGIN * (most - least), _NONE)
                 beyond, is_far = beyond + own / 2, is_far or own > FAR * (most - least) + 1e-3
             if beyond > 0:
                 faults[row, tag], reasons = faults[row, tag] or _UNFAMILIAR, reasons | _REMARK

@@ -8,7 +8,7 @@ from lablag._utils.arrays import Floats, Ints
 from lablag.engine.blend import Blend
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.target import Target, normal_multiple
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 lazy from lablag.engine.trust.compiled import judge
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, Times
 from lablag.preprocessing.faults import Fault
-from lablag.preprocessing.inputs import PreparedSteps
+from lablag.preprocessing.prepared import PreparedSteps
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.windows import History, LagSpec
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lablag._utils.arrays import varies
 from lablag.options.settings import Settings
-from lablag.preprocessing.batch_columns import batches_in
+from lablag.preprocessing.batches.columns import batches_in
 from lablag.timeline.batches import constant_in_batches
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
