@@ -317,8 +317,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             in_batch = batches.is_first, ~batches.is_running, is_unseen, self._refused(readings, checked.faults)
         codes: Ints = blank.codes if new_levels is None else new_levels
         health = checked.faults, since, working, warming_up, codes, held
-        steps = PreparedSteps(times, values, *doubts, *health, *in_batch, channel_tags=channels.tag, is_sound=is_sound)
-        return steps, repairs
+        parts = times, values, *doubts, *health, *in_batch, channels.tag, is_sound
+        return PreparedSteps(*parts), repairs
 
     def _refused(self, readings: Floats, faults: Ints) -> Floats:
         """Scale those of a batch's `readings` (steps, measured) that were out of range, and give NaN for all else."""
