@@ -6,7 +6,7 @@ elsewhere, a fit took 30 times as long. One thread also makes results the same o
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -69,5 +69,19 @@ def thread_map[T, R](work: Callable[[T], R], items: Sequence[T], *, worthwhile: 
     """
     if len(items) < 2 or not worthwhile:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(min(len(items), os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(len(items), os.process_cpu_count() or 1)) as pool:
         return list(pool.map(work, items))
+
+
+def one_ahead[T](items: Iterator[T]) -> Iterator[T]:
+    """Yield the items, none of which may be None, and work out each next one in another thread meanwhile.
+
+    The first is worked out here, so that two threads do not import the same libraries at once.
+    """
+    item = next(items, None)
+    with ThreadPoolExecutor(1, "lablag-ahead") as pool:
+        while item is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+            del item
+            item = coming.result()

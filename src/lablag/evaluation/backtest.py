@@ -76,10 +76,7 @@ def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: 
     whole, cuts, backtests = Fold.joined(folds), [fold.cut for fold in folds], []
     for place, (results, outlier) in enumerate(strategy.scorable(whole.end, trained.engine)):
         run, name = whole.estimates[place], strategy.settings.target[place]
-        at_samples = {
-            part: published_at(name, strategy.settings, results.sampled, run.times, series)
-            for part, series in (("estimate", run.estimate), ("lower", run.lower), ("upper", run.upper))
-        }
+        at_samples = run_at_samples(name, strategy.settings, results.sampled, run)
         baselines = baselines_of(strategy, name, results, outlier, results.sampled >= run.times[0])
         at_samples[strategy.baseline] = model_baseline(strategy, whole, place, cuts, baselines)
         shown = run.reasons & Reason.NO_BATCH.value == 0  # between batches there is nothing to estimate
@@ -94,6 +91,12 @@ def collect_backtests(strategy: EngineStrategy, folds: Sequence[Fold], trained: 
         backtest = Backtest(np.array(cuts), *series, *scored, trained.diagnostics[place], [], {}, forecasts)
         backtests.append(replace(backtest, batches=baselines.batches))
     return backtests
+
+
+def run_at_samples(target: str, settings: Settings, sampled: Times, run: Estimates) -> dict[str, Floats]:
+    """Give the `estimate` that was published at each sample, and its `lower` and `upper` bounds."""
+    parts = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
+    return {part: published_at(target, settings, sampled, run.times, series) for part, series in parts.items()}
 
 
 def _forecasts(strategy: EngineStrategy, target: str, run: Estimates, results: LabResults) -> BacktestForecasts:

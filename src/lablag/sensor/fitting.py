@@ -39,7 +39,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         strategy = strategy_for(data, settings, with_baseline=True)
 
         # 2. Walk forward. Each fold learns input checks, tags and models from its own past, and runs on to the next.
-        walk = WalkForward(strategy, strategy.cuts(data.now), data.now, progress)
+        walk = WalkForward(strategy, strategy.cuts(data.now), data.now, progress, eager=True)
         responses: dict[str, list[StepResponses]] = {name: [] for name in settings.target}
         folds = walk.folds(None if settings.flowsheet or settings.batch else partial(_add_responses, responses))
         scored_folds = [fold for fold in folds if fold.scored]

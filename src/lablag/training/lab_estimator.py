@@ -24,7 +24,9 @@ from lablag.training.examples import MOST_LABELLED, Examples
 from lablag.training.features.long_dead_times import with_long_dead_times
 from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.lab.analyzer import calibrate
+from lablag.training.lab.head_start import HeadStart
 from lablag.training.lab.transform import NONE, on_best_scale, with_formula
+from lablag.training.member_tags import MemberTags
 from lablag.training.members import fit_members
 from lablag.training.sensitivity import campaigns_of, earlier_faults, sensitivity
 lazy from lablag.training.batches.members import fit_batch_members
@@ -58,19 +60,26 @@ def gather_examples(
 
 
 def train_estimator(
-    examples: Examples, inbox: Inbox, settings: Settings, checked: tuple[InputPipeline, Ints] | None, *, final: bool
+    member_tags: MemberTags,
+    inbox: Inbox,
+    settings: Settings,
+    checked: tuple[InputPipeline, Ints] | None,
+    head_start: HeadStart,
+    *,
+    final: bool,
 ) -> tuple[TargetEstimator, Diagnostics]:
     """Fit a target's members, and run its results through the feedback.
 
     `checked` is the input pipeline and the faults that it found in training. Without it, there will be no status.
     """
+    examples = member_tags.examples
     inputs, faults = checked or (None, np.empty(0, np.int8))
     if settings.is_compact:
         examples, (lag_specs, members, diagnostics) = fit_compact(examples, settings, final=final)
     elif settings.batch:
         lag_specs, members, diagnostics = fit_batch_members(examples, settings, final=final)
     else:
-        lag_specs, members, diagnostics = fit_members(examples, settings, final=final)
+        lag_specs, members, diagnostics = fit_members(member_tags, settings, head_start, final=final)
     history, target, spectrum = examples.history, examples.target, None
     if examples.signed or examples.censored_fit:
         lag_specs.append(examples.shared_lag_spec)
@@ -112,7 +121,13 @@ def train_estimator(
 
 
 def train_analyzer(
-    examples: Examples, inputs: InputPipeline, is_sound: Flags, settings: Settings, *, final: bool
+    examples: Examples,
+    inputs: InputPipeline,
+    is_sound: Flags,
+    settings: Settings,
+    head_start: HeadStart,
+    *,
+    final: bool,
 ) -> Analyzer | None:
     """Calibrate a target's analyzer, and train an estimator on its readings. An early fold may have too few."""
     history, target, channels = examples.history, examples.target, inputs.channels
@@ -147,8 +162,8 @@ def train_analyzer(
     own = LabResults(times - found.delay, times, gain * scaled + intercept)
     own = own[history.covers(own.sampled)][-_MOST_READINGS:]
     plain = settings.model_copy(update={"method": "analyzer", "model": {}, "relearn": False, "select": False})
-    own_examples = Examples.gather(history, own_target, examples.knowledge, own)
-    model = train_estimator(own_examples, Inbox.after(LabResults.none(), 0), plain, None, final=False)[0]
+    own_tags = MemberTags(Examples.gather(history, own_target, examples.knowledge, own), plain)
+    model = train_estimator(own_tags, Inbox.after(LabResults.none(), 0), plain, None, head_start, final=False)[0]
     model.horizon_steps = 0  # no reading is ever corrected
     scatter = found.scatter
     return Analyzer(

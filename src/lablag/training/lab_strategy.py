@@ -1,12 +1,16 @@
 """Train an engine for targets that a lab measures, and calibrate it on the errors of earlier folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError, listed
+from lablag._utils.threads import one_ahead
+from lablag._utils.workers import cluster_map, on_cluster
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
 from lablag.engine.estimator import TargetEstimator
@@ -18,6 +22,7 @@ from lablag.engine.fusion.analyzer import Analyzer
 from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.inbox import Inbox
 from lablag.engine.target import Target
+from lablag.models.registry import METHODS, find_method
 from lablag.options.settings import Settings, nanoseconds
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.clock import parse_duration
@@ -25,15 +30,19 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 from lablag.timeline.splits import count_after, cuts_between_batches, forward_cuts, nearest_cut
 from lablag.timeline.steps import Sampling, covered
+from lablag.timeline.windows import History
 from lablag.training.batches.parallel import with_parallel_batches
 from lablag.training.engine_strategy import EngineStrategy, TrainedEngine
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.lab.forecaster import EarlierOutlooks, check_horizon, train_forecaster
+from lablag.training.lab.head_start import HeadStart
 from lablag.training.lab.transform import NONE
 from lablag.training.lab_estimator import FEWEST_TO_FIT, gather_examples, train_analyzer, train_estimator
+from lablag.training.member_tags import MemberTags
 from lablag.training.sensitivity import gap_error
 from lablag.training.shortlist import Shortlist, is_large, shortlist
+from lablag.training.walk_forward import Task
 
 _FEWEST_SCORED = 5  # results
 
@@ -86,9 +95,24 @@ class EstimatorJob:
         return found
 
 
+class Groundwork(NamedTuple):
+    """The part of one fold's training that needs no earlier fold, and is the same for nearly every method."""
+
+    until: int
+    final: bool
+    inputs: InputPipeline
+    history: History
+    faults: Ints  # (steps, tags)
+    events: dict[str, LabResults]  # by target
+    member_tags: list[MemberTags]  # for each job, with its examples
+
+
 @dataclass
 class LabStrategy(EngineStrategy):
     """Trains a blend with lab feedback for each target. In folds, PLS with a bias update runs in the same engine."""
+
+    # Strategies that differ only in their method may share this. Only the first to fill it may have a baseline.
+    shared_groundwork: dict[Task, Groundwork] | None = None
 
     baseline, has_feedback = "pls", True
 
@@ -114,13 +138,34 @@ class LabStrategy(EngineStrategy):
         return choose_cuts(self.steps, self.sampling, self.results, until, self.settings)
 
     def train(self, until: int, *, final: bool) -> TrainedEngine:
+        return _engine_on(self._groundwork((until, final)), self._jobs, [HeadStart() for _ in self._jobs])
+
+    def models(self, tasks: Sequence[Task], *, eager: bool) -> Iterator[TrainedEngine]:
+        """Let each fold's Gaussian processes start from those of the fold before. A cluster lays the groundwork."""
+        if not _resumes_learning(self.settings):
+            return super().models(tasks, eager=eager)
+        overlapped = one_ahead if eager and not on_cluster() else iter
+        head_starts = [HeadStart() for _ in self._jobs]
+        laid = overlapped(cluster_map(self._groundwork, tasks))
+        return overlapped(_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
+
+    def _groundwork(self, task: Task) -> Groundwork:
+        """Give a fold's groundwork, with an input pipeline and a history that an engine may move on."""
+        if self.shared_groundwork is None or task[1]:
+            return self._new_groundwork(*task)
+        if task not in self.shared_groundwork:
+            self.shared_groundwork[task] = self._new_groundwork(*task)
+        shared = self.shared_groundwork[task]
+        return shared._replace(inputs=deepcopy(shared.inputs), history=deepcopy(shared.history))
+
+    def _new_groundwork(self, until: int, final: bool) -> Groundwork:
         own = [replace(job, events=events) for job, events in zip(self._jobs, self.results.values(), strict=False)]
         steps, jobs = self.steps, own if final else self._jobs
         if self.parallel:
             events = {job.target: job.events for job in jobs}
             steps, events = with_parallel_batches(steps, events, self.parallel, str(self.settings.batch), until)
             jobs = [replace(job, events=events[job.target]) for job in jobs]
-        return train_engine(steps, self.sampling, jobs, until, final=final)
+        return _lay_groundwork(steps, self.sampling, jobs, until, final=final)
 
     def calibrate(self, model: TrainedEngine) -> TrainedEngine:
         """Take the errors on the training results from earlier folds, never from the models just fitted to them."""
@@ -180,6 +225,13 @@ class LabStrategy(EngineStrategy):
         return {member.name: means[:, member.place] for member in members}
 
 
+def _resumes_learning(settings: Settings) -> bool:
+    """Tell whether a sensor has Gaussian processes that a fold can take over from the one before."""
+    method = find_method(settings.method)
+    members = [METHODS[name] for name in method.members] or [method]
+    return not settings.batch and any(member.feedback == "conditioning" for member in members)
+
+
 def choose_cuts(
     steps: Readings, sampling: Sampling, results: dict[str, LabResults], until: int, settings: Settings
 ) -> list[int]:
@@ -216,27 +268,45 @@ def train_engine(
     steps: Readings, sampling: Sampling, jobs: Sequence[EstimatorJob], until: int, *, final: bool
 ) -> TrainedEngine:
     """Learn the input checks and train an estimator for each job, from what was known by `until`."""
+    return _engine_on(_lay_groundwork(steps, sampling, jobs, until, final=final), jobs, [HeadStart() for _ in jobs])
+
+
+def _lay_groundwork(
+    steps: Readings, sampling: Sampling, jobs: Sequence[EstimatorJob], until: int, *, final: bool
+) -> Groundwork:
+    """Learn the input checks and gather each job's examples, from what was known by `until`."""
     large, steps, settings = is_large(steps), steps.between(None, until), jobs[0].settings
     steps = steps if final else steps.with_levels_seen()  # a fold meets new levels as a sensor in service would
-    standing = {job.target: job.events.standing_at(until) for job in jobs}
+    events = {job.target: job.events for job in jobs}
+    standing = {name: one.standing_at(until) for name, one in events.items()}
     shortlists: dict[str, Shortlist] = {}
     if large:
         shortlists = {name: shortlist(steps, sampling, results, settings) for name, results in standing.items()}
         steps = steps.only([name for name in steps.names if any(name in one.tags for one in shortlists.values())])
     sampled = np.concatenate([results.sampled for results in standing.values()])
     inputs, history, faults = InputPipeline.learn(steps, sampling, settings, sampled, list(standing.values()))
-    estimators, diagnostics, fusions = [], [], []
-    for place, job in enumerate(jobs):
+    member_tags = []
+    for job in jobs:
         knowledge = ProcessKnowledge.of(inputs.tags, sampling.period, job.settings, inputs.channels.scale)
         if large and job.settings.select is not False:
             knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
         examples = gather_examples(history, knowledge, job.target, standing[job.target], job.settings)
+        member_tags.append(MemberTags(examples, job.settings))
+    return Groundwork(until, final, inputs, history, faults, events, member_tags)
+
+
+def _engine_on(groundwork: Groundwork, jobs: Sequence[EstimatorJob], head_starts: list[HeadStart]) -> TrainedEngine:
+    """Train an estimator for each job. The engine takes over the groundwork's input pipeline and history."""
+    until, final, inputs, history, faults, events, member_tags = groundwork
+    estimators, diagnostics, fusions = [], [], []
+    # The final fit has no groundwork for the baseline's jobs, which come last.
+    for place, (job, tags, head_start) in enumerate(zip(jobs, member_tags, head_starts, strict=False)):
         estimator, learned = train_estimator(
-            examples, Inbox.after(job.events, until), job.settings, (inputs, faults), final=final
+            tags, Inbox.after(events[job.target], until), job.settings, (inputs, faults), head_start, final=final
         )
-        analyzer, sisters = None, [] if job.is_baseline else [at for at in range(len(standing)) if at != place]
+        analyzer, sisters = None, [] if job.is_baseline else [at for at in range(len(events)) if at != place]
         if job.target in job.settings.analyzer:
-            analyzer = train_analyzer(examples, inputs, faults == 0, job.settings, final=final)
+            analyzer = train_analyzer(tags.examples, inputs, faults == 0, job.settings, head_start, final=final)
         if sisters:
             estimator.feedback.add_columns(sisters=SisterState.start(len(sisters)))
         if analyzer:

@@ -18,7 +18,7 @@ from lablag.models.registry import METHODS, Method, find_method, method_name
 from lablag.options.settings import Settings
 from lablag.timeline.windows import LagSpec
 from lablag.training.engine_strategy import Diagnostics
-from lablag.training.examples import Examples
+from lablag.training.lab.head_start import HeadStart
 from lablag.training.member_tags import MemberTags
 
 _LAB_INPUTS_MUST_REACH = 0.8  # of the mean square error without them: they make a model lean on timely results
@@ -27,24 +27,29 @@ _MODES_MUST_REACH = 0.6  # of the mean square error with one; a blend already co
 
 
 def fit_members(
-    examples: Examples, settings: Settings, *, final: bool
+    member_tags: MemberTags, settings: Settings, head_start: HeadStart, *, final: bool
 ) -> tuple[list[LagSpec], list[Member], Diagnostics]:
-    """Fit the members of a method, and give their lag specifications, the members and their diagnostics."""
-    chosen = find_method(settings.method)
+    """Fit the members of a method, and give their lag specifications, the members and their diagnostics.
+
+    `head_start` has what the fold before learned, and is left with what this one does.
+    """
+    chosen, examples = find_method(settings.method), member_tags.examples
     methods = {name: METHODS[name] for name in chosen.members} or {method_name(settings.method): chosen}
     names = list(methods)
     challengers = {name: METHODS[name].challenger for name in chosen.members if METHODS[name].challenger}
     methods |= {name: METHODS[name] for name in challengers.values()}
     if chosen.members:  # its first member keeps the strongest tags, in case they are all that matter
         methods[names[0]] = replace(methods[names[0]], compresses=0)
-    member_tags = MemberTags(examples, settings)
     seen = {name: member_tags.of(method) for name, method in methods.items()}
     processes = [name for name in names if methods[name].feedback == "conditioning"]
 
     def fit(name: str) -> tuple[Member, dict[str, Any]]:
         """Fit one member, or its challenger if the plant has modes, and give what its training found."""
-        if name in challengers and (rival := fit(challengers[name]))[1]["forward_ratio"] < _MODES_MUST_REACH:
-            return rival
+        if name in challengers and (final or not head_start.sits_out(challengers[name])):
+            rival = fit(challengers[name])
+            head_start.keep_trial(challengers[name], rival[1]["forward_ratio"])
+            if rival[1]["forward_ratio"] < _MODES_MUST_REACH:
+                return rival
         method, (lag_spec, selected), target = methods[name], seen[name], examples.target
         if method.feedback == "lab only":
             return FilteredLab(name, 0, 0), {}
@@ -54,10 +59,18 @@ def fit_members(
             lab_inputs = with_them < _LAB_INPUTS_MUST_REACH * without
         gather = examples.with_unlabelled if method.uses_unlabelled else examples.labelled
         data: Any = gather(lag_spec, lab_inputs=lab_inputs)
-        data = (*data, examples.times) if name in processes else data
+        compression, inputs = examples.compressions.get(lag_spec), examples.knowledge.column_labels(lag_spec)
+        if compression is not None:
+            inputs = [f"component {place + 1}" for place in range(compression.shape[1])]
+        inputs += ["(latest results)"] * lab_inputs
+        setting = lag_spec.edges, target.link is None
+        if name in processes:  # components are made anew in each fold, so what was learned of them does not carry over
+            start = head_start.hyperparameters(name, setting, inputs) if compression is None else None
+            data = (*data, examples.times, start)
         forced = np.flatnonzero(examples.knowledge.included[list(lag_spec.channels)]).tolist()
         estimator, stages = trained_model(method, data, forced, settings, final=final)
         if name in processes:
+            head_start.keep_hyperparameters(name, setting, inputs, estimator.hyperparameters_)
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)
             relearner = Relearner(estimator.learning_settings) if settings.relearn else None
             clock = examples.origin, target.interval
@@ -68,10 +81,7 @@ def fit_members(
             kind: Any = MultiModeModel if method.feedback == "by mode" else BiasCorrectedModel
             bias = examples.ridge_trial(lag_spec, lab_inputs=lab_inputs)[0]
             member = kind(name, 0, 0, estimator.predictor_, lab_inputs, bias, target.interval + target.delay)
-        member.compression, inputs = examples.compressions.get(lag_spec), examples.knowledge.column_labels(lag_spec)
-        if member.compression is not None:
-            inputs = [f"component {place + 1}" for place in range(member.compression.shape[1])]
-        inputs += ["(latest results)"] * lab_inputs
+        member.compression = compression
         return member, {
             "lab_inputs": lab_inputs,
             "selected": selected,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lablag._utils.arrays import Floats
 from lablag.models.base import WindowRegressor
-from lablag.models.gp.learning import learn_process
+from lablag.models.gp.learning import Hyperparameters, learn_process
 from lablag.models.gp.posterior import ProcessPredictor
 
 
@@ -40,6 +40,8 @@ class GaussianProcess(WindowRegressor):
     ----------
     kernel_ : Kernel
         The learned covariance function. Its `weights`, of shape (steps, tags), are the features' relevances.
+    hyperparameters_ : dict of ndarray
+        What describes the kernel and the warp, for a later fit to `start` from.
     predictor_ : Predictor
         The trained model, which is all that a saved sensor keeps.
 
@@ -62,7 +64,9 @@ class GaussianProcess(WindowRegressor):
     block: int = 400
     memory: int = 768
 
-    def fit(self, X: ArrayLike, y: ArrayLike, times: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, times: ArrayLike | None = None, start: Hyperparameters | None = None
+    ) -> Self:
         """Learn the hyperparameters, and condition on the latest labelled rows.
 
         Parameters
@@ -74,6 +78,9 @@ class GaussianProcess(WindowRegressor):
         times : array-like of shape (samples,) or (samples, 2), optional
             Each row's time, in units of the usual interval between labelled rows. By default those rows are evenly
             spaced. A second column holds the start of each row's batch, and gives each batch terms of its own.
+        start : dict of ndarray, optional
+            The `hyperparameters_` of a fit with the same settings, lags and tags, to some of the same rows. Learning
+            goes on from them, and takes a third of the steps.
 
         Returns
         -------
@@ -91,6 +98,7 @@ class GaussianProcess(WindowRegressor):
         (4, 3)
         """
         self._times = None if times is None else np.asarray(times, float)
+        self._start = start
         return super().fit(X, y)
 
     @property
@@ -105,6 +113,8 @@ class GaussianProcess(WindowRegressor):
         labelled = ~np.isnan(y)
         windows, y = windows[labelled], y[labelled]
         times = np.arange(float(len(y))) if self._times is None else self._times[labelled]
-        self.kernel_, warp = learn_process(windows, times, y, **self.learning_settings)
+        self.kernel_, warp, self.hyperparameters_ = learn_process(
+            windows, times, y, self._start, **self.learning_settings
+        )
         latest = slice(-self.memory, None)
         return ProcessPredictor(self.kernel_, warp, self.memory, windows[latest], times[latest], y[latest])

@@ -4,6 +4,7 @@ The gradient is written out, not traced: it runs in milliseconds, where compilin
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -33,6 +34,7 @@ _LEAST_NOISE = 1e-4
 _OUTLIER_DEVIATIONS = 2.8  # a larger error counts by its logarithm, so that upsets do not set the noise
 _DELTA = 1e-5  # the step of a finite difference
 _LEARNING_RATE = 0.25
+_RESUMED_RATE, _RESUMED_STEPS = 0.18, 1 / 3  # from hyperparameters that were learned on some of the same rows
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,25 @@ class KernelFamily:
         return self.straight.bent(bend) if self.warped else self.straight
 
 
+class LearnedProcess(NamedTuple):
+    """A kernel and a warp, with the hyperparameters that describe them."""
+
+    kernel: Kernel
+    warp: Warp
+    hyperparameters: Hyperparameters
+
+
 def learn_process(
-    windows: Floats, times: Floats, y: Floats, *, curved: bool, steps: int, block: int, **switches: bool
-) -> tuple[Kernel, Warp]:
+    windows: Floats,
+    times: Floats,
+    y: Floats,
+    start: Hyperparameters | None = None,
+    *,
+    curved: bool,
+    steps: int,
+    block: int,
+    **switches: bool,
+) -> LearnedProcess:
     """Learn a kernel and a warp from labelled rows, with the settings of a `GaussianProcess`."""
     # The tenth keeps an average over long lags, which hardly varies, from being scaled up without limit.
     scale = windows.std(axis=0) + 0.1 * windows.std(axis=(0, 1))
@@ -99,35 +117,42 @@ def learn_process(
     offered = CONTINUOUS_TERMS if times.ndim == 1 else BATCH_TERMS
     terms = tuple(name for name in offered if curved or TERMS[name].features in ("none", "linear"))
     family = KernelFamily(windows.mean(axis=0), scale, Warp.straight(y), terms, **switches)
-    return learn_hyperparameters(family, windows, times, y, steps, block)
+    return learn_hyperparameters(family, windows, times, y, steps, block, start)
 
 
 def learn_hyperparameters(
-    family: KernelFamily, windows: Floats, times: Floats, y: Floats, steps: int, block: int
-) -> tuple[Kernel, Warp]:
+    family: KernelFamily,
+    windows: Floats,
+    times: Floats,
+    y: Floats,
+    steps: int,
+    block: int,
+    start: Hyperparameters | None,
+) -> LearnedProcess:
     """Find the most probable kernel and warp by Adam, with one block of results in each step.
 
     Single precision is twice as fast, and its rounding is lost in the scatter between blocks.
     """
-    parameters = family.start()
+    parameters = dict(start or family.start())
+    share, top_rate = (_RESUMED_STEPS, _RESUMED_RATE) if start else (1, _LEARNING_RATE)
     standard = family.kernel(parameters).standardise(windows).astype(np.float32)
     count, size = len(y), min(block, len(y))
-    steps = round(steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
+    steps = round(share * steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
     first_moment: Hyperparameters = dict.fromkeys(parameters, np.zeros(()))
     second_moment = dict(first_moment)
     for step in range(steps):
         # The golden ratio spreads blocks evenly. Overshooting gives the two ends their share.
-        start = int(np.clip((0.64 + step * 0.618034) % 1 * (count - size / 2) - size / 4, 0, count - size))
-        rows = slice(start, start + size)
+        first = int(np.clip((0.64 + step * 0.618034) % 1 * (count - size / 2) - size / 4, 0, count - size))
+        rows = slice(first, first + size)
         gradients = loss_and_gradient(family, parameters, standard[rows], times[rows], y[rows])[1]
-        rate = _LEARNING_RATE * min(1, 1.5 * (1 - step / steps))
+        rate = top_rate * min(1, 1.5 * (1 - step / steps))
         for name, parameter in parameters.items():
             gradient = gradients[name] * count / size + parameter
             first_moment[name] = 0.8 * first_moment[name] + 0.2 * gradient
             second_moment[name] = 0.95 * second_moment[name] + 0.05 * gradient**2
             typical = np.sqrt(second_moment[name] / (1 - 0.95 ** (step + 1))) + 1e-6
             parameters[name] = parameter - rate * first_moment[name] / (1 - 0.8 ** (step + 1)) / typical
-    return family.kernel(parameters), family.warp(float(parameters["bend"]))
+    return LearnedProcess(family.kernel(parameters), family.warp(float(parameters["bend"])), parameters)
 
 
 def loss_and_gradient(

@@ -77,4 +77,5 @@ class Relearner(Stored, type_id="gp-relearner"):
         # A kernel works in the precision of its windows, so they must be double.
         windows, values = data.windows.astype(float).round(_DECIMALS), data.values.round(_DECIMALS + 2)
         with one_blas_thread(with_scipy=True):
-            return Generation(data.first_row, *learn_process(windows, data.times, values, **settings))
+            learned = learn_process(windows, data.times, values, **settings)
+        return Generation(data.first_row, learned.kernel, learned.warp)

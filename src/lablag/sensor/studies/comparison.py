@@ -12,22 +12,26 @@ import numpy as np
 
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError, listed
-from lablag.evaluation.backtest import Backtest
+from lablag._utils.threads import one_blas_thread
+from lablag._utils.workers import on_cluster
+from lablag.evaluation.backtest import Backtest, collect_backtests, run_at_samples
 from lablag.evaluation.scoresheet import Scoresheet
+from lablag.evaluation.strategies import strategy_for
 from lablag.evaluation.verdict import row_titles
 from lablag.models.registry import find_method, method_name
 from lablag.options.settings import Settings
 from lablag.options.values import name_or_regressor
-from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.preparation import TrainingData, prepare
 from lablag.preprocessing.sources import read_sources
 from lablag.readers import Source
 from lablag.readers.timestamps.stamps import check_same_clock
 from lablag.results import ComparisonResult
 from lablag.results.display import displayed
-from lablag.sensor.fitting import fit_sensor
 from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
-from lablag.training.walk_forward import Progress
+from lablag.training.engine_strategy import Fold
+from lablag.training.lab_strategy import Groundwork, LabStrategy
+from lablag.training.walk_forward import Progress, Task, WalkForward
 
 QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
 _FEWEST_COMMON = 5  # results
@@ -83,18 +87,40 @@ def compare(
     if settings.model:
         raise InputError("Model settings belong to one method, so compare takes none. Remove 'model'.")
     data = prepare(read_sources(process, lab, settings), settings)
-    backtests, seconds = {}, {}
-    for done, name in enumerate(methods):
-        if progress:
-            progress(done, len(methods), name)
-        start = time.perf_counter()
-        backtests[name] = fit_sensor(data, settings.model_copy(update={"method": methods[name]})).backtests
-        seconds[name] = time.perf_counter() - start
+    with one_blas_thread(with_scipy=True):
+        backtests, at_samples, seconds = _backtest_methods(data, settings, methods, progress)
     targets = {
-        name: _rank_methods({method: own[place] for method, own in backtests.items()}, seconds)
+        name: _rank_methods(backtests[place], {method: own[place] for method, own in at_samples.items()}, seconds)
         for place, name in enumerate(settings.target)
     }
     return displayed("comparison", {"targets": targets, "dropped": data.dropped, "notes": data.notes})
+
+
+def _backtest_methods(
+    data: TrainingData, settings: Settings, methods: dict[str, Any], progress: Progress | None
+) -> tuple[list[Backtest], dict[str, list[dict[str, Floats]]], dict[str, float]]:
+    """Give the first method's backtests, and each method's estimates at their samples and seconds in its folds.
+
+    Only the first needs the baselines, and a final fit to say which results are distrusted.
+    """
+    backtests: list[Backtest] = []
+    groundwork: dict[Task, Groundwork] = {}
+    at_samples, seconds = {}, {}
+    for done, (name, method) in enumerate(methods.items()):
+        if progress:
+            progress(done, len(methods), name)
+        start, own = time.perf_counter(), settings.model_copy(update={"method": method})
+        strategy = strategy_for(data, own, with_baseline=not done)
+        # A method that reads no tags looks for no dead times, and a compact one checks its inputs in its own way.
+        if type(strategy) is LabStrategy and find_method(method).feedback != "lab only" and not on_cluster():
+            strategy.shared_groundwork = groundwork
+        walk = WalkForward(strategy, strategy.cuts(data.now), data.now, with_final_fit=not done, eager=True)
+        folds = [fold for fold in walk.folds() if fold.scored]
+        seconds[name] = time.perf_counter() - start
+        backtests = backtests or collect_backtests(strategy, folds, walk.final_fit())
+        runs = zip(own.target, backtests, Fold.joined(folds).estimates, strict=True)
+        at_samples[name] = [run_at_samples(target, own, one.results.sampled, run) for target, one, run in runs]
+    return backtests, at_samples, seconds
 
 
 def _by_name(given: Any) -> dict[str, Any]:
@@ -114,13 +140,14 @@ def _by_name(given: Any) -> dict[str, Any]:
     return methods
 
 
-def _rank_methods(backtests: dict[str, Backtest], seconds: dict[str, float]) -> dict[str, Any]:
+def _rank_methods(
+    first: Backtest, at_samples: dict[str, dict[str, Floats]], seconds: dict[str, float]
+) -> dict[str, Any]:
     """Score every method and baseline on one target's results, and list them best first."""
-    first = next(iter(backtests.values()))
-    runs = {name: one.at_samples["estimate"] for name, one in backtests.items()}
+    runs = {name: at["estimate"] for name, at in at_samples.items()}
     runs |= {row_titles(first.baselines)[name]: run for name, run in first.baselines.items()}
     sheet = Scoresheet(first.results.values, first.outlier, runs, first.graded is not None, first.batches)
-    return _ranked(sheet, {name: one.at_samples for name, one in backtests.items()}, seconds, len(first.cuts))
+    return _ranked(sheet, at_samples, seconds, len(first.cuts))
 
 
 def _ranked(
