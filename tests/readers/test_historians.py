@@ -13,11 +13,15 @@ import pandas as pd
 import pytest
 
 import lablag
+from helpers import linear_plant
 from lablag import InputError
-from lablag.options.settings import ReadingOptions
+from lablag.options.settings import ReadingOptions, Settings
+from lablag.preprocessing.preparation import prepare
+from lablag.preprocessing.sources import read_sources
 from lablag.readers import Reader, read_lab, read_process, reading
 from lablag.readers.series import joining
 from lablag.readers.sources import delimited
+from lablag.timeline.readings import Tag
 from lablag.timeline.steps import Resampler
 
 HOUR = 3600 * 10**9
@@ -221,6 +225,28 @@ def test_a_large_file_is_read_in_blocks_and_single_precision_unless_that_blurs_i
         read_process(write(content.replace(str(index[555]), "soon")))
     counter = 1e9 + np.arange(600.0)
     assert (read_process(write(frame.assign(counter=counter).to_csv())).values[:, -1] == counter).all()
+
+
+def test_a_large_counter_keeps_its_digits_only_if_something_reads_it(write, monkeypatch):
+    monkeypatch.setattr(reading, "SINGLE_PRECISION_ABOVE", 100)
+    process, lab, _ = linear_plant(300)
+    counter = 1e9 + np.arange(300.0)
+    path = write(process.assign(counter=counter).to_csv())
+
+    def prepared(path, **options):
+        settings = Settings.checked({"target": "y", "lab_delay": "1h", **options})
+        return prepare(read_sources(path, lab, settings), settings)
+
+    plain = prepared(path)
+    assert plain.steps.values.dtype == np.float32 and "--include" in plain.dropped["counter"]
+    for options in ({"include": ["counter"]}, {"derived": {"use": "counter * a"}}):
+        assert prepared(path, **options).steps.only(["counter"]).values[:, 0].tolist() == counter.tolist()
+    settings = Settings.checked({"target": "y", "lab_delay": "1h"})
+    for tag, kind in (("a", np.float32), ("counter", np.float64)):
+        resume = reading.Resume(0, None, None, (Tag(tag),))
+        assert read_sources(path, lab, settings, resume=resume).readings.values.dtype == kind
+    fine = 1e9 + np.random.default_rng(0).normal(size=300).round(2)  # it does not count, so its digits are its news
+    assert prepared(write(process.assign(fine=fine).to_csv())).steps.values[:, -1].tolist() == fine.tolist()
 
 
 @pytest.mark.parametrize(("header", "tags"), [("time,what,value", ("TI1", "FQ2")), ("time,tagid,value", (1, 2))])

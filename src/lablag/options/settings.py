@@ -560,6 +560,13 @@ class Settings(ReadingOptions):
             raise InputError(f"Name one of this sensor's targets to {verb}. {suggest(name or '', self.target)}")
         return name or self.target[0]
 
+    @property
+    def named_tags(self) -> set[str]:
+        """The columns that an option asks a fit to read, or says how to treat."""
+        named = {*self.target, *self.tags, *self.include, *self.condition_tags, *self.analyzer.values()}
+        named.update(self.signs, self.gains, self.dead_times, self.stale_after, self.frozen_after, self.valid_range)
+        return named.union(filter(None, [self.phase]), *(formula.tags for formula in self.formulas))
+
     def leaves_out(self, tag: str) -> bool:
         """Tell whether a tag is kept from the models: by `tags` or `exclude`, or since it is an analyzer."""
         is_named = tag in (*(self.tags or [tag]), *self.include, self.batch, self.phase)

@@ -19,6 +19,10 @@ from lablag.timeline.results import LabResults
 
 MOST_CHANNELS = 3000
 _IN_LAB_FILE = "it is a column of the lab file"
+_ROUNDED_COUNTER = (
+    "it is a counter with more digits than a table of this size keeps (to use it, name it in a formula or with "
+    "--include, which doubles the memory that the table takes)"
+)
 
 
 class TagScreening(NamedTuple):
@@ -53,6 +57,8 @@ def screen_tags(
             dropped |= {name: "it is a target"} if name in lab_columns else {}
         elif name not in needed and settings.leaves_out(name):
             continue
+        elif name not in needed and name in readings.rounded_counters:
+            dropped[name] = _ROUNDED_COUNTER
         elif name not in needed and (why := why_unusable(tag, column)):
             dropped[name] = why
         else:

@@ -18,6 +18,7 @@ from lablag.readers.lab.results import LabTable, lab_results, rejected_results
 from lablag.readers.lab.revisions import blank_replaced, withdraw_rejected
 from lablag.readers.layouts.ambiguities import settle_marks, settle_orders
 from lablag.readers.layouts.exports import open_exports
+from lablag.readers.layouts.headers import Heading
 from lablag.readers.layouts.plain_frames import plain_frame
 from lablag.readers.layouts.quality_columns import note_quality_codes
 from lablag.readers.layouts.roles import may_be_long
@@ -164,7 +165,7 @@ class Reader:
         # A long table has all its tags in one column, so what rounding does to each shows only once it is cut.
         narrow_later = [single and not one.is_lab and may_be_long(one, options) for one in exports]
         tables = [
-            read_table(one, context, single=single and not one.is_lab and not later)
+            read_table(one, context, single=single and not one.is_lab and not later, needs_digits=self._needs_digits)
             for one, later in zip(exports, narrow_later, strict=True)
         ]
         note_quality_codes(tables, conventions)
@@ -179,6 +180,13 @@ class Reader:
             for section in sections:
                 self._add_section(export, section, order)
         self.notes += _abridged([note for export in exports for note in export.notes])
+
+    def _needs_digits(self, counter: Heading) -> bool:
+        """Tell whether a large counter is worth double precision: if an option names it, or the sensor reads it."""
+        if not isinstance(self.options, Settings) or self.options.flowsheet or (self.resume and not self.resume.tags):
+            return True
+        wanted = {*self.options.named_tags, *(tag.name for tag in (self.resume.tags if self.resume else ()))}
+        return not {counter.name, counter.description}.isdisjoint(map(normalize_spaces, wanted))
 
     def _settle_names(self) -> None:
         """Rename the tags that several sheets share, and those that a fitted sensor knows by another name."""
@@ -345,6 +353,7 @@ class Reader:
         tags = segments[0].tags if len(segments) == 1 else merged_tags(segments)
         zone = next((one.zone for one in self.process if len(one)), self.options.timezone)
         found = Readings(times, values, tuple(tags), zone, self.source, tuple(self.notes), period, tuple(interpolated))
+        found = replace(found, rounded_counters=frozenset().union(*(one.rounded_counters for one in self.exports)))
         for batches in self.batches.listed:
             found = batches.added_to(found, str(self.options.batch_column), fitted=self.resume is not None)
         return found

@@ -47,6 +47,7 @@ class Readings:
     period: int | None = None  # if the reader has already aggregated them, the period that they must be resampled at
     interpolated: tuple[str, ...] = ()  # the tags that the historian seems to have interpolated
     spectrum: tuple[str, ...] = ()  # the tags that are wavelengths, once the options have said which
+    rounded_counters: frozenset[str] = frozenset()  # the tags that lost digits to single precision
 
     def __len__(self) -> int:
         return len(self.times)

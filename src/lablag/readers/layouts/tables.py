@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.readers.conventions import ReadingContext
-from lablag.readers.layouts.headers import TableHeader
+from lablag.readers.layouts.headers import Heading, TableHeader
 from lablag.readers.layouts.time_columns import TimeColumn
 from lablag.readers.limits import MOST_CELLS, check_size
 from lablag.readers.series.segments import Segment
@@ -22,7 +22,7 @@ from lablag.readers.sources.files import naming_errors
 from lablag.readers.sources.grids import Grid, RowBlock
 from lablag.readers.text.cells import LARGEST, NO_TEXT, ColumnCells, TextCells
 from lablag.readers.text.numerals import matching, read_numbers
-from lablag.readers.text.vocabulary import EVENT_LOG, name_key
+from lablag.readers.text.vocabulary import EVENT_LOG, VALUE, name_key
 from lablag.timeline.readings import Tag
 
 LIMIT_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
@@ -30,6 +30,10 @@ _PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
 _MOST_THREADS = 4
 _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
+_FEWEST_RISES, _RISING = (
+    10,
+    0.9,
+)  # of a counter in a block of rows; and their share of its changes, since it may be reset
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Export:
     account: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     units: list[str] = field(default_factory=list)  # in its column of units, if one is chosen
+    rounded_counters: set[str] = field(default_factory=set)  # that lost digits to single precision
 
     @property
     def source(self) -> str:
@@ -73,6 +78,11 @@ class Export:
         """Whether it is a sheet whose name, or that of a column, speaks of events or alarms."""
         names = (self.grid.name, *(heading.name for heading in self.header.headings))
         return bool(self.grid.workbook) and any(EVENT_LOG.search(name_key(name)) for name in names)
+
+    def is_tag_name(self, heading: Heading) -> bool:
+        """Tell whether a heading's name will be that of its tag, as it is unless it is blank, generic or repeated."""
+        is_alone = sum(one.name == heading.name for one in self.header.headings) == 1
+        return is_alone and bool(heading.name) and name_key(heading.name) not in VALUE
 
     def blocks(self) -> Any:
         """Open its rows of data as a context that yields a function to parse each block."""
@@ -184,11 +194,16 @@ class _ConvertedBlock:
     numbered: Flags
     stamps: dict[int, pa.Array]
     words: dict[int, tuple[Ints, pa.DictionaryArray]]
-    needs_double: bool
+    blurred: dict[int, bool]  # the slots that single precision would blur, and whether each is a counter
 
 
-def read_table(export: Export, context: ReadingContext, *, single: bool) -> TableBody:
-    """Read an export's body. With `single`, numbers are in single precision unless some column would lose by it."""
+def read_table(
+    export: Export, context: ReadingContext, *, single: bool, needs_digits: Callable[[Heading], bool] = lambda _: True
+) -> TableBody:
+    """Read an export's body. With `single`, numbers are in single precision unless some column would lose by it.
+
+    A counter counts as such a column only if it `needs_digits`.
+    """
     if export.grid.pulled:
         context = replace(context, options=export.grid.pulled.applied_to(context.options))
     columns, width = export.value_columns, len(export.header.headings)
@@ -207,7 +222,14 @@ def read_table(export: Export, context: ReadingContext, *, single: bool) -> Tabl
         for part in _in_parallel(lambda block: _convert(block, columns, export.mark, single), blocks):
             end = count + len(part.block.lines)
             check_size(export.source, end, width)
-            kind = np.float64 if part.needs_double else numbers.dtype
+            blurred = {export.header.headings[columns[slot]]: counts for slot, counts in part.blurred.items()}
+            is_lossy = not all(
+                is_counter and export.is_tag_name(heading) and not needs_digits(heading)
+                for heading, is_counter in blurred.items()
+            )
+            kind = np.float64 if is_lossy else numbers.dtype
+            if kind == np.float32:
+                export.rounded_counters.update(heading.name for heading in blurred)
             if end > numbers.shape[1] or kind != numbers.dtype:
                 larger = np.empty((len(columns), numbers.shape[1] if end <= numbers.shape[1] else 2 * end), kind)
                 larger[:, :count] = numbers[:, :count]
@@ -276,7 +298,7 @@ def _convert(block: RowBlock, columns: list[int], mark: str, single: bool) -> _C
     stamps = {column: _as_stamps(block.columns[column]) for column in set(range(len(block.columns))) - set(columns)}
     numbered = ~np.isnan(np.fmax.reduce(numbers, axis=0, initial=np.nan))
     lean = RowBlock([], block.lines, block.span, block.ragged)
-    return _ConvertedBlock(lean, numbers, numbered, stamps, words, single and _needs_double(numbers, low, high))
+    return _ConvertedBlock(lean, numbers, numbered, stamps, words, _blurred(numbers, low, high) if single else {})
 
 
 def _as_stamps(cells: pa.Array) -> pa.Array:
@@ -296,20 +318,23 @@ def _extremes(numbers: Floats) -> tuple[Floats, Floats]:
 
 def use_single_precision(segments: list[Segment]) -> None:
     """Put segments in single precision, unless some tag would lose by it."""
-    if not any(_needs_double(one.values.T, *_extremes(one.values.T)) for one in segments):
+    if not any(_blurred(one.values.T, *_extremes(one.values.T)) for one in segments):
         for segment in segments:
             segment.values = segment.values.astype(np.float32, copy=False)
 
 
-def _needs_double(numbers: Floats, low: Floats, high: Floats) -> bool:
-    """Tell whether single precision would blur some column's changes, as it does those of a large counter."""
+def _blurred(numbers: Floats, low: Floats, high: Floats) -> dict[int, bool]:
+    """Find the columns whose changes single precision would blur, and tell whether each rises as a counter does."""
     rounding = np.maximum(np.abs(low), np.abs(high)) * np.finfo(np.float32).eps / 2
     # The mean change is at least the range shared among the rows, which clears most columns at once.
     cleared = (high <= low) | (rounding * numbers.shape[1] <= _HARMLESS_ROUNDING * (high - low))
-    for column in numbers[~cleared]:
-        values = column[~np.isnan(column)]
-        changes = np.abs(np.diff(values))
+    found = {}
+    for slot in np.flatnonzero(~cleared).tolist():
+        values = numbers[slot][~np.isnan(numbers[slot])]
+        changes = np.diff(values)
+        changes = changes[changes != 0]
         error = np.abs(values - values.astype(np.float32)).max(initial=0)
-        if changes.any() and error > _HARMLESS_ROUNDING * changes[changes > 0].mean():
-            return True
-    return False
+        if len(changes) and error > _HARMLESS_ROUNDING * np.abs(changes).mean():
+            rises = int(max((changes > 0).sum(), (changes < 0).sum()))  # the newest row may come first
+            found[slot] = rises >= max(_FEWEST_RISES, _RISING * len(changes))
+    return found
