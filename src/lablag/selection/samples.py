@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.signal import lfilter
 
 from lablag._utils.arrays import Floats, Ints, evenly
+from lablag._utils.filters import filtered
 
 MOST_SAMPLES = 6000
 _MOST_RANKED = 20_000  # values that a quantile is taken from
@@ -128,4 +128,4 @@ def _smooth(column: Floats, one: LaggedTag) -> Floats:
         weights = np.bartlett(2 * one.half_width + 3)[1:-1]
         return np.convolve(np.pad(column, one.half_width, "edge"), weights / weights.sum(), "valid")
     pole = np.exp(-1 / one.time_constant)
-    return column[0] + lfilter([1 - pole], [1.0, -pole], column - column[0])
+    return column[0] + filtered([1 - pole], [1.0, -pole], column - column[0])

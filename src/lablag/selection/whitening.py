@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-lazy from scipy.signal import lfilter
 
 from lablag._utils.arrays import Floats
+from lablag._utils.filters import filtered
 
 _QUICK, _SLOW = np.array([1, -0.7]), np.array([1, -0.95])
 _DENOMINATOR = np.convolve(_QUICK, _SLOW)
@@ -24,7 +24,7 @@ _NUMERATORS = np.array(
 
 def past_terms(values: Floats) -> Floats:
     """Give the five filtered series, on a new first axis, that any whitening is a weighted sum of."""
-    return np.array([lfilter(numerator, _DENOMINATOR, values - values[0], axis=0) for numerator in _NUMERATORS])
+    return np.array([filtered(numerator, _DENOMINATOR, values - values[0]) for numerator in _NUMERATORS])
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Whitening:
 
     def __call__(self, values: Floats) -> Floats:
         """Whiten the values along their first axis, and centre them."""
-        white = lfilter(self.weights @ _NUMERATORS, _DENOMINATOR, values - values[0], axis=0)
+        white = filtered(self.weights @ _NUMERATORS, _DENOMINATOR, values - values[0])
         return white - white.mean(axis=0)
 
     def transposed(self, errors: Floats) -> Floats:
@@ -62,6 +62,6 @@ class Whitening:
 
         The errors must be centred.
         """
-        weights = lfilter(self.weights @ _NUMERATORS, _DENOMINATOR, errors[::-1])[::-1].copy()
+        weights = filtered(self.weights @ _NUMERATORS, _DENOMINATOR, errors[::-1])[::-1].copy()
         weights[0] -= weights.sum()
         return weights

@@ -141,13 +141,18 @@ class LabStrategy(EngineStrategy):
         return _engine_on(self._groundwork((until, final)), self._jobs, [HeadStart() for _ in self._jobs])
 
     def models(self, tasks: Sequence[Task], *, eager: bool) -> Iterator[TrainedEngine]:
-        """Let each fold's Gaussian processes start from those of the fold before. A cluster lays the groundwork."""
-        if not _resumes_learning(self.settings):
+        """Lay each fold's groundwork while the fold before is trained, and let its processes start from that one's.
+
+        A cluster then lays only the groundwork. It trains the whole folds of any other method.
+        """
+        resumes = _resumes_learning(self.settings)
+        if self.settings.is_compact or (on_cluster() and not resumes):
             return super().models(tasks, eager=eager)
         overlapped = one_ahead if eager and not on_cluster() else iter
         head_starts = [HeadStart() for _ in self._jobs]
         laid = overlapped(cluster_map(self._groundwork, tasks))
-        return overlapped(_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
+        trained = (_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
+        return overlapped(trained) if resumes else trained  # a network trains for long, and must stay interruptible
 
     def _groundwork(self, task: Task) -> Groundwork:
         """Give a fold's groundwork, with an input pipeline and a history that an engine may move on."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std, runs_of
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
 from lablag.preprocessing.checks import CheckedReadings
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
@@ -194,5 +194,7 @@ def _free_range(values: Floats) -> Floats:
 
 def _habitual_peak(series: Floats, least: float) -> float:
     """Give the height that a series has reached in several separate episodes, or 0 if it has seldom neared `least`."""
-    peaks = sorted(series[episode].max() for episode in runs_of(series > least / 2))
+    is_high = series > least / 2
+    begins = np.diff(is_high, prepend=False)[is_high]
+    peaks = np.sort(np.maximum.reduceat(series[is_high], np.flatnonzero(begins)))
     return float(peaks[-_HABIT]) if len(peaks) >= _HABIT else 0.0
