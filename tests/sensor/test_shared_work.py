@@ -9,11 +9,13 @@ from scipy.signal import lfilter
 
 import lablag
 from helpers import linear_plant
+from lablag._utils.arrays import quantiles
 from lablag._utils.filters import filtered
 from lablag._utils.threads import one_ahead
 from lablag.models import GaussianProcess
 from lablag.models.gp import estimator
 from lablag.preprocessing.inputs import InputPipeline
+from lablag.selection.tag_scores import tag_score
 from lablag.training import lab_strategy
 from lablag.training.lab.head_start import HeadStart
 
@@ -99,3 +101,21 @@ def test_the_next_item_is_worked_out_unasked_and_its_error_waits_its_turn():
 def test_the_recursive_filter_equals_scipys(shape):
     values, terms = np.random.default_rng(0).normal(size=shape), ([0.5, 0, -0.2, 0.1], [1, -1.65, 0.665])
     np.testing.assert_allclose(filtered(*terms, values), lfilter(*terms, values, axis=0), rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [1, 2, 11, 1000])
+def test_quantiles_equal_numpys_to_the_last_bit(kind, count):
+    values, shares = np.random.default_rng(count).normal(size=count).astype(kind), [0, 0.002, 0.1, 0.5, 0.9, 1]
+    assert quantiles(values, *shares) == np.quantile(values, shares).tolist()
+    assert np.isnan(quantiles(np.append(values, np.nan), *shares)).all()
+
+
+def test_a_tags_score_is_its_squared_correlation_once_both_are_whitened():
+    random = np.random.default_rng(0)
+    column = lfilter([1], [1, -0.8], random.uniform(-1, 1, 400))
+    residuals = column + random.normal(size=400)
+    residuals -= residuals.mean()
+    whitening = [1, -(residuals[1:] @ residuals[:-1]) / (residuals @ residuals)]
+    expected = np.corrcoef([lfilter(whitening, [1], one)[1:] for one in (column, residuals)])[0, 1] ** 2
+    assert tag_score(column, np.arange(400)[:, None], residuals) == pytest.approx(expected, rel=0.005)

@@ -15,9 +15,20 @@ AGREEMENT = 0.25
 _CENTRAL_80_PERCENT = 2.563  # of a normal distribution, in standard deviations
 
 
+def quantiles(values: Floats, *shares: float) -> list[float]:
+    """Give what `np.quantile` does of all the values, several times sooner: NumPy sorts faster than it selects."""
+    ordered, found = np.sort(values, axis=None), []
+    for share in shares:
+        below, part = divmod((len(ordered) - 1) * share, 1)
+        low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+        rise = float(high - low)
+        found.append(float(low) + rise * part if part < 0.5 else float(high) - rise * (1 - part))
+    return [np.nan] * len(shares) if np.isnan(ordered[-1]) else found
+
+
 def robust_std(values: Floats) -> float:
     """Estimate a standard deviation from the 10% and 90% quantiles, so that outliers cannot move it. It is never 0."""
-    low, high = np.quantile(values, [0.1, 0.9])
+    low, high = quantiles(values, 0.1, 0.9)
     return float((high - low) / _CENTRAL_80_PERCENT or np.std(values) or abs(high) or 1.0)
 
 

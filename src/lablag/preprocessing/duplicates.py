@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lablag._utils.arrays import Floats, evenly
+from lablag._utils.threads import thread_map
 from lablag.timeline.readings import Readings
 
 _SLICES = 256  # of the record
@@ -13,6 +14,7 @@ _ALIKE, _MOST_CANDIDATES = 0.9, 3  # the least correlation of two tags' means in
 _SHARED = 0.9  # of a duplicate's readings, at which its original has one too
 _FEWEST = 20  # changes or values; two pumps or set points may have moved together a few times
 _FIRST_LOOK, _AT_ONCE = 1000, 500_000  # rows
+_WORTH_THREADS = 100_000  # rows
 _BEND = 1e-3  # of a standard deviation, beyond rounding
 
 
@@ -39,8 +41,10 @@ def find_duplicates(readings: Readings, names: Sequence[str], preferred: Collect
     counts = {name: np.count_nonzero(~np.isnan(column)) for name, column in columns.items()}
     originals: list[str] = []
     outlines, found = np.empty((len(names), min(_SLICES, len(readings))), np.float32), {}
-    for name in sorted(names, key=lambda name: (name not in preferred, -counts[name])):
-        outlines[len(originals)] = outline = _outline(columns[name])
+    ranked = sorted(names, key=lambda name: (name not in preferred, -counts[name]))
+    drawn = thread_map(_outline, [columns[name] for name in ranked], worthwhile=len(readings) > _WORTH_THREADS)
+    for name, outline in zip(ranked, drawn, strict=True):
+        outlines[len(originals)] = outline
         likeness, levels = np.abs(outlines[: len(originals)] @ outline), readings.tags[places[name]].levels
         alike = np.flatnonzero(likeness > _ALIKE)
         for other in (originals[at] for at in alike[np.argsort(-likeness[alike])[:_MOST_CANDIDATES]]):
@@ -58,7 +62,9 @@ def _outline(column: Floats) -> Floats:
     present, slices = ~np.isnan(column), min(_SLICES, len(column))
     starts = np.arange(slices) * len(column) // slices
     sums = np.add.reduceat(np.where(present, column, 0), starts, dtype=float)
-    counts = np.add.reduceat(present, starts, dtype=float)
+    counts = np.diff(starts, append=len(column)) - np.diff(
+        np.flatnonzero(~present).searchsorted([*starts, len(column)])
+    )
     means = (sums - counts * sums.sum() / counts.sum()) / counts.clip(1)
     means /= np.abs(means).max() or 1
     return (means / (np.linalg.norm(means) or 1)).astype(np.float32)
@@ -66,6 +72,10 @@ def _outline(column: Floats) -> Floats:
 
 def _conversion(original: Floats, copy: Floats) -> tuple[float, float] | None:
     """Give the gain and offset that turn one tag into another, or None if the second has readings of its own."""
+    some = evenly(len(copy), _FIRST_LOOK)
+    some = some[~np.isnan(original[some] + copy[some])]
+    if not _keep_order(original[some], copy[some]):  # this clears nearly every pair, without a pass over all rows
+        return None
     present = ~np.isnan(copy)
     shared = present & ~np.isnan(original)
     if np.count_nonzero(shared) < max(_SHARED * np.count_nonzero(present), _FEWEST):
@@ -73,8 +83,6 @@ def _conversion(original: Floats, copy: Floats) -> tuple[float, float] | None:
     x, y = original[shared], copy[shared]
     if np.array_equal(x, y):
         return (1.0, 0.0) if np.count_nonzero(np.diff(x)) >= _FEWEST else None
-    if not _keep_order(x[rows := evenly(len(x), _FIRST_LOOK)], y[rows]):
-        return None
     x, y = x[rows := evenly(len(x), _AT_ONCE)].astype(float), y[rows].astype(float)
     x_gaps, y_gaps = np.diff(np.unique(x)), np.diff(np.unique(y))
     if min(len(x_gaps), len(y_gaps)) < _FEWEST or not _keep_order(x, y):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 lazy import pandas as pd
 
-from lablag._utils.arrays import Flags, Floats, Times, robust_std
+from lablag._utils.arrays import Flags, Floats, Times, quantiles, robust_std
 from lablag._utils.errors import InputError
 from lablag._utils.threads import thread_map
 from lablag.storage.stored import Stored
@@ -108,12 +108,12 @@ def _learn_tag(
     believable = readings if rests else _without_codes(readings)
     least, most = (-np.inf, np.inf) if rests else _dropout_limits(believable)
     believable = believable[(least <= believable) & (believable <= most)]
-    low, high = np.quantile(believable, [0.002, 0.998]).tolist()
+    low, high = quantiles(believable, 0.002, 0.998)
     low, high = (low, high) if low < high else (float(believable.min()), float(believable.max()))
     changes = np.abs(np.diff(believable))
     jump: float = np.inf
     if not rests and changes.any():
-        jump = max(4 * np.quantile(changes[changes > 0], 0.97), 2 * robust_std(believable))
+        jump = max(4 * quantiles(changes[changes > 0], 0.97)[0], 2 * robust_std(believable))
     # A set point's few moves say little about how far it may go.
     margin = float(max(5 * (high - low), rests * max(abs(low), abs(high))))
     return shared | {
@@ -155,7 +155,7 @@ def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) 
 
 def _dropout_limits(readings: Floats) -> tuple[float, float]:
     """Find the bounds past which a tag that runs far from zero has died, or its unit has shut down."""
-    centre = float(np.median(readings))
+    [centre] = quantiles(readings, 0.5)
     edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * robust_std(readings))
     return (-np.inf, np.inf) if edge <= 0 else (edge, np.inf) if centre > 0 else (-np.inf, -edge)
 

@@ -97,7 +97,7 @@ def _with_long_dead_times(
     longest = longest_dead_time(sampling.period, settings) // every
     if not (screen := LagScreen.of(steps.times[::every], every * sampling.period, sampled, left)):
         return []
-    shares = np.array([screen.peak(column, 1, longest).share for column in steps.values[::every].T])
+    shares = np.array(thread_map(lambda column: screen.peak(column, 1, longest).share, list(steps.values[::every].T)))
     return [steps.names[at] for at in np.argsort(-shares)[:_MOST_FAR] if screen.is_significant(shares[at], len(shares))]
 
 

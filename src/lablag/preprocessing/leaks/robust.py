@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, robust_std
+from lablag._utils.arrays import Floats, quantiles, robust_std
 
 
 def robust_scores(values: Floats) -> Floats:
     """Centre and scale values, with outliers cut down and a missing value at the centre."""
     if not len(present := values[np.isfinite(values)]):
         return np.zeros(len(values))
-    scores = np.nan_to_num((values - np.median(present)) / robust_std(present)).clip(-3, 3)
+    scores = ((values - quantiles(present, 0.5)[0]) / robust_std(present)).clip(-3, 3)
+    scores[np.isnan(scores)] = 0
     return scores - scores.mean()
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, quantiles, robust_std
 from lablag.preprocessing.checks import CheckedReadings
 from lablag.preprocessing.faults import Fault
 from lablag.preprocessing.limits import TagLimits
@@ -187,7 +187,9 @@ def _learn_limits(limits: Any, levels: Floats, changes: Floats, residuals: list[
 
 def _free_range(values: Floats) -> Floats:
     """Give each tag's range (tags, 2), less an end against which its readings pile up, as at a limit."""
-    low, nearly_low, nearly_high, high = np.quantile(values, [0.01, 0.06, 0.94, 0.99], axis=0)
+    low, nearly_low, nearly_high, high = np.reshape(
+        [quantiles(one, 0.01, 0.06, 0.94, 0.99) for one in values.T], (-1, 4)
+    ).T
     lowest = np.where(nearly_low - low < _PILED_UP, nearly_low + _PILED_UP, -_OFF)
     return np.column_stack([lowest, np.where(high - nearly_high < _PILED_UP, nearly_high - _PILED_UP, _OFF)])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats
+from lablag._utils.arrays import Flags, Floats, quantiles
 from lablag._utils.compiled import helper, kernel
 
 _GAIN = 0.15
@@ -60,7 +60,7 @@ def usual_levels(values: Floats, is_fresh: Flags) -> Floats:
         for row, sizes in enumerate((changes, np.diff(changes))):
             if sizes.any():
                 # The median of |x| is 1.27 times its geometric mean, for normal x, and faults move it less.
-                usual[row, tag] = np.log(np.median(np.abs(sizes[sizes != 0])) / 1.27)
+                usual[row, tag] = np.log(quantiles(np.abs(sizes[sizes != 0]), 0.5)[0] / 1.27)
     # A counter or a ramp has no roughness at all, and noise far below a tag's own range does no harm.
     usual[1] = np.maximum(usual[1], np.log(_LEAST_ROUGHNESS))
     return usual

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 lazy from scipy import fft
 
-from lablag._utils.arrays import Floats, Ints, Times, evenly, robust_std
+from lablag._utils.arrays import Floats, Ints, Times, evenly, quantiles, robust_std
 from lablag.models.registry import BANDS
 from lablag.options.settings import Settings
 from lablag.selection.tag_scores import held
@@ -127,4 +127,4 @@ def _clipped(values: Floats) -> Floats:
     sample = values[evenly(len(values), 4000)]
     if not len(sample := sample[~np.isnan(sample)]):
         return np.zeros(len(values))
-    return np.nan_to_num((values - np.median(sample)) / robust_std(sample)).clip(-_CLIP, _CLIP)
+    return np.nan_to_num((values - quantiles(sample, 0.5)[0]) / robust_std(sample)).clip(-_CLIP, _CLIP)
