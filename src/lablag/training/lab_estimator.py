@@ -12,6 +12,7 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.engine.feedback import FeedbackState
 from lablag.engine.fusion.analyzer import Analyzer, AnalyzerReadings
 from lablag.engine.inbox import Inbox
+from lablag.engine.online_process import OnlineGaussianProcess
 from lablag.engine.target import Target, normal_multiple
 from lablag.models.registry import find_method
 from lablag.options.settings import Settings, nanoseconds
@@ -36,6 +37,7 @@ FEWEST_TO_FIT = 5  # results
 _FEWEST_READINGS, _MOST_READINGS = 30, 3000  # of an analyzer
 _MOST_READINGS_PER_RESULT = 48
 _MOST_FOR_COMPACT = 3000  # results
+_FEWEST_KEPT_IN_A_FOLD = 768  # results, which also set the weights and the interval
 _LEAST_JUMP = 2.0  # times the scatter of results about the analyzer
 
 
@@ -103,6 +105,9 @@ def train_estimator(
     if settings.is_compact:
         estimator.admission = Admission(longest_age(target, history.sampling), int(examples.results.sampled.max()))
         feedback.lookback, kept = lookback(target), slice(-_MOST_FOR_COMPACT, None)
+    elif inputs and not (final or settings.batch) and any(isinstance(one, OnlineGaussianProcess) for one in members):
+        # A process would factorise its memory again and again for older results, only to forget them.
+        kept = slice(-max(estimator.memory, _FEWEST_KEPT_IN_A_FOLD), None)
     rows = estimator.enter(history, examples.results[kept])
     feedback.in_training[rows] = True
     feedback.outlier[rows] = examples.outlier[kept]
