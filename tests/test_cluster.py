@@ -76,8 +76,9 @@ def both_ways(site, work):
     return work(), remote
 
 
-def test_folds_equal_a_local_runs(site, capfd):
-    local, remote = both_ways(site, lambda: lablag.SoftSensor(**QUICK).fit(PROCESS[:600], LAB[:98]))
+@pytest.mark.parametrize("own", [{}, {"method": "gp", "model": METHODS["gp"].tiny}], ids=["whole", "resumed"])
+def test_folds_equal_a_local_runs(site, capfd, own):
+    local, remote = both_ways(site, lambda: lablag.SoftSensor(**QUICK | own).fit(PROCESS[:600], LAB[:98]))
     assert_same_estimates(local.predict(PROCESS, LAB), remote.predict(PROCESS, LAB), 0)
     assert local.summary()["targets"]["y"]["scores"] == remote.summary()["targets"]["y"]["scores"]
     assert capfd.readouterr().out == ""
