@@ -80,7 +80,7 @@ class GaussianProcess(WindowRegressor):
             spaced. A second column holds the start of each row's batch, and gives each batch terms of its own.
         start : dict of ndarray, optional
             The `hyperparameters_` of a fit with the same settings, lags and tags, to some of the same rows. Learning
-            goes on from them, and takes a third of the steps.
+            goes on from them, and takes half the steps.
 
         Returns
         -------

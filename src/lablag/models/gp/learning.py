@@ -34,7 +34,7 @@ _LEAST_NOISE = 1e-4
 _OUTLIER_DEVIATIONS = 2.8  # a larger error counts by its logarithm, so that upsets do not set the noise
 _DELTA = 1e-5  # the step of a finite difference
 _LEARNING_RATE = 0.25
-_RESUMED_RATE, _RESUMED_STEPS = 0.18, 1 / 3  # from hyperparameters that were learned on some of the same rows
+_RESUMED_STEPS = 0.5  # of the usual number, from hyperparameters that were learned on some of the same rows
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,11 @@ def learn_hyperparameters(
     Single precision is twice as fast, and its rounding is lost in the scatter between blocks.
     """
     parameters = dict(start or family.start())
-    share, top_rate = (_RESUMED_STEPS, _RESUMED_RATE) if start else (1, _LEARNING_RATE)
     standard = family.kernel(parameters).standardise(windows).astype(np.float32)
     count, size = len(y), min(block, len(y))
-    steps = round(share * steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
+    steps = round(
+        (_RESUMED_STEPS if start else 1) * steps * min(np.sqrt(count / size), 2)
+    )  # blocks that differ make noisy steps
     first_moment: Hyperparameters = dict.fromkeys(parameters, np.zeros(()))
     second_moment = dict(first_moment)
     for step in range(steps):
@@ -145,7 +146,7 @@ def learn_hyperparameters(
         first = int(np.clip((0.64 + step * 0.618034) % 1 * (count - size / 2) - size / 4, 0, count - size))
         rows = slice(first, first + size)
         gradients = loss_and_gradient(family, parameters, standard[rows], times[rows], y[rows])[1]
-        rate = top_rate * min(1, 1.5 * (1 - step / steps))
+        rate = _LEARNING_RATE * min(1, 1.5 * (1 - step / steps))
         for name, parameter in parameters.items():
             gradient = gradients[name] * count / size + parameter
             first_moment[name] = 0.8 * first_moment[name] + 0.2 * gradient
