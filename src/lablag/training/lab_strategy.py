@@ -148,7 +148,8 @@ class LabStrategy(EngineStrategy):
         resumes = _resumes_learning(self.settings)
         if self.settings.is_compact or (on_cluster() and not resumes):
             return super().models(tasks, eager=eager)
-        overlapped = one_ahead if eager and not on_cluster() else iter
+        # Two folds of a large table at once would raise the peak of memory.
+        overlapped = one_ahead if eager and not (on_cluster() or is_large(self.steps)) else iter
         head_starts = [HeadStart() for _ in self._jobs]
         laid = overlapped(cluster_map(self._groundwork, tasks))
         trained = (_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
