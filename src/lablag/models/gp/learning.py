@@ -136,9 +136,8 @@ def learn_hyperparameters(
     parameters = dict(start or family.start())
     standard = family.kernel(parameters).standardise(windows).astype(np.float32)
     count, size = len(y), min(block, len(y))
-    steps = round(
-        (_RESUMED_STEPS if start else 1) * steps * min(np.sqrt(count / size), 2)
-    )  # blocks that differ make noisy steps
+    share = _RESUMED_STEPS if start else 1
+    steps = round(share * steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
     first_moment: Hyperparameters = dict.fromkeys(parameters, np.zeros(()))
     second_moment = dict(first_moment)
     for step in range(steps):

@@ -30,10 +30,8 @@ _PREFIXED_DATE = r"^\pL{1,8}[-_:]?(\d+[-/.]\d+[-/.]\d)"  # as in D-25/1/25
 _COLUMNS_AT_ONCE = 32  # a word among them sends only these the slower way
 _MOST_THREADS = 4
 _HARMLESS_ROUNDING = 0.05  # of a tag's usual change from one reading to the next
-_FEWEST_RISES, _RISING = (
-    10,
-    0.9,
-)  # of a counter in a block of rows; and their share of its changes, since it may be reset
+_FEWEST_RISES = 10  # of a counter, in a block of rows
+_RISING = 0.9  # of its changes, since it may be reset
 
 
 @dataclass
