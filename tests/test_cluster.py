@@ -140,6 +140,7 @@ def test_bad_input_on_a_worker_reads_as_it_does_here(address):
     assert messages[0] == messages[1]
 
 
+@pytest.mark.slow
 def test_a_fleet_goes_on_past_its_failures(run, address):
     PROCESS.to_csv("process.csv")
     LAB.to_csv("lab.csv")

@@ -65,6 +65,7 @@ def test_a_compact_sensor_is_exported_as_it_is(exported):
         lablag.export(compact.sensor, max_tags=2)
 
 
+@pytest.mark.slow
 def test_another_method_is_refitted_with_the_engineers_options_and_the_loss_is_stated():
     options = {"derived": {"mix": "a + c"}, "include": "mix", "gains": {ODD: -0.9}, "keep_when": "c < 2"}
     sensor = fitted(**options, valid_range={ODD: "10:29"}, limits={"y": "20:40"})

@@ -29,6 +29,7 @@ def test_fast_causes_are_found_at_their_dead_times_and_no_other_tag_is_needed():
     assert rmse(sensor.predict(PROCESS[CUT:][tags], LAB).estimate, TRUTH) < 0.25 * TRUTH.std()
 
 
+@pytest.mark.slow
 def test_each_fold_makes_its_own_shortlist_from_its_own_past():
     later, now = PROCESS.copy(), PROCESS.index[5000]
     later.loc[later.index > now, "T50"] = 5 * TRUTH

@@ -423,6 +423,7 @@ def test_tags_are_sampled_by_the_period_even_if_the_server_sends_every_change(pl
         assert_same_estimates(published(service), predicted(tmp_path, NEW[:4], None))
 
 
+@pytest.mark.slow
 def test_a_later_sensor_with_a_shorter_period_is_sampled_faster(plant, tmp_path):
     async def listen(server):
         modify = server.iserver.subscription_service.modify_monitored_items

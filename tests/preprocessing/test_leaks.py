@@ -160,6 +160,7 @@ def test_interpolated_stretches_of_a_target_are_left_out_and_a_tag_that_shares_t
     assert data.results["y"].sampled.tolist() == table.index[~interpolated].as_unit("ns").asi8.tolist()
 
 
+@pytest.mark.slow
 def test_interpolated_values_do_not_come_back_when_the_training_files_are_replayed():
     table = partly_filled_in(0.1)[0]
     sensor = SoftSensor("y", "10min", "pls", folds=1).fit(table.iloc[:900])

@@ -115,6 +115,7 @@ def test_the_furnace_cokes_until_it_is_decoked():
     assert 0.005 < (simulate_furnace(60).process != run.process).any(axis=1).mean() < 0.02
 
 
+@pytest.mark.slow
 def test_the_furnace_from_simulate_to_report(run, xla_optimiser):
     words = run("simulate", "furnace", "-o", ".").out.split("lablag ")[1].split()
     summary = json.loads(run(*words, "--method", "vmstmr", "--folds", 1, "--model", "draws=20", "--json").out)

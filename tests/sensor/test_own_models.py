@@ -134,6 +134,7 @@ def test_a_lambda_fits_but_cannot_be_saved_and_a_non_regressor_is_refused(tmp_pa
             SoftSensor("y", "1h", method)
 
 
+@pytest.mark.slow
 def test_another_package_registers_a_method(tmp_path):
     (tmp_path / "plugged.py").write_text("from sklearn.linear_model import Ridge\nclass Plugged(Ridge): ...\n")
     (info := tmp_path / "plugged-1.0.dist-info").mkdir()

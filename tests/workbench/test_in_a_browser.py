@@ -186,6 +186,7 @@ def test_from_the_refinerys_workbooks_to_code(browser, run, tmp_path):
     from_files_to_code(browser, run, tmp_path, files, "Температура 9-ой тарелки С-1101", quick=False)  # noqa: RUF001
 
 
+@pytest.mark.slow
 def test_an_ambiguous_file_asks_with_buttons_and_a_second_tab_follows(browser, tmp_path):
     (tmp_path / "flows.csv").write_text(
         "time,flow\n" + "".join(f"01/02/2024 {hour:02}:00,{hour}\n" for hour in range(24))

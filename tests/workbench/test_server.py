@@ -124,6 +124,7 @@ def workers_of(bench):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it sends POSIX signals")
+@pytest.mark.slow
 def test_a_cancel_a_crashed_fit_and_a_killed_server_lose_nothing(tmp_path):
     write_plant(tmp_path)
     (tmp_path / "sensor.toml").write_text(SETTINGS)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -317,7 +317,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             in_batch = batches.is_first, ~batches.is_running, is_unseen, self._refused(readings, checked.faults)
         codes: Ints = blank.codes if new_levels is None else new_levels
         health = checked.faults, since, working, warming_up, codes, held
-        parts = times, values, *doubts, *health, *in_batch, channels.tag, is_sound
+        parts: tuple[Any, ...] = times, values, *doubts, *health, *in_batch, channels.tag, is_sound
         return PreparedSteps(*parts), repairs
 
     def _refused(self, readings: Floats, faults: Ints) -> Floats:

@@ -28,13 +28,14 @@ from lablag.timeline.conditions import RunConditions
 from lablag.timeline.readings import Readings
 from lablag.training.batches.parallel import with_parallel_batches
 from lablag.training.engine_strategy import TrainedEngine
+from lablag.training.members import expected_warnings
 from lablag.training.shortlist import is_large
 from lablag.training.walk_forward import Progress, WalkForward
 
 
 def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None = None) -> FittedSensor:
     """Backtest and train a sensor on data that `prepare` has screened for leaks, resampled and checked."""
-    with one_blas_thread(with_scipy=True):
+    with one_blas_thread(with_scipy=True), expected_warnings():
         # 1. Choose how to train: a blend with lab feedback, or a network for a flowsheet's duties.
         strategy = strategy_for(data, settings, with_baseline=True)
 

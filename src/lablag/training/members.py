@@ -90,8 +90,7 @@ def fit_members(
             **estimator.diagnostics_,
         }
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The chain is poor")  # the notes and the report say so
+    with expected_warnings():
         fitted = thread_map(fit, names)
     lag_specs = list(dict.fromkeys(seen[member.name][0] for member, _ in fitted))
     for place, (member, _) in enumerate(fitted):
@@ -114,6 +113,19 @@ def trained_model(method: Method, data: Any, forced: list[int], settings: Settin
         rounds = {} if final else {"rounds": _BRIEF_PRUNING}
         pruner = ShapPruner(estimator, include=forced, noise=estimator.shap_noise, **rounds).fit(*data)
         return pruner.estimator_, pruner.stages_
+
+
+@contextmanager
+def expected_warnings() -> Iterator[None]:
+    """Silence the warnings that training expects.
+
+    Threads share one list of filters, and undo each other's changes to it. So this must enclose all that train at once.
+    """
+    with warnings.catch_warnings():
+        # The notes and the report tell of a poor chain. The others are the lasso's and PLS's, and change nothing.
+        for message in ("The chain is poor", "Objective did not converge", "y residual is constant"):
+            warnings.filterwarnings("ignore", message)
+        yield
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from lablag.sensor.soft_sensor import SoftSensor
 from lablag.timeline.clock import format_time
 from lablag.training.engine_strategy import Fold
 from lablag.training.lab_strategy import Groundwork, LabStrategy
+from lablag.training.members import expected_warnings
 from lablag.training.walk_forward import Progress, Task, WalkForward
 
 QUICK_METHODS = ("auto", "gp", "pls", "lasso", "xgboost")
@@ -87,7 +88,7 @@ def compare(
     if settings.model:
         raise InputError("Model settings belong to one method, so compare takes none. Remove 'model'.")
     data = prepare(read_sources(process, lab, settings), settings)
-    with one_blas_thread(with_scipy=True):
+    with one_blas_thread(with_scipy=True), expected_warnings():
         backtests, at_samples, seconds = _backtest_methods(data, settings, methods, progress)
     targets = {
         name: _rank_methods(backtests[place], {method: own[place] for method, own in at_samples.items()}, seconds)
