@@ -10,7 +10,7 @@ import pytest
 import lablag
 from helpers import HOUR, NUMBERS, assert_same_estimates, assert_same_state, fit_until, linear_plant, rmse, slow_if
 from lablag.models.registry import LAB_METHODS, METHODS
-from lablag.sensor.explanation import FEEDBACK
+from lablag.sensor.explaining.explanation import FEEDBACK
 
 CUT = 420
 

@@ -19,7 +19,7 @@ FAMILY = KernelFamily(
 )
 DRAWS = {name: 0.4 * RANDOM.normal(size=np.shape(zero)) for name, zero in FAMILY.start().items()}
 KERNEL = FAMILY.kernel(DRAWS)
-POINTS = KERNEL.points(WINDOWS, TIMES)
+POINTS, UNWARPED = KERNEL.points(WINDOWS, TIMES), Warp(0, 1, -9, 9)
 
 
 def reference_covariance():
@@ -40,6 +40,14 @@ def reference_covariance():
             part = part * fading(TIMES[:, None])
         total = total + part
     return total
+
+
+def test_the_features_are_the_weighted_bands_mixed_so_that_neighbours_are_correlated():
+    apart = np.abs(np.subtract.outer(range(6), range(6)))
+    weighted = (WINDOWS - KERNEL.baseline * WINDOWS[:, :2].mean(axis=1, keepdims=True)) * KERNEL.relevances
+    expected = np.einsum("nat,ab,mbt->nm", weighted, KERNEL.smoothness**apart, weighted)
+    np.testing.assert_allclose(POINTS.features @ POINTS.features.T, expected, atol=1e-12)
+    np.testing.assert_allclose(POINTS.norms, expected.diagonal())
 
 
 def test_without_outliers_the_loss_is_the_marginal_likelihood(monkeypatch):
@@ -71,7 +79,7 @@ def test_one_factor_gives_the_posterior_after_every_number_of_results():
     posterior.extend(POINTS[:11], y[:11], Trust(*np.zeros((3, 11))))
     posterior.judge_and_extend(POINTS[11:30], y[11:30], np.zeros(19, bool), 0.0)
     known = np.arange(10) * 3 + 2
-    means, variances = posterior.predict(POINTS[30:], known)
+    means, variances = posterior.predict(POINTS[30:], known, UNWARPED)
     for row, count, mean, variance in zip(range(30, 40), known, means, variances, strict=True):
         gains = np.linalg.solve(covariance[:count, :count], covariance[row, :count])
         expected = gains @ y[:count], covariance[row, row] - gains @ covariance[row, :count]
@@ -86,8 +94,8 @@ def test_a_linear_process_collapses_to_the_same_mean():
     posterior, known = Posterior(kernel, 30), np.array([30, 30, 4, 17, 17, 1, 29, 30, 8, 30])
     posterior.judge_and_extend(POINTS[:30], Y[:30] + 40 * (np.arange(30) > 12), np.arange(30) == 5, 0.0)
     counts, states = np.unique(known, return_inverse=True)
-    quick = posterior.collapsed(counts.tolist()).moments(WINDOWS[30:], POINTS.times[30:], states, Warp(0, 1, -9, 9))
-    full = posterior.predict(POINTS[30:], known)
+    quick = posterior.collapsed(counts.tolist()).moments(WINDOWS[30:], POINTS.times[30:], states, UNWARPED)
+    full = posterior.predict(POINTS[30:], known, UNWARPED)
     np.testing.assert_allclose(quick[0], full[0], atol=1e-5)  # the full kernel's fadings are single precision
 
 

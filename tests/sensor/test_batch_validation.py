@@ -10,7 +10,7 @@ from lablag.evaluation.baselines import Baselines
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.live.upkeep import running
 from lablag.report.sensor_page import render_report
-from lablag.sensor.past_steps import history_around
+from lablag.sensor.explaining.past_steps import history_around
 from lablag.storage.archive import pack
 from lablag.timeline.results import LabResults
 from plant_site import results, rows, write_site

@@ -12,7 +12,7 @@ import pytest
 import lablag
 from helpers import HOUR, fit_until, linear_plant
 from lablag._utils.shapley import Game
-from lablag.sensor.explanation import BACKTEST, CORRECTIONS, FEEDBACK, LIMITS
+from lablag.sensor.explaining.explanation import BACKTEST, CORRECTIONS, FEEDBACK, LIMITS
 
 PROCESS, LAB, TRUTH = linear_plant(steps=700)
 NEW, LATER = PROCESS.iloc[500:], LAB + 1.5 * (LAB.index > PROCESS.index[520])[:, None]

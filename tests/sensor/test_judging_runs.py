@@ -124,7 +124,7 @@ def test_a_forgotten_step_is_explained_from_the_readings_as_if_it_had_been_kept(
     process = PROCESS.assign(set_point=rests.where(rests.diff() != 0))
     keeps_all = fit_until(1200, process, LAB, **QUICK, **options, folds=3)
     monkeypatch.setattr("lablag.engine.core.HORIZON_STEPS", 60)
-    monkeypatch.setattr("lablag.sensor.past_steps._WARM_UP_STEPS", 60)
+    monkeypatch.setattr("lablag.sensor.explaining.past_steps._WARM_UP_STEPS", 60)
     sensor = fit_until(1200, process, LAB, **QUICK, **options, folds=3)
     times = sensor.backtest()[0][:"2025-01-06 12:00"].index[::29]
     with pytest.raises(lablag.InputError, match="give the process readings around it"):

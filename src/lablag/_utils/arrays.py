@@ -17,7 +17,12 @@ _CENTRAL_80_PERCENT = 2.563  # of a normal distribution, in standard deviations
 
 def quantiles(values: Floats, *shares: float) -> list[float]:
     """Give what `np.quantile` does of all the values, several times sooner: NumPy sorts faster than it selects."""
-    ordered, found = np.sort(values, axis=None), []
+    return quantiles_of_sorted(np.sort(values, axis=None), *shares)
+
+
+def quantiles_of_sorted(ordered: Floats, *shares: float) -> list[float]:
+    """Give the quantiles of values that are in rising order."""
+    found = []
     for share in shares:
         below, part = divmod((len(ordered) - 1) * share, 1)
         low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
@@ -26,9 +31,9 @@ def quantiles(values: Floats, *shares: float) -> list[float]:
     return [np.nan] * len(shares) if np.isnan(ordered[-1]) else found
 
 
-def robust_std(values: Floats) -> float:
+def robust_std(values: Floats, *, is_sorted: bool = False) -> float:
     """Estimate a standard deviation from the 10% and 90% quantiles, so that outliers cannot move it. It is never 0."""
-    low, high = quantiles(values, 0.1, 0.9)
+    low, high = (quantiles_of_sorted if is_sorted else quantiles)(values, 0.1, 0.9)
     return float((high - low) / _CENTRAL_80_PERCENT or np.std(values) or abs(high) or 1.0)
 
 
@@ -41,6 +46,20 @@ def runs_of(flags: Flags) -> list[slice]:
     """Find each unbroken run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(map(slice, edges[::2], edges[1::2], strict=True))
+
+
+def held(column: Floats) -> Floats:
+    """Replace each missing reading by the last one before it, if there has been one (a zero-order hold)."""
+    if not len(missing := np.flatnonzero(np.isnan(column))):
+        return column
+    filled, gap_starts = column.copy(), np.maximum.accumulate(missing * (np.diff(missing, prepend=-1) > 1))
+    filled[missing] = column[(gap_starts - 1).clip(0)]
+    return filled
+
+
+def has_any(values: Flags | Ints) -> bool:
+    """Tell whether any flag or whole number is not zero. For the few of a live step, this is quicker than NumPy."""
+    return values.tobytes() != bytes(values.nbytes)
 
 
 def varies(values: Floats) -> bool:

@@ -11,6 +11,8 @@ _njit: Any = numba.njit  # its declared type lacks some of the options that it t
 _WITH_NAN: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Most kernels never see NaN, and saying so lets a minimum be one instruction.
 _WITHOUT_NAN = _WITH_NAN | {"fastmath": {"nnan", "nsz"}}
+# Counting references to arrays is a quarter of the time to compile a kernel, and half of the time to call one.
+_NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 # A function with no entry from Python compiles in half the time.
 _NO_ENTRY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -36,9 +38,9 @@ def helper[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _njit(**_WITHOUT_NAN, **_NO_ENTRY)(function))
 
 
-def kernel_with_nan[F: Callable[..., Any]](function: F) -> F:
-    """Compile a function to which NaN means something."""
-    return _cached(function, _WITH_NAN)
+def filling_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that makes no arrays, but fills those that it is given. It may see NaN."""
+    return _cached(function, _WITH_NAN | _NO_ALLOCATION)
 
 
 def helper_with_nan[F: Callable[..., Any]](function: F) -> F:

@@ -7,14 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, held
 from lablag.auditing.record import SensorRecord, TargetRecord, Words
 from lablag.engine.target import normal_multiple
 from lablag.evaluation.baselines import Baselines, brief_outliers
 from lablag.evaluation.scoresheet import Scoresheet, batches_of, worst_outcome
 from lablag.evaluation.verdict import LAB_ALONE
 from lablag.models.registry import MOST_TAGS
-from lablag.selection.tag_scores import held
 from lablag.timeline.batches import start_of
 from lablag.timeline.clock import LONG_AGO
 from lablag.timeline.readings import Readings, Tag

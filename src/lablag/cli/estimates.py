@@ -26,7 +26,7 @@ from lablag.cli.common.parameters import (
 lazy from lablag.compiling.ahead import compiling_ahead
 
 if TYPE_CHECKING:
-    from lablag.sensor.explanation import Explanation
+    from lablag.sensor.explaining.explanation import Explanation
 
 
 @command(

@@ -21,8 +21,9 @@ from lablag.engine.status import Reason, reasons_in_words
 from lablag.engine.target import Target
 from lablag.engine.trials import OverrideTrials
 from lablag.engine.trust.usual_width import DeviationsByAge
+from lablag.preprocessing.batches.starts import Resumption
 from lablag.preprocessing.channels import rows_by_pattern
-from lablag.preprocessing.inputs import InputPipeline, Resumption
+from lablag.preprocessing.inputs import InputPipeline
 from lablag.preprocessing.monitoring.monitor import Repair
 from lablag.preprocessing.prepared import PreparedSteps
 from lablag.storage.stored import STATE, Stored
@@ -31,7 +32,6 @@ from lablag.timeline.readings import Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Resampler
 from lablag.timeline.windows import History
-lazy from lablag.engine.forecasting.batch_end import EndForecaster
 
 HORIZON_STEPS = 20_000  # how far back a result can still be corrected
 _BLOCK_CELLS = 50_000  # steps x channels at a time, which bounds the memory that windows take
@@ -139,13 +139,16 @@ class Engine(Stored, type_id="engine", version=3):
             times, readings = times[kept], readings[kept]
         for estimator, events in zip(self.estimators, results, strict=False):
             self.accept(estimator.target.name, events)
-        size = max(256, _BLOCK_CELLS // len(self.inputs.channels))
-        for start, stop in pairwise(
-            sorted({*range(0, len(times), size), *self.inputs.comebacks(readings), len(times)})
-        ):
-            if resumption := self.inputs.resume_batch(readings[start]):
-                self._resume(resumption)
-            steps, repairs = self.inputs.push(times[start:stop], readings[start:stop])
+        inputs, batch_starts = self.inputs, self.inputs.batch_starts
+        cuts = [*range(0, len(times), max(256, _BLOCK_CELLS // self.history.channels)), len(times)]
+        if batch_starts:
+            cuts = sorted({*cuts, *batch_starts.comebacks(inputs.batch_layout, readings)})
+        for start, stop in pairwise(cuts):
+            if batch_starts and (
+                mended := batch_starts.resume(inputs.batch_layout, readings[start], inputs.formula_memory)
+            ):
+                self._resume(mended)
+            steps, repairs = inputs.push(times[start:stop], readings[start:stop])
             self._work_through(steps, repairs, runs)
             if (self.history.steps.dropped + len(self.history)) % _FORGET_EVERY < len(steps.times):
                 self.forget()
@@ -183,20 +186,20 @@ class Engine(Stored, type_id="engine", version=3):
 
     def _take(self, steps: PreparedSteps, runs: list[list[Estimates]]) -> None:
         """Add steps to the history, and their estimates to each target's `runs`."""
-        self.history.append(steps.times, steps.values, steps.working)
+        rows = self.history.append(steps.times, steps.values, steps.working)
         if self.inputs.batches:
             self.history.keep_refused(steps.times, steps.refused)
             if steps.begins_batch.any():
                 self.history.begin_batches(steps.times[steps.begins_batch])
         self.clock = steps.times.item(-1)
-        for parts, estimates in zip(runs, self._estimate(steps), strict=True):
+        for parts, estimates in zip(runs, self._estimate(steps, np.arange(rows.start, rows.stop)), strict=True):
             parts.append(estimates)
 
-    def _estimate(self, steps: PreparedSteps) -> list[Estimates]:
+    def _estimate(self, steps: PreparedSteps, places: Ints) -> list[Estimates]:
         """Estimate the newest steps: by each target's models, and then with its sister results and its analyzer."""
         estimators, history = self.estimators, self.history
-        blends = [estimator.advance(history, steps, self.clock) for estimator in estimators]
-        for place, analyzer in self.analyzers.items():
+        blends = [estimator.advance(history, steps, places, self.clock) for estimator in estimators]
+        for place, analyzer in self.analyzers.items() if self.fusions else ():
             analyzer.advance(history, steps, blends[place], estimators[place].feedback.reported[blends[place].states])
         changed = self._learn_across()
         estimates = []
@@ -204,7 +207,7 @@ class Engine(Stored, type_id="engine", version=3):
             blend = self._refined(place, steps.times, blends[place])
             estimator.record_given(steps.times, blend.estimate)
             by_age = self.by_age[place] if self.by_age else None
-            estimates.append(publish(estimator, history, steps, blend, self._forecast(place, blend), by_age))
+            estimates.append(publish(estimator, history, steps, places, blend, self._forecast(place, blend), by_age))
         self._forget_results(changed)
         return estimates
 
@@ -273,11 +276,8 @@ class Engine(Stored, type_id="engine", version=3):
             for member in estimator.members:
                 member.follow_batches(cast(Times, history.starts))
             estimator.reenter(history, since)
-        for record in self.by_age:
+        for record in (*self.by_age, *self.forecasters):
             record.forget_since(since)
-        for forecaster in self.forecasters:
-            if isinstance(forecaster, EndForecaster) and (batches := forecaster.batches):
-                forecaster.batches = batches[batches.starts < since] or None
 
     def blank(self, times: Times, reason: Reason) -> list[Estimates]:
         """Give, for each target, steps that are bad and have no estimate."""

@@ -64,14 +64,17 @@ def publish(
     estimator: TargetEstimator,
     history: History,
     steps: PreparedSteps,
+    places: Ints,
     blend: Blend,
     forecast: Forecast | None = None,
     by_age: DeviationsByAge | None = None,
 ) -> Estimates:
-    """Give a blend of the newest `steps` its interval and status, and put it and any forecast in the target's units."""
+    """Give a blend its interval and status, and put it and any forecast in the target's units.
+
+    `places` are those of the `steps` in the history.
+    """
     feedback, target, times, states = estimator.feedback, estimator.target, steps.times, blend.states
-    count, total = len(times), len(history)
-    process = familiarity.process_states(history, places := np.arange(total - count, total))
+    count, process = len(times), familiarity.process_states(history, places)
     ahead, none = np.array([forecast.value, forecast.half_width]) if forecast else _NO_FORECAST, np.empty((count, 0))
     usual = by_age.advance(feedback, history, places, blend.deviation) if by_age else 0.0
     reasons: Ints | int = Reason.UNTESTED_AGE.value * forecast.is_early if forecast else 0
@@ -87,7 +90,7 @@ def publish(
     if estimator.spectrum:
         unusual = familiarity.unusual_spectra(feedback, estimator.spectrum, process, states)
         reasons |= [Reason.HIGH_T2, Reason.HIGH_Q] @ unusual
-    if estimator.campaigns and np.count_nonzero(blend.level_variance):
+    if any(one.has_begun for one in estimator.campaigns):
         reasons |= Reason.TAG_FAULT.value * (blend.level_variance > (_NEW_LEVEL_LIMIT * blend.deviation) ** 2)
     if blend.analyzer:
         tag, fault, is_doubtful = blend.analyzer

@@ -63,7 +63,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
     admission: Admission | None = field(default=None, metadata=STATE)  # of a compact sensor's results
     given: GivenEstimates | None = field(default=None, metadata=STATE)  # None until its first step after training
 
-    @property
+    @cached_property
     def relearners(self) -> list[Relearner]:
         """Those of its members that relearn their settings."""
         return [one.relearner for one in self._processes if one.relearner]
@@ -82,25 +82,25 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
         """How many periods the longest window reaches back."""
         return max(spec.reach for spec in self.lag_specs)
 
-    def advance(self, history: History, steps: PreparedSteps, now: int) -> Blend:
-        """Absorb what was reported by `now`, and estimate `steps`, which are the newest in `history`.
+    def advance(self, history: History, steps: PreparedSteps, places: Ints, now: int) -> Blend:
+        """Absorb what was reported by `now`, and estimate `steps`, which are the newest `places` in `history`.
 
         No revision may fall between the steps, since it would rewrite the states that the earlier ones rest on.
         """
         for campaigns in self.campaigns:
-            campaigns.record(steps.times, steps.new_levels)
+            if not steps.is_sound or campaigns.has_begun:
+                campaigns.record(steps.times, steps.new_levels)
         if history.starts is not None:
             for member in self.members:
                 member.follow_batches(history.starts)
-        due, first = self._take(history, now), len(history) - len(steps.times)
-        if not len(due):
-            return self.blend_at(history, np.arange(first, first + len(steps.times)))
+        if not len(due := self._take(history, now)):
+            return self.blend_at(history, places)
         blends, done = [], 0
         while True:
             # Steps are estimated in turn with the results, while the members still hold the state that they need.
             stop = int(np.searchsorted(steps.times, due.reported[0])) if len(due) else len(steps.times)
             if stop > done:
-                blends.append(self.blend_at(history, np.arange(first + done, first + stop)))
+                blends.append(self.blend_at(history, places[done:stop]))
                 done = stop
             if not len(due):
                 return Blend.joined(blends)
@@ -159,35 +159,31 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
         feedback, times = self.feedback, history.times.take(places)
         states = feedback.state_at(times)
         windows = [history.windows(places, spec) for spec in self.lag_specs]
-        blended = intervals.blended(feedback, states, *self.ask_members(windows, times, states))
-        estimate, deviation = blended[0], blended[1]
-        shift = feedback.level_shift.take(states)
-        estimate += self.signed.predict(windows[-1]) + shift if self.signed else shift
-        deviation *= feedback.level.take(states)
-        level_variance: Floats = np.zeros(len(times))
-        if feedback.new_levels and any(np.count_nonzero(one.levels) for one in self.campaigns):
+        blended = intervals.blended(feedback, states, *self.ask_members(windows, times, states), as_given=True)
+        estimate, level_variance = blended[0], blended[2]
+        if self.signed:
+            estimate += self.signed.predict(windows[-1])
+        if feedback.new_levels and any(one.has_begun for one in self.campaigns):
             exposure = new_levels.exposure(self.campaigns, times)
             effect, variances = new_levels.effect(self.campaigns, feedback.new_levels, states, *exposure)
             estimate, level_variance = estimate + effect, variances.sum(axis=1)
-        return Blend(estimate, deviation, states, level_variance)
+        return Blend(estimate, blended[1], states, level_variance)
 
     def ask_members(self, windows: list[Floats], times: Times, states: Ints) -> tuple[Floats, Floats]:
         """Give each member's mean and variance, both (rows, members), from a window for each lag specification."""
-        means, variances = np.empty((len(times), len(self.members))), np.empty((len(times), len(self.members)))
-        has_say, feedback = self._has_say, self.feedback
+        answers, feedback = np.empty((2, len(times), len(self.members))), self.feedback
 
         def ask(member: Member) -> None:
-            moments, place = member.estimate(feedback, windows[member.lag_spec], times, states), member.place
-            means[:, place], variances[:, place] = moments[0], moments[1] if has_say[place] else np.nan
+            answers[..., member.place] = member.estimate(feedback, windows[member.lag_spec], times, states)
 
         thread_map(ask, self.members, worthwhile=len(times) >= _WORTH_THREADS)
-        return means, variances
+        return answers[0], answers[1] * self._says
 
     @cached_property
-    def _has_say(self) -> list[bool]:
-        """Whether each member's variance shapes the interval. If none would, all do."""
-        shaping = [member.shapes_interval for member in self.members]
-        return shaping if any(shaping) else [True] * len(shaping)
+    def _says(self) -> Floats:
+        """For each member, 1 if its variance shapes the interval, and otherwise NaN. If none would, all do."""
+        shaping = np.array([member.shapes_interval for member in self.members])
+        return np.where(shaping | ~shaping.any(), 1.0, np.nan)
 
     def unclipped(self, windows: list[Floats], times: Times, states: Ints) -> Floats:
         """Give the models' estimate alone, in the target's units, before any limit or grading."""
@@ -283,6 +279,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
     def reset(self, feedback: FeedbackState, clock: int) -> None:
         """Go back to an earlier state of the feedback, and forget every lab event."""
         self.feedback, self.members = copy.deepcopy((feedback, self.members))  # a copied member has no cache
+        vars(self).pop("relearners", None)
         self.inbox, self.revised_at = Inbox.after(LabResults.none(), 0), clock
         for relearner in self.relearners:
             relearner.generations, relearner.pending = [], None

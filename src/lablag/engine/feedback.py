@@ -188,7 +188,7 @@ class FeedbackState(RollingTable, type_id="feedback-state"):
 
     def state_at(self, times: Times) -> Ints:
         """Find the row that holds the state at each time."""
-        return np.maximum(self.reported.searchsorted(times, "right") - 1, 0)
+        return self.reported[1:].searchsorted(times, "right")
 
     def state_before(self, rows: slice) -> Ints:
         """Find the row that held the state as each of `rows` was sampled. It is always an earlier one."""

@@ -18,12 +18,16 @@ LEAST_LEVEL = 1e-3
 _PRIOR_WEIGHT = 10  # results that the normal distribution's quantile counts for
 
 
-def blended(feedback: FeedbackState, states: Ints, means: Floats, variances: Floats) -> Floats:
-    """Give the blend's estimate and its deviation (2, rows), from the members' variances and how far they disagree.
+def blended(
+    feedback: FeedbackState, states: Ints, means: Floats, variances: Floats, *, as_given: bool = False
+) -> Floats:
+    """Give the blend's estimate, its deviation and a row of zeros, from the members' variances and their disagreement.
 
-    A member with a variance of NaN has no say in the former, and one with no weight still has some.
+    A member with a variance of NaN has no say in the former, and one with no weight still has some. `as_given` adds
+    the confirmed shifts to the estimate, and puts the deviation at the level of recent errors.
     """
-    fill_blend(feedback.weights, states, means, variances, found := np.empty((2, len(states))))
+    state, found = (feedback.weights, feedback.level_shift, feedback.level), np.zeros((3, len(states)))
+    fill_blend(state, states, means, variances, as_given, found)
     return found
 
 
@@ -31,7 +35,7 @@ def absorb(feedback: FeedbackState, rows: slice, coverage: float) -> None:
     """Score the blend's estimate of each result, and update the level and the multiple."""
     before = feedback.state_before(rows)
     answers = feedback.member_means[rows], feedback.member_variances[rows]
-    feedback.estimate[rows], feedback.model_deviation[rows] = blended(feedback, before, *answers)
+    feedback.estimate[rows], feedback.model_deviation[rows] = blended(feedback, before, *answers)[:2]
     sizes = np.abs(feedback.value[rows] - feedback.estimate[rows]) / feedback.model_deviation[rows]
 
     scores, normal = feedback.score, normal_multiple(coverage)

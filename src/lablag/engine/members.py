@@ -15,7 +15,7 @@ from lablag.storage.stored import Stored
 if TYPE_CHECKING:
     from lablag.models.mixture.predictor import MixturePredictor
 
-type Moments = Floats | tuple[Floats, Floats | float]
+type Moments = Floats | tuple[Floats, Floats]
 """A mean and a variance for each row."""
 
 _SMOOTHING = 0.85 ** np.arange(RECENT)[::-1]
@@ -109,8 +109,10 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
         if self.lab_inputs:
             # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own variance.
             added = variance * (ages / self.usual_age - 1) * (ages > self.usual_age)
-            variance = variance + np.minimum(added, 1.0)
-        return self._predict(feedback, windows, states) + bias, variance
+            variance = variance + added - (added - 1) * (added > 1)
+        moments = np.empty((2, len(states)))
+        moments[0], moments[1] = self._predict(feedback, windows, states) + bias, variance
+        return moments
 
 
 @dataclass
@@ -151,7 +153,9 @@ class FilteredLab(Member, type_id="filtered-lab"):
         return False
 
     def estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints) -> Moments:
-        return feedback.recent.take(states, 0).dot(_SMOOTHING), 1.0
+        moments = np.empty((2, len(states)))
+        moments[0], moments[1] = feedback.recent.take(states, 0).dot(_SMOOTHING), 1.0
+        return moments
 
 
 @dataclass

@@ -31,6 +31,11 @@ class Campaigns(Stored, type_id="campaigns"):
     began: Times = field(default_factory=lambda: np.full(1, LONG_AGO), metadata=STATE)
     levels: Ints = field(default_factory=lambda: np.zeros(1, np.int64), metadata=STATE)  # each one's code; 0 if known
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether it remembers any campaign of a new level. Its levels never repeat from one to the next."""
+        return len(self.levels) > 1 or self.levels.item() != 0
+
     def record(self, times: Times, new_levels: Ints) -> None:
         """Note each change among the next steps, at which `new_levels` (steps, tags) has the codes of new levels."""
         levels = new_levels[:, self.tag]

@@ -15,6 +15,7 @@ from lablag.models.gp.relearning import TAKES_EFFECT_AFTER, Generation, PendingR
 from lablag.models.gp.warp import Warp
 from lablag.timeline.clock import LONG_AGO
 
+_FIRST_STATE = np.empty(0, np.int64)  # for every row
 _HEAD_START = 24  # results
 _FEWEST_TO_RELEARN = 10  # results
 _ROWS_AT_ONCE = 128  # so that a (rows, memory) array stays in the processor's cache
@@ -67,10 +68,12 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
 
     def _points(self, kernel: Kernel, windows: Floats, times: Times) -> Points:
         """Turn windows and their times into the kernel's inputs."""
-        return kernel.points(kernel.standardise(self.compressed(windows)), self._kernel_times(times))
+        return kernel.points(self.compressed(windows), self._kernel_times(times))
 
     def _kernel_times(self, times: Times) -> Floats:
         """Put times on the kernel's clock."""
+        if len(times) == 1:  # plain numbers are quicker for a live step
+            return np.array([float(times.item() - self.origin) / self.interval])
         return (times - self.origin) / self.interval
 
     def _results(self, feedback: FeedbackState, rows: slice, generation: Generation) -> tuple[Points, Floats]:
@@ -147,10 +150,9 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
         posterior = self._posterior(feedback, (generation.first_row, oldest), last + 1)
         to_count = feedback.dropped + 1 - oldest
         if self.shapes_interval or not self.kernel.is_linear:
-            points = self._points(posterior.kernel, windows, times)
-            return generation.warp.moments(*posterior.predict(points, states + to_count))
+            return posterior.predict(self._points(posterior.kernel, windows, times), states + to_count, generation.warp)
         collapsed = posterior.collapsed([state + to_count for state in own])
-        places = np.searchsorted(own, states) if len(own) > 1 else states[:0]
+        places = np.searchsorted(own, states) if len(own) > 1 else _FIRST_STATE
         return collapsed.moments(self.compressed(windows), self._kernel_times(times), places, generation.warp)
 
     @property

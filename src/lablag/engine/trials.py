@@ -49,11 +49,12 @@ class OverrideTrials(Stored, type_id="override-trials"):
     @property
     def is_idle(self) -> bool:
         """Whether no channel is on trial."""
-        return not np.count_nonzero(self.is_open)
+        return max(self.began.tolist()) <= LONG_AGO
 
     def pass_steps(self, count: int) -> None:
         """Count steps without an override."""
-        self.steps_since = np.minimum(self.steps_since + count, _EPISODE_ENDS)
+        if min(self.steps_since.tolist()) < _EPISODE_ENDS:
+            self.steps_since = np.minimum(self.steps_since + count, _EPISODE_ENDS)
 
     def onsets(self, is_overridden: Flags) -> Flags:
         """Flag the cells (steps, channels) of a new block at which an episode begins."""

@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, nearest_grade, robust_std, runs_of
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, held, nearest_grade, robust_std, runs_of
 from lablag.engine.trust.outliers import CONFIRMING_RESULTS, OUTLIER_DEVIATIONS
 from lablag.evaluation.scoresheet import Scoresheet
 from lablag.models.registry import MOST_TAGS
-from lablag.selection.tag_scores import held
 from lablag.timeline.clock import LONG_AGO, SECOND
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults

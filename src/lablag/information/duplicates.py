@@ -1,7 +1,7 @@
 """Find rows that repeat earlier ones, as where two exports overlap. Each would be its original's nearest neighbour."""
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag.information.variables import MOST_INTEGER_CLASSES, Variable

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 from scipy.special import bdtr, bdtrc
+lazy import pandas as pd
 
 from lablag._utils.arrays import Floats, Ints
 from lablag._utils.errors import InputError

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from lablag._utils.arrays import Floats
 from lablag._utils.errors import InputError

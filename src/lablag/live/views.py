@@ -20,7 +20,7 @@ from lablag.live.runner import Runner
 from lablag.live.service import Service
 from lablag.preprocessing.health import input_health
 from lablag.preprocessing.sources import Sources
-from lablag.sensor.explanation import explain
+from lablag.sensor.explaining.explanation import explain
 from lablag.timeline.clock import SECOND, format_index, to_index
 from lablag.timeline.readings import grade_word
 

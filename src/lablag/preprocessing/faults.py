@@ -42,12 +42,12 @@ class Fault(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-_LAST_FAILURE = Fault.INCONSISTENT.value
+LAST_FAILURE = Fault.INCONSISTENT.value
 
 
 def has_failed(faults: Ints) -> Flags:
     """Tell which faults leave no usable reading."""
-    return (faults > 0) & (faults <= _LAST_FAILURE)
+    return (faults > 0) & (faults <= LAST_FAILURE)
 
 
 def count_faults(faults: Ints, names: list[str]) -> FaultCounts:

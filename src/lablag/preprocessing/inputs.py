@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, varies
+from lablag._utils.arrays import Flags, Floats, Ints, Times, has_any, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
-from lablag.preprocessing.batches.first_readings import PLAUSIBLE, UNSEEN_START, FirstReadings
+from lablag.preprocessing.batches.first_readings import UNSEEN_START
+from lablag.preprocessing.batches.starts import BatchLayout, BatchStarts, refused_readings
 from lablag.preprocessing.channels import Channels
 from lablag.preprocessing.checks import CheckedReadings, InputChecks
 from lablag.preprocessing.faults import Fault, FaultCounts, count_faults, has_failed
@@ -25,27 +26,16 @@ from lablag.preprocessing.spectrum import preprocessed
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.batches import BatchClock, BatchSteps, RunningTotal, constant_in_batches
 from lablag.timeline.clock import format_time
-from lablag.timeline.dynamics import EarlierValues
 from lablag.timeline.formulas import Formula, FormulaMemory
 from lablag.timeline.readings import UNKNOWN_LEVEL, Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
-from lablag.timeline.stray_names import MOST_STRAY_STEPS, StrayNames
 from lablag.timeline.windows import History
 lazy from lablag.preprocessing.compiled.states import follow_states
 
 WARM_UP_STEPS, LONGEST_HOLD_STEPS = 8, 12
 _FILLED_AT_ONCE = 4096  # steps
 _NO_BATCHES = np.empty(0, bool), np.empty(0, bool)
-
-
-class Resumption(NamedTuple):
-    """What the newest steps should have been, had they not had a wrong batch name."""
-
-    times: Times
-    starts: Times  # of any batch that did begin among them
-    channels: Flags  # those of the age and the totals
-    values: Floats  # (steps, those channels)
 
 
 @dataclass
@@ -69,8 +59,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
     new_levels: Ints | None = field(default=None, metadata=STATE)
     formula_memory: FormulaMemory = field(default_factory=dict, metadata=STATE)
     batches: BatchClock | None = None
-    first_readings: FirstReadings | None = None
-    stray_names: StrayNames | None = None  # None unless a column names the batches
+    batch_starts: BatchStarts | None = None
 
     @cached_property
     def tags(self) -> tuple[Tag, ...]:
@@ -163,78 +152,28 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             values[rows] = channels.impute(checked[rows])[0]
         faults = checked.faults
         if batches:
-            inputs._learn_starts(as_sent, checked, values, batches, working)
+            inputs.batch_starts = BatchStarts.learn(inputs.batch_layout, values, batches, working, sampling.gap)
+            sent = as_sent.only(steps.names).values
+            inputs.batch_starts.push(inputs.batch_layout, steps.times, sent, checked, values, batches, working)
         del checked  # it is several times the size of the history
         inputs.mend_all(values, repairs)
         history = History.of(sampling, steps.times, values, working)
         if batches:
             history.begin_batches(steps.times[batches.is_first])
             refused = (faults == Fault.OUT_OF_RANGE).any(axis=1)
-            history.keep_refused(steps.times[refused], inputs._refused(steps.values[refused], faults[refused]))
+            scaled = refused_readings(inputs.batch_layout, steps.values[refused], faults[refused])
+            history.keep_refused(steps.times[refused], scaled)
         if results and monitor and (as_read := inputs._as_read_in_training(steps, faults)):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
 
-    def _learn_starts(
-        self, steps: Readings, checked: CheckedReadings, values: Floats, batches: BatchSteps, working: Flags
-    ) -> None:
-        """Learn from the training steps what a start looks like, and for how long a name may be wrong."""
-        is_reading = self.channels.tag < len(self.measured)
-        self.first_readings = FirstReadings.learn(values, is_reading, batches, working, self.sampling.gap)
-        if self.batches and self.batches.column is not None:
-            # Short batches that take turns with two names are no strays.
-            most = min(MOST_STRAY_STEPS, int(batches.is_running.sum()) // (2 * max(int(batches.is_first.sum()), 1)))
-            self.stray_names = StrayNames.start(most, len(self.measured), len(self._totals))
-        readings = steps.only([tag.name for tag in self.measured]).values
-        self._follow_starts(steps.times, readings, checked, values, batches, working)
-
-    def _follow_starts(
-        self,
-        times: Times,
-        readings: Floats,
-        checked: CheckedReadings,
-        values: Floats,
-        batches: BatchSteps | None,
-        working: Flags,
-    ) -> Ints:
-        """Judge the start of each step's batch, and remember the last steps in case their name is wrong."""
-        if not (batches and self.batches and self.first_readings):
-            return np.full(len(times), PLAUSIBLE)
-        as_read = np.where(has_failed(checked.faults)[:, self.channels.tag], np.nan, values)
-        verdicts = self.first_readings.push(times, as_read, batches, working, ~np.isnan(readings).all(axis=1))
-        if self.stray_names:
-            held, totals = checked.last_good[:, : len(self.measured)], checked.last_good[:, list(self._totals)]
-            self.stray_names.keep(times, readings[:, self.batches.column], batches.is_running, verdicts, held, totals)
-        return verdicts
-
-    @cached_property
-    def _totals(self) -> dict[int, RunningTotal]:
-        """The batch's age and its totals, by their place among the tags."""
-        return {at: one for at, one in enumerate(self.formulas, len(self.measured)) if isinstance(one, RunningTotal)}
-
-    def comebacks(self, readings: Floats) -> list[int]:
-        """List the rows of the next `readings` at which a batch's name may come back. Each must begin a block."""
-        if not (self.stray_names and self.batches and len(readings)):
-            return []
-        return self.stray_names.comebacks(readings[:, self.batches.column])
-
-    def resume_batch(self, reading: Floats) -> Resumption | None:
-        """Go on with an earlier batch, if the next step's `reading` names it again after a few with a wrong name."""
-        strays, clock = self.stray_names, self.batches
-        if not (strays and clock and self.first_readings):
-            return None
-        if not (recount := strays.take_back(float(reading[clock.column]), clock)):
-            return None
-        steps, (rows, batches, self.first_readings.verdict) = strays.steps, recount
-        times, before = steps.times[rows].copy(), slice(rows.start - 1, rows.start)
-        columns = dict(zip((tag.name for tag in self.measured), steps.readings[rows].T, strict=True))
-        for total, kept in zip(self._totals.values(), steps.totals.T, strict=True):
-            self.formula_memory[total.memory_key(0)] = EarlierValues(steps.times[before], kept[before])
-            counted = batches.is_first, batches.elapsed
-            kept[rows] = total.evaluate(columns, times, self.formula_memory, batches=counted)
-        tags, own = np.zeros((len(times), len(self.tags))), np.isin(self.channels.tag, list(self._totals))
-        tags[:, list(self._totals)] = steps.totals[rows]
-        return Resumption(times, times[batches.is_first], own, self.channels.scaled(tags)[:, own])
+    @property
+    def batch_layout(self) -> BatchLayout:
+        """What the starts of its batches are followed with."""
+        assert self.batches is not None
+        derived = enumerate(self.formulas, len(self.measured))
+        totals = {place: one for place, one in derived if isinstance(one, RunningTotal)}
+        return BatchLayout(self.batches, self.measured, totals, self.channels)
 
     def restarted(self, time: int, settings: Settings, zone: str | None) -> Self:
         """Give a copy that has seen no reading, to go through the training period again from `time`."""
@@ -257,8 +196,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             new_levels=None if self.new_levels is None else np.zeros_like(self.new_levels),
             formula_memory={},
             batches=self.batches and self.batches.restarted(),
-            first_readings=self.first_readings and self.first_readings.restarted(),
-            stray_names=self.stray_names and self.stray_names.restarted(),
+            batch_starts=self.batch_starts and self.batch_starts.restarted(),
         )
 
     def _as_read_in_training(self, steps: Readings, faults: Ints) -> dict[int, Floats]:
@@ -296,7 +234,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             derived = _derive(self.formulas, self.measured, checked, times, memory, self.sampling.gap, batches)
             checked = checked.beside(self.checks[1].push(times, derived))
         doubts: tuple[Floats, Floats, Floats, Floats]
-        if is_sound := not np.count_nonzero(checked.faults):
+        if is_sound := not has_any(checked.faults):
             values, doubts = channels.scaled(checked.last_good), (blank.zeros, blank.zeros, blank.nan, blank.zeros)
         else:
             values, variance, lasting = channels.impute(checked)
@@ -311,20 +249,15 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         since, working, warming_up = self._follow_states(times, checked, batches)
         held = self._held_too_long(checked) if channels.holds else blank.unflagged
         in_batch = blank.never, blank.never, blank.never, blank.no_columns
-        if batches:
-            verdicts = self._follow_starts(times, as_sent, checked, values, batches, working)
+        if batches and self.batch_starts:
+            verdicts = self.batch_starts.push(self.batch_layout, times, as_sent, checked, values, batches, working)
             is_unseen = (verdicts == UNSEEN_START) & batches.is_running
-            in_batch = batches.is_first, ~batches.is_running, is_unseen, self._refused(readings, checked.faults)
+            refused = refused_readings(self.batch_layout, readings, checked.faults)
+            in_batch = batches.is_first, ~batches.is_running, is_unseen, refused
         codes: Ints = blank.codes if new_levels is None else new_levels
         health = checked.faults, since, working, warming_up, codes, held
         parts: tuple[Any, ...] = times, values, *doubts, *health, *in_batch, channels.tag, is_sound
         return PreparedSteps(*parts), repairs
-
-    def _refused(self, readings: Floats, faults: Ints) -> Floats:
-        """Scale those of a batch's `readings` (steps, measured) that were out of range, and give NaN for all else."""
-        tags, measured = np.full(faults.shape, np.nan), slice(len(self.measured))
-        tags[:, measured] = np.where(faults[:, measured] == Fault.OUT_OF_RANGE, readings, np.nan)
-        return self.channels.scaled(tags)
 
     def _blank(self, count: int) -> SoundSteps:
         """Give the arrays of `count` steps at which nothing is amiss. Live steps share theirs."""
@@ -373,7 +306,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         if self.new_levels is None:
             return readings, None
         is_new = readings < self._lowest_code
-        if not (np.count_nonzero(is_new) or np.count_nonzero(self.new_levels)):
+        if not (has_any(is_new) or has_any(self.new_levels)):
             return readings, None
         codes = np.vstack([self.new_levels, np.where(is_new, -readings, 0).astype(np.int64)])
         latest = np.maximum.accumulate(~np.isnan(readings) * np.arange(1, len(codes))[:, None])

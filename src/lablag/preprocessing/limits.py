@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 lazy import pandas as pd
 
-from lablag._utils.arrays import Flags, Floats, Times, quantiles, robust_std
+from lablag._utils.arrays import Flags, Floats, Times, quantiles, quantiles_of_sorted, robust_std
 from lablag._utils.errors import InputError
 from lablag._utils.threads import thread_map
 from lablag.storage.stored import Stored
@@ -105,15 +105,15 @@ def _learn_tag(
         highest = readings.max()
         return shared | {"jump": np.inf, "low": 0, "high": highest, "floor": 0, "ceiling": highest}
 
-    believable = readings if rests else _without_codes(readings)
+    believable = np.sort(readings) if rests else _without_codes(np.sort(readings))
     least, most = (-np.inf, np.inf) if rests else _dropout_limits(believable)
-    believable = believable[(least <= believable) & (believable <= most)]
-    low, high = quantiles(believable, 0.002, 0.998)
-    low, high = (low, high) if low < high else (float(believable.min()), float(believable.max()))
-    changes = np.abs(np.diff(believable))
+    believable = believable[believable.searchsorted(least) : believable.searchsorted(most, "right")]
+    low, high = quantiles_of_sorted(believable, 0.002, 0.998)
+    low, high = (low, high) if low < high else (float(believable[0]), float(believable[-1]))
+    changes = np.abs(np.diff(readings[(believable[0] <= readings) & (readings <= believable[-1])]))
     jump: float = np.inf
     if not rests and changes.any():
-        jump = max(4 * quantiles(changes[changes > 0], 0.97)[0], 2 * robust_std(believable))
+        jump = max(4 * quantiles(changes[changes > 0], 0.97)[0], 2 * robust_std(believable, is_sorted=True))
     # A set point's few moves say little about how far it may go.
     margin = float(max(5 * (high - low), rests * max(abs(low), abs(high))))
     return shared | {
@@ -149,22 +149,24 @@ def _frozen_limits(run_values: Floats, run_lengths: np.ndarray, *, rests: bool) 
     if rests and (not len(others) or others[others >= _LONG_RUN].sum() > 0.4 * others.sum()):
         return np.inf, rests_on
     # The few longest runs may be faults themselves.
-    usual = np.quantile(others, 0.995, method="lower") if len(others) else 1
+    usual = np.sort(others)[int(0.995 * (len(others) - 1))] if len(others) else 1
     return max(_LONG_RUN + 2.0, 4.0 * usual), rests_on
 
 
-def _dropout_limits(readings: Floats) -> tuple[float, float]:
+def _dropout_limits(ordered: Floats) -> tuple[float, float]:
     """Find the bounds past which a tag that runs far from zero has died, or its unit has shut down."""
-    [centre] = quantiles(readings, 0.5)
-    edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * robust_std(readings))
+    [centre] = quantiles_of_sorted(ordered, 0.5)
+    edge = min(abs(centre) / 2, abs(centre) - _DROPOUT * robust_std(ordered, is_sorted=True))
     return (-np.inf, np.inf) if edge <= 0 else (edge, np.inf) if centre > 0 else (-np.inf, -edge)
 
 
-def _without_codes(readings: Floats) -> Floats:
-    """Leave out a marker such as -9999: one exact value, absurdly far from the rest."""
-    ends = np.array([readings.min(), readings.max()])
-    for end in ends[ends != 0]:
-        rest = readings[readings != end]
-        if len(rest) > len(readings) / 2 and np.ptp(rest) and np.abs(rest - end).min() > 20 * robust_std(rest):
-            readings = rest
-    return readings
+def _without_codes(ordered: Floats) -> Floats:
+    """Leave out of sorted readings a marker such as -9999: one exact value, absurdly far from the rest."""
+    for end in filter(None, (ordered[0], ordered[-1])):
+        rest = (
+            ordered[ordered.searchsorted(end, "right") :] if end == ordered[0] else ordered[: ordered.searchsorted(end)]
+        )
+        is_most = len(rest) > len(ordered) / 2 and rest[0] < rest[-1]
+        if is_most and np.abs(rest[[0, -1]] - end).min() > 20 * robust_std(rest, is_sorted=True):
+            ordered = rest
+    return ordered

@@ -11,7 +11,7 @@ from lablag._utils.errors import InputError
 from lablag.report.batches.overlay import batch_overlay
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, Figure, figure, named_rows, vertical_line
 from lablag.sensor import SoftSensor
-from lablag.sensor.explanation import BatchExplanation, Explanation
+from lablag.sensor.explaining.explanation import BatchExplanation, Explanation
 lazy from lablag.report.page import write_page
 
 _MOST_LISTED = 12

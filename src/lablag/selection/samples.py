@@ -1,16 +1,17 @@
 """The data that selection works on: tags on evenly spaced steps, and a target at some of those steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints, evenly
-from lablag._utils.filters import filtered
+from lablag._utils.compiled import filling_kernel
 
 MOST_SAMPLES = 6000
 _MOST_RANKED = 20_000  # values that a quantile is taken from
+_FORGOTTEN = 30  # time constants
 POWERS = 6
 SLOW_WEIGHT = 0.15  # of a tag's allowance for false alarms, for each slow response that is tried
 SHARE_FOR_LAGS = 5  # by default, the longest lag is at most this part of the record
@@ -45,7 +46,7 @@ def winsorize(values: Floats, centre: float, times: float) -> Floats:
 
 def standard_series(table: Floats) -> Floats:
     """Standardise each column in single precision, with outliers clipped and missing readings at the mean."""
-    series = np.zeros(table.shape, np.float32)
+    series = np.zeros(table.shape, np.float32, "F")
     for place, column in enumerate(table.T):
         if (present := np.isfinite(column)).any():
             readings = column[present].astype(float)
@@ -63,7 +64,7 @@ class SelectionData:
     y: Floats
     earliest: Ints  # each tag's least and greatest lag; the tag is left out if they cross
     latest: Ints
-    _smoothed: dict[tuple[int, float, int], Floats] = field(default_factory=dict)
+    columns: Floats  # the series again, as (tags, steps)
 
     @classmethod
     def of(cls, series: Floats, steps: Ints, y: Floats, earliest: Ints, latest: Ints) -> Self:
@@ -73,7 +74,8 @@ class SelectionData:
         order = order[evenly(len(order), MOST_SAMPLES)]
         y = winsorize(y[order], float(np.median(y[order])), 6)
         y = (y - y.mean()) / (y.std() or 1.0)
-        return cls(np.require(series, np.float32, ["C", "W"]), steps[order].astype(np.int64), y, earliest, latest)
+        by_step, by_tag = (np.require(one, np.float32, ["C", "W"]) for one in (series, series.T))
+        return cls(by_step, steps[order].astype(np.int64), y, earliest, latest, by_tag)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -94,19 +96,18 @@ class SelectionData:
 
     def values(self, one: LaggedTag) -> Floats:
         """Give a lagged tag's value at each sample."""
-        rows = np.maximum(self.steps - one.lag, 0)
-        if not (one.time_constant or one.half_width):
-            return self.series[rows, one.tag].astype(np.float64)
-        key = one.tag, one.time_constant, one.half_width
-        if key not in self._smoothed:
-            if len(self._smoothed) * len(self.series) > 20_000_000:
-                self._smoothed.clear()
-            self._smoothed[key] = _smooth(self.series[:, one.tag].astype(np.float64), one)
-        return self._smoothed[key][rows]
+        rows, column = np.maximum(self.steps - one.lag, 0), self.columns[one.tag]
+        if one.half_width:
+            weights, offsets = np.bartlett(2 * one.half_width + 3)[1:-1], np.arange(-one.half_width, one.half_width + 1)
+            return column.take(rows[:, None] + offsets, mode="clip") @ (weights / weights.sum())
+        if one.time_constant:
+            _fill_first_order(column, rows, float(one.time_constant), values := np.empty(len(rows)))
+            return values
+        return column[rows].astype(np.float64)
 
     def are_duplicates(self, tag: int, other: int) -> bool:
         """Tell whether two tags have the same standardised series."""
-        one, two = self.series[:, tag], self.series[:, other]
+        one, two = self.columns[tag], self.columns[other]
         return bool(abs(one[0] - two[0]) < 1e-5 and np.abs(one - two).max() < 1e-5)
 
     def log_prior(self, tags: Ints | int, lags: Ints | int) -> Floats:
@@ -122,10 +123,12 @@ class SelectionData:
         )
 
 
-def _smooth(column: Floats, one: LaggedTag) -> Floats:
-    """Smooth a series by the lagged tag's triangular average, or else by its first-order filter."""
-    if one.half_width:
-        weights = np.bartlett(2 * one.half_width + 3)[1:-1]
-        return np.convolve(np.pad(column, one.half_width, "edge"), weights / weights.sum(), "valid")
-    pole = np.exp(-1 / one.time_constant)
-    return column[0] + filtered([1 - pole], [1.0, -pole], column - column[0])
+@filling_kernel
+def _fill_first_order(column: Floats, rows: Ints, time_constant: float, out: Floats) -> None:
+    """Fill in a series' first-order response at some rising rows. Steps that it has forgotten by then are skipped."""
+    pole, memory = np.exp(-1 / time_constant), int(_FORGOTTEN * time_constant) + 1
+    done, response = 0, float(column[0])
+    for sample in range(len(rows)):
+        for step in range(max(done, rows[sample] - memory), rows[sample] + 1):
+            response = pole * response + (1 - pole) * column[step]
+        done, out[sample] = rows[sample] + 1, response

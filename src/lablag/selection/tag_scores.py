@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, evenly, quantiles, robust_std
+from lablag._utils.arrays import Floats, Ints, evenly, held, quantiles, robust_std
+from lablag._utils.compiled import filling_kernel
 
-_WIDTHS = (1, 4, 16, 64)  # of the averages tried, in lags
+_POOLED, _WIDTHS = 4, 4  # so many lags make a wider average, and so many widths are tried: 1, 4, 16 and 64 lags
 _CLIP = 4.0  # robust standard deviations
-
-
-def held(column: Floats) -> Floats:
-    """Replace each missing reading by the last one before it, if there has been one (a zero-order hold)."""
-    missing = np.isnan(column)
-    return column[np.maximum.accumulate(np.where(missing, 0, np.arange(len(column))))] if missing.any() else column
 
 
 def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
@@ -19,32 +14,50 @@ def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
 
     `rows` has the shape (samples, lags). Both series are whitened first, since drift fakes a correlation of levels.
     """
-    values = held(column).take(rows)
-    sample = values.ravel()[evenly(values.size, 4000)]
+    column = held(column)
+    sample = column[rows.ravel()[evenly(rows.size, 4000)]]
     if not len(sample := sample[~np.isnan(sample)]):
         return 0.0
-    values -= quantiles(sample, 0.5)[0]
-    values /= robust_std(sample)
-    values = values.clip(-_CLIP, _CLIP, out=values).astype(np.float32, copy=False)
-    if np.isnan(column[0]):  # nothing else is missing once it is held
-        values[np.isnan(values)] = 0
     residuals = residuals - residuals.mean()
     autocorrelation = np.float32(np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 0.95))
-    white_residuals = (residuals[1:] - autocorrelation * residuals[:-1]).astype(np.float32)
-    white_residuals -= white_residuals.mean()
-    # A whitened table is never made. Its sums follow from the plain one's, with the filter's transpose on the weights.
-    weights = np.pad([white_residuals, np.ones_like(white_residuals)], ((0, 0), (1, 1)))
-    weights = weights[:, :-1] - autocorrelation * weights[:, 1:]
-    best, count = 0.0, len(white_residuals)
-    for width in _WIDTHS:
-        if width > 1:
-            if values.shape[1] < 4:
-                break
-            ends = values.shape[1] // 4 * 4
-            values = (values[:, 0:ends:4] + values[:, 1:ends:4] + values[:, 2:ends:4] + values[:, 3:ends:4]) / 4
-        for shape in (values, values * values):
-            (products, sums), squares = weights @ shape, np.einsum("sl,sl->l", shape, shape)
-            sizes = squares - shape[0] ** 2 + autocorrelation**2 * (squares - shape[-1] ** 2) - sums**2 / count
-            sizes -= 2 * autocorrelation * np.einsum("sl,sl->l", shape[1:], shape[:-1])
-            best = max(best, float((products**2 / (sizes.clip(0) + 1e-3 * count)).max()))
-    return best / (float(white_residuals @ white_residuals) + 1e-30)
+    white = (residuals[1:] - autocorrelation * residuals[:-1]).astype(np.float32)
+    white -= white.mean()
+    shapes = 2 * sum(rows.shape[1] // _POOLED**width for width in range(_WIDTHS))
+    sums, scaling = np.zeros((5, shapes), np.float32), (quantiles(sample, 0.5)[0], 1 / robust_std(sample))
+    _sum_whitened(column, rows, scaling, white, autocorrelation, sums)
+    products, totals, squares = sums[:3]
+    sizes = (squares - totals**2 / len(white)).clip(0) + 1e-3 * len(white)
+    return float((products**2 / sizes).max()) / (float(white @ white) + 1e-30)
+
+
+@filling_kernel
+def _sum_whitened(
+    column: Floats, rows: Ints, scaling: tuple[float, float], white: Floats, autocorrelation: float, sums: Floats
+) -> None:
+    """Sum each whitened shape of a tag times the residuals, alone and squared. The last two rows are room to work.
+
+    The shapes are the tag at each lag, then ever wider averages of those, and then the squares of all these.
+    """
+    products, totals, squares, now, before = sums[0], sums[1], sums[2], sums[3], sums[4]
+    (centre, factor), lags, plain = scaling, rows.shape[1], sums.shape[1] // 2
+    for sample in range(len(rows)):
+        for lag in range(lags):
+            value = (column[rows[sample, lag]] - centre) * factor
+            now[lag] = 0.0 if np.isnan(value) else min(max(value, -_CLIP), _CLIP)
+        start, stop = 0, lags
+        while stop < plain:
+            for wide in range((stop - start) // _POOLED):
+                total = 0.0
+                for narrow in range(_POOLED):
+                    total += now[start + _POOLED * wide + narrow]
+                now[stop + wide] = total / _POOLED
+            start, stop = stop, stop + (stop - start) // _POOLED
+        for shape in range(plain):
+            now[plain + shape] = now[shape] * now[shape]
+        residual = white[max(sample - 1, 0)]
+        for shape in range(len(now) if sample else 0):
+            whitened = now[shape] - autocorrelation * before[shape]
+            products[shape] += residual * whitened
+            totals[shape] += whitened
+            squares[shape] += whitened * whitened
+        now, before = before, now

@@ -18,7 +18,7 @@ from lablag.readers import Source
 from lablag.readers.timestamps.stamps import check_same_clock, read_moment
 from lablag.results import AdviceResult
 from lablag.results.display import displayed
-from lablag.sensor.explanation import Explanation, explain, for_shap
+from lablag.sensor.explaining.explanation import Explanation, explain, for_shap
 from lablag.sensor.fitted import FittedSensor
 from lablag.sensor.replay import estimates_through, zone_of
 from lablag.timeline.clock import parse_duration

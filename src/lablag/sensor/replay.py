@@ -1,23 +1,16 @@
-"""Feed new tables to a fitted sensor's engine, and lay its estimates out as a table."""
+"""Feed new tables to a fitted sensor's engine."""
 
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pandas.api.extensions import ExtensionArray
-from pandas.api.internals import create_dataframe_from_blocks
 
-from lablag._utils.arrays import Ints, Times
+from lablag._utils.arrays import Times
 from lablag._utils.threads import one_blas_thread
 from lablag.engine.core import Engine
-from lablag.engine.estimates import FORECAST_COLUMNS, Estimates
+from lablag.engine.estimates import Estimates
 from lablag.engine.inbox import Inbox
-from lablag.engine.risk.specification import Specification, off_specification
-from lablag.engine.status import STATUS_WORDS, Reason, Status
-from lablag.engine.target import Target
+from lablag.engine.status import Reason, Status
 from lablag.evaluation.backtest import Backtest
 from lablag.options.settings import Settings
 from lablag.preprocessing.batches.columns import batches_in
@@ -25,24 +18,22 @@ from lablag.preprocessing.exclusions import without_rejected
 from lablag.preprocessing.sources import Sources, unknown_target
 from lablag.readers.lab.analyzers import column_results
 from lablag.readers.timestamps.stamps import check_same_clock
+from lablag.sensor.estimates_table import estimates_table
 from lablag.sensor.fitted import FittedSensor, shown_after, shown_faults
-from lablag.timeline.clock import to_index
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
-
-_STATUS_WORDS = np.array(STATUS_WORDS, object)
 
 
 def replay(fitted: FittedSensor, sources: Sources, settings: Settings, until: int | None) -> pd.DataFrame:
     """Move `fitted` on through the sources, and give its estimates. Bad input is refused before anything changes."""
     if not sources.parallel:
         runs = estimates_through(fitted, sources, settings, until)
-        return _table(runs, fitted.engine, zone_of(fitted, sources), settings.specification)
+        return estimates_table(runs, fitted.engine, zone_of(fitted, sources), settings.specification)
     others = [(lane, _through_other_lane(fitted.moving_copy(), lane, settings)) for lane in sources.parallel]
     tables = []
     for lane, runs in [(sources, estimates_through(fitted, sources, settings, until)), *others]:
         runs = [run[run.reasons & Reason.NO_BATCH.value == 0] for run in runs]
-        tables.append(table := _table(runs, fitted.engine, zone_of(fitted, sources), settings.specification))
+        tables.append(table := estimates_table(runs, fitted.engine, zone_of(fitted, sources), settings.specification))
         if lane.readings:
             names = lane.readings.only([str(settings.batch)])
             rows = names.times.searchsorted(np.sort(np.concatenate([run.times for run in runs])), "right") - 1
@@ -62,7 +53,7 @@ def _through_other_lane(fitted: FittedSensor, lane: Sources, settings: Settings)
     runs = engine.blank(readings.times[:0], Reason(0))
     if is_run.any():
         start = int(readings.times[is_run][0])
-        late = max((clock - start) // engine.period + 2, 0) * engine.period * (start <= clock)
+        late = ((clock - start) // engine.period + 2) * engine.period * (start <= clock)
         for estimator in engine.estimators:  # what it was waiting for is of the first lane
             estimator.inbox = Inbox.after(LabResults.none(), clock)
         results = {name: without_rejected(one, name, settings, fitted.zone) for name, one in lane.results.items()}
@@ -152,67 +143,3 @@ def _fill_from_backtest(blank: Estimates, backtest: Backtest, trained_until: int
         blank.graded[rows] = backtest.graded[steps]
     if backtest.forecasts:
         blank.forecast[rows] = backtest.forecasts.at_steps[steps]
-
-
-def _table(
-    runs: list[Estimates], engine: Engine, zone: str | None, specifications: dict[str, Specification]
-) -> pd.DataFrame:
-    """Lay out every target's estimates as the one table that `predict` gives."""
-    pairs = zip(runs, engine.targets.values(), strict=True)
-    tables = [_one_table(run, engine, target, zone) for run, target in pairs]
-    for table, run, target in zip(tables, runs, engine.targets.values(), strict=True):
-        if specification := specifications.get(target.name):
-            table["p_off_specification"] = off_specification(
-                run.estimate, run.lower, run.upper, specification, target.coverage, target.limits
-            )
-    if len(tables) == 1:
-        return tables[0]
-    for name, table in zip(engine.targets, tables, strict=True):
-        table.insert(5, "target", name)
-    return pd.concat(tables).sort_index(kind="stable")
-
-
-def _one_table(run: Estimates, engine: Engine, target: Target, zone: str | None) -> pd.DataFrame:
-    """Lay out one target's estimates, with its statuses, reasons and any grades in words."""
-    columns: dict[str, Any] = {"estimate": run.estimate, "lower": run.lower, "upper": run.upper}
-    if grades := list(target.grades):
-        columns = {
-            name: _as_given(grades).take(np.nan_to_num(places).astype(int) - 1, allow_fill=True)
-            for name, places in columns.items()
-        }
-    columns |= {"status": _texts(_STATUS_WORDS[run.status]), "reason": _texts(engine.reasons_in_words(run))}
-    if grades:
-        columns |= dict(zip(["value", *(f"p_{grade}" for grade in grades)], run.graded.T, strict=False))
-    if target.lab_error:
-        columns["true_lower"], columns["true_upper"] = target.true_interval(
-            run.estimate, np.array([run.lower, run.upper])
-        )
-    if run.forecast.shape[1]:
-        columns |= dict(zip(FORECAST_COLUMNS, run.forecast.T, strict=True))
-    # For one row, pandas' usual constructor takes longer than the whole estimate.
-    names, places = _heading(tuple(columns))
-    blocks = [np.array(one, ndmin=2) if isinstance(one, np.ndarray) else one for one in columns.values()]
-    return create_dataframe_from_blocks(list(zip(blocks, places, strict=True)), to_index(run.times, zone), names.view())
-
-
-@lru_cache(maxsize=64)
-def _heading(names: tuple[str, ...]) -> tuple[pd.Index[str], list[Ints]]:
-    """Give the index of some columns, and each one's place."""
-    return pd.Index(names), list(np.arange(len(names))[:, None])
-
-
-def _texts(words: NDArray[Any]) -> ExtensionArray:
-    """Give words as a column of text."""
-    return _one_text(words[0]).copy() if len(words) == 1 else pd.array(words, "str")
-
-
-@lru_cache(maxsize=256)
-def _one_text(word: str) -> ExtensionArray:
-    """Give a column of one text. A live sensor gives the same few again and again."""
-    return pd.array([word], "str")
-
-
-def _as_given(grades: list[str]) -> ExtensionArray:
-    """Give grades as the user wrote them: as numbers if they all are, and otherwise as text."""
-    numbers = pd.to_numeric(pd.Series(grades), errors="coerce")
-    return pd.array(grades, "str") if numbers.isna().any() else numbers.convert_dtypes().array

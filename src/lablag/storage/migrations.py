@@ -23,7 +23,7 @@ MIGRATIONS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("history", 1): lambda fields: fields | {"starts": None},
     ("history", 2): lambda fields: fields | {"refused": None},
     ("input-pipeline", 1): lambda fields: fields | {"batches": None},
-    ("input-pipeline", 2): lambda fields: fields | {"first_readings": None, "stray_names": None},
+    ("input-pipeline", 2): lambda fields: fields | {"batch_starts": None},
     ("resampler", 1): lambda fields: fields | {"batch_column": None, "batch": 0.0},
     ("sensor", 1): lambda fields: fields | {"shutdowns": []},
     ("sensor", 2): lambda fields: fields | {"envelopes": []},

@@ -1,10 +1,10 @@
 """The compiled part of windowing: running integrals, and each channel's mean over bands of lag."""
 
 from lablag._utils.arrays import Floats, Ints, Times
-from lablag._utils.compiled import kernel_with_nan
+from lablag._utils.compiled import filling_kernel
 
 
-@kernel_with_nan
+@filling_kernel
 def fill_windows(
     history: tuple[Times, Floats, Floats, int, int],
     lags: tuple[Ints, Ints],
@@ -13,7 +13,7 @@ def fill_windows(
     firsts: Ints,
     windows: Floats,
 ) -> None:
-    """Bring the running integrals up to date, and fill in a window that ends at each of the times `ends`.
+    """Bring the running integrals up to date, and fill in a window that ends at each step, or at any `ends`.
 
     `history` is the steps' times, values and integrals, how many of those are done, and the period. `lags` is as
     `LagSpec.table` gives it. A window knows the history up to its step, and back to its first step if any are given.
@@ -26,7 +26,7 @@ def fill_windows(
 
     newest = len(edges) - 2
     for row in range(len(steps)):
-        start = 0
+        start, end = 0, ends[row] if len(ends) else times[steps[row]]
         while start < len(columns):
             delay, stop = columns[start, 1], start
             while stop < len(columns) and columns[stop, 1] == delay:
@@ -34,7 +34,10 @@ def fill_windows(
             older, older_overshoot, first = 0, 0.0, firsts[row] if len(firsts) else 0
             for edge in range(len(edges)):
                 # Find the step that stands for the moment at this edge.
-                bound, step, last = ends[row] - (delay + edges[edge]) * period, max(older, first), steps[row]
+                bound, step, last = end - (delay + edges[edge]) * period, max(older, first), steps[row]
+                usual = last - delay - edges[edge]
+                if usual >= step and times[usual] == bound:  # evenly spaced steps need no search
+                    step = last = usual
                 while step < last:
                     middle = (step + last) >> 1
                     step, last = (middle + 1, last) if times[middle] < bound else (step, middle)

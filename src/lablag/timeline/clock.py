@@ -56,13 +56,15 @@ def format_seconds(seconds: float | None) -> str:
 
 def to_index(times: Times, zone: str | None) -> pd.DatetimeIndex:
     """Convert nanosecond times to a pandas index in the time zone `zone`."""
-    return pd.DatetimeIndex(times.astype(np.int64), dtype=_stamp_type(zone), name="time", copy=False)
+    stamps = _one_stamp(zone).repeat(len(times))  # pandas takes far longer to convert numbers than to wrap this
+    stamps.view(np.int64)[:] = times
+    return pd.DatetimeIndex(stamps, name="time", copy=False)
 
 
 @lru_cache(maxsize=16)
-def _stamp_type(zone: str | None) -> Any:
-    """Give the type of an index in a time zone, or in none."""
-    return pd.DatetimeTZDtype("ns", zone) if zone else np.dtype("datetime64[ns]")
+def _one_stamp(zone: str | None) -> Any:
+    """Give an array of one stamp in a time zone, or in none."""
+    return pd.DatetimeIndex([0], dtype=pd.DatetimeTZDtype("ns", zone) if zone else "datetime64[ns]").array
 
 
 def format_index(index: pd.DatetimeIndex) -> list[str]:

@@ -51,7 +51,8 @@ class RollingTable(Stored):
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` rows."""
         if count > 0:
-            _change_columns(self, lambda column: column[count:])
+            for holder, key, *_ in self._buffers or _places(self):
+                holder[key] = holder[key][count:]
             self._buffers = [(holder, key, buffer[count:]) for holder, key, buffer in self._buffers]
             self.dropped += count
 

@@ -109,10 +109,11 @@ class History(Stored, type_id="history", version=3):
         """How many channels a step has."""
         return len(self.origin)
 
-    def append(self, times: Times, values: Floats, working: Flags | bool = True) -> None:
-        """Add steps after the newest."""
+    def append(self, times: Times, values: Floats, working: Flags | bool = True) -> slice:
+        """Add steps after the newest, and give their places."""
         steps, rows = self.steps, self.steps.grow(len(times))
         steps.times[rows], steps.values[rows], steps.working[rows] = times, values, working
+        return rows
 
     def begin_batches(self, starts: Times) -> None:
         """Take note of the first steps of more batches."""
@@ -176,14 +177,11 @@ class History(Stored, type_id="history", version=3):
         times, integrals, (edges, columns) = self.steps.times, self._integrals, lag_spec.table
         if (done := len(integrals.sums)) < len(times):
             integrals.grow(len(times) - done)
-        ends, firsts = times.take(steps), _NO_STEPS
-        if self.starts is not None:
-            firsts = times.searchsorted(start_of(self.starts, ends))
-        if ahead is not None:
-            ends += ahead
+        firsts = _NO_STEPS if self.starts is None else times.searchsorted(start_of(self.starts, times[steps]))
+        ends = _NO_STEPS if ahead is None else times[steps] + ahead
         windows = np.empty((len(steps), len(edges) - 1, len(columns)), np.float32)
         history = times, self.steps.values, integrals.sums, done, self.sampling.period
-        fill_windows(history, lag_spec.table, steps.copy(), ends, firsts, windows)
+        fill_windows(history, lag_spec.table, np.ascontiguousarray(steps), ends, firsts, windows)
         return windows
 
     def sample_windows(self, sampled: Times, span: int, lag_spec: LagSpec) -> Floats:

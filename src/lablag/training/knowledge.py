@@ -112,7 +112,7 @@ def signed_gains(windows: Floats, times: Floats, y: Floats, signs: Floats, bound
     latest = np.flatnonzero(~np.isnan(y))[-_LATEST:]
     is_linear = (signs != 0) | np.isfinite(bounds).any(axis=0)
     others = replace(kernel, relevances=kernel.relevances * ~is_linear)
-    points = others.points(others.standardise(windows[latest]), times[latest])
+    points = others.points(windows[latest], times[latest])
     covariance = others.between(points, points)
     np.fill_diagonal(covariance, others.variance(points))
     factor = np.linalg.cholesky(covariance + 1)

@@ -148,12 +148,12 @@ class LabStrategy(EngineStrategy):
         resumes = _resumes_learning(self.settings)
         if self.settings.is_compact or (on_cluster() and not resumes):
             return super().models(tasks, eager=eager)
-        # Two folds of a large table at once would raise the peak of memory.
-        overlapped = one_ahead if eager and not (on_cluster() or is_large(self.steps)) else iter
+        overlapped = one_ahead if eager and not on_cluster() else iter
         head_starts = [HeadStart() for _ in self._jobs]
         laid = overlapped(cluster_map(self._groundwork, tasks))
         trained = (_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
-        return overlapped(trained) if resumes else trained  # a network trains for long, and must stay interruptible
+        # A network trains for long, and must stay interruptible. Three folds of a large table would take much memory.
+        return overlapped(trained) if resumes and not is_large(self.steps) else trained
 
     def _groundwork(self, task: Task) -> Groundwork:
         """Give a fold's groundwork, with an input pipeline and a history that an engine may move on."""

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, Times, evenly
+from lablag._utils.arrays import Floats, Ints, Times, evenly, held
 from lablag._utils.threads import thread_map
 from lablag._utils.workers import cluster_map
 from lablag.models.registry import MOST_TAGS
 from lablag.options.settings import Settings
-from lablag.selection.tag_scores import held, tag_score
 from lablag.timeline.readings import Readings, Tag
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling, covered
 from lablag.training.features.lag_screen import LagScreen, longest_dead_time
 from lablag.training.knowledge import ProcessKnowledge
 lazy from lablag.selection.samples import standard_series, winsorize
+lazy from lablag.selection.tag_scores import tag_score
 
 MOST_CELLS = 4_000_000  # steps x tags; a table up to this size is used whole
 _ROUNDS, _NEW_IN_A_ROUND = 3, 20

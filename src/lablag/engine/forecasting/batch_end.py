@@ -107,6 +107,10 @@ class EndForecaster(TargetForecaster, type_id="end-forecaster"):
                     self.ages, examples, examples.late_errors(estimator.feedback, now), target.coverage
                 )
 
+    def forget_since(self, since: int) -> None:
+        if self.batches:
+            self.batches = self.batches[self.batches.starts < since] or None
+
     def reset(self, estimator: TargetEstimator, now: int) -> None:
         """Forget every batch since training, but for the readings of the newest."""
         if self.trained_on and self.batches:

@@ -45,6 +45,9 @@ class TargetForecaster(Stored, ABC):
     def forget(self, estimator: TargetEstimator) -> None:
         """Drop what it keeps for the rows that the estimator's feedback has dropped."""
 
+    def forget_since(self, since: int) -> None:
+        """Forget the batches that seemed to begin from this time on, since their name was wrong."""
+
     @abstractmethod
     def reset(self, estimator: TargetEstimator, now: int) -> None:
         """Forget what it has learned since training, as its estimator just has."""
@@ -84,7 +87,7 @@ class Forecaster(TargetForecaster, type_id="forecaster"):
         states = feedback.state_at(times)
         now, held = ([history.windows(steps, one, ahead) for one in estimator.lag_specs] for ahead in (0, self.ahead))
         answers = estimator.ask_members(held, times + self.ahead, states)
-        later, deviation = intervals.blended(feedback, states, *answers)
+        later, deviation = intervals.blended(feedback, states, *answers)[:2]
         offset = estimator.signed_effect(held[-1]) + feedback.level_shift[states]
         # What an analyzer, a sister result or a new level adds to the models' estimate is carried along as it is.
         free = present + later + offset - estimator.internal_estimate(now, times, states)

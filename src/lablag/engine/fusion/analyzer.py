@@ -112,7 +112,7 @@ class Analyzer(Stored, type_id="analyzer"):
         times, values = self.readings.push(steps.times, steps.values[:, self.readings.channel], faults == 0)
         if len(times):
             model.inbox.pending = LabResults(times - model.target.delay, times, self.gain * values + self.intercept)
-        blend = model.advance(history, steps, now)
+        blend = model.advance(history, steps, np.arange(len(history) - len(steps.times), len(history)), now)
         states = blend.states - (known - 1)
         is_surprise, jumped_at = self._surprises(slice(known - 1, len(feedback)))
         is_frozen = steps.times - feedback.reported[blend.states] > model.target.overdue_after

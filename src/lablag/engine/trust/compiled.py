@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
-from lablag._utils.compiled import helper_with_nan, kernel_with_nan
+from lablag._utils.compiled import filling_kernel, helper_with_nan
 from lablag.engine.status import MAKE_IT_BAD, Reason
 from lablag.engine.trust import limits
 from lablag.engine.trust.familiarity import FAR, MANY, MARGIN
@@ -22,9 +22,10 @@ _UNCONFIRMED, _IMPLAUSIBLE = Reason.UNCONFIRMED_SHIFT.value, Reason.IMPLAUSIBLE.
 _WIDE, _NO_NUMBER, _UNSEEN = Reason.WIDE_INTERVAL.value, Reason.NO_NUMBER.value, Reason.UNSEEN_START.value
 
 
-@kernel_with_nan
-def fill_blend(weights: Floats, states: Ints, means: Floats, variances: Floats, out: Floats) -> None:
+@filling_kernel
+def fill_blend(feedback: Any, states: Ints, means: Floats, variances: Floats, as_given: bool, out: Floats) -> None:
     """Fill in the blend's estimate and deviation (2, rows), as `intervals.blended` describes them."""
+    weights, shifts, levels = feedback
     for row in range(len(states)):
         state, estimate, own, says, spread = states[row], 0.0, 0.0, 0.0, 0.0
         for member in range(weights.shape[1]):
@@ -36,9 +37,11 @@ def fill_blend(weights: Floats, states: Ints, means: Floats, variances: Floats, 
                 say = weights[state, member] + 0.1
                 own, says = own + say * variances[row, member], says + say
         out[0, row], out[1, row] = estimate, np.sqrt(own / max(says, 0.1) + spread)
+        if as_given:
+            out[0, row], out[1, row] = estimate + shifts[state], out[1, row] * levels[state]
 
 
-@kernel_with_nan
+@filling_kernel
 def judge(blend: Any, steps: Any, feedback: Any, rules: Any, out: Any) -> None:
     """Give each step its bounds, its reasons and status, and its tags' faults with a remark on the unfamiliar ones.
 

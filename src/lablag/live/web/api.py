@@ -16,7 +16,7 @@ from lablag.live.messages import Comment, Message, Name, ReadingMessage, ResultM
 from lablag.live.service import Service
 from lablag.live.web import replies
 from lablag.live.web.metrics import registry
-from lablag.sensor.explanation import Explanation
+from lablag.sensor.explaining.explanation import Explanation
 
 Most = Annotated[int, Query(ge=1, le=20_000, description="Only so many of the newest.")]
 

@@ -20,7 +20,7 @@ class CollapsedMean(NamedTuple):
     A state is the posterior after some number of results.
     """
 
-    centre: Floats  # (features,): of the windows
+    centre: Floats  # (bands, tags): of the windows
     scale: Floats
     newest: Floats  # (states,)
     rates: Floats  # (terms,): 1 / life, with the linear terms first
@@ -47,12 +47,10 @@ class CollapsedMean(NamedTuple):
             [total + smooth * (first + second / 3), smooth * (total + 2 * first / 3), smooth * total / 3]
         )
         gains = kernel.on_standard(gains.reshape(len(newest), linear, -1))
-        return cls(
-            kernel.centre.ravel(), kernel.scale.ravel(), newest, rates, gains, offsets, weights @ levels, variance
-        )
+        return cls(*kernel.shaping[:2], newest, rates, gains, offsets, weights @ levels, variance)
 
     def moments(self, windows: Floats, times: Floats, states: Ints, warp: Warp) -> Floats:
         """Give the target's mean and variance (2, rows), each from the state that `states` names, or else the first."""
-        moments, features = np.empty((2, len(times))), windows.reshape(len(times), -1).astype(float)
-        fill_collapsed_means(features, times, states, self[:], warp.numbers, moments)
+        moments = np.empty((2, len(times)))
+        fill_collapsed_means(np.ascontiguousarray(windows, float), times, states, self[:], warp.numbers, moments)
         return moments

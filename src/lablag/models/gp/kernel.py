@@ -1,19 +1,18 @@
 """The covariance function: a sum of terms, each a function of the features times a decay in time."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats
-from lablag.models.gp.terms import CLIP_DEVIATIONS, LONGEST_BATCH, MAX_AGE, TERMS
-from lablag.models.predictors import flat
+from lablag.models.gp.terms import DISTANCE, LINEAR, LONGEST_BATCH, MAX_AGE, TERMS, TOTAL
 from lablag.storage.stored import Stored
-lazy from lablag.models.gp.compiled import fill_exponents, sum_terms
+lazy from lablag.models.gp.compiled import fill_exponents, fill_features, sum_terms
 
 _BASELINE_BANDS = 2  # the oldest, which serve as a tag's baseline
-_NO_STARTS = np.empty(0)
+_NO_STARTS, _SINGLE = np.empty(0), np.dtype(np.float32)
 _JITTER = 5e-6  # of the prior variance; covers decays computed in single precision
 
 
@@ -57,56 +56,59 @@ class Kernel(Stored, type_id="gp-kernel"):
     time_scales: dict[str, float]
     noise_variance: float
 
-    def standardise(self, windows: Floats) -> Floats:
-        """Centre and scale the windows, and clip extreme values."""
-        standard = windows - self.centre
-        standard /= self.scale
-        return np.minimum(np.maximum(standard, -CLIP_DEVIATIONS, out=standard), CLIP_DEVIATIONS, out=standard)
+    def points(self, windows: Floats, times: Floats, precision: type = float) -> Points:
+        """Turn windows and their times into the kernel's inputs. For batches, `times` has a column of starts too.
 
-    def points(self, standard: Floats, times: Floats) -> Points:
-        """Turn standardised windows and their times into the kernel's inputs, in the precision of `standard`.
-
-        For batches, `times` has a second column with the start of each row's batch.
+        Each cell is standardised and clipped, loses a share of its tag's slow average, and is multiplied by its
+        relevance. Each band then takes in the newer ones, so that the gains of neighbours are correlated.
         """
-        features = flat(band_mixing(len(self.relevances), self.smoothness, standard.dtype) @ self.weighted(standard))
-        return Points(features, np.vecdot(features, features), *([times] if times.ndim == 1 else times.T.copy()))
+        features, norms = np.empty((len(windows), self.centre.size), precision), np.empty(len(windows), precision)
+        fill_features(np.ascontiguousarray(windows, float), self.shaping, features, norms)
+        return Points(features, norms, times) if times.ndim == 1 else Points(features, norms, *times.T.copy())
 
-    def weighted(self, standard: Floats) -> Floats:
-        """Take each tag's baseline off standardised windows, and multiply each feature by its relevance."""
-        weighted = self._less_baseline.astype(standard.dtype, copy=False) @ standard
-        weighted *= self.relevances.astype(standard.dtype, copy=False)
-        return weighted
+    @cached_property
+    def shaping(self) -> tuple[Floats, Floats, Floats, Floats, float, float]:
+        """What makes features of windows, as the compiled functions take it."""
+        centre, scale, relevances = (
+            np.array(one, float, order="C") for one in (self.centre, self.scale, self.relevances)
+        )
+        # A window that is too short has no slow average.
+        slow_weights = np.full(_BASELINE_BANDS * (len(centre) > 2 * _BASELINE_BANDS), 1 / _BASELINE_BANDS)
+        return centre, scale, relevances, slow_weights, float(self.baseline), float(self.smoothness)
 
     def on_standard(self, gains: Floats) -> Floats:
         """Turn gains (..., features) on the kernel's inputs into gains on the standardised windows."""
-        mixing, bands = band_mixing(len(self.relevances), self.smoothness, gains.dtype), self.relevances.shape
-        by_band = mixing.T @ gains.reshape(*gains.shape[:-1], *bands) * self.relevances
-        return (self._less_baseline.T @ by_band).reshape(gains.shape)
+        by_band = np.einsum("sbt,...bt->...st", self._responses, gains.reshape(*gains.shape[:-1], *self.centre.shape))
+        return by_band.reshape(gains.shape)
 
     @cached_property
-    def _less_baseline(self) -> Floats:
-        """Give the matrix that takes a share of a tag's slow average off each of its bands."""
-        return np.eye(len(self.relevances)) - np.float64(self.baseline) * baseline_weights(len(self.relevances))
+    def _responses(self) -> Floats:
+        """The features (bands, bands, tags) of windows in which one band is a standard deviation above its centre."""
+        impulses = self.centre + np.eye(len(self.centre))[:, :, None] * self.shaping[1]
+        return self.points(impulses, np.zeros(len(impulses))).features.reshape(impulses.shape)
 
     def between(self, a: Points, b: Points) -> Floats:
         """Give the covariance of each point of `a` with each point of `b`, without noise."""
-        return self.covariance(a, b).total
+        return self._terms(a, b)[1][3][TOTAL]
 
     def covariance(self, a: Points, b: Points) -> Covariance:
         """Give that covariance with its parts, in the precision of the points."""
-        gram, (decays, kinds, scalars) = a.features @ b.features.T, self._tables
-        (reach, sizes), timed = scalars[gram.itemsize], np.empty((2, len(decays), *gram.shape), np.float32)
-        ages, values, found = timed[0], timed[1], np.empty((4, *gram.shape), gram.dtype)
-        total, linear, curved, distance = found[0], found[1], found[2], found[3]
-        parts = ages, values, distance, curved
-        fill_exponents(gram, (a.norms, a.times), (b.norms, b.times), reach, decays, parts)
-        np.exp(values, out=values)
+        gram, (ages, values, curved, parts) = self._terms(a, b)
+        return Covariance(parts[TOTAL], gram, parts[LINEAR], curved, parts[DISTANCE], values, ages)
+
+    def _terms(self, a: Points, b: Points) -> tuple[Floats, tuple[Floats, Floats, Floats, Floats]]:
+        """Give the products of two sets of features, and the arrays that `sum_terms` fills from them."""
+        gram, (decays, kinds, scalars) = a.features.dot(b.features.T), self._tables
+        (reach, sizes), shape, timed = scalars[gram.itemsize], gram.shape, (len(decays), *gram.shape)
+        values, curved = np.empty(timed, _SINGLE), np.empty(shape, gram.dtype)
+        out = np.empty(timed, _SINGLE), values, curved, np.empty((3, *shape), gram.dtype)
+        fill_exponents(gram, (a.norms, a.times), (b.norms, b.times), reach, decays, out)
+        np.exp(values, values)
         if len(reach):
-            np.exp(curved, out=curved)
-        starts = [_NO_STARTS if one.starts is None else one.starts for one in (a, b)]
-        sums = np.empty((2, gram.shape[1]), np.float32)
-        sum_terms(gram, kinds, sizes, (a.times, starts[0], b.times, starts[1]), parts, (sums, linear, total))
-        return Covariance(total, gram, linear, curved, distance, values, ages)
+            np.exp(curved, curved)
+        starts = (_NO_STARTS, _NO_STARTS) if a.starts is None or b.starts is None else (a.starts, b.starts)
+        sum_terms(gram, kinds, sizes, (a.times, b.times, *starts), np.empty((2, shape[1]), _SINGLE), out)
+        return gram, out
 
     @cached_property
     def varying_terms(self) -> list[str]:
@@ -149,17 +151,3 @@ class Kernel(Stored, type_id="gp-kernel"):
     @property
     def is_linear(self) -> bool:
         return "curvature" not in self.variances
-
-
-def baseline_weights(bands: int) -> Floats:
-    """Give each band's weight in a tag's slow average. All are 0 if the window is too short to have one."""
-    return (np.arange(bands) < _BASELINE_BANDS) * np.float32((bands > 2 * _BASELINE_BANDS) / _BASELINE_BANDS)
-
-
-@lru_cache(maxsize=64)
-def band_mixing(bands: int, correlation: float, precision: np.dtype[Any]) -> Floats:
-    """Give the matrix R for which R'R is `correlation` to the power of the distance between two bands."""
-    apart = np.arange(bands) - np.arange(bands)[:, None]
-    mixing = np.where(apart >= 0, correlation ** np.abs(apart), 0.0)
-    mixing[1:] *= np.sqrt(1 - correlation**2)
-    return mixing.astype(precision)

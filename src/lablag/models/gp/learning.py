@@ -11,7 +11,8 @@ from scipy.linalg.lapack import dtrtri
 from scipy.special import expit
 
 from lablag._utils.arrays import Floats
-from lablag.models.gp.kernel import Kernel, band_mixing, baseline_weights
+from lablag.models.gp.compiled import sum_feature_gradients
+from lablag.models.gp.kernel import Kernel
 from lablag.models.gp.terms import BATCH_TERMS, CONTINUOUS_TERMS, TERMS
 from lablag.models.gp.warp import Warp
 
@@ -133,37 +134,45 @@ def learn_hyperparameters(
 
     Single precision is twice as fast, and its rounding is lost in the scatter between blocks.
     """
-    parameters = dict(start or family.start())
-    standard = family.kernel(parameters).standardise(windows).astype(np.float32)
+    first_values, windows = start or family.start(), np.ascontiguousarray(windows, float)
+    vector = np.concatenate(list(first_values.values()), axis=None)
+    parts = np.split(vector, np.cumsum([np.size(one) for one in first_values.values()]))
+    # These are views, which move with the vector.
+    parameters = {
+        name: part.reshape(np.shape(one)) for (name, one), part in zip(first_values.items(), parts, strict=False)
+    }
     count, size = len(y), min(block, len(y))
     share = _RESUMED_STEPS if start else 1
     steps = round(share * steps * min(np.sqrt(count / size), 2))  # blocks that differ make noisy steps
-    first_moment: Hyperparameters = dict.fromkeys(parameters, np.zeros(()))
-    second_moment = dict(first_moment)
+    first_moment = second_moment = np.zeros(len(vector))
     for step in range(steps):
         # The golden ratio spreads blocks evenly. Overshooting gives the two ends their share.
-        first = int(np.clip((0.64 + step * 0.618034) % 1 * (count - size / 2) - size / 4, 0, count - size))
+        first = int(min(max((0.64 + step * 0.618034) % 1 * (count - size / 2) - size / 4, 0), count - size))
         rows = slice(first, first + size)
-        gradients = loss_and_gradient(family, parameters, standard[rows], times[rows], y[rows])[1]
+        gradients = loss_and_gradient(family, parameters, windows[rows], times[rows], y[rows], np.float32)[1]
+        gradient = np.concatenate([gradients[name] for name in parameters], axis=None) * count / size + vector
+        first_moment = 0.8 * first_moment + 0.2 * gradient
+        second_moment = 0.95 * second_moment + 0.05 * gradient**2
+        typical = np.sqrt(second_moment / (1 - 0.95 ** (step + 1))) + 1e-6
         rate = _LEARNING_RATE * min(1, 1.5 * (1 - step / steps))
-        for name, parameter in parameters.items():
-            gradient = gradients[name] * count / size + parameter
-            first_moment[name] = 0.8 * first_moment[name] + 0.2 * gradient
-            second_moment[name] = 0.95 * second_moment[name] + 0.05 * gradient**2
-            typical = np.sqrt(second_moment[name] / (1 - 0.95 ** (step + 1))) + 1e-6
-            parameters[name] = parameter - rate * first_moment[name] / (1 - 0.8 ** (step + 1)) / typical
+        vector -= rate * first_moment / (1 - 0.8 ** (step + 1)) / typical
     return LearnedProcess(family.kernel(parameters), family.warp(float(parameters["bend"])), parameters)
 
 
 def loss_and_gradient(
-    family: KernelFamily, parameters: Hyperparameters, standard: Floats, times: Floats, y: Floats
+    family: KernelFamily,
+    parameters: Hyperparameters,
+    windows: Floats,
+    times: Floats,
+    y: Floats,
+    precision: type = float,
 ) -> tuple[float, Hyperparameters]:
     """Give the negative log likelihood of one block, less its constant, and its gradient.
 
     A variable named `by_x` is the derivative of the loss with respect to x.
     """
     kernel, bend = family.kernel(parameters), float(parameters["bend"])
-    points = kernel.points(standard, times)
+    points = kernel.points(windows, times, precision)
     covariance, gram, linear, curved, distance, values, ages = kernel.covariance(points, points)
     decays = dict(zip(kernel.varying_terms, zip(values, ages, strict=True), strict=True))
     factors, is_curved = kernel.steady_sizes, not kernel.is_linear
@@ -195,7 +204,7 @@ def loss_and_gradient(
             fall = age * age * (1 + age) / (3 + age * (3 + age)) if TERMS[name].smooth else age
             by_life.append(np.vdot(by_term, value * fall))
 
-    gradients = _feature_gradients(kernel, standard, (by_gram @ (2 * points.features)).reshape(standard.shape))
+    gradients = _feature_gradients(kernel, windows, points.features, by_gram @ (2 * points.features))
     gradients |= {
         "decay": gradients["band"] @ family.decay(parameters),
         "size": np.array(by_size),
@@ -227,19 +236,14 @@ def _robust_likelihood(covariance: Floats, y: Floats) -> tuple[float, Floats, Fl
     return float(loss), (rounded.T @ rounded + left.T @ right) / 2, by_innovation @ inverse_factor
 
 
-def _feature_gradients(kernel: Kernel, standard: Floats, by_features: Floats) -> Hyperparameters:
+def _feature_gradients(kernel: Kernel, windows: Floats, features: Floats, by_features: Floats) -> Hyperparameters:
     """Carry the gradient by the features back to the hyperparameters that shape them."""
-    bands, smoothness = len(kernel.relevances), kernel.smoothness
-    weighted = kernel.weighted(standard)
-    by_weighted = band_mixing(bands, smoothness, standard.dtype).T @ by_features
-    by_log_variance = np.einsum("nbt,nbt->bt", by_weighted, weighted) / 2
-    by_log_variance -= kernel.relevances**2 * by_log_variance.sum()
-    up, down = (band_mixing(bands, smoothness + delta, np.dtype(float)) for delta in (_DELTA, -_DELTA))
-    by_mixing = (by_features @ weighted.mT).sum(axis=0)
-    by_baseline = -np.vdot(np.einsum("nbt,nt->bt", by_weighted, baseline_weights(bands) @ standard), kernel.relevances)
+    by_log_relevance = np.zeros(kernel.relevances.shape)
+    by_baseline, by_smoothness = sum_feature_gradients(windows, kernel.shaping, features, by_features, by_log_relevance)
+    by_log_variance = (by_log_relevance - kernel.relevances**2 * by_log_relevance.sum()) / 2
     return {
         "tag": by_log_variance.sum(axis=0),
         "band": by_log_variance.sum(axis=1),
-        "baseline": by_baseline * kernel.baseline * (1 - kernel.baseline),
-        "smoothness": np.vdot(by_mixing, up - down) / (2 * _DELTA) * smoothness * (1 - smoothness),
+        "baseline": np.array(by_baseline * kernel.baseline * (1 - kernel.baseline)),
+        "smoothness": np.array(by_smoothness * kernel.smoothness * (1 - kernel.smoothness)),
     }

@@ -11,6 +11,7 @@ from lablag.models.gp.collapsed import CollapsedMean
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.warp import Warp
 from lablag.models.predictors import Predictor
+lazy from lablag.models.gp.compiled import fill_posterior
 
 IGNORED = 1e12  # the extra noise of a result that must teach nothing
 _PANEL = 128  # rows of the factor
@@ -41,6 +42,7 @@ class Posterior:
         self._innovations = np.zeros(capacity)
         self._levels = np.full(capacity + 1, level_variance)  # the prior variance of the level, after 0, 1, ... results
         self._collapsed: tuple[list[int], CollapsedMean] | None = None
+        self._first: tuple[Points, Floats, list[tuple[slice, Floats]]] | None = None  # the views last projected on
 
     def rewind(self, count: int) -> None:
         """Forget all but the first `count` results."""
@@ -92,10 +94,14 @@ class Posterior:
 
     def _project(self, points: Points, count: int) -> Floats:
         """Give each point's covariance with the innovations of the first `count` results."""
-        covariance = self.kernel.between(points, self._points[:count])
-        covariance += self._levels[1 : count + 1]
-        for rows, panel in self._factor(count):  # in place, which is why the last comes first
-            covariance[:, rows] = covariance[:, : rows.stop] @ panel.T
+        if self._first is None or len(self._first[1]) != count:
+            panels = [(rows, panel.T) for rows, panel in self._factor(count)]
+            self._first = self._points[:count], self._levels[1 : count + 1], panels
+        results, levels, panels = self._first
+        covariance = self.kernel.between(points, results)
+        covariance += levels
+        for rows, panel in panels:  # in place, which is why the last comes first
+            covariance[:, rows] = covariance[:, : rows.stop] @ panel
         return covariance
 
     def _factor(self, count: int) -> Iterator[tuple[slice, Floats]]:
@@ -133,16 +139,14 @@ class Posterior:
         if self._points.starts is not None and points.starts is not None:
             self._points.starts[new] = points.starts
         self._levels[old + 1 : new.stop + 1] = self._levels[old] + trust.shift.cumsum()
-        self.count = new.stop
+        self.count, self._first = new.stop, None
 
-    def predict(self, points: Points, known: Ints) -> tuple[Floats, Floats]:
-        """Give the mean and variance of a new result at each point, given only the first `known` results."""
-        least, most = min(counts := known.tolist()), max(counts)
-        projected = self._project(points, most)
-        if least < most:
-            projected[:, least:] *= np.arange(least, most) < known[:, None]
-        variance = self.kernel.variance(points) + self._levels[known] - np.vecdot(projected, projected)
-        return projected @ self._innovations[:most], np.maximum(variance, self.kernel.noise_variance)
+    def predict(self, points: Points, known: Ints, warp: Warp) -> Floats:
+        """Give the mean and variance (2, points) of a new result at each point, given the first `known` results."""
+        projected, moments = self._project(points, max(known.tolist())), np.empty((2, len(known)))
+        model = self._innovations, self._levels, self.kernel.noise_variance
+        fill_posterior(projected, self.kernel.variance(points), known, model, warp.numbers, moments)
+        return moments
 
     def collapsed(self, counts: list[int]) -> CollapsedMean:
         """Give the means that `predict` would after each of these rising counts of results, in a form that costs less.
@@ -178,18 +182,18 @@ class ProcessPredictor(Predictor, type_id="gp-predictor"):
         """Condition on the training rows, on first use."""
         kernel, count = self.kernel, len(self.y)
         posterior = Posterior(kernel, count)
-        known = kernel.points(kernel.standardise(self.windows), self.times)
+        known = kernel.points(self.windows, self.times)
         posterior.judge_and_extend(known, self.warp.forward(self.y)[0], np.zeros(count, bool), 0.0)
         return posterior
 
     def one_ahead(self, first: int) -> Floats:
         """Predict each training row from `first` on, given only the rows before it."""
-        points = self.kernel.points(self.kernel.standardise(self.windows[first:]), self.times[first:])
-        return self.warp.moments(*self._posterior.predict(points, np.arange(first, len(self.y))))[0]
+        points = self.kernel.points(self.windows[first:], self.times[first:])
+        return self._posterior.predict(points, np.arange(first, len(self.y)), self.warp)[0]
 
     def predict(self, windows: Floats) -> Floats:
         kernel, means = self.kernel, []
         for part in np.array_split(windows, len(windows) // 1024 + 1):
-            points = kernel.points(kernel.standardise(part), np.full((len(part), *self.times.shape[1:]), 1e30))
-            means.append(self.warp.moments(*self._posterior.predict(points, np.full(len(part), len(self.y))))[0])
+            points = kernel.points(part, np.full((len(part), *self.times.shape[1:]), 1e30))
+            means.append(self._posterior.predict(points, np.full(len(part), len(self.y)), self.warp)[0])
         return np.concatenate(means)

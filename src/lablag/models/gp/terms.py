@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 CLIP_DEVIATIONS = 15.0
 MAX_AGE = 40.0  # time scales; beyond this an exponential would only make slow subnormal numbers
 LONGEST_BATCH = 1e4  # lab intervals
+TOTAL, LINEAR, DISTANCE = range(3)  # the places of these among the parts of a covariance
 
 
 class KernelTerm(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from lablag._utils.arrays import Floats, robust_std
 from lablag.storage.stored import Stored
-lazy from lablag.models.gp.compiled import fill_moments
+lazy from lablag.models.gp.compiled import unwarp
 
 _MAX_BEND = 0.85  # of the bend that would put the logarithm's pole at the edge of the data
 
@@ -45,14 +45,10 @@ class Warp(Stored, type_id="gp-warp"):
 
     def backward(self, warped: Floats) -> Floats:
         """Turn warped values back into the target's units."""
-        return self.moments(np.array(warped, float), np.zeros(len(warped)))[0]
+        unwarp(values := np.array(warped, float), self.numbers)
+        return values
 
     @cached_property
     def numbers(self) -> Floats:
         """Its fields, as the compiled functions take them."""
         return np.array(astuple(self))
-
-    def moments(self, mean: Floats, variance: Floats) -> Floats:
-        """Give the target's mean and variance (2, rows) from those of the warped target, by three-point quadrature."""
-        fill_moments(mean, variance, self.numbers, moments := np.empty((2, len(mean))))
-        return moments

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+lazy from scipy.special import stdtrit
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag.storage.stored import STATE, Stored

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag._utils.compiled import kernel_with_nan
+from lablag._utils.compiled import filling_kernel
 from lablag.preprocessing.faults import NEVER_GOOD, TOGETHER, Fault
 
 _MISSING, _STALE, _FROZEN = Fault.MISSING.value, Fault.STALE.value, Fault.FROZEN.value
 _SPIKING, _OUT_OF_RANGE, _OUT_OF_SERVICE = Fault.SPIKING.value, Fault.OUT_OF_RANGE.value, Fault.OUT_OF_SERVICE.value
 
 
-@kernel_with_nan
+@filling_kernel
 def check_readings(
     times: Times,
     values: Floats,

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from lablag._utils.arrays import Floats, Ints
-from lablag._utils.compiled import kernel_with_nan
+from lablag._utils.compiled import filling_kernel
 
 
-@kernel_with_nan
+@filling_kernel
 def scale_channels(
     readings: Floats, tag: Ints, level: Floats, centre: Floats, scale: Floats, knee: float, out: Floats
 ) -> None:

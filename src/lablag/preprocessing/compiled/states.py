@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
-from lablag._utils.compiled import kernel_with_nan
-from lablag.preprocessing.faults import Fault
-
-_LAST_FAILURE = Fault.INCONSISTENT.value
+from lablag._utils.compiled import filling_kernel
+from lablag.preprocessing.faults import LAST_FAILURE
 
 
-@kernel_with_nan
+@filling_kernel
 def follow_states(
     times: Times, last_good: Floats, faults: Ints, counted: Flags, batches: Any, state: Any, out: Any
 ) -> tuple[int, int]:
@@ -29,7 +27,7 @@ def follow_states(
                 last_faults[tag], last_since[tag] = fault, now
             since[step, tag] = last_since[tag]
             if counted[tag]:
-                begun, sound = begun + (not np.isnan(last_good[step, tag])), sound + (not 0 < fault <= _LAST_FAILURE)
+                begun, sound = begun + (not np.isnan(last_good[step, tag])), sound + (not 0 < fault <= LAST_FAILURE)
         working[step] = 2 * sound >= max(begun, 1) and (not len(is_running) or is_running[step])
         if working[step]:
             # The windows after a gap are not yet whole, but a new batch has no past to miss.

@@ -10,12 +10,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lablag._utils.arrays import Floats, robust_std
+from lablag._utils.arrays import Floats, held, robust_std
 from lablag.preprocessing.leaks.copies import CopyTests
 from lablag.preprocessing.leaks.lab_cycle import FEWEST
 from lablag.preprocessing.leaks.robust import robust_correlation
 from lablag.preprocessing.leaks.synchrony import SynchronyTests
-from lablag.selection.tag_scores import held
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Ints, Times, evenly, robust_std
+from lablag._utils.arrays import Floats, Ints, Times, evenly, held, robust_std
 from lablag.preprocessing.leaks.lab_cycle import FEW_VALUES, FEWEST, MOST_ROWS, NOTHING_ELSE, LabCycle
 from lablag.preprocessing.leaks.robust import robust_correlation, robust_scores, trimmed_fit
 from lablag.readers.interpolation import flat_or_straight, last_digit
 from lablag.readers.lab.analyzers import new_values
-from lablag.selection.tag_scores import held
 
 _PAST_RESULTS, _PAST_ROWS = 8, 6  # that are enough to undo a filter
 

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, robust_std, runs_of
+from lablag._utils.arrays import Flags, Floats, Ints, Times, evenly, held, robust_std, runs_of
 from lablag.preprocessing.leaks.lab_cycle import FEW_VALUES, FEWEST, MOST_RESULTS, MOST_ROWS, NOTHING_ELSE, LabCycle
 from lablag.preprocessing.leaks.robust import robust_correlation, trimmed_fit
 from lablag.readers.interpolation import flat_or_straight
 from lablag.readers.lab.analyzers import new_values
-from lablag.selection.tag_scores import held
 from lablag.timeline.clock import SECOND, format_duration
 from lablag.timeline.readings import Readings
 

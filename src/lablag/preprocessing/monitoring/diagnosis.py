@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lablag._utils.arrays import Flags, Floats, Ints
-from lablag._utils.compiled import helper, kernel_with_nan
+from lablag._utils.compiled import filling_kernel, helper
 from lablag.preprocessing.faults import NEVER_GOOD, Fault
 from lablag.preprocessing.monitoring.noise import QUIET, ROUGH, follow_noise
 
@@ -76,7 +76,7 @@ _SWAP_TOLERANCE = 0.3  # of the jump
 _STEP_REMEMBERED, _STEP_BARS_WITNESS = 1000, 100  # steps
 
 
-@kernel_with_nan
+@filling_kernel
 def diagnose(
     readings: Floats,
     checked: tuple[Floats, Ints, Ints],

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TypeIs, cast
+from typing import NamedTuple, TypeIs, cast
 
 import numpy as np
 lazy import pandas as pd
@@ -19,6 +19,7 @@ from lablag.readers.text.quality import quality_ending, quality_word
 from lablag.readers.timestamps.dates import from_index
 from lablag.readers.timestamps.spellings import ANY_ORDER
 from lablag.readers.timestamps.stamps import ResolvedTimes, resolve_times
+from lablag.timeline.clock import END_OF_VALID, FIRST_VALID
 from lablag.timeline.readings import Readings, Tag
 
 type _ColumnNames = pd.Index[str]  # an alias is not evaluated, so pandas is not imported for it
@@ -45,6 +46,14 @@ def plain_frame(frame: object, options: ReadingOptions, notes: list[str], *, fit
     return segment
 
 
+class _IndexClock(NamedTuple):
+    """A type of index, with its unit in nanoseconds and the time zone that it was read in."""
+
+    dtype: object
+    tick: int
+    zone: str | None
+
+
 @dataclass
 class RowReader:
     """Reads a fitted sensor's next row straight into its tags, unless something in it may need the full reader."""
@@ -55,6 +64,7 @@ class RowReader:
     missing_codes: dict[str, list[float]]
     _columns: _ColumnNames | None = None  # of the last row
     _places: list[int] | None = None  # of the tags among those
+    _clock: _IndexClock | None = None
 
     @cached_property
     def _cells(self) -> list[tuple[dict[str, float], frozenset[float | str]]]:
@@ -78,16 +88,28 @@ class RowReader:
                     return None
                 cell = levels[cell]
             elif (
-                not isinstance(cell, float | int)
+                not isinstance(cell, (float, int))
                 or cell in missing
                 or abs(cell) >= LARGEST
                 or (tag.levels and cell == cell)
             ):
                 return None
             values.append(cell)
-        if frame.index.hasnans or (stamps := _stamps(frame, self.options)).notes:
+        if (stamps := self._stamp_of(frame)) is None:
             return None
         return Readings(stamps.times, np.array([values], float), self.tags, stamps.zone, _SOURCE)
+
+    def _stamp_of(self, frame: pd.DataFrame) -> ResolvedTimes | None:
+        """Give the row's time. If its index is of the same type as the last, that takes only a multiplication."""
+        index = cast(pd.DatetimeIndex, frame.index)
+        if self._clock and index.dtype == self._clock.dtype:
+            time = index.asi8.item() * self._clock.tick
+            return ResolvedTimes(np.array([time]), self._clock.zone) if FIRST_VALID <= time < END_OF_VALID else None
+        if index.hasnans or (stamps := _stamps(frame, self.options)).notes:
+            return None
+        if index.tz or not self.options.timezone:  # otherwise summer time may move it
+            self._clock = _IndexClock(index.dtype, pd.Timedelta(1, index.unit).value, stamps.zone)
+        return stamps
 
     def _places_in(self, frame: pd.DataFrame) -> list[int] | None:
         """Find each tag's column, unless one is absent, or the row may also hold results or need moving in time."""
@@ -102,7 +124,7 @@ class RowReader:
 
 def _is_timed(frame: object) -> TypeIs[pd.DataFrame]:
     """Tell whether something is a DataFrame under an index of times."""
-    if isinstance(frame, list | tuple | str | os.PathLike):  # asked first, so that files are read without pandas
+    if isinstance(frame, (list, tuple, str, os.PathLike)):  # asked first, so that files are read without pandas
         return False
     return isinstance(frame, pd.DataFrame) and isinstance(frame.index, pd.DatetimeIndex)
 

@@ -8,7 +8,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, runs_of
 from lablag.inspection.envelope import BatchEnvelope
 from lablag.report.figures import BLUE, GREY, INK, ORANGE, PALE_BLUE, Figure, figure, label, line, numbers
-from lablag.sensor.explanation import BatchExplanation
+from lablag.sensor.explaining.explanation import BatchExplanation
 from lablag.timeline.clock import SECOND
 
 _MOST_PLOTS, _MOST_BATCHES, _MOST_DEPARTURES = 18, 12, 3

@@ -7,7 +7,7 @@ from itertools import batched
 import numpy as np
 import pandas as pd
 
-from lablag._utils.arrays import Floats
+from lablag._utils.arrays import Floats, held
 from lablag._utils.errors import InputError
 from lablag._utils.threads import one_blas_thread
 from lablag.options.settings import Settings
@@ -19,7 +19,6 @@ from lablag.selection.dead_times import refine_effect
 from lablag.selection.effects import AdditiveModel, Effect
 from lablag.selection.samples import SelectionData, standard_series
 from lablag.selection.scan import LagScanner
-from lablag.selection.tag_scores import held
 from lablag.selection.worth import variance_shares
 from lablag.sensor.replay import check_clock
 from lablag.sensor.soft_sensor import SoftSensor

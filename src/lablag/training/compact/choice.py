@@ -33,7 +33,7 @@ def choose_inputs(examples: Examples, most: int, learn: Callable[[LagSpec], Proc
 
     process = learn(candidates)
     kernel, windows, times = process.kernel, process.windows[-_LATEST:], process.times[-_LATEST:]
-    points, values = kernel.points(kernel.standardise(windows), times), process.warp.forward(process.y[-_LATEST:])[0]
+    points, values = kernel.points(windows, times), process.warp.forward(process.y[-_LATEST:])[0]
     features, in_time = points.features.reshape(windows.shape), kernel.covariance(points, points)
 
     def covariance_from(channel: int) -> Floats:

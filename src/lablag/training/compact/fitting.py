@@ -10,7 +10,6 @@ from lablag._utils.arrays import Floats, evenly
 from lablag.engine.compact.model import SMOOTH_LOADINGS, SURPRISING, CompactModel
 from lablag.engine.members import Member
 from lablag.engine.target import Transform
-from lablag.models.gp.kernel import Kernel
 from lablag.models.gp.posterior import ProcessPredictor
 from lablag.models.gp.warp import Warp
 from lablag.models.registry import METHODS
@@ -86,9 +85,9 @@ def _reduced(process: ProcessPredictor, unit: float, interval: int, *, is_curved
     """
     kernel, windows = process.kernel, process.windows
     variances, lives = kernel.variances, kernel.time_scales
-    features = kernel.points(kernel.standardise(windows), process.times).features.reshape(windows.shape)
+    features = kernel.points(windows, process.times).features.reshape(windows.shape)
     coefficients = variances["gains"] * np.tensordot(_dual_weights(process), features, 1)
-    weights = _through_kernel(kernel, coefficients)
+    weights = kernel.on_standard(coefficients.ravel()).reshape(coefficients.shape) / kernel.scale
     responses = (windows * weights).sum(axis=1)
     is_used = np.ptp(responses, axis=0) > 0  # a signed tag's window is blank
     sizes = np.where(is_used, responses.std(axis=0), 0)
@@ -116,16 +115,9 @@ def _reduced(process: ProcessPredictor, unit: float, interval: int, *, is_curved
 def _dual_weights(process: ProcessPredictor) -> Floats:
     """Give each result's weight in the posterior mean. One that is a surprise counts for less."""
     kernel, values = process.kernel, process.warp.forward(process.y)[0]
-    points = kernel.points(kernel.standardise(process.windows), process.times)
+    points = kernel.points(process.windows, process.times)
     covariance = kernel.between(points, points) + 1
     np.fill_diagonal(covariance, kernel.variance(points) + 1)
     factor = np.linalg.cholesky(covariance)
     excess = (solve_triangular(factor, values, lower=True) / SURPRISING) ** 2 - 1
     return np.linalg.solve(covariance + np.diag(factor.diagonal() ** 2 * excess.clip(0)), values)
-
-
-def _through_kernel(kernel: Kernel, coefficients: Floats) -> Floats:
-    """Turn coefficients of the kernel's features (bands, inputs) into weights of the windows themselves."""
-    bands = len(coefficients)
-    impulses = np.eye(bands)[:, :, None] / kernel.scale
-    return (kernel.points(impulses, np.zeros(bands)).features.reshape(impulses.shape) * coefficients).sum(axis=1)

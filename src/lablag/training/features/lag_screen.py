@@ -6,10 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 lazy from scipy import fft
 
-from lablag._utils.arrays import Floats, Ints, Times, evenly, quantiles, robust_std
+from lablag._utils.arrays import Floats, Ints, Times, evenly, held, quantiles, robust_std
 from lablag.models.registry import BANDS
 from lablag.options.settings import Settings
-from lablag.selection.tag_scores import held
 lazy from lablag.selection.whitening import Whitening
 
 SHORTEST, LONGEST = 20, 20_000  # steps; before the former, the usual bands are sharp enough

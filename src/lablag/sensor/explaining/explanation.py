@@ -16,8 +16,8 @@ from lablag.engine.estimator import TargetEstimator
 from lablag.inspection.envelope import Departure
 from lablag.options.settings import Settings
 from lablag.preprocessing.sources import Sources
+from lablag.sensor.explaining.past_steps import history_around
 from lablag.sensor.fitted import FittedSensor
-from lablag.sensor.past_steps import history_around
 from lablag.sensor.replay import check_clock, replay
 from lablag.timeline.batches import names_batches, start_of
 from lablag.timeline.clock import SECOND, format_time

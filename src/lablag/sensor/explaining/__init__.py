@@ -1,0 +1,1 @@
+"""Explain a sensor's estimates, also those whose steps it no longer keeps."""
