@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 from lablag._utils.arrays import Flags, Ints
 
 FaultCounts = dict[str, dict[str, int]]  # tag: fault: steps
@@ -52,6 +54,6 @@ def has_failed(faults: Ints) -> Flags:
 
 def count_faults(faults: Ints, names: list[str]) -> FaultCounts:
     """Count, for each tag that had any, the steps (steps, tags) of each kind of fault."""
-    steps = {fault.words: (faults == fault).sum(axis=0) for fault in Fault if fault}
-    found = ({words: int(count[tag]) for words, count in steps.items() if count[tag]} for tag in range(len(names)))
+    totals = (np.bincount(column[column != 0]) for column in np.ascontiguousarray(faults.T))
+    found = ({Fault(fault).words: count for fault, count in enumerate(one.tolist()) if count} for one in totals)
     return {name: counts for name, counts in zip(names, found, strict=True) if counts}

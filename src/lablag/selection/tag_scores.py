@@ -1,12 +1,13 @@
 """A quick score of every tag at every lag, for very large tables. It reads only rows just before a sample."""
 
 import numpy as np
+from numba import uint64
 
-from lablag._utils.arrays import Floats, Ints, evenly, held, quantiles, robust_std
+from lablag._utils.arrays import Floats, Ints, held, quantiles, robust_std
 from lablag._utils.compiled import filling_kernel
 
 _POOLED, _WIDTHS = 4, 4  # so many lags make a wider average, and so many widths are tried: 1, 4, 16 and 64 lags
-_CLIP = 4.0  # robust standard deviations
+_NONE, _CLIP = np.float32(0), np.float32(4)  # robust standard deviations
 
 
 def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
@@ -15,7 +16,7 @@ def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
     `rows` has the shape (samples, lags). Both series are whitened first, since drift fakes a correlation of levels.
     """
     column = held(column)
-    sample = column[rows.ravel()[evenly(rows.size, 4000)]]
+    sample = column[rows.ravel()[:: rows.size // 4000 | 1]]
     if not len(sample := sample[~np.isnan(sample)]):
         return 0.0
     residuals = residuals - residuals.mean()
@@ -42,22 +43,27 @@ def _sum_whitened(
     (centre, factor), lags, plain = scaling, rows.shape[1], sums.shape[1] // 2
     for sample in range(len(rows)):
         for lag in range(lags):
-            value = (column[rows[sample, lag]] - centre) * factor
-            now[lag] = 0.0 if np.isnan(value) else min(max(value, -_CLIP), _CLIP)
-        start, stop = 0, lags
-        while stop < plain:
-            for wide in range((stop - start) // _POOLED):
-                total = 0.0
-                for narrow in range(_POOLED):
-                    total += now[start + _POOLED * wide + narrow]
-                now[stop + wide] = total / _POOLED
-            start, stop = stop, stop + (stop - start) // _POOLED
+            now[lag] = (column[uint64(rows[sample, lag])] - centre) * factor
+        for lag in range(lags):
+            now[lag] = _NONE if np.isnan(now[lag]) else min(max(now[lag], -_CLIP), _CLIP)
+        # Loops over whole slices need no check for a negative index, and so take several numbers at a time.
+        narrow, wide, squared = now[:lags], now[lags:plain], now[plain:]
+        while len(wide):
+            count = len(narrow) // _POOLED
+            for place in range(count):
+                total = _NONE
+                for part in range(_POOLED):
+                    total += narrow[uint64(_POOLED * place + part)]
+                wide[place] = total / _POOLED
+            narrow, wide = wide[:count], wide[count:]
         for shape in range(plain):
-            now[plain + shape] = now[shape] * now[shape]
-        residual = white[max(sample - 1, 0)]
-        for shape in range(len(now) if sample else 0):
-            whitened = now[shape] - autocorrelation * before[shape]
-            products[shape] += residual * whitened
-            totals[shape] += whitened
-            squares[shape] += whitened * whitened
+            squared[shape] = now[shape] * now[shape]
+        residual, is_counted = white[max(sample - 1, 0)], np.float32(sample > 0)
+        for shape in range(len(now)):
+            before[shape] = (now[shape] - autocorrelation * before[shape]) * is_counted
+        for shape in range(len(now)):
+            products[shape] += residual * before[shape]
+        for shape in range(len(now)):
+            totals[shape] += before[shape]
+            squares[shape] += before[shape] * before[shape]
         now, before = before, now

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lablag._utils.arrays import Floats, held, robust_std
+from lablag._utils.threads import thread_map
 from lablag.preprocessing.leaks.copies import CopyTests
 from lablag.preprocessing.leaks.lab_cycle import FEWEST
 from lablag.preprocessing.leaks.robust import robust_correlation
@@ -19,6 +20,7 @@ from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
 
 _MOST_INPUTS = 60  # of an old inferential
+_WORTH_THREADS = 200_000  # steps
 _TYPO = 6.0  # robust standard deviations
 
 
@@ -36,16 +38,21 @@ def find_leaks(
         return {}
     cycle = readings.times, replace(results, values=_without_typos(results.values)), target
     copies, synchrony, chosen = CopyTests(*cycle), SynchronyTests(*cycle), readings.only(names)
-    found, at_samples, at_results = {}, {}, copies.results.values[copies.places]
-    for tag, column in zip(chosen.tags, chosen.values.T, strict=True):
-        if tag.levels:
-            evidence = synchrony.graded_copy(held(column))
+    at_results = copies.results.values[copies.places]
+
+    def test(place: int) -> tuple[str | None, Floats]:
+        """Give any evidence against one tag alone, and its values at the samples."""
+        values = held(column := chosen.values[:, place])
+        if chosen.tags[place].levels:
+            evidence = synchrony.graded_copy(values)
         else:
-            at_samples[tag.name] = (values := held(column))[copies.rows].astype(float)
             evidence = copies.exact_copy(values) or copies.filtered_copy(values)
             evidence = evidence or (None if in_batches else synchrony.moves_in_step(values)) or copies.redrawn(column)
-        if evidence := evidence or synchrony.changes_only_at_samples(column):
-            found[tag.name] = evidence
+        return evidence or synchrony.changes_only_at_samples(column), values[copies.rows].astype(float)
+
+    tests = thread_map(test, range(len(chosen.tags)), worthwhile=len(chosen) > _WORTH_THREADS)
+    found = {tag.name: evidence for tag, (evidence, _) in zip(chosen.tags, tests, strict=True) if evidence}
+    at_samples = {tag.name: values for tag, (_, values) in zip(chosen.tags, tests, strict=True) if not tag.levels}
     if numeric := list(at_samples):
         products = copies.products(np.column_stack(list(at_samples.values())), numeric)
         found = dict(products) | dict(synchrony.sister_results(readings, numeric)) | found
