@@ -1,5 +1,6 @@
 """What folds and methods take over from each other, which must change no answer and leak nothing."""
 
+import os
 import threading
 from itertools import pairwise
 
@@ -11,7 +12,8 @@ import lablag
 from helpers import linear_plant
 from lablag._utils.arrays import quantiles
 from lablag._utils.filters import filtered
-from lablag._utils.threads import one_ahead
+from lablag._utils.second_process import ready_for_calls
+from lablag._utils.threads import worked_ahead
 from lablag.models import GaussianProcess
 from lablag.models.gp import estimator
 from lablag.preprocessing.inputs import InputPipeline
@@ -41,9 +43,23 @@ def test_each_fold_starts_from_the_one_before_which_knew_less(monkeypatch):
 
 def test_working_ahead_changes_no_estimate(monkeypatch):
     ahead = lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0]
-    monkeypatch.setattr(lab_strategy, "one_ahead", iter)
+    monkeypatch.setattr(lab_strategy, "_FOLDS_AHEAD", 0)
     in_turn = lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0]
     np.testing.assert_array_equal([ahead.estimate, ahead.upper], [in_turn.estimate, in_turn.upper])
+
+
+def test_a_second_process_lays_the_later_groundwork_and_changes_no_estimate(monkeypatch):
+    alone, learn, calls = (
+        lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0],
+        InputPipeline.learn,
+        [],
+    )
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
+    monkeypatch.setattr(InputPipeline, "learn", lambda *given: calls.append(1) or learn(*given))
+    with ready_for_calls("lablag.compiling.ahead:prepare_to_help_fit"):
+        helped = lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0]
+    assert len(calls) == 1
+    np.testing.assert_array_equal([helped.estimate, helped.upper], [alone.estimate, alone.upper])
 
 
 def test_a_resumed_process_finds_what_one_from_nothing_does():
@@ -91,7 +107,7 @@ def test_the_next_item_is_worked_out_unasked_and_its_error_waits_its_turn():
         begun.set()
         raise KeyError("second")
 
-    ahead = one_ahead(items())
+    ahead = worked_ahead(items(), 2)
     assert next(ahead) == 1 and begun.wait(30)
     with pytest.raises(KeyError, match="second"):
         next(ahead)

@@ -9,12 +9,13 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pkgutil import resolve_name
 from subprocess import DEVNULL, PIPE, Popen
+from threading import Lock
 
 _PROGRAM = f"from {__name__} import serve; serve()"
-_open: ContextVar[Popen[bytes] | None] = ContextVar("second_process", default=None)
+_open: list[Popen[bytes] | None] = [None]  # the last is the one that takes calls, from any thread
+_one_call = Lock()
 
 
 @contextmanager
@@ -40,19 +41,24 @@ def second_process(prepare: str, *arguments: str) -> Iterator[Popen[bytes] | Non
 @contextmanager
 def ready_for_calls(prepare: str) -> Iterator[None]:
     """Open a second process, to which `call_where_ready` sends its calls inside the `with` block."""
-    with second_process(prepare) as process, _open.set(process):
-        yield
+    with second_process(prepare) as process:
+        _open.append(process)
+        try:
+            yield
+        finally:
+            _open.pop()
 
 
 def call_where_ready[**P, R](function: Callable[P, R], *arguments: P.args, **named: P.kwargs) -> R:
     """Call a function that changes none of its arguments: in the second process if one is open, and otherwise here."""
-    if (process := _open.get()) and process.stdin and process.stdout:
-        try:
-            pickle.dump((function, arguments, named), process.stdin)
-            process.stdin.flush()
-            return pickle.load(process.stdout)
-        except OSError, EOFError, pickle.UnpicklingError:
-            process.kill()  # if the function raised an error there, it will do so here too
+    if (process := _open[-1]) and process.stdin and process.stdout:
+        with _one_call:
+            try:
+                pickle.dump((function, arguments, named), process.stdin)
+                process.stdin.flush()
+                return pickle.load(process.stdout)
+            except Exception:  # if it was the function that failed there, it will fail here too
+                process.kill()
     return function(*arguments, **named)
 
 

@@ -6,8 +6,9 @@ elsewhere, a fit took 30 times as long. One thread also makes results the same o
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from importlib import import_module
@@ -73,15 +74,18 @@ def thread_map[T, R](work: Callable[[T], R], items: Sequence[T], *, worthwhile: 
         return list(pool.map(work, items))
 
 
-def one_ahead[T](items: Iterator[T]) -> Iterator[T]:
-    """Yield the items, none of which may be None, and work out each next one in another thread meanwhile.
+def worked_ahead[T](items: Iterator[T], most: int) -> Iterator[T]:
+    """Yield the items, none of which may be None, and work out up to `most` more in another thread meanwhile.
 
     The first is worked out here, so that two threads do not import the same libraries at once.
     """
-    item = next(items, None)
-    with ThreadPoolExecutor(1, "lablag-ahead") as pool:
+    item, pool = next(items, None), ThreadPoolExecutor(1, "lablag-ahead")
+    coming = deque[Future[T | None]]()
+    try:
         while item is not None:
-            coming = pool.submit(next, items, None)
+            coming.extend(pool.submit(next, items, None) for _ in range(most - len(coming)))
             yield item
             del item
-            item = coming.result()
+            item = coming.popleft().result() if coming else next(items, None)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -62,6 +62,8 @@ class _Commands(click.Group):
         # Numba takes as long to start as pandas and the readers do, so inspect starts it on another core meanwhile.
         if args[0] == "inspect" and "numba" not in sys.modules:
             ctx.with_resource(ready_for_calls("lablag.inspection.fault_finding:start_numba_alone"))
+        if args[0] == "fit" and "numba" not in sys.modules:
+            ctx.with_resource(ready_for_calls("lablag.compiling.ahead:prepare_to_help_fit"))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

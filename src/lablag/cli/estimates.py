@@ -23,7 +23,6 @@ from lablag.cli.common.parameters import (
     output_file,
     sensor_command,
 )
-lazy from lablag.compiling.ahead import compiling_ahead
 
 if TYPE_CHECKING:
     from lablag.sensor.explaining.explanation import Explanation
@@ -49,8 +48,7 @@ def predict(sensor: Path, files: Paths, lab: Paths, output: Path | None, as_json
     places.check_outputs([output], [sensor, *files, *lab])
     loaded = load_sensor(sensor, reading)
     known = loaded.newest_samples
-    with compiling_ahead("estimating"):
-        estimates = replay(loaded.fitted, loaded.read(files, lab or None, parallel=True), loaded.settings, None)
+    estimates = replay(loaded.fitted, loaded.read(files, lab or None, parallel=True), loaded.settings, None)
     note_data(loaded.reading_notes, {})
     training = int((estimates["reason"] == "training period").sum())
     if training:
@@ -99,8 +97,7 @@ def explain(
     places.check_outputs([output], [sensor, *files, *lab])
     loaded = load_sensor(sensor, reading)
     names = [target] if target else loaded.settings.target
-    with compiling_ahead("estimating"):
-        found = [loaded.explanations(files or None, lab or None, at=at, since=since, target=name)[0] for name in names]
+    found = [loaded.explanations(files or None, lab or None, at=at, since=since, target=name)[0] for name in names]
     note_data(loaded.reading_notes, {})
     if output:
         lablag.write_explanation(found, output, grades=loaded.settings.grades, sensor=loaded)

@@ -4,6 +4,7 @@ import re
 from ast import literal_eval
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -69,3 +70,10 @@ def prepare_live_step() -> None:
     with compiling_ahead("estimating"):
         start_numba(monitored=True)
         compile_kernels("estimating")
+
+
+def prepare_to_help_fit() -> None:
+    """In a second process, load what the parts of a fit that it takes over need, while the first reads the files."""
+    for module in ("lablag.training.lab_strategy", "lablag.models.mixture.regressor", "scipy.fft"):
+        import_module(module)
+    start_numba(monitored=True)

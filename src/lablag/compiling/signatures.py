@@ -8,6 +8,10 @@ _GP, _SHAPING = "models.gp.compiled:", "(f8:2, f8:2, f8:2, f8:1, f8, f8)"
 _INPUTS = [
     ("preprocessing.compiled.scaling:scale_channels", "f8:2, i8:1, f8:1, f8:1, f8:1, f8, f8:2"),
     (
+        "preprocessing.compiled.scaling:fade_to_stand_ins",
+        "i8:1, i8:2, (i8:1, f8:2, f8:2), (i8:1, f8:1, b1), (f8:2, f8:2, f8:2)",
+    ),
+    (
         "preprocessing.compiled.states:follow_states",
         "i8:1, f8:2, i1:2, b1:1, (b1:1, b1:1), (i1:1, i8:1, i8, i8, i8, i8), (i8:2, b1:1, b1:1)",
     ),

@@ -162,7 +162,7 @@ class Engine(Stored, type_id="engine", version=3):
     def _work_through(self, steps: PreparedSteps, repairs: list[Repair], runs: list[list[Estimates]]) -> None:
         """Estimate a block of steps, in runs that end wherever an input's past or its treatment may change."""
         trials, history, count, start = self.trials, self.history, len(steps.times), 0
-        if count == 1 and steps.is_sound and trials.is_idle:  # there is nothing to cut or to try
+        if count == 1 and not (steps.may_override or repairs) and trials.is_idle:  # there is nothing to cut or to try
             trials.pass_steps(count)
             self._take(steps, runs)
             return
@@ -276,8 +276,10 @@ class Engine(Stored, type_id="engine", version=3):
             for member in estimator.members:
                 member.follow_batches(cast(Times, history.starts))
             estimator.reenter(history, since)
-        for record in (*self.by_age, *self.forecasters):
+        for record in self.by_age:
             record.forget_since(since)
+        for forecaster in self.forecasters:
+            forecaster.forget_since(since)
 
     def blank(self, times: Times, reason: Reason) -> list[Estimates]:
         """Give, for each target, steps that are bad and have no estimate."""

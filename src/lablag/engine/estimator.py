@@ -88,8 +88,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
         No revision may fall between the steps, since it would rewrite the states that the earlier ones rest on.
         """
         for campaigns in self.campaigns:
-            if not steps.is_sound or campaigns.has_begun:
-                campaigns.record(steps.times, steps.new_levels)
+            campaigns.record(steps.times, steps.new_levels)
         if history.starts is not None:
             for member in self.members:
                 member.follow_batches(history.starts)

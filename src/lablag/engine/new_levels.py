@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times
+from lablag._utils.arrays import Flags, Floats, Ints, Times, has_any
 from lablag.engine.feedback import NewLevelState
 from lablag.storage.stored import STATE, Stored
 from lablag.timeline.clock import LONG_AGO
@@ -38,8 +38,8 @@ class Campaigns(Stored, type_id="campaigns"):
 
     def record(self, times: Times, new_levels: Ints) -> None:
         """Note each change among the next steps, at which `new_levels` (steps, tags) has the codes of new levels."""
-        levels = new_levels[:, self.tag]
-        if np.count_nonzero(levels) or self.levels[-1]:
+        if has_any(new_levels) or self.has_begun:
+            levels = new_levels[:, self.tag]
             changed = np.diff(levels, prepend=self.levels[-1]) != 0
             self.began, self.levels = np.append(self.began, times[changed]), np.append(self.levels, levels[changed])
 

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from lablag._utils.arrays import Flags, Floats, Ints, evenly, robust_std
+from lablag._utils.arrays import Flags, Floats, Ints, evenly, has_any, robust_std
 from lablag.preprocessing.checks import CheckedReadings
 from lablag.preprocessing.faults import has_failed
 from lablag.storage.stored import Stored
 from lablag.timeline.readings import Tag
-lazy from lablag.preprocessing.compiled.scaling import scale_channels
+lazy from lablag.preprocessing.compiled.scaling import fade_to_stand_ins, scale_channels
 
 KNEE = 6.0  # standard deviations; the scale is linear up to here, and never passes twice this
 _MOST_TO_LEARN_FROM = 20_000
@@ -29,7 +29,9 @@ class Channels(Stored, type_id="channels"):
     precision: Floats  # (channels, channels)
     memory: Floats  # nanoseconds for which the last good reading still says something
     holds: bool = False  # a failed channel stays at that reading, and no others stand in for it
-    _solved: dict[bytes, tuple[Floats, Floats]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _solved: dict[bytes, tuple[Floats, Ints, Floats, Floats]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @classmethod
     def learn(
@@ -85,19 +87,12 @@ class Channels(Stored, type_id="channels"):
         A failed channel starts from its last good reading and fades to what the working ones imply.
         """
         values = self.scaled(checked.last_good)
-        variances, lasting = np.zeros((2, *values.shape))
-        failed = has_failed(checked.faults.take(self.tag, 1))
+        variances, lasting = np.zeros(values.shape), np.zeros(values.shape)
+        failed, model = has_failed(checked.faults.take(self.tag, 1)), (self.tag, self.memory, self.holds)
         for rows in rows_by_pattern(failed):
-            lost = failed[rows[0]]
-            cells = rows[:, None], lost.nonzero()[0]
-            implied, covariance = self.implied(values[rows], lost)
-            # The last reading fades faster the better the others can stand in for it.
-            fading = checked.age[rows][:, self.tag[lost]] / (self.memory[lost] * covariance.diagonal().clip(max=1))
-            is_known = ~np.isnan(last := values[cells])
-            kept = np.where(is_known, np.exp(-fading), 0)
-            share = is_known if self.holds else kept
-            values[cells] = share * np.where(is_known, last, 0) + (1 - share) * implied
-            variances[cells], lasting[cells] = covariance.diagonal() * (1 - kept**2), covariance.diagonal()
+            implied, covariance = self.implied(values.take(rows, 0), lost := failed[rows[0]])
+            stand_ins = lost.nonzero()[0], implied, covariance
+            fade_to_stand_ins(rows, checked.age, stand_ins, model, (values, variances, lasting))
         return values, variances, lasting
 
     def implied(self, values: Floats, lost: Flags) -> tuple[Floats, Floats]:
@@ -105,17 +100,19 @@ class Channels(Stored, type_id="channels"):
         # A dead meter stays dead for many steps, so the last pattern's solution is kept.
         if (known := self._solved.get(pattern := lost.tobytes())) is None:
             covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
+            gains = (covariance @ self.precision[np.ix_(lost, ~lost)]).T
+            known = covariance, np.flatnonzero(~lost), gains, self.mean[lost] + self.mean[~lost] @ gains
             self._solved.clear()
-            known = self._solved[pattern] = covariance, covariance @ self.precision[np.ix_(lost, ~lost)]
-        covariance, gains = known
-        return self.mean[lost] - (values[:, ~lost] - self.mean[~lost]) @ gains.T, covariance
+            self._solved[pattern] = known
+        covariance, others, gains, intercepts = known
+        return intercepts - values.take(others, 1).dot(gains), covariance
 
 
 def rows_by_pattern(cells: Flags | Ints) -> list[Ints]:
     """Group the rows that are not all zero into sets of equal rows."""
-    if not np.count_nonzero(cells):
+    if not has_any(cells):
         return []
-    rows = np.flatnonzero(cells.any(axis=1))
+    rows = np.flatnonzero(cells.any(axis=1)) if len(cells) > 1 else np.zeros(1, np.int64)
     if len(rows) == 1:
         return [rows]
     packed = np.ascontiguousarray(cells[rows])

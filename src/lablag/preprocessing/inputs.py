@@ -234,14 +234,15 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             derived = _derive(self.formulas, self.measured, checked, times, memory, self.sampling.gap, batches)
             checked = checked.beside(self.checks[1].push(times, derived))
         doubts: tuple[Floats, Floats, Floats, Floats]
-        if is_sound := not has_any(checked.faults):
+        may_override = (has_faults := has_any(checked.faults)) and self._may_differ(unchecked, checked)
+        if not has_faults:
             values, doubts = channels.scaled(checked.last_good), (blank.zeros, blank.zeros, blank.nan, blank.zeros)
         else:
             values, variance, lasting = channels.impute(checked)
-            as_read = self._as_read(unchecked, checked) if self._may_differ(unchecked, checked) else blank.nan
+            as_read = self._as_read(unchecked, checked) if may_override else blank.nan
             doubts = variance, lasting, as_read, departures.take(channels.tag, 1) / channels.scale
         if new_levels is not None:
-            is_new, is_sound = np.zeros(checked.faults.shape, bool), False
+            is_new = np.zeros(checked.faults.shape, bool)
             is_new[:, : len(self.measured)] = new_levels != 0
             is_new &= checked.faults == 0
             values = np.where(is_new[:, channels.tag], channels.mean, values)
@@ -256,7 +257,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             in_batch = batches.is_first, ~batches.is_running, is_unseen, refused
         codes: Ints = blank.codes if new_levels is None else new_levels
         health = checked.faults, since, working, warming_up, codes, held
-        parts: tuple[Any, ...] = times, values, *doubts, *health, *in_batch, channels.tag, is_sound
+        parts: tuple[Any, ...] = times, values, *doubts, *health, *in_batch, channels.tag, may_override
         return PreparedSteps(*parts), repairs
 
     def _blank(self, count: int) -> SoundSteps:

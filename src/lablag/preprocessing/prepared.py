@@ -29,11 +29,11 @@ class PreparedSteps:
     unseen_start: Flags  # the batch seems to have begun at another time than its age says
     refused: Floats  # (steps, channels): a reading that was out of range, or NaN. No columns unless in batches
     channel_tags: Ints  # (channels,)
-    is_sound: bool  # no tag has any fault at any step
+    may_override: bool  # if not, all of `as_read` is NaN
 
     def __getitem__(self, rows: slice) -> PreparedSteps:
-        *columns, channel_tags, is_sound = vars(self).values()
-        return PreparedSteps(*(one[rows] for one in columns), channel_tags, is_sound)  # type: ignore[call-arg]
+        *columns, channel_tags, may_override = vars(self).values()
+        return PreparedSteps(*(one[rows] for one in columns), channel_tags, may_override)  # type: ignore[call-arg]
 
 
 class SoundSteps(NamedTuple):

@@ -33,7 +33,7 @@ def tag_score(column: Floats, rows: Ints, residuals: Floats) -> float:
 
 @filling_kernel
 def _sum_whitened(
-    column: Floats, rows: Ints, scaling: tuple[float, float], white: Floats, autocorrelation: float, sums: Floats
+    column: Floats, rows: Ints, scaling: tuple[float, float], white: Floats, autocorrelation: np.float32, sums: Floats
 ) -> None:
     """Sum each whitened shape of a tag times the residuals, alone and squared. The last two rows are room to work.
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, Ints, Times
 from lablag._utils.errors import InputError, listed
-from lablag._utils.threads import one_ahead
+from lablag._utils.second_process import call_where_ready
+from lablag._utils.threads import worked_ahead
 from lablag._utils.workers import cluster_map, on_cluster
 from lablag.engine.core import Engine
 from lablag.engine.estimates import Estimates
@@ -40,11 +41,13 @@ from lablag.training.lab.head_start import HeadStart
 from lablag.training.lab.transform import NONE
 from lablag.training.lab_estimator import FEWEST_TO_FIT, gather_examples, train_analyzer, train_estimator
 from lablag.training.member_tags import MemberTags
+from lablag.training.members import methods_of
 from lablag.training.sensitivity import gap_error
 from lablag.training.shortlist import Shortlist, is_large, shortlist
 from lablag.training.walk_forward import Task
 
 _FEWEST_SCORED = 5  # results
+_FOLDS_AHEAD = 3
 
 
 @dataclass
@@ -119,6 +122,7 @@ class LabStrategy(EngineStrategy):
     def __post_init__(self) -> None:
         baseline_jobs = self._baseline_jobs("pls") if self.with_baseline else []
         self._jobs = self._jobs_with(self.settings) + baseline_jobs
+        self._has_begun = False
 
     def _jobs_with(self, settings: Settings) -> list[EstimatorJob]:
         """Make a job for each target, with results that are never known at the moment of their sampling."""
@@ -148,12 +152,12 @@ class LabStrategy(EngineStrategy):
         resumes = _resumes_learning(self.settings)
         if self.settings.is_compact or (on_cluster() and not resumes):
             return super().models(tasks, eager=eager)
-        overlapped = one_ahead if eager and not on_cluster() else iter
+        most = 0 if on_cluster() or not eager else 1 if is_large(self.steps) else _FOLDS_AHEAD
         head_starts = [HeadStart() for _ in self._jobs]
-        laid = overlapped(cluster_map(self._groundwork, tasks))
+        laid = worked_ahead(cluster_map(self._groundwork, tasks), most)
         trained = (_engine_on(groundwork, self._jobs, head_starts) for groundwork in laid)
         # A network trains for long, and must stay interruptible. Three folds of a large table would take much memory.
-        return overlapped(trained) if resumes and not is_large(self.steps) else trained
+        return worked_ahead(trained, most if resumes and not is_large(self.steps) else 0)
 
     def _groundwork(self, task: Task) -> Groundwork:
         """Give a fold's groundwork, with an input pipeline and a history that an engine may move on."""
@@ -171,7 +175,10 @@ class LabStrategy(EngineStrategy):
             events = {job.target: job.events for job in jobs}
             steps, events = with_parallel_batches(steps, events, self.parallel, str(self.settings.batch), until)
             jobs = [replace(job, events=events[job.target]) for job in jobs]
-        return _lay_groundwork(steps, self.sampling, jobs, until, final=final)
+        if is_large(steps) or not self._has_begun:  # sending it would take longer, or this process would only wait
+            self._has_begun = True
+            return _lay_groundwork(steps, self.sampling, jobs, until, final=final)
+        return call_where_ready(_lay_groundwork, steps, self.sampling, jobs, until, final=final)
 
     def calibrate(self, model: TrainedEngine) -> TrainedEngine:
         """Take the errors on the training results from earlier folds, never from the models just fitted to them."""
@@ -297,7 +304,10 @@ def _lay_groundwork(
         if large and job.settings.select is not False:
             knowledge = knowledge.with_selection(shortlists[job.target].dead_times)
         examples = gather_examples(history, knowledge, job.target, standing[job.target], job.settings)
-        member_tags.append(MemberTags(examples, job.settings))
+        member_tags.append(tags := MemberTags(examples, job.settings))
+        if not (job.settings.batch or job.settings.is_compact):
+            for method in methods_of(job.settings).values():
+                tags.of(method)  # it remembers the trials that this takes
     return Groundwork(until, final, inputs, history, faults, events, member_tags)
 
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from lablag._utils.errors import InputError
+from lablag._utils.second_process import call_where_ready
 from lablag._utils.threads import thread_map
 from lablag.engine.members import BiasCorrectedModel, FilteredLab, Member, MultiModeModel
 from lablag.engine.online_process import OnlineGaussianProcess
@@ -26,6 +27,17 @@ _BRIEF_PRUNING = 3  # rounds, in a fold of the backtest
 _MODES_MUST_REACH = 0.6  # of the mean square error with one; a blend already copes with mild curvature
 
 
+def methods_of(settings: Settings) -> dict[str, Method]:
+    """Give the methods that a sensor's members may have, by name. Any challengers come last."""
+    chosen = find_method(settings.method)
+    if not chosen.members:
+        return {method_name(settings.method): chosen}
+    challengers = filter(None, (METHODS[name].challenger for name in chosen.members))
+    methods = {name: METHODS[name] for name in (*chosen.members, *challengers)}
+    # The first member keeps the strongest tags, in case they are all that matter.
+    return methods | {chosen.members[0]: replace(methods[chosen.members[0]], compresses=0)}
+
+
 def fit_members(
     member_tags: MemberTags, settings: Settings, head_start: HeadStart, *, final: bool
 ) -> tuple[list[LagSpec], list[Member], Diagnostics]:
@@ -33,13 +45,9 @@ def fit_members(
 
     `head_start` has what the fold before learned, and is left with what this one does.
     """
-    chosen, examples = find_method(settings.method), member_tags.examples
-    methods = {name: METHODS[name] for name in chosen.members} or {method_name(settings.method): chosen}
-    names = list(methods)
+    chosen, examples, methods = find_method(settings.method), member_tags.examples, methods_of(settings)
+    names = list(chosen.members or methods)
     challengers = {name: METHODS[name].challenger for name in chosen.members if METHODS[name].challenger}
-    methods |= {name: METHODS[name] for name in challengers.values()}
-    if chosen.members:  # its first member keeps the strongest tags, in case they are all that matter
-        methods[names[0]] = replace(methods[names[0]], compresses=0)
     seen = {name: member_tags.of(method) for name, method in methods.items()}
     processes = [name for name in names if methods[name].feedback == "conditioning"]
 
@@ -68,7 +76,10 @@ def fit_members(
             start = head_start.hyperparameters(name, setting, inputs) if compression is None else None
             data = (*data, examples.times, start)
         forced = np.flatnonzero(examples.knowledge.included[list(lag_spec.channels)]).tolist()
-        estimator, stages = trained_model(method, data, forced, settings, final=final)
+        if name in challengers.values():  # its many small steps would hold up the other members' threads
+            estimator, stages = call_where_ready(trained_model, method, data, forced, settings, final=final)
+        else:
+            estimator, stages = trained_model(method, data, forced, settings, final=final)
         if name in processes:
             head_start.keep_hyperparameters(name, setting, inputs, estimator.hyperparameters_)
             process, turn = cast(ProcessPredictor, estimator.predictor_), processes.index(name) / len(processes)

@@ -22,7 +22,8 @@ def batch_log(runner: Runner, journal: Journal) -> BatchLog | None:
     log = BatchLog.from_plain(runner.sensor.fitted.conventions.get("batches", {}))
     seen = log.times <= runner.engine.clock
     log = replace(log, times=log.times[seen] - runner.shift, codes=log.codes[seen])
-    longest = strays.most * runner.engine.period if (strays := runner.engine.inputs.stray_names) else 0
+    starts = runner.engine.inputs.batch_starts
+    longest = starts.stray_names.most * runner.engine.period if starts and starts.stray_names else 0
     for table in journal.steps(runner.name, most=HORIZON_STEPS):
         if column in table.names:
             log = log.extended(

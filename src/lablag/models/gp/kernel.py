@@ -56,7 +56,7 @@ class Kernel(Stored, type_id="gp-kernel"):
     time_scales: dict[str, float]
     noise_variance: float
 
-    def points(self, windows: Floats, times: Floats, precision: type = float) -> Points:
+    def points(self, windows: Floats, times: Floats, precision: type[np.floating] = np.float64) -> Points:
         """Turn windows and their times into the kernel's inputs. For batches, `times` has a column of starts too.
 
         Each cell is standardised and clipped, loses a share of its tag's slow average, and is multiplied by its

@@ -165,7 +165,7 @@ def loss_and_gradient(
     windows: Floats,
     times: Floats,
     y: Floats,
-    precision: type = float,
+    precision: type[np.floating] = np.float64,
 ) -> tuple[float, Hyperparameters]:
     """Give the negative log likelihood of one block, less its constant, and its gradient.
 
