@@ -1,6 +1,6 @@
 # The live service. docs/reference/live/commissioning.md says how to run it, and what of this has been tested.
 FROM python:3.15-slim AS build
-COPY pyproject.toml README.md LICENSE .ci/constraints.txt /project/
+COPY pyproject.toml hatch_build.py README.md LICENSE .ci/constraints.txt /project/
 COPY src /project/src
 RUN python -m venv /opt/lablag
 RUN /opt/lablag/bin/python -m pip install --no-cache-dir --constraint /project/constraints.txt /project
