@@ -117,6 +117,16 @@ print(sorted({"pandas", "pyarrow", "pydantic"} & sys.modules.keys()))
     assert run_python(program).stdout.strip() == "[]"
 
 
+def test_the_kernels_can_be_found_with_only_the_libraries_of_a_build():
+    program = """
+from lablag._utils.imports import as_if_not_installed
+with as_if_not_installed("pandas", "pyarrow", "pydantic", "sklearn", "safetensors", "rich", "click", "jax"):
+    from lablag.compiling import ahead
+    print(len([*ahead.listed_kernels("estimating"), *ahead.listed_kernels("selecting")]))
+"""
+    assert int(run_python(program).stdout) == sum(map(len, KERNELS.values()))
+
+
 def test_the_listed_signatures_are_those_with_which_the_kernels_are_called(monkeypatch):
     called = set()
 

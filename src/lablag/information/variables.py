@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
+lazy from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 lazy import pandas as pd
 
 from lablag._utils.arrays import Flags, Floats, Ints
