@@ -49,15 +49,12 @@ def test_working_ahead_changes_no_estimate(monkeypatch):
 
 
 def test_a_second_process_lays_the_later_groundwork_and_changes_no_estimate(monkeypatch):
-    alone, learn, calls = (
-        lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0],
-        InputPipeline.learn,
-        [],
-    )
+    options = OPTIONS | QUICK_PROCESS | {"skip": f"b={PROCESS.index[420]}..{PROCESS.index[450]}"}
+    alone, learn, calls = lablag.fit(PROCESS, LAB, **options).fitted.backtests[0], InputPipeline.learn, []
     monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
     monkeypatch.setattr(InputPipeline, "learn", lambda *given: calls.append(1) or learn(*given))
     with ready_for_calls("lablag.compiling.ahead:prepare_to_help_fit"):
-        helped = lablag.fit(PROCESS, LAB, **OPTIONS, **QUICK_PROCESS).fitted.backtests[0]
+        helped = lablag.fit(PROCESS, LAB, **options).fitted.backtests[0]
     assert len(calls) == 1
     np.testing.assert_array_equal([helped.estimate, helped.upper], [alone.estimate, alone.upper])
 

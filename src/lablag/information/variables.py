@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-lazy from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 lazy import pandas as pd
+lazy from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 from lablag._utils.arrays import Flags, Floats, Ints
 from lablag._utils.errors import InputError

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class InputChecks(Stored, type_id="input-checks"):
     def __post_init__(self) -> None:
         # The state is changed in place, so it must share no memory.
         vars(self).update({name: one.copy() for name, one in vars(self).items() if isinstance(one, np.ndarray)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Keep the skipped periods in a copy too, since a fold may be laid out in another process."""
+        return *super().__reduce__(), {"_skipped": self._skipped}
 
     @classmethod
     def start(cls, limits: TagLimits, gap: int, valid: Floats | None = None) -> Self:

@@ -250,7 +250,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         since, working, warming_up = self._follow_states(times, checked, batches)
         held = self._held_too_long(checked) if channels.holds else blank.unflagged
         in_batch = blank.never, blank.never, blank.never, blank.no_columns
-        if batches and self.batch_starts:
+        if batches:
+            assert self.batch_starts is not None
             verdicts = self.batch_starts.push(self.batch_layout, times, as_sent, checked, values, batches, working)
             is_unseen = (verdicts == UNSEEN_START) & batches.is_running
             refused = refused_readings(self.batch_layout, readings, checked.faults)
