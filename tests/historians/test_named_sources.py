@@ -48,6 +48,16 @@ def test_fit_pulls_what_is_new_and_gives_the_sensor_of_the_same_tables(run, tmp_
     assert_same_estimates(pulled.predict(PROCESS[700:], LAB), given.predict(PROCESS[700:], LAB))
 
 
+def test_a_folder_of_exports_is_found_from_a_settings_file_in_another_folder(tmp_path, monkeypatch):
+    (exports := tmp_path / "site" / "exports").mkdir(parents=True)
+    PROCESS.to_csv(exports / "process.csv")
+    LAB.to_csv(tmp_path / "site" / "lab.csv")
+    options = SETTINGS.partition("[source]")[0]
+    (tmp_path / "site" / "y.toml").write_text(f'{options}lab = "lab.csv"\n[source]\nurl = "exports"\n')
+    monkeypatch.chdir(tmp_path)
+    assert lablag.fit(settings="site/y.toml").summary()["trained_until"] == PROCESS.index[-1].isoformat()
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

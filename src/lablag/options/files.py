@@ -40,7 +40,7 @@ class NamedSource:
         for key in keys.keys() & {"progress", "settings_file"}:
             raise InputError(f"{file}, {role}.{key}: there is no such setting.")
         url, folder = keys.pop("url"), keys.pop("folder", f"pulled/{file.stem}-{_ROLES[role]}")
-        return cls(url if "://" in url else str(file.parent / url), keys, file.parent / str(folder), file)
+        return cls(url if "://" in url else str((file.parent / url).absolute()), keys, file.parent / str(folder), file)
 
     @property
     def local_paths(self) -> list[Path]:
@@ -132,7 +132,8 @@ def read_settings(path: str | os.PathLike[str]) -> SettingsFile:
     Parameters
     ----------
     path : str or path-like
-        The file. Its keys are the options' names, and `files`, `lab` and `output`. Paths in it are relative to it.
+        The file. Its keys are the options' names, `files`, `lab`, `output`, `source` and `lab_source`. Paths in it are
+        relative to it.
 
     Returns
     -------

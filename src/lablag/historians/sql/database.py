@@ -14,6 +14,7 @@ from sqlalchemy import exc
 from lablag._utils.errors import InputError
 from lablag.historians.source import LoginRefusedError, SourceUnavailableError
 from lablag.historians.sql.settings import DatabaseSettings
+from lablag.journal.opening import sqlite_uri
 from lablag.options.connections import revealed
 
 _PACKAGES = {"MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "mysql": "mysql-connector-python"}
@@ -77,7 +78,7 @@ class SqlDatabase:
         """Give the engine's arguments that make SQLite read-only, and PostgreSQL verify its server."""
         settings, url = self._settings, self._settings.address
         if url.get_backend_name() == "sqlite":
-            uri = f"{Path(url.database or '').as_uri()}?mode={'ro' if self._read_only else 'rw'}"
+            uri = sqlite_uri(Path(url.database or ""), "ro" if self._read_only else "rw")
             return {"creator": lambda: sqlite3.connect(uri, uri=True, check_same_thread=False)}
         if not settings.is_postgresql:
             return {}

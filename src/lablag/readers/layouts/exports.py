@@ -90,7 +90,7 @@ def _tables_among(files: list[InputFile], options: ReadingOptions, is_lab: bool)
         if len(sheets) > 1:
             option, names = "lab_sheet" if is_lab else "sheet", (one.grid.name for one in kept if one.grid.workbook)
             raise InputError(
-                f"{listed(sheets)} each hold a table without times. Choose with --sheet.",
+                f"{listed(sheets)} each hold a table without times. Choose with --{option.replace('_', '-')}.",
                 question=f"{listed(sheets)} each hold a table without times. Which sheet is to be read?",
                 answers=name_choices(option, names, in_list=True),
                 option=option,
