@@ -12,6 +12,7 @@ from web_site import serving
 
 import lablag
 from helpers import NUMBERS, assert_same_estimates
+from lablag.journal.entries import Reading
 from lablag.journal.store import JournalError
 from lablag.live import views
 from lablag.live.upkeep import Upkeep, running
@@ -94,6 +95,16 @@ def test_acts_outlast_new_versions_even_one_without_the_tag(tmp_path, while_runn
         assert {tag for tag, one in inputs(service).items() if not one["in_service"]} == {"c"}
         assert inputs(service)["c"]["since"] == f"{NEW.index[60].isoformat()}+00:00"
         assert inputs(service)["b"]["set_range"] == [None, HIGH] and "out of service: c" in service.current()[0].reason
+
+
+def test_a_tag_that_a_new_version_dropped_is_not_called_late(tmp_path):
+    with running(write_site(tmp_path)) as service:
+        before = service.runners["y"]
+        (tmp_path / "new").write_bytes(saved_sensor(exclude="c"))
+        shutil.move(tmp_path / "new", tmp_path / "y.lablag")
+        wait_until(lambda: service.runners["y"] is not before)
+        time = NEW.index[0].value
+        assert "notes" not in service.post([(time, {"c": 1.0})], [Reading(time, "c", 1.0)])
 
 
 def test_an_act_that_cannot_be_journalled_is_not_carried_out(tmp_path):

@@ -44,5 +44,6 @@ class SensorRegistry:
         self.failures.pop(runner.name, None)
         for tag in runner.assembly.columns:
             self.by_tag.setdefault(tag, []).append(runner)
+        self.analyzers = {tag: rest for tag, names in self.analyzers.items() if (rest := names - {runner.name})}
         for target in runner.sensor.fitted.held:
             self.analyzers.setdefault(target, set()).add(runner.name)

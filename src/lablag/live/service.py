@@ -108,7 +108,7 @@ class Service:
             self._step(steps)
             self.clock.observe(max(used, default=LONG_AGO))
             self.counts["rows"] += len(used)
-            late = [at for at in merged if at not in used and not self.sensors.by_tag.keys().isdisjoint(merged[at])]
+            late = [at for at in merged if at not in used and any(map(self.sensors.by_tag.get, merged[at]))]
             return self._receipt("row", len(rows), len(used | {at for at, _ in results}), late, tags)
 
     def post_readings(self, readings: Sequence[Reading]) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class Service:
                 are_new = list(map(self.journal.add_reading, known))
             for reading, is_new in zip(known, are_new, strict=True):
                 runners = self.sensors.by_tag[reading.tag]
-                if all(runner.assembly.is_late(reading, runner.clock) for runner in runners):
+                if runners and all(runner.assembly.is_late(reading, runner.clock) for runner in runners):
                     late += [reading.time] * is_new
                 else:
                     accepted += is_new

@@ -55,6 +55,6 @@ class EstimatePublisher:
 
     def _is_fresh(self, one: Estimate) -> bool:
         """Tell whether an estimate is recent enough to publish. A subscriber would take a backlog for the present."""
-        runner, config = self.service.runners[one.sensor], self.service.config
-        is_old = self.service.clock.now() - one.time > runner.stale_after + config.lateness.value
-        return one.target in runner.targets and not (is_old and config.clock == "wall")
+        service, runner = self.service, self.service.runners[one.sensor]
+        is_old = service.clock.now() - one.time > service.shelf_life(runner)
+        return one.target in runner.targets and not (is_old and service.config.clock == "wall")
