@@ -77,7 +77,7 @@ def test_a_trial_is_the_backtest_and_can_be_sent_elsewhere():
     settings = Settings.checked(QUICK | {"sample_window": "30min"})
     data = prepare(read_sources(PROCESS, LAB, settings), settings)
     cuts = choose_cuts(data.steps, data.sampling, data.results, data.now, settings.model_copy(update={"folds": 2}))
-    tuning_data = TuningData(data.steps, data.sampling, data.results, data.now, cuts, settings)
+    tuning_data = TuningData(data.steps, data.results, data.now, cuts, settings)
     own = np.concatenate([sheet.runs["trial"] for [sheet] in fold_scoresheets(tuning_data, settings)])
     [backtest] = lablag.SoftSensor(**QUICK, sample_window="30min").fit(PROCESS, LAB).fitted.backtests
     # The first composite may begin before the scored folds do.

@@ -1,9 +1,8 @@
 """Split a sensor's errors by month, shift, grade and version, and chart its residuals."""
 
 import numpy as np
-import pandas as pd
 
-from lablag._utils.arrays import Flags, Times, runs_of
+from lablag._utils.arrays import Flags, Times, held, runs_of
 from lablag.auditing.record import SensorRecord, Words
 from lablag.auditing.scoring import ScoredSamples
 from lablag.results.audit import ControlChart, ErrorGroup
@@ -62,9 +61,7 @@ def _levels_at(tables: list[Readings], name: str, sampled: Times) -> Words:
     for table in filter(len, tables):
         found[later := sampled >= table.times[0]] = _NO_LEVEL
         if name in table.names and (levels := (own := table.only([name])).tags[0].levels):
-            codes = (
-                pd.Series(own.values[:, 0]).ffill().to_numpy()[table.times.searchsorted(sampled[later], "right") - 1]
-            )
+            codes = held(own.values[:, 0])[table.times.searchsorted(sampled[later], "right") - 1]
             words = np.array([*levels, _NO_LEVEL, _UNKNOWN_LEVEL], object)
             found[later] = words[np.nan_to_num(codes.clip(-1), nan=-2).astype(int)]
     return found

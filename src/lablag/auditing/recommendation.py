@@ -57,14 +57,13 @@ def _decide(scored: ScoredSamples, refit_has_failed: bool) -> tuple[AuditAction,
     """Choose the action that these scores call for, and give the reasons."""
     if scored.count < FEWEST_RESULTS:
         return "wait", [f"It could be scored on {scored.count} lab result(s), and a judgement needs {FEWEST_RESULTS}."]
+    size = ratio_in_words(scored.against[scored.best_lab]["ratio"])
     if (batches := scored.sheet.batch_count) and batches < FEWEST_BATCHES_TO_TELL:
-        size = ratio_in_words(scored.against[scored.best_lab]["ratio"])
         return "wait", [
             f"It could be scored on {batches} batch(es), and a judgement needs {FEWEST_BATCHES_TO_TELL}.",
             f"So far its error is {size} that of going by the lab alone.",
         ]
     measure = "share of wrong grades" if scored.sheet.graded else "error"
-    size = ratio_in_words(scored.against[scored.best_lab]["ratio"])
     standing = f"Over {scored.count:,} lab results, its {measure} was {size} that of going by the lab alone."
     if scored.against_lab == "better":
         if faults := _faults(scored, measure):

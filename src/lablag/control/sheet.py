@@ -1,13 +1,11 @@
 """The coefficient sheet: a compact sensor as a sum of first-order terms, for systems that are configured by hand."""
 
-import csv
-import io
 from typing import Any
 
 import numpy as np
 
-from lablag._utils.files import without_formula
 from lablag.control.exported import Exported
+from lablag.control.identification.sheets import as_csv
 from lablag.engine.compact.admission import longest_age
 from lablag.engine.compact.model import SURPRISING
 from lablag.engine.core import Engine
@@ -68,19 +66,18 @@ def _share_taken(engine: Engine) -> float:
 
 def coefficient_sheet(compact: Exported) -> str:
     """Write the sheet as CSV, with times in seconds."""
-    sheet, settings = io.StringIO(), sheet_settings(compact)
+    settings = sheet_settings(compact)
     response_header = ["input", "unit", "gain", "centre", "dead_time_s", "time_constant_s"]
     rows: list[list[Any]] = [[*response_header, "low", "high", "largest_jump", "frozen_after_s"]]
     for term in (*compact.terms, *compact.derived):
         seconds = (compact.period_s * steps for steps in (term.dead_time, term.time_constant))
         checks = term.low, term.high, term.jump, compact.period_s * term.frozen_after or ""
-        rows.append([*map(without_formula, (term.label, term.unit)), term.gain, term.centre, *seconds, *checks])
-    rows += [[], ["setting", "value"], ["target", without_formula(compact.target)], ["period_s", compact.period_s]]
+        rows.append([term.label, term.unit, term.gain, term.centre, *seconds, *checks])
+    rows += [[], ["setting", "value"], ["target", compact.target], ["period_s", compact.period_s]]
     rows.append(["logged", compact.logged])
     for name, value in settings.items():
         rows.append([f"{name}_s", value * compact.period_s] if isinstance(value, int) else [name, value])
     formulas = compact.sensor.fitted.engine.inputs.formulas
-    rows += [["formula", without_formula(f"{one.name} = {one.text}")] for one in formulas]
-    rows += [["condition", without_formula(text)] for text in compact.found["conditions"]]
-    csv.writer(sheet).writerows([*rows, ["note", _NOTE]])
-    return sheet.getvalue()
+    rows += [["formula", f"{one.name} = {one.text}"] for one in formulas]
+    rows += [["condition", text] for text in compact.found["conditions"]]
+    return as_csv([*rows, ["note", _NOTE]])

@@ -66,8 +66,8 @@ def publish(
     steps: PreparedSteps,
     places: Ints,
     blend: Blend,
-    forecast: Forecast | None = None,
-    by_age: DeviationsByAge | None = None,
+    forecast: Forecast | None,
+    by_age: DeviationsByAge | None,
 ) -> Estimates:
     """Give a blend its interval and status, and put it and any forecast in the target's units.
 

@@ -23,7 +23,7 @@ def blended(
 ) -> Floats:
     """Give the blend's estimate, its deviation and a row of zeros, from the members' variances and their disagreement.
 
-    A member with a variance of NaN has no say in the former, and one with no weight still has some. `as_given` adds
+    A member with a variance of NaN has no say in the variance, and one with no weight still has some. `as_given` adds
     the confirmed shifts to the estimate, and puts the deviation at the level of recent errors.
     """
     state, found = (feedback.weights, feedback.level_shift, feedback.level), np.zeros((3, len(states)))

@@ -17,7 +17,6 @@ from lablag.options.settings import Settings
 from lablag.preprocessing.preparation import TrainingData
 from lablag.timeline.readings import Readings
 from lablag.timeline.results import LabResults
-from lablag.timeline.steps import Sampling
 from lablag.training.engine_strategy import EngineStrategy, Fold
 from lablag.training.walk_forward import WalkForward
 
@@ -30,7 +29,6 @@ class TuningData:
     """The data and folds that every trial runs through."""
 
     steps: Readings
-    sampling: Sampling
     results: dict[str, LabResults]
     now: int
     cuts: list[int]  # the first starts the warm-up fold, unless it is alone

@@ -244,10 +244,7 @@ class DataUsage:
 
         def gather() -> Readings:
             own = self._unskipped(whole, [name]) if skipping else whole.only([name])
-            if not period:
-                return own
-            times, values = Resampler.start(period, own).push(own.times, own.values, int(own.times[-1]))
-            return replace(own, times=times, values=values)
+            return Resampler.gathered(period, own) if period else own
 
         skipped = skipped_periods(self.settings.skip, name) if skipping else []
         return self.recent.get(("steps", name, period, name in self.targets, *skipped), gather)

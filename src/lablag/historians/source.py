@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -111,3 +111,8 @@ class DataSource(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def recorded_rows(rows: Sequence[tuple[Any, ...]]) -> pa.Table:
+    """Make a table of recorded values from rows with the columns of `RECORDED`."""
+    return pa.table(list(map(list, zip(*rows, strict=True))), schema=RECORDED) if rows else RECORDED.empty_table()

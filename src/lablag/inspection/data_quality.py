@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -103,10 +102,9 @@ def _find_faults(readings: Readings, usable: list[str], copies: Collection[str])
         own = readings.only([name])
         found |= _in_groups(own.rows(~np.isnan(own.values[:, 0])), [name], monitored=False)
     try:
-        times, values = Resampler.start(period, readings).push(readings.times, readings.values, int(readings.times[-1]))
+        steps = Resampler.gathered(period, readings)
     except InputError:  # a stray stamp makes too many steps, and inspect is how a user finds it
         return found
-    steps = replace(readings, times=times, values=values)
     varying = [name for name in originals if varies(steps.only([name]).values[:, 0])]
     for name, more in _in_groups(steps, varying, monitored=True, least=Fault.STUCK).items():
         periods = sorted(found[name].periods + more.periods, key=lambda one: one["start"])

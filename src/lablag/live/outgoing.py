@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NoReturn
 
 from lablag._utils.errors import InputError, some
+from lablag.engine.estimates import FORECAST_COLUMNS
 from lablag.historians.source import LoginRefusedError
 from lablag.journal.store import JournalError
 from lablag.live.links import ConnectionMonitor
@@ -15,6 +16,8 @@ Session = Callable[[], Coroutine[Any, Any, None]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
 _AFTER_A_REFUSED_LOGIN_S = 600  # a domain locks an account after a few wrong passwords in a row
+
+VALUE_ROLES = ("estimate", "lower", "upper", *FORECAST_COLUMNS, "p_off_specification", "sample_advised")
 
 
 async def keep_connected(

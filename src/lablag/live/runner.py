@@ -271,22 +271,22 @@ class Runner:
             own = [(one.sampled, one.effective, one.value) for one in due if one.target == target]
             if own and not self.sensor.settings.flowsheet:
                 sampled, effective, values = zip(*own, strict=True)
-                own_times = np.array([self._on_its_clock(target, one) for one in sampled])
+                own_times = np.array([self.on_its_clock(target, one) for one in sampled])
                 events = LabResults(own_times, np.add(effective, self.shift), np.array(values, float))
                 self.engine.accept(target, events.in_report_order())
 
-    def _on_its_clock(self, target: str, sampled: int) -> int:
+    def on_its_clock(self, target: str, sampled: int) -> int:
         """Convert a sample time from UTC to the engine's clock, as the fit did if it had that sample."""
         in_the_fit = self.fit_results[target].engine_time(sampled)
         return sampled + self.shift if in_the_fit is None else in_the_fit
 
     def covers(self, target: str, sampled: int) -> bool:
         """Tell whether the engine holds, or may yet get, readings of a sample's time."""
-        return sampled > self.clock or bool(self.engine.covers(np.array([self._on_its_clock(target, sampled)]))[0])
+        return sampled > self.clock or bool(self.engine.covers(np.array([self.on_its_clock(target, sampled)]))[0])
 
     def is_too_late(self, target: str, sampled: int) -> bool:
         """Tell whether a compact sensor can no longer take or correct the result of a sample."""
-        return self.engine.estimator(target).is_too_late(self._on_its_clock(target, sampled), self.engine.clock)
+        return self.engine.estimator(target).is_too_late(self.on_its_clock(target, sampled), self.engine.clock)
 
     def advance(self, times: Times, readings: Floats) -> list[Estimate]:
         """Feed the engine new rows, and give each target's estimates as they are to be published."""

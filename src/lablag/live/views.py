@@ -162,8 +162,7 @@ def results(
 
     def is_distrusted(one: Result) -> bool:
         """Tell whether the sensor has set this result aside as an outlier."""
-        in_the_fit = runner.fit_results[found.name].engine_time(one.sampled)
-        return one.value is not None and (in_the_fit or one.sampled + runner.shift) in distrusted
+        return one.value is not None and runner.on_its_clock(found.name, one.sampled) in distrusted
 
     entries = [list(map(entry, revisions)) for revisions in samples]
     return [

@@ -37,8 +37,7 @@ class Schedule:
     epochs: int = 100
     batch_size: int = 32
     learning_rate: float = 0.01
-    plateau_patience: int = 5  # epochs without a lower training loss before the rate is cut
-    plateau_factor: float = 0.5
+    plateau_patience: int = 5  # epochs without a lower training loss before the rate is halved
     stopping_patience: int = 15  # epochs without a lower validation loss before training ends
     tolerance: float = 1e-3  # the share by which a loss must fall to count as lower
     validation_share: float = 0.125  # the newest rows; the SSCI-XGBoost paper's 7:1
@@ -109,7 +108,7 @@ def train[Network: eqx.Module](
             if stopping.runs_out(monitored):
                 break
             if plateau.runs_out(training[-1]):
-                rate *= schedule.plateau_factor
+                rate /= 2
     if schedule.epochs and lowest == math.inf:
         raise ValueError("the loss was never finite: check the inputs, or lower the learning rate")
     return TrainingResult(best, training, validation, rates)

@@ -100,7 +100,7 @@ class Channels(Stored, type_id="channels"):
         # A dead meter stays dead for many steps, so the last pattern's solution is kept.
         if (known := self._solved.get(pattern := lost.tobytes())) is None:
             covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
-            gains = (covariance @ self.precision[np.ix_(lost, ~lost)]).T
+            gains: Floats = (covariance @ self.precision[np.ix_(lost, ~lost)]).T
             known = covariance, np.flatnonzero(~lost), gains, self.mean[lost] + self.mean[~lost] @ gains
             self._solved.clear()
             self._solved[pattern] = known

@@ -42,9 +42,8 @@ def health_in_words(fault: int) -> str:
     return Fault(fault).words if fault else "sound"
 
 
-def input_health(inputs: InputPipeline, shown: ShownFaults | None = None) -> list[dict[str, Any]]:
+def input_health(inputs: InputPipeline, shown: ShownFaults) -> list[dict[str, Any]]:
     """Describe each tag at the last step, and what is set for it. `since` is in nanoseconds on the engine's clock."""
-    shown = shown or ShownFaults(inputs.faults, inputs.since)
     ranges = np.hstack([checks.valid_range for checks in inputs.checks]).T
     set_ranges = np.hstack([checks.valid for checks in inputs.checks]).T
     out_of_service = np.concatenate([checks.out_of_service for checks in inputs.checks])

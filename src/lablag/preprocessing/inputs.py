@@ -8,9 +8,8 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from lablag._utils.arrays import Flags, Floats, Ints, Times, has_any, varies
+from lablag._utils.arrays import Flags, Floats, Ints, Times, has_any, held, varies
 from lablag._utils.errors import InputError
 from lablag.options.settings import Settings
 from lablag.preprocessing.batches.first_readings import UNSEEN_START
@@ -209,8 +208,8 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
         columns = {}
         for place, name in enumerate(steps.names):
             if name in read:
-                held = pd.Series(steps.values[:, place]).ffill().to_numpy()
-                columns[name] = np.where((faults[:, place] > 0) & (faults[:, place] < Fault.STUCK), np.nan, held)
+                has_own_fault = (faults[:, place] > 0) & (faults[:, place] < Fault.STUCK)
+                columns[name] = np.where(has_own_fault, np.nan, held(steps.values[:, place]))
         columns |= {
             formula.name: formula.evaluate(columns, steps.times, gap=self.sampling.gap) for formula in self.formulas
         }
@@ -248,7 +247,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             values = np.where(is_new[:, channels.tag], channels.mean, values)
             checked.faults[is_new], new_levels = Fault.NEW_LEVEL, new_levels * is_new[:, : len(self.measured)]
         since, working, warming_up = self._follow_states(times, checked, batches)
-        held = self._held_too_long(checked) if channels.holds else blank.unflagged
+        too_long = self._held_too_long(checked) if channels.holds else blank.unflagged
         in_batch = blank.never, blank.never, blank.never, blank.no_columns
         if batches:
             assert self.batch_starts is not None
@@ -257,7 +256,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             refused = refused_readings(self.batch_layout, readings, checked.faults)
             in_batch = batches.is_first, ~batches.is_running, is_unseen, refused
         codes: Ints = blank.codes if new_levels is None else new_levels
-        health = checked.faults, since, working, warming_up, codes, held
+        health = checked.faults, since, working, warming_up, codes, too_long
         parts: tuple[Any, ...] = times, values, *doubts, *health, *in_batch, channels.tag, may_override
         return PreparedSteps(*parts), repairs
 
@@ -371,10 +370,10 @@ def _derive(
     """Compute the derived tags. Each is missing while a tag that it reads has failed, but a total counts on."""
     working = np.where(has_failed(checked.faults), np.nan, checked.last_good)
     names, totals = [tag.name for tag in measured], batches and (batches.is_first, batches.elapsed)
-    columns, held = (dict(zip(names, values.T, strict=False)) for values in (working, checked.last_good))
+    columns, last_good = (dict(zip(names, values.T, strict=False)) for values in (working, checked.last_good))
     return np.column_stack(
         [
-            one.evaluate(held if isinstance(one, RunningTotal) else columns, times, memory, gap, totals)
+            one.evaluate(last_good if isinstance(one, RunningTotal) else columns, times, memory, gap, totals)
             for one in formulas
         ]
     )

@@ -118,8 +118,7 @@ def _prepare_lane(sources: Sources, first: TrainingData, settings: Settings) -> 
     readings = without_skipped_readings(with_batch_columns(sources.readings, settings), settings)[0]
     steps = replace(readings, values=readings.as_tags(first.steps.tags), tags=first.steps.tags)
     if first.resampler:
-        times, values = Resampler.start(first.resampler.period, steps).push(steps.times, steps.values, steps.times[-1])
-        steps = replace(steps, times=times, values=values)
+        steps = Resampler.gathered(first.resampler.period, steps)
     data = TrainingData(steps, int(readings.times[-1]))
     first.batch_names |= names_by_code(sources.readings, str(settings.batch))
     for name in settings.target:

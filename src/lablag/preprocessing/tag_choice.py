@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from lablag._utils.arrays import varies
+from lablag._utils.arrays import held, varies
 from lablag._utils.errors import InputError, suggest
 from lablag.options.settings import Settings
 from lablag.preprocessing.duplicates import find_duplicates
@@ -146,10 +145,8 @@ def check_formulas(readings: Readings, settings: Settings) -> set[str]:
                 f"{readings.source}: the formula of {formula.name!r} reads {name!r}, which is not a numeric tag. "
                 + suggest(name, numbers)
             )
-        held = pd.DataFrame(readings.only(formula.tags).values).ffill().to_numpy()
-        if not (
-            formula.tags and varies(formula.evaluate(dict(zip(formula.tags, held.T, strict=True)), readings.times))
-        ):
+        columns = {name: held(readings.only([name]).values[:, 0]) for name in formula.tags}
+        if not (formula.tags and varies(formula.evaluate(columns, readings.times))):
             raise InputError(
                 f"{readings.source}: {formula.name!r} is constant or undefined on every row. Check its formula."
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from lablag._utils.files import write_bytes
 from lablag.control.identification.sheets import doubts_in_words, gain_rows, gains_sheet, step_response_sheet
-from lablag.report.figures import BLUE, GREY, PALE_BLUE, SMALL_MARGIN, Figure, figure, line
+from lablag.report.figures import BLUE, GREY, PALE_BLUE, Figure, figure, line
 from lablag.report.page import write_page
 
 _UNITS = (("Days", 86_400), ("Hours", 3600), ("Minutes", 60), ("Seconds", 1))
@@ -73,4 +73,4 @@ def _step_response(one: Mapping[str, Any]) -> Figure:
     band = {"x": times + times[::-1], "y": steps["upper"] + steps["lower"][::-1], "fill": "toself", "mode": "none"}
     band |= {"fillcolor": PALE_BLUE if one["identified"] else "#e8ebef", "hoverinfo": "skip"}
     curve = line(times, np.array(steps["response"]), BLUE if one["identified"] else GREY)
-    return figure([band, curve], f"{unit} after the step", "", 220, margin=SMALL_MARGIN)
+    return figure([band, curve], f"{unit} after the step", "", 220)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lablag.report import figures
-from lablag.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, SMALL_MARGIN, Figure, figure, line, wall_clock
+from lablag.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, Figure, figure, line, wall_clock
 
 
 def mode_history(modes: dict[str, Any], zone: str | None) -> Figure:
@@ -14,7 +14,7 @@ def mode_history(modes: dict[str, Any], zone: str | None) -> Figure:
     marker = {"color": [PALETTE[(mode - 1) % len(PALETTE)] for mode in own], "symbol": "line-ns-open", "size": 18}
     trace = {"x": wall_clock(np.array(modes["times"]), zone), "y": own, "mode": "markers", "marker": marker, "name": ""}
     axis = {"tickvals": list(range(1, count + 1)), "range": [count + 0.6, 0.4], "zeroline": False}
-    return figure([trace], "", "Mode", 90 + 34 * count, yaxis=axis, margin=SMALL_MARGIN)
+    return figure([trace], "", "Mode", 90 + 34 * count, yaxis=axis)
 
 
 def acceptance(chain: dict[str, Any]) -> Figure:

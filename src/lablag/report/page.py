@@ -5,10 +5,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from lablag._utils.arrays import nearest_grade
 from lablag._utils.files import write_bytes
 from lablag._utils.version import __version__
 from lablag.evaluation.metrics import format_score
@@ -33,7 +35,7 @@ def render(template: str, **content: Any) -> bytes:
         "row_titles": row_titles,
         "ratio": ratio_cells,
         "distrusted": distrusted_in_words,
-        "nearest_grade": nearest_grade,
+        "nearest_grade": _grade_name,
     }
     environment.policies["json.dumps_function"] = _strict_json
     page = environment.get_template(template).render(plotly=Markup(get_plotlyjs()), version=__version__, **content)
@@ -50,9 +52,9 @@ def write_page(path: str | os.PathLike[str], template: str, **content: Any) -> N
     write_bytes(path, render(template, **content))
 
 
-def nearest_grade(value: float | None, grades: Sequence[str]) -> str:
+def _grade_name(value: float | None, grades: Sequence[str]) -> str:
     """Name the grade that is nearest to a value on the scale where the first grade is 1."""
-    return "n/a" if value is None else grades[min(max(round(value), 1), len(grades)) - 1]
+    return "n/a" if value is None else grades[int(nearest_grade(np.array(value), len(grades))) - 1]
 
 
 def score_titles(*, graded: bool) -> list[str]:

@@ -29,7 +29,7 @@ class CheckedOutput(TypedDict):
 class ServiceCheck(TypedDict):
     """What `lablag.check_service` gives."""
 
-    ready: bool  # there is no fault, and no connected tag lacks a value
+    ready: bool  # there is no fault, no connected tag lacks a value, and no output is known to be unwritable
     verdict: str
     tags: list[CheckedTag]
     outputs: list[CheckedOutput]

@@ -41,8 +41,9 @@ class ShapPruner(MetaEstimatorMixin, WindowSelector):
     Parameters
     ----------
     estimator : regressor
-        The model to prune. One with `refit_masked`, as `VSLSTGCN` has, masks tags in place of dropping them, so it is
-        compiled once, and `estimator_` then takes every tag. Any other takes what `transform` gives.
+        The model to prune. One with `fit_first_stage` and `refit_masked`, as `VSLSTGCN` has, masks tags in place of
+        dropping them, so it is compiled once, and `estimator_` then takes every tag. Any other takes what `transform`
+        gives.
     threshold : float, default=0.05
         The share of the largest importance that a tag needs to pass the second stage.
     rounds : int, default=12

@@ -1,7 +1,6 @@
 """`lablag optimize`: from a fitted plant and its latest readings to advice. It never writes to a plant."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,9 +51,7 @@ def advise_from(
         assert sources.readings is not None
         steps = sources.readings.between(None, time)
         if len(steps) and (resampler := fitted.engine.resampler):
-            last = int(steps.times[-1])
-            times, values = Resampler.start(resampler.period, steps).push(steps.times, steps.values, last)
-            steps = replace(steps, times=times, values=values)
+            steps = Resampler.gathered(resampler.period, steps)
         if not len(steps) or (time is not None and time - steps.times[-1] > plant.sampling.gap):
             when = "" if time is None else f" at {format_time(time, steps.zone)}"
             raise InputError(f"{steps.source}: there is no step{when} to advise from. {remedy}.")

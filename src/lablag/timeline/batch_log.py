@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lablag._utils.arrays import Floats, Times
+from lablag._utils.arrays import Floats, Times, held
 from lablag._utils.errors import InputError
 from lablag.timeline.batches import IDLE, is_named
 from lablag.timeline.readings import new_level
@@ -57,7 +57,7 @@ class BatchLog:
         times = np.concatenate([self.times[before], times, self.times[after]])
         codes = np.concatenate([self.codes[before], codes, self.codes[after]])
         if self.holds:
-            codes = codes[np.maximum.accumulate(~np.isnan(codes) * np.arange(len(codes)))]
+            codes = held(codes)
         codes = np.where(is_named(codes), codes, IDLE)
         changes = np.diff(codes) != 0
         kept = np.append(True, changes) | np.append(changes, True)

@@ -1,7 +1,7 @@
 """The sampling period of a table, and resampling of readings to one step a period."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -90,6 +90,13 @@ class Resampler(Stored, type_id="resampler", version=2):
         first_step = -(-int(readings.times[0]) // period) * period
         batches = next((place for place, tag in enumerate(readings.tags) if tag.levels == BATCH_LEVELS), None)
         return cls(period, is_category, first_step, readings.times[:0].copy(), readings.values[:0].copy(), batches)
+
+    @classmethod
+    def gathered(cls, period: int, readings: Readings, until: int | None = None) -> Readings:
+        """Gather a whole table into the steps that end by `until`, or else by its last reading."""
+        until = int(readings.times[-1]) if until is None else until
+        times, values = cls.start(period, readings).push(readings.times, readings.values, until)
+        return replace(readings, times=times, values=values)
 
     def push(self, times: Times, values: Floats, now: int) -> tuple[Times, Floats]:
         """Take readings, and give the steps whose periods have ended by `now`."""

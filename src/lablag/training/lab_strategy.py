@@ -23,7 +23,6 @@ from lablag.engine.fusion.analyzer import Analyzer
 from lablag.engine.fusion.refinement import Fusion, catch_up
 from lablag.engine.inbox import Inbox
 from lablag.engine.target import Target
-from lablag.models.registry import METHODS, find_method
 from lablag.options.settings import Settings, nanoseconds
 from lablag.preprocessing.inputs import InputPipeline
 from lablag.timeline.clock import parse_duration
@@ -240,9 +239,7 @@ class LabStrategy(EngineStrategy):
 
 def _resumes_learning(settings: Settings) -> bool:
     """Tell whether a sensor has Gaussian processes that a fold can take over from the one before."""
-    method = find_method(settings.method)
-    members = [METHODS[name] for name in method.members] or [method]
-    return not settings.batch and any(member.feedback == "conditioning" for member in members)
+    return not settings.batch and any(one.feedback == "conditioning" for one in methods_of(settings).values())
 
 
 def choose_cuts(

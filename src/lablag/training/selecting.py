@@ -8,14 +8,14 @@ from lablag._utils.arrays import Floats, Ints, Times
 from lablag.options.settings import Settings
 from lablag.selection.gief import Selection
 from lablag.selection.samples import SHARE_FOR_LAGS, SelectionData
-from lablag.timeline.clock import SECOND
+from lablag.timeline.clock import HOUR
 from lablag.timeline.results import LabResults
 from lablag.timeline.steps import Sampling
 from lablag.timeline.windows import History
 from lablag.training.features.lag_screen import LagScreen, longest_dead_time
 from lablag.training.knowledge import ProcessKnowledge
 
-_LONGEST_STEPS, _LONGEST_TIME = 60, 4 * 3600 * SECOND  # a dead time may be as long as either
+_LONGEST_STEPS, _LONGEST_TIME = 60, 4 * HOUR  # a dead time may be as long as either
 
 
 def longest_lag(sampling: Sampling, settings: Settings) -> int:

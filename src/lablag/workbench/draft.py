@@ -65,7 +65,6 @@ class Draft:
     folder: ProjectFolder
     history: SettingsHistory
     quick_jobs: JobQueue
-    long_jobs: JobQueue
 
     def values(self, text: str | None = None) -> dict[str, Any]:
         """Give the entries of the settings as they are written, or those of another `text`."""

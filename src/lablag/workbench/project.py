@@ -70,7 +70,7 @@ class Project:
     def draft(self, name: str) -> Draft:
         """Give the settings file of this name."""
         history = SettingsHistory(self.folder.inside(f"{check_name(name)}.toml"), self.draft_record(name))
-        return Draft(self.folder, history, self.quick_jobs, self.long_jobs)
+        return Draft(self.folder, history, self.quick_jobs)
 
     def _runs_folder(self, name: str) -> Path:
         """Give the folder of a settings file's runs."""

@@ -44,10 +44,7 @@ def reading_only(options: dict[str, Any]) -> dict[str, Any]:
 
 def load_sensor(path: Path, reading: dict[str, Any]) -> lablag.SoftSensor:
     """Open a command's sensor, set to read files as the typed options say."""
-    typed = _typed(reading)
-    if "specification" in typed:
-        typed["specification"] = _pairs("--specification", typed["specification"])
-    return lablag.load(path, **typed)
+    return lablag.load(path, **typed_options(reading, "specification"))
 
 
 def typed_options(arguments: dict[str, Any], *paired: str) -> dict[str, Any]:

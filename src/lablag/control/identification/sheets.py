@@ -45,7 +45,7 @@ def gains_sheet(gains: Iterable[Mapping[str, Any]]) -> str:
         ]
         for one in gains
     )
-    return _as_csv([["target", "tag", "role", *figures, "held_across_folds", "identified", "doubts"], *rows])
+    return as_csv([["target", "tag", "role", *figures, "held_across_folds", "identified", "doubts"], *rows])
 
 
 def step_response_sheet(gains: Iterable[Mapping[str, Any]]) -> str:
@@ -55,10 +55,11 @@ def step_response_sheet(gains: Iterable[Mapping[str, Any]]) -> str:
         for one in gains
         for point in zip(*one["step_response"].values(), strict=True)
     )
-    return _as_csv([["target", "tag", "time_s", "response", "lower", "upper"], *rows])
+    return as_csv([["target", "tag", "time_s", "response", "lower", "upper"], *rows])
 
 
-def _as_csv(rows: Iterable[Iterable[Any]]) -> str:
+def as_csv(rows: Iterable[Iterable[Any]]) -> str:
+    """Write rows as CSV, with no text that a spreadsheet would take for a formula."""
     sheet = io.StringIO()
     csv.writer(sheet).writerows(map(without_formula, row) for row in rows)
     return sheet.getvalue()

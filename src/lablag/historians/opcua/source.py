@@ -21,7 +21,14 @@ from lablag.historians.opcua.properties import descriptions, have_history, varia
 from lablag.historians.opcua.session import OpcUaSession, open_session
 from lablag.historians.opcua.settings import OpcUaSettings
 from lablag.historians.opcua.values import States, content, is_usable, plain, present_value, quality_of
-from lablag.historians.source import RECORDED, DataSource, PresentValue, SourceTag, SourceUnavailableError, is_match
+from lablag.historians.source import (
+    DataSource,
+    PresentValue,
+    SourceTag,
+    SourceUnavailableError,
+    is_match,
+    recorded_rows,
+)
 
 
 class OpcUaSource(DataSource):
@@ -153,7 +160,7 @@ class OpcUaSource(DataSource):
                 value = plain(data, states)
                 is_good = value is not None and is_usable(data, accept_uncertain=self.settings.accept_uncertain)
                 rows.append((stamp, tag, *((None, value) if isinstance(value, str) else (value, None)), is_good))
-        return pa.table(list(map(list, zip(*rows, strict=True))), schema=RECORDED) if rows else RECORDED.empty_table()
+        return recorded_rows(rows)
 
     def _call[T](self, work: Callable[[OpcUaSession], Awaitable[T]], tag: str = "") -> T:
         """Do some work in the session, opening one if need be. A fault that may pass ends the session."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lablag.historians.pi.client import Json
 from lablag.historians.pi.points import PiPoint
-from lablag.historians.source import RECORDED
+from lablag.historians.source import RECORDED, recorded_rows
 
 TICK = 100  # nanoseconds, the step of the API's stamps
 
@@ -64,5 +64,4 @@ def reading_of(item: Json, point: PiPoint, *, questionable_is_good: bool) -> PiR
 
 def recorded_table(rows: Iterable[tuple[int, str, PiReading]]) -> pa.Table:
     """Make a table of stamps, tags and their readings."""
-    cells = [(time, tag, one.value, one.state, one.fault is None) for time, tag, one in rows]
-    return pa.table(list(map(list, zip(*cells, strict=True))), schema=RECORDED) if cells else RECORDED.empty_table()
+    return recorded_rows([(time, tag, one.value, one.state, one.fault is None) for time, tag, one in rows])

@@ -22,7 +22,6 @@ class DiskOutlook(NamedTuple):
     """How fast the journal grows, and how long its disk will last."""
 
     bytes_a_day: float
-    free_bytes: int
     days_left: float  # infinite if old rows are deleted before the disk is full
     keep_days: float  # the longest that the disk has room for
 
@@ -55,7 +54,7 @@ class DiskWatch:
         growth, days_to_grow = (foreseen, keep - days_held) if foreseen >= measured else (measured, keep)
         to_come = max(growth * days_to_grow, foreseen * keep - size)
         days_left = free / growth if to_come > free else math.inf
-        return DiskOutlook(growth, free, days_left, 0.9 * (free + size) / max(growth, 1))
+        return DiskOutlook(growth, days_left, 0.9 * (free + size) / max(growth, 1))
 
     def _measured(self, size: int) -> float:
         """Give the file's recent growth in bytes a day. A replay has none, since its days take no time."""

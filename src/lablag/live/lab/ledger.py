@@ -50,7 +50,7 @@ class LimsLayout:
     def sample_times(self, sensor: SoftSensor, stamps: pd.Series[Any]) -> set[int]:
         """Give every sample time that some cells of the time column may mean."""
         settings, zone, times = sensor.settings, self.options["timezone"], set()
-        delay = (nanoseconds(settings.lab_delay) or 0) * (settings.stamped_at == "report")
+        delay = nanoseconds(settings.lab_delay) * (settings.stamped_at == "report")
         for cell in stamps.dropna():
             with suppress(ValueError, TypeError):
                 stamp = pd.Timestamp(cell)

@@ -16,13 +16,12 @@ from lablag.historians.opcua.session import OpcUaSession
 from lablag.live.lab.results import find_target
 from lablag.live.opcua.outlets import OutputNode, OutputValue, attach_nodes, output_nodes
 from lablag.live.opcua.settings import WriteSection
-from lablag.live.outgoing import report_troubles
+from lablag.live.outgoing import VALUE_ROLES, report_troubles
 from lablag.live.service import Service
 from lablag.timeline.readings import grade_word
 
 _LOOK_S, _BEAT_S = 0.2, 1.0
 _UNHELD = (*FORECAST_COLUMNS, "p_off_specification")  # a bad step has none of these
-_VALUES = ("estimate", "lower", "upper", *_UNHELD, "sample_advised")
 _NO_VALUE = OutputValue(status="bad")
 
 
@@ -34,7 +33,7 @@ def status_values(status: str, reason: str) -> dict[str, OutputValue]:
 
 def _nothing(reason: str) -> dict[str, OutputValue]:
     """Give the values for an output that has no estimate, for this reason."""
-    return dict.fromkeys(_VALUES, _NO_VALUE) | status_values("bad", reason)
+    return dict.fromkeys(VALUE_ROLES, _NO_VALUE) | status_values("bad", reason)
 
 
 class NodeWriter:
@@ -59,7 +58,7 @@ class NodeWriter:
 
     async def sign_off(self) -> None:
         """Mark every output as bad before disconnecting, if the server can still be reached."""
-        held = [{role: last[role]._replace(status="bad") for role in _VALUES} for last in self._last]
+        held = [{role: last[role]._replace(status="bad") for role in VALUE_ROLES} for last in self._last]
         with suppress(OSError, UaError):
             async with asyncio.timeout(1):
                 await self._write([one | status_values("bad", "the service has disconnected") for one in held])
@@ -68,7 +67,7 @@ class NodeWriter:
         """List what is wrong with the outputs and their nodes."""
         troubles = {f"{one.address}: {one.trouble}" for one in self._outlets if one.trouble}
         for one in self._outlets:
-            if not one.takes_quality and one.role in _VALUES and not self.outputs[one.output].status:
+            if not one.takes_quality and one.role in VALUE_ROLES and not self.outputs[one.output].status:
                 troubles.add(f"{one.address}: the server takes no quality with it, so name a status node")
         return troubles | set(self._unknown.values())
 
@@ -107,7 +106,7 @@ class NodeWriter:
 
     async def _write(self, every: list[dict[str, OutputValue]]) -> None:
         """Write the values, then the status, then the heartbeat, since each vouches for those before it."""
-        await self._update(every, _VALUES)
+        await self._update(every, VALUE_ROLES)
         every = [shown | self._status_as_written(place, shown) for place, shown in enumerate(every)]
         await self._update(every, ("status", "reason"))
         beating = [shown if self._is_trustworthy(at, shown) else {} for at, shown in enumerate(every)]
@@ -145,7 +144,7 @@ class NodeWriter:
             outlet.tried, outlet.trouble = shown, None
             if refusal:
                 outlet.refuse(refusal)
-        await self._send([(outlet, _NO_VALUE) for outlet, _ in due if outlet.trouble and outlet.role in _VALUES])
+        await self._send([(outlet, _NO_VALUE) for outlet, _ in due if outlet.trouble and outlet.role in VALUE_ROLES])
 
     async def _send(self, due: list[tuple[OutputNode, OutputValue]]) -> list[str | None]:
         """Write values in batches, in plainer forms if need be, and give the reason for each that was refused."""

@@ -10,12 +10,12 @@ from lablag.historians.pi.settings import PiSettings
 from lablag.historians.pi.writing import PiWriter
 from lablag.journal.entries import Estimate
 from lablag.live.lab.results import find_target
+from lablag.live.outgoing import VALUE_ROLES
 from lablag.live.polling.settings import CheckedTable, PointOutputSection
 from lablag.live.service import Service
 
 _ESTIMATES_AT_ONCE = 500
 _JUST_AFTER = 1_000_000  # nanoseconds; so no later estimate is hidden behind the mark of a stale one
-_NUMBERS = ("estimate", "lower", "upper", *FORECAST_COLUMNS, "p_off_specification", "sample_advised")
 
 type _PointValue = tuple[str, int, float | str | None, bool]
 
@@ -106,7 +106,7 @@ class PointOutput:
                 (self._points[role], one.time, getattr(one, role), one.status != "bad")
                 for one in estimates
                 if (one.status == "uncertain") == is_uncertain
-                for role in _NUMBERS
+                for role in VALUE_ROLES
                 if role in self._points
             ]
             if values:

@@ -74,7 +74,6 @@ class Relearner(Stored, type_id="gp-relearner"):
     def _learn(self, data: PendingRelearning) -> Generation:
         settings: dict[str, Any] = self.settings | {"steps": min(self.settings["steps"], _MOST_STEPS)}
         # The size of a block may change a last bit of the data, which learning would amplify, so that is rounded off.
-        # A kernel works in the precision of its windows, so they must be double.
         windows, values = data.windows.astype(float).round(_DECIMALS), data.values.round(_DECIMALS + 2)
         with one_blas_thread(with_scipy=True):
             learned = learn_process(windows, data.times, values, **settings)

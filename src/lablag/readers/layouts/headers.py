@@ -66,7 +66,8 @@ def find_header(grid: Grid, names_line: int | None, option: str) -> TableHeader:
                 if kinds[row].any()
             }
             raise InputError(
-                f"{grid.source}: there is no {grid.row_word} {names_line} of names. Correct --{option.replace('_', '-')}.",
+                f"{grid.source}: there is no {grid.row_word} {names_line} of names. "
+                f"Correct --{option.replace('_', '-')}.",
                 question=f"{grid.source} has no {grid.row_word} {names_line}. Where are the names of its columns?",
                 answers=choices(option, lines | {"It has no names": 0}),
                 option=option,

@@ -32,7 +32,6 @@ _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 _TABLE = re.compile(r"\.(csv|tsv|txt|dat|prn|xls[xmb]?|ods|parquet|pq|gz|bz2|xz|zst|zip|tar|tgz)$", re.IGNORECASE)
 _TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 _USUAL_PACKING = 4
-# zipfile raises RuntimeError for a password and for a method that it lacks.
 _USUAL_ENCODINGS = {
     "Western European": "cp1252",
     "Central European": "cp1250",
@@ -40,6 +39,7 @@ _USUAL_ENCODINGS = {
     "Chinese": "gb18030",
     "Japanese": "cp932",
 }
+# zipfile raises RuntimeError for a password and for a method that it lacks.
 _DAMAGE = (pa.ArrowException, csv.Error, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
 
 

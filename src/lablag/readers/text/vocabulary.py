@@ -112,10 +112,10 @@ NOT_A_PLACE = _any_of(
 )
 EVENT_LOG = _any_of("event alarm messag meldung ereignis événement событи 事件 报警")
 ENDED = re.compile(r"^(end|stop|bis|fin|to$)|end(time|date)?$")
-
-# What stands in a cell.
 BATCH = ("batch", "batchid", "batchname", "batchno", "batchnumber", "name", "lot")
 BATCH_END = re.compile(r"end|stop|finish|until|^to$|^bis$|^fin")
+
+# What stands in a cell.
 _NO_VALUE = re.compile(
     r"[-\u2013\u2014?*#._/ ]*|#.*[!?]|#n[/.]?[avd]|\[-\d+\].*|[-+]?(1\.#\w+|inf(inity)?)"
     r"|n[/.]?a\.?|nan|nat|<na>|\(?null\)?"

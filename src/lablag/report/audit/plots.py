@@ -1,12 +1,11 @@
 """The plots of an audit's page."""
 
-from html import escape
 from typing import Any
 
 import numpy as np
 
 from lablag._utils.arrays import Flags, Floats, evenly
-from lablag.report.figures import BLUE, DOTTED, GREY, INK, ORANGE, RED, Figure, figure, line, numbers, ticks
+from lablag.report.figures import BLUE, DOTTED, GREY, INK, ORANGE, RED, Figure, figure, grade_axis, line, numbers
 from lablag.results.audit import TargetAudit
 
 _MOST_MARKERS = 3000
@@ -50,9 +49,7 @@ def results_plot(target: TargetAudit) -> Figure | None:
         )
     axis: dict[str, Any] = {"range": [low - spare, high + spare], "zeroline": False}
     if grades := target["grades"]:
-        axis |= {"range": [0.6, len(grades["order"]) + 0.4]} | ticks(
-            [escape(one, quote=False) for one in grades["order"]], 1
-        )
+        axis |= grade_axis(grades["order"])
         traces[0]["marker"] |= {"symbol": "circle-open", "size": 10, "color": INK}
     shapes = [_level(end, RED) for end in ends]
     return figure(traces, "", target["unit"], showlegend=True, yaxis=axis, shapes=shapes)

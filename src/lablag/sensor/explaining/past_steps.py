@@ -43,8 +43,7 @@ def history_around(fitted: FittedSensor, readings: Readings, settings: Settings,
     readings = replace(readings, values=readings.as_tags(engine.tags), tags=engine.tags)
     earlier, steps = readings.between(None, start), readings.between(start, None)
     if engine.resampler and len(steps):
-        times, values = Resampler.start(engine.period, steps).push(steps.times, steps.values, end)
-        steps = replace(steps, times=times, values=values)
+        steps = Resampler.gathered(engine.period, steps, end)
     kept = outside(skipped_periods(settings.skip, None), steps.times, fitted.zone)
     if settings.keep_when:
         conditions = RunConditions.of(settings.keep_when, engine.tags)

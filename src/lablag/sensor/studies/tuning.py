@@ -192,7 +192,7 @@ def _tuning_data(data: TrainingData, cuts: list[int], settings: Settings) -> Tun
     """Gather what trials need, with folds that start at `cuts`."""
     # A target in the process table has results that are sampled by the last step but reported after it.
     results = {name: one[: one.count_by(data.now)] for name, one in data.results.items()}
-    return TuningData(data.steps, data.sampling, results, data.now, cuts, settings, data.parallel)
+    return TuningData(data.steps, results, data.now, cuts, settings, data.parallel)
 
 
 def _run_trials(search: SettingsSearch, most: int | None, start: float, seconds: float, progress: Progress) -> str:
