@@ -147,7 +147,7 @@ def test_an_estimate_that_is_no_number_is_bad_and_the_last_good_one_is_held(tmp_
     def broken(*given):
         """Only the steps' estimates are spoiled, and not what the lab's results teach."""
         with monkeypatch.context() as patch:
-            patch.setattr(intervals, "blended", lambda _, states, *__: np.outer(answer, np.ones(len(states))))
+            patch.setattr(intervals, "blended", lambda _, states, *__, as_given: np.outer([*answer, 0], states**0))
             return estimate(*given)
 
     with serving(tmp_path, own={"ramp": "30min"}) as site:
