@@ -1,6 +1,6 @@
 """A service of 1,000 sensors at a row a second: its load, lag, memory, restart and journal, beside a released version.
 
-It drives `lablag serve` through HTTP. Each sensor also gets a lab result every 48 rows.
+It drives `lablag serve` through HTTP. Each sensor also gets lab results, by default six a day.
 """
 
 import sqlite3
@@ -18,7 +18,7 @@ from benchmarks.speed.serving import Server, fit_sensors, sensor_file, serving, 
 from benchmarks.speed.versions import Version, compared, comparing_command_line
 from benchmarks.timing import Figures, duration, in_turns, print_header, print_row
 
-ROWS_A_RESULT, ROWS_A_CHECKPOINT, SECONDS_A_DAY = 48, 500, 86_400
+ROWS_A_CHECKPOINT, SECONDS_A_DAY = 500, 86_400
 SHOWN = {
     "Sensors": "{:,.0f}".format,
     "Busy share of the time": "{:.0%}".format,
@@ -40,14 +40,14 @@ def journal_bytes(site: Path) -> int:
         return journal.execute(query).fetchone()[0]
 
 
-def feed(server: Server, count: int, rows: list, results: list, period: float) -> tuple[list[float], float]:
-    """Post a row each period, and the results that fall due. Give each row's lag, and the busy share of the time."""
+def feed(server: Server, count: int, rows: list, results: list, period: float, every: int) -> tuple[list[float], float]:
+    """Post a row each period, and each sensor a result `every` so many. Give each row's lag, and the busy share."""
     lags, busy, start = [], 0.0, time.perf_counter()
     for turn, (row, result) in enumerate(zip(rows, results, strict=True)):
         due = start + turn * period
         time.sleep(max(due - time.perf_counter(), 0))
         begun = time.perf_counter()
-        for number in range(turn % ROWS_A_RESULT, count, ROWS_A_RESULT):
+        for number in range(turn % every, count, every):
             server.post(f"sensors/s{number}/results", [result | {"reported": row["time"]}])
         server.post_rows([row])
         busy += time.perf_counter() - begun
@@ -66,11 +66,11 @@ def empty_service_bytes(version: Version, sensor: Path, rows: list, results: lis
     """The memory of a service that has done the same kinds of work. It has one sensor, since none starts without."""
     with tempfile.TemporaryDirectory() as site, serving(version, write_settings(Path(site), sensor, 1)) as server:
         server.post_rows(rows[:10])
-        feed(server, 1, rows[10:20], results[10:20], period=0)
+        feed(server, 1, rows[10:20], results[10:20], period=0, every=10)
         return psutil.Process(server.pid).memory_info().rss
 
 
-def measure(version: Version, sensor: Path, count: int, seconds: int, rows: list, results: list) -> Figures:
+def measure(version: Version, sensor: Path, count: int, seconds: int, every: int, rows: list, results: list) -> Figures:
     empty = empty_service_bytes(version, sensor, rows, results)
     first = max(ROWS_A_CHECKPOINT - seconds // 2, 1)  # so that every sensor's checkpoint falls due in mid-run
     last = first + seconds
@@ -82,7 +82,7 @@ def measure(version: Version, sensor: Path, count: int, seconds: int, rows: list
                 server.post_rows(rows[start : min(start + 100, first)])
             size_before = journal_bytes(site)
             process.cpu_percent()
-            lags, busy = feed(server, count, rows[first:last], results[first:last], period=1)
+            lags, busy = feed(server, count, rows[first:last], results[first:last], period=1, every=every)
             cpu, memory = process.cpu_percent() / 100, process.memory_info().rss
             growth = (journal_bytes(site) - size_before) / seconds / count
             check_answers(server, count, rows[last - 1])
@@ -103,14 +103,18 @@ def main() -> None:
     parser.add_argument("--sensors-beside", type=int, default=200, help=fewer)
     parser.add_argument("--days", type=int, default=200, help="the length of the training record")
     parser.add_argument("--seconds", type=int, default=48, help="how long a row is sent each second")
+    parser.add_argument(
+        "--rows-a-result", type=int, default=SECONDS_A_DAY // 6, help="how seldom a sensor gets a result"
+    )
     options = parser.parse_args()
     if min(options.sensors, options.sensors_beside) < 2 or not 1 <= options.seconds <= 3600:
         parser.error("Give at least 2 sensors, and from 1 to 3,600 seconds.")
     with compared(options) as (versions, scratch):
         messages = fit_sensors(versions, folder := scratch / "column", options.days)
         counts = options.sensors, min(options.sensors, options.sensors_beside)
+        pace = options.seconds, options.rows_a_result
         trials = {
-            version.name: partial(measure, version, sensor_file(version, folder), count, options.seconds, **messages)
+            version.name: partial(measure, version, sensor_file(version, folder), count, *pace, **messages)
             for version, count in zip(versions, counts, strict=False)
         }
         found = in_turns(trials, options.repeats, options.budget)

@@ -66,6 +66,11 @@ _TABLES |= {
 }
 _Entry = Reading | Result | Estimate | Notice | Checkpoint | Adaptation | TagAct | NoticedHealth | InstalledVersion
 _RESULT = ", ".join(Result._fields)
+# A row changes two pages for each sensor. SQLite's own sizes would read and copy a large fleet's pages at every row.
+_WRITING = """
+PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;
+PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 12000
+"""
 
 
 class JournalError(OSError):
@@ -107,9 +112,7 @@ class Journal:
                 f"{self.path}: its format is {found}, and this lablag reads up to {FORMAT}. Upgrade lablag."
             )
         if not read_only:
-            self._database.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
-            )
+            self._database.executescript(_WRITING)
             self._resources.callback(self._leave_one_file)
         migrate(self._database, read_only=read_only)
 

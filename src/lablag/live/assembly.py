@@ -38,6 +38,11 @@ class StepAssembler:
     def __post_init__(self) -> None:
         self.columns = {tag: place for place, tag in enumerate(self.tags)}
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has had no single reading, as when its sensor is sent whole rows."""
+        return not (self._waiting or self._last)
+
     def add(self, reading: Reading) -> None:
         """Queue a reading until its step is made."""
         self._waiting.append(reading)
@@ -66,7 +71,7 @@ class StepAssembler:
         """Make the rows later than `after`, up to the last step by `until`. A period with nothing in it is a gap."""
         last = until - (until - self.phase) % self.period
         rows: dict[int, list[float]] = {}
-        if last > max(after, self._closed) and (self._waiting or self._last):
+        if last > max(after, self._closed) and not self.is_empty:
             self._sort()
             first = max(after, self._closed, last - _MOST_STEPS * self.period)
             if not self._last:

@@ -16,6 +16,7 @@ from lablag._utils.arrays import Floats, Times
 from lablag._utils.errors import InputError
 from lablag.engine.core import HORIZON_STEPS, Engine
 from lablag.engine.estimates import Estimates
+from lablag.engine.estimator import TargetEstimator
 from lablag.engine.risk.sampling import SampleAdvisor
 from lablag.engine.risk.specification import Specification, off_specification
 from lablag.engine.status import STATUS_WORDS, Status
@@ -292,18 +293,20 @@ class Runner:
         """Feed the engine new rows, and give each target's estimates as they are to be published."""
         engine, times = self.engine, times + self.shift if self.shift else times
         engine.skip_idle_periods(times.item(0))
-        arrivals = [engine.pending(target).reported for target in self.targets]
+        arrivals = [estimator.inbox.pending.reported for estimator in engine.estimators]
         shown = self.shown
         runs, published = engine.advance(times, readings), time.time_ns()
         self.state.shown = shown_after(shown, runs)
         self.unsaved += len(times)
-        each = zip(self.targets, runs, arrivals, strict=True)
-        return [one for target, run, arrived in each for one in self._published(target, run, arrived, published)]
+        each = zip(engine.estimators, runs, arrivals, strict=True)
+        return [one for own, run, arrived in each for one in self._published(own, run, arrived, published)]
 
-    def _published(self, target: str, run: Estimates, arrivals: Times, published: int) -> Iterable[Estimate]:
+    def _published(
+        self, estimator: TargetEstimator, run: Estimates, arrivals: Times, published: int
+    ) -> Iterable[Estimate]:
         """Yield one target's estimates, ramped after each result and held at the last value while they are bad."""
-        output, ramp = self.state.outputs[target], self.config.ramp.value * (not self.targets[target].grades)
-        estimator, about, count = self.engine.estimator(target), self.targets[target], len(run.times)
+        about, target, count = estimator.target, estimator.target.name, len(run.times)
+        output, ramp = self.state.outputs[target], self.config.ramp.value * (not about.grades)
         taken, ahead, risks = 0, self.engine.ahead, [None] * count
         if (specification := self.specifications.get(target)) and not about.grades:
             found = off_specification(run.estimate, run.lower, run.upper, specification, about.coverage, about.limits)
@@ -325,7 +328,7 @@ class Runner:
                     output.offset, output.ramp_from = output.held[0] - estimate, step - self.assembly.period
                 offset = output.offset * max(1 - (step - output.ramp_from) / ramp, 0) if ramp else 0
                 # The interval is stretched to the ramped value, and still holds the sensor's real belief.
-                ramped = min(max(estimate + offset, self.targets[target].limits[0]), self.targets[target].limits[1])
+                ramped = min(max(estimate + offset, about.limits[0]), about.limits[1])
                 output.held, output.ramp_pending = (ramped, min(lower, ramped), max(upper, ramped)), False
             value, low, high = (one if math.isfinite(one) else None for one in output.held)
             when, word = step - self.shift, STATUS_WORDS[status]

@@ -156,6 +156,8 @@ class Service:
         with self.lock:
             settled = self.clock.settled()
             for name, runner in self.runners.items():
+                if runner.assembly.is_empty:
+                    continue
                 until = min(settled, self.links.complete_until(runner))
                 times, readings = runner.assembly.close(runner.clock, until, self.links.confirmed)
                 if len(times):

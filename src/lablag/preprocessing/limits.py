@@ -17,6 +17,9 @@ from lablag.timeline.steps import Sampling
 
 type Durations = Mapping[str, pd.Timedelta]
 
+_RECORD = np.dtype(
+    [(name, float) for name in ("stale_after", "frozen_after", "jump", "floor", "ceiling", "remote_low", "remote_high")]
+)
 _REST_VALUES = 4
 _WORTH_THREADS = 20_000  # steps
 _DROPOUT = 12.0  # robust standard deviations
@@ -45,10 +48,9 @@ class TagLimits(Stored, type_id="tag-limits"):
     @cached_property
     def records(self) -> tuple[Any, Floats]:
         """The limits as the compiled checks take them: a record for each tag, and its resting values."""
-        columns = {name: getattr(self, name) for name in ("stale_after", "frozen_after", "jump", "floor", "ceiling")}
-        columns |= dict(zip(("remote_low", "remote_high"), self.remote, strict=True))
-        table = np.column_stack(list(columns.values())).astype(float, order="C")
-        return table.view([(name, float) for name in columns]).ravel(), self.rests_on.astype(np.float32, order="C")
+        columns = self.stale_after, self.frozen_after, self.jump, self.floor, self.ceiling, *self.remote
+        table = np.column_stack(columns).astype(float, order="C")
+        return table.view(_RECORD).ravel(), self.rests_on.astype(np.float32, order="C")
 
     def lifted(self, tags: Flags, *, in_range: bool = False) -> Self:
         """Give limits under which no reading of some tags is frozen or a spike or, unless `in_range`, out of range."""
