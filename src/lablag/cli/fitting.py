@@ -26,7 +26,6 @@ from lablag.cli.common.parameters import (
     output_file,
 )
 from lablag.options.files import SettingsFile, report_beside
-lazy from lablag.compiling.ahead import compiling_ahead
 
 _OUTPUT = DECLARED["output"]
 
@@ -73,7 +72,7 @@ def fit_and_report(chosen: SettingsFile, output: Path, *, as_json: bool) -> None
     from lablag.report import render_report
 
     report = report_beside(output)
-    with compiling_ahead("estimating"), progress() as advance:
+    with progress() as advance:
         sensor = lablag.SoftSensor(**chosen.options).fit(chosen.files, chosen.lab, progress=advance)
     # The report takes its place only once the sensor has, so a failure never leaves a new one beside an old one.
     with replacing(report) as file:

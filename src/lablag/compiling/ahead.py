@@ -76,4 +76,5 @@ def prepare_to_help_fit() -> None:
     """In a second process, load what the parts of a fit that it takes over need, while the first reads the files."""
     for module in ("lablag.training.lab_strategy", "lablag.models.mixture.regressor", "scipy.fft"):
         import_module(module)
+    compile_kernels("estimating")  # if any are missing, the first process meanwhile compiles those of the checks
     start_numba(monitored=True)
