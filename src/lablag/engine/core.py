@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, cast
@@ -341,11 +341,19 @@ class Engine(Stored, type_id="engine", version=3):
         self._forget_results(self.estimators)
         self.forget()
 
+    def forget_steps_beyond_horizon(self) -> None:
+        """Drop once the steps that a sensor in service would no longer keep, but keep every result."""
+        self._forget_steps([replace(one, horizon_steps=HORIZON_STEPS) for one in self.estimators])
+
     def forget(self) -> None:
         """Drop the steps that no window can reach back to any more."""
         self.trials.close_stale(self.history)
-        if len(self.history) > self.estimators[0].horizon_steps:
-            oldest = min(one.oldest_needed(self.history, self.clock - self.ahead) for one in self.estimators)
+        self._forget_steps(self.estimators)
+
+    def _forget_steps(self, estimators: list[TargetEstimator]) -> None:
+        """Drop the steps that are beyond the horizons of these estimators."""
+        if len(self.history) > estimators[0].horizon_steps:
+            oldest = min(one.oldest_needed(self.history, self.clock - self.ahead) for one in estimators)
             oldest -= max((one.lag_spec.reach for one in self.forecasters), default=0) * self.period
             self.history.forget_before(oldest)
             for analyzer in self.analyzers.values():

@@ -1,5 +1,6 @@
 """A whole fit, step by step. Start here to see how a sensor is made."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -50,7 +51,9 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
         engine = trained.engine
 
         # 4. Set the folds' estimates beside the results and the baselines.
-        backtests = collect_backtests(strategy, scored_folds, trained)
+        with ThreadPoolExecutor(1) as pool:  # the faults are dated meanwhile, which takes long in a large table
+            dating = pool.submit(_fault_history, engine.inputs, data.steps, settings) if trained.faults else None
+            backtests = collect_backtests(strategy, scored_folds, trained)
 
         # 5. Describe what was learned: gains and modes or, for a flowsheet, how the plant follows its set points.
         plant = record = None
@@ -64,7 +67,7 @@ def fit_sensor(data: TrainingData, settings: Settings, progress: Progress | None
                     gains = describe_responses(engine.estimators[place], engine.inputs, folds_own, settings)
                     backtests[place] = replace(backtests[place], responses=gains)
         envelopes = _envelopes(engine, backtests, data, settings)
-        history = _fault_history(engine.inputs, data.steps, settings) if trained.faults else {}
+        history = dating.result() if dating else {}
         faults = {tag: _without_skips(counts) for tag, counts in trained.faults.items()}
         faults |= {tag: one.counts for tag, one in history.items()}
 

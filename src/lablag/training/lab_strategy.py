@@ -32,7 +32,7 @@ from lablag.timeline.splits import count_after, cuts_between_batches, forward_cu
 from lablag.timeline.steps import Sampling, covered
 from lablag.timeline.windows import History
 from lablag.training.batches.parallel import with_parallel_batches
-from lablag.training.engine_strategy import EngineStrategy, TrainedEngine
+from lablag.training.engine_strategy import EngineStrategy, Fold, TrainedEngine
 from lablag.training.grades import fit_grading
 from lablag.training.knowledge import ProcessKnowledge
 from lablag.training.lab.forecaster import EarlierOutlooks, check_horizon, train_forecaster
@@ -209,6 +209,11 @@ class LabStrategy(EngineStrategy):
             own = engine.estimators[: len(self.results)]
             engine.forecasters = [EndForecaster.trained(one, engine.history, engine.clock) for one in own]
         return model
+
+    def run(self, model: TrainedEngine, cut: int, end: int, *, scored: bool) -> Fold:
+        if is_large(self.steps):  # the next fold needs the memory
+            model.engine.forget_steps_beyond_horizon()
+        return super().run(model, cut, end, scored=scored)
 
     def _record(self, trained: TrainedEngine, runs: list[Estimates], ahead: Readings, *, scored: bool) -> list[Floats]:
         for place, (job, estimator) in enumerate(zip(self._jobs, trained.engine.estimators, strict=True)):
