@@ -234,6 +234,12 @@ class Engine(Stored, type_id="engine", version=3):
         for estimator in self.estimators:
             estimator.blend_at(self.history, np.array([len(self.history) - 1]))
 
+    def release_memory(self) -> None:
+        """Drop the caches that only a result needs, which then takes longer. No state changes."""
+        for estimator in self.estimators:
+            for member in estimator.members:
+                member.release_memory()
+
     def _learn_across(self) -> list[TargetEstimator]:
         """Let sisters, analyzers and forecasters learn from new or changed results, and give their estimators."""
         if changed := [one for one in self.estimators if one.changed_since < NEVER]:

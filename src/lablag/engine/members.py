@@ -57,6 +57,9 @@ class Member(Stored, ABC):
     def follow_batches(self, starts: Times) -> None:
         """Take note of when the latest batches began."""
 
+    def release_memory(self) -> None:
+        """Drop any cache that only a result needs, and no step."""
+
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         """Fill its own columns in `rows`. These may be rows that it has seen before, with other values."""
 

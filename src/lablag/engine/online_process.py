@@ -9,6 +9,7 @@ import numpy as np
 from lablag._utils.arrays import Floats, Ints, Times
 from lablag.engine.feedback import FeedbackState, MemberState
 from lablag.engine.members import Member, Moments
+from lablag.models.gp.collapsed import CollapsedMean
 from lablag.models.gp.kernel import Kernel, Points
 from lablag.models.gp.posterior import IGNORED, Posterior, Trust
 from lablag.models.gp.relearning import TAKES_EFFECT_AFTER, Generation, PendingRelearning, Relearner
@@ -18,6 +19,7 @@ from lablag.timeline.clock import LONG_AGO
 _FIRST_STATE = np.empty(0, np.int64)  # for every row
 _HEAD_START = 24  # results
 _FEWEST_TO_RELEARN = 10  # results
+_WORTH_RELEASING = 256  # results
 _ROWS_AT_ONCE = 128  # so that a (rows, memory) array stays in the processor's cache
 
 
@@ -37,6 +39,7 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
     interval: int
     relearner: Relearner | None = None
     _posteriors: dict[tuple[int, int], Posterior] = field(default_factory=dict, init=False, repr=False)  # by basis
+    _mean: tuple[int, CollapsedMean] | None = field(default=None, init=False, repr=False)  # with the row of its state
 
     @property
     def memory(self) -> int:
@@ -111,7 +114,7 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
 
     def absorb(self, feedback: FeedbackState, rows: slice) -> None:
         numbers = range(rows.start + feedback.dropped, rows.stop + feedback.dropped)
-        trusts = feedback.members[self.place].trust
+        trusts, self._mean = feedback.members[self.place].trust, None
         if self.relearner:
             self.relearner.finish_by(numbers[-1])
         for basis, posterior in list(self._posteriors.items()):
@@ -146,14 +149,25 @@ class OnlineGaussianProcess(Member, type_id="online-gaussian-process"):
     def _estimate(self, feedback: FeedbackState, windows: Floats, times: Times, states: Ints, own: list[int]) -> Floats:
         """Estimate rows whose states rest on one basis. `own` has those states, and perhaps more, in rising order."""
         last = own[-1] + feedback.dropped
-        generation, oldest = self._generation(last), self._oldest_row(last)
-        posterior = self._posterior(feedback, (generation.first_row, oldest), last + 1)
-        to_count = feedback.dropped + 1 - oldest
-        if self.shapes_interval or not self.kernel.is_linear:
-            return posterior.predict(self._points(posterior.kernel, windows, times), states + to_count, generation.warp)
-        collapsed = posterior.collapsed([state + to_count for state in own])
-        places = np.searchsorted(own, states) if len(own) > 1 else _FIRST_STATE
+        generation, is_one_state = self._generation(last), len(own) == 1
+        if is_one_state and self._mean and self._mean[0] == last:
+            collapsed = self._mean[1]
+        else:
+            oldest = self._oldest_row(last)
+            posterior = self._posterior(feedback, (generation.first_row, oldest), last + 1)
+            to_count = feedback.dropped + 1 - oldest
+            if self.shapes_interval or not self.kernel.is_linear:
+                points = self._points(posterior.kernel, windows, times)
+                return posterior.predict(points, states + to_count, generation.warp)
+            collapsed = posterior.collapsed([state + to_count for state in own])
+            self._mean = (last, collapsed) if is_one_state else None
+        places = _FIRST_STATE if is_one_state else np.searchsorted(own, states)
         return collapsed.moments(self.compressed(windows), self._kernel_times(times), places, generation.warp)
+
+    def release_memory(self) -> None:
+        """Drop large factors if its steps need only the collapsed mean. The next result must then factorise afresh."""
+        if self._mean and any(one.count > _WORTH_RELEASING for one in self._posteriors.values()):
+            self._posteriors.clear()
 
     @property
     def shapes_interval(self) -> bool:

@@ -94,6 +94,7 @@ class Runner:
     fit_results: dict[str, FitResults]  # by target
     layout: int = 0
     last_result: int = 0
+    saves_memory: bool = False  # at the cost of time for each result
     unsaved: int = 0  # rows since the last checkpoint
     latest: dict[str, Estimate] = field(default_factory=dict)
     lapsed_ranges: dict[str, str] = field(default_factory=dict)  # by tag: why this version cannot take the one set
@@ -187,7 +188,9 @@ class Runner:
         except InputError, sqlite3.DatabaseError, TypeError:
             found = SavedState(None, None, is_damaged=True)
         is_own = found.checkpoint and found.checkpoint.version == self.version
-        (found.state if is_own and found.state else self.state).engine.warm_up()
+        (engine := (found.state if is_own and found.state else self.state).engine).warm_up()
+        if self.saves_memory:
+            engine.release_memory()
         return found
 
     def resumed(self, journal: Journal, saved: SavedState) -> tuple[Self, list[Estimate]]:
@@ -297,6 +300,8 @@ class Runner:
         shown = self.shown
         runs, published = engine.advance(times, readings), time.time_ns()
         self.state.shown = shown_after(shown, runs)
+        if self.saves_memory and any(map(len, arrivals)):
+            engine.release_memory()
         self.unsaved += len(times)
         each = zip(engine.estimators, runs, arrivals, strict=True)
         return [one for own, run, arrived in each for one in self._published(own, run, arrived, published)]

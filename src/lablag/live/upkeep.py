@@ -27,6 +27,7 @@ log = logging.getLogger("lablag")
 _CHECKPOINT_ROWS = 500  # about so many are replayed at a restart, at most
 _CHECKPOINT_S = 0.1  # in one round: a fleet's checkpoints fall due together, and each holds up every sensor
 _RETRY_S = 30
+_MANY_SENSORS = 100  # with more, memory counts for more than the time that a result takes
 _OPENED_AT_ONCE = min(os.cpu_count() or 1, 4)  # sensors; more would only wait for the interpreter lock
 _PRUNED_TOGETHER = 20  # sensors, since each commit waits for the disk
 _PRUNE_S, _REMIND_S = 60, 86_400
@@ -94,6 +95,7 @@ class Upkeep:
             known, first_step = journal.sensors(name).get(name), journal.first_step(name)
             is_running = name in service.runners and name not in service.failures
         runner = Runner.opened(name, service.config.sensors[name], service.config.timezone, known, first_step)
+        runner.saves_memory = len(service.config.sensors) > _MANY_SENSORS
         return runner, None if is_running else runner.restored(checkpoint)
 
     def _start(self, name: str, runner: Runner, saved: SavedState | None) -> None:
