@@ -32,7 +32,7 @@ class DiskOutlook(NamedTuple):
             return None
         shorter = f', or set keep = "{int(self.keep_days)}d"' if self.keep_days >= 1 else ""
         return (
-            f"The journal grows by about {self.bytes_a_day / 1e6:,.0f} MB a day, and will fill its disk in "
+            f"The journal grows by about {self.bytes_a_day / 1e6:,.2f} MB a day, and will fill its disk in "
             f"{self.days_left:,.0f} day(s). Make room{shorter}."
         )
 
