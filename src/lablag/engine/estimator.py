@@ -63,7 +63,7 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
     admission: Admission | None = field(default=None, metadata=STATE)  # of a compact sensor's results
     given: GivenEstimates | None = field(default=None, metadata=STATE)  # None until its first step after training
 
-    @cached_property
+    @property
     def relearners(self) -> list[Relearner]:
         """Those of its members that relearn their settings."""
         return [one.relearner for one in self._processes if one.relearner]
@@ -278,7 +278,6 @@ class TargetEstimator(Stored, type_id="target-estimator", version=2):
     def reset(self, feedback: FeedbackState, clock: int) -> None:
         """Go back to an earlier state of the feedback, and forget every lab event."""
         self.feedback, self.members = copy.deepcopy((feedback, self.members))  # a copied member has no cache
-        vars(self).pop("relearners", None)
         self.inbox, self.revised_at = Inbox.after(LabResults.none(), 0), clock
         for relearner in self.relearners:
             relearner.generations, relearner.pending = [], None

@@ -112,7 +112,7 @@ class BiasCorrectedModel(Member, type_id="corrected-model"):
         if self.lab_inputs:
             # It was trained on results of the usual age. Older ones leave it guessing, up to the target's own variance.
             added = variance * (ages / self.usual_age - 1) * (ages > self.usual_age)
-            variance = variance + added - (added - 1) * (added > 1)
+            variance = variance + np.minimum(added, 1.0)
         moments = np.empty((2, len(states)))
         moments[0], moments[1] = self._predict(feedback, windows, states) + bias, variance
         return moments

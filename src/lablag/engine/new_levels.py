@@ -38,7 +38,7 @@ class Campaigns(Stored, type_id="campaigns"):
 
     def record(self, times: Times, new_levels: Ints) -> None:
         """Note each change among the next steps, at which `new_levels` (steps, tags) has the codes of new levels."""
-        if has_any(new_levels) or self.has_begun:
+        if has_any(new_levels) or self.levels[-1]:
             levels = new_levels[:, self.tag]
             changed = np.diff(levels, prepend=self.levels[-1]) != 0
             self.began, self.levels = np.append(self.began, times[changed]), np.append(self.levels, levels[changed])

@@ -166,7 +166,7 @@ class InputPipeline(Stored, type_id="input-pipeline", version=3):
             monitor.allow_moves(channels.tag[restore_true_moves(history, as_read, results)])
         return inputs, history, faults
 
-    @property
+    @cached_property
     def batch_layout(self) -> BatchLayout:
         """What the starts of its batches are followed with."""
         assert self.batches is not None

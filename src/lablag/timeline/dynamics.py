@@ -49,7 +49,7 @@ def totalled(
     times: Times, values: Floats, is_first: Flags, elapsed: Ints, kept: EarlierValues
 ) -> tuple[Floats, EarlierValues]:
     """Integrate a series in hours, from zero at each step that `is_first`. A missing value adds nothing."""
-    areas = np.nan_to_num(values) * (elapsed / (HOUR))
+    areas = np.nan_to_num(values) * (elapsed / HOUR)
     # Each batch is summed in step order, so that the size of a block changes no bit of its totals.
     runs = np.split(np.append(kept.values.sum(), areas), np.flatnonzero(is_first) + 1)
     totals = np.concatenate([run.cumsum() for run in runs])[1:]

@@ -39,7 +39,7 @@ class GaussianProcess(WindowRegressor):
     Attributes
     ----------
     kernel_ : Kernel
-        The learned covariance function. Its `relevances`, of shape (steps, tags), are the features' relevances.
+        The learned covariance function. Its `relevances`, of shape (steps, tags), weigh the features.
     hyperparameters_ : dict of ndarray
         What describes the kernel and the warp, for a later fit to `start` from.
     predictor_ : Predictor

@@ -89,26 +89,22 @@ class Kernel(Stored, type_id="gp-kernel"):
 
     def between(self, a: Points, b: Points) -> Floats:
         """Give the covariance of each point of `a` with each point of `b`, without noise."""
-        return self._terms(a, b)[1][3][TOTAL]
+        return self.covariance(a, b).total
 
     def covariance(self, a: Points, b: Points) -> Covariance:
         """Give that covariance with its parts, in the precision of the points."""
-        gram, (ages, values, curved, parts) = self._terms(a, b)
-        return Covariance(parts[TOTAL], gram, parts[LINEAR], curved, parts[DISTANCE], values, ages)
-
-    def _terms(self, a: Points, b: Points) -> tuple[Floats, tuple[Floats, Floats, Floats, Floats]]:
-        """Give the products of two sets of features, and the arrays that `sum_terms` fills from them."""
         gram, (decays, kinds, scalars) = a.features.dot(b.features.T), self._tables
         (reach, sizes), shape, timed = scalars[gram.itemsize], gram.shape, (len(decays), *gram.shape)
-        values, curved = np.empty(timed, _SINGLE), np.empty(shape, gram.dtype)
-        out = np.empty(timed, _SINGLE), values, curved, np.empty((3, *shape), gram.dtype)
+        ages, values = np.empty(timed, _SINGLE), np.empty(timed, _SINGLE)
+        curved, parts = np.empty(shape, gram.dtype), np.empty((3, *shape), gram.dtype)
+        out = ages, values, curved, parts
         fill_exponents(gram, (a.norms, a.times), (b.norms, b.times), reach, decays, out)
         np.exp(values, values)
         if len(reach):
             np.exp(curved, curved)
         starts = (_NO_STARTS, _NO_STARTS) if a.starts is None or b.starts is None else (a.starts, b.starts)
         sum_terms(gram, kinds, sizes, (a.times, b.times, *starts), np.empty((2, shape[1]), _SINGLE), out)
-        return gram, out
+        return Covariance(parts[TOTAL], gram, parts[LINEAR], curved, parts[DISTANCE], values, ages)
 
     @cached_property
     def varying_terms(self) -> list[str]:
